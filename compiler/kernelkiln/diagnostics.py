@@ -1,0 +1,54 @@
+"""Source positions, and the one error that a user's input can cause at build time."""
+
+from __future__ import annotations
+
+import linecache
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A stretch of one source line. Lines and columns count from 1; `end` is exclusive."""
+
+    file: str
+    line: int
+    column: int
+    end: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class CompileError(Exception):
+    """A fault in what the user gave us: where it is, its cause, and a way out."""
+
+    def __init__(
+        self, message: str, location: Location | None = None, note: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.location = location
+        self.note = note
+
+    def __reduce__(self) -> tuple[type[CompileError], tuple[str, Location | None, str | None]]:
+        return type(self), (self.message, self.location, self.note)
+
+    def __str__(self) -> str:
+        lines = [f"error: {self.message}"]
+        if self.location:
+            lines = [f"{self.location}: {lines[0]}", *_quote(self.location)]
+        if self.note:
+            lines.append(f"note: {self.note}")
+        return "\n".join(lines)
+
+
+_LONGEST_QUOTE = 400
+
+
+def _quote(location: Location) -> list[str]:
+    linecache.checkcache(location.file)
+    source = linecache.getline(location.file, location.line).rstrip()
+    if not source or len(source) > _LONGEST_QUOTE:
+        return []
+    indent = "".join(c if c == "\t" else " " for c in source[: location.column - 1])
+    return [source, indent + "^" * max(1, location.end - location.column)]

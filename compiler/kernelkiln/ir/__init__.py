@@ -1,0 +1,1 @@
+"""A small SSA intermediate representation in MLIR's text syntax. It knows no dialect."""

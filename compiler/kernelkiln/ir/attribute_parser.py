@@ -1,0 +1,160 @@
+"""Reads types, attributes and symbolic extents."""
+
+from __future__ import annotations
+
+import re
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.ir import extent, types
+from kernelkiln.ir.core import SymbolRef
+from kernelkiln.ir.extent import Extent, Lead, Shape, Symbol
+from kernelkiln.ir.scanner import Scanner
+from kernelkiln.ir.types import Scalar, Shaped, Type
+
+_SCALARS = {scalar.mlir: scalar for scalar in types.SCALARS}
+_SCALAR = re.compile("|".join(rf"{re.escape(name)}(?!\w)" for name in _SCALARS))
+_DIMENSION = re.compile(r"(?:[0-9]{1,19}|\?|\*)x")
+_NUMBER = re.compile(r"0x[0-9A-Fa-f]{1,16}|-?[0-9]{1,400}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+_DIGITS = re.compile(r"[0-9]{1,19}")
+_HEX_BYTES = re.compile(r'"0x(?:[0-9A-Fa-f]{2})*+"')
+
+
+class AttributeParser(Scanner):
+    def type(self) -> Type:
+        for kind in (types.Tensor, types.MemRef):
+            if self.accept(f"{kind.keyword}<"):
+                shape, element = self._shape_and_element()
+                return kind(shape, element)
+        if self.accept("vector<"):
+            lanes = self.token(_DIGITS, "a number of lanes")
+            self.token(re.compile("x"), "'x'")
+            vector = types.Vector(int(lanes), self.scalar())
+            self.expect(">")
+            return vector
+        if self.accept("!llvm.ptr"):
+            spaces = self.separated(self.integer, "<", ">") if self.peek("<") else []
+            return types.Pointer(*spaces[:1])
+        return types.Handle(self.word()) if self.accept("!") else self.scalar()
+
+    def scalar(self) -> Scalar:
+        return _SCALARS[self.token(_SCALAR, "a type")]
+
+    def result_types(self) -> list[Type]:
+        return self.separated(self.type, "(", ")") if self.peek("(") else [self.type()]
+
+    def symbol(self) -> str:
+        self.expect("@")
+        return self.word_or_string()
+
+    def dictionary(self) -> dict[str, Any]:
+        def entry() -> tuple[str, Any]:
+            return self.word_or_string(), self.attribute() if self.accept("=") else True
+
+        return dict(self.separated(entry, "{", "}"))
+
+    def attribute(self) -> Any:
+        if self.peek('"'):
+            return self.string()
+        if self.peek("["):
+            return tuple(self.separated(self.attribute, "[", "]"))
+        if self.peek("{"):
+            return self.dictionary()
+        if self.peek("@"):
+            return SymbolRef(self.symbol())
+        if self.accept("#kk<"):
+            value = self.extent()
+            self.expect(">")
+            return value
+        if self.accept("dense<"):
+            return self._dense()
+        for word, truth in (("true", True), ("false", False)):
+            if self.accept(word):
+                return truth
+        digits = self.match(_NUMBER)
+        return self._number(digits) if digits else self.type()
+
+    def extent(self) -> Extent:
+        total = -self._term() if self.accept("-") else self._term()
+        while (sign := 1 if self.accept("+") else -1 if self.accept("-") else 0) != 0:
+            total += self._term() * sign
+        return total
+
+    def _term(self) -> Extent:
+        term = self._factor()
+        while self.accept("*"):
+            term *= self._factor()
+        return term
+
+    def _factor(self) -> Extent:
+        if digits := self.match(_DIGITS):
+            return Extent.of(int(digits))
+        if self.accept("$"):
+            return extent.axis(self.integer())
+        if self.accept("lead("):
+            sized = () if self.peek(":") else tuple(self.one_or_more(self.word))
+            ranked = tuple(self.one_or_more(self.word)) if self.accept(":") else ()
+            self.expect(")")
+            return Extent.of(Lead(sized) | Lead((), ranked))
+        name = self.word()
+        if name not in extent.FUNCTIONS or not self.peek("("):
+            return Extent.of(Symbol(name))
+        arguments = self.separated(self.extent, "(", ")")
+        if len(arguments) != 2:
+            raise CompileError(f"{name} takes two extents", self.location())
+        return extent.call(name, *arguments)
+
+    def _shape_and_element(self) -> tuple[Shape, Scalar]:
+        start = self.location()
+        sizes = []
+        while dimension := self.match(_DIMENSION):
+            sizes.append(dimension[:-1])
+        element = self.scalar()
+        if self.accept(","):
+            self.expect("#kk.shape")
+            shape = tuple(self.separated(self.extent, "<", ">"))
+        else:
+            shape = tuple(Extent.of(int(size)) for size in sizes if size.isdigit())
+        self.expect(">")
+        stated = ["?" if size.static is None else str(size) for size in shape]
+        if sizes != (["*"] if shape and shape[0].lead else stated):
+            note = "name every run-time extent, as in tensor<?x4xf32, #kk.shape<n, 4>>"
+            raise CompileError("the dimensions and #kk.shape disagree", start, note)
+        return shape, element
+
+    def _number(self, digits: str) -> Any:
+        start = self.location()
+        is_integer = digits.startswith("0x") or digits.lstrip("-").isdigit()
+        base = 16 if digits.startswith("0x") else 10
+        if is_integer and not self.peek(":"):
+            return int(digits, base)
+        scalar = self.scalar() if self.accept(":") else types.F64
+        try:
+            if scalar.kind == "f" and base == 16:
+                return np.array(int(digits, 16), f"u{scalar.size}").view(scalar.dtype)[()]
+            with np.errstate(over="raise"):
+                if scalar.kind == "f":
+                    return scalar.dtype.type(float(digits))
+            if scalar.kind != "c":
+                return scalar.dtype.type(int(digits, base))
+        except (ValueError, ArithmeticError):
+            pass
+        raise CompileError(f"{digits} is not a value of {scalar}", start)
+
+    def _dense(self) -> np.ndarray[Any, Any]:
+        start = self.location()
+        raw = bytes.fromhex(self.token(_HEX_BYTES, "a string of hexadecimal bytes")[3:-1])
+        self.expect(">")
+        self.expect(":")
+        tensor = self.type()
+        if isinstance(tensor, Shaped):
+            shape = [size.static for size in tensor.shape if size.static is not None]
+            if len(shape) == len(tensor.shape) and prod(shape) * tensor.element.size == len(raw):
+                try:
+                    return np.frombuffer(raw, tensor.element.dtype).reshape(shape)
+                except ValueError:
+                    pass
+        raise CompileError(f"{len(raw)} bytes do not make a {tensor}", start)

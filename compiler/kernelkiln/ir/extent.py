@@ -1,0 +1,250 @@
+"""Symbolic integers: the extents of tensors, and the indices of views.
+
+An `Extent` is a polynomial with integer coefficients in one canonical form, so two extents that
+compare equal are equal for every input. Its variables are the four kinds of atom below.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import prod
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """A run-time extent that the signature names. It is never negative."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    """All the `...` axes of a tensor as one axis; as a number, the product of their extents.
+
+    Their shape is the broadcast of the `...` axes of the parameters in `sized`. The parameters in
+    `ranked` add only their rank, as axes of extent 1: that is what `keepdims` leaves behind.
+    """
+
+    sized: tuple[str, ...]
+    ranked: tuple[str, ...] = ()
+
+    def __or__(self, other: Lead) -> Lead:
+        sized = {*self.sized, *other.sized}
+        return Lead(tuple(sorted(sized)), tuple(sorted({*self.ranked, *other.ranked} - sized)))
+
+    def __str__(self) -> str:
+        ranked = f": {', '.join(self.ranked)}" if self.ranked else ""
+        return f"lead({', '.join(self.sized)}{ranked})"
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """The position along one axis of whatever is being indexed."""
+
+    number: int
+
+    def __str__(self) -> str:
+        return f"${self.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One of `FUNCTIONS`, which a polynomial cannot express."""
+
+    function: str
+    left: Extent
+    right: Extent
+
+    def __str__(self) -> str:
+        return f"{self.function}({self.left}, {self.right})"
+
+
+FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "floordiv": lambda a, b: a // b if b else 0,
+    "mod": lambda a, b: a % b if b else 0,
+    "min": min,
+    "max": max,
+}
+
+Atom = Symbol | Lead | Axis | Call
+Monomial = tuple[Atom, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    terms: tuple[tuple[Monomial, int], ...]
+
+    @staticmethod
+    def of(value: Extent | Atom | int) -> Extent:
+        if isinstance(value, Extent):
+            return value
+        if isinstance(value, int):
+            return Extent((((), value),) if value else ())
+        return Extent((((value,), 1),))
+
+    @property
+    def static(self) -> int | None:
+        """The value, if it is known at build time."""
+        if any(monomial for monomial, _ in self.terms):
+            return None
+        return self.terms[0][1] if self.terms else 0
+
+    @property
+    def atom(self) -> Atom | None:
+        """The atom, if this is nothing but one atom."""
+        match self.terms:
+            case (((atom,), 1),):
+                return atom
+        return None
+
+    @property
+    def lead(self) -> Lead | None:
+        atom = self.atom
+        return atom if isinstance(atom, Lead) else None
+
+    @property
+    def is_unit(self) -> bool:
+        """It is 1, or `...` axes that are all 1."""
+        lead = self.lead
+        return not lead.sized if lead else self == ONE
+
+    @property
+    def never_negative(self) -> bool:
+        """True only if that can be proved."""
+        return all(
+            factor > 0 and all(map(_never_negative, monomial)) for monomial, factor in self.terms
+        )
+
+    def atoms(self) -> Iterator[Atom]:
+        for monomial, _ in self.terms:
+            for atom in monomial:
+                yield atom
+                if isinstance(atom, Call):
+                    yield from atom.left.atoms()
+                    yield from atom.right.atoms()
+
+    def axes(self) -> set[int]:
+        return {atom.number for atom in self.atoms() if isinstance(atom, Axis)}
+
+    def at(self, position: Sequence[Extent]) -> Extent:
+        """This index with `position[i]` in place of each axis `$i`."""
+        if isinstance(axis := self.atom, Axis):
+            return position[axis.number]
+        return self.substitute(lambda a: position[a.number] if isinstance(a, Axis) else None)
+
+    def step(self, axis: int) -> Extent:
+        """How far this index moves for each step along `axis`. It must be linear in the axes."""
+        atom = Axis(axis)
+        return _collect(
+            (tuple(other for other in monomial if other != atom), factor)
+            for monomial, factor in self.terms
+            if atom in monomial
+        )
+
+    def origin(self) -> Extent:
+        """This index where every axis is at 0."""
+        return self.substitute(lambda atom: ZERO if isinstance(atom, Axis) else None)
+
+    def substitute(self, replacement: Callable[[Atom], Extent | None]) -> Extent:
+        def replaced(atom: Atom) -> Extent:
+            if isinstance(atom, Call):
+                left, right = atom.left.substitute(replacement), atom.right.substitute(replacement)
+                return call(atom.function, left, right)
+            found = replacement(atom)
+            return Extent.of(atom) if found is None else found
+
+        terms = (product(map(replaced, monomial)) * factor for monomial, factor in self.terms)
+        return sum(terms, ZERO)
+
+    def __add__(self, other: Extent | int) -> Extent:
+        return _collect(self.terms + Extent.of(other).terms)
+
+    def __neg__(self) -> Extent:
+        return self * -1
+
+    def __sub__(self, other: Extent | int) -> Extent:
+        return self + -other
+
+    def __mul__(self, other: Extent | int) -> Extent:
+        return _collect(
+            (tuple(sorted(left + right, key=str)), a * b)
+            for left, a in self.terms
+            for right, b in Extent.of(other).terms
+        )
+
+    def __str__(self) -> str:
+        text = ""
+        for monomial, factor in self.terms:
+            parts = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
+            sign = (" - " if text else "-") if factor < 0 else (" + " if text else "")
+            text += sign + " * ".join(parts + [str(atom) for atom in monomial])
+        return text or "0"
+
+    __repr__ = __str__
+
+
+Shape = tuple[Extent, ...]
+
+ZERO = Extent.of(0)
+ONE = Extent.of(1)
+
+
+def axis(number: int) -> Extent:
+    return Extent.of(Axis(number))
+
+
+def identity(shape: Shape) -> Shape:
+    """The index that visits a tensor of this shape in order. An axis of extent 1 stays at 0."""
+    return tuple(ZERO if extent.is_unit else axis(i) for i, extent in enumerate(shape))
+
+
+def product(extents: Iterable[Extent]) -> Extent:
+    return prod(extents, start=ONE)
+
+
+def call(function: str, left: Extent, right: Extent) -> Extent:
+    """Apply one of `FUNCTIONS`, folded as far as can be proved."""
+    a, b = left.static, right.static
+    if a is not None and b is not None:
+        return Extent.of(FUNCTIONS[function](a, b))
+    if function in ("min", "max"):
+        for small, large in ((left, right), (right, left)):
+            if (large - small).never_negative:
+                return small if function == "min" else large
+        left, right = sorted((left, right), key=str)
+        if function == "max" and left == ZERO:
+            right = _without_inner_clamp(right)
+    elif b and all(factor % b == 0 for _, factor in left.terms):
+        quotient = _collect((monomial, factor // b) for monomial, factor in left.terms)
+        return quotient if function == "floordiv" else ZERO
+    return Extent.of(Call(function, left, right))
+
+
+def _without_inner_clamp(value: Extent) -> Extent:
+    """Under max(0, _), max(0, a) - c is as good as a - c: slices of slices then compare equal."""
+    match value.terms:
+        case (((Call("max", floor, inner),), 1), ((), offset)) if floor == ZERO and offset < 0:
+            return inner + offset
+    return value
+
+
+def _never_negative(atom: Atom) -> bool:
+    if not isinstance(atom, Call):
+        return True
+    combine = operator.or_ if atom.function == "max" else operator.and_
+    return bool(combine(atom.left.never_negative, atom.right.never_negative))
+
+
+def _collect(terms: Iterable[tuple[Monomial, int]]) -> Extent:
+    totals: dict[Monomial, int] = {}
+    for monomial, factor in terms:
+        totals[monomial] = totals.get(monomial, 0) + factor
+    kept = [term for term in totals.items() if term[1]]
+    if len(kept) > 1:
+        kept.sort(key=lambda term: (-len(term[0]), [str(atom) for atom in term[0]]))
+    return Extent(tuple(kept))
