@@ -1,0 +1,51 @@
+"""Numbers that are fixed for every library."""
+
+from __future__ import annotations
+
+from enum import IntEnum, IntFlag
+
+VERSION = 1
+"""Of the structs. The loader refuses a library with a higher one."""
+WORD = 8
+MAX_RANK = 64
+CPU_LEVEL_COUNT = 3
+DEVICES = ("cpu", "cuda", "hip")
+MAX_LANES = 64
+"""The most lanes that a CPU vector has."""
+
+
+class Status(IntEnum):
+    OK = 0
+    WRONG_TYPE = 1
+    WRONG_SHAPE = 2
+    BAD_INDEX = 3
+    NO_MEMORY = 4
+    DEVICE_ERROR = 5
+    BAD_ARGUMENT = 6
+
+
+class Passing(IntEnum):
+    SCALAR = 0
+    RANKED = 1
+    UNRANKED = 2
+
+
+class Access(IntEnum):
+    READ = 0
+    POSITION = 1
+    WRITE = 2
+
+
+class Group(IntEnum):
+    PARALLEL = 0
+    REDUCED = 1
+
+
+class Span(IntFlag):
+    """The groups of axes along which a value varies."""
+
+    PARALLEL = 1
+    REDUCED = 2
+
+
+ENUMS = {"": Status, "PASS_": Passing, "ACCESS_": Access, "GROUP_": Group, "SPAN_": Span}

@@ -1,0 +1,193 @@
+"""Structs. Every field is one 64-bit word, so generated code needs no layout rules."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kernelkiln.abi.constants import MAX_RANK, WORD
+
+
+class Struct:
+    def __init__(self, name: str, doc: str, /, **fields: str) -> None:
+        """Each field is `"C type"` or `"C type: comment"`."""
+        self.name = name
+        self.doc = doc
+        self.fields = fields
+
+    def __len__(self) -> int:
+        return len(self.fields)
+
+    def index(self, field: str) -> int:
+        return list(self.fields).index(field)
+
+    def words(self, **given: Any) -> tuple[Any, ...]:
+        """An instance, as the words of a `ptr.global`. An array of structs is their sum."""
+        if given.keys() != self.fields.keys():
+            raise TypeError(f"{self.name} has the fields {', '.join(self.fields)}")
+        return tuple(int(v) if isinstance(v := given[name], int) else v for name in self.fields)
+
+
+BUFFER = Struct(
+    "kk_buffer",
+    "An array. With no data, and strides in elements, it stands for the shape of `...`.",
+    data="char *",
+    rank="int64_t",
+    lead="int64_t: how many of the axes are `...`",
+    sizes="int64_t *",
+    strides="int64_t *: in bytes",
+)
+PARAMETER = Struct(
+    "kk_parameter",
+    "A parameter or a result of a variant.",
+    name="const char *",
+    type="int64_t: a position in kk_types",
+    passing="int64_t",
+    rank="int64_t: not counting `...`",
+    extents="const int64_t *: a static extent, or -1 - i for symbol i; null for a result",
+)
+VARIANT = Struct(
+    "kk_variant",
+    "One kernel for one choice of types.",
+    name="const char *",
+    parameter_count="int64_t",
+    result_count="int64_t",
+    parameters="const kk_parameter *: the parameters, then the results",
+    symbol_count="int64_t",
+    symbols="const char *const *",
+    programs="const kk_program *: by device; null where it was not built",
+)
+PYTHON = Struct(
+    "kk_python",
+    "The little of CPython and NumPy that a call needs. The loader fills it in.",
+    head_size="int64_t: of the header that every object starts with",
+    ndarray="void *",
+    float_type="void *",
+    int_type="void *",
+    tuple_type="void *",
+    true_object="void *",
+    false_object="void *",
+    out_keyword="void *",
+    dtypes="void *const *: by type",
+    exceptions="void *const *: by status",
+    PyArray_NewFromDescr="void *",
+    PyErr_SetString="void *",
+    PyEval_RestoreThread="void *",
+    PyEval_SaveThread="void *",
+    PyFloat_AsDouble="void *",
+    PyLong_AsLongLongAndOverflow="void *",
+    PyLong_AsVoidPtr="void *",
+    PyObject_VectorcallMethod="void *",
+    PyTuple_GetItem="void *",
+    PyTuple_New="void *",
+    PyTuple_SetItem="void *",
+    PyTuple_Size="void *",
+    Py_DecRef="void *",
+    Py_IncRef="void *",
+)
+PYTHON_KERNEL = Struct(
+    "kk_python_kernel",
+    "One Python function. Its `self` is an integer that holds this struct's address.",
+    variant_count="int64_t",
+    variants="const kk_variant *const *: the first whose types match is called",
+    returns_tuple="int64_t",
+    slow_path="void *: the name of `self`'s method for other calls; null if arguments are checked",
+)
+LIBRARY = Struct(
+    "kk_library",
+    "What the loader finds in a library. The version stays first.",
+    version="int64_t",
+    name="const char *",
+    manifest="const char *: JSON",
+    cpu_levels="int64_t: a bit for each level that was built",
+    variant_count="int64_t",
+    variants="const kk_variant *const *",
+    python="kk_python *",
+    python_call="const void *: the METH_FASTCALL function behind every kernel",
+)
+NEST_OPERAND = Struct(
+    "kk_nest_operand",
+    "One array given to `collapse`. Its byte stride along each named axis follows it.",
+    data="char *",
+    weight="int64_t: how much its strides count when the axes are sorted",
+    lead="const kk_buffer *: has its `...` axes; null if it does not vary along them",
+    lead_scale="int64_t: multiplies their strides",
+)
+TILE_OPERAND = Struct(
+    "kk_tile_operand",
+    "One array within a tile. Its elements are adjacent along a row, unless it is uniform.",
+    data="char *",
+    pitch="int64_t: from one row to the next",
+    step="int64_t: from one lane to the next, for positions",
+)
+TILE = Struct(
+    "kk_tile",
+    "The work of one call of a CPU kernel. Vector lanes run along its width.",
+    rows="int64_t",
+    width="int64_t",
+    sweep="int64_t: -1 for all of them, if the tile holds the whole of the reduced axes",
+    first="int64_t: this piece writes the results that do not span the reduced axes",
+    streaming="int64_t: the results are too large to be worth caching",
+    states="char *const *: by sweep; earlier ones are read, and `sweep`'s own is written",
+    cache="char *: scratch memory for values that one sweep leaves to a later one",
+    scalars="const int64_t *",
+    operands="const kk_tile_operand *",
+)
+KERNEL_OPERAND = Struct(
+    "kk_kernel_operand",
+    "How a CPU kernel uses one array.",
+    access="int64_t",
+    size="int64_t: of an element",
+    span="int64_t",
+)
+LAYOUT = Struct(
+    "kk_layout",
+    "The code of a CPU kernel for one arrangement of its arrays.",
+    lanes="int64_t: the group that lies along the width of a tile",
+    uniform="const int64_t *: for each array, whether it is the same in every lane",
+    cache_bytes="int64_t: for each element of the reduced axes",
+    functions="const kk_tile_function *: by CPU level",
+)
+KERNEL = Struct(
+    "kk_kernel",
+    "A fused region, compiled for the CPU.",
+    operands="const kk_kernel_operand *",
+    layout_count="int64_t",
+    layouts="const kk_layout *: the most specialised first",
+    has_rows="int64_t: some axes are reduced",
+    sweep_count="int64_t: of the sweeps that reduce",
+    state_bytes="int64_t: the most that one sweep produces for one row",
+    merge="const kk_merge_function *: by CPU level",
+    cost="int64_t: simple instructions for one element",
+    tile_size="int64_t: the user's choice of elements in a tile, or 0",
+)
+IMAGE = Struct(
+    "kk_image",
+    "GPU code for one target.",
+    target="const char *: such as sm_90, compute_90 or gfx942; PTX is listed as compute_",
+    data="const void *: followed by a NUL",
+    size="int64_t",
+)
+GPU_MODULE = Struct(
+    "kk_gpu_module",
+    "The GPU kernels of one variant, for one vendor.",
+    image_count="int64_t",
+    images="const kk_image *",
+    kernel_count="int64_t",
+    kernels="const char *const *",
+    loaded="void **: one word, at first null, for the driver back end to use",
+)
+
+STRUCTS = (
+    BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
+    KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
+)  # fmt: skip
+
+FUNCTION_TYPES = {
+    "kk_program": "kk_call *call",
+    "kk_tile_function": "const kk_tile *tile",
+    "kk_merge_function": "int64_t sweep, char *into, const char *from, int64_t rows",
+}
+
+
+LEAD_STORAGE_BYTES = WORD * (len(BUFFER) + 2 * MAX_RANK)
+"""What `broadcast` needs: a buffer, and its sizes and strides."""

@@ -1,0 +1,22 @@
+"""The ops, one file for each dialect. Importing this package makes them all known to the parser."""
+
+from kernelkiln.dialects import (
+    arith,
+    builtin,
+    fuse,
+    gpu,
+    hlo,
+    llvm,
+    ptr,
+    ral,
+    scf,
+    seq,
+    seqll,
+    shape,
+    vector,
+)
+
+__all__ = [
+    "arith", "builtin", "fuse", "gpu", "hlo", "llvm", "ptr", "ral", "scf", "seq", "seqll", "shape",
+    "vector",
+]  # fmt: skip

@@ -1,0 +1,110 @@
+"""Constants and elementwise ops. `scalar_ops` lists the latter, the `math` ones included."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.dialects.scalar_ops import SCALAR_OPS, ScalarOp
+from kernelkiln.ir.core import OP_CLASSES, Attribute, Op, Value, insert
+from kernelkiln.ir.syntax import OpParser, OpPrinter
+from kernelkiln.ir.types import BOOL, C64, C128, F32, F64, SCALAR_OF_DTYPE, Scalar, with_element
+
+
+class Constant(Op, name="arith.constant"):
+    pure = True
+    arity = (0, 1, 0)
+    value = Attribute[Any]()
+    """A NumPy scalar of the result's type."""
+
+    def verify(self) -> None:
+        is_scalar = isinstance(self.value, np.generic)
+        self.require(
+            is_scalar and SCALAR_OF_DTYPE[self.value.dtype] is self.result.type,
+            "needs a value of its result's type",
+        )
+
+    def print(self, printer: OpPrinter) -> None:
+        printer.write(" " + printer.attribute(self.value))
+
+    @classmethod
+    def parse(cls, parser: OpParser, name: str, result_count: int) -> Op:
+        value = parser.attribute()
+        value = np.bool_(value) if isinstance(value, bool) else value
+        scalar = SCALAR_OF_DTYPE[value.dtype] if isinstance(value, np.generic) else BOOL
+        return cls(name, (), [scalar], {"value": value}, (), None)
+
+
+class Has(Op, name="arith.has"):
+    """Whether the target has a feature (see `targets`). It is a constant once that is chosen."""
+
+    pure = True
+    arity = (0, 1, 0)
+    feature = Attribute[str]()
+
+
+class Elementwise(Op):
+    """Any row of `SCALAR_OPS`."""
+
+    pure = True
+    arity = (None, 1, 0)
+    fast = Attribute(False)
+    """It may be contracted, reassociated, or computed through a reciprocal."""
+
+    @property
+    def definition(self) -> ScalarOp:
+        return SCALAR_OPS[self.name]
+
+    def verify(self) -> None:
+        definition = self.definition
+        self.require(len(self.operands) == definition.arity, f"takes {definition.arity} operands")
+        type_ = self.operands[-1].type
+        wanted = [type_] * definition.arity
+        if self.name == "arith.select":
+            wanted[0] = with_element(type_, BOOL)
+        self.require([value.type for value in self.operands] == wanted, "mixes operand types")
+        self.require(self.operands[-1].element.kind in definition.kinds, f"does not take {type_}")
+        element = _result_element(definition, self.operands[-1], self.result.element)
+        self.require(self.result.type == with_element(type_, element), "has the wrong result type")
+
+
+OP_CLASSES.update(dict.fromkeys(SCALAR_OPS, Elementwise))
+
+
+def constant(value: Any, scalar: Scalar) -> Value:
+    return Constant.build((), [scalar], value=scalar.dtype.type(value)).result
+
+
+def elementwise(name: str, *operands: Value, to: Scalar = BOOL) -> Value:
+    """Build one of `SCALAR_OPS`. `to` is the result's element type, for the ops that state it."""
+    last = operands[-1]
+    type_ = with_element(last.type, _result_element(SCALAR_OPS[name], last, to))
+    return insert(Elementwise(name, operands, [type_], {}, (), None)).result
+
+
+def constant_of(value: Value) -> Any | None:
+    return value.op.value if isinstance(value.op, Constant) else None
+
+
+def cost_of(op: Op) -> int:
+    """About how many simple instructions the op takes for one element."""
+    if isinstance(op, Elementwise):
+        return op.definition.cost
+    if op.attrs.get("rare"):
+        return 1
+    return sum(cost_of(inner) for region in op.regions for inner in region.ops)
+
+
+def _result_element(definition: ScalarOp, operand: Value, stated: Scalar) -> Scalar:
+    own = operand.element
+    match definition.result:
+        case "bool":
+            return BOOL
+        case "stated":
+            return stated
+        case "real":
+            return {C64: F32, C128: F64}.get(own, own)
+        case "complex":
+            return C128 if own is F64 else C64
+    return own

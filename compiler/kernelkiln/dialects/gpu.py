@@ -1,0 +1,110 @@
+"""GPU kernels, for both vendors. Grids and blocks have one dimension."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kernelkiln.dialects.builtin import Container
+from kernelkiln.dialects.num import Num, i64, values
+from kernelkiln.ir.core import Attribute, Op, Region, SymbolRef, building
+from kernelkiln.ir.types import I32, Pointer
+
+GLOBAL = Pointer(1)
+SHARED = Pointer(3)
+
+
+class Module(Container, name="gpu.module"):
+    """The kernels of one variant. Once lowered for a vendor, it names its targets."""
+
+    targets = Attribute[tuple[str, ...]](())
+
+
+class Launch(Op, name="gpu.launch"):
+    """Runs its region in every thread. Its operand is the number of blocks; 0 does nothing."""
+
+    terminator = "gpu.terminator"
+    arity = (1, 0, 1)
+    kernel = Attribute[str]()
+    """What to call the kernel, after the variant's name."""
+    threads = Attribute[int]()
+
+
+class Terminator(Op, name="gpu.terminator"):
+    arity = (0, 0, 0)
+
+
+class LaunchFunc(Op, name="gpu.launch_func"):
+    """Operands: the number of blocks, then the kernel's arguments."""
+
+    arity = (None, 0, 0)
+    kernel = Attribute[SymbolRef]()
+    threads = Attribute[int]()
+
+
+class Query(Op):
+    pure = True
+    arity = (0, 1, 0)
+
+
+class ThreadId(Query, name="gpu.thread_id"):
+    pass
+
+
+class BlockId(Query, name="gpu.block_id"):
+    pass
+
+
+class WaveSize(Query, name="gpu.subgroup_size"):
+    pass
+
+
+class Barrier(Op, name="gpu.barrier"):
+    """Every thread of the block must reach it. It orders their use of memory."""
+
+    arity = (0, 0, 0)
+
+
+class ShuffleXor(Op, name="gpu.shuffle_xor"):
+    """The value in the lane whose number is ours xor the second operand. The whole wave runs it."""
+
+    arity = (2, 1, 0)
+
+
+class Shared(Op, name="gpu.shared"):
+    """Memory that the threads of a block share, aligned to 16 bytes."""
+
+    arity = (0, 1, 0)
+    bytes = Attribute[int]()
+
+
+@contextmanager
+def launch(kernel: str, blocks: Num | int, threads: int) -> Iterator[None]:
+    op = Launch.build([i64(blocks).value], (), [Region()], kernel=kernel, threads=threads)
+    with building(op.region):
+        yield
+        Terminator.build()
+
+
+def thread_id() -> Num:
+    return Num(ThreadId.build((), [I32]).result)
+
+
+def block_id() -> Num:
+    return Num(BlockId.build((), [I32]).result)
+
+
+def wave_size() -> Num:
+    return Num(WaveSize.build((), [I32]).result)
+
+
+def barrier() -> None:
+    Barrier.build()
+
+
+def shuffle_xor(value: Num, distance: Num) -> Num:
+    return Num(ShuffleXor.build(values([value, distance]), [value.type]).result)
+
+
+def shared(size: int) -> Num:
+    return Num(Shared.build((), [SHARED], bytes=size).result)

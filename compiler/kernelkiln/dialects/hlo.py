@@ -1,0 +1,165 @@
+"""Whole tensors. With the elementwise ops, this is what a front end produces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.ir.core import Attribute, Op, Region, Value, building, types_of
+from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity
+from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Tensor
+
+
+class Constant(Op, name="hlo.constant"):
+    pure = True
+    arity = (0, 1, 0)
+    value = Attribute[np.ndarray[Any, Any]]()
+
+    def verify(self) -> None:
+        self.require(_type_of(self.value) == self.result.type, "needs a value of its result's type")
+
+
+class Splat(Op, name="hlo.splat"):
+    """A scalar in every element."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+    def verify(self) -> None:
+        self.require(self.operands[0].type is self.result.shaped.element, "needs one element")
+
+
+class Positions(Op, name="hlo.positions"):
+    """0, 1, 2, ... in row-major order. Views of it give every kind of iota."""
+
+    pure = True
+    arity = (0, 1, 0)
+
+    def verify(self) -> None:
+        self.require(self.result.shaped.element is I64, "gives i64")
+
+
+class Indexing(Op):
+    """`result[$0, $1, ...] = operand[index]`, where the index is linear in the `$` axes.
+
+    That covers broadcasts, transposes, slices, reversals and sliding windows. `...` axes are
+    indexed by `$0`, which broadcasts them by NumPy's rules, or by 0 if they are all 1.
+    """
+
+    pure = True
+    arity = (1, 1, 0)
+    index = Attribute[Shape]()
+
+    def axes(self) -> set[int]:
+        """The result's axes along which its elements differ."""
+        return {number for entry in self.index for number in entry.axes()}
+
+    def verify(self) -> None:
+        source, result = self.operands[0].shaped, self.result.shaped
+        self.require(source.element is result.element, "changes the element type")
+        self.require(len(self.index) == len(source.shape), "needs an index for each axis")
+        self.require(self.axes() <= set(range(len(result.shape))), "uses an axis that it lacks")
+
+
+class View(Indexing, name="hlo.view"):
+    pass
+
+
+class Reduction(Op):
+    """Folds several operands at once with an associative and commutative combiner.
+
+    The region takes two sets of scalars and yields one. It uses nothing from outside, and
+    combining anything with `identities` leaves it unchanged.
+    """
+
+    pure = True
+    isolated = True
+    terminator = "hlo.yield"
+    arity = (None, None, 1)
+    identities = Attribute[tuple[Any, ...]]()
+
+    def verify(self) -> None:
+        elements = [operand.element for operand in self.operands]
+        self.require(elements, "needs an operand")
+        self.require(types_of(self.region.args) == elements * 2, "has the wrong combiner arguments")
+        self.require(types_of(self.region.yielded) == elements, "has the wrong combiner results")
+        self.require([value.element for value in self.results] == elements, "has the wrong results")
+        identities = [SCALAR_OF_DTYPE[value.dtype] for value in self.identities]
+        self.require(identities == elements, "needs an identity of each operand's type")
+
+
+class Reduce(Reduction, name="hlo.reduce"):
+    axes = Attribute[tuple[int, ...]]()
+
+    def verify(self) -> None:
+        super().verify()
+        shape = self.operands[0].shaped.shape
+        self.require(all(v.shaped.shape == shape for v in self.operands), "mixes operand shapes")
+        in_order = [number for number in range(len(shape)) if number in self.axes]
+        self.require(list(self.axes) == in_order, "needs its axes in order, and in range")
+        kept = without_axes(shape, self.axes)
+        self.require(all(v.shaped.shape == kept for v in self.results), "has the wrong shape")
+
+
+class Yield(Op, name="hlo.yield"):
+    arity = (None, 0, 0)
+
+
+def constant(array: np.ndarray[Any, Any]) -> Value:
+    return Constant.build((), [_type_of(array)], value=array.copy(order="C")).result
+
+
+def splat(scalar: Value, shape: Shape) -> Value:
+    return Splat.build([scalar], [Tensor(shape, scalar.element)]).result
+
+
+def positions(shape: Shape) -> Value:
+    return Positions.build((), [Tensor(shape, I64)]).result
+
+
+def view(source: Value, shape: Shape, index: Sequence[Extent]) -> Value:
+    # With one spelling for positions along unit axes, equal views have equal indices.
+    here = identity(shape)
+    index = tuple(
+        ZERO if extent.is_unit else entry.at(here)
+        for entry, extent in zip(index, source.shaped.shape, strict=True)
+    )
+    if source.shaped.shape == shape and index == here:
+        return source
+    return View.build([source], [Tensor(shape, source.element)], index=index).result
+
+
+def broadcast(source: Value, shape: Shape) -> Value:
+    """Stretch to `shape`, lining the axes up from the end."""
+    own = source.shaped.shape
+    return view(source, shape, [axis(n) for n in range(len(shape) - len(own), len(shape))])
+
+
+def reduce(
+    operands: Sequence[Value],
+    axes: Sequence[int],
+    identities: Sequence[Any],
+    combine: Callable[[list[Value], list[Value]], Sequence[Value]],
+) -> list[Value]:
+    elements = [operand.element for operand in operands]
+    combiner = Region(elements * 2)
+    with building(combiner):
+        Yield.build(combine(combiner.args[: len(elements)], combiner.args[len(elements) :]))
+    kept = without_axes(operands[0].shaped.shape, axes)
+    return Reduce.build(
+        operands,
+        [Tensor(kept, element) for element in elements],
+        [combiner],
+        axes=tuple(sorted(axes)),
+        identities=tuple(e.dtype.type(i) for e, i in zip(elements, identities, strict=True)),
+    ).results
+
+
+def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
+    return tuple(extent for number, extent in enumerate(shape) if number not in axes)
+
+
+def _type_of(array: np.ndarray[Any, Any]) -> Tensor:
+    return Tensor(tuple(map(Extent.of, array.shape)), SCALAR_OF_DTYPE[array.dtype])

@@ -1,0 +1,123 @@
+"""The one table of elementwise ops. It drives the tracer, the verifier and the interpreter.
+
+An `arith` op is a primitive that `backend/llvm_arith.py` emits. A `math` op is written in
+primitives by the function of the same name in `mathlib`. Both kinds apply to scalars, vectors and
+tensors alike, and take the signedness of integers from the type.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class ScalarOp:
+    name: str
+    arity: int
+    kinds: str
+    """The kinds of operand that it takes, as NumPy's letters."""
+    ufuncs: str = ""
+    """The NumPy and SciPy ufuncs that trace to it. The first row that takes the kind wins."""
+    cost: int = 1
+    """About how many simple instructions it is worth."""
+    result: Literal["same", "bool", "stated", "real", "complex"] = "same"
+    """Its element type. `real` is that of a complex operand's parts, and `complex` the reverse."""
+    reference: Callable[..., Any] | None = None
+    """What it computes, where its first ufunc does not say. A `stated` op also gets the dtype."""
+
+    @property
+    def has_reference(self) -> bool:
+        """False for the primitives that only `mathlib` and the schedules use."""
+        return bool(self.reference or self.ufuncs)
+
+    def evaluate(self, *operands: Any) -> Any:
+        """The op in NumPy."""
+        with np.errstate(all="ignore"):
+            return (self.reference or getattr(np, self.ufuncs.split()[0]))(*operands)
+
+
+def _cast(x: Any, dtype: np.dtype[Any]) -> Any:
+    if x.dtype.kind != "f" or dtype.kind not in "iu":
+        return x.astype(dtype)
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    wide = x.astype(np.float64)
+    inside = np.where((wide > low) & (wide < high + 1.0), wide, 0).astype(dtype)
+    return np.select([wide <= low, wide >= high + 1.0], [dtype.type(low), dtype.type(high)], inside)
+
+
+def _erf(x: Any) -> Any:
+    return np.vectorize(math.erf, otypes=[np.float64])(x).astype(x.dtype)
+
+
+_TABLE = (
+    ScalarOp("arith.add", 2, "iufc", "add"),
+    ScalarOp("arith.sub", 2, "iufc", "subtract"),
+    ScalarOp("arith.mul", 2, "iufc", "multiply"),
+    ScalarOp("arith.div", 2, "fc", "divide", cost=5),
+    ScalarOp("arith.neg", 1, "iufc", "negative"),
+    ScalarOp("arith.abs", 1, "biufc", "absolute fabs", result="real"),
+    ScalarOp("arith.sqrt", 1, "fc", "sqrt", cost=8),
+    ScalarOp("arith.copysign", 2, "f", "copysign", cost=2),
+    ScalarOp("arith.and", 2, "biu", "bitwise_and logical_and multiply"),
+    ScalarOp("arith.or", 2, "biu", "bitwise_or logical_or add"),
+    ScalarOp("arith.xor", 2, "biu", "bitwise_xor logical_xor"),
+    ScalarOp("arith.not", 1, "biu", "invert logical_not"),
+    ScalarOp("arith.eq", 2, "biufc", "equal", result="bool"),
+    ScalarOp("arith.ne", 2, "biufc", "not_equal", result="bool"),
+    ScalarOp("arith.lt", 2, "biufc", "less", result="bool"),
+    ScalarOp("arith.le", 2, "biufc", "less_equal", result="bool"),
+    ScalarOp("arith.gt", 2, "biufc", "greater", result="bool"),
+    ScalarOp("arith.ge", 2, "biufc", "greater_equal", result="bool"),
+    ScalarOp("arith.select", 3, "biufc", reference=np.where),
+    ScalarOp("arith.bitcast", 1, "iuf", cost=0, result="stated", reference=lambda x, t: x.view(t)),
+    ScalarOp("arith.real", 1, "c", cost=0, result="real", reference=np.real),
+    ScalarOp("arith.imag", 1, "c", cost=0, result="real", reference=np.imag),
+    ScalarOp("arith.complex", 2, "f", cost=0, result="complex"),
+    # Fused where `arith.has "fma"`; a multiply and an add elsewhere.
+    ScalarOp("arith.fma", 3, "f"),
+    # These are fast only where `arith.has "rounding"`.
+    ScalarOp("arith.floor", 1, "f"),
+    ScalarOp("arith.ceil", 1, "f"),
+    ScalarOp("arith.trunc", 1, "f"),
+    ScalarOp("arith.rint", 1, "f"),
+    # As in C: these round toward zero, and must not get what would overflow or divide by zero.
+    ScalarOp("arith.quotient", 2, "iu", cost=40),
+    ScalarOp("arith.rem", 2, "iu", cost=40),
+    # These give some value, but no defined one, for a count or a float that is out of range.
+    ScalarOp("arith.shl", 2, "iu"),
+    ScalarOp("arith.shr", 2, "iu"),
+    ScalarOp("arith.convert", 1, "biuf", result="stated"),
+    ScalarOp("math.cast", 1, "biufc", result="stated", reference=_cast),
+    ScalarOp("math.maximum", 2, "biufc", "maximum", cost=2),
+    ScalarOp("math.minimum", 2, "biufc", "minimum", cost=2),
+    ScalarOp("math.fmax", 2, "biufc", "fmax", cost=2),
+    ScalarOp("math.fmin", 2, "biufc", "fmin", cost=2),
+    ScalarOp("math.sign", 1, "iufc", "sign", cost=4),
+    ScalarOp("math.square", 1, "iufc", "square"),
+    ScalarOp("math.reciprocal", 1, "iufc", "reciprocal", cost=5),
+    ScalarOp("math.conjugate", 1, "c", "conjugate"),
+    ScalarOp("math.isnan", 1, "biufc", "isnan", result="bool"),
+    ScalarOp("math.isinf", 1, "biufc", "isinf", result="bool"),
+    ScalarOp("math.isfinite", 1, "biufc", "isfinite", result="bool"),
+    ScalarOp("math.signbit", 1, "f", "signbit", result="bool"),
+    ScalarOp("math.floor", 1, "biuf", "floor"),
+    ScalarOp("math.ceil", 1, "biuf", "ceil"),
+    ScalarOp("math.trunc", 1, "biuf", "trunc"),
+    ScalarOp("math.rint", 1, "fc", "rint"),
+    ScalarOp("math.floor_divide", 2, "iu", "floor_divide", cost=50),
+    ScalarOp("math.remainder", 2, "iu", "remainder", cost=50),
+    ScalarOp("math.fmod", 2, "iu", "fmod", cost=45),
+    ScalarOp("math.left_shift", 2, "iu", "left_shift", cost=3),
+    ScalarOp("math.right_shift", 2, "iu", "right_shift", cost=3),
+    ScalarOp("math.exp", 1, "fc", "exp", cost=16),
+    ScalarOp("math.log", 1, "fc", "log", cost=22),
+    ScalarOp("math.tanh", 1, "fc", "tanh", cost=30),
+    ScalarOp("math.erf", 1, "f", "erf", cost=36, reference=_erf),
+)
+
+SCALAR_OPS = {op.name: op for op in _TABLE}

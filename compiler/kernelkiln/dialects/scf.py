@@ -1,0 +1,150 @@
+"""Structured control flow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from kernelkiln.dialects.num import Num, as_num, nums, values
+from kernelkiln.ir.core import Attribute, Op, Region, building, types_of
+from kernelkiln.ir.syntax import OpParser, OpPrinter
+from kernelkiln.ir.types import BOOL, I64
+
+
+class For(Op, name="scf.for"):
+    """Operands: start, stop, a positive step, then the first values of what the loop carries."""
+
+    terminator = "scf.yield"
+    arity = (None, None, 1)
+
+    def verify(self) -> None:
+        counter, *carried = types_of(self.region.args)
+        self.require(types_of(self.operands) == [counter] * 3 + carried, "has the wrong operands")
+        self.require(
+            types_of(self.region.yielded) == carried == types_of(self.results),
+            "must yield and give the types that it carries",
+        )
+
+    def print(self, printer: OpPrinter) -> None:
+        start, stop, step, *first = map(printer.value, self.operands)
+        counter, *carried = map(printer.define, self.region.args)
+        printer.write(f" {counter} = {start} to {stop} step {step}")
+        if carried:
+            pairs = ", ".join(f"{a} = {b}" for a, b in zip(carried, first, strict=True))
+            printer.write(f" iter_args({pairs}) -> {printer.result_types(types_of(self.results))}")
+        printer.write(f" : {self.operands[0].type} ")
+        printer.region(self.region, label=False)
+
+    @classmethod
+    def parse(cls, parser: OpParser, name: str, result_count: int) -> Op:
+        names, operands = [], []
+
+        def binding() -> None:
+            names.append(parser.value_name())
+            parser.expect("=")
+            operands.append(parser.value())
+
+        binding()
+        for keyword in ("to", "step"):
+            parser.expect(keyword)
+            operands.append(parser.value())
+        results = []
+        if parser.accept("iter_args"):
+            parser.separated(binding, "(", ")")
+            parser.expect("->")
+            results = parser.result_types()
+        parser.expect(":")
+        types = [parser.type(), *types_of(operands[3:])]
+        body = parser.region(list(zip(names, types, strict=True)))
+        return cls(name, operands, results, {}, [body], None)
+
+
+class If(Op, name="scf.if"):
+    terminator = "scf.yield"
+    arity = (1, None, 2)
+    rare = Attribute(False)
+    """The condition almost never holds, so the first branch belongs out of the way."""
+
+    def verify(self) -> None:
+        self.require(self.operands[0].type is BOOL, "needs an i1 condition")
+        for region in self.regions:
+            self.require(types_of(region.yielded) == types_of(self.results), "yields other types")
+
+    def print(self, printer: OpPrinter) -> None:
+        printer.write(f" {printer.value(self.operands[0])} ")
+        if self.results:
+            printer.write(f"-> {printer.result_types(types_of(self.results))} ")
+        printer.region(self.regions[0])
+        printer.write(" else ")
+        printer.region(self.regions[1])
+        printer.write(printer.dictionary(self.attrs))
+
+    @classmethod
+    def parse(cls, parser: OpParser, name: str, result_count: int) -> Op:
+        condition = parser.value()
+        results = parser.result_types() if parser.accept("->") else []
+        regions = [parser.region()]
+        parser.expect("else")
+        regions.append(parser.region())
+        attrs = parser.dictionary() if parser.peek("{") else {}
+        return cls(name, [condition], results, attrs, regions, None)
+
+
+class Yield(Op, name="scf.yield"):
+    arity = (None, 0, 0)
+
+
+def fold(
+    start: Num | int,
+    stop: Num | int,
+    step: Num | int,
+    first: Sequence[Num],
+    body: Callable[[Num, list[Num]], Sequence[Num]],
+) -> list[Num]:
+    """A loop that carries values: `body(counter, carried)` gives the next ones."""
+    op = _for(start, stop, step, first)
+    with building(op.region):
+        counter, *carried = nums(op.region.args)
+        Yield.build(values(body(counter, carried)))
+    return nums(op.results)
+
+
+@contextmanager
+def loop(start: Num | int, stop: Num | int, step: Num | int = 1) -> Iterator[Num]:
+    op = _for(start, stop, step, ())
+    with building(op.region):
+        yield Num(op.region.args[0])
+        Yield.build()
+
+
+def choose(
+    condition: Num,
+    then: Callable[[], Sequence[Num]],
+    otherwise: Callable[[], Sequence[Num]],
+    *,
+    rare: bool = False,
+) -> list[Num]:
+    """The values of one of two branches. Only that branch runs."""
+    regions = [Region(), Region()]
+    for region, branch in zip(regions, (then, otherwise), strict=True):
+        with building(region):
+            Yield.build(values(branch()))
+    attrs = {"rare": True} if rare else {}
+    return nums(If.build([condition.value], types_of(regions[0].yielded), regions, **attrs).results)
+
+
+@contextmanager
+def when(condition: Num) -> Iterator[None]:
+    op = If.build([condition.value], (), [Region(), Region()])
+    with building(op.regions[0]):
+        yield
+        Yield.build()
+    with building(op.regions[1]):
+        Yield.build()
+
+
+def _for(start: Num | int, stop: Num | int, step: Num | int, first: Sequence[Num]) -> For:
+    counter = next((n.type for n in (start, stop, step) if isinstance(n, Num)), I64)
+    bounds = [as_num(number, counter) for number in (start, stop, step)]
+    carried = [number.type for number in first]
+    return For.build(values([*bounds, *first]), carried, [Region([counter, *carried])])

@@ -1,0 +1,152 @@
+"""The high-level sequencer: the host program that orders the work, in indices and extents."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.abi import Access
+from kernelkiln.dialects.hlo import Indexing
+from kernelkiln.ir.core import Attribute, Op, Value
+from kernelkiln.ir.types import Handle, MemRef
+
+NEST = Handle("seq.nest")
+
+
+class Constant(Op, name="seq.constant"):
+    pure = True
+    arity = (0, 1, 0)
+    value = Attribute[np.ndarray[Any, Any]]()
+
+
+class Positions(Op, name="seq.positions"):
+    """Stands for `hlo.positions` with no memory behind it: an element's address is its value."""
+
+    pure = True
+    arity = (0, 1, 0)
+
+
+class AllocHeap(Op, name="seq.alloc_heap"):
+    arity = (0, 1, 0)
+
+
+class Dealloc(Op, name="seq.dealloc"):
+    arity = (1, 0, 0)
+
+
+class Output(Op, name="seq.output"):
+    """The buffer for a result: the caller's, or else a new one."""
+
+    arity = (0, 1, 0)
+    index = Attribute[int]()
+    in_place = Attribute[tuple[int, ...]](())
+    """The parameters that it may share its very elements with."""
+
+
+class View(Indexing, name="seq.view"):
+    pass
+
+
+class Body(Op):
+    """An op that runs the body of a `fuse.region`.
+
+    `access` says how each array is used; the written ones come last. The body takes an element of
+    each of the others, then the scalar operands, and yields an element of each written one.
+    """
+
+    isolated = True
+    terminator = "fuse.yield"
+    arity = (None, 0, 1)
+    access = Attribute[tuple[str, ...]]()
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [Access[name.upper()] for name in self.access]
+
+    @property
+    def read_count(self) -> int:
+        return len(self.access) - len(self.region.yielded)
+
+    def verify(self) -> None:
+        is_written = [access is Access.WRITE for access in self.accesses]
+        wanted = [False] * self.read_count + [True] * len(self.region.yielded)
+        self.require(is_written == wanted, "needs one written array, last, for each yielded value")
+
+
+class Dispatch(Body, name="seq.dispatch"):
+    """Runs the body over arrays that all have the shape of its iteration space."""
+
+    reduced = Attribute[tuple[int, ...]]()
+
+    @property
+    def arrays(self) -> list[Value]:
+        return self.operands[: len(self.access)]
+
+    @property
+    def scalars(self) -> list[Value]:
+        return self.operands[len(self.access) :]
+
+    def verify(self) -> None:
+        super().verify()
+        self.require(all(isinstance(v.type, MemRef) for v in self.arrays), "works on memrefs")
+        self.require(len({v.shaped.shape for v in self.arrays}) == 1, "needs arrays of one shape")
+
+
+class Collapse(Op, name="seq.collapse"):
+    """Makes the shortest loop nest that visits arrays of one shape together.
+
+    At run time the parallel axes and the reduced axes are each sorted by stride, and merged where
+    every array's strides allow. The nest is valid until the next one is made.
+    """
+
+    arity = (None, 1, 0)
+    reduced = Attribute[tuple[int, ...]]()
+    access = Attribute[tuple[str, ...]]()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One arrangement of the arrays that gets code of its own."""
+
+    lanes: str
+    """The group, parallel or reduced, whose neighbouring elements go in neighbouring lanes."""
+    uniform: tuple[int, ...]
+    """The arrays that are the same in all those lanes."""
+
+
+class DispatchNest(Body, name="seq.dispatch_nest"):
+    """Runs the body over a nest, which is its first operand. It no longer knows any rank."""
+
+    spans = Attribute[tuple[str, ...]]()
+    """For each array, p if it varies along the parallel axes, and r if along the reduced ones."""
+    has_rows = Attribute[bool]()
+    """Some axes are reduced."""
+
+    @property
+    def nest(self) -> Value:
+        return self.operands[0]
+
+    @property
+    def arrays(self) -> list[Value]:
+        return self.nest.op.operands if self.nest.op else []
+
+    @property
+    def scalars(self) -> list[Value]:
+        return self.operands[1:]
+
+    @property
+    def layouts(self) -> list[Layout]:
+        self.require("layouts" in self.attrs, "has no layouts: run specialize-layout first")
+        return [Layout(**layout) for layout in self.attrs["layouts"]]
+
+    def verify(self) -> None:
+        super().verify()
+        self.require(isinstance(self.nest.op, Collapse), "needs a nest")
+        self.require(len(self.spans) == len(self.access), "needs a span for each array")
+
+
+def varying_axes(array: Value) -> set[int]:
+    """The axes along which a buffer is not known to be broadcast."""
+    return array.op.axes() if isinstance(array.op, View) else set(range(len(array.shaped.shape)))

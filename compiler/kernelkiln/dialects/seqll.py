@@ -1,0 +1,96 @@
+"""The low-level sequencer: pointers, byte offsets and byte ranges, all 64 bits wide.
+
+Each op that needs the runtime names the function in `abi.RUNTIME` that does its job.
+"""
+
+from __future__ import annotations
+
+from kernelkiln.dialects.ral import RuntimeOp
+from kernelkiln.ir.core import Op
+
+
+class ComputeOffset(Op, name="seqll.compute_offset"):
+    """The sum of index * byte stride, over its operands taken in pairs."""
+
+    pure = True
+    arity = (None, 1, 0)
+
+
+class ComputeRange(RuntimeOp, name="seqll.compute_range"):
+    """The bytes of so many items of so many bytes each. It fails the call if that overflows."""
+
+    target = "compute_range"
+
+
+class Data(RuntimeOp, name="seqll.data"):
+    target = "buffer_data"
+
+
+class Size(RuntimeOp, name="seqll.size"):
+    target = "buffer_size"
+
+
+class Stride(RuntimeOp, name="seqll.stride"):
+    target = "buffer_stride"
+
+
+class Broadcast(RuntimeOp, name="seqll.broadcast"):
+    target = "broadcast"
+
+
+class Count(RuntimeOp, name="seqll.count"):
+    target = "lead_count"
+
+
+class Assert(RuntimeOp, name="seqll.assert"):
+    target = "assert"
+
+
+class Output(RuntimeOp, name="seqll.output"):
+    target = "output"
+
+
+class Constant(RuntimeOp, name="seqll.constant"):
+    target = "constant"
+
+
+class Alloc(RuntimeOp, name="seqll.alloc"):
+    target = "alloc"
+
+
+class Dealloc(RuntimeOp, name="seqll.dealloc"):
+    target = "dealloc"
+
+
+class Collapse(RuntimeOp, name="seqll.collapse"):
+    target = "collapse"
+
+
+class DynamicDispatch(RuntimeOp, name="seqll.dynamic_dispatch"):
+    """Runs a CPU kernel over the tiles of a nest, on the thread pool."""
+
+    target = "run_tiles"
+
+
+class NestRank(RuntimeOp, name="seqll.nest_rank"):
+    target = "nest_rank"
+
+
+class NestCount(RuntimeOp, name="seqll.nest_count"):
+    target = "nest_count"
+
+
+class NestSize(RuntimeOp, name="seqll.nest_size"):
+    target = "nest_size"
+
+
+class NestStride(RuntimeOp, name="seqll.nest_stride"):
+    target = "nest_stride"
+
+
+class NestData(RuntimeOp, name="seqll.nest_data"):
+    target = "nest_data"
+
+
+class NestOffset(RuntimeOp, name="seqll.nest_offset"):
+    target = "nest_offset"
