@@ -1,0 +1,218 @@
+"""NumPy's reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.num import nums, select, values
+from kernelkiln.frontend import source
+from kernelkiln.frontend.operands import (
+    as_traced,
+    as_value,
+    axis_number,
+    axis_numbers,
+    broadcast_to,
+    require,
+    scalar_of,
+)
+from kernelkiln.frontend.traced import Traced, handles, size, unsupported
+from kernelkiln.frontend.ufuncs import op_for, store
+from kernelkiln.ir import extent as extents
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, Extent, Lead, Shape
+from kernelkiln.ir.types import BOOL, F64, I64, Scalar
+
+
+def _lowest(element: Scalar) -> Any:
+    return (
+        {"b": False, "f": -np.inf}[element.kind] if element.kind in "bf" else _limits(element).min
+    )
+
+
+def _highest(element: Scalar) -> Any:
+    return {"b": True, "f": np.inf}[element.kind] if element.kind in "bf" else _limits(element).max
+
+
+def _limits(element: Scalar) -> np.iinfo[Any]:
+    return np.iinfo(element.dtype)
+
+
+_IDENTITIES: dict[str, Callable[[Scalar], Any]] = {
+    "arith.add": lambda element: 0,
+    "arith.mul": lambda element: 1,
+    "arith.or": lambda element: 0,
+    "arith.xor": lambda element: 0,
+    "arith.and": lambda element: ~element.dtype.type(0),
+    "math.maximum": _lowest,
+    "math.minimum": _highest,
+    "math.fmax": lambda element: np.nan if element.kind == "f" else _lowest(element),
+    "math.fmin": lambda element: np.nan if element.kind == "f" else _highest(element),
+}
+
+
+def restore_axes(reduced: Value, shape: Shape, axes: Sequence[int]) -> Value:
+    """What `keepdims` does."""
+
+    def unit(extent: Extent) -> Extent:
+        lead = extent.lead
+        return Extent.of(Lead(()) | Lead((), lead.sized + lead.ranked)) if lead else ONE
+
+    kept = [extents.axis(number) for number in range(len(shape)) if number not in axes]
+    restored = tuple(unit(e) if number in axes else e for number, e in enumerate(shape))
+    return hlo.view(reduced, restored, kept)
+
+
+def _require_elements(shape: Shape, axes: Sequence[int], what: str) -> None:
+    for number in axes:
+        if not shape[number].is_unit:
+            name = "an axis of `...`" if shape[number].lead else shape[number]
+            require(shape[number] - 1, f"{what} needs at least one element, but {name} is 0")
+
+
+@handles((np.ufunc, "reduce"))
+def reduce_ufunc(
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Traced:
+    x = as_traced(array)
+    axes = axis_numbers(None if not x.extents and axis in (0, -1) else axis, x.extents)
+    element = scalar_of(ufunc.reduce(np.zeros(1, x.dtype), dtype=dtype).dtype)
+    op = op_for(ufunc.__name__, element)
+    if op not in _IDENTITIES:
+        raise unsupported(f"np.{ufunc.__name__}.reduce")
+    identity = element.dtype.type(_IDENTITIES[op](element))
+    if ufunc.identity is None and initial is None:
+        if where is not True:
+            raise source.error(f"np.{ufunc.__name__} with where= needs initial=")
+        _require_elements(x.extents, axes, f"the {ufunc.__name__}")
+    value = as_value(x, element)
+    if where is not True:
+        mask = Traced(broadcast_to(as_value(where, BOOL), x.extents))
+        value = as_value(np.where(mask, Traced(value), identity))
+    (value,) = hlo.reduce([value], axes, [identity], lambda a, b: [arith.elementwise(op, *a, *b)])
+    result = Traced(restore_axes(value, x.extents, axes) if keepdims else value)
+    if initial is not None:
+        result = ufunc(Traced(as_value(initial, element)), result)
+    return store(result, out[0] if isinstance(out, tuple) else out)
+
+
+def _handle_as(ufunc: np.ufunc, *functions: object) -> None:
+    """These reduce every axis by default, and only `sum` and `prod` take a dtype."""
+
+    @handles(*functions)
+    def reduce_all_by_default(a: Any, axis: Any = None, *more: Any, **named: Any) -> Traced:
+        skipped: list[Any] = [None] if more and ufunc not in (np.add, np.multiply) else []
+        return reduce_ufunc(ufunc, a, axis, *skipped, *more, **named)
+
+
+_handle_as(np.add, np.sum)
+_handle_as(np.multiply, np.prod)
+_handle_as(np.maximum, np.max, np.amax)
+_handle_as(np.minimum, np.min, np.amin)
+_handle_as(np.logical_or, np.any)
+_handle_as(np.logical_and, np.all)
+
+
+@handles(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Traced:
+    return reduce_ufunc(np.add, a != 0, axis, keepdims=keepdims)
+
+
+@handles(np.ptp)
+def peak_to_peak(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Traced:
+    return store(a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims), out)
+
+
+def _count(x: Traced, axis: Any, keepdims: bool, where: Any) -> Any:
+    """How many elements go into each result, as a number that adapts to the result's type."""
+    if where is True:
+        return size(extents.product(x.extents[n] for n in axis_numbers(axis, x.extents)))
+    mask = Traced(broadcast_to(as_value(where, BOOL), x.extents))
+    return Traced(count_nonzero(mask, axis, keepdims=keepdims).value, weak=True)
+
+
+@handles(np.mean)
+def mean(
+    a: Traced,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Traced:
+    dtype = dtype or (F64.dtype if a.element.kind in "biu" else a.dtype)
+    total = reduce_ufunc(np.add, a, axis, dtype, keepdims=keepdims, where=where)
+    return store((total / _count(a, axis, keepdims, where)).astype(dtype), out)
+
+
+@handles(np.var)
+def variance(
+    a: Traced,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    correction: Any = None,
+) -> Traced:
+    """In two passes, which do not cancel."""
+    deviation: Any = np.subtract(a, mean(a, axis, dtype, keepdims=True, where=where))
+    total: Any = reduce_ufunc(
+        np.add, deviation * deviation, axis, dtype, None, keepdims, where=where
+    )
+    freedom = _count(a, axis, keepdims, where) - (ddof if correction is None else correction)
+    if isinstance(freedom, Traced):
+        freedom = Traced(as_value(np.maximum(freedom, 0)), weak=True)
+    else:
+        freedom = max(freedom, 0)
+    return store((total / freedom).astype(total.dtype), out)
+
+
+@handles(np.std)
+def standard_deviation(
+    a: Traced, axis: Any = None, dtype: Any = None, out: Any = None, *more: Any, **named: Any
+) -> Traced:
+    return store(as_traced(np.sqrt(variance(a, axis, dtype, None, *more, **named))), out)
+
+
+def _position_of_extreme(
+    name: str, a: Traced, axis: Any = None, out: Any = None, *, keepdims: bool = False
+) -> Traced:
+    """As in NumPy, a NaN beats every number, and the first of equals wins."""
+    shape = a.extents
+    if axis is None:
+        axes, positions = list(range(len(shape))), hlo.positions(shape)
+    else:
+        axes = [axis_number(axis, shape)]
+        positions = hlo.view(hlo.positions((shape[axes[0]],)), shape, [extents.axis(axes[0])])
+    _require_elements(shape, axes, name)
+
+    def combine(first: list[Value], second: list[Value]) -> list[Value]:
+        (x, i), (y, j) = nums(first), nums(second)
+        beats, ties = x > y if name == "argmax" else x < y, x.eq(y)
+        if a.element.kind == "f":
+            beats, ties = beats | (x.ne(x) & y.eq(y)), ties | (x.ne(x) & y.ne(y))
+        wins = beats | (ties & (i < j))
+        return values([select(wins, x, y), select(wins, i, j)])
+
+    worst = _lowest(a.element) if name == "argmax" else _highest(a.element)
+    _, found = hlo.reduce([a.value, positions], axes, [worst, _highest(I64)], combine)
+    return store(Traced(restore_axes(found, shape, axes) if keepdims else found), out)
+
+
+handles(np.argmax)(partial(_position_of_extreme, "argmax"))
+handles(np.argmin)(partial(_position_of_extreme, "argmin"))

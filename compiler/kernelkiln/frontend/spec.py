@@ -1,0 +1,109 @@
+"""`@kk.kernel`, and the variants that it stands for."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from kernelkiln.diagnostics import CompileError, Location
+from kernelkiln.frontend import source
+from kernelkiln.frontend.signature import Parameter, parse_signature, parse_types
+from kernelkiln.ir.types import Scalar, Type
+from kernelkiln.options import Options
+
+MAX_VARIANTS = 4096
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What the decorator says."""
+
+    signature: str
+    parameters: list[Parameter]
+    variables: dict[str, tuple[Scalar, ...]]
+    options: dict[str, Any]
+    location: Location | None
+
+
+class Kernel:
+    """A decorated function. Calling it runs the function as it is, in NumPy."""
+
+    def __init__(self, function: Callable[..., Any], declaration: Declaration) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._declaration = declaration
+        self._parameter_names = _parameter_names(function, declaration)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    function: Callable[..., Any]
+    declaration: Declaration
+    parameters: dict[str, Type]
+
+
+def kernel(signature: str, /, **settings: Any) -> Callable[[Callable[..., Any]], Kernel]:
+    """Mark a NumPy function as a kernel.
+
+    `signature` lists its parameters, as in `"f32, T[..., n]"`. A keyword is an option, such as
+    `fast_math=True`, or the values of a type variable, such as `T="f32 f64"`.
+    """
+    location = source.here()
+    options = {name: value for name, value in settings.items() if name in Options.names()}
+    try:
+        if not isinstance(signature, str):
+            raise CompileError("a kernel needs a signature", note='write @kk.kernel("f32[...]")')
+        Options.of(options)
+        variables = {name: value for name, value in settings.items() if name not in options}
+        parameters = parse_signature(signature, variables)
+        types = {name: parse_types(name, listed) for name, listed in variables.items()}
+        if prod(map(len, types.values())) > MAX_VARIANTS:
+            raise CompileError(f"a kernel has at most {MAX_VARIANTS} variants")
+    except CompileError as fault:
+        raise CompileError(fault.message, location, fault.note) from None
+    declaration = Declaration(signature, parameters, types, options, location)
+    return lambda function: Kernel(function, declaration)
+
+
+def variants_of(name: str, spec: Kernel) -> Iterator[Variant]:
+    declaration = spec._declaration
+    for choice in itertools.product(*declaration.variables.values()):
+        bound = dict(zip(declaration.variables, choice, strict=True))
+        named = zip(spec._parameter_names, declaration.parameters, strict=True)
+        yield Variant(
+            "_".join([name, *(scalar.name for scalar in choice)]),
+            spec._function,
+            declaration,
+            {own: parameter.type(own, bound) for own, parameter in named},
+        )
+
+
+def _parameter_names(function: Callable[..., Any], declaration: Declaration) -> list[str]:
+    """Parameters past those of the signature keep their defaults, as build-time constants."""
+    signature = inspect.signature(function)
+    count = len(declaration.parameters)
+    positional = [
+        name
+        for name, p in signature.parameters.items()
+        if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    ]
+    unlisted = list(signature.parameters.values())[count:]
+    if len(positional) < count or any(p.default is p.empty for p in unlisted):
+        raise CompileError(
+            f"the signature lists {count} parameters, but the function takes {signature}",
+            declaration.location,
+            "give one entry for each parameter, and each parameter a name of its own",
+        )
+    return positional[:count]

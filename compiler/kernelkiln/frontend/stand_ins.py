@@ -1,0 +1,123 @@
+"""What `kk` adds to NumPy: the functions that it lacks, and those that bypass tracing.
+
+Each works both in a traced kernel and on ordinary arrays.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.scalar_ops import SCALAR_OPS
+from kernelkiln.frontend import source
+from kernelkiln.frontend.operands import as_shape, as_value, broadcast_to, scalar_of
+from kernelkiln.frontend.traced import (
+    OpenShape,
+    Traced,
+    current_trace,
+    dispatch,
+    extent_of,
+    handles,
+    size,
+)
+from kernelkiln.ir.extent import ZERO, Extent, call
+
+
+def erf(x: Any) -> Any:
+    """The error function."""
+    return _special_function("math.erf", x)
+
+
+def rsqrt(x: Any) -> Any:
+    """`1 / np.sqrt(x)`."""
+    return 1 / np.sqrt(x)
+
+
+def asarray(a: Any, dtype: Any = None) -> Any:
+    """`np.asarray`, also for traced arrays and symbolic extents."""
+    return _traced_or(np.asarray, asarray, a, dtype)
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    """`np.full`, also with symbolic extents or a traced value."""
+    return _traced_or(np.full, full, shape, fill_value, dtype)
+
+
+def zeros(shape: Any, dtype: Any = float) -> Any:
+    """`np.zeros`, also with symbolic extents."""
+    return full(shape, 0, dtype)
+
+
+def ones(shape: Any, dtype: Any = float) -> Any:
+    """`np.ones`, also with symbolic extents."""
+    return full(shape, 1, dtype)
+
+
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    """`np.arange`, also between symbolic extents."""
+    start, stop = (0, start) if stop is None else (start, stop)
+    is_symbolic = isinstance(start, Traced) or isinstance(stop, Traced)
+    if is_symbolic:
+        return dispatch(arange, start, stop, step, dtype)
+    return np.arange(start, stop, step, dtype=dtype)
+
+
+def _traced_or(in_numpy: Callable[..., Any], traced: Callable[..., Any], *args: Any) -> Any:
+    return in_numpy(*args) if current_trace.get() is None else dispatch(traced, *args)
+
+
+def _special_function(name: str, *operands: Any) -> Any:
+    """As in SciPy, integers are computed in f64."""
+    if any(isinstance(operand, Traced) for operand in operands):
+        return dispatch(_special_function, name, *operands)
+    arrays = [np.asarray(operand) for operand in operands]
+    return SCALAR_OPS[name].evaluate(
+        *(a.astype(float) if a.dtype.kind in "biu" else a for a in arrays)
+    )[()]
+
+
+@handles(_special_function)
+def _trace_special_function(name: str, x: Traced) -> Traced:
+    element = scalar_of(float) if x.element.kind in "biu" else x.element
+    return Traced(arith.elementwise(name, as_value(x, element)))
+
+
+@handles(asarray)
+def _trace_asarray(a: Any, dtype: Any) -> Traced:
+    return Traced(as_value(a, None if dtype is None else scalar_of(dtype)))
+
+
+@handles(full)
+def _trace_full(shape: Any, fill_value: Any, dtype: Any) -> Traced:
+    return Traced(broadcast_to(_trace_asarray(fill_value, dtype).value, as_shape(shape)))
+
+
+@handles(arange)
+def _trace_arange(start: Any, stop: Any, step: Any, dtype: Any) -> Traced:
+    step = operator.index(step)
+    if step == 0:
+        raise source.error("the step of a range cannot be 0")
+    span = (extent_of(stop) - extent_of(start)) * (1 if step > 0 else -1)
+    length = call("floordiv", call("max", span, ZERO) + (abs(step) - 1), Extent.of(abs(step)))
+    positions: Any = Traced(hlo.positions(as_shape(size(length))))
+    return _trace_asarray(positions * step + start, dtype)
+
+
+@handles(np.full_like)
+def _trace_full_like(a: Traced, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Traced:
+    shape = OpenShape(a.extents) if shape is None else shape
+    return _trace_full(shape, fill_value, a.dtype if dtype is None else dtype)
+
+
+@handles(np.zeros_like, np.empty_like)
+def _trace_zeros_like(a: Traced, dtype: Any = None, *, shape: Any = None) -> Traced:
+    return _trace_full_like(a, 0, dtype, shape=shape)
+
+
+@handles(np.ones_like)
+def _trace_ones_like(a: Traced, dtype: Any = None, *, shape: Any = None) -> Traced:
+    return _trace_full_like(a, 1, dtype, shape=shape)

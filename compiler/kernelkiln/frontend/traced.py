@@ -1,0 +1,334 @@
+"""What a spec gets in place of an array. Using it builds `hlo`.
+
+This file is the Python surface alone. The meaning of each NumPy function is registered in
+`HANDLERS` by `ufuncs`, `reductions`, `views` and `stand_ins`.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partialmethod
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects import hlo
+from kernelkiln.dialects.shape import extent_value
+from kernelkiln.frontend import source
+from kernelkiln.ir import extent as extents
+from kernelkiln.ir.core import Value, cursor
+from kernelkiln.ir.extent import Extent, Shape
+from kernelkiln.ir.types import Scalar
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+HANDLERS: dict[object, Callable[..., Any]] = {}
+
+
+def handles(*functions: object) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(functions, handler))
+        return handler
+
+    return register
+
+
+@dataclass
+class Trace:
+    """The tracing of one variant."""
+
+    escapes: list[CompileError] = field(default_factory=list)
+    """NumPy swallows some of these and raises its own vaguer error, so they are kept."""
+
+
+current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
+    """Trace one call of a NumPy function, at the position of the user's code."""
+    if current_trace.get() is None:
+        raise source.error("a traced array is used after its kernel has been traced")
+    if function not in HANDLERS:
+        name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.", 1)
+        raise unsupported(name)
+    cursor().location = source.here()
+    return HANDLERS[function](*args, **kwargs)
+
+
+def unsupported(what: str) -> CompileError:
+    return source.error(
+        f"{what} is not supported in a kernel",
+        "write it with the functions that docs/specs.md lists, or apply it outside the kernel",
+    )
+
+
+def _escape(what: str, note: str) -> NoReturn:
+    fault = source.error(f"{what} needs a value that is known only when the kernel runs", note)
+    if trace := current_trace.get():
+        trace.escapes.append(fault)
+    raise fault
+
+
+class Traced:
+    __hash__: Any = None
+
+    def __init__(self, value: Value, *, weak: bool = False, argument: str | None = None) -> None:
+        self._value = value
+        self._trace = current_trace.get()
+        self.weak = weak
+        """It stands for a Python number, which takes the type of the array that it meets."""
+        self.argument = argument
+
+    @property
+    def value(self) -> Value:
+        if self._trace is not current_trace.get():
+            raise source.error(
+                "this array was traced in another kernel or variant",
+                "do not keep traced arrays in globals or caches",
+            )
+        return self._value
+
+    def overwrite(self, value: Value) -> None:
+        if self.argument:
+            raise source.error(
+                f"a kernel cannot change its argument `{self.argument}`",
+                "write `x = x + y` for `x += y`; the caller can pass out= to work in place",
+            )
+        self._value = value
+
+    @property
+    def extents(self) -> Shape:
+        return self.value.shaped.shape
+
+    @property
+    def element(self) -> Scalar:
+        return self.value.element
+
+    @property
+    def has_lead(self) -> bool:
+        return self.value.shaped.lead is not None
+
+    def require_rank(self, what: str) -> int:
+        if self.has_lead:
+            raise needs_rank(what)
+        return len(self.extents)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.element.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.element.size
+
+    @property
+    def shape(self) -> tuple[int | Size, ...] | OpenShape:
+        return OpenShape(self.extents) if self.has_lead else tuple(map(size, self.extents))
+
+    @property
+    def ndim(self) -> int:
+        return self.require_rank("`ndim`")
+
+    @property
+    def size(self) -> int | Size:
+        return size(extents.product(self.extents))
+
+    @property
+    def T(self) -> Any:
+        return dispatch(np.transpose, self)
+
+    @property
+    def mT(self) -> Any:
+        return dispatch(np.matrix_transpose, self)
+
+    def transpose(self, *axes: Any) -> Any:
+        is_sequence = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
+        return dispatch(np.transpose, self, axes[0] if is_sequence else axes or None)
+
+    def __getattr__(self, name: str) -> Any:
+        """Most methods and properties of arrays are the NumPy function of the same name."""
+        function = getattr(np, name, None)
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"an array has no attribute '{name}'")
+        if function not in HANDLERS:
+            raise unsupported(f"`.{name}`")
+        if not callable(getattr(np.ndarray, name)):
+            return dispatch(function, self)
+        return lambda *args, **kwargs: dispatch(function, self, *args, **kwargs)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if (np.ufunc, method) not in HANDLERS:
+            raise unsupported(f"np.{ufunc.__name__}.{method}")
+        return dispatch((np.ufunc, method), ufunc, *inputs, **kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return dispatch(function, *args, **kwargs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return dispatch(operator.getitem, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise source.error("assignment into an array is not supported", "use np.where")
+
+    def __len__(self) -> int:
+        if not self.require_rank("`len`"):
+            raise TypeError("a 0-d array has no length")
+        if (length := self.extents[0].static) is None:
+            _escape("`len` or a loop over an array", "use x.shape[0], or whole-array operations")
+        return length
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([self[position] for position in range(len(self))])
+
+    def __bool__(self) -> NoReturn:
+        _escape("`if`, `and`, `or`, `min` or `max`", "use np.where, &, |, np.minimum or np.maximum")
+
+    def __index__(self) -> NoReturn:
+        _escape(
+            "a Python integer",
+            "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's, and .astype for int()",
+        )
+
+    def __float__(self) -> NoReturn:
+        _escape(
+            "a Python number",
+            "use np.sqrt for math.sqrt and so on, and kk.asarray(x, np.float32) for np.float32(x)",
+        )
+
+    __int__ = __index__
+    __complex__ = __float__
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        _escape(
+            "a NumPy array or scalar",
+            "use kk.asarray(x, dtype) or x.astype(dtype) for np.asarray(x) and np.float32(x)",
+        )
+
+    def __repr__(self) -> str:
+        return f"<traced {describe(self.extents, self.element.name)}>"
+
+    def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
+        operands = (*others, self) if reflected else (self, *others)
+        result = dispatch((np.ufunc, "__call__"), ufunc, *operands)
+        if isinstance(result, Traced) and result.element.kind != "b":
+            result.weak = all(map(is_weak, operands))
+        return result
+
+    def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
+        if not self.extents:  # NumPy has a scalar here, which is rebound and not changed.
+            return self._operate(ufunc, other)
+        return dispatch((np.ufunc, "__call__"), ufunc, self, other, out=(self,))
+
+
+_ARITHMETIC = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
+    "floordiv": np.floor_divide, "mod": np.remainder, "divmod": np.divmod, "pow": np.power,
+    "matmul": np.matmul, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
+    "lshift": np.left_shift, "rshift": np.right_shift,
+}  # fmt: skip
+_OTHER_OPERATORS = {
+    "neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert,
+    "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater,
+    "ge": np.greater_equal,
+}  # fmt: skip
+
+
+def _operate(self: Traced, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
+    return self._operate(ufunc, *others, reflected=reflected)
+
+
+for _name, _ufunc in (_ARITHMETIC | _OTHER_OPERATORS).items():
+    setattr(Traced, f"__{_name}__", partialmethod(_operate, _ufunc))
+for _name, _ufunc in _ARITHMETIC.items():
+    setattr(Traced, f"__r{_name}__", partialmethod(_operate, _ufunc, reflected=True))
+    setattr(Traced, f"__i{_name}__", partialmethod(Traced._operate_in_place, _ufunc))
+
+
+class Size(Traced):
+    """A symbolic integer, such as `x.shape[0]`. It stays one under integer arithmetic."""
+
+    def __init__(self, extent: Extent) -> None:
+        self.extent = extent
+        self.weak = True
+        self.argument = None
+
+    @property
+    def value(self) -> Value:
+        return hlo.splat(extent_value(self.extent), ())
+
+    def __repr__(self) -> str:
+        return str(self.extent)
+
+    def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
+        if len(others) == 1 and isinstance(others[0], int | Size):
+            a, b = self.extent, extent_of(others[0])
+            a, b = (b, a) if reflected else (a, b)
+            if ufunc in _EXTENT_ARITHMETIC:
+                return size(_EXTENT_ARITHMETIC[ufunc](a, b))
+            if "ll->?" in ufunc.types and (difference := (a - b).static) is not None:
+                return bool(ufunc(difference, 0))
+        if ufunc is np.negative:
+            return size(-self.extent)
+        return super()._operate(ufunc, *others, reflected=reflected)
+
+
+_EXTENT_ARITHMETIC: dict[np.ufunc, Callable[[Extent, Extent], Extent]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.floor_divide: lambda a, b: extents.call("floordiv", a, b),
+    np.remainder: lambda a, b: extents.call("mod", a, b),
+}
+
+
+@dataclass(frozen=True)
+class OpenShape:
+    """The shape of an array with `...`. It can only be indexed from the end."""
+
+    extents: Shape
+
+    def __getitem__(self, key: int | slice) -> Any:
+        named = tuple(map(size, self.extents[1:]))
+        bounds = [key.start, key.stop] if isinstance(key, slice) else [key]
+        if any(bound is not None and not -len(named) <= bound < 0 for bound in bounds):
+            raise needs_rank("this part of `shape`")
+        if isinstance(key, slice) and key.start is None:
+            if key.step is not None:
+                raise needs_rank("this part of `shape`")
+            return OpenShape(self.extents[key])
+        return named[key]
+
+    def __add__(self, more: tuple[Any, ...]) -> OpenShape:
+        return OpenShape(self.extents + tuple(map(extent_of, more)))
+
+    def __len__(self) -> NoReturn:
+        raise needs_rank("the length of `shape`")
+
+    __iter__ = __len__
+
+
+def size(extent: Extent) -> int | Size:
+    return Size(extent) if extent.static is None else extent.static
+
+
+def extent_of(number: Any) -> Extent:
+    return number.extent if isinstance(number, Size) else Extent.of(operator.index(number))
+
+
+def is_weak(operand: object) -> bool:
+    return operand.weak if isinstance(operand, Traced) else type(operand) in (int, float, complex)
+
+
+def needs_rank(what: str) -> CompileError:
+    return source.error(
+        f"{what} depends on the rank, which `...` leaves open",
+        "name the axes in the signature, as in f32[..., m, n], and count them from the end",
+    )
+
+
+def describe(shape: Shape, element: str = "") -> str:
+    return f"{element}[{', '.join('...' if size.lead else str(size) for size in shape)}]"
