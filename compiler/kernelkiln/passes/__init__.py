@@ -1,0 +1,1 @@
+"""One file for each pass. A pass changes a module in place; `pipeline` gives their order."""

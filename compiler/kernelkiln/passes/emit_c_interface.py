@@ -1,0 +1,85 @@
+"""Describe the variant to the runtime, and wrap it in its exported entry point.
+
+    func.func @axpy.cpu(%ctx: !ral.context) attributes {argument_types = [f32, memref<...>]}
+gains
+    ptr.global {sym_name = "kk_variant.axpy", words = [<its signature and programs>]}
+    func.func @_mlir_ciface_demo_axpy(%results: !llvm.ptr, %ctx: !llvm.ptr, %a: f32, %x: !llvm.ptr)
+
+The entry point only packs its arguments. The runtime checks them against the table.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kernelkiln import abi
+from kernelkiln.dialects import builtin, llvm, ptr
+from kernelkiln.dialects.num import nums
+from kernelkiln.ir.core import SymbolRef, building
+from kernelkiln.ir.types import BOOL, I8, PTR, SCALARS, Scalar, Shaped, Type, element_of
+
+
+def emit_c_interface(module: builtin.Module) -> None:
+    programs: dict[str, list[builtin.Func]] = {}
+    for function in module.functions:
+        if function.device:
+            programs.setdefault(function.attrs["variant"], []).append(function)
+    for name, by_device in programs.items():
+        with building(module.region, by_device[0].location):
+            table = abi.variant_symbol(name)
+            ptr.Global.build(sym_name=table, words=_variant(name, by_device), linked=True)
+            types = by_device[0].attrs["argument_types"]
+            _entry_point(f"_mlir_ciface_{module.library}_{name}", table, types)
+
+
+def _variant(name: str, programs: list[builtin.Func]) -> tuple[Any, ...]:
+    attrs = programs[0].attrs
+    arguments, results = attrs["argument_types"], attrs["result_types"]
+    names = attrs.get("parameters") or [f"arg{number}" for number in range(len(arguments))]
+    symbols: list[str] = []
+    parameters: tuple[Any, ...] = ()
+    for own, type_ in zip(names, arguments, strict=True):
+        parameters += _parameter(own, type_, _extents(type_, symbols))
+    for number, type_ in enumerate(results):
+        parameters += _parameter(f"out[{number}]" if len(results) > 1 else "out", type_, ())
+    by_device = {program.device: SymbolRef(program.sym_name) for program in programs}
+    return abi.VARIANT.words(
+        name=name,
+        parameter_count=len(arguments),
+        result_count=len(results),
+        parameters=parameters,
+        symbol_count=len(symbols),
+        symbols=tuple(symbols),
+        programs=tuple(by_device.get(device, 0) for device in abi.DEVICES),
+    )
+
+
+def _parameter(name: str, type_: Type, extents: tuple[int, ...]) -> tuple[Any, ...]:
+    passing, rank = abi.Passing.SCALAR, 0
+    if isinstance(type_, Shaped):
+        passing = abi.Passing.UNRANKED if type_.lead else abi.Passing.RANKED
+        rank = len(type_.named_shape)
+    number = SCALARS.index(element_of(type_))
+    return abi.PARAMETER.words(name=name, type=number, passing=passing, rank=rank, extents=extents)
+
+
+def _extents(type_: Type, symbols: list[str]) -> tuple[int, ...]:
+    """Adds the symbols that appear for the first time."""
+    encoded = []
+    for extent in type_.named_shape if isinstance(type_, Shaped) else ():
+        if extent.static is None and str(extent) not in symbols:
+            symbols.append(str(extent))
+        encoded.append(-1 - symbols.index(str(extent)) if extent.static is None else extent.static)
+    return tuple(encoded)
+
+
+def _entry_point(symbol: str, table: str, arguments: tuple[Type, ...]) -> None:
+    # C promises only the low byte of a bool.
+    by_value = [I8 if t is BOOL else t if isinstance(t, Scalar) else PTR for t in arguments]
+    function = builtin.function(symbol, [PTR, PTR, *by_value], exported=True)
+    with building(function.region):
+        results, context, *rest = nums(function.region.args)
+        llvm.call_void(
+            "kk_call_ciface", ptr.address_of_symbol(table), context, results, ptr.pack(rest)
+        )
+        builtin.Return.build()

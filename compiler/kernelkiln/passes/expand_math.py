@@ -1,0 +1,30 @@
+"""Write every `math` op in primitives, as `mathlib` defines it.
+
+    %y = math.maximum %a, %b : i32
+becomes
+    %0 = arith.gt %a, %b : (i32, i32) -> i1
+    %y = arith.select %0, %a, %b : (i1, i32, i32) -> i32
+"""
+
+from __future__ import annotations
+
+from kernelkiln.dialects import arith
+from kernelkiln.dialects.builtin import Module
+from kernelkiln.dialects.num import nums
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
+from kernelkiln.ir.types import Scalar
+from kernelkiln.mathlib import EXPANSIONS
+
+
+def expand_math(module: Module) -> None:
+    convert_partially(module, {arith.Elementwise: _expand})
+    merge_duplicates(module.region)
+    remove_dead_ops(module.region)
+
+
+def _expand(op: arith.Elementwise) -> list[Value] | None:
+    if op.name not in EXPANSIONS or not isinstance(op.result.type, Scalar):
+        return None
+    stated = [op.result.element] if op.definition.result == "stated" else []
+    return [EXPANSIONS[op.name](*nums(op.operands), *stated).value]

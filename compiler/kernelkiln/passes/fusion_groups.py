@@ -1,0 +1,272 @@
+"""Decides which ops share a pass over memory. `fuse` then builds what is decided here.
+
+One walk goes from the results back to the arguments. Each group *demands* values at an index, and
+the op that defines a value is either computed inside every group that demands it, or stored.
+Groups run in the reverse of the order in which they are made. A stored value is computed by the
+first of its readers to run, or by a group that runs before them all, so no cycle can arise.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.ir.core import Op, Region, Value
+from kernelkiln.ir.extent import ZERO, Axis, Shape, axis, identity
+from kernelkiln.ir.types import Tensor
+
+Index = Shape
+
+WORTH_STORING = 12
+"""The cost above which storing a value beats computing it twice."""
+MAX_READS = 40
+MAX_REDUCTIONS = 12
+SIBLINGS_TRIED = 8
+
+
+@dataclass(eq=False)
+class Group:
+    number: int
+    space: Shape
+    reduced: tuple[int, ...] = ()
+    steps: list[tuple[Op, Index]] = field(default_factory=list)
+    """What it computes, last first. A reduction's index is that of its results."""
+    reads: dict[tuple[Value, Index], None] = field(default_factory=dict)
+    writes: list[tuple[Value, Index]] = field(default_factory=list)
+    reductions: int = 0
+    sources: int = 0
+
+    @property
+    def axes(self) -> list[int]:
+        return list(range(len(self.space)))
+
+    @property
+    def parallel(self) -> list[int]:
+        return [number for number in self.axes if number not in self.reduced]
+
+    def extents(self, axes: list[int] | tuple[int, ...]) -> Shape:
+        return tuple(self.space[number] for number in axes)
+
+    def covered(self, shape: Shape, index: Index, *, exactly: bool) -> list[int] | None:
+        """The axes along which `index` visits every element once, if it does.
+
+        Unless `exactly`, the tensor's `...` may be broadcast to the group's.
+        """
+        axes = []
+        for extent, entry in zip(shape, index, strict=True):
+            if not extent.is_unit:
+                if not isinstance(atom := entry.atom, Axis) or atom.number in axes:
+                    return None
+                if self.space[atom.number] != extent and (exactly or not extent.lead):
+                    return None
+                axes.append(atom.number)
+        return sorted(axes)
+
+    def take_rows(self, parallel: list[int], row: Shape) -> bool:
+        """Make this a group with these parallel axes and rows of this shape, if it can be one."""
+        if not self.reduced and parallel == self.axes:
+            self.space += row
+        rest = tuple(number for number in self.axes if number not in parallel)
+        if self.extents(rest) != row or self.reduced not in ((), rest):
+            return False
+        self.reduced = rest
+        return True
+
+    def operand_index(self, op: hlo.Reduce, index: Index) -> Index:
+        kept, reduced = iter(index), iter(self.reduced)
+        return tuple(
+            next(kept) if number not in op.axes else ZERO if extent.is_unit else axis(next(reduced))
+            for number, extent in enumerate(op.operands[0].shaped.shape)
+        )
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of a tensor from the ops that lead up to it."""
+
+    cost: int = 0
+    """Of computing an element from stored values and the results of reductions."""
+    sources: int = 0
+    """A bit for each argument or constant that it depends on. With none, it is one scalar."""
+    row: Shape | None = None
+    """If each element comes from reducing one row, the shape of that row."""
+
+
+def find_groups(function: Region) -> list[Group]:
+    """The groups, in the order in which they must run."""
+    return _Grouper(function).groups[::-1]
+
+
+def is_stored_already(value: Value) -> bool:
+    return not isinstance(value.op, arith.Elementwise | hlo.View | hlo.Splat | hlo.Reduce)
+
+
+def operand_indices(group: Group, op: Op, index: Index) -> list[Index]:
+    """Where `op` needs each of its tensor operands, to give its result at `index`."""
+    if isinstance(op, hlo.View):
+        index = tuple(entry.at(index) for entry in op.index)
+    elif isinstance(op, hlo.Reduce):
+        index = group.operand_index(op, index)
+    return [index for operand in op.operands if isinstance(operand.type, Tensor)]
+
+
+class _Grouper:
+    def __init__(self, function: Region) -> None:
+        self.groups: list[Group] = []
+        self._facts = _gather_facts(function)
+        self._returned = Counter(function.yielded)
+        self._demands: dict[Value, dict[tuple[Group, Index], None]] = defaultdict(dict)
+        for op in reversed(function.body):
+            if op.results and not is_stored_already(op.results[0]):
+                self._place(op)
+        for value, count in self._returned.items():
+            if is_stored_already(value):
+                group, index = self._producer(value, [])
+                group.writes += [(value, index)] * count
+                self._demand(value, group, index)
+
+    def _demand(self, value: Value, group: Group, index: Index) -> None:
+        if is_stored_already(value):
+            group.reads[value, index] = None
+        else:
+            self._demands[value][group, index] = None
+
+    def _place(self, op: Op) -> None:
+        uses = list({use: None for result in op.results for use in self._demands[result]})
+        is_returned = any(result in self._returned for result in op.results)
+        if not is_returned and self._fuses_into_all(op, uses):
+            for group, index in uses:
+                self._compute(op, group, index)
+            return
+        group, index = self._producer(op.results[0], uses)
+        self._compute(op, group, index)
+        for result in op.results:
+            readers = [use for use in self._demands[result] if use != (group, index)]
+            group.writes += [(result, index)] * max(self._returned[result], bool(readers))
+            for reader, at in readers:
+                reader.reads[result, at] = None
+
+    def _compute(self, op: Op, group: Group, index: Index) -> None:
+        group.steps.append((op, index))
+        group.reductions += isinstance(op, hlo.Reduce)
+        for operand, at in zip(op.operands, operand_indices(group, op, index), strict=False):
+            self._demand(operand, group, at)
+
+    def _fuses_into_all(self, op: Op, uses: list[tuple[Group, Index]]) -> bool:
+        if isinstance(op, hlo.Reduce):
+            return not uses or (len(uses) == 1 and self._stitch(op, *uses[0], exactly=False))
+        facts = self._facts[op.result]
+        if not isinstance(op, arith.Elementwise) or not facts.sources:
+            return True
+        if any(len(group.reads) >= MAX_READS for group, _ in uses):
+            return False
+        if facts.cost <= WORTH_STORING:
+            return True
+        return len(uses) < 2 and (facts.row is not None or not any(_repeats(*u) for u in uses))
+
+    def _stitch(self, op: hlo.Reduce, group: Group, index: Index, *, exactly: bool) -> bool:
+        """Make room in `group` for the reduction, if its rows can be the group's rows."""
+        shape = op.results[0].shaped.shape
+        parallel = group.covered(shape, index, exactly=exactly)
+        if parallel is None or group.reductions >= MAX_REDUCTIONS:
+            return False
+        adds_axes = not group.reduced and parallel == group.axes
+        # Otherwise a broadcast `...` would have one row reduced again for each of its copies.
+        if adds_axes and group.covered(shape, index, exactly=True) is None:
+            return False
+        return group.take_rows(parallel, _row_of(op))
+
+    def _can_store(self, value: Value, group: Group, index: Index) -> bool:
+        if isinstance(value.op, hlo.Reduce):
+            return self._stitch(value.op, group, index, exactly=True)
+        axes, row = group.covered(value.shaped.shape, index, exactly=True), self._facts[value].row
+        if axes is None or len(group.reads) >= MAX_READS:
+            return False
+        return axes in (group.axes, group.parallel) or bool(row and group.take_rows(axes, row))
+
+    def _producer(self, value: Value, uses: list[tuple[Group, Index]]) -> tuple[Group, Index]:
+        """The group that will compute and store `value`: a reader, a sibling, or a new one."""
+        first_reader = max((group.number for group, _ in uses), default=-1)
+        candidates = [use for use in uses if use[0].number == first_reader]
+        candidates = candidates if len(candidates) == 1 else []
+        facts, shape = self._facts[value], value.shaped.shape
+        for group in self.groups[first_reader + 1 :][-SIBLINGS_TRIED:]:
+            if group.sources & facts.sources:
+                candidates += [(group, _index_over(shape, a)) for a in _fitting_axes(value, group)]
+        for group, index in candidates:
+            if self._can_store(value, group, index):
+                group.sources |= facts.sources
+                return group, index
+        group = Group(len(self.groups), _without_units(shape), sources=facts.sources)
+        self.groups.append(group)
+        index = _index_over(shape, group.axes)
+        if facts.row:
+            group.take_rows(group.axes, facts.row)
+        return group, index
+
+
+def _fitting_axes(value: Value, group: Group) -> list[list[int]]:
+    """The sets of the group's axes that have the value's shape."""
+    choices = [group.axes, group.parallel]
+    if isinstance(op := value.op, hlo.Reduce):
+        source = op.operands[0].shaped.shape
+        numbers = [number for number, extent in enumerate(source) if not extent.is_unit]
+        if _without_units(source) == group.space:
+            choices.insert(0, [i for i, number in enumerate(numbers) if number not in op.axes])
+    wanted = _without_units(value.shaped.shape)
+    return [axes for axes in choices if group.extents(axes) == wanted]
+
+
+def _repeats(group: Group, index: Index) -> bool:
+    """Whether the group's inner loop would compute the same elements again and again."""
+    axes = {number for entry in index for number in entry.axes()}
+    return len(axes) < len(group.space) and not axes.isdisjoint(group.reduced or group.axes[-1:])
+
+
+def _index_over(shape: Shape, axes: list[int]) -> Index:
+    numbers = iter(axes)
+    return tuple(ZERO if extent.is_unit else axis(next(numbers)) for extent in shape)
+
+
+def _without_units(shape: Shape) -> Shape:
+    return tuple(extent for extent in shape if not extent.is_unit)
+
+
+def _row_of(op: hlo.Reduce) -> Shape:
+    shape = op.operands[0].shaped.shape
+    row = _without_units(tuple(shape[number] for number in op.axes))
+    op.require(row, "reduces nothing: run simplify first")
+    return row
+
+
+def _gather_facts(function: Region) -> dict[Value, Facts]:
+    facts = {argument: Facts(sources=1 << bit) for bit, argument in enumerate(function.args)}
+    next_bit = len(function.args)
+    for op in function.body:
+        known = [facts[operand] for operand in op.operands if isinstance(operand.type, Tensor)]
+        sources = 0
+        for each in known:
+            sources |= each.sources
+        row = next((each.row for each in known if each.row), None)
+        cost = min(arith.cost_of(op) + sum(each.cost for each in known), 1000)
+        if isinstance(op, hlo.Reduce):
+            cost, row = 0, _row_of(op)
+        elif isinstance(op, hlo.View) and not _only_rearranges(op):
+            row = None
+        if isinstance(op, hlo.Constant | hlo.Positions | hlo.Reduce) and not sources:
+            sources, next_bit = 1 << next_bit, next_bit + 1
+        facts.update(dict.fromkeys(op.results, Facts(cost, sources, row)))
+    return facts
+
+
+def _only_rearranges(view: hlo.View) -> bool:
+    shapes = view.operands[0].shaped.shape, view.result.shaped.shape
+    same_extents = Counter(_without_units(shapes[0])) == Counter(_without_units(shapes[1]))
+    return same_extents and Counter(filter(_moves, view.index)) == Counter(
+        filter(_moves, identity(shapes[1]))
+    )
+
+
+def _moves(entry: object) -> bool:
+    return entry != ZERO

@@ -1,0 +1,115 @@
+"""Turn each dispatch of the CPU program into vector loops, which the runtime runs tile by tile.
+
+    seq.dispatch_nest %nest, %scale {...}
+becomes
+    %kernel = ptr.address_of {target = @softmax.kernel0}
+    seqll.dynamic_dispatch %kernel, %nest, <%scale packed in words>
+beside a function for each layout and ISA level, and the `kk_kernel` table that lists them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from kernelkiln import abi
+from kernelkiln.dialects import builtin, ptr, seq, seqll
+from kernelkiln.dialects.num import Num, nums
+from kernelkiln.ir.core import Region, SymbolRef, Value, building
+from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
+from kernelkiln.ir.types import I64, PTR, Type
+from kernelkiln.schedules import cpu_elementwise, cpu_reduce
+from kernelkiln.schedules.cpu_tile import Tile, Vectors, choose_vectors
+from kernelkiln.schedules.plan import Plan
+from kernelkiln.targets import CpuLevel
+
+
+def legalize_to_cpu(module: builtin.Module) -> None:
+    kernels, numbers = Region(), count()
+    for function in module.functions:
+
+        def dispatch(op: seq.DispatchNest, prefix: str = function.sym_name) -> list[Value]:
+            name = f"{prefix}.kernel{next(numbers)}"
+            with building(kernels):
+                ptr.Global.build(sym_name=name, words=_Kernel(module, op, name).table())
+            scalars = ptr.pack(nums(op.scalars))
+            seqll.DynamicDispatch.run(ptr.address_of_symbol(name), Num(op.nest), scalars)
+            return []
+
+        if function.device == "cpu":
+            convert_partially(function, {seq.DispatchNest: dispatch})
+    module.region.ops += kernels.ops
+
+
+class _Kernel:
+    def __init__(self, module: builtin.Module, op: seq.DispatchNest, name: str) -> None:
+        self._op, self._name = op, name
+        self._options, self._levels = module.options, module.targets.cpus
+        self._plans = [Plan.for_layout(op, layout) for layout in op.layouts]
+
+    def table(self) -> tuple[Any, ...]:
+        plan = self._plans[-1]
+        operands = (
+            abi.KERNEL_OPERAND.words(access=a.access, size=a.element.size, span=a.span)
+            for a in plan.arrays
+        )
+        return abi.KERNEL.words(
+            operands=sum(operands, ()),
+            layout_count=len(self._plans),
+            layouts=sum((self._layout(number) for number in range(len(self._plans))), ()),
+            has_rows=self._op.has_rows,
+            sweep_count=len(plan.reducing),
+            state_bytes=max((sweep.state_bytes for sweep in plan.reducing), default=0),
+            merge=self._merge_functions(plan) if plan.reducing else 0,
+            cost=plan.cost,
+            tile_size=self._options.tile_size or 0,
+        )
+
+    def _layout(self, number: int) -> tuple[Any, ...]:
+        layout, plan = self._op.layouts[number], self._plans[number]
+        if not self._op.has_rows:
+            schedule = cpu_elementwise.schedule
+        else:
+            along = layout.lanes == "reduced"
+            schedule = cpu_reduce.along_rows if along else cpu_reduce.across_rows
+        widest = max(self._vectors(plan, level).span for level in self._levels)
+        return abi.LAYOUT.words(
+            lanes=abi.Group[layout.lanes.upper()],
+            uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
+            cache_bytes=plan.cache_bytes * (1 if layout.lanes == "reduced" else widest),
+            functions=self._functions(
+                f"layout{number}",
+                [PTR],
+                lambda level, tile: schedule(
+                    plan, Tile(tile, plan, layout), self._vectors(plan, level)
+                ),
+            ),
+        )
+
+    def _merge_functions(self, plan: Plan) -> tuple[Any, ...]:
+        return self._functions(
+            "merge",
+            [I64, PTR, PTR, I64],
+            lambda level, *arguments: cpu_reduce.merge(
+                plan, self._vectors(plan, level), *arguments
+            ),
+        )
+
+    def _vectors(self, plan: Plan, level: CpuLevel) -> Vectors:
+        return choose_vectors(plan, level, self._options.unroll_factor)
+
+    def _functions(
+        self, role: str, parameters: list[Type], body: Callable[..., None]
+    ) -> tuple[Any, ...]:
+        """One function for each ISA level, as an array that the level indexes."""
+        symbols: list[Any] = [0] * abi.CPU_LEVEL_COUNT
+        for level in self._levels:
+            name = f"{self._name}.{role}.{level.name}"
+            function = builtin.function(name, parameters, level=level.name)
+            with building(function.region):
+                body(level, *nums(function.region.args))
+                builtin.Return.build()
+            remove_dead_ops(function.region)
+            symbols[level.level] = SymbolRef(name)
+        return tuple(symbols)

@@ -1,0 +1,30 @@
+"""Turn each dispatch of the GPU program into launches, and the host code that sizes them.
+
+    seq.dispatch_nest %nest {...}
+becomes
+    %count = seqll.nest_count %nest, ...
+    %blocks = <enough for %count>
+    gpu.launch %blocks {threads = 256} {
+      <a loop over this thread's elements>
+    }
+"""
+
+from __future__ import annotations
+
+from kernelkiln.dialects import builtin, seq
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
+from kernelkiln.schedules import gpu_elementwise, gpu_reduce
+
+
+def legalize_to_gpu(module: builtin.Module) -> None:
+    options = module.options
+
+    def launch(op: seq.DispatchNest) -> list[Value]:
+        (gpu_reduce.schedule if op.has_rows else gpu_elementwise.schedule)(op, options)
+        return []
+
+    for function in module.functions:
+        if function.device == "gpu":
+            convert_partially(function, {seq.DispatchNest: launch})
+            remove_dead_ops(function.region)

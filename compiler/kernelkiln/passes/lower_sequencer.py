@@ -1,0 +1,195 @@
+"""Turn the indices and extents of the host programs into pointers, byte offsets and byte ranges.
+
+    func.func @f(%x: memref<?xf32, #kk.shape<n>>) {
+      %0 = seq.view %x {index = [$0 + 1]}
+      %1 = seq.alloc_heap : memref<?xf32, #kk.shape<n>>
+becomes
+    func.func @f(%ctx: !ral.context) {
+      %x = ral.recv_input %c0
+      %stride = seqll.stride %x, %c0
+      %offset = seqll.compute_offset %c1, %stride
+      %0 = ptr.advance <the data of %x>, %offset
+      %bytes = seqll.compute_range <n>, %c4
+      %1 = seqll.alloc %bytes
+
+The conversion is full, and signatures are converted too. Kernels are left alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kernelkiln import abi
+from kernelkiln.dialects import builtin, ptr, ral, seq, seqll, shape
+from kernelkiln.dialects.num import Num, i64, values
+from kernelkiln.ir.core import Op, Region, Value, building
+from kernelkiln.ir.extent import ZERO, Extent
+from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, remove_dead_ops
+from kernelkiln.ir.types import I64, PTR, MemRef, Shaped
+from kernelkiln.passes.host_extents import HostExtents
+
+_LEGAL = ("arith", "func", "gpu.launch_func", "ptr", "ral", "scf", "seqll")
+_WEIGHTS = {"position": 0, "read": 1, "write": 2}
+"""A store that misses the cache costs a load too, and a position costs nothing."""
+
+
+@dataclass(frozen=True)
+class Buffer:
+    data: Num
+    strides: list[Num]
+    """In bytes, for the axes after `...`."""
+    lead: Num
+    """A `kk_buffer` with the sizes and strides of `...`, or null. An output's is its own."""
+    lead_scale: Num
+
+
+def lower_sequencer(module: builtin.Module) -> None:
+    for function in module.functions:
+        if function.device:
+            _Lowering(function).run()
+
+
+class _Lowering:
+    def __init__(self, function: builtin.Func) -> None:
+        self._function = function
+        self._entry = Region()
+        self._buffers: dict[Value, Buffer] = {}
+        self._scalars: dict[Value, Value] = {}
+        arguments = function.region.args
+        with building(self._entry, function.location):
+            descriptors = [ral.RecvInput.call(index) for index in range(len(arguments))]
+            for argument, descriptor in zip(arguments, descriptors, strict=True):
+                if isinstance(argument.type, MemRef):
+                    self._buffers[argument] = _described(descriptor, argument.type)
+                else:
+                    loaded = ptr.load(argument.type, seqll.Data.call(descriptor))
+                    self._scalars[argument] = loaded.value
+        collapses = function.region.find(seq.Collapse)
+        self._spaces = {op: op.operands[0].shaped for op in collapses}
+        self._extents = HostExtents(function, descriptors, self._entry)
+
+    def run(self) -> None:
+        function, region = self._function, self._function.region
+        function.attrs["argument_types"] = tuple(argument.type for argument in region.args)
+        function.attrs["result_types"] = tuple(result.type for result in region.yielded)
+        for op in region.walk():
+            op.operands = [self._scalars.get(value, value) for value in op.operands]
+        region.args = [Value(ral.CONTEXT, hint="ctx")]
+        patterns: Patterns = {
+            shape.ExtentOf: lambda op: [self._extents.value(op.value).value],
+            shape.Assert: self._assert,
+            seq.Constant: self._constant,
+            seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
+            seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
+            seq.Dealloc: self._dealloc,
+            seq.Output: self._output,
+            seq.View: self._view,
+            seq.Collapse: self._collapse,
+            builtin.Return: self._return,
+        }
+        convert_fully(function, patterns, _LEGAL, "in the low-level sequencer")
+        region.ops[:0] = self._entry.ops
+        merge_duplicates(region)
+        remove_dead_ops(region)
+
+    def _define(self, buffer: Buffer) -> list[Value]:
+        """A buffer's users get a token, which they trade for its parts."""
+        token = Value(PTR)
+        self._buffers[token] = buffer
+        return [token]
+
+    def _assert(self, op: shape.Assert) -> list[Value]:
+        seqll.Assert.run(self._extents.value(op.value), ptr.address_of(op.message))
+        return []
+
+    def _constant(self, op: seq.Constant) -> list[Value]:
+        return self._dense(op, lambda size: seqll.Constant.call(ptr.address_of(op.value), size))
+
+    def _dense(
+        self, op: Op, memory: Callable[[Num], Num], element_size: int | None = None
+    ) -> list[Value]:
+        memref = op.result.shaped
+        strides = [i64(element_size or memref.element.size)]
+        for extent in reversed(memref.shape):
+            strides.insert(0, seqll.ComputeRange.call(self._extents.value(extent), strides[0]))
+        size, *strides = strides
+        lead_scale = strides.pop(0) if memref.lead else i64(0)
+        return self._define(Buffer(memory(size), strides, self._lead(memref), lead_scale))
+
+    def _dealloc(self, op: seq.Dealloc) -> list[Value]:
+        seqll.Dealloc.run(self._buffers[op.operands[0]].data)
+        return []
+
+    def _output(self, op: seq.Output) -> list[Value]:
+        memref = op.result.shaped
+        in_place = sum(1 << position for position in op.in_place)
+        descriptor = seqll.Output.call(op.index, self._lead(memref), self._sizes(memref), in_place)
+        return self._define(_described(descriptor, memref))
+
+    def _view(self, op: seq.View) -> list[Value]:
+        source, memref = self._buffers[op.operands[0]], op.result.shaped
+        lead_entries = len(op.index) - len(source.strides)
+        named = op.index[lead_entries:]
+
+        def offset(indices: list[Extent]) -> Num:
+            pairs = [
+                part
+                for index, stride in zip(indices, source.strides, strict=True)
+                if index != ZERO
+                for part in (self._extents.value(index), stride)
+            ]
+            return Num(seqll.ComputeOffset.build(values(pairs), [I64]).result)
+
+        axes = range(bool(memref.lead), len(memref.shape))
+        return self._define(
+            Buffer(
+                source.data + offset([entry.origin() for entry in named]),
+                [offset([entry.step(number) for entry in named]) for number in axes],
+                source.lead if lead_entries and op.index[0] != ZERO else ptr.null(),
+                source.lead_scale,
+            )
+        )
+
+    def _collapse(self, op: seq.Collapse) -> list[Value]:
+        space = self._spaces[op]
+        words: list[Num] = []
+        for array, access in zip(op.operands, op.access, strict=True):
+            buffer = self._buffers[array]
+            words += abi.NEST_OPERAND.words(
+                data=buffer.data,
+                weight=i64(_WEIGHTS[access]),
+                lead=buffer.lead,
+                lead_scale=buffer.lead_scale,
+            )
+            words += buffer.strides
+        axes = range(0 if space.lead else -1, len(space.shape))
+        groups = tuple(int(number in op.reduced) for number in axes)
+        nest = seqll.Collapse.call(
+            self._lead(space),
+            len(space.named_shape),
+            self._sizes(space),
+            ptr.address_of(groups),
+            len(op.operands),
+            ptr.pack(words),
+        )
+        return [nest.value]
+
+    def _return(self, op: builtin.Return) -> list[Value] | None:
+        if not op.operands:
+            return None
+        for index, result in enumerate(op.operands):
+            ral.SendOutput.run(index, self._buffers[result].lead)
+        builtin.Return.build()
+        return []
+
+    def _lead(self, memref: Shaped) -> Num:
+        return self._extents.lead(memref.lead) if memref.lead else ptr.null()
+
+    def _sizes(self, memref: Shaped) -> Num:
+        return ptr.pack([self._extents.value(extent) for extent in memref.named_shape])
+
+
+def _described(descriptor: Num, memref: Shaped) -> Buffer:
+    strides = [seqll.Stride.call(descriptor, number) for number in range(len(memref.named_shape))]
+    return Buffer(seqll.Data.call(descriptor), strides, descriptor, i64(1))

@@ -1,0 +1,85 @@
+"""Turn everything that leaves the compiled code into a call of the runtime.
+
+    %data = seqll.alloc %bytes
+becomes, in the program for CUDA,
+    %data = ral.dispatch %ctx, %bytes {callee = "ral_alloc___cuda___i64___ptr", device = "cuda",
+                                       has_side_effect = true, target = "alloc"}
+
+Each GPU vendor gets its own copy of the GPU program here.
+"""
+
+from __future__ import annotations
+
+import operator
+from functools import reduce
+
+from kernelkiln import abi
+from kernelkiln.dialects import builtin, gpu, ptr, ral, seqll
+from kernelkiln.dialects.num import i64, nums, values
+from kernelkiln.ir.core import OP_CLASSES, Op, Value, types_of
+from kernelkiln.ir.rewriter import Pattern, convert_fully
+from kernelkiln.ir.types import Pointer, Type
+
+_LEGAL = ("arith", "func", "ptr", "ral.dispatch", "scf")
+
+
+def lower_to_library_call(module: builtin.Module) -> None:
+    kernels = [
+        function.sym_name
+        for kernels in module.region.find(gpu.Module)[:1]
+        for function in kernels.functions
+    ]
+    ops, module.region.ops = module.region.ops, []
+    for op in ops:
+        if not (isinstance(op, builtin.Func) and op.device):
+            module.region.ops.append(op)
+            continue
+        for device in module.targets.gpu_devices if op.device == "gpu" else [op.device]:
+            program = op.clone({})
+            program.device = device
+            _lower(program, kernels)
+            program.attrs["variant"] = op.sym_name
+            program.sym_name = f"{op.sym_name}.{device}"
+            module.region.ops.append(program)
+
+
+def _lower(program: builtin.Func, kernels: list[str]) -> None:
+    context, numbers = program.region.args[0], {name: n for n, name in enumerate(kernels)}
+
+    def dispatch(target: str, operands: list[Value], results: list[Type]) -> list[Value]:
+        function = abi.RUNTIME[target]
+        device = program.device if program.device in function.devices else "host"
+        kinds = [_kind(type_) for type_ in types_of(operands)]
+        return ral.Dispatch.build(
+            [context, *operands],
+            results,
+            target=target,
+            device=device,
+            has_side_effect=function.has_effect,
+            callee=abi.mangle(target, device, kinds, _kind(results[0]) if results else "void"),
+        ).results
+
+    def launch(op: gpu.LaunchFunc) -> list[Value]:
+        blocks, *arguments = nums(op.operands)
+        images = ptr.address_of_symbol(abi.gpu_module_symbol(program.device))
+        sizes = [i64(numbers[op.kernel.name]), blocks, i64(op.threads), i64(len(arguments))]
+        return dispatch("launch", values([images, *sizes, ptr.pack(arguments)]), [])
+
+    def call(op: ral.RuntimeOp) -> list[Value]:
+        return dispatch(op.target, op.operands, types_of(op.results))
+
+    patterns: dict[type[Op], Pattern] = {
+        cls: call for cls in OP_CLASSES.values() if issubclass(cls, ral.RuntimeOp)
+    }
+    patterns |= {gpu.LaunchFunc: launch, seqll.ComputeOffset: _compute_offset}
+    convert_fully(program, patterns, _LEGAL, "to a library call")
+
+
+def _kind(type_: Type) -> str:
+    return "ptr" if isinstance(type_, Pointer) else str(type_)
+
+
+def _compute_offset(op: seqll.ComputeOffset) -> list[Value]:
+    operands = nums(op.operands)
+    products = map(operator.mul, operands[::2], operands[1::2])
+    return [reduce(operator.add, products, i64(0)).value]

@@ -1,0 +1,79 @@
+"""Fold views and constants, and merge what is computed twice. No result changes by a bit.
+
+    %t = hlo.view %x {index = [$1, $0]}
+    %u = hlo.view %t {index = [$1, $0]}
+    %y = arith.div %u, <splat of 4.0>
+becomes
+    %y = arith.mul %x, <splat of 0.25>
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.builtin import Module
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ZERO, axis
+from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
+
+
+def simplify(module: Module) -> None:
+    convert_partially(
+        module,
+        {
+            hlo.View: _fold_view,
+            hlo.Reduce: _drop_unit_reduction,
+            arith.Elementwise: _fold_constants,
+        },
+    )
+    merge_duplicates(module.region)
+    remove_dead_ops(module.region)
+
+
+def _fold_view(op: hlo.View) -> list[Value] | None:
+    producer, shape = op.operands[0].op, op.result.shaped.shape
+    if isinstance(producer, hlo.Splat):
+        return [hlo.splat(producer.operands[0], shape)]
+    if isinstance(producer, hlo.View):
+        return [hlo.view(producer.operands[0], shape, [i.at(op.index) for i in producer.index])]
+    return None
+
+
+def _drop_unit_reduction(op: hlo.Reduce) -> list[Value] | None:
+    shape = op.operands[0].shaped.shape
+    if not all(shape[number].is_unit for number in op.axes):
+        return None
+    kept = iter(range(len(shape)))
+    index = [ZERO if number in op.axes else axis(next(kept)) for number in range(len(shape))]
+    return [hlo.view(operand, op.results[0].shaped.shape, index) for operand in op.operands]
+
+
+def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
+    constants = [_splat_constant(operand) for operand in op.operands]
+    if op.name == "arith.div" and _has_exact_reciprocal(constants[1]):
+        return [arith.elementwise("arith.mul", op.operands[0], _like(op, 1 / constants[1]))]
+    # NumPy's own exp or log would make the result depend on the build machine.
+    is_exact = op.name.startswith("arith.") or op.name == "math.cast"
+    if not (is_exact and op.definition.has_reference) or any(c is None for c in constants):
+        return None
+    stated = [op.result.element.dtype] if op.definition.result == "stated" else []
+    return [_like(op, op.definition.evaluate(*constants, *stated))]
+
+
+def _splat_constant(tensor: Value) -> Any:
+    return arith.constant_of(tensor.op.operands[0]) if isinstance(tensor.op, hlo.Splat) else None
+
+
+def _like(op: arith.Elementwise, number: Any) -> Value:
+    return hlo.splat(arith.constant(number, op.result.element), op.result.shaped.shape)
+
+
+def _has_exact_reciprocal(number: Any) -> bool:
+    if not isinstance(number, np.floating):
+        return False
+    fraction, exponent = math.frexp(number)
+    return abs(fraction) == 0.5 and abs(exponent) < np.finfo(number.dtype).maxexp - 2

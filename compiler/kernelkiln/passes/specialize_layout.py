@@ -1,0 +1,42 @@
+"""Choose the arrangements of its arrays for which each dispatch gets code of its own.
+
+    seq.dispatch_nest %nest {spans = ["pr", "r", "p"]} {...}
+gains
+    layouts = [{lanes = "reduced", uniform = [2]}, {lanes = "parallel", uniform = [1]}]
+
+At run time the strides pick one. Any strides fit the last: the runtime packs what is not adjacent.
+"""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from kernelkiln.dialects import builtin, seq
+
+
+def specialize_layout(module: builtin.Module) -> None:
+    for op in module.region.find(seq.DispatchNest):
+        layouts = _with_rows(op) if op.has_rows else _elementwise(op)
+        op.attrs["layouts"] = tuple(map(asdict, dict.fromkeys(layouts)))
+
+
+def _lacking(letter: str, op: seq.DispatchNest) -> tuple[int, ...]:
+    return tuple(number for number, span in enumerate(op.spans) if letter not in span)
+
+
+def _with_rows(op: seq.DispatchNest) -> list[seq.Layout]:
+    """Lanes go along a row; or across rows, which suits columns and short rows."""
+    layouts = [seq.Layout("reduced", _lacking("r", op))]
+    if any("p" in span for span in op.spans):
+        layouts.append(seq.Layout("parallel", _lacking("p", op)))
+    return layouts
+
+
+def _elementwise(op: seq.DispatchNest) -> list[seq.Layout]:
+    """When the lanes lie along the last axis, what is broadcast along it is hoisted."""
+    arrays = op.arrays
+    last = len(arrays[0].shaped.shape) - 1
+    reads = range(op.read_count)
+    hoisted = tuple(number for number in reads if last not in seq.varying_axes(arrays[number]))
+    scalars = tuple(number for number in reads if not op.spans[number])
+    return [seq.Layout("parallel", hoisted), seq.Layout("parallel", scalars)]

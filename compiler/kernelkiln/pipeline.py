@@ -1,0 +1,83 @@
+"""The road that every variant takes, from `hlo` to what the back end emits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kernelkiln.dialects.builtin import Module
+from kernelkiln.ir.verifier import require_legal, verify
+from kernelkiln.passes.assign_devices import assign_devices
+from kernelkiln.passes.emit_c_interface import emit_c_interface
+from kernelkiln.passes.expand_math import expand_math
+from kernelkiln.passes.fuse import fuse_ops
+from kernelkiln.passes.gpu_to_nvvm import gpu_to_nvvm
+from kernelkiln.passes.gpu_to_rocdl import gpu_to_rocdl
+from kernelkiln.passes.legalize_to_cpu import legalize_to_cpu
+from kernelkiln.passes.legalize_to_gpu import legalize_to_gpu
+from kernelkiln.passes.lower_sequencer import lower_sequencer
+from kernelkiln.passes.lower_to_library_call import lower_to_library_call
+from kernelkiln.passes.outline_gpu_kernels import outline_gpu_kernels
+from kernelkiln.passes.plan_buffers import plan_buffers
+from kernelkiln.passes.relax_math import relax_math
+from kernelkiln.passes.sequence import sequence
+from kernelkiln.passes.simplify import simplify
+from kernelkiln.passes.specialize_layout import specialize_layout
+from kernelkiln.passes.specialize_rank import specialize_rank
+
+Pass = Callable[[Module], None]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    passes: dict[str, Pass]
+    legal: str
+    """The dialects and ops that may remain after it, besides `arith` and `func`."""
+
+
+STAGES = (
+    Stage("import", {}, "hlo math shape"),
+    Stage("fuse", {
+        "simplify": simplify,
+        "fuse": fuse_ops,
+    }, "fuse hlo.constant hlo.positions hlo.yield math shape"),
+    # After fusion, which weighs whole functions; before the schedules, which copy bodies.
+    Stage("expand", {
+        "relax-math": relax_math,
+        "expand-math": expand_math,
+    }, "fuse hlo.constant hlo.positions hlo.yield scf shape"),
+    Stage("sequence", {
+        "sequence": sequence,
+        "plan-buffers": plan_buffers,
+    }, "fuse.reduce fuse.yield hlo.yield scf seq shape"),
+    # After fusion, so that each region collapses as far as its own arrays allow.
+    Stage("specialize", {
+        "specialize-rank": specialize_rank,
+        "specialize-layout": specialize_layout,
+    }, "fuse.reduce fuse.yield hlo.yield scf seq shape"),
+    Stage("schedule", {
+        "assign-devices": assign_devices,
+        "legalize-to-cpu": legalize_to_cpu,
+        "legalize-to-gpu": legalize_to_gpu,
+        "outline-gpu-kernels": outline_gpu_kernels,
+    }, "gpu ptr scf seq seqll shape vector"),
+    Stage("lower", {
+        "lower-sequencer": lower_sequencer,
+        "lower-to-library-call": lower_to_library_call,
+        "emit-c-interface": emit_c_interface,
+        "gpu-to-nvvm": gpu_to_nvvm,
+        "gpu-to-rocdl": gpu_to_rocdl,
+    }, "gpu.module llvm ptr ral.dispatch scf vector"),
+)  # fmt: skip
+
+PASSES = {name: run for stage in STAGES for name, run in stage.passes.items()}
+
+
+def lower(module: Module, after_pass: Callable[[str], None] = lambda name: None) -> None:
+    for stage in STAGES:
+        for name, run in stage.passes.items():
+            run(module)
+            after_pass(name)
+        verify(module)
+        require_legal(module, {"arith", "func", *stage.legal.split()}, f"in the {stage.name} stage")

@@ -1,0 +1,135 @@
+"""Runs scalar code on many elements at once: on vectors, on unrolled copies, or on both."""
+
+from __future__ import annotations
+
+import operator
+from collections import ChainMap
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+from kernelkiln.dialects import arith, scf, vector
+from kernelkiln.dialects.num import Num, apply, as_num, nums, select, splat, values
+from kernelkiln.ir.core import Op, Region, Value, insert
+from kernelkiln.ir.types import BOOL, Scalar, Type, Vector
+from kernelkiln.schedules.plan import Sweep
+
+Spread = list[Num]
+"""One vector for each unrolled copy. With a width of 1 they are scalars."""
+Lane = Num | Spread
+"""A value in all the lanes: a single scalar if it is the same in each."""
+
+
+class Lanes:
+    def __init__(
+        self,
+        features: frozenset[str],
+        width: int = 1,
+        copies: int = 1,
+        known: ChainMap[Value, Lane] | None = None,
+    ) -> None:
+        self.features, self.width, self.copies = features, width, copies
+        self.known = known.new_child() if known is not None else ChainMap()
+
+    def inner(self, width: int | None = None, copies: int | None = None) -> Lanes:
+        """A scope that sees this one's values. Those that are spread must keep their shape."""
+        return Lanes(self.features, width or self.width, copies or self.copies, self.known)
+
+    def type_of(self, element: Scalar) -> Type:
+        return Vector(self.width, element) if self.width > 1 else element
+
+    def bind(self, originals: Iterable[Value], lanes: Iterable[Lane]) -> None:
+        self.known.update(zip(originals, lanes, strict=True))
+
+    def spread(self, lane: Lane) -> Spread:
+        if isinstance(lane, list):
+            return lane
+        return [splat(lane, self.width) if self.width > 1 else lane] * self.copies
+
+    def __getitem__(self, value: Value) -> Spread:
+        return self.spread(self.known[value])
+
+    def run(self, ops: Iterable[Op]) -> None:
+        for op in ops:
+            self.bind(op.results, self._run(op))
+
+    def call(self, region: Region, arguments: Sequence[Lane] = ()) -> list[Lane]:
+        scope = self.inner()
+        scope.bind(region.args, arguments)
+        scope.run(region.body)
+        return [scope.known[value] for value in region.yielded]
+
+    def identities(self, sweep: Sweep) -> list[Spread]:
+        numbers = [number for op in sweep.reductions for number in op.identities]
+        pairs = zip(numbers, sweep.results, strict=True)
+        return [self.spread(as_num(number, result.element)) for number, result in pairs]
+
+    def combine(self, sweep: Sweep, first: list[Spread], second: list[Spread]) -> list[Spread]:
+        """Apply the combiners of all the sweep's reductions."""
+        combined: list[Spread] = []
+        for op in sweep.reductions:
+            own = slice(len(combined), len(combined) + len(op.results))
+            combined += map(self.spread, self.call(op.region, first[own] + second[own]))
+        return combined
+
+    def regroup(self, flat: Sequence[Num]) -> list[Spread]:
+        """The inverse of `flatten`."""
+        return [list(flat[at : at + self.copies]) for at in range(0, len(flat), self.copies)]
+
+    def _run(self, op: Op) -> Sequence[Lane]:
+        if isinstance(op, arith.Has):
+            return [as_num(op.feature in self.features, BOOL)]
+        if isinstance(op, scf.If):
+            return self._branch(op)
+        op.require(not op.regions, "has no lowering to vectors")
+        operands = [self.known[value] for value in op.operands]
+        if not any(isinstance(operand, list) for operand in operands):
+            return nums(_rebuilt(op, self._uniform(operands), [r.type for r in op.results]))
+        if op.name == "arith.div" and op.attrs.get("fast") and isinstance(operands[1], Num):
+            reciprocal = self.spread(1 / operands[1])
+            return [
+                [
+                    apply("arith.mul", *xy)
+                    for xy in zip(self[op.operands[0]], reciprocal, strict=True)
+                ]
+            ]
+        types = [self.type_of(result.element) for result in op.results]
+        copies = zip(*map(self.spread, operands), strict=True)
+        results = zip(*(_rebuilt(op, list(copy), types) for copy in copies), strict=True)
+        return [nums(result) for result in results]
+
+    @staticmethod
+    def _uniform(operands: list[Lane]) -> list[Num]:
+        return [operand for operand in operands if isinstance(operand, Num)]
+
+    def _branch(self, op: scf.If) -> Sequence[Lane]:
+        """Bodies have no effects, so lanes that disagree may all take both branches."""
+        condition, (then, otherwise) = self.known[op.operands[0]], op.regions
+        if isinstance(condition, Num):
+            if (decided := arith.constant_of(condition.value)) is not None:
+                return self.call(then if decided else otherwise)
+            if not any(isinstance(self.known[value], list) for value in op.uses()):
+                return scf.choose(
+                    condition,
+                    lambda: self._uniform(self.call(then)),
+                    lambda: self._uniform(self.call(otherwise)),
+                    rare=op.rare,
+                )
+        mask, usual = self.spread(condition), [self.spread(lane) for lane in self.call(otherwise)]
+
+        def blended() -> list[Num]:
+            chosen = zip(map(self.spread, self.call(then)), usual, strict=True)
+            return [select(*lane) for a, b in chosen for lane in zip(mask, a, b, strict=True)]
+
+        if not op.rare:
+            return self.regroup(blended())
+        anywhere = reduce(operator.or_, mask)
+        anywhere = vector.any_lane(anywhere) if self.width > 1 else anywhere
+        return self.regroup(scf.choose(anywhere, blended, lambda: flatten(usual), rare=True))
+
+
+def flatten(spreads: Iterable[Spread]) -> list[Num]:
+    return [part for spread in spreads for part in spread]
+
+
+def _rebuilt(op: Op, operands: list[Num], types: list[Type]) -> list[Value]:
+    return insert(type(op)(op.name, values(operands), types, op.attrs, (), op.location)).results

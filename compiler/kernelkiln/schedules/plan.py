@@ -1,0 +1,170 @@
+"""Splits the body of a dispatch into sweeps: the passes that a row needs, one after another.
+
+Softmax has three. The first finds the maximum, the second adds up the exponentials, and the last
+divides and stores. An elementwise body is just a last sweep.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from kernelkiln.abi import Access, Span
+from kernelkiln.dialects import arith, fuse, seq
+from kernelkiln.ir.core import Op, Value
+from kernelkiln.ir.types import Scalar
+
+WORTH_CACHING = 8
+"""The cost above which a sweep keeps a value for a later one, which would else compute it again."""
+
+
+@dataclass(frozen=True)
+class Array:
+    number: int
+    access: Access
+    span: Span
+    value: Value
+    """The element that is read from it, or written to it."""
+
+    @property
+    def element(self) -> Scalar:
+        return self.value.element
+
+
+@dataclass
+class Sweep:
+    before: list[Op] = field(default_factory=list)
+    """What can be computed once for the row, now that the earlier sweeps are done."""
+    reads: list[Array] = field(default_factory=list)
+    restored: list[Value] = field(default_factory=list)
+    steps: list[Op] = field(default_factory=list)
+    saved: list[Value] = field(default_factory=list)
+    reductions: list[fuse.Reduce] = field(default_factory=list)
+    writes: list[Array] = field(default_factory=list)
+    needs: set[int] = field(default_factory=set)
+    """The sweeps that must run before it, for the values that it restores."""
+
+    @property
+    def operands(self) -> list[Value]:
+        return [operand for op in self.reductions for operand in op.operands]
+
+    @property
+    def results(self) -> list[Value]:
+        return [result for op in self.reductions for result in op.results]
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(result.element.size for result in self.results)
+
+    @property
+    def cost(self) -> int:
+        moves = len(self.reads) + len(self.writes)
+        return moves + sum(map(arith.cost_of, [*self.steps, *self.reductions]))
+
+    @property
+    def adds_floats(self) -> bool:
+        """Whether rounding errors grow with the length of the row."""
+        return any(
+            op.name in ("arith.add", "arith.fma") and op.result.element.kind == "f"
+            for reduction in self.reductions
+            for op in reduction.region.walk()
+        )
+
+
+class Plan:
+    def __init__(self, op: seq.DispatchNest, outer: Collection[int], *, cache: bool) -> None:
+        """`outer` numbers the arrays that do not vary in the inner loop."""
+        body = op.region
+        elements = body.args[: op.read_count] + body.yielded
+        self.arrays = [
+            Array(number, access, _span(letters), value)
+            for number, (access, letters, value) in enumerate(
+                zip(op.accesses, op.spans, elements, strict=True)
+            )
+        ]
+        reads, writes = self.arrays[: op.read_count], self.arrays[op.read_count :]
+        self.scalars = body.args[op.read_count :]
+        self.outer_reads = [array for array in reads if array.number in outer]
+        self.outer_writes = [array for array in writes if array.number in outer]
+        self.cached: list[Value] = []
+        self.sweeps = [Sweep()]
+        self._inner_reads = [array for array in reads if array.number not in outer]
+        self._inner_ops = self._sort_into_sweeps(body.body)
+        self.last.writes = [array for array in writes if array.number not in outer]
+        self._computed_in: dict[Value, int] = {}
+        for number in range(len(self.sweeps)):
+            self._gather_steps(number, cache)
+
+    @staticmethod
+    def for_layout(op: seq.DispatchNest, layout: seq.Layout) -> Plan:
+        return (
+            Plan.for_rows(op, cache=True) if op.has_rows else Plan(op, layout.uniform, cache=False)
+        )
+
+    @staticmethod
+    def for_rows(op: seq.DispatchNest, *, cache: bool) -> Plan:
+        return Plan(op, [n for n, span in enumerate(op.spans) if "r" not in span], cache=cache)
+
+    @property
+    def reducing(self) -> list[Sweep]:
+        return self.sweeps[:-1]
+
+    @property
+    def last(self) -> Sweep:
+        """It makes every store, so an output may share its elements with an input."""
+        return self.sweeps[-1]
+
+    @property
+    def cost(self) -> int:
+        return sum(sweep.cost for sweep in self.sweeps)
+
+    @property
+    def cache_bytes(self) -> int:
+        return sum(value.element.size for value in self.cached)
+
+    def _sort_into_sweeps(self, ops: list[Op]) -> dict[Op, int]:
+        """Place the reductions and the outer ops. Give each of the others its cost so far."""
+        ready: dict[Value, int] = {}
+        costs = {array.value: 0 for array in self._inner_reads}
+        inner: dict[Op, int] = {}
+        for op in ops:
+            uses = op.uses()
+            number = max((ready.get(value, 0) for value in uses), default=0)
+            if isinstance(op, fuse.Reduce):
+                self.sweeps[number].reductions.append(op)
+                number += 1
+                self.sweeps += [Sweep()] * (number == len(self.sweeps))
+            elif any(value in costs for value in uses):
+                inner[op] = arith.cost_of(op) + max(costs.get(value, 0) for value in uses)
+                costs.update(dict.fromkeys(op.results, inner[op]))
+            else:
+                self.sweeps[number].before.append(op)
+            ready.update(dict.fromkeys(op.results, number))
+        return inner
+
+    def _gather_steps(self, number: int, cache: bool) -> None:
+        sweep = self.sweeps[number]
+        needed = {*sweep.operands, *(array.value for array in sweep.writes)}
+        for op, cost in reversed(self._inner_ops.items()):
+            wanted = [result for result in op.results if result in needed]
+            if wanted and cache and cost > WORTH_CACHING and wanted[0] in self._computed_in:
+                self._restore(sweep, wanted)
+            elif wanted:
+                sweep.steps.append(op)
+                needed.update(op.uses())
+        sweep.steps.reverse()
+        sweep.reads = [array for array in self._inner_reads if array.value in needed]
+        self._computed_in |= {result: number for op in sweep.steps for result in op.results}
+
+    def _restore(self, sweep: Sweep, values: Iterable[Value]) -> None:
+        for value in values:
+            source = self._computed_in[value]
+            sweep.restored.append(value)
+            sweep.needs |= {source, *self.sweeps[source].needs}
+            if value not in self.cached:
+                self.cached.append(value)
+                self.sweeps[source].saved.append(value)
+
+
+def _span(letters: str) -> Span:
+    return Span(("p" in letters) * Span.PARALLEL | ("r" in letters) * Span.REDUCED)
