@@ -1,0 +1,90 @@
+"""Writes the C and the ctypes forms of `abi`. Run this module after changing it.
+
+The results are committed, so that zig can cache the runtime and the loader needs no compiler.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelkiln import abi
+from kernelkiln.ir.types import SCALARS
+
+_PACKAGE = Path(__file__).parents[1]
+_ORIGIN = "Written by `python -m kernelkiln.backend.abi_files` from kernelkiln.abi."
+_LOADER_STRUCTS = (abi.PYTHON, abi.PYTHON_KERNEL, abi.LIBRARY)
+
+
+def files() -> dict[Path, str]:
+    return {
+        _PACKAGE / "runtime/abi.h": "\n".join(_c_header()) + "\n",
+        _PACKAGE / "loader/_abi.py": "\n".join(_ctypes_module()) + "\n",
+    }
+
+
+def declarator(type_: str, name: str) -> str:
+    return f"{type_}{'' if type_.endswith('*') else ' '}{name}"
+
+
+def comment(text: str) -> str:
+    return "/* " + "\n   ".join(textwrap.wrap(text, 94)) + " */"
+
+
+def _c_header() -> Iterator[str]:
+    yield f"/* {_ORIGIN} */\n#pragma once\n\n#include <stdint.h>\n"
+    for name in ("MAX_RANK", "MAX_LANES", "CPU_LEVEL_COUNT"):
+        yield f"#define KK_{name} {getattr(abi, name)}"
+    types = ", ".join(f"{{\"{s.name}\", {s.size}, '{s.kind}'}}" for s in SCALARS)
+    yield "#define KK_TYPES \\\n    " + " \\\n    ".join(textwrap.wrap(types, 92)) + "\n"
+    yield f"enum {{ {', '.join(f'KK_DEVICE_{device.upper()}' for device in abi.DEVICES)} }};"
+    for prefix, members in abi.ENUMS.items():
+        yield "enum {"
+        yield from (f"    KK_{prefix}{member.name} = {member.value}," for member in members)
+        yield "};"
+    yield "\ntypedef int kk_status;"
+    for name in ("kk_call", "kk_context", "kk_nest", *(struct.name for struct in abi.STRUCTS)):
+        yield f"typedef struct {name} {name};"
+    for name, parameters in abi.FUNCTION_TYPES.items():
+        yield f"typedef void (*{name})({parameters});"
+    for struct in abi.STRUCTS:
+        yield f"\n{comment(struct.doc)}\nstruct {struct.name} {{"
+        for name, field in struct.fields.items():
+            type_, _, remark = field.partition(": ")
+            yield f"    {declarator(type_, name)};{f' /* {remark} */' if remark else ''}"
+        yield "};"
+    for function in abi.RUNTIME.values():
+        yield f"\n{comment(function.doc)}"
+        for device in function.devices:
+            name = f"ral_{function.name}" + ("" if device == "host" else f"_{device}")
+            parameters = ", ".join(("kk_call *call", *function.parameters))
+            yield f"{declarator(function.result, name)}({parameters})"
+            yield f'    __asm__("{function.symbol(device)}");'
+    yield ""
+    for export in abi.EXPORTS:
+        parameters = ", ".join(export.parameters) or "void"
+        yield f"{declarator(export.result, f'kk_api_{export.name}')}({parameters});"
+
+
+def _ctypes_module() -> Iterator[str]:
+    yield f'"""{_ORIGIN}"""\n\nimport ctypes\n\nVERSION = {abi.VERSION}'
+    for name, items in (
+        ("STATUSES", [status.name for status in abi.Status]),
+        ("TYPES", [scalar.name for scalar in SCALARS]),
+        ("DTYPES", [scalar.dtype.name for scalar in SCALARS]),
+    ):
+        yield f"{name} = (\n" + "".join(f'    "{item}",\n' for item in items) + ")"
+    for struct in _LOADER_STRUCTS:
+        yield f"\n\nclass {struct.name[3:].title().replace('_', '')}(ctypes.Structure):"
+        yield f'    """{struct.doc}"""\n\n    _fields_ = ('
+        for name, field in struct.fields.items():
+            type_ = field.partition(": ")[0]
+            ctype = {"int64_t": "c_int64", "const char *": "c_char_p"}.get(type_, "c_void_p")
+            yield f'        ("{name}", ctypes.{ctype}),'
+        yield "    )"
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        path.write_text(text)

@@ -1,0 +1,40 @@
+"""Runs LLVM. Some of its errors end the process, so only workers call this."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+
+def compile_to_object(text: str, triple: str, processor: str) -> bytes:
+    machine = _machine(triple, processor)
+    return bytes(machine.emit_object(_optimised(text, machine)))
+
+
+def compile_to_assembly(text: str, triple: str, processor: str) -> str:
+    machine = _machine(triple, processor)
+    return str(machine.emit_assembly(_optimised(text, machine)))
+
+
+@cache
+def _machine(triple: str, processor: str) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(triple).create_target_machine(
+        cpu=processor, opt=2, reloc="pic", codemodel="small"
+    )
+
+
+def _optimised(text: str, machine: Any) -> Any:
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.data_layout = str(machine.target_data)
+    module.verify()
+    # The schedules have already vectorised and unrolled as they see fit.
+    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    tuning.loop_unrolling = tuning.loop_interleaving = False
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    return module

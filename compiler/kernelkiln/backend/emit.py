@@ -1,0 +1,90 @@
+"""One lowered variant to its files: GPU images, and a host object that embeds them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kernelkiln import abi
+from kernelkiln.backend import codegen, llvm_module
+from kernelkiln.dialects import builtin, gpu, ptr
+from kernelkiln.ir.core import SymbolRef, building
+from kernelkiln.targets import GPUS, Gpu
+
+
+@dataclass
+class Emitted:
+    object_code: bytes = b""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """By their paths in the library's folder."""
+    resources: dict[str, Any] = field(default_factory=dict)
+    """By target, then by GPU kernel."""
+
+
+def emit(module: builtin.Module) -> Emitted:
+    emitted = Emitted()
+    images: dict[str, dict[str, bytes]] = defaultdict(dict)
+    names: list[str] = []
+    for kernels in module.region.find(gpu.Module):
+        text = llvm_module.gpu_text(kernels, module.options)
+        names = [function.sym_name for function in kernels.functions]
+        for target in map(GPUS.__getitem__, kernels.targets):
+            emitted.files[f"llvm/{module.sym_name}.{target.name}.ll"] = text.encode()
+            build = _nvidia_images if target.device == "cuda" else _amd_images
+            images[target.device] |= build(text, target, module.sym_name, emitted)
+    with building(module.region):
+        for device, by_target in images.items():
+            _embed(device, by_target, names)
+    emitted.object_code = host_object(module)
+    return emitted
+
+
+def host_object(module: builtin.Module) -> bytes:
+    host = module.targets.host
+    text = llvm_module.host_text(module)
+    return codegen.compile_to_object(text, llvm_module.host_triple(host), host.llvm_cpu)
+
+
+def _nvidia_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[str, bytes]:
+    from kernelkiln.backend import nvidia  # Slow to import, and most builds have no use for it.
+
+    ptx = codegen.compile_to_assembly(
+        text, llvm_module.GPU_DIALECTS["cuda"].triple, target.processor
+    )
+    cubin, emitted.resources[target.name] = nvidia.assemble(ptx, target.processor)
+    emitted.files[f"ptx/{variant}.{target.name}.ptx"] = ptx.encode()
+    images = {target.processor.replace("sm_", "compute_"): ptx.encode()}
+    if not target.ptx_only:
+        images[target.name] = emitted.files[f"cubin/{variant}.{target.name}.cubin"] = cubin
+    return images
+
+
+def _amd_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[str, bytes]:
+    from kernelkiln.backend import amd  # Likewise.
+
+    code = codegen.compile_to_object(text, llvm_module.GPU_DIALECTS["hip"].triple, target.processor)
+    hsaco, emitted.resources[target.name] = amd.link(code)
+    emitted.files[f"hsaco/{variant}.{target.name}.hsaco"] = hsaco
+    return {target.name: hsaco}
+
+
+def _embed(device: str, images: dict[str, bytes], kernels: list[str]) -> None:
+    listed = (
+        abi.IMAGE.words(target=target, data=np.frombuffer(data + b"\0", np.uint8), size=len(data))
+        for target, data in images.items()
+    )
+    name = abi.gpu_module_symbol(device)
+    ptr.Global.build(sym_name=f"{name}.loaded", words=(0,), writable=True)
+    ptr.Global.build(
+        sym_name=name,
+        words=abi.GPU_MODULE.words(
+            image_count=len(images),
+            images=sum(listed, ()),
+            kernel_count=len(kernels),
+            kernels=tuple(kernels),
+            loaded=SymbolRef(f"{name}.loaded"),
+        ),
+    )

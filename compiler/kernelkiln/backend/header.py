@@ -1,0 +1,128 @@
+"""A library's C header."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kernelkiln import abi
+from kernelkiln.backend.abi_files import comment, declarator
+
+Description = Mapping[str, Any]
+
+_C_TYPES = {"bool": "bool", "f32": "float", "f64": "double"} | {
+    f"{kind}{bits}": f"{word}{bits}_t"
+    for kind, word in (("i", "int"), ("u", "uint"))
+    for bits in (8, 16, 32, 64)
+}
+
+_PREAMBLE = """\
+/* The C interface of lib{name}.so. Written by kernelkiln: do not edit. */
+#ifndef {NAME}_H_
+#define {NAME}_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+typedef int {name}_status;
+enum {{
+{statuses}
+}};
+
+/* Settings for calls. A null context means the defaults, on the CPU. */
+typedef struct {name}_context {name}_context;
+
+/* An array with `...` axes. `descriptor` points to a memref of that rank, laid out as below. */
+typedef struct {{
+    int64_t rank;
+    void *descriptor;
+}} {name}_unranked;
+"""
+
+_CONVENTION = """\
+/* The kernels follow MLIR's llvm.emit_c_interface convention. They take any strides, and allocate
+   their results: free each `allocated` with {name}_free, and each unranked result's `descriptor`
+   with free. A failed call zeroes its results, and sets {name}_last_status. */"""
+
+_POSTAMBLE = """
+#ifdef __cplusplus
+}
+#endif
+#endif
+"""
+
+
+def header(manifest: Description) -> str:
+    name = manifest["name"]
+    statuses = ",\n".join(f"    {name.upper()}_{s.name} = {s.value}" for s in abi.Status)
+    variants = [variant for kernel in manifest["kernels"] for variant in kernel["variants"]]
+    arrays = [a for v in variants for a in v["parameters"] + v["results"] if _is_ranked(a)]
+    lines = [_PREAMBLE.format(name=name, NAME=name.upper(), statuses=statuses)]
+    lines += _memrefs(name, sorted({len(array["shape"]) for array in arrays} | {1}))
+    lines += _exports(name)
+    lines += ["", _CONVENTION.format(name=name)]
+    for kernel in manifest["kernels"]:
+        lines += _kernel(name, kernel)
+    return "\n".join(lines) + "\n" + _POSTAMBLE
+
+
+def _memrefs(library: str, ranks: list[int]) -> Iterator[str]:
+    yield "/* Element i, j, ... is aligned[offset + i * strides[0] + j * strides[1] + ...]. */"
+    for rank in ranks:
+        arrays = f", sizes[{rank}], strides[{rank}]" if rank else ""
+        fields = f"void *allocated, *aligned; int64_t offset{arrays};"
+        yield f"typedef struct {{ {fields} }} {library}_memref{rank};"
+
+
+def _exports(library: str) -> Iterator[str]:
+    for export in abi.EXPORTS:
+        if export.doc:
+            parameters = ", ".join(export.parameters) or "void"
+            prototype = f"{declarator(export.result, f'kk_{export.name}')}({parameters});"
+            yield f"\n{comment(export.doc)}\n{prototype.replace('kk_', f'{library}_')}"
+
+
+def _kernel(library: str, kernel: Description) -> Iterator[str]:
+    yield ""
+    if kernel["doc"]:
+        yield comment(_harmless(kernel["doc"].split("\n\n")[0]))
+    for variant in kernel["variants"]:
+        results = [_c_type(library, result) for result in variant["results"]]
+        if len(results) > 1:
+            fields = " ".join(f"{type_} out{number};" for number, type_ in enumerate(results))
+            results = [f"{library}_{variant['name']}_results"]
+            yield f"typedef struct {{ {fields} }} {results[0]};"
+        # A parameter's name could be a keyword or a macro of the user's, so it goes in a comment.
+        inputs = ", ".join(f"{p['name']}: {_spelled(p)}" for p in variant["parameters"])
+        yield comment(f"({inputs}) -> {', '.join(map(_spelled, variant['results']))}")
+        parameters = [f"{results[0]} *", f"{library}_context *"] + [
+            _c_type(library, p) + ("" if p["shape"] is None else " *")
+            for p in variant["parameters"]
+        ]
+        yield f"void _mlir_ciface_{library}_{variant['name']}({', '.join(parameters)});"
+
+
+def _is_ranked(array: Description) -> bool:
+    return array["shape"] is not None and array["shape"][:1] != ["..."]
+
+
+def _c_type(library: str, array: Description) -> str:
+    if array["shape"] is None:
+        return _C_TYPES[array["type"]]
+    return f"{library}_memref{len(array['shape'])}" if _is_ranked(array) else f"{library}_unranked"
+
+
+def _spelled(array: Description) -> str:
+    shape = "" if array["shape"] is None else f"[{', '.join(map(str, array['shape']))}]"
+    return f"{array['type']}{shape}"
+
+
+def _harmless(text: str) -> str:
+    """Nothing that could end a comment, nest one, or form a trigraph."""
+    printable = "".join(c if c.isprintable() else " " for c in text)
+    return re.sub(r"(\*(?=/)|/(?=\*)|\?(?=\?))", r"\1 ", printable)

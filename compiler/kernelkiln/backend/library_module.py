@@ -1,0 +1,44 @@
+"""The part of a library that belongs to no variant: its table, and the runtime's exports.
+
+With this in IR, the C runtime is the same for every library, and zig compiles it only once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernelkiln import abi
+from kernelkiln.dialects import builtin, llvm, ptr, ral
+from kernelkiln.ir.core import Region, SymbolRef, building
+from kernelkiln.targets import Targets
+
+
+def library_module(
+    name: str, targets: Targets, variants: Sequence[str], manifest: str
+) -> builtin.Module:
+    with building(Region()):
+        module = builtin.Module.build((), (), [Region()], library=name, targets=targets.names)
+    with building(module.region):
+        table = abi.LIBRARY.words(
+            version=abi.VERSION,
+            name=name,
+            manifest=manifest,
+            cpu_levels=sum(1 << cpu.level for cpu in targets.cpus),
+            variant_count=len(variants),
+            variants=tuple(SymbolRef(abi.variant_symbol(variant)) for variant in variants),
+            python=SymbolRef("kk_python_api"),
+            python_call=SymbolRef("kk_python_call"),
+        )
+        ptr.Global.build(sym_name="kk_this_library", words=table, linked=True)
+        for export in abi.EXPORTS:
+            _forward(f"{name}_{export.name}", export)
+    return module
+
+
+def _forward(symbol: str, export: abi.Export) -> None:
+    function = builtin.function(symbol, ral.machine_types(*export.parameters), exported=True)
+    with building(function.region):
+        call = llvm.Call.build(
+            function.region.args, ral.machine_types(export.result), callee=f"kk_api_{export.name}"
+        )
+        builtin.Return.build(call.results)

@@ -1,0 +1,52 @@
+"""The files that make a library's folder a Python package, which needs only NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from kernelkiln import loader
+from kernelkiln.loader.kernel import python_signature
+
+_INIT = '''\
+"""The kernels of lib{name}.so. Written by kernelkiln: do not edit."""
+
+from pathlib import Path as _Path
+
+from ._loader import DeviceError as DeviceError
+from ._loader import load as _load
+
+_library = _load(_Path(__file__).with_name("lib{name}.so"))
+
+__all__ = {kernels!r}
+globals().update(_library._kernels)
+'''
+
+_STUB = """\
+from typing import Any as _Any
+
+from ._loader import DeviceError as DeviceError
+"""
+
+
+def python_package(manifest: Mapping[str, Any]) -> dict[str, bytes]:
+    names = [kernel["name"] for kernel in manifest["kernels"]]
+    sources = sorted(Path(loader.__file__).parent.glob("*.py"))
+    return {
+        "__init__.py": _INIT.format(name=manifest["name"], kernels=names).encode(),
+        "__init__.pyi": "\n".join([_STUB, *_stubs(manifest)]).encode(),
+        **{f"_loader/{path.name}": path.read_bytes() for path in sources},
+    }
+
+
+def _stubs(manifest: Mapping[str, Any]) -> Iterator[str]:
+    for kernel in manifest["kernels"]:
+        signature = python_signature([p["name"] for p in kernel["variants"][0]["parameters"]])
+        declared = [
+            f"{p.name}: _Any" + (" = None" if p.default is None else "")
+            for p in signature.parameters.values()
+        ]
+        declared.insert(len(kernel["variants"][0]["parameters"]), "*")
+        body = repr(kernel["doc"]) if kernel["doc"] else "..."
+        yield f"def {kernel['name']}({', '.join(declared)}) -> _Any:\n    {body}\n"

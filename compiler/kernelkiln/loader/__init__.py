@@ -1,0 +1,9 @@
+"""Calls a built library from Python, with ctypes and NumPy alone.
+
+This package is copied into each generated one, so its imports are relative.
+"""
+
+from .errors import DeviceError
+from .library import Library, load
+
+__all__ = ["DeviceError", "Library", "load"]

@@ -1,0 +1,15 @@
+"""The exception for each status of the runtime."""
+
+
+class DeviceError(RuntimeError):
+    """The device is missing, has no code in this library, or has failed."""
+
+
+EXCEPTIONS: dict[str, type[Exception]] = {
+    "WRONG_TYPE": TypeError,
+    "WRONG_SHAPE": ValueError,
+    "BAD_INDEX": IndexError,
+    "NO_MEMORY": MemoryError,
+    "DEVICE_ERROR": DeviceError,
+    "BAD_ARGUMENT": ValueError,
+}

@@ -1,0 +1,330 @@
+/* Written by `python -m kernelkiln.backend.abi_files` from kernelkiln.abi. */
+#pragma once
+
+#include <stdint.h>
+
+#define KK_MAX_RANK 64
+#define KK_MAX_LANES 64
+#define KK_CPU_LEVEL_COUNT 3
+#define KK_TYPES \
+    {"bool", 1, 'b'}, {"i8", 1, 'i'}, {"i16", 2, 'i'}, {"i32", 4, 'i'}, {"i64", 8, 'i'}, {"u8", \
+    1, 'u'}, {"u16", 2, 'u'}, {"u32", 4, 'u'}, {"u64", 8, 'u'}, {"f16", 2, 'f'}, {"bf16", 2, \
+    'f'}, {"f32", 4, 'f'}, {"f64", 8, 'f'}, {"c64", 8, 'c'}, {"c128", 16, 'c'}
+
+enum { KK_DEVICE_CPU, KK_DEVICE_CUDA, KK_DEVICE_HIP };
+enum {
+    KK_OK = 0,
+    KK_WRONG_TYPE = 1,
+    KK_WRONG_SHAPE = 2,
+    KK_BAD_INDEX = 3,
+    KK_NO_MEMORY = 4,
+    KK_DEVICE_ERROR = 5,
+    KK_BAD_ARGUMENT = 6,
+};
+enum {
+    KK_PASS_SCALAR = 0,
+    KK_PASS_RANKED = 1,
+    KK_PASS_UNRANKED = 2,
+};
+enum {
+    KK_ACCESS_READ = 0,
+    KK_ACCESS_POSITION = 1,
+    KK_ACCESS_WRITE = 2,
+};
+enum {
+    KK_GROUP_PARALLEL = 0,
+    KK_GROUP_REDUCED = 1,
+};
+enum {
+    KK_SPAN_PARALLEL = 1,
+    KK_SPAN_REDUCED = 2,
+};
+
+typedef int kk_status;
+typedef struct kk_call kk_call;
+typedef struct kk_context kk_context;
+typedef struct kk_nest kk_nest;
+typedef struct kk_buffer kk_buffer;
+typedef struct kk_parameter kk_parameter;
+typedef struct kk_variant kk_variant;
+typedef struct kk_python kk_python;
+typedef struct kk_python_kernel kk_python_kernel;
+typedef struct kk_library kk_library;
+typedef struct kk_nest_operand kk_nest_operand;
+typedef struct kk_tile_operand kk_tile_operand;
+typedef struct kk_tile kk_tile;
+typedef struct kk_kernel_operand kk_kernel_operand;
+typedef struct kk_layout kk_layout;
+typedef struct kk_kernel kk_kernel;
+typedef struct kk_image kk_image;
+typedef struct kk_gpu_module kk_gpu_module;
+typedef void (*kk_program)(kk_call *call);
+typedef void (*kk_tile_function)(const kk_tile *tile);
+typedef void (*kk_merge_function)(int64_t sweep, char *into, const char *from, int64_t rows);
+
+/* An array. With no data, and strides in elements, it stands for the shape of `...`. */
+struct kk_buffer {
+    char *data;
+    int64_t rank;
+    int64_t lead; /* how many of the axes are `...` */
+    int64_t *sizes;
+    int64_t *strides; /* in bytes */
+};
+
+/* A parameter or a result of a variant. */
+struct kk_parameter {
+    const char *name;
+    int64_t type; /* a position in kk_types */
+    int64_t passing;
+    int64_t rank; /* not counting `...` */
+    const int64_t *extents; /* a static extent, or -1 - i for symbol i; null for a result */
+};
+
+/* One kernel for one choice of types. */
+struct kk_variant {
+    const char *name;
+    int64_t parameter_count;
+    int64_t result_count;
+    const kk_parameter *parameters; /* the parameters, then the results */
+    int64_t symbol_count;
+    const char *const *symbols;
+    const kk_program *programs; /* by device; null where it was not built */
+};
+
+/* The little of CPython and NumPy that a call needs. The loader fills it in. */
+struct kk_python {
+    int64_t head_size; /* of the header that every object starts with */
+    void *ndarray;
+    void *float_type;
+    void *int_type;
+    void *tuple_type;
+    void *true_object;
+    void *false_object;
+    void *out_keyword;
+    void *const *dtypes; /* by type */
+    void *const *exceptions; /* by status */
+    void *PyArray_NewFromDescr;
+    void *PyErr_SetString;
+    void *PyEval_RestoreThread;
+    void *PyEval_SaveThread;
+    void *PyFloat_AsDouble;
+    void *PyLong_AsLongLongAndOverflow;
+    void *PyLong_AsVoidPtr;
+    void *PyObject_VectorcallMethod;
+    void *PyTuple_GetItem;
+    void *PyTuple_New;
+    void *PyTuple_SetItem;
+    void *PyTuple_Size;
+    void *Py_DecRef;
+    void *Py_IncRef;
+};
+
+/* One Python function. Its `self` is an integer that holds this struct's address. */
+struct kk_python_kernel {
+    int64_t variant_count;
+    const kk_variant *const *variants; /* the first whose types match is called */
+    int64_t returns_tuple;
+    void *slow_path; /* the name of `self`'s method for other calls; null if arguments are checked */
+};
+
+/* What the loader finds in a library. The version stays first. */
+struct kk_library {
+    int64_t version;
+    const char *name;
+    const char *manifest; /* JSON */
+    int64_t cpu_levels; /* a bit for each level that was built */
+    int64_t variant_count;
+    const kk_variant *const *variants;
+    kk_python *python;
+    const void *python_call; /* the METH_FASTCALL function behind every kernel */
+};
+
+/* One array given to `collapse`. Its byte stride along each named axis follows it. */
+struct kk_nest_operand {
+    char *data;
+    int64_t weight; /* how much its strides count when the axes are sorted */
+    const kk_buffer *lead; /* has its `...` axes; null if it does not vary along them */
+    int64_t lead_scale; /* multiplies their strides */
+};
+
+/* One array within a tile. Its elements are adjacent along a row, unless it is uniform. */
+struct kk_tile_operand {
+    char *data;
+    int64_t pitch; /* from one row to the next */
+    int64_t step; /* from one lane to the next, for positions */
+};
+
+/* The work of one call of a CPU kernel. Vector lanes run along its width. */
+struct kk_tile {
+    int64_t rows;
+    int64_t width;
+    int64_t sweep; /* -1 for all of them, if the tile holds the whole of the reduced axes */
+    int64_t first; /* this piece writes the results that do not span the reduced axes */
+    int64_t streaming; /* the results are too large to be worth caching */
+    char *const *states; /* by sweep; earlier ones are read, and `sweep`'s own is written */
+    char *cache; /* scratch memory for values that one sweep leaves to a later one */
+    const int64_t *scalars;
+    const kk_tile_operand *operands;
+};
+
+/* How a CPU kernel uses one array. */
+struct kk_kernel_operand {
+    int64_t access;
+    int64_t size; /* of an element */
+    int64_t span;
+};
+
+/* The code of a CPU kernel for one arrangement of its arrays. */
+struct kk_layout {
+    int64_t lanes; /* the group that lies along the width of a tile */
+    const int64_t *uniform; /* for each array, whether it is the same in every lane */
+    int64_t cache_bytes; /* for each element of the reduced axes */
+    const kk_tile_function *functions; /* by CPU level */
+};
+
+/* A fused region, compiled for the CPU. */
+struct kk_kernel {
+    const kk_kernel_operand *operands;
+    int64_t layout_count;
+    const kk_layout *layouts; /* the most specialised first */
+    int64_t has_rows; /* some axes are reduced */
+    int64_t sweep_count; /* of the sweeps that reduce */
+    int64_t state_bytes; /* the most that one sweep produces for one row */
+    const kk_merge_function *merge; /* by CPU level */
+    int64_t cost; /* simple instructions for one element */
+    int64_t tile_size; /* the user's choice of elements in a tile, or 0 */
+};
+
+/* GPU code for one target. */
+struct kk_image {
+    const char *target; /* such as sm_90, compute_90 or gfx942; PTX is listed as compute_ */
+    const void *data; /* followed by a NUL */
+    int64_t size;
+};
+
+/* The GPU kernels of one variant, for one vendor. */
+struct kk_gpu_module {
+    int64_t image_count;
+    const kk_image *images;
+    int64_t kernel_count;
+    const char *const *kernels;
+    void **loaded; /* one word, at first null, for the driver back end to use */
+};
+
+/* An argument. A scalar is a rank-0 array in host memory. */
+const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
+    __asm__("ral_recv_input___host___i64___ptr");
+
+/* Hands over a finished result. */
+void ral_send_output_cpu(kk_call *call, int64_t index, const kk_buffer *buffer)
+    __asm__("ral_send_output___cpu___i64_ptr___void");
+void ral_send_output_cuda(kk_call *call, int64_t index, const kk_buffer *buffer)
+    __asm__("ral_send_output___cuda___i64_ptr___void");
+void ral_send_output_hip(kk_call *call, int64_t index, const kk_buffer *buffer)
+    __asm__("ral_send_output___hip___i64_ptr___void");
+
+/* Its first element. */
+char *ral_buffer_data(kk_call *call, const kk_buffer *buffer)
+    __asm__("ral_buffer_data___host___ptr___ptr");
+
+/* The extent of an axis, counted from the first one after `...`. */
+int64_t ral_buffer_size(kk_call *call, const kk_buffer *buffer, int64_t axis)
+    __asm__("ral_buffer_size___host___ptr_i64___i64");
+
+/* The byte stride of such an axis. */
+int64_t ral_buffer_stride(kk_call *call, const kk_buffer *buffer, int64_t axis)
+    __asm__("ral_buffer_stride___host___ptr_i64___i64");
+
+/* The broadcast `...` of the first `sized` buffers, at the rank of all `count`. */
+const kk_buffer *ral_broadcast(kk_call *call, void *storage, int64_t sized, int64_t count, const kk_buffer *const *buffers)
+    __asm__("ral_broadcast___host___ptr_i64_i64_ptr___ptr");
+
+/* The product of the `...` extents. */
+int64_t ral_lead_count(kk_call *call, const kk_buffer *lead)
+    __asm__("ral_lead_count___host___ptr___i64");
+
+/* Their product, which must not overflow. */
+int64_t ral_compute_range(kk_call *call, int64_t count, int64_t bytes)
+    __asm__("ral_compute_range___host___i64_i64___i64");
+
+/* Reports a wrong shape if `value` is negative. */
+void ral_assert(kk_call *call, int64_t value, const char *message)
+    __asm__("ral_assert___host___i64_ptr___void");
+
+/* A result's buffer. `in_place` has a bit for each argument that it may overwrite. */
+const kk_buffer *ral_output_cpu(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes, int64_t in_place)
+    __asm__("ral_output___cpu___i64_ptr_ptr_i64___ptr");
+const kk_buffer *ral_output_cuda(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes, int64_t in_place)
+    __asm__("ral_output___cuda___i64_ptr_ptr_i64___ptr");
+const kk_buffer *ral_output_hip(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes, int64_t in_place)
+    __asm__("ral_output___hip___i64_ptr_ptr_i64___ptr");
+
+/* The same bytes where the device can read them, until the call ends. */
+char *ral_constant_cpu(kk_call *call, const void *data, int64_t bytes)
+    __asm__("ral_constant___cpu___ptr_i64___ptr");
+char *ral_constant_cuda(kk_call *call, const void *data, int64_t bytes)
+    __asm__("ral_constant___cuda___ptr_i64___ptr");
+char *ral_constant_hip(kk_call *call, const void *data, int64_t bytes)
+    __asm__("ral_constant___hip___ptr_i64___ptr");
+
+/* Memory that ends with the call at the latest. */
+char *ral_alloc_cpu(kk_call *call, int64_t bytes)
+    __asm__("ral_alloc___cpu___i64___ptr");
+char *ral_alloc_cuda(kk_call *call, int64_t bytes)
+    __asm__("ral_alloc___cuda___i64___ptr");
+char *ral_alloc_hip(kk_call *call, int64_t bytes)
+    __asm__("ral_alloc___hip___i64___ptr");
+
+/* Gives such memory back early. */
+void ral_dealloc_cpu(kk_call *call, char *data)
+    __asm__("ral_dealloc___cpu___ptr___void");
+void ral_dealloc_cuda(kk_call *call, char *data)
+    __asm__("ral_dealloc___cuda___ptr___void");
+void ral_dealloc_hip(kk_call *call, char *data)
+    __asm__("ral_dealloc___hip___ptr___void");
+
+/* Sorts and merges axes. `groups` has an entry for `...`, then one for each size. */
+const kk_nest *ral_collapse(kk_call *call, const kk_buffer *lead, int64_t rank, const int64_t *sizes, const int64_t *groups, int64_t count, const int64_t *operands)
+    __asm__("ral_collapse___host___ptr_i64_ptr_ptr_i64_ptr___ptr");
+
+/* Runs a CPU kernel. */
+void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *nest, const int64_t *scalars)
+    __asm__("ral_run_tiles___cpu___ptr_ptr_ptr___void");
+
+/* How many axes a group has left. Axis 0 is the innermost. */
+int64_t ral_nest_rank(kk_call *call, const kk_nest *nest, int64_t group)
+    __asm__("ral_nest_rank___host___ptr_i64___i64");
+
+/* The product of the extents from `axis` outward. */
+int64_t ral_nest_count(kk_call *call, const kk_nest *nest, int64_t group, int64_t axis)
+    __asm__("ral_nest_count___host___ptr_i64_i64___i64");
+
+/* An axis's extent; 1 past the rank. */
+int64_t ral_nest_size(kk_call *call, const kk_nest *nest, int64_t group, int64_t axis)
+    __asm__("ral_nest_size___host___ptr_i64_i64___i64");
+
+/* An array's byte stride along an axis; 0 past the rank. */
+int64_t ral_nest_stride(kk_call *call, const kk_nest *nest, int64_t group, int64_t axis, int64_t operand)
+    __asm__("ral_nest_stride___host___ptr_i64_i64_i64___i64");
+
+/* An array's byte offset at a position among the axes from `axis` outward. */
+int64_t ral_nest_offset(kk_call *call, const kk_nest *nest, int64_t group, int64_t axis, int64_t operand, int64_t position)
+    __asm__("ral_nest_offset___host___ptr_i64_i64_i64_i64___i64");
+
+/* An array's first element. */
+char *ral_nest_data(kk_call *call, const kk_nest *nest, int64_t operand)
+    __asm__("ral_nest_data___host___ptr_i64___ptr");
+
+/* Queues a GPU kernel. Each argument starts a word. */
+void ral_launch_cuda(kk_call *call, const kk_gpu_module *module, int64_t kernel, int64_t blocks, int64_t threads, int64_t count, int64_t *arguments)
+    __asm__("ral_launch___cuda___ptr_i64_i64_i64_i64_ptr___void");
+void ral_launch_hip(kk_call *call, const kk_gpu_module *module, int64_t kernel, int64_t blocks, int64_t threads, int64_t count, int64_t *arguments)
+    __asm__("ral_launch___hip___ptr_i64_i64_i64_i64_ptr___void");
+
+kk_status kk_api_last_status(void);
+const char *kk_api_last_error(void);
+void kk_api_free(kk_context *ctx, void *pointer);
+kk_context *kk_api_context_create(void);
+void kk_api_context_destroy(kk_context *ctx);
+kk_status kk_api_context_set_threads(kk_context *ctx, int64_t threads);
+const kk_library *kk_api_kernelkiln_library(void);

@@ -1,0 +1,69 @@
+/* The life of a call: set up, check, run the program, clean up. */
+#include "call.h"
+
+#include <inttypes.h>
+
+#include "cpu.h"
+
+const kk_type kk_types[] = {KK_TYPES};
+
+static const kk_context default_context = {.device = KK_DEVICE_CPU};
+
+bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *context) {
+    call->variant = variant;
+    call->context = context ? context : &default_context;
+    call->status = KK_OK;
+    call->before_long_work = NULL;
+    call->nest.capacity = 0;
+    call->blocks = NULL;
+    call->arena_used = 0;
+    call->arguments = kk_call_arena(call, (size_t)variant->parameter_count * sizeof(kk_buffer));
+    call->results = kk_call_arena(call, (size_t)variant->result_count * sizeof(kk_result));
+    if (call->status) return false;
+    for (int64_t i = 0; i < variant->result_count; i++) call->results[i].is_given = false;
+    return true;
+}
+
+bool kk_call_describe(kk_call *call, int64_t index, kk_buffer *buffer, void *data, int64_t rank) {
+    const kk_parameter *parameter = &call->variant->parameters[index];
+    bool is_open = parameter->passing == KK_PASS_UNRANKED;
+    if (is_open ? rank < parameter->rank : rank != parameter->rank)
+        return kk_fail(call, KK_WRONG_SHAPE, "%s.ndim is %" PRId64 "; expected %s%" PRId64,
+                       parameter->name, rank, is_open ? "at least " : "", parameter->rank);
+    if (rank > KK_MAX_RANK)
+        return kk_fail(call, KK_WRONG_SHAPE, "%s.ndim is %" PRId64 "; expected at most %d",
+                       parameter->name, rank, KK_MAX_RANK);
+    int64_t *words = kk_call_arena(call, 2 * (size_t)rank * sizeof(int64_t));
+    if (!words) return false;
+    *buffer = (kk_buffer){data, rank, rank - parameter->rank, words, words + rank};
+    return true;
+}
+
+void kk_call_run(kk_call *call) {
+    static const char *const device_names[] = {"the CPU", "CUDA", "HIP"};
+    if (call->status || !kk_check_arguments(call)) return;
+    int64_t device = call->context->device;
+    kk_program program = call->variant->programs[device];
+    if (!program) {
+        kk_fail(call, KK_DEVICE_ERROR, "%s was built with no target for %s", kk_this_library.name,
+                device_names[device]);
+    } else if (device == KK_DEVICE_CPU && kk_cpu.problem[0]) {
+        kk_fail(call, KK_DEVICE_ERROR, "%s", kk_cpu.problem);
+    } else {
+        kk_float_mode mode = kk_float_mode_reset();
+        program(call);
+        kk_float_mode_restore(mode);
+    }
+}
+
+void kk_call_end(kk_call *call) {
+    if (call->blocks) kk_call_free_all(call);
+}
+
+const kk_buffer *ral_recv_input(kk_call *call, int64_t index) { return &call->arguments[index]; }
+
+void ral_assert(kk_call *call, int64_t value, const char *message) {
+    if (value < 0) kk_fail(call, KK_WRONG_SHAPE, "%s", message);
+}
+
+const kk_library *kk_api_kernelkiln_library(void) { return &kk_this_library; }

@@ -1,0 +1,104 @@
+/* One call of a kernel, from whichever entry point. It is the context of the compiled program. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "abi.h"
+#include "nest.h"
+
+#define KK_MESSAGE_BYTES 512
+#define KK_ALIGNMENT 64
+
+typedef struct {
+    const char *name;
+    int64_t size;
+    char kind; /* NumPy's letter */
+} kk_type;
+
+extern const kk_type kk_types[];
+extern const kk_library kk_this_library;
+
+struct kk_context {
+    int64_t device;
+    int64_t threads; /* 0 for the default */
+};
+
+typedef struct {
+    kk_buffer buffer;
+    bool is_given;      /* by the caller, before the program runs */
+    kk_buffer stand_in; /* written in its place if it overlaps an argument */
+} kk_result;
+
+typedef struct kk_block kk_block;
+
+struct kk_call {
+    const kk_variant *variant;
+    const kk_context *context;
+    kk_status status;
+    kk_buffer *arguments;
+    kk_result *results;
+
+    /* The entry point's own memory for a result whose shape is now known. Null is a failure. */
+    char *(*allocate_result)(kk_call *call, int64_t index, int64_t bytes);
+    /* If not null, called before work that takes long. */
+    void (*before_long_work)(kk_call *call);
+
+    kk_nest nest;
+    kk_block *blocks;
+    size_t arena_used;
+    char message[KK_MESSAGE_BYTES];
+    _Alignas(KK_ALIGNMENT) char arena[4096];
+};
+
+/* call.c. After `kk_call_begin`, the entry point fills in the arguments and any given results. */
+bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *context);
+void kk_call_run(kk_call *call);
+void kk_call_end(kk_call *call);
+/* Makes room for a buffer's sizes and strides, once its rank is seen to suit its parameter. */
+bool kk_call_describe(kk_call *call, int64_t parameter, kk_buffer *buffer, void *data,
+                      int64_t rank);
+
+/* status.c. The first failure of a call stands. These return false. */
+__attribute__((format(printf, 3, 4), cold)) bool kk_fail(kk_call *call, kk_status status,
+                                                         const char *format, ...);
+bool kk_fail_no_memory(kk_call *call, int64_t bytes);
+/* Sets what `last_status` and `last_error` give this thread. */
+kk_status kk_report(kk_status status, const char *message);
+
+typedef struct {
+    char text[160];
+} kk_shape_text;
+kk_shape_text kk_spell_shape(int64_t rank, const int64_t *sizes);
+
+/* check.c */
+bool kk_check_arguments(kk_call *call);
+
+/* memory.c. Whatever a call allocates ends with it at the latest. */
+void *kk_allocate(int64_t bytes);
+void *kk_call_allocate(kk_call *call, int64_t bytes);
+void kk_call_free_all(kk_call *call);
+
+/* outputs.c, for the instances of `output` and `send_output`. */
+const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
+                           const int64_t *sizes, int64_t in_place,
+                           char *(*allocate)(kk_call *call, int64_t bytes));
+
+static inline int64_t kk_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t kk_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t kk_abs(int64_t a) { return a < 0 ? -a : a; }
+static inline int64_t kk_ceil_div(int64_t a, int64_t b) { return a <= b ? a > 0 : (a - 1) / b + 1; }
+static inline int64_t kk_round_up(int64_t a, int64_t power) { return (a + power - 1) & -power; }
+
+/* Small bookkeeping, which rarely needs the heap. Null is a failure, already recorded. */
+static inline void *kk_call_arena(kk_call *call, size_t bytes) {
+    if (bytes > sizeof call->arena - call->arena_used)
+        return kk_call_allocate(call, (int64_t)bytes);
+    void *start = call->arena + call->arena_used;
+    call->arena_used += (bytes + 7) & ~(size_t)7;
+    return start;
+}
+
+static inline const kk_parameter *kk_result_parameter(const kk_call *call, int64_t index) {
+    return &call->variant->parameters[call->variant->parameter_count + index];
+}

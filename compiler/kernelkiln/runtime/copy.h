@@ -1,0 +1,12 @@
+/* Copies between strided windows of host memory, at any alignment. */
+#pragma once
+
+#include "abi.h"
+
+typedef struct {
+    char *data;
+    int64_t pitch, step; /* bytes to the next row, and to the next element of a row */
+} kk_window;
+
+void kk_copy_window(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size);
+void kk_copy_buffer(const kk_buffer *to, const kk_buffer *from, int64_t size);

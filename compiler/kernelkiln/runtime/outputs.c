@@ -1,0 +1,116 @@
+/* Results: new ones, the caller's own, and stand-ins for those that overlap an argument. */
+#include <string.h>
+
+#include "call.h"
+#include "copy.h"
+
+static int64_t zeros[KK_MAX_RANK];
+static const kk_buffer no_buffer = {NULL, 0, 0, zeros, zeros};
+
+/* Gives the buffer row-major strides, and returns its size in bytes. */
+static int64_t make_dense(kk_call *call, kk_buffer *buffer, int64_t element_size) {
+    int64_t bytes = element_size;
+    for (int64_t axis = buffer->rank; axis--;) {
+        buffer->strides[axis] = bytes;
+        bytes = ral_compute_range(call, buffer->sizes[axis], bytes);
+    }
+    return bytes;
+}
+
+typedef struct {
+    uintptr_t start, end;
+} range;
+
+static range bytes_spanned(const kk_buffer *buffer, int64_t element_size) {
+    range spanned = {(uintptr_t)buffer->data, (uintptr_t)buffer->data + (uintptr_t)element_size};
+    for (int64_t axis = 0; axis < buffer->rank; axis++) {
+        if (buffer->sizes[axis] == 0) return (range){0, 0};
+        uintptr_t reach = (uintptr_t)(buffer->sizes[axis] - 1) * (uintptr_t)buffer->strides[axis];
+        *(buffer->strides[axis] < 0 ? &spanned.start : &spanned.end) += reach;
+    }
+    return spanned;
+}
+
+static bool same_elements(const kk_buffer *a, const kk_buffer *b) {
+    if (a->data != b->data || a->rank != b->rank || a->lead != b->lead) return false;
+    for (int64_t axis = 0; axis < a->rank; axis++) {
+        if (a->sizes[axis] != b->sizes[axis]) return false;
+        if (a->sizes[axis] > 1 && a->strides[axis] != b->strides[axis]) return false;
+    }
+    return true;
+}
+
+/* False only if each axis steps over all the finer ones, which is so for any slice or transpose. */
+static bool may_overlap_itself(const kk_buffer *buffer, int64_t element_size) {
+    for (int64_t axis = 0; axis < buffer->rank; axis++) {
+        int64_t stride = kk_abs(buffer->strides[axis]), finer = element_size;
+        for (int64_t other = 0; other < buffer->rank; other++) {
+            int64_t step = kk_abs(buffer->strides[other]);
+            if (other != axis && step <= stride) finer += step * (buffer->sizes[other] - 1);
+        }
+        if (buffer->sizes[axis] > 1 && stride < finer) return true;
+    }
+    return false;
+}
+
+static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place) {
+    const kk_variant *variant = call->variant;
+    const kk_buffer *output = &call->results[index].buffer;
+    int64_t size = kk_types[kk_result_parameter(call, index)->type].size;
+    range written = bytes_spanned(output, size);
+    if (written.start == written.end) return false;
+    for (int64_t i = 0; i < variant->parameter_count + index; i++) {
+        const kk_result *earlier =
+            i < variant->parameter_count ? NULL : &call->results[i - variant->parameter_count];
+        const kk_buffer *other = earlier ? &earlier->buffer : &call->arguments[i];
+        int64_t other_size = kk_types[variant->parameters[i].type].size;
+        range used = bytes_spanned(other, other_size);
+        if (used.start >= written.end || written.start >= used.end) continue;
+        bool may_share = !earlier && i < 63 && in_place >> i & 1 && size == other_size;
+        if (!may_share || !same_elements(output, other)) return true;
+    }
+    return may_overlap_itself(output, size);
+}
+
+const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
+                           const int64_t *sizes, int64_t in_place,
+                           char *(*allocate)(kk_call *call, int64_t bytes)) {
+    if (call->status) return &no_buffer;
+    const kk_parameter *parameter = kk_result_parameter(call, index);
+    kk_result *result = &call->results[index];
+    kk_buffer *fresh = result->is_given ? &result->stand_in : &result->buffer;
+    int64_t leading = lead ? lead->rank : 0, rank = leading + parameter->rank;
+    if (!kk_call_describe(call, call->variant->parameter_count + index, fresh, NULL, rank))
+        return &no_buffer;
+    for (int64_t axis = 0; axis < rank; axis++)
+        fresh->sizes[axis] = axis < leading ? lead->sizes[axis] : sizes[axis - leading];
+
+    if (result->is_given) {
+        const kk_buffer *given = &result->buffer;
+        if (given->rank != rank ||
+            memcmp(given->sizes, fresh->sizes, (size_t)rank * sizeof *sizes)) {
+            kk_fail(call, KK_WRONG_SHAPE, "%s.shape is %s; expected %s", parameter->name,
+                    kk_spell_shape(given->rank, given->sizes).text,
+                    kk_spell_shape(rank, fresh->sizes).text);
+            return &no_buffer;
+        }
+        if (!needs_stand_in(call, index, in_place)) return given;
+    }
+    int64_t bytes = make_dense(call, fresh, kk_types[parameter->type].size);
+    if (call->status) return &no_buffer;
+    fresh->data =
+        result->is_given ? allocate(call, bytes) : call->allocate_result(call, index, bytes);
+    if (!fresh->data) kk_fail_no_memory(call, bytes);
+    return fresh;
+}
+
+const kk_buffer *ral_output_cpu(kk_call *call, int64_t index, const kk_buffer *lead,
+                                const int64_t *sizes, int64_t in_place) {
+    return kk_output(call, index, lead, sizes, in_place, ral_alloc_cpu);
+}
+
+void ral_send_output_cpu(kk_call *call, int64_t index, const kk_buffer *buffer) {
+    const kk_buffer *destination = &call->results[index].buffer;
+    if (call->status || buffer == destination) return;
+    kk_copy_buffer(destination, buffer, kk_types[kk_result_parameter(call, index)->type].size);
+}

@@ -1,0 +1,139 @@
+#define _GNU_SOURCE
+#include "pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cpu.h"
+
+/* Long enough to bridge back-to-back calls from Python; waking a parked thread costs about this. */
+#define SPIN_NANOSECONDS 100000
+#define OPEN (1u << 31)
+
+enum { IDLE, CALLED, PARKED, DISMISSED };
+
+/* Each thread starts on its own share of the tasks, which its cache may still hold from the
+   previous call, and then takes from the others. */
+typedef struct {
+    _Alignas(128) _Atomic int64_t next;
+    int64_t end;
+    _Atomic uint32_t state;
+    pthread_t handle;
+} seat;
+
+static struct {
+    atomic_bool is_taken;
+    int64_t workers, threads;
+    kk_task run;
+    const void *job;
+    /* OPEN while workers may join the job, plus the number that are in it. */
+    _Alignas(128) _Atomic uint32_t gate;
+    seat seats[KK_MAX_THREADS];
+} pool;
+
+static void run_tasks(int64_t thread) {
+    for (int64_t i = 0; i < pool.threads; i++) {
+        seat *owner = &pool.seats[(thread + i) % pool.threads];
+        for (int64_t task; (task = atomic_fetch_add(&owner->next, 1)) < owner->end;)
+            pool.run(pool.job, task, thread);
+    }
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Returns false when the worker is dismissed. */
+static bool await_call(seat *own) {
+    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    for (unsigned spins = 1;; spins++) {
+        uint32_t state = atomic_load(&own->state);
+        if (state == DISMISSED) return false;
+        if (state == CALLED && atomic_compare_exchange_strong(&own->state, &state, IDLE))
+            return true;
+        if (state == PARKED)
+            syscall(SYS_futex, &own->state, FUTEX_WAIT_PRIVATE, PARKED, NULL, NULL, 0);
+        if (state == IDLE && spins % 64 == 0 && nanoseconds() > deadline)
+            atomic_compare_exchange_strong(&own->state, &state, PARKED);
+        kk_spin_pause();
+    }
+}
+
+static void notify(seat *worker, uint32_t state) {
+    if (atomic_exchange(&worker->state, state) == PARKED)
+        syscall(SYS_futex, &worker->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+static void *work(void *argument) {
+    seat *own = argument;
+    int64_t thread = own - pool.seats;
+    kk_float_mode_reset();
+    while (await_call(own)) {
+        uint32_t gate = atomic_load(&pool.gate);
+        while (gate & OPEN && !atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1)) {}
+        if (!(gate & OPEN)) continue;
+        if (thread < pool.threads) run_tasks(thread);
+        atomic_fetch_sub(&pool.gate, 1);
+    }
+    return NULL;
+}
+
+/* If the system refuses a thread, we make do with those that we have. */
+static void hire(int64_t wanted) {
+    sigset_t all, callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers); /* Signals are for the application's threads. */
+    while (pool.workers < wanted) {
+        seat *next = &pool.seats[pool.workers + 1];
+        if (pthread_create(&next->handle, NULL, work, next)) break;
+        pool.workers++;
+    }
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+}
+
+void kk_parallel(int64_t threads, int64_t tasks, kk_task run, const void *job) {
+    if (threads > tasks) threads = tasks;
+    if (threads <= 1 || atomic_exchange(&pool.is_taken, true)) {
+        for (int64_t task = 0; task < tasks; task++) run(job, task, 0);
+        return;
+    }
+    if (pool.workers < threads - 1) hire(threads - 1);
+    pool.threads = threads = pool.workers + 1 < threads ? pool.workers + 1 : threads;
+    pool.run = run;
+    pool.job = job;
+    for (int64_t i = 0; i < threads; i++) {
+        atomic_store_explicit(&pool.seats[i].next, tasks / threads * i, memory_order_relaxed);
+        pool.seats[i].end = i + 1 < threads ? tasks / threads * (i + 1) : tasks;
+    }
+    atomic_store(&pool.gate, OPEN);
+    for (int64_t i = 1; i < threads; i++) notify(&pool.seats[i], CALLED);
+    run_tasks(0);
+    atomic_fetch_and(&pool.gate, ~OPEN);
+    for (unsigned spins = 0; atomic_load(&pool.gate); spins++)
+        spins < 4096 ? kk_spin_pause() : (void)sched_yield();
+    atomic_store(&pool.is_taken, false);
+}
+
+/* A child process has none of the threads, whatever they were doing. */
+static void forget_workers(void) { memset(&pool, 0, sizeof pool); }
+
+__attribute__((constructor)) static void watch_for_fork(void) {
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+/* If the pool is in use, the process is exiting in the middle of a call, and must not wait. */
+__attribute__((destructor)) static void dismiss_workers(void) {
+    if (atomic_exchange(&pool.is_taken, true)) return;
+    for (int64_t i = 1; i <= pool.workers; i++) notify(&pool.seats[i], DISMISSED);
+    for (int64_t i = 1; i <= pool.workers; i++) pthread_join(pool.seats[i].handle, NULL);
+}

@@ -1,0 +1,199 @@
+/* The builtin function behind every kernel in Python.
+
+   Building descriptors with ctypes would take over 10 microseconds, so the usual call, with exact
+   NumPy arrays and Python numbers, is handled here. The loader supplies the few functions that this
+   needs, so the library has no Python header or symbol. Any other call goes back to the loader,
+   which puts the arguments in order and comes here again. */
+#include <string.h>
+
+#include "call.h"
+
+#define WRITEABLE 0x400
+
+kk_python kk_python_api;
+
+#define api kk_python_api
+#define PY(result, name, ...) ((result (*)(__VA_ARGS__))api.name)
+
+typedef struct object object;
+
+/* What follows an ndarray's object header. NumPy's macros read it directly, so it cannot change. */
+typedef struct {
+    char *data;
+    int rank;
+    int64_t *sizes, *strides;
+    object *base, *dtype;
+    int flags;
+} array_fields;
+
+typedef struct {
+    kk_call call;
+    object **results;
+    void *thread_state;
+} python_call;
+
+static void *type_of(object *o) { return ((void **)((char *)o + api.head_size))[-1]; }
+static array_fields *fields_of(object *o) { return (array_fields *)((char *)o + api.head_size); }
+
+static object *keep(object *o) {
+    PY(void, Py_IncRef, object *)(o);
+    return o;
+}
+
+static object *tuple_item(object *tuple, int64_t index) {
+    return PY(object *, PyTuple_GetItem, object *, int64_t)(tuple, index);
+}
+
+static int64_t tuple_size(object *tuple) { return PY(int64_t, PyTuple_Size, object *)(tuple); }
+
+static bool is_array_of(object *o, const kk_parameter *parameter) {
+    return type_of(o) == api.ndarray && fields_of(o)->dtype == api.dtypes[parameter->type];
+}
+
+static bool fits(int64_t value, const kk_type *type) {
+    int unused_bits = 64 - 8 * (int)type->size;
+    if (type->kind == 'u') return value >= 0 && (uint64_t)value <= UINT64_MAX >> unused_bits;
+    return value >= INT64_MIN >> unused_bits && value <= INT64_MAX >> unused_bits;
+}
+
+/* Puts a Python number in `word`, as the parameter's type, if that needs no thought. */
+static bool read_number(object *o, const kk_parameter *parameter, int64_t *word) {
+    const kk_type *type = &kk_types[parameter->type];
+    double real;
+    if (type->kind == 'b') {
+        *word = o == api.true_object;
+        return *word || o == api.false_object;
+    }
+    if (type_of(o) == api.int_type) {
+        int overflow;
+        *word = PY(long long, PyLong_AsLongLongAndOverflow, object *, int *)(o, &overflow);
+        if (overflow) return false;
+        if (type->kind == 'i' || type->kind == 'u') return fits(*word, type);
+        real = (double)*word;
+    } else if (type_of(o) == api.float_type) {
+        real = PY(double, PyFloat_AsDouble, object *)(o);
+    } else {
+        return false;
+    }
+    if (type->kind != 'f' || type->size < 4) return false;
+    float single = (float)real;
+    type->size == 4 ? memcpy(word, &single, 4) : memcpy(word, &real, 8);
+    return true;
+}
+
+static bool matches(const kk_variant *variant, object *const *args, int64_t *words) {
+    for (int64_t i = 0; i < variant->parameter_count; i++) {
+        const kk_parameter *parameter = &variant->parameters[i];
+        if (!is_array_of(args[i], parameter) &&
+            !(parameter->passing == KK_PASS_SCALAR && read_number(args[i], parameter, &words[i])))
+            return false;
+    }
+    return true;
+}
+
+static object *given_result(const kk_python_kernel *kernel, object *out, int64_t index) {
+    return kernel->returns_tuple ? tuple_item(out, index) : out;
+}
+
+static bool takes_out(const kk_python_kernel *kernel, const kk_variant *variant, object *out) {
+    if (kernel->returns_tuple &&
+        (type_of(out) != api.tuple_type || tuple_size(out) != variant->result_count))
+        return false;
+    for (int64_t i = 0; i < variant->result_count; i++) {
+        object *array = given_result(kernel, out, i);
+        if (!is_array_of(array, &variant->parameters[variant->parameter_count + i]) ||
+            !(fields_of(array)->flags & WRITEABLE))
+            return false;
+    }
+    return true;
+}
+
+/* Copied, since another thread may reshape the array once the GIL is released. */
+static bool describe_array(kk_call *call, int64_t parameter, kk_buffer *buffer, object *array) {
+    const array_fields *fields = fields_of(array);
+    if (!kk_call_describe(call, parameter, buffer, fields->data, fields->rank)) return false;
+    for (int axis = 0; axis < fields->rank; axis++) {
+        buffer->sizes[axis] = fields->sizes[axis];
+        buffer->strides[axis] = fields->strides[axis];
+    }
+    return true;
+}
+
+/* Every result is allocated before any work starts, so the GIL is still held. */
+static char *allocate_result(kk_call *call, int64_t index, int64_t bytes) {
+    (void)bytes;
+    const kk_buffer *buffer = &call->results[index].buffer;
+    object *dtype = keep(api.dtypes[kk_result_parameter(call, index)->type]);
+    object *array =
+        PY(object *, PyArray_NewFromDescr, void *, object *, int, int64_t *, void *, void *, int,
+           void *)(api.ndarray, dtype, (int)buffer->rank, buffer->sizes, NULL, NULL, 0, NULL);
+    ((python_call *)call)->results[index] = array;
+    return array ? fields_of(array)->data : NULL;
+}
+
+static void release_gil(kk_call *call) {
+    ((python_call *)call)->thread_state = PY(void *, PyEval_SaveThread, void)();
+    call->before_long_work = NULL;
+}
+
+static object *finish(const kk_python_kernel *kernel, const kk_call *call, object **results) {
+    int64_t count = call->variant->result_count;
+    if (!call->status && !kernel->returns_tuple) return results[0];
+    object *tuple = call->status ? NULL : PY(object *, PyTuple_New, int64_t)(count);
+    for (int64_t i = 0; i < count; i++) {
+        if (tuple)
+            PY(int, PyTuple_SetItem, object *, int64_t, object *)(tuple, i, results[i]);
+        else
+            PY(void, Py_DecRef, object *)(results[i]);
+    }
+    if (call->status)
+        PY(void, PyErr_SetString, void *, const char *)(api.exceptions[call->status],
+                                                        call->message);
+    return tuple;
+}
+
+static object *run(const kk_python_kernel *kernel, const kk_variant *variant, object *const *args,
+                   int64_t *words, object *out) {
+    object *results[variant->result_count];
+    for (int64_t i = 0; i < variant->result_count; i++)
+        results[i] = out ? keep(given_result(kernel, out, i)) : NULL;
+    python_call own;
+    own.results = results, own.thread_state = NULL;
+    kk_call *call = &own.call;
+    bool is_ready = kk_call_begin(call, variant, NULL);
+    for (int64_t i = 0; is_ready && i < variant->parameter_count; i++)
+        is_ready = type_of(args[i]) == api.ndarray
+                       ? describe_array(call, i, &call->arguments[i], args[i])
+                       : kk_call_describe(call, i, &call->arguments[i], &words[i], 0);
+    for (int64_t i = 0; is_ready && out && i < variant->result_count; i++) {
+        call->results[i].is_given = true;
+        is_ready = describe_array(call, variant->parameter_count + i, &call->results[i].buffer,
+                                  results[i]);
+    }
+    call->allocate_result = allocate_result;
+    call->before_long_work = release_gil;
+    kk_call_run(call);
+    kk_call_end(call);
+    if (own.thread_state) PY(void, PyEval_RestoreThread, void *)(own.thread_state);
+    return finish(kernel, call, results);
+}
+
+object *kk_python_call(object *self, object *const *args, int64_t count, object *keywords) {
+    const kk_python_kernel *kernel = PY(void *, PyLong_AsVoidPtr, object *)(self);
+    int64_t keyword_count = keywords ? tuple_size(keywords) : 0;
+    object *out =
+        keyword_count == 1 && tuple_item(keywords, 0) == api.out_keyword ? args[count] : NULL;
+    for (int64_t i = 0; i < kernel->variant_count && (out || !keyword_count); i++) {
+        const kk_variant *variant = kernel->variants[i];
+        if (count != variant->parameter_count) break;
+        int64_t words[count + 1];
+        if (!kernel->slow_path ||
+            (matches(variant, args, words) && (!out || takes_out(kernel, variant, out))))
+            return run(kernel, variant, args, words, out);
+    }
+    object *with_self[1 + count + keyword_count];
+    with_self[0] = self;
+    for (int64_t i = 0; i < count + keyword_count; i++) with_self[1 + i] = args[i];
+    return PY(object *, PyObject_VectorcallMethod, void *, object **, size_t,
+              object *)(kernel->slow_path, with_self, (size_t)count + 1, keywords);
+}

@@ -1,0 +1,226 @@
+/* Covers a nest that has reduced axes with tiles.
+
+   The rows are cut into blocks, and each row into pieces. If a row is one piece, one call of the
+   kernel runs all its sweeps. Otherwise the pieces' states are merged pairwise, sweep by sweep.
+   The pieces and that tree depend on shapes and strides alone, so any number of threads gives the
+   same bits. */
+#include <string.h>
+
+#include "cpu.h"
+#include "pool.h"
+#include "tiles.h"
+
+/* Pieces are bounded so that the cache can hold one, and so that their sums stay accurate. */
+#define LONGEST_PIECE_ALONG 16384
+#define LONGEST_PACKED_PIECE 2048
+#define LONGEST_PIECE_ACROSS 256
+/* Down wide rows, more separate streams than this defeat the prefetcher. */
+#define WIDE_PIECE_ACROSS 8
+#define WIDEST_BLOCK 2048
+#define PARTS_PER_THREAD 8
+
+typedef struct {
+    const kk_tiler *tiler;
+    bool is_along; /* the lanes lie along a row, not across rows */
+    kk_grid blocks, pieces;
+    int64_t state_bytes;
+    int64_t last_pieces; /* how many the last sweep must visit */
+
+    /* When threads share one block: each takes `span` pieces, a whole branch of the tree. */
+    int64_t span, parts, sweep;
+    char *shared;
+} job;
+
+typedef struct {
+    const job *job;
+    int64_t thread, rows;
+    int64_t *offsets;
+    char **states;
+} block;
+
+static void run_piece(const block *b, int64_t piece, int64_t sweep) {
+    const job *j = b->job;
+    int64_t count = j->tiler->nest->operand_count, offsets[count], length[2];
+    memcpy(offsets, b->offsets, sizeof offsets);
+    kk_grid_locate(&j->pieces, piece, count, offsets, length);
+    kk_tile_work work = {offsets,
+                         j->is_along ? b->rows : length[0],
+                         j->is_along ? length[0] : b->rows,
+                         sweep,
+                         piece == 0,
+                         b->states};
+    kk_run_tile(j->tiler, b->thread, &work);
+}
+
+static void merge(const block *b, int64_t sweep, char *into, const char *from) {
+    b->job->tiler->kernel->merge[kk_cpu.level](sweep, into, from, b->rows);
+}
+
+static int64_t levels_above(int64_t leaves) {
+    return leaves > 1 ? 64 - __builtin_clzll((uint64_t)leaves - 1) : 0;
+}
+
+/* Leaves the total of some pieces in `state`. `spare` has room for a state on each level. */
+static void reduce_pieces(const block *b, int64_t sweep, int64_t first, int64_t count, char *state,
+                          char *spare) {
+    if (count == 1) {
+        b->states[sweep] = state;
+        return run_piece(b, first, sweep);
+    }
+    int64_t half = INT64_C(1) << (levels_above(count) - 1);
+    reduce_pieces(b, sweep, first, half, state, spare);
+    reduce_pieces(b, sweep, first + half, count - half, spare, spare + b->job->state_bytes);
+    merge(b, sweep, state, spare);
+}
+
+static block locate_block(const job *j, int64_t index, int64_t thread, int64_t *offsets,
+                          char **states) {
+    int64_t count = j->tiler->nest->operand_count, rows[2];
+    memset(offsets, 0, (size_t)count * sizeof *offsets);
+    kk_grid_locate(&j->blocks, index, count, offsets, rows);
+    return (block){j, thread, rows[0], offsets, states};
+}
+
+static char *spare_of(const job *j, int64_t thread) {
+    return j->tiler->scratch + thread * j->tiler->thread_bytes + j->tiler->spare_offset;
+}
+
+static void run_block(const void *argument, int64_t index, int64_t thread) {
+    const job *j = argument;
+    int64_t sweeps = j->tiler->kernel->sweep_count, offsets[j->tiler->nest->operand_count];
+    char *states[sweeps + 1];
+    block b = locate_block(j, index, thread, offsets, states);
+    if (j->pieces.count <= 1) return run_piece(&b, 0, KK_ALL_SWEEPS);
+    for (int64_t sweep = 0; sweep < sweeps; sweep++) {
+        char *total = spare_of(j, thread) + sweep * j->state_bytes;
+        reduce_pieces(&b, sweep, 0, j->pieces.count, total, total + j->state_bytes);
+        states[sweep] = total;
+    }
+    for (int64_t piece = 0; piece < j->last_pieces; piece++) run_piece(&b, piece, sweeps);
+}
+
+/* A sweep's total ends up in the state of its first part. */
+static char *shared_state(const job *j, int64_t index, int64_t sweep, int64_t part) {
+    int64_t states = index * j->tiler->kernel->sweep_count + sweep;
+    return j->shared + (states * j->parts + part) * j->state_bytes;
+}
+
+static void run_part(const void *argument, int64_t task, int64_t thread) {
+    const job *j = argument;
+    int64_t index = task / j->parts, part = task % j->parts, first = part * j->span;
+    int64_t offsets[j->tiler->nest->operand_count];
+    char *states[j->sweep + 1];
+    block b = locate_block(j, index, thread, offsets, states);
+    for (int64_t sweep = 0; sweep < j->sweep; sweep++)
+        states[sweep] = shared_state(j, index, sweep, 0);
+    if (j->sweep < j->tiler->kernel->sweep_count)
+        return reduce_pieces(&b, j->sweep, first, kk_min(j->span, j->pieces.count - first),
+                             shared_state(j, index, j->sweep, part), spare_of(j, thread));
+    for (int64_t piece = first; piece < kk_min(first + j->span, j->last_pieces); piece++)
+        run_piece(&b, piece, j->sweep);
+}
+
+/* The top of the same tree that `reduce_pieces` builds. */
+static void merge_parts(const job *j, int64_t index) {
+    int64_t offsets[j->tiler->nest->operand_count];
+    block b = locate_block(j, index, 0, offsets, NULL);
+    for (int64_t step = 1; step < j->parts; step *= 2)
+        for (int64_t part = 0; part + step < j->parts; part += 2 * step)
+            merge(&b, j->sweep, shared_state(j, index, j->sweep, part),
+                  shared_state(j, index, j->sweep, part + step));
+}
+
+static void run_shared(job *j) {
+    const kk_tiler *tiler = j->tiler;
+    int64_t tasks = j->blocks.count * j->parts;
+    j->shared = tiler->scratch + tiler->threads * tiler->thread_bytes;
+    for (j->sweep = 0; j->sweep < tiler->kernel->sweep_count; j->sweep++) {
+        kk_parallel(tiler->threads, tasks, run_part, j);
+        for (int64_t index = 0; index < j->blocks.count; index++) merge_parts(j, index);
+    }
+    kk_parallel(j->last_pieces > 1 ? tiler->threads : 1, tasks, run_part, j);
+}
+
+/* Takes the layout, and the axis for its lanes, that should waste the fewest cycles. */
+static void choose_layout(kk_tiler *tiler) {
+    const kk_kernel *kernel = tiler->kernel;
+    const kk_axes *groups = tiler->nest->groups;
+    const kk_layout *best = NULL;
+    int64_t best_axis = 0;
+    double least = 0;
+    for (int64_t n = 0; n < kernel->layout_count; n++) {
+        tiler->layout = &kernel->layouts[n];
+        int64_t lanes = tiler->layout->lanes;
+        int64_t cycles_per_row =
+            lanes == KK_GROUP_REDUCED ? 30 * (kernel->sweep_count + 1) : 16 + kernel->cost;
+        for (int64_t i = 0; i < groups[lanes].rank; i++) {
+            const kk_axis *axis = &groups[lanes].axes[i];
+            double cost = kk_packing_cost(tiler, axis, &groups[!lanes].axes[0]) +
+                          (double)cycles_per_row / (double)kk_max(axis->size, 1);
+            if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
+        }
+    }
+    tiler->layout = best;
+    kk_move_axis(&groups[best->lanes], best_axis, 0);
+    tiler->lanes = &groups[best->lanes].axes[0];
+    tiler->rows = &groups[!best->lanes].axes[0];
+}
+
+static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
+    const kk_axes *reduced = &tiler->nest->groups[KK_GROUP_REDUCED];
+    int64_t length = kk_max(reduced->axes[0].size, 1);
+    if (is_along) {
+        if (length <= LONGEST_PIECE_ALONG) return length;
+        return kk_packed_bytes(tiler) ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG / 2;
+    }
+    if (reduced->rank == 1 && length <= LONGEST_PIECE_ACROSS / 2) return length;
+    int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 2 / tiler->lanes->size, WIDE_PIECE_ACROSS);
+    return kk_min(length, kk_min(fitting, LONGEST_PIECE_ACROSS));
+}
+
+static bool writes_whole_rows(const kk_tiler *tiler) {
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
+        if (operand->access == KK_ACCESS_WRITE && operand->span & KK_SPAN_REDUCED) return true;
+    }
+    return false;
+}
+
+void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
+    const kk_kernel *kernel = tiler->kernel;
+    const kk_axes *parallel = &tiler->nest->groups[KK_GROUP_PARALLEL];
+    choose_layout(tiler);
+    job j = {.tiler = tiler, .is_along = tiler->layout->lanes == KK_GROUP_REDUCED};
+    int64_t length = piece_length(tiler, j.is_along);
+    j.pieces = kk_grid_of(&tiler->nest->groups[KK_GROUP_REDUCED], length, 1);
+    bool is_whole = j.pieces.count <= 1;
+
+    int64_t rows = kk_ceil_div(kk_tile_elements(tiler), length);
+    if (!is_whole) rows = j.is_along ? kk_min(rows, 16) : WIDEST_BLOCK;
+    if (!j.is_along) rows = kk_round_up(rows, 64);
+    if (j.is_along && kk_packed_bytes(tiler)) rows = kk_round_up(rows, 8);
+    rows = kk_min(rows, parallel->axes[0].size);
+    j.blocks = kk_grid_of(parallel, rows, 1);
+
+    int64_t spare = 0, shared = 0, wanted_tasks = tiler->threads * PARTS_PER_THREAD;
+    if (!is_whole) {
+        j.last_pieces = writes_whole_rows(tiler) ? j.pieces.count : 1;
+        j.state_bytes = kk_round_up(rows * kernel->state_bytes + 1, KK_ALIGNMENT);
+        spare = (kernel->sweep_count + levels_above(j.pieces.count)) * j.state_bytes;
+    }
+    if (!is_whole && tiler->threads > 1 && j.blocks.count < wanted_tasks) {
+        j.span =
+            INT64_C(1) << levels_above(j.pieces.count / kk_ceil_div(wanted_tasks, j.blocks.count));
+        j.parts = kk_ceil_div(j.pieces.count, j.span);
+        shared = j.blocks.count * kernel->sweep_count * j.parts * j.state_bytes;
+    }
+    int64_t cache =
+        tiler->layout->cache_bytes * (j.is_along ? kk_round_up(length, KK_MAX_LANES) : length);
+    if (!kk_tiler_reserve(call, tiler, j.is_along ? rows : length, j.is_along ? length : rows,
+                          cache, spare, shared))
+        return;
+    if (j.parts)
+        run_shared(&j);
+    else
+        kk_parallel(tiler->threads, j.blocks.count, run_block, &j);
+}
