@@ -1,0 +1,26 @@
+"""Write NumPy, ship a C library.
+
+The names below, the `kernelkiln` command and `kernelkiln.scons.tool` are the public interface.
+Every other module is private.
+"""
+
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend.custom_reduce import reduce
+from kernelkiln.frontend.spec import kernel
+from kernelkiln.frontend.stand_ins import arange, asarray, erf, full, ones, rsqrt, zeros
+from kernelkiln.loader import DeviceError, load
+
+__all__ = [
+    "CompileError",
+    "DeviceError",
+    "arange",
+    "asarray",
+    "erf",
+    "full",
+    "kernel",
+    "load",
+    "ones",
+    "reduce",
+    "rsqrt",
+    "zeros",
+]

@@ -1,0 +1,38 @@
+"""Hashes of kernelkiln itself and its tools, so that a change to either causes a rebuild."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+_TOOLS = ("llvmlite", "nvidia-nvjitlink", "ziglang")
+_NO_PART_IN_COMPILING = ("cli", "frontend", "loader", "runtime", "scons", "simulator")
+
+
+def digest(*parts: str | bytes) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else part.encode(errors="surrogatepass")
+        total.update(len(data).to_bytes(8) + data)
+    return total.hexdigest()
+
+
+@cache
+def of_compiler() -> str:
+    """Of all that turns a variant's IR into its object."""
+    compiling = (path for path in _sources() if path.parts[0] not in _NO_PART_IN_COMPILING)
+    return digest(*map(version, _TOOLS), *((_PACKAGE / path).read_bytes() for path in compiling))
+
+
+@cache
+def of_package() -> str:
+    return digest(of_compiler(), *((_PACKAGE / path).read_bytes() for path in _sources()))
+
+
+@cache
+def _sources() -> list[Path]:
+    files = (path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".c", ".h"))
+    return sorted(path.relative_to(_PACKAGE) for path in files)

@@ -1,0 +1,39 @@
+"""What the workers do: everything that needs LLVM."""
+
+from __future__ import annotations
+
+from itertools import count
+from pathlib import Path
+
+from kernelkiln import pipeline
+from kernelkiln.backend import emit
+from kernelkiln.backend.library_module import library_module
+from kernelkiln.build.archive import Archive
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects.builtin import parse_module
+from kernelkiln.ir.printer import print_ir
+from kernelkiln.targets import Targets
+
+
+def compile_variant(text: str, key: str, dump: Path | None) -> Archive:
+    module = parse_module(text)
+    numbers = count()
+
+    def after_pass(name: str) -> None:
+        if dump:
+            (dump / f"{next(numbers):02}-{name}.mlir").write_text(print_ir(module))
+
+    if dump:
+        dump.mkdir(parents=True, exist_ok=True)
+    after_pass("import")
+    try:
+        pipeline.lower(module, after_pass)
+        emitted = emit.emit(module)
+    except CompileError as fault:
+        fault.location = fault.location or module.location
+        raise
+    return Archive(key, emitted.object_code, emitted.files, emitted.resources)
+
+
+def compile_library_table(name: str, targets: Targets, variants: list[str], manifest: str) -> bytes:
+    return emit.host_object(library_module(name, targets, variants, manifest))

@@ -1,0 +1,170 @@
+"""What a library is made of. Tracing is quick, so every build does it, and so misses no change."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import keyword
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelkiln import abi
+from kernelkiln.build import fingerprint
+from kernelkiln.diagnostics import CompileError, Location
+from kernelkiln.dialects import builtin
+from kernelkiln.frontend.spec import Kernel, Variant, variants_of
+from kernelkiln.frontend.spec_file import open_spec
+from kernelkiln.frontend.trace import trace
+from kernelkiln.ir.core import Region, Value, building
+from kernelkiln.ir.printer import print_ir
+from kernelkiln.ir.types import Shaped
+from kernelkiln.options import Options
+from kernelkiln.targets import Targets
+
+MANIFEST_VERSION = 1
+
+_VARIANT_SUFFIXES = ("", "_results")
+_KERNEL_SUFFIXES = ("_dlpack", "_shapes")
+_TYPE_NAMES = ("status", "context", "unranked", "shape")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One variant, which is compiled on its own."""
+
+    name: str
+    text: str
+    key: str
+    """Changes exactly when its compiled form would. Source positions are left out."""
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    targets: Targets
+    units: list[Unit]
+    manifest: dict[str, Any]
+    """All but what only compiling can tell."""
+
+    @property
+    def key(self) -> str:
+        """Changes exactly when some file of the library would."""
+        keys = [unit.key for unit in self.units]
+        return fingerprint.digest(fingerprint.of_package(), json.dumps(self.manifest), *keys)
+
+
+def read_library(
+    name: str, specs: Sequence[Path], target_names: Iterable[str], options: Mapping[str, Any]
+) -> Library:
+    _check_library_name(name)
+    Options.of(options)
+    reader = _Reader(name, Targets.of(target_names), options)
+    for path in dict.fromkeys(specs):
+        with open_spec(path) as kernels:
+            for kernel_name, kernel in kernels.items():
+                reader.add(kernel_name, kernel)
+    if not reader.units:
+        raise CompileError(
+            f"there are no kernels in {', '.join(map(str, specs)) or 'an empty list of specs'}",
+            note='mark a function with @kk.kernel("f32[...]")',
+        )
+    manifest = {
+        "format_version": MANIFEST_VERSION,
+        "name": name,
+        "targets": list(reader.targets.names),
+        "kernels": reader.kernels,
+    }
+    return Library(name, reader.targets, reader.units, manifest)
+
+
+def _check_library_name(name: str) -> None:
+    is_ours = re.fullmatch(r"(kk|ral)(_.*)?", name)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or keyword.iskeyword(name) or is_ours:
+        raise CompileError(
+            f"'{name}' cannot be a library's name, which C symbols and a Python package get too",
+            note="use --name, with ASCII letters, digits and _, and no keyword or kk_ prefix",
+        )
+
+
+class _Reader:
+    def __init__(self, library: str, targets: Targets, defaults: Mapping[str, Any]) -> None:
+        self._library, self.targets, self._defaults = library, targets, defaults
+        self.units: list[Unit] = []
+        self.kernels: list[dict[str, Any]] = []
+        self._owners = dict.fromkeys(
+            [*_TYPE_NAMES, *(export.name for export in abi.EXPORTS)], "the library's own interface"
+        )
+
+    def add(self, name: str, kernel: Kernel) -> None:
+        variants = list(variants_of(name, kernel))
+        declaration = variants[0].declaration
+        symbols = [variant.name + suffix for variant in variants for suffix in _VARIANT_SUFFIXES]
+        self._claim(name, symbols + [name + s for s in _KERNEL_SUFFIXES], declaration.location)
+        options = Options.of({**self._defaults, **declaration.options}).as_dict()
+        functions = [self._add_unit(variant, options) for variant in variants]
+        arities = {(len(f.region.yielded), "returns_tuple" in f.attrs) for f in functions}
+        if len(arities) > 1:
+            raise CompileError(
+                f"the variants of {name} return different numbers of results",
+                declaration.location,
+                "make them separate kernels",
+            )
+        self.kernels.append({
+            "name": name,
+            "doc": inspect.cleandoc(variants[0].function.__doc__ or ""),
+            "signature": declaration.signature,
+            "options": options,
+            "returns_tuple": arities.pop()[1],
+            "variants": [_describe(function) for function in functions],
+        })  # fmt: skip
+
+    def _claim(self, kernel: str, symbols: list[str], location: Location | None) -> None:
+        for symbol in symbols:
+            is_ours = re.fullmatch(r"memref\d+|context_.*", symbol)
+            owner = "the library's own interface" if is_ours else self._owners.get(symbol)
+            if owner:
+                raise CompileError(
+                    f"{kernel} needs the name {self._library}_{symbol}, which belongs to {owner}",
+                    location,
+                    "rename the kernel",
+                )
+            self._owners[symbol] = f"the kernel {kernel} at {location}"
+
+    def _add_unit(self, variant: Variant, options: dict[str, Any]) -> builtin.Func:
+        with building(Region(), variant.declaration.location):
+            module = builtin.Module.build(
+                (),
+                (),
+                [Region()],
+                sym_name=variant.name,
+                library=self._library,
+                options={name: value for name, value in options.items() if value != ()},
+                targets=self.targets.names,
+            )
+            with building(module.region):
+                function = trace(variant)
+        key = fingerprint.digest(fingerprint.of_compiler(), print_ir(module))
+        self.units.append(Unit(variant.name, print_ir(module, locations=True), key))
+        return function
+
+
+def _describe(function: builtin.Func) -> dict[str, Any]:
+    named = zip(function.attrs["parameters"], function.region.args, strict=True)
+    return {
+        "name": function.sym_name,
+        "parameters": [{"name": name, **_describe_array(value)} for name, value in named],
+        "results": [_describe_array(value) for value in function.region.yielded],
+    }
+
+
+def _describe_array(value: Value) -> dict[str, Any]:
+    shape = None
+    if isinstance(value.type, Shaped):
+        shape = [
+            "..." if extent.lead else str(extent) if extent.static is None else extent.static
+            for extent in value.type.shape
+        ]
+    return {"type": value.element.name, "shape": shape}

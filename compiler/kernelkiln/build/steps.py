@@ -1,0 +1,62 @@
+"""The two steps of a build. SCons schedules them itself; `build` does it for the command line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from kernelkiln.build.archive import Archive, archive_path
+from kernelkiln.build.library import Library, Unit
+from kernelkiln.build.publish import is_published, publish
+from kernelkiln.build.workers import Workers
+
+Report = Callable[[str], None]
+
+
+def compile_unit(unit: Unit, folder: Path, workers: Workers, dump: Path | None = None) -> Archive:
+    archive: Archive = workers.run(unit.name, "compile_variant", unit.text, unit.key, dump)
+    archive.write(archive_path(folder, unit.name))
+    return archive
+
+
+def compiled(unit: Unit, folder: Path) -> Archive | None:
+    return Archive.read(archive_path(folder, unit.name), unit.key)
+
+
+def link_library(library: Library, folder: Path, workers: Workers) -> None:
+    # Another build in the same folder may have replaced an archive since it was made.
+    archives = [compiled(u, folder) or compile_unit(u, folder, workers) for u in library.units]
+    publish(library, archives, folder, workers)
+    wanted = {archive_path(folder, unit.name) for unit in library.units}
+    for stale in set(archive_path(folder, "").parent.glob("*.zip")) - wanted:
+        stale.unlink(missing_ok=True)
+
+
+def linking_message(library: Library) -> str:
+    return (
+        f"linking lib{library.name}.so (a machine's first link also builds zig's C library: 20 s)"
+    )
+
+
+def build(
+    library: Library, folder: Path, workers: Workers, jobs: int, dump: Path | None, report: Report
+) -> None:
+    is_current = is_published(library, folder)
+    units = [u for u in library.units if dump or not (is_current or compiled(u, folder))]
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        pending = {
+            pool.submit(compile_unit, unit, folder, workers, dump and dump / unit.name): unit
+            for unit in units
+        }
+        for done, future in enumerate(as_completed(pending), 1):
+            future.result()
+            report(f"[{done}/{len(units)}] compiled {library.name}.{pending[future].name}")
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    if is_current:
+        report(f"{folder} is up to date")
+    else:
+        report(linking_message(library))
+        link_library(library, folder, workers)

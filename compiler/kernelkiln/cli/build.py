@@ -1,0 +1,90 @@
+"""Build specs into a library.
+
+    kernelkiln build kernels/demo.py --target cpu --target sm_90 --target gfx942
+
+writes generated/demo/, with libdemo.so, demo.h, a manifest and a Python package. Only the variants
+that have changed since the last build are compiled again.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.build import steps
+from kernelkiln.build.library import read_library
+from kernelkiln.build.workers import Workers
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "specs", metavar="SPEC", nargs="+", type=Path, help="a Python file of kernels"
+    )
+    parser.add_argument("--name", help="the library's name (default: the first spec's stem)")
+    parser.add_argument(
+        "--target",
+        action="append",
+        default=[],
+        help="cpu (the default), x86-64-v3, aarch64, sm_90, gfx942, ...; may be repeated",
+    )
+    parser.add_argument(
+        "--option",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        type=_option,
+        help="a default for the kernels' options, such as fast_math=True; may be repeated",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="DIR",
+        type=Path,
+        default=Path("generated"),
+        help="where the library's folder goes (default: generated)",
+    )
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        type=_positive,
+        default=len(os.sched_getaffinity(0)),
+        help="how many variants to compile at once (default: one for each CPU)",
+    )
+    parser.add_argument(
+        "--dump-ir",
+        metavar="DIR",
+        type=Path,
+        help="write DIR/<variant>/NN-<pass>.mlir for each pass",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    name = arguments.specs[0].stem if arguments.name is None else arguments.name
+    with Workers() as workers:
+        workers.start_one()
+        library = read_library(name, arguments.specs, arguments.target, dict(arguments.option))
+        folder = arguments.output / name
+        steps.build(library, folder, workers, arguments.jobs, arguments.dump_ir, _report)
+    return 0
+
+
+def _report(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        raise argparse.ArgumentTypeError("write NAME=VALUE, with a Python literal") from None
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("must be a positive integer")
+    return int(text)

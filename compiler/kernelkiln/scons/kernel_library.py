@@ -1,0 +1,92 @@
+"""`env.KernelLibrary`: one SCons node for each variant, and one that links them."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.build import steps
+from kernelkiln.build.archive import archive_path
+from kernelkiln.build.library import read_library
+from kernelkiln.build.publish import is_published, main_files
+from kernelkiln.build.workers import Workers
+from kernelkiln.diagnostics import CompileError
+
+
+def tool(env: Any) -> None:
+    env.AddMethod(_kernel_library, "KernelLibrary")
+
+
+def _kernel_library(
+    env: Any, target: Any, source: Any, targets: Sequence[str] | str = ("cpu",), **options: Any
+) -> Any:
+    """Build the specs in `source` into the folder `target`, whose name the library takes.
+
+    Other keywords are defaults for the kernels' options. Gives the nodes of the shared library, the
+    header and the manifest.
+    """
+    folder = Path(env.Dir(target).abspath)
+    specs = [Path(node.srcnode().abspath) for node in env.arg2nodes(source, env.File)]
+    try:
+        library = read_library(folder.name, specs, env.Split(targets), options)
+    except CompileError as error:
+        if env.GetOption("clean"):
+            return env.Clean(env.Dir(target), [folder, archive_path(folder, "").parent])
+        sys.exit(str(error))
+
+    # What a variant depends on is its IR. That covers the spec, its imports and the options alike.
+    archives = []
+    for number, unit in enumerate(library.units, 1):
+        path = archive_path(folder, unit.name)
+        message = f"[{number}/{len(library.units)}] compiling {library.name}.{unit.name}"
+        action = _action(env, partial(steps.compile_unit, unit, folder), message)
+        archives += env.Command(_file(env, path), env.Value(unit.key), action)
+        if path.exists() and not steps.compiled(unit, folder):
+            env.AlwaysBuild(archives[-1])
+
+    action = _action(
+        env, partial(steps.link_library, library, folder), steps.linking_message(library)
+    )
+    files = [_file(env, folder / name) for name in main_files(library)]
+    nodes = env.Command(files, [env.Value(library.key), *archives], action)
+    # Else SCons would delete the last good library first, or fetch only these files from a cache.
+    env.Precious(nodes)
+    env.NoCache(nodes)
+    env.Clean(nodes, [str(folder), str(archive_path(folder, "").parent)])
+    if not is_published(library, folder):
+        env.AlwaysBuild(nodes)
+    return nodes
+
+
+def _file(env: Any, path: Path) -> Any:
+    return env.fs.File(str(path))
+
+
+class _Step:
+    """An action whose identity, to SCons, is the same in every build."""
+
+    def __init__(self, run: Callable[[Workers], object]) -> None:
+        self._run = run
+
+    def __call__(self, target: Any, source: Any, env: Any) -> int:
+        try:
+            self._run(_workers())
+        except CompileError as error:
+            print(error, file=sys.stderr)
+            return 1
+        return 0
+
+
+def _action(env: Any, run: Callable[[Workers], object], message: str) -> Any:
+    return env.Action(_Step(run), message)
+
+
+@cache
+def _workers() -> Workers:
+    workers = Workers()
+    atexit.register(workers.close)
+    return workers
