@@ -7,7 +7,21 @@ Every other module is private.
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.custom_reduce import reduce
 from kernelkiln.frontend.spec import kernel
-from kernelkiln.frontend.stand_ins import arange, asarray, erf, full, ones, rsqrt, zeros
+from kernelkiln.frontend.stand_ins import (
+    arange,
+    asarray,
+    digamma,
+    erf,
+    erfc,
+    erfinv,
+    full,
+    lgamma,
+    ones,
+    polygamma,
+    rsqrt,
+    zeros,
+    zeta,
+)
 from kernelkiln.loader import DeviceError, load
 
 __all__ = [
@@ -15,12 +29,18 @@ __all__ = [
     "DeviceError",
     "arange",
     "asarray",
+    "digamma",
     "erf",
+    "erfc",
+    "erfinv",
     "full",
     "kernel",
+    "lgamma",
     "load",
     "ones",
+    "polygamma",
     "reduce",
     "rsqrt",
     "zeros",
+    "zeta",
 ]

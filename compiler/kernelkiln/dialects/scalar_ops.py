@@ -7,12 +7,13 @@ tensors alike, and take the signedness of integers from the type.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+
+from kernelkiln.dialects import special_functions as special
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,16 @@ def _cast(x: Any, dtype: np.dtype[Any]) -> Any:
     return np.select([wide <= low, wide >= high + 1.0], [dtype.type(low), dtype.type(high)], inside)
 
 
-def _erf(x: Any) -> Any:
-    return np.vectorize(math.erf, otypes=[np.float64])(x).astype(x.dtype)
+def _bitwise_count(x: Any) -> Any:
+    return np.bitwise_count(x).astype(x.dtype)
+
+
+def _ldexp(x: Any, exponent: Any) -> Any:
+    return np.ldexp(x, _cast(exponent, np.dtype(np.int32)))
+
+
+def _frexp_exponent(x: Any) -> Any:
+    return np.frexp(x)[1].astype(x.dtype)
 
 
 _TABLE = (
@@ -109,15 +118,60 @@ _TABLE = (
     ScalarOp("math.ceil", 1, "biuf", "ceil"),
     ScalarOp("math.trunc", 1, "biuf", "trunc"),
     ScalarOp("math.rint", 1, "fc", "rint"),
-    ScalarOp("math.floor_divide", 2, "iu", "floor_divide", cost=50),
-    ScalarOp("math.remainder", 2, "iu", "remainder", cost=50),
-    ScalarOp("math.fmod", 2, "iu", "fmod", cost=45),
+    ScalarOp("math.floor_divide", 2, "iuf", "floor_divide", cost=50),
+    ScalarOp("math.remainder", 2, "iuf", "remainder", cost=50),
+    ScalarOp("math.fmod", 2, "iuf", "fmod", cost=45),
     ScalarOp("math.left_shift", 2, "iu", "left_shift", cost=3),
     ScalarOp("math.right_shift", 2, "iu", "right_shift", cost=3),
+    ScalarOp("math.gcd", 2, "iu", "gcd", cost=300),
+    ScalarOp("math.lcm", 2, "iu", "lcm", cost=350),
+    ScalarOp(
+        "math.bitwise_count",
+        1,
+        "iu",
+        cost=12,
+        reference=lambda x: np.bitwise_count(x).astype(x.dtype),
+    ),
+    ScalarOp("math.nextafter", 2, "f", "nextafter", cost=10),
+    ScalarOp("math.spacing", 1, "f", "spacing", cost=6),
+    # These three hold the exponent in a float, as the operands and result of an op share a type.
+    ScalarOp("math.ldexp", 2, "f", cost=16, reference=_ldexp),
+    ScalarOp("math.frexp_fraction", 1, "f", cost=8, reference=lambda x: np.frexp(x)[0]),
+    ScalarOp("math.frexp_exponent", 1, "f", cost=8, reference=_frexp_exponent),
+    ScalarOp("math.deg2rad", 1, "f", "deg2rad radians"),
+    ScalarOp("math.rad2deg", 1, "f", "rad2deg degrees"),
     ScalarOp("math.exp", 1, "fc", "exp", cost=16),
+    ScalarOp("math.exp2", 1, "fc", "exp2", cost=14),
+    ScalarOp("math.expm1", 1, "fc", "expm1", cost=24),
     ScalarOp("math.log", 1, "fc", "log", cost=22),
+    ScalarOp("math.log2", 1, "fc", "log2", cost=26),
+    ScalarOp("math.log10", 1, "fc", "log10", cost=26),
+    ScalarOp("math.log1p", 1, "fc", "log1p", cost=32),
+    ScalarOp("math.logaddexp", 2, "f", "logaddexp", cost=56),
+    ScalarOp("math.logaddexp2", 2, "f", "logaddexp2", cost=56),
+    ScalarOp("math.power", 2, "iufc", "power", cost=110),
+    ScalarOp("math.cbrt", 1, "f", "cbrt", cost=36),
+    ScalarOp("math.hypot", 2, "f", "hypot", cost=20),
+    ScalarOp("math.sin", 1, "fc", "sin", cost=32),
+    ScalarOp("math.cos", 1, "fc", "cos", cost=32),
+    ScalarOp("math.tan", 1, "fc", "tan", cost=48),
+    ScalarOp("math.arcsin", 1, "fc", "arcsin", cost=32),
+    ScalarOp("math.arccos", 1, "fc", "arccos", cost=32),
+    ScalarOp("math.arctan", 1, "fc", "arctan", cost=32),
+    ScalarOp("math.arctan2", 2, "f", "arctan2", cost=50),
+    ScalarOp("math.sinh", 1, "fc", "sinh", cost=36),
+    ScalarOp("math.cosh", 1, "fc", "cosh", cost=30),
     ScalarOp("math.tanh", 1, "fc", "tanh", cost=30),
-    ScalarOp("math.erf", 1, "f", "erf", cost=36, reference=_erf),
+    ScalarOp("math.arcsinh", 1, "fc", "arcsinh", cost=56),
+    ScalarOp("math.arccosh", 1, "fc", "arccosh", cost=50),
+    ScalarOp("math.arctanh", 1, "fc", "arctanh", cost=44),
+    ScalarOp("math.erf", 1, "f", "erf", cost=36, reference=special.erf),
+    ScalarOp("math.erfc", 1, "f", "erfc", cost=56, reference=special.erfc),
+    ScalarOp("math.erfinv", 1, "f", "erfinv", cost=60, reference=special.erfinv),
+    ScalarOp("math.lgamma", 1, "f", "gammaln", cost=120, reference=special.lgamma),
+    ScalarOp("math.digamma", 1, "f", "psi", cost=120, reference=special.digamma),
+    ScalarOp("math.zeta", 2, "f", "_zeta", cost=1500, reference=special.zeta),
+    ScalarOp("math.polygamma", 2, "f", cost=2000, reference=special.polygamma),
 )
 
 SCALAR_OPS = {op.name: op for op in _TABLE}

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import hlo
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
-from kernelkiln.frontend.operands import as_shape, as_value, broadcast_to, scalar_of
+from kernelkiln.frontend.composed import apply_op
+from kernelkiln.frontend.operands import as_shape, as_value, broadcast_to, common_type, scalar_of
 from kernelkiln.frontend.traced import (
     OpenShape,
     Traced,
@@ -25,11 +26,42 @@ from kernelkiln.frontend.traced import (
     size,
 )
 from kernelkiln.ir.extent import ZERO, Extent, call
+from kernelkiln.ir.types import F64, Scalar
 
 
 def erf(x: Any) -> Any:
     """The error function."""
     return _special_function("math.erf", x)
+
+
+def erfc(x: Any) -> Any:
+    """`1 - erf(x)`, without the cancellation."""
+    return _special_function("math.erfc", x)
+
+
+def erfinv(y: Any) -> Any:
+    """The inverse of `erf`."""
+    return _special_function("math.erfinv", y)
+
+
+def lgamma(x: Any) -> Any:
+    """The logarithm of the gamma function's magnitude."""
+    return _special_function("math.lgamma", x)
+
+
+def digamma(x: Any) -> Any:
+    """The derivative of `lgamma`."""
+    return _special_function("math.digamma", x)
+
+
+def polygamma(n: Any, x: Any) -> Any:
+    """The nth derivative of `digamma`. It is NaN unless `n` is a whole number and not negative."""
+    return _special_function("math.polygamma", n, x)
+
+
+def zeta(s: Any, q: Any = 1) -> Any:
+    """Hurwitz's zeta function: the sum of `(q + k) ** -s` over k from 0. It is NaN for s < 1."""
+    return _special_function("math.zeta", s, q)
 
 
 def rsqrt(x: Any) -> Any:
@@ -74,16 +106,21 @@ def _special_function(name: str, *operands: Any) -> Any:
     """As in SciPy, integers are computed in f64."""
     if any(isinstance(operand, Traced) for operand in operands):
         return dispatch(_special_function, name, *operands)
-    arrays = [np.asarray(operand) for operand in operands]
-    return SCALAR_OPS[name].evaluate(
-        *(a.astype(float) if a.dtype.kind in "biu" else a for a in arrays)
-    )[()]
+    dtype = _float_type(operands).dtype
+    return SCALAR_OPS[name].evaluate(*(np.asarray(operand, dtype) for operand in operands))[()]
+
+
+def _float_type(operands: tuple[Any, ...]) -> Scalar:
+    element = common_type(*operands)
+    if element.kind == "c":
+        raise source.error("the special functions take no complex numbers", "use x.real")
+    return element if element.kind == "f" else F64
 
 
 @handles(_special_function)
-def _trace_special_function(name: str, x: Traced) -> Traced:
-    element = scalar_of(float) if x.element.kind in "biu" else x.element
-    return Traced(arith.elementwise(name, as_value(x, element)))
+def _trace_special_function(name: str, *operands: Any) -> Any:
+    element = _float_type(operands)
+    return apply_op(name, *(Traced(as_value(operand, element)) for operand in operands))
 
 
 @handles(asarray)

@@ -1,7 +1,8 @@
-"""Elementwise NumPy: ufuncs, casts, `where` and `clip`."""
+"""Elementwise NumPy: ufuncs, casts, `where`, `clip` and `round`."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
+from kernelkiln.frontend.composed import COMPOSED, apply_op, widened
 from kernelkiln.frontend.operands import (
     as_traced,
     as_value,
@@ -55,10 +57,15 @@ def call(ufunc: np.ufunc, *inputs: Any, out: Any = None, dtype: Any = None, **ot
         inputs = tuple(astype(operand, dtype) for operand in inputs)
     if ufunc.__name__ in _COMPARISONS:
         result = _compare(ufunc, *inputs)
-    elif ufunc.__name__ in _COMPOSED:
-        result = _COMPOSED[ufunc.__name__](*inputs)
+    elif ufunc is np.power:
+        result = _power(*inputs)
+    elif ufunc.__name__ in COMPOSED:
+        operands = map(as_value, inputs, loop_types(ufunc, *inputs))
+        result = COMPOSED[ufunc.__name__](*map(Traced, operands))
     else:
         result = _call_op(ufunc, *inputs)
+    if out and ufunc.nout > 1:
+        return tuple(map(store, result, out))
     return store(result, out[0]) if out else result
 
 
@@ -98,7 +105,7 @@ def _call_op(ufunc: np.ufunc, *inputs: Any) -> Traced:
     return Traced(apply(name, *map(as_value, inputs, elements)))
 
 
-def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Traced:
+def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """NumPy compares integers by their values, whatever their types."""
     if not all(np.dtype(promotion_class(side)).kind in "iu" for side in (left, right)):
         return _call_op(ufunc, left, right)
@@ -122,9 +129,10 @@ def _power(base: Any, exponent: Any) -> Traced:
         return _call_op(np.power, base, exponent)
     x: Any = Traced(as_value(base, element))
     if element.kind == "f" and exponent in _FLOAT_POWERS:
-        return as_traced(_FLOAT_POWERS[float(exponent)](x))
-    if element.kind == "f" and exponent not in range(5):
-        # A longer product would round too often to stay within 2 ULP.
+        return astype(_FLOAT_POWERS[float(exponent)](widened(x)), x.dtype)
+    if element.kind == "c" and exponent in _COMPLEX_POWERS:
+        return as_traced(_COMPLEX_POWERS[exponent](x))
+    if element.kind in "fc":
         return _call_op(np.power, base, exponent)
     if exponent < 0:
         raise source.error("integers have no negative powers", "convert the base with .astype")
@@ -134,23 +142,22 @@ def _power(base: Any, exponent: Any) -> Traced:
     return as_traced(result)
 
 
+# A longer product would round too often to stay within 2 ULP.
 _FLOAT_POWERS: dict[float, Callable[[Any], Any]] = {
     -1: lambda x: 1 / x,
-    0.5: np.sqrt,
     -0.5: lambda x: np.where(x == -np.inf, 0, 1 / np.sqrt(x + 0)),
+    0: np.ones_like,
+    0.5: np.sqrt,
+    1: lambda x: x,
+    2: np.square,
+    3: lambda x: x * x * x,
+    4: lambda x: np.square(x * x),
 }
+_COMPLEX_POWERS: dict[float, Callable[[Any], Any]] = {-1: np.reciprocal, 0.5: np.sqrt, 2: np.square}
 
 
 def _unchanged(x: Any) -> Traced:
     return Traced(as_value(x))
-
-
-_COMPOSED: dict[str, Callable[..., Any]] = {
-    "power": _power,
-    "positive": _unchanged,
-    "conjugate": _unchanged,
-    "divmod": lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)),
-}
 
 
 @handles(np.astype)
@@ -158,9 +165,42 @@ def astype(x: Any, dtype: Any, *, copy: bool = True) -> Traced:
     return Traced(as_value(x, scalar_of(dtype)))
 
 
-@handles(np.copy, np.real)
+@handles(np.copy)
 def copy(a: Any) -> Traced:
     return _unchanged(a)
+
+
+@handles(np.real)
+def real(val: Traced) -> Any:
+    return apply_op("arith.real", val) if val.element.kind == "c" else _unchanged(val)
+
+
+@handles(np.imag)
+def imag(val: Any) -> Any:
+    return apply_op("arith.imag", val) if val.element.kind == "c" else np.zeros_like(val)
+
+
+@handles(np.angle)
+def angle(z: Traced, deg: bool = False) -> Any:
+    radians = np.arctan2(imag(z), real(z))
+    return radians * (180 / np.pi) if deg else radians
+
+
+@handles(np.round, np.around)
+def round_(a: Any, decimals: int = 0, out: Any = None) -> Traced:
+    decimals = operator.index(decimals)
+    scale = float(f"1e{abs(decimals)}")
+    if a.element.kind in "iu" and decimals >= 0:
+        result = _unchanged(a)
+    elif decimals == 0:
+        result = np.rint(a)
+    elif a.element.kind == "c":
+        result = apply_op("arith.complex", round_(real(a), decimals), round_(imag(a), decimals))
+    elif decimals > 0:
+        result = np.rint(a * scale) / scale
+    else:
+        result = astype(np.rint(a / scale) * scale, a.dtype)
+    return store(result, out)
 
 
 @handles(np.where)

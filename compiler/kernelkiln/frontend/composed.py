@@ -1,0 +1,81 @@
+"""The ufuncs of NumPy and SciPy that have no op of their own, written with those that do.
+
+Each gets its operands in the types of the ufunc's own loop.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.dialects import arith
+from kernelkiln.frontend.operands import as_value, broadcast_together
+from kernelkiln.frontend.traced import Traced
+from kernelkiln.ir.types import F32
+
+
+def apply_op(name: str, *operands: Traced) -> Any:
+    return Traced(arith.elementwise(name, *broadcast_together([x.value for x in operands])))
+
+
+def widened(x: Traced) -> Any:
+    """A 16-bit float as f32, so that a formula of several steps rounds to it only once."""
+    return Traced(as_value(x, F32)) if x.element.kind == "f" and x.element.bits < 32 else x
+
+
+def _in_one_rounding(formula: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: formula(*map(widened, operands)).astype(operands[0].dtype)
+
+
+def _modf(x: Any) -> tuple[Any, Any]:
+    whole = np.trunc(x)
+    return np.copysign(np.where(np.isinf(x), 0, x - whole), x), whole
+
+
+def _frexp(x: Any) -> tuple[Any, Any]:
+    return apply_op("math.frexp_fraction", x), apply_op("math.frexp_exponent", x).astype(np.int32)
+
+
+def _ldexp(x: Any, exponent: Any) -> Any:
+    return apply_op("math.ldexp", x, exponent.astype(x.dtype))
+
+
+def _heaviside(x: Any, at_zero: Any) -> Any:
+    return np.where(x == 0, at_zero, np.where(np.isnan(x), x, x > 0))
+
+
+def _expit(x: Any) -> Any:
+    small = np.exp(-abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _logit(p: Any) -> Any:
+    nearer = np.minimum(p, 1 - p)
+    return np.copysign(np.log1p((1 - 2 * nearer) / nearer), p - 0.5)
+
+
+def _unless_zero(x: Any, y: Any, factor: Any) -> Any:
+    return np.where((x == 0) & ~np.isnan(y), 0, x * factor)
+
+
+COMPOSED: dict[str, Callable[..., Any]] = {
+    "positive": lambda x: x,
+    "conjugate": lambda x: apply_op("math.conjugate", x) if x.element.kind == "c" else x,
+    "divmod": lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)),
+    "float_power": np.power,
+    "modf": _modf,
+    "frexp": _frexp,
+    "ldexp": _in_one_rounding(_ldexp),
+    "heaviside": _heaviside,
+    "bitwise_count": lambda x: apply_op("math.bitwise_count", x).astype(np.uint8),
+    "expit": _in_one_rounding(_expit),
+    "log_expit": lambda x: -np.logaddexp(0, -x),
+    "logit": _in_one_rounding(_logit),
+    "xlogy": _in_one_rounding(lambda x, y: _unless_zero(x, y, np.log(y))),
+    "xlog1py": _in_one_rounding(lambda x, y: _unless_zero(x, y, np.log1p(y))),
+    "exp10": lambda x: np.power(10, x),
+    "ndtr": _in_one_rounding(lambda x: 0.5 * apply_op("math.erfc", x * -math.sqrt(0.5))),
+}
