@@ -20,26 +20,27 @@ from kernelkiln.frontend.operands import (
     require,
     scalar_of,
 )
-from kernelkiln.frontend.traced import Traced, handles, size, unsupported
+from kernelkiln.frontend.traced import Traced, handles, unsupported
 from kernelkiln.frontend.ufuncs import op_for, store
 from kernelkiln.ir import extent as extents
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Lead, Shape
-from kernelkiln.ir.types import BOOL, F64, I64, Scalar
+from kernelkiln.ir.types import BOOL, I64, Scalar
+
+
+def _extremes(element: Scalar) -> tuple[Any, Any]:
+    if element.kind in "iu":
+        return np.iinfo(element.dtype).min, np.iinfo(element.dtype).max
+    top = complex(np.inf, np.inf) if element.kind == "c" else np.inf
+    return (False, True) if element.kind == "b" else (-top, top)
 
 
 def _lowest(element: Scalar) -> Any:
-    return (
-        {"b": False, "f": -np.inf}[element.kind] if element.kind in "bf" else _limits(element).min
-    )
+    return _extremes(element)[0]
 
 
 def _highest(element: Scalar) -> Any:
-    return {"b": True, "f": np.inf}[element.kind] if element.kind in "bf" else _limits(element).max
-
-
-def _limits(element: Scalar) -> np.iinfo[Any]:
-    return np.iinfo(element.dtype)
+    return _extremes(element)[1]
 
 
 _IDENTITIES: dict[str, Callable[[Scalar], Any]] = {
@@ -50,8 +51,8 @@ _IDENTITIES: dict[str, Callable[[Scalar], Any]] = {
     "arith.and": lambda element: ~element.dtype.type(0),
     "math.maximum": _lowest,
     "math.minimum": _highest,
-    "math.fmax": lambda element: np.nan if element.kind == "f" else _lowest(element),
-    "math.fmin": lambda element: np.nan if element.kind == "f" else _highest(element),
+    "math.fmax": lambda element: np.nan if element.kind in "fc" else _lowest(element),
+    "math.fmin": lambda element: np.nan if element.kind in "fc" else _highest(element),
 }
 
 
@@ -134,61 +135,6 @@ def peak_to_peak(a: Any, axis: Any = None, out: Any = None, keepdims: bool = Fal
     return store(a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims), out)
 
 
-def _count(x: Traced, axis: Any, keepdims: bool, where: Any) -> Any:
-    """How many elements go into each result, as a number that adapts to the result's type."""
-    if where is True:
-        return size(extents.product(x.extents[n] for n in axis_numbers(axis, x.extents)))
-    mask = Traced(broadcast_to(as_value(where, BOOL), x.extents))
-    return Traced(count_nonzero(mask, axis, keepdims=keepdims).value, weak=True)
-
-
-@handles(np.mean)
-def mean(
-    a: Traced,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-) -> Traced:
-    dtype = dtype or (F64.dtype if a.element.kind in "biu" else a.dtype)
-    total = reduce_ufunc(np.add, a, axis, dtype, keepdims=keepdims, where=where)
-    return store((total / _count(a, axis, keepdims, where)).astype(dtype), out)
-
-
-@handles(np.var)
-def variance(
-    a: Traced,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-    correction: Any = None,
-) -> Traced:
-    """In two passes, which do not cancel."""
-    deviation: Any = np.subtract(a, mean(a, axis, dtype, keepdims=True, where=where))
-    total: Any = reduce_ufunc(
-        np.add, deviation * deviation, axis, dtype, None, keepdims, where=where
-    )
-    freedom = _count(a, axis, keepdims, where) - (ddof if correction is None else correction)
-    if isinstance(freedom, Traced):
-        freedom = Traced(as_value(np.maximum(freedom, 0)), weak=True)
-    else:
-        freedom = max(freedom, 0)
-    return store((total / freedom).astype(total.dtype), out)
-
-
-@handles(np.std)
-def standard_deviation(
-    a: Traced, axis: Any = None, dtype: Any = None, out: Any = None, *more: Any, **named: Any
-) -> Traced:
-    return store(as_traced(np.sqrt(variance(a, axis, dtype, None, *more, **named))), out)
-
-
 def _position_of_extreme(
     name: str, a: Traced, axis: Any = None, out: Any = None, *, keepdims: bool = False
 ) -> Traced:
@@ -204,7 +150,7 @@ def _position_of_extreme(
     def combine(first: list[Value], second: list[Value]) -> list[Value]:
         (x, i), (y, j) = nums(first), nums(second)
         beats, ties = x > y if name == "argmax" else x < y, x.eq(y)
-        if a.element.kind == "f":
+        if a.element.kind in "fc":
             beats, ties = beats | (x.ne(x) & y.eq(y)), ties | (x.ne(x) & y.ne(y))
         wins = beats | (ties & (i < j))
         return values([select(wins, x, y), select(wins, i, j)])

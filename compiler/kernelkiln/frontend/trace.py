@@ -8,14 +8,14 @@ import numpy as np
 
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
-from kernelkiln.frontend import reductions, source, stand_ins, ufuncs, views
+from kernelkiln.frontend import reductions, source, stand_ins, statistics, ufuncs, views
 from kernelkiln.frontend.operands import as_value, scalar_of
 from kernelkiln.frontend.spec import Variant
 from kernelkiln.frontend.traced import Trace, Traced, current_trace
 from kernelkiln.ir.core import Value, building
 from kernelkiln.ir.types import Scalar
 
-_HANDLER_MODULES = (reductions, stand_ins, ufuncs, views)
+_HANDLER_MODULES = (reductions, stand_ins, statistics, ufuncs, views)
 """Imported for what they register."""
 
 
