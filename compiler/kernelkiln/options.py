@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from math import prod
 from typing import Any
 
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.ir.types import SCALARS, Type, element_of
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Options:
     max_supported_rank: int = 5
     enable_ftz: bool = False
     fast_math: bool = False
+    jit: bool | tuple[str, ...] = False
+    """A variant with a parameter of one of these types is compiled at its first call."""
 
     @staticmethod
     def of(given: Mapping[str, Any]) -> Options:
@@ -49,11 +52,25 @@ class Options:
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def as_attribute(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value != ()}
+
+    def defers(self, parameters: Iterable[Type]) -> bool:
+        if isinstance(self.jit, bool):
+            return self.jit
+        return any(element_of(type_).name in self.jit for type_ in parameters)
+
+    def undeferred(self) -> Options:
+        return replace(self, jit=False)
+
 
 _LIMITS = {"tile_sizes": 1 << 20, "unroll_factors": 16, "max_supported_rank": 8}
+_TYPE_NAMES = {name: s.name for s in SCALARS for name in (s.name, s.dtype.name)}
 
 
 def _check(name: str, value: object) -> object:
+    if name == "jit":
+        return value if isinstance(value, bool) else _check_deferred_types(value)
     if name not in _LIMITS:
         if not isinstance(value, bool):
             raise CompileError(f"{name} must be True or False, not {value!r}")
@@ -69,3 +86,13 @@ def _check(name: str, value: object) -> object:
             f"{name} must be an integer from 1 to {_LIMITS[name]}{form}, not {value!r}"
         )
     return numbers if is_list else value
+
+
+def _check_deferred_types(value: object) -> tuple[str, ...]:
+    listed = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(listed, list | tuple) or not all(isinstance(n, str) for n in listed):
+        raise CompileError(f'jit must be True, False or types such as "c64 c128", not {value!r}')
+    if unknown := [name for name in listed if name not in _TYPE_NAMES]:
+        known = " ".join(scalar.name for scalar in SCALARS)
+        raise CompileError(f"unknown type '{unknown[0]}' in jit", note=f"the types are {known}")
+    return tuple(dict.fromkeys(_TYPE_NAMES[name] for name in listed))

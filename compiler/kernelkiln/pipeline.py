@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.ir.verifier import require_legal, verify
 from kernelkiln.passes.assign_devices import assign_devices
+from kernelkiln.passes.cluster_jit import cluster_jit
 from kernelkiln.passes.emit_c_interface import emit_c_interface
 from kernelkiln.passes.expand_math import expand_math
+from kernelkiln.passes.forward_jit import forward_jit
 from kernelkiln.passes.fuse import fuse_ops
 from kernelkiln.passes.gpu_to_nvvm import gpu_to_nvvm
 from kernelkiln.passes.gpu_to_rocdl import gpu_to_rocdl
@@ -18,6 +20,7 @@ from kernelkiln.passes.legalize_to_gpu import legalize_to_gpu
 from kernelkiln.passes.lower_sequencer import lower_sequencer
 from kernelkiln.passes.lower_to_library_call import lower_to_library_call
 from kernelkiln.passes.outline_gpu_kernels import outline_gpu_kernels
+from kernelkiln.passes.pack_jit import pack_jit
 from kernelkiln.passes.plan_buffers import plan_buffers
 from kernelkiln.passes.relax_math import relax_math
 from kernelkiln.passes.sequence import sequence
@@ -26,6 +29,8 @@ from kernelkiln.passes.specialize_layout import specialize_layout
 from kernelkiln.passes.specialize_rank import specialize_rank
 
 Pass = Callable[[Module], None]
+
+_JIT = "jit.check_output jit.compile_from_str jit.execute"
 
 
 @dataclass(frozen=True)
@@ -38,30 +43,36 @@ class Stage:
 
 STAGES = (
     Stage("import", {}, "hlo math shape"),
+    # First, so that the text that libraries store is in the dialects that change the least.
+    Stage("defer", {
+        "cluster-jit": cluster_jit,
+        "pack-jit": pack_jit,
+        "forward-jit": forward_jit,
+    }, f"hlo math shape {_JIT}"),
     Stage("fuse", {
         "simplify": simplify,
         "fuse": fuse_ops,
-    }, "fuse hlo.constant hlo.positions hlo.yield math shape"),
+    }, f"fuse hlo.constant hlo.positions hlo.yield math shape {_JIT}"),
     # After fusion, which weighs whole functions; before the schedules, which copy bodies.
     Stage("expand", {
         "relax-math": relax_math,
         "expand-math": expand_math,
-    }, "fuse hlo.constant hlo.positions hlo.yield scf shape"),
+    }, f"fuse hlo.constant hlo.positions hlo.yield scf shape {_JIT}"),
     Stage("sequence", {
         "sequence": sequence,
         "plan-buffers": plan_buffers,
-    }, "fuse.reduce fuse.yield hlo.yield scf seq shape"),
+    }, f"fuse.reduce fuse.yield hlo.yield scf seq shape {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {
         "specialize-rank": specialize_rank,
         "specialize-layout": specialize_layout,
-    }, "fuse.reduce fuse.yield hlo.yield scf seq shape"),
+    }, f"fuse.reduce fuse.yield hlo.yield scf seq shape {_JIT}"),
     Stage("schedule", {
         "assign-devices": assign_devices,
         "legalize-to-cpu": legalize_to_cpu,
         "legalize-to-gpu": legalize_to_gpu,
         "outline-gpu-kernels": outline_gpu_kernels,
-    }, "gpu ptr scf seq seqll shape vector"),
+    }, f"gpu ptr scf seq seqll shape vector {_JIT}"),
     Stage("lower", {
         "lower-sequencer": lower_sequencer,
         "lower-to-library-call": lower_to_library_call,

@@ -9,6 +9,8 @@ VERSION = 1
 WORD = 8
 MAX_RANK = 64
 CPU_LEVEL_COUNT = 3
+ATTACH_SYMBOL = "kernelkiln_attach"
+"""The export of a deferred variant's shared object."""
 DEVICES = ("cpu", "cuda", "hip")
 MAX_LANES = 64
 """The most lanes that a CPU vector has."""
@@ -22,6 +24,8 @@ class Status(IntEnum):
     NO_MEMORY = 4
     DEVICE_ERROR = 5
     BAD_ARGUMENT = 6
+    NOT_COMPILED = 7
+    INTERRUPTED = 8
 
 
 class Passing(IntEnum):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import Any
 
-from kernelkiln.abi.constants import MAX_RANK, WORD
+from kernelkiln.abi.constants import MAX_RANK, VERSION, WORD
 
 
 class Struct:
@@ -103,6 +104,32 @@ LIBRARY = Struct(
     variants="const kk_variant *const *",
     python="kk_python *",
     python_call="const void *: the METH_FASTCALL function behind every kernel",
+    runtime="const kk_runtime *",
+    jit_hook="kk_jit_hook *: the loader fills it in",
+)
+RUNTIME_TABLE = Struct(
+    "kk_runtime",
+    "The runtime, as deferred code gets it.",
+    version="int64_t",
+    symbols="const char *: the functions' mangled names, with spaces between them",
+    functions="const void *const *",
+)
+DEFERRED = Struct(
+    "kk_deferred",
+    "A variant that is compiled at its first call.",
+    format_version="int64_t",
+    code="const char *: a module as IR text",
+    compiled="void **: one word, at first null, for the runtime to use",
+)
+JIT_REQUEST = Struct(
+    "kk_jit_request",
+    "What the runtime asks of the loader's hook, and the answer.",
+    deferred="const kk_deferred *",
+    target="const char *: the ISA level or the GPU in use",
+    program="kk_program: left null on failure",
+    status="int64_t: of such a failure",
+    reason="char *: room for a clause that explains it",
+    reason_bytes="int64_t",
 )
 NEST_OPERAND = Struct(
     "kk_nest_operand",
@@ -180,9 +207,19 @@ GPU_MODULE = Struct(
 STRUCTS = (
     BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
     KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
+    RUNTIME_TABLE, DEFERRED, JIT_REQUEST,
 )  # fmt: skip
 
+_SHARED_WITH_PROGRAMS = (
+    BUFFER, NEST_OPERAND, TILE_OPERAND, TILE, KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
+)  # fmt: skip
+RUNTIME_VERSION = zlib.crc32(
+    repr([VERSION, MAX_RANK, *(list(struct.fields) for struct in _SHARED_WITH_PROGRAMS)]).encode()
+)
+"""Deferred code runs only on a runtime with the same layouts. Functions are matched by name."""
+
 FUNCTION_TYPES = {
+    "kk_jit_hook": "kk_jit_request *request",
     "kk_program": "kk_call *call",
     "kk_tile_function": "const kk_tile *tile",
     "kk_merge_function": "int64_t sweep, char *into, const char *from, int64_t rows",

@@ -11,10 +11,18 @@ from pathlib import Path
 
 from kernelkiln import abi
 from kernelkiln.ir.types import SCALARS
+from kernelkiln.targets import CPU_LEVELS
 
 _PACKAGE = Path(__file__).parents[1]
 _ORIGIN = "Written by `python -m kernelkiln.backend.abi_files` from kernelkiln.abi."
-_LOADER_STRUCTS = (abi.PYTHON, abi.PYTHON_KERNEL, abi.LIBRARY)
+_LOADER_STRUCTS = (
+    abi.PYTHON,
+    abi.PYTHON_KERNEL,
+    abi.LIBRARY,
+    abi.RUNTIME_TABLE,
+    abi.DEFERRED,
+    abi.JIT_REQUEST,
+)
 
 
 def files() -> dict[Path, str]:
@@ -38,7 +46,12 @@ def _c_header() -> Iterator[str]:
         yield f"#define KK_{name} {getattr(abi, name)}"
     types = ", ".join(f"{{\"{s.name}\", {s.size}, '{s.kind}'}}" for s in SCALARS)
     yield "#define KK_TYPES \\\n    " + " \\\n    ".join(textwrap.wrap(types, 92)) + "\n"
-    yield f"enum {{ {', '.join(f'KK_DEVICE_{device.upper()}' for device in abi.DEVICES)} }};"
+    for architecture in dict.fromkeys(cpu.architecture for cpu in CPU_LEVELS.values()):
+        names = (
+            f'"{name}"' for name, cpu in CPU_LEVELS.items() if cpu.architecture == architecture
+        )
+        yield f"#ifdef __{architecture}__\n#define KK_CPU_TARGETS {', '.join(names)}\n#endif"
+    yield f"\nenum {{ {', '.join(f'KK_DEVICE_{device.upper()}' for device in abi.DEVICES)} }};"
     for prefix, members in abi.ENUMS.items():
         yield "enum {"
         yield from (f"    KK_{prefix}{member.name} = {member.value}," for member in members)
@@ -69,6 +82,7 @@ def _c_header() -> Iterator[str]:
 
 def _ctypes_module() -> Iterator[str]:
     yield f'"""{_ORIGIN}"""\n\nimport ctypes\n\nVERSION = {abi.VERSION}'
+    yield f'ATTACH_SYMBOL = "{abi.ATTACH_SYMBOL}"'
     for name, items in (
         ("STATUSES", [status.name for status in abi.Status]),
         ("TYPES", [scalar.name for scalar in SCALARS]),

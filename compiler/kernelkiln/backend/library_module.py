@@ -6,6 +6,7 @@ With this in IR, the C runtime is the same for every library, and zig compiles i
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, llvm, ptr, ral
@@ -28,11 +29,22 @@ def library_module(
             variants=tuple(SymbolRef(abi.variant_symbol(variant)) for variant in variants),
             python=SymbolRef("kk_python_api"),
             python_call=SymbolRef("kk_python_call"),
+            runtime=_runtime_table(),
+            jit_hook=SymbolRef("kk_jit_compile"),
         )
         ptr.Global.build(sym_name="kk_this_library", words=table, linked=True)
         for export in abi.EXPORTS:
             _forward(f"{name}_{export.name}", export)
     return module
+
+
+def _runtime_table() -> tuple[Any, ...]:
+    symbols = [f.symbol(device) for f in abi.RUNTIME.values() for device in f.devices]
+    return abi.RUNTIME_TABLE.words(
+        version=abi.RUNTIME_VERSION,
+        symbols=" ".join(symbols),
+        functions=tuple(map(SymbolRef, symbols)),
+    )
 
 
 def _forward(symbol: str, export: abi.Export) -> None:

@@ -1,4 +1,4 @@
-"""A compiled variant on disk. It is a cache: one that is stale or damaged is just made again."""
+"""Compiled code on disk. It is a cache: what is stale or damaged is just made again."""
 
 from __future__ import annotations
 
@@ -10,35 +10,47 @@ from pathlib import Path
 from typing import Any
 
 from kernelkiln.build.files import replace_all
+from kernelkiln.build.fingerprint import digest
 
 
 @dataclass(frozen=True)
 class Archive:
     key: str
+    """It covers the compiler, and so this format too."""
     object_code: bytes
     files: dict[str, bytes]
     resources: dict[str, Any]
 
-    def write(self, path: Path) -> None:
-        index = json.dumps({"key": self.key, "resources": self.resources}).encode()
+    def to_bytes(self) -> bytes:
+        """A line with the hash of the key and the rest, then a zip file."""
+        resources = json.dumps(self.resources).encode()
+        members = {"resources": resources, "object": self.object_code, **self.files}
         data = io.BytesIO()
         with zipfile.ZipFile(data, "w") as archive:
-            for name, content in {"index": index, "object": self.object_code, **self.files}.items():
+            for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
-        replace_all({path: data.getvalue()})
+        return digest(self.key, data.getvalue()).encode() + b"\n" + data.getvalue()
+
+    @staticmethod
+    def from_bytes(stored: bytes, key: str) -> Archive | None:
+        """None unless it is whole, and was made for this key."""
+        seal, _, data = stored.partition(b"\n")
+        if seal != digest(key, data).encode():
+            return None
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+        return Archive(key, files.pop("object"), files, json.loads(files.pop("resources")))
+
+    def write(self, path: Path) -> None:
+        replace_all({path: self.to_bytes()})
 
     @staticmethod
     def read(path: Path, key: str) -> Archive | None:
-        """None unless it is whole, and was made for this key."""
         try:
-            with zipfile.ZipFile(path) as archive:
-                files = {name: archive.read(name) for name in archive.namelist()}
-            index = json.loads(files.pop("index"))
-            found = Archive(index["key"], files.pop("object"), files, index["resources"])
-        except (OSError, zipfile.BadZipFile, KeyError, ValueError, EOFError, RuntimeError):
+            return Archive.from_bytes(path.read_bytes(), key)
+        except OSError:
             return None
-        return found if found.key == key else None
 
 
-def archive_path(library_folder: Path, variant: str) -> Path:
-    return library_folder.parent / ".objects" / library_folder.name / f"{variant}.zip"
+def archive_path(library_folder: Path, unit: str) -> Path:
+    return library_folder.parent / ".objects" / library_folder.name / f"{unit}.zip"

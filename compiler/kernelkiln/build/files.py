@@ -12,12 +12,13 @@ from pathlib import Path
 PARTIAL_SUFFIX = ".partial"
 
 
-def replace_all(contents: Mapping[Path, bytes]) -> None:
+def replace_all(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
     """Write every file aside, and only then move each into place, in order."""
     aside = {path: path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}") for path in contents}
     try:
         for path, data in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
+            aside[path].touch(mode, exist_ok=False)
             aside[path].write_bytes(data)
         for path, partial in aside.items():
             partial.replace(path)

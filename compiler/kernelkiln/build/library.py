@@ -33,7 +33,7 @@ _TYPE_NAMES = ("status", "context", "unranked", "shape")
 
 @dataclass(frozen=True)
 class Unit:
-    """One variant, which is compiled on its own."""
+    """What is compiled on its own: one variant, or all the deferred ones of a kernel."""
 
     name: str
     text: str
@@ -57,11 +57,17 @@ class Library:
 
 
 def read_library(
-    name: str, specs: Sequence[Path], target_names: Iterable[str], options: Mapping[str, Any]
+    name: str,
+    specs: Sequence[Path],
+    target_names: Iterable[str],
+    options: Mapping[str, Any],
+    *,
+    ahead_of_time: bool = False,
 ) -> Library:
+    """`options` are defaults for the kernels' own. `ahead_of_time` overrules every `jit`."""
     _check_library_name(name)
     Options.of(options)
-    reader = _Reader(name, Targets.of(target_names), options)
+    reader = _Reader(name, Targets.of(target_names), options, ahead_of_time)
     for path in dict.fromkeys(specs):
         with open_spec(path) as kernels:
             for kernel_name, kernel in kernels.items():
@@ -90,7 +96,10 @@ def _check_library_name(name: str) -> None:
 
 
 class _Reader:
-    def __init__(self, library: str, targets: Targets, defaults: Mapping[str, Any]) -> None:
+    def __init__(
+        self, library: str, targets: Targets, defaults: Mapping[str, Any], ahead_of_time: bool
+    ) -> None:
+        self._ahead_of_time = ahead_of_time
         self._library, self.targets, self._defaults = library, targets, defaults
         self.units: list[Unit] = []
         self.kernels: list[dict[str, Any]] = []
@@ -103,8 +112,17 @@ class _Reader:
         declaration = variants[0].declaration
         symbols = [variant.name + suffix for variant in variants for suffix in _VARIANT_SUFFIXES]
         self._claim(name, symbols + [name + s for s in _KERNEL_SUFFIXES], declaration.location)
-        options = Options.of({**self._defaults, **declaration.options}).as_dict()
-        functions = [self._add_unit(variant, options) for variant in variants]
+        options = Options.of({**self._defaults, **declaration.options})
+        if self._ahead_of_time:
+            options = options.undeferred()
+        traced: dict[str, builtin.Func] = {}
+        deferred = {v.name: v for v in variants if options.defers(v.parameters.values())}
+        for variant in variants:
+            if variant.name not in deferred:
+                traced |= self._add_unit(variant.name, [variant], options.undeferred())
+        if deferred:
+            traced |= self._add_unit(f"{name}.deferred", list(deferred.values()), options)
+        functions = [traced[variant.name] for variant in variants]
         arities = {(len(f.region.yielded), "returns_tuple" in f.attrs) for f in functions}
         if len(arities) > 1:
             raise CompileError(
@@ -116,9 +134,9 @@ class _Reader:
             "name": name,
             "doc": inspect.cleandoc(variants[0].function.__doc__ or ""),
             "signature": declaration.signature,
-            "options": options,
+            "options": options.as_dict(),
             "returns_tuple": arities.pop()[1],
-            "variants": [_describe(function) for function in functions],
+            "variants": [_describe(f) | {"deferred": f.sym_name in deferred} for f in functions],
         })  # fmt: skip
 
     def _claim(self, kernel: str, symbols: list[str], location: Location | None) -> None:
@@ -133,22 +151,24 @@ class _Reader:
                 )
             self._owners[symbol] = f"the kernel {kernel} at {location}"
 
-    def _add_unit(self, variant: Variant, options: dict[str, Any]) -> builtin.Func:
-        with building(Region(), variant.declaration.location):
+    def _add_unit(
+        self, name: str, variants: Sequence[Variant], options: Options
+    ) -> dict[str, builtin.Func]:
+        with building(Region(), variants[0].declaration.location):
             module = builtin.Module.build(
                 (),
                 (),
                 [Region()],
-                sym_name=variant.name,
+                sym_name=name,
                 library=self._library,
-                options={name: value for name, value in options.items() if value != ()},
+                options=options.as_attribute(),
                 targets=self.targets.names,
             )
             with building(module.region):
-                function = trace(variant)
+                functions = {variant.name: trace(variant) for variant in variants}
         key = fingerprint.digest(fingerprint.of_compiler(), print_ir(module))
-        self.units.append(Unit(variant.name, print_ir(module, locations=True), key))
-        return function
+        self.units.append(Unit(name, print_ir(module, locations=True), key))
+        return functions
 
 
 def _describe(function: builtin.Func) -> dict[str, Any]:

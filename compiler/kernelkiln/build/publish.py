@@ -63,7 +63,8 @@ def publish(library: Library, archives: Sequence[Archive], folder: Path, workers
 
 def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> dict[str, bytes]:
     shared_object, header_name, _ = main_files(library)
-    variants, embedded = [unit.name for unit in library.units], json.dumps(library.manifest)
+    variants = [v["name"] for kernel in library.manifest["kernels"] for v in kernel["variants"]]
+    embedded = json.dumps(library.manifest, separators=(",", ":"))
     table = workers.run(
         library.name, "compile_library_table", library.name, library.targets, variants, embedded
     )

@@ -30,10 +30,7 @@ class Workers:
         self._idle.put(self._new())
 
     def run(self, what: str, job: str, *arguments: Any) -> Any:
-        try:
-            worker = self._idle.get_nowait()
-        except queue.Empty:
-            worker = self._new()
+        worker = self._take()
         result = worker.run(what, job, arguments)
         self._idle.put(worker)
         if isinstance(result, Exception):
@@ -49,6 +46,15 @@ class Workers:
 
     def __exit__(self, *details: object) -> None:
         self.close()
+
+    def _take(self) -> _Worker:
+        """An idle worker may have been stopped meanwhile, as by Ctrl-C at a prompt."""
+        try:
+            while not (worker := self._idle.get_nowait()).is_running:
+                pass
+        except queue.Empty:
+            return self._new()
+        return worker
 
     def _new(self) -> _Worker:
         self._all.append(worker := _Worker())
@@ -67,6 +73,10 @@ class _Worker:
             stderr=self._log,
             env={**os.environ, "PYTHONPATH": ":".join(search_path), "OPENBLAS_NUM_THREADS": "1"},
         )
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
     def run(self, what: str, job: str, arguments: tuple[Any, ...]) -> Any:
         requests, replies = self._process.stdin, self._process.stdout

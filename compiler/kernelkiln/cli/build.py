@@ -40,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a default for the kernels' options, such as fast_math=True; may be repeated",
     )
     parser.add_argument(
+        "--ahead-of-time",
+        action="store_true",
+        help="build every variant now, whatever the kernels' jit option says",
+    )
+    parser.add_argument(
         "-o",
         "--output",
         metavar="DIR",
@@ -66,7 +71,13 @@ def run(arguments: argparse.Namespace) -> int:
     name = arguments.specs[0].stem if arguments.name is None else arguments.name
     with Workers() as workers:
         workers.start_one()
-        library = read_library(name, arguments.specs, arguments.target, dict(arguments.option))
+        library = read_library(
+            name,
+            arguments.specs,
+            arguments.target,
+            dict(arguments.option),
+            ahead_of_time=arguments.ahead_of_time,
+        )
         folder = arguments.output / name
         steps.build(library, folder, workers, arguments.jobs, arguments.dump_ir, _report)
     return 0

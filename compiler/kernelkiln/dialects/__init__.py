@@ -6,6 +6,7 @@ from kernelkiln.dialects import (
     fuse,
     gpu,
     hlo,
+    jit,
     llvm,
     ptr,
     ral,
@@ -17,6 +18,6 @@ from kernelkiln.dialects import (
 )
 
 __all__ = [
-    "arith", "builtin", "fuse", "gpu", "hlo", "llvm", "ptr", "ral", "scf", "seq", "seqll", "shape",
-    "vector",
+    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "ptr", "ral", "scf", "seq", "seqll",
+    "shape", "vector",
 ]  # fmt: skip

@@ -50,6 +50,10 @@ class Output(RuntimeOp, name="seqll.output"):
     target = "output"
 
 
+class CheckOutput(RuntimeOp, name="seqll.check_output"):
+    target = "check_output"
+
+
 class Constant(RuntimeOp, name="seqll.constant"):
     target = "constant"
 

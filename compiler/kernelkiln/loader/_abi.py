@@ -3,6 +3,7 @@
 import ctypes
 
 VERSION = 1
+ATTACH_SYMBOL = "kernelkiln_attach"
 STATUSES = (
     "OK",
     "WRONG_TYPE",
@@ -11,6 +12,8 @@ STATUSES = (
     "NO_MEMORY",
     "DEVICE_ERROR",
     "BAD_ARGUMENT",
+    "NOT_COMPILED",
+    "INTERRUPTED",
 )
 TYPES = (
     "bool",
@@ -102,4 +105,39 @@ class Library(ctypes.Structure):
         ("variants", ctypes.c_void_p),
         ("python", ctypes.c_void_p),
         ("python_call", ctypes.c_void_p),
+        ("runtime", ctypes.c_void_p),
+        ("jit_hook", ctypes.c_void_p),
+    )
+
+
+class Runtime(ctypes.Structure):
+    """The runtime, as deferred code gets it."""
+
+    _fields_ = (
+        ("version", ctypes.c_int64),
+        ("symbols", ctypes.c_char_p),
+        ("functions", ctypes.c_void_p),
+    )
+
+
+class Deferred(ctypes.Structure):
+    """A variant that is compiled at its first call."""
+
+    _fields_ = (
+        ("format_version", ctypes.c_int64),
+        ("code", ctypes.c_char_p),
+        ("compiled", ctypes.c_void_p),
+    )
+
+
+class JitRequest(ctypes.Structure):
+    """What the runtime asks of the loader's hook, and the answer."""
+
+    _fields_ = (
+        ("deferred", ctypes.c_void_p),
+        ("target", ctypes.c_char_p),
+        ("program", ctypes.c_void_p),
+        ("status", ctypes.c_int64),
+        ("reason", ctypes.c_void_p),
+        ("reason_bytes", ctypes.c_int64),
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from . import native
+from .deferred import install_hook
 from .kernel import Kernel
 from .shared_object import open_library
 
@@ -22,6 +23,7 @@ class Library:
         kernels = json.loads(table.manifest)["kernels"]
         variants = [variant for kernel in kernels for variant in kernel["variants"]]
         native.connect(table, {a["type"] for v in variants for a in v["parameters"] + v["results"]})
+        install_hook(table)
         self._kernels: dict[str, Callable[..., Any]] = {}
         first = 0
         for description in kernels:

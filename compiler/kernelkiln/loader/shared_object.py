@@ -6,7 +6,10 @@ import ctypes
 import os
 import platform
 import struct
+import tempfile
+import uuid
 from pathlib import Path
+from typing import IO
 
 from . import _abi
 
@@ -26,6 +29,23 @@ def open_library(file: Path, name: str) -> _abi.Library:
     if library.version > _abi.VERSION:
         raise OSError(f"{file} was built by a newer kernelkiln; upgrade this one to load it")
     return library
+
+
+def open_copy(contents: bytes) -> ctypes.CDLL:
+    """Load exactly these bytes, with data that nobody else shares."""
+    try:
+        # A file in memory works even where the temporary folder may not hold programs.
+        with open(os.memfd_create("kernelkiln"), "wb") as file:  # noqa: PTH123
+            return _write_and_open(file, Path(f"/proc/self/fd/{file.fileno()}"), contents)
+    except (OSError, AttributeError):
+        with tempfile.NamedTemporaryFile(suffix=".so") as named:
+            return _write_and_open(named.file, Path(named.name), contents)
+
+
+def _write_and_open(file: IO[bytes], path: Path, contents: bytes) -> ctypes.CDLL:
+    file.write(contents)
+    file.flush()
+    return ctypes.CDLL(_spelling_for(path, uuid.uuid4().int))
 
 
 def _check_whole(file: Path) -> int:

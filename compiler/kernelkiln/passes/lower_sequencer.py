@@ -21,15 +21,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kernelkiln import abi
-from kernelkiln.dialects import builtin, ptr, ral, seq, seqll, shape
+from kernelkiln.dialects import builtin, jit, ptr, ral, seq, seqll, shape
 from kernelkiln.dialects.num import Num, i64, values
-from kernelkiln.ir.core import Op, Region, Value, building
+from kernelkiln.ir.core import Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent
 from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, MemRef, Shaped
 from kernelkiln.passes.host_extents import HostExtents
 
-_LEGAL = ("arith", "func", "gpu.launch_func", "ptr", "ral", "scf", "seqll")
+_LEGAL = ("arith", "func", "gpu.launch_func", "jit", "ptr", "ral", "scf", "seqll")
 _WEIGHTS = {"position": 0, "read": 1, "write": 2}
 """A store that misses the cache costs a load too, and a position costs nothing."""
 
@@ -72,7 +72,8 @@ class _Lowering:
     def run(self) -> None:
         function, region = self._function, self._function.region
         function.attrs["argument_types"] = tuple(argument.type for argument in region.args)
-        function.attrs["result_types"] = tuple(result.type for result in region.yielded)
+        results = [op.type for op in region.find(jit.CheckOutput)] or types_of(region.yielded)
+        function.attrs["result_types"] = tuple(results)
         for op in region.walk():
             op.operands = [self._scalars.get(value, value) for value in op.operands]
         region.args = [Value(ral.CONTEXT, hint="ctx")]
@@ -84,6 +85,7 @@ class _Lowering:
             seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
             seq.Dealloc: self._dealloc,
             seq.Output: self._output,
+            jit.CheckOutput: self._check_output,
             seq.View: self._view,
             seq.Collapse: self._collapse,
             builtin.Return: self._return,
@@ -126,6 +128,10 @@ class _Lowering:
         in_place = sum(1 << position for position in op.in_place)
         descriptor = seqll.Output.call(op.index, self._lead(memref), self._sizes(memref), in_place)
         return self._define(_described(descriptor, memref))
+
+    def _check_output(self, op: jit.CheckOutput) -> list[Value]:
+        seqll.CheckOutput.run(op.index, self._lead(op.type), self._sizes(op.type))
+        return []
 
     def _view(self, op: seq.View) -> list[Value]:
         source, memref = self._buffers[op.operands[0]], op.result.shaped

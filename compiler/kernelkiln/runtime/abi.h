@@ -11,6 +11,13 @@
     1, 'u'}, {"u16", 2, 'u'}, {"u32", 4, 'u'}, {"u64", 8, 'u'}, {"f16", 2, 'f'}, {"bf16", 2, \
     'f'}, {"f32", 4, 'f'}, {"f64", 8, 'f'}, {"c64", 8, 'c'}, {"c128", 16, 'c'}
 
+#ifdef __x86_64__
+#define KK_CPU_TARGETS "x86-64", "x86-64-v3", "x86-64-v4"
+#endif
+#ifdef __aarch64__
+#define KK_CPU_TARGETS "aarch64"
+#endif
+
 enum { KK_DEVICE_CPU, KK_DEVICE_CUDA, KK_DEVICE_HIP };
 enum {
     KK_OK = 0,
@@ -20,6 +27,8 @@ enum {
     KK_NO_MEMORY = 4,
     KK_DEVICE_ERROR = 5,
     KK_BAD_ARGUMENT = 6,
+    KK_NOT_COMPILED = 7,
+    KK_INTERRUPTED = 8,
 };
 enum {
     KK_PASS_SCALAR = 0,
@@ -58,6 +67,10 @@ typedef struct kk_layout kk_layout;
 typedef struct kk_kernel kk_kernel;
 typedef struct kk_image kk_image;
 typedef struct kk_gpu_module kk_gpu_module;
+typedef struct kk_runtime kk_runtime;
+typedef struct kk_deferred kk_deferred;
+typedef struct kk_jit_request kk_jit_request;
+typedef void (*kk_jit_hook)(kk_jit_request *request);
 typedef void (*kk_program)(kk_call *call);
 typedef void (*kk_tile_function)(const kk_tile *tile);
 typedef void (*kk_merge_function)(int64_t sweep, char *into, const char *from, int64_t rows);
@@ -137,6 +150,8 @@ struct kk_library {
     const kk_variant *const *variants;
     kk_python *python;
     const void *python_call; /* the METH_FASTCALL function behind every kernel */
+    const kk_runtime *runtime;
+    kk_jit_hook *jit_hook; /* the loader fills it in */
 };
 
 /* One array given to `collapse`. Its byte stride along each named axis follows it. */
@@ -211,6 +226,30 @@ struct kk_gpu_module {
     void **loaded; /* one word, at first null, for the driver back end to use */
 };
 
+/* The runtime, as deferred code gets it. */
+struct kk_runtime {
+    int64_t version;
+    const char *symbols; /* the functions' mangled names, with spaces between them */
+    const void *const *functions;
+};
+
+/* A variant that is compiled at its first call. */
+struct kk_deferred {
+    int64_t format_version;
+    const char *code; /* a module as IR text */
+    void **compiled; /* one word, at first null, for the runtime to use */
+};
+
+/* What the runtime asks of the loader's hook, and the answer. */
+struct kk_jit_request {
+    const kk_deferred *deferred;
+    const char *target; /* the ISA level or the GPU in use */
+    kk_program program; /* left null on failure */
+    int64_t status; /* of such a failure */
+    char *reason; /* room for a clause that explains it */
+    int64_t reason_bytes;
+};
+
 /* An argument. A scalar is a rank-0 array in host memory. */
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
     __asm__("ral_recv_input___host___i64___ptr");
@@ -258,6 +297,14 @@ const kk_buffer *ral_output_cuda(kk_call *call, int64_t index, const kk_buffer *
     __asm__("ral_output___cuda___i64_ptr_ptr_i64___ptr");
 const kk_buffer *ral_output_hip(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes, int64_t in_place)
     __asm__("ral_output___hip___i64_ptr_ptr_i64___ptr");
+
+/* Reports a wrong shape as `output` would, but allocates nothing. */
+void ral_check_output(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes)
+    __asm__("ral_check_output___host___i64_ptr_ptr___void");
+
+/* Runs deferred code on this call's inputs and outputs. The first call compiles it. */
+void ral_jit_execute(kk_call *call, const kk_deferred *deferred)
+    __asm__("ral_jit_execute___host___ptr___void");
 
 /* The same bytes where the device can read them, until the call ends. */
 char *ral_constant_cpu(kk_call *call, const void *data, int64_t bytes)

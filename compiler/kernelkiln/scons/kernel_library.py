@@ -22,17 +22,24 @@ def tool(env: Any) -> None:
 
 
 def _kernel_library(
-    env: Any, target: Any, source: Any, targets: Sequence[str] | str = ("cpu",), **options: Any
+    env: Any,
+    target: Any,
+    source: Any,
+    targets: Sequence[str] | str = ("cpu",),
+    ahead_of_time: bool = False,
+    **options: Any,
 ) -> Any:
     """Build the specs in `source` into the folder `target`, whose name the library takes.
 
-    Other keywords are defaults for the kernels' options. Gives the nodes of the shared library, the
-    header and the manifest.
+    `ahead_of_time` builds the deferred variants too. Other keywords are defaults for the kernels'
+    options. Gives the nodes of the shared library, the header and the manifest.
     """
     folder = Path(env.Dir(target).abspath)
     specs = [Path(node.srcnode().abspath) for node in env.arg2nodes(source, env.File)]
     try:
-        library = read_library(folder.name, specs, env.Split(targets), options)
+        library = read_library(
+            folder.name, specs, env.Split(targets), options, ahead_of_time=ahead_of_time
+        )
     except CompileError as error:
         if env.GetOption("clean"):
             return env.Clean(env.Dir(target), [folder, archive_path(folder, "").parent])

@@ -1,0 +1,63 @@
+"""First-call compilations on disk. The cache only ever saves time: no fault in it fails a call.
+
+Its entries are run as code, so each user has a private folder of their own inside it.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from kernelkiln.build.archive import Archive
+from kernelkiln.build.files import replace_all
+
+_FORMAT_VERSION = 1
+
+
+def read(key: str) -> Archive | None:
+    try:
+        # Without O_NONBLOCK, a FIFO in an entry's place would hang the call.
+        descriptor = os.open(_entry(key), os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return None
+    try:
+        # Whoever may write to the cache could have swapped our folder since it was checked.
+        if _is_private(os.fstat(descriptor), stat.S_IFREG):
+            with os.fdopen(descriptor, "rb", closefd=False) as file:
+                return Archive.from_bytes(file.read(), key)
+    except OSError:
+        pass
+    finally:
+        os.close(descriptor)
+    return None
+
+
+def write(archive: Archive) -> None:
+    with suppress(OSError):
+        replace_all({_entry(archive.key): archive.to_bytes()}, mode=0o600)
+
+
+def _entry(key: str) -> Path:
+    root = _root()
+    folder = root / f"v{_FORMAT_VERSION}-user{os.geteuid()}"
+    root.mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
+    if not _is_private(folder.lstat(), stat.S_IFDIR):
+        raise PermissionError(f"others may write to {folder}")
+    return folder / key
+
+
+def _root() -> Path:
+    if stated := os.getenv("KERNELKILN_CACHE_DIR"):
+        return Path(stated)
+    base = Path(os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if not base.is_absolute():
+        raise FileNotFoundError("this user has no home")
+    return base / "kernelkiln"
+
+
+def _is_private(status: os.stat_result, kind: int) -> bool:
+    is_ours = status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return is_ours and stat.S_IFMT(status.st_mode) == kind

@@ -1,0 +1,79 @@
+"""Compiles a deferred variant, for the loader.
+
+Every built library carries a copy of the loader that calls `shared_object` by name and with
+keywords, so that function must keep working for them.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+from collections.abc import Sequence
+
+from kernelkiln import abi
+from kernelkiln.build import disk_cache, fingerprint
+from kernelkiln.build.archive import Archive
+from kernelkiln.build.workers import Workers
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects import jit
+
+_IDLE_SECONDS = 10
+
+
+def shared_object(
+    *,
+    code: str,
+    format_version: int,
+    target: str,
+    runtime_version: int,
+    runtime_symbols: Sequence[str],
+) -> bytes:
+    """`target` is the ISA level or the GPU in use. The code holds the options."""
+    if format_version > jit.FORMAT_VERSION:
+        raise CompileError("the library was built by a newer kernelkiln; upgrade this one")
+    if runtime_version != abi.RUNTIME_VERSION:
+        raise CompileError("the library has another kernelkiln's runtime; build it again")
+    key = fingerprint.digest(fingerprint.of_compiler(), code, target, *runtime_symbols)
+    archive = disk_cache.read(key)
+    if archive is None:
+        archive = _compiler.compile(code, target, runtime_symbols, key)
+        disk_cache.write(archive)
+    return archive.object_code
+
+
+class _WarmCompiler:
+    """A worker takes longer to start than most variants to compile, so it stays for a while."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        """A forked child must leave its parent's worker alone."""
+        self._lock, self._workers = threading.RLock(), Workers()
+        self._timer = threading.Timer(0, self.stop)
+
+    def compile(self, *arguments: object) -> Archive:
+        with self._lock:
+            self._timer.cancel()
+            try:
+                archive: Archive = self._workers.run("it", "compile_deferred", *arguments)
+            except BaseException:
+                self.stop()
+                raise
+            self._timer = threading.Timer(_IDLE_SECONDS, self.stop)
+            self._timer.daemon = True
+            try:
+                self._timer.start()
+            except RuntimeError:  # The interpreter is exiting, or has no thread to spare.
+                self.stop()
+            return archive
+
+    def stop(self) -> None:
+        with self._lock:
+            self._workers.close()
+
+
+_compiler = _WarmCompiler()
+atexit.register(_compiler.stop)
+os.register_at_fork(after_in_child=_compiler.forget)
