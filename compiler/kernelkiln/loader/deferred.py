@@ -7,6 +7,7 @@ import importlib
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from . import _abi
 from .shared_object import open_copy
@@ -20,12 +21,27 @@ _LONGEST_REASON = 240
 _hooks: list[object] = []
 """Libraries are never unloaded, so neither are these."""
 
+_lock = threading.RLock()
+
+
+def _unlock_in_parent() -> None:
+    # This module may have been imported while `fork` waited for another copy of it.
+    with suppress(RuntimeError):
+        _lock.release()
+
+
+def _unlock_in_child() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
 # A child that was forked during a compilation would inherit half-imported modules, whose locks
 # nobody would ever release. So `fork` waits for it.
-_lock = threading.RLock()
 os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit  # type: ignore[attr-defined]
-)  # fmt: skip
+    before=lambda: _lock.acquire(),
+    after_in_parent=_unlock_in_parent,
+    after_in_child=_unlock_in_child,
+)
 
 
 def install_hook(library: _abi.Library) -> None:
