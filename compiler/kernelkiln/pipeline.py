@@ -27,6 +27,8 @@ from kernelkiln.passes.sequence import sequence
 from kernelkiln.passes.simplify import simplify
 from kernelkiln.passes.specialize_layout import specialize_layout
 from kernelkiln.passes.specialize_rank import specialize_rank
+from kernelkiln.passes.split_complex import split_complex
+from kernelkiln.passes.widen_halves import widen_halves
 
 Pass = Callable[[Module], None]
 
@@ -56,6 +58,8 @@ STAGES = (
     # After fusion, which weighs whole functions; before the schedules, which copy bodies.
     Stage("expand", {
         "relax-math": relax_math,
+        "split-complex": split_complex,
+        "widen-halves": widen_halves,
         "expand-math": expand_math,
     }, f"fuse hlo.constant hlo.positions hlo.yield scf shape {_JIT}"),
     Stage("sequence", {

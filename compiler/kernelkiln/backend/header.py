@@ -47,7 +47,8 @@ typedef struct {{
 _CONVENTION = """\
 /* The kernels follow MLIR's llvm.emit_c_interface convention. They take any strides, and allocate
    their results: free each `allocated` with {name}_free, and each unranked result's `descriptor`
-   with free. A failed call zeroes its results, and sets {name}_last_status. */"""
+   with free. A failed call zeroes its results, and sets {name}_last_status.
+   An f16, bf16 or complex scalar is passed as a rank-0 memref, in the host's memory. */"""
 
 _POSTAMBLE = """
 #ifdef __cplusplus
@@ -63,7 +64,7 @@ def header(manifest: Description) -> str:
     variants = [variant for kernel in manifest["kernels"] for variant in kernel["variants"]]
     arrays = [a for v in variants for a in v["parameters"] + v["results"] if _is_ranked(a)]
     lines = [_PREAMBLE.format(name=name, NAME=name.upper(), statuses=statuses)]
-    lines += _memrefs(name, sorted({len(array["shape"]) for array in arrays} | {1}))
+    lines += _memrefs(name, sorted({len(array["shape"] or ()) for array in arrays} | {1}))
     lines += _exports(name)
     lines += ["", _CONVENTION.format(name=name)]
     for kernel in manifest["kernels"]:
@@ -101,20 +102,24 @@ def _kernel(library: str, kernel: Description) -> Iterator[str]:
         inputs = ", ".join(f"{p['name']}: {_spelled(p)}" for p in variant["parameters"])
         yield comment(f"({inputs}) -> {', '.join(map(_spelled, variant['results']))}")
         parameters = [f"{results[0]} *", f"{library}_context *"] + [
-            _c_type(library, p) + ("" if p["shape"] is None else " *")
-            for p in variant["parameters"]
+            _c_type(library, p) + ("" if _is_by_value(p) else " *") for p in variant["parameters"]
         ]
         yield f"void _mlir_ciface_{library}_{variant['name']}({', '.join(parameters)});"
 
 
+def _is_by_value(array: Description) -> bool:
+    return array["shape"] is None and array["type"] in _C_TYPES
+
+
 def _is_ranked(array: Description) -> bool:
-    return array["shape"] is not None and array["shape"][:1] != ["..."]
+    return not _is_by_value(array) and "..." not in (array["shape"] or ())
 
 
 def _c_type(library: str, array: Description) -> str:
-    if array["shape"] is None:
+    if _is_by_value(array):
         return _C_TYPES[array["type"]]
-    return f"{library}_memref{len(array['shape'])}" if _is_ranked(array) else f"{library}_unranked"
+    rank = len(array["shape"] or ())
+    return f"{library}_memref{rank}" if _is_ranked(array) else f"{library}_unranked"
 
 
 def _spelled(array: Description) -> str:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from kernelkiln.backend.llvm_types import filled, overload, type_name
+from collections.abc import Iterable
+
+from kernelkiln.backend.llvm_types import filled, interleaved, overload, type_name
 from kernelkiln.backend.llvm_writer import FunctionWriter, Typed
+from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import arith
-from kernelkiln.ir.types import BOOL, Type, element_of
+from kernelkiln.ir.types import BOOL, F16, F32, Type, Vector, element_of, with_element
 
 # For floats, for signed integers, and for unsigned integers and bools.
 _INSTRUCTIONS = {
@@ -44,6 +47,10 @@ _FAST = "contract reassoc arcp nsz"
 def emit(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> Typed:
     result, x = op.result.type, operands[-1]
     kind, name = element_of(x.type).kind, op.name
+    if kind == "c" or name == "arith.complex":
+        return _complex(out, op, operands)
+    is_move = name in ("arith.bitcast", "arith.convert", "arith.select")
+    op.require(is_move or element_of(x.type) not in arith.HALVES, "needs widen-halves first")
     if name in _INSTRUCTIONS:
         instruction = _INSTRUCTIONS[name][{"f": 0, "i": 1}.get(kind, 2)]
         flags = f" {_FAST}" if op.fast else ""
@@ -73,6 +80,8 @@ def emit(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> T
 
 def convert(out: FunctionWriter, x: Typed, to: Type) -> Typed:
     old, new = element_of(x.type), element_of(to)
+    if old in arith.HALVES or new in arith.HALVES:
+        return _convert_half(out, x, to)
     if old.kind == "f" and new.kind == "f":
         instruction = "fpext" if new.bits > old.bits else "fptrunc"
     elif old.kind == "f":
@@ -85,6 +94,48 @@ def convert(out: FunctionWriter, x: Typed, to: Type) -> Typed:
     else:
         instruction = "trunc" if new.bits < old.bits else "sext" if old.kind == "i" else "zext"
     return out.compute(to, f"{instruction} {x} to {type_name(to)}")
+
+
+def shuffle(
+    out: FunctionWriter, type_: Type, first: Typed, second: Typed, lanes: Iterable[int]
+) -> Typed:
+    picks = [f"i32 {lane}" for lane in lanes]
+    mask = f"<{len(picks)} x i32> <{', '.join(picks)}>"
+    return out.compute(type_, f"shufflevector {first}, {second}, {mask}")
+
+
+def _convert_half(out: FunctionWriter, x: Typed, to: Type) -> Typed:
+    """Between f16 and f32, for targets that have `f16_conversion`."""
+    if {element_of(x.type), element_of(to)} != {F16, F32}:
+        raise CompileError(f"converting {x.type} to {to} needs widen-halves first")
+    half = type_name(with_element(to, F16)).replace("i16", "half")
+    if element_of(to) is F32:
+        own = out.compute(x.type, f"bitcast {x} to {half}")
+        return out.compute(to, f"fpext {half} {own.name} to {type_name(to)}")
+    # Else LLVM moves the op before this to `half`, where x86 may do it one lane at a time.
+    x = out.call(f"llvm.arithmetic.fence.{overload(x.type)}", x.type, x)
+    own = out.compute(to, f"fptrunc {x} to {half}")
+    return out.compute(to, f"bitcast {half} {own.name} to {type_name(to)}")
+
+
+def _complex(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> Typed:
+    result, x = op.result.type, operands[-1]
+    match op.name, result:
+        case "arith.complex", Vector(lanes):
+            pairs = (part * lanes + lane for lane in range(lanes) for part in (0, 1))
+            return shuffle(out, result, operands[0], x, pairs)
+        case "arith.complex", _:
+            half = out.compute(
+                result, f"insertelement {type_name(result)} poison, {operands[0]}, i32 0"
+            )
+            return out.compute(result, f"insertelement {half}, {x}, i32 1")
+        case "arith.real" | "arith.imag", _:
+            first = int(op.name == "arith.imag")
+            if isinstance(result, Vector):
+                return shuffle(out, result, x, x, range(first, interleaved(x.type).lanes, 2))
+            return out.compute(result, f"extractelement {x}, i32 {first}")
+    op.require(op.name in ("arith.add", "arith.sub"), "needs split-complex first")
+    return out.compute(result, f"{_INSTRUCTIONS[op.name][0]} {operands[0]}, {x.name}")
 
 
 def _frozen(out: FunctionWriter, value: Typed) -> Typed:

@@ -110,11 +110,26 @@ class FunctionEmitter:
         self._out.call_void("llvm.prefetch.p0", address, read, every_cache_level, data)
 
     def _shuffle(self, op: vector.Shuffle, first: Typed, second: Typed) -> Typed:
-        picks = f"<{len(op.lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in op.lanes)}>"
-        return self._out.compute(op.result.type, f"shufflevector {first}, {second}, {picks}")
+        return self._pick(op.result, first, second, op.lanes)
+
+    def _pick(self, result: Value, first: Typed, second: Typed, lanes: Sequence[int]) -> Typed:
+        if result.element.kind == "c":
+            lanes = [2 * lane + part for lane in lanes for part in (0, 1)]
+        return llvm_arith.shuffle(self._out, result.type, first, second, lanes)
+
+    def _extract(self, op: vector.Extract, whole: Typed) -> Typed:
+        if op.result.element.kind == "c":
+            return self._pick(op.result, whole, whole, [op.lane])
+        return self._out.compute(op.result.type, f"extractelement {whole}, i32 {op.lane}")
 
     def _from_elements(self, op: Op, *elements: Typed) -> Typed:
         whole = Typed(op.result.type, "poison")
+        if part := arith.PARTS.get(op.result.element):
+            elements = tuple(
+                self._out.compute(part, f"extractelement {element}, i32 {position}")
+                for element in elements
+                for position in (0, 1)
+            )
         for lane, element in enumerate(elements):
             whole = self._out.compute(whole.type, f"insertelement {whole}, {element}, i32 {lane}")
         return whole
@@ -148,9 +163,7 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     num.Splat: lambda e, op, scalar: llvm_memory.splat(e._out, scalar, op.result.type),
     vector.Step: lambda e, op: llvm_memory.step(op.result.type),
     vector.Shuffle: FunctionEmitter._shuffle,
-    vector.Extract: lambda e, op, v: e._out.compute(
-        op.result.type, f"extractelement {v}, i32 {op.lane}"
-    ),
+    vector.Extract: FunctionEmitter._extract,
     vector.FromElements: FunctionEmitter._from_elements,
     vector.Any: lambda e, op, v: e._out.call(f"llvm.vector.reduce.or.{overload(v.type)}", BOOL, v),
 }

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kernelkiln.backend.llvm_arith import convert
-from kernelkiln.backend.llvm_types import filled, literal, overload, type_name
+from kernelkiln.backend.llvm_arith import convert, shuffle
+from kernelkiln.backend.llvm_types import filled, interleaved, literal, overload, type_name
 from kernelkiln.backend.llvm_writer import FunctionWriter, Typed
 from kernelkiln.dialects import ptr
 from kernelkiln.ir.types import BOOL, I64, U8, Scalar, Type, Vector, integer, with_element
@@ -42,6 +42,9 @@ class Memory:
             self._out.do(f"store {value}, {address}, align {op.align}{hint}")
 
     def _load_first(self, type_: Vector, address: Typed, count: Typed) -> Typed:
+        if type_.element.kind == "c":
+            parts = self._load_first(interleaved(type_), address, self._doubled(count))
+            return Typed(type_, parts.name)
         # Unused lanes hold 1, which sends no math function down its slow path.
         ones = Typed(type_, filled(type_, literal(type_.element.dtype.type(1))))
         if type_.element.size in self._masked_sizes:
@@ -52,11 +55,17 @@ class Memory:
         return self._out.compute(type_, f"load {type_name(type_)}, {spare}, align 16")
 
     def _store_first(self, type_: Vector, value: Typed, address: Typed, count: Typed) -> None:
-        if type_.element.size in self._masked_sizes:
+        if type_.element.kind == "c":
+            parts = interleaved(type_)
+            self._store_first(parts, Typed(parts, value.name), address, self._doubled(count))
+        elif type_.element.size in self._masked_sizes:
             callee = f"llvm.masked.store.{overload(type_)}.p0"
             self._out.call_void(callee, value, address, self._mask(type_, count))
         else:
             self._copy(address, self._spill(type_, value), count, type_.element)
+
+    def _doubled(self, count: Typed) -> Typed:
+        return self._out.compute(count.type, f"shl {count}, 1")
 
     def _mask(self, type_: Vector, count: Typed) -> Typed:
         counters = Vector(type_.lanes, integer(type_.element.bits))
@@ -77,6 +86,8 @@ class Memory:
 
 
 def splat(out: FunctionWriter, scalar: Typed, type_: Vector) -> Typed:
+    if type_.element.kind == "c":
+        return shuffle(out, type_, scalar, scalar, [0, 1] * type_.lanes)
     if not scalar.name.startswith("%"):
         return Typed(type_, filled(type_, scalar.name))
     name = type_name(type_)

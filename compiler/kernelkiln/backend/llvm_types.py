@@ -1,4 +1,9 @@
-"""How LLVM spells types and constants."""
+"""How LLVM spells types and constants.
+
+f16 and bf16 are only ever moved and converted, so they are spelled i16: LLVM calls compiler-rt
+even to move its own `half` and `bfloat` on some targets. Complex numbers are vectors of their
+parts, interleaved as in memory.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +12,10 @@ import struct
 from typing import Any
 
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.ir.types import SCALAR_OF_DTYPE, Handle, Pointer, Scalar, Type, Vector
+from kernelkiln.dialects.arith import HALVES, PARTS
+from kernelkiln.ir.types import SCALAR_OF_DTYPE, Handle, Pointer, Scalar, Type, Vector, element_of
 
-_FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
+_FLOATS = {"f16": "i16", "bf16": "i16", "f32": "float", "f64": "double"}
 _ESCAPED = [chr(b) if 32 <= b < 127 and chr(b) not in '"\\' else f"\\{b:02X}" for b in range(256)]
 
 
@@ -19,6 +25,8 @@ def type_name(type_: Type) -> str:
             return f"i{type_.bits}"
         case Scalar(kind="f"):
             return _FLOATS[type_.name]
+        case Scalar(kind="c") | Vector(element=Scalar(kind="c")):
+            return type_name(interleaved(type_))
         case Vector(lanes, element):
             return f"<{lanes} x {type_name(element)}>"
         case Pointer(0) | Handle():
@@ -28,21 +36,29 @@ def type_name(type_: Type) -> str:
     raise CompileError(f"the type {type_} has no lowering to LLVM")
 
 
+def interleaved(type_: Type) -> Vector:
+    """The vector of reals that holds one or more complex numbers."""
+    lanes = type_.lanes if isinstance(type_, Vector) else 1
+    return Vector(2 * lanes, PARTS[element_of(type_)])
+
+
 def overload(type_: Type) -> str:
     """The suffix that picks an intrinsic's instance for this type."""
     if isinstance(type_, Vector):
         return f"v{type_.lanes}{overload(type_.element)}"
-    return type_.name if isinstance(type_, Scalar) and type_.kind == "f" else type_name(type_)
+    is_float = isinstance(type_, Scalar) and type_.kind == "f" and type_ not in HALVES
+    return str(type_) if is_float else type_name(type_)
 
 
 def literal(number: Any) -> str:
     scalar = SCALAR_OF_DTYPE[number.dtype]
     if scalar.kind == "b":
         return "true" if number else "false"
-    if scalar.kind in "iu":
+    if scalar.kind in "iu" or scalar in HALVES:
         return str(number.view(f"i{scalar.size}"))
-    if scalar.size == 2:
-        return f"0x{'H' if scalar.name == 'f16' else 'R'}{int(number.view('u2')):04X}"
+    if scalar.kind == "c":
+        part = type_name(PARTS[scalar])
+        return f"<{part} {literal(number.real)}, {part} {literal(number.imag)}>"
     return "0x" + struct.pack(">d", number).hex().upper()
 
 

@@ -9,7 +9,22 @@ import numpy as np
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS, ScalarOp
 from kernelkiln.ir.core import OP_CLASSES, Attribute, Op, Value, insert
 from kernelkiln.ir.syntax import OpParser, OpPrinter
-from kernelkiln.ir.types import BOOL, C64, C128, F32, F64, SCALAR_OF_DTYPE, Scalar, with_element
+from kernelkiln.ir.types import (
+    BF16,
+    BOOL,
+    C64,
+    C128,
+    F16,
+    F32,
+    F64,
+    SCALAR_OF_DTYPE,
+    Scalar,
+    with_element,
+)
+
+HALVES = (F16, BF16)
+"""The floats that are stored in their own format, and computed in f32."""
+PARTS = {C64: F32, C128: F64}
 
 
 class Constant(Op, name="arith.constant"):
@@ -90,10 +105,14 @@ def constant_of(value: Value) -> Any | None:
 def cost_of(op: Op) -> int:
     """About how many simple instructions the op takes for one element."""
     if isinstance(op, Elementwise):
-        return op.definition.cost
+        is_costlier = op.operands[-1].element in PARTS and op.name not in ("arith.add", "arith.sub")
+        return op.definition.cost * (8 if is_costlier else 1)
     if op.attrs.get("rare"):
         return 1
-    return sum(cost_of(inner) for region in op.regions for inner in region.ops)
+    # Most targets have any feature that is asked about.
+    asks_target = op.name == "scf.if" and isinstance(op.operands[0].op, Has)
+    regions = op.regions[:1] if asks_target else op.regions
+    return sum(cost_of(inner) for region in regions for inner in region.ops)
 
 
 def _result_element(definition: ScalarOp, operand: Value, stated: Scalar) -> Scalar:
@@ -104,7 +123,7 @@ def _result_element(definition: ScalarOp, operand: Value, stated: Scalar) -> Sca
         case "stated":
             return stated
         case "real":
-            return {C64: F32, C128: F64}.get(own, own)
+            return PARTS.get(own, own)
         case "complex":
             return C128 if own is F64 else C64
     return own

@@ -23,16 +23,15 @@ from kernelkiln.frontend.traced import (
 )
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Shape
-from kernelkiln.ir.types import SCALAR_OF_DTYPE, Scalar
-
-_SUPPORTED = "bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64"
+from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
 
 
 def scalar_of(dtype: Any) -> Scalar:
     wanted = np.dtype(dtype).newbyteorder("=")
     scalar = SCALAR_OF_DTYPE.get(wanted)
-    if scalar is None or scalar.name not in _SUPPORTED.split():
-        raise source.error(f"the type {wanted} is not supported", f"use one of {_SUPPORTED}")
+    if scalar is None:
+        names = " ".join(known.name for known in SCALARS)
+        raise source.error(f"the type {wanted} is not supported", f"use one of {names}")
     return scalar
 
 

@@ -8,14 +8,22 @@ import numpy as np
 
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
-from kernelkiln.frontend import reductions, source, stand_ins, statistics, ufuncs, views
-from kernelkiln.frontend.operands import as_value, scalar_of
+from kernelkiln.frontend import (
+    complex_parts,
+    reductions,
+    source,
+    stand_ins,
+    statistics,
+    ufuncs,
+    views,
+)
+from kernelkiln.frontend.operands import as_value
 from kernelkiln.frontend.spec import Variant
 from kernelkiln.frontend.traced import Trace, Traced, current_trace
 from kernelkiln.ir.core import Value, building
 from kernelkiln.ir.types import Scalar
 
-_HANDLER_MODULES = (reductions, stand_ins, statistics, ufuncs, views)
+_HANDLER_MODULES = (complex_parts, reductions, stand_ins, statistics, ufuncs, views)
 """Imported for what they register."""
 
 
@@ -45,10 +53,6 @@ def trace(variant: Variant) -> builtin.Func:
 
 def _argument(name: str, value: Value) -> Traced:
     value.hint = name
-    try:
-        scalar_of(value.element.dtype)
-    except CompileError as fault:
-        raise CompileError(fault.message, note=fault.note) from None
     if isinstance(value.type, Scalar):
         return Traced(hlo.splat(value, ()))
     return Traced(value, argument=name)

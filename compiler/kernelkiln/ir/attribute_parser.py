@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.diagnostics import CompileError
+from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.ir import extent, types
 from kernelkiln.ir.core import SymbolRef
 from kernelkiln.ir.extent import Extent, Lead, Shape, Symbol
@@ -71,6 +71,8 @@ class AttributeParser(Scanner):
             return value
         if self.accept("dense<"):
             return self._dense()
+        if self.peek("("):
+            return self._complex()
         for word, truth in (("true", True), ("false", False)):
             if self.accept(word):
                 return truth
@@ -132,17 +134,17 @@ class AttributeParser(Scanner):
         if is_integer and not self.peek(":"):
             return int(digits, base)
         scalar = self.scalar() if self.accept(":") else types.F64
-        try:
-            if scalar.kind == "f" and base == 16:
-                return np.array(int(digits, 16), f"u{scalar.size}").view(scalar.dtype)[()]
-            with np.errstate(over="raise"):
-                if scalar.kind == "f":
-                    return scalar.dtype.type(float(digits))
-            if scalar.kind != "c":
-                return scalar.dtype.type(int(digits, base))
-        except (ValueError, ArithmeticError):
-            pass
-        raise CompileError(f"{digits} is not a value of {scalar}", start)
+        return _value_of(digits, scalar, start)
+
+    def _complex(self) -> Any:
+        start = self.location()
+        parts = self.separated(lambda: self.token(_NUMBER, "a number"), "(", ")")
+        self.expect(":")
+        scalar = self.scalar()
+        if scalar.kind != "c" or len(parts) != 2:
+            raise CompileError(f"({', '.join(parts)}) is not a value of {scalar}", start)
+        part = types.SCALAR_OF_DTYPE[np.finfo(scalar.dtype).dtype]
+        return np.array([_value_of(digits, part, start) for digits in parts]).view(scalar.dtype)[0]
 
     def _dense(self) -> np.ndarray[Any, Any]:
         start = self.location()
@@ -158,3 +160,19 @@ class AttributeParser(Scanner):
                 except ValueError:
                     pass
         raise CompileError(f"{len(raw)} bytes do not make a {tensor}", start)
+
+
+def _value_of(digits: str, scalar: Scalar, start: Location) -> Any:
+    base = 16 if digits.startswith("0x") else 10
+    try:
+        if scalar.kind == "f" and base == 16:
+            return np.array(int(digits, 16), f"u{scalar.size}").view(scalar.dtype)[()]
+        if scalar.kind == "f":
+            with np.errstate(over="ignore"):
+                if np.isfinite(value := scalar.dtype.type(float(digits))):
+                    return value
+        elif scalar.kind != "c":
+            return scalar.dtype.type(int(digits, base))
+    except (ValueError, ArithmeticError):
+        pass
+    raise CompileError(f"{digits} is not a value of {scalar}", start)

@@ -75,6 +75,8 @@ def _number(value: Any) -> str:
     kind = SCALAR_OF_DTYPE[value.dtype].kind
     if kind in "iu":
         return str(value)
+    if kind == "c":
+        return f"({_number(value.real)}, {_number(value.imag)})"
     if not math.isfinite(value):
         return "0x" + bytes(value.tobytes())[::-1].hex().upper()
     # The shortest digits are used only if they read back exactly, by way of f64.

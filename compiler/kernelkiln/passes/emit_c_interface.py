@@ -13,7 +13,7 @@ from __future__ import annotations
 from typing import Any
 
 from kernelkiln import abi
-from kernelkiln.dialects import builtin, llvm, ptr
+from kernelkiln.dialects import arith, builtin, llvm, ptr
 from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import SymbolRef, building
 from kernelkiln.ir.types import BOOL, I8, PTR, SCALARS, Scalar, Shaped, Type, element_of
@@ -74,12 +74,18 @@ def _extents(type_: Type, symbols: list[str]) -> tuple[int, ...]:
 
 
 def _entry_point(symbol: str, table: str, arguments: tuple[Type, ...]) -> None:
-    # C promises only the low byte of a bool.
-    by_value = [I8 if t is BOOL else t if isinstance(t, Scalar) else PTR for t in arguments]
-    function = builtin.function(symbol, [PTR, PTR, *by_value], exported=True)
+    function = builtin.function(symbol, [PTR, PTR, *map(_in_c, arguments)], exported=True)
     with building(function.region):
         results, context, *rest = nums(function.region.args)
         llvm.call_void(
             "kk_call_ciface", ptr.address_of_symbol(table), context, results, ptr.pack(rest)
         )
         builtin.Return.build()
+
+
+def _in_c(type_: Type) -> Type:
+    if type_ is BOOL:
+        return I8  # C promises only the low byte of a bool.
+    # Compilers pass halves and complex numbers differently or not at all: they go in memrefs.
+    is_by_value = isinstance(type_, Scalar) and type_ not in (*arith.HALVES, *arith.PARTS)
+    return type_ if is_by_value else PTR

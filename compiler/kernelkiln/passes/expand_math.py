@@ -14,7 +14,7 @@ from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import Scalar
-from kernelkiln.mathlib import EXPANSIONS
+from kernelkiln.mathlib import EXPANSIONS, halves
 
 
 def expand_math(module: Module) -> None:
@@ -24,7 +24,9 @@ def expand_math(module: Module) -> None:
 
 
 def _expand(op: arith.Elementwise) -> list[Value] | None:
-    if op.name not in EXPANSIONS or not isinstance(op.result.type, Scalar):
+    has_halves = any(value.type in arith.HALVES for value in op.operands + op.results)
+    expansions = halves.EXPANSIONS if has_halves else EXPANSIONS
+    if op.name not in expansions or not isinstance(op.result.type, Scalar):
         return None
     stated = [op.result.element] if op.definition.result == "stated" else []
-    return [EXPANSIONS[op.name](*nums(op.operands), *stated).value]
+    return [expansions[op.name](*nums(op.operands), *stated).value]

@@ -19,6 +19,7 @@ from kernelkiln.dialects.builtin import Module
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, axis
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
+from kernelkiln.ir.types import BF16, F32, SCALAR_OF_DTYPE
 
 
 def simplify(module: Module) -> None:
@@ -60,6 +61,9 @@ def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
     is_exact = op.name.startswith("arith.") or op.name == "math.cast"
     if not (is_exact and op.definition.has_reference) or any(c is None for c in constants):
         return None
+    # NumPy converts to these with two roundings, and has other formulas for complex numbers.
+    if any(v.element in (*arith.HALVES, *arith.PARTS) for v in op.operands + op.results):
+        return None
     stated = [op.result.element.dtype] if op.definition.result == "stated" else []
     return [_like(op, op.definition.evaluate(*constants, *stated))]
 
@@ -73,7 +77,8 @@ def _like(op: arith.Elementwise, number: Any) -> Value:
 
 
 def _has_exact_reciprocal(number: Any) -> bool:
-    if not isinstance(number, np.floating):
+    if number is None or SCALAR_OF_DTYPE[number.dtype].kind != "f":
         return False
     fraction, exponent = math.frexp(number)
-    return abs(fraction) == 0.5 and abs(exponent) < np.finfo(number.dtype).maxexp - 2
+    limits = np.finfo(F32.dtype if number.dtype == BF16.dtype else number.dtype)
+    return abs(fraction) == 0.5 and abs(exponent) < limits.maxexp - 2

@@ -1,0 +1,113 @@
+"""Compute complex numbers part by part, as `mathlib` defines each op.
+
+    %w = math.conjugate %z : complex<f32>
+becomes
+    %0 = arith.real %z : (complex<f32>) -> f32
+    %1 = arith.imag %z : (complex<f32>) -> f32
+    %2 = arith.neg %1 : f32
+    %w = arith.complex %0, %2 : (f32, f32) -> complex<f32>
+
+A complex scalar enters a region as two reals, and a complex reduction becomes one of twice as many
+reals. What stays complex is what is loaded and stored, and the sums of those, which need no parts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from kernelkiln.dialects import arith, fuse, hlo
+from kernelkiln.dialects.builtin import Module
+from kernelkiln.dialects.num import Num, values
+from kernelkiln.ir.core import Region, Value, building, inline, types_of
+from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
+from kernelkiln.ir.types import Scalar
+from kernelkiln.mathlib.complex_functions import COMPLEX_EXPANSIONS
+from kernelkiln.mathlib.complex_numbers import Complex
+
+
+def split_complex(module: Module) -> None:
+    if not any(_is_complex(v) for op in module.region.walk() for v in op.operands + op.results):
+        return
+    convert_partially(
+        module, {arith.Elementwise: _elementwise, fuse.Fused: _scalars, fuse.Reduce: _reduce}
+    )
+    merge_duplicates(module.region)
+    remove_dead_ops(module.region)
+
+
+def _elementwise(op: arith.Elementwise) -> list[Value] | None:
+    if op.name == "arith.complex" or not any(map(_is_complex, op.operands + op.results)):
+        return None
+    if op.name in ("arith.real", "arith.imag", "arith.add", "arith.sub") and not any(
+        map(_is_in_parts, op.operands)
+    ):
+        return None
+    name = op.name.partition(".")[2]
+    op.require(name in COMPLEX_EXPANSIONS, "is not defined for complex numbers")
+    operands = [Complex(*map(Num, _parts([v]))) if _is_complex(v) else Num(v) for v in op.operands]
+    stated = [op.result.element] if op.definition.result == "stated" else []
+    result = COMPLEX_EXPANSIONS[name](*operands, *stated)
+    if isinstance(result, Complex):
+        return [arith.elementwise("arith.complex", *values(result))]
+    return [result.value]
+
+
+def _scalars(op: fuse.Fused) -> list[Value] | None:
+    """The runtime passes each scalar in one word, which cannot hold a c128."""
+    if not any(map(_is_complex, op.scalars)):
+        return None
+    count, scalars = len(op.tensors), _parts(op.scalars)
+    body = Region(types_of(op.region.args[:count] + scalars))
+    with building(body):
+        arguments = body.args[:count] + _wholes(body.args[count:], op.scalars)
+        fuse.Yield.build(inline(op.region, arguments))
+    return fuse.Fused.build(op.tensors + scalars, types_of(op.results), [body], **op.attrs).results
+
+
+def _reduce(op: fuse.Reduce) -> list[Value] | None:
+    if not any(map(_is_complex, op.operands)):
+        return None
+    operands = _parts(op.operands)
+    combiner = Region(types_of(operands) * 2)
+    with building(combiner):
+        hlo.Yield.build(_parts(inline(op.region, _wholes(combiner.args, op.region.args))))
+    identities = tuple(
+        part
+        for number in op.identities
+        for part in ((number.real, number.imag) if number.dtype.kind == "c" else (number,))
+    )
+    split = fuse.Reduce.build(operands, types_of(operands), [combiner], identities=identities)
+    return _wholes(split.results, op.results)
+
+
+def _parts(mixed: Iterable[Value]) -> list[Value]:
+    """Each complex value is replaced by two."""
+    parts = []
+    for value in mixed:
+        if not _is_complex(value):
+            parts.append(value)
+        elif (number := arith.constant_of(value)) is not None:
+            part = arith.PARTS[value.element]
+            parts += [arith.constant(number.real, part), arith.constant(number.imag, part)]
+        elif value.op and value.op.name == "arith.complex":
+            parts += value.op.operands
+        else:
+            parts += [arith.elementwise(name, value) for name in ("arith.real", "arith.imag")]
+    return parts
+
+
+def _wholes(parts: Sequence[Value], like: Iterable[Value]) -> list[Value]:
+    """The inverse of `_parts`."""
+    rest = iter(parts)
+    return [
+        arith.elementwise("arith.complex", next(rest), next(rest)) if _is_complex(v) else next(rest)
+        for v in like
+    ]
+
+
+def _is_in_parts(value: Value) -> bool:
+    return value.op is not None and value.op.name in ("arith.complex", "arith.constant")
+
+
+def _is_complex(value: Value) -> bool:
+    return isinstance(value.type, Scalar) and value.type.kind == "c"
