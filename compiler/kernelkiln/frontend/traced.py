@@ -66,6 +66,9 @@ def unsupported(what: str) -> CompileError:
     )
 
 
+_USE_STAND_INS = "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's"
+
+
 def _escape(what: str, note: str) -> NoReturn:
     fault = source.error(f"{what} needs a value that is known only when the kernel runs", note)
     if trace := current_trace.get():
@@ -188,10 +191,7 @@ class Traced:
         _escape("`if`, `and`, `or`, `min` or `max`", "use np.where, &, |, np.minimum or np.maximum")
 
     def __index__(self) -> NoReturn:
-        _escape(
-            "a Python integer",
-            "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's, and .astype for int()",
-        )
+        _escape("a Python integer", f"{_USE_STAND_INS}, and .astype for int()")
 
     def __float__(self) -> NoReturn:
         _escape(
@@ -262,6 +262,9 @@ class Size(Traced):
 
     def __repr__(self) -> str:
         return str(self.extent)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        _escape("a NumPy array or scalar", f"{_USE_STAND_INS}, or kk.asarray(n, dtype)")
 
     def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
         if len(others) == 1 and isinstance(others[0], int | Size):

@@ -1,0 +1,19 @@
+// AFTER:
+module @centre attributes {library = "demo", targets = ["x86-64"]} {
+  func.func @centre(%x: tensor<?x?xf32, #kk.shape<m, n>>) -> tensor<?x?xf32, #kk.shape<m, n>> {
+    %sum = hlo.reduce %x {axes = [1], identities = [0.0 : f32]} : (tensor<?x?xf32, #kk.shape<m, n>>) -> tensor<?xf32, #kk.shape<m>> {
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.add %a, %b : f32
+      hlo.yield %c : f32
+    }
+    %wide = hlo.view %sum {index = [#kk<$0>]} : (tensor<?xf32, #kk.shape<m>>) -> tensor<?x?xf32, #kk.shape<m, n>>
+    %y = arith.sub %x, %wide : tensor<?x?xf32, #kk.shape<m, n>>
+    func.return %y : tensor<?x?xf32, #kk.shape<m, n>>
+  }
+}
+// CHECK: fuse.region %x {reads = {{..}}#kk<$0>, #kk<$1>{{..}}, reduced = [1], space = [#kk<m>, #kk<n>]
+// CHECK-NEXT: ^bb0([[X:%[0-9]+]]: f32):
+// CHECK-NEXT: [[SUM:%[0-9]+]] = fuse.reduce [[X]]
+// CHECK: [[Y:%[0-9]+]] = arith.sub [[X]], [[SUM]] : f32
+// CHECK-NEXT: fuse.yield [[Y]]
+// CHECK-NOT: fuse.region

@@ -1,0 +1,104 @@
+"""How many passes over memory a kernel takes, and how many temporary arrays."""
+
+import numpy as np
+import pytest
+from kernels.fused import elementwise, reductions, rows
+
+import kernelkiln as kk
+from kernelkiln import pipeline
+from kernelkiln.dialects import builtin, seq
+from kernelkiln.frontend.spec import variants_of
+from kernelkiln.frontend.trace import trace
+from kernelkiln.ir.core import Region, building
+from kernelkiln.schedules.plan import Plan
+
+
+def sequenced(kernel):
+    with building(Region()):
+        module = builtin.Module.build((), (), [Region()])
+    with building(module.region):
+        trace(next(variants_of("f", kernel)))
+    for name in ("simplify", "fuse", "sequence", "plan-buffers", "specialize-rank"):
+        pipeline.PASSES[name](module)
+    return module.region
+
+
+def counts(kernel):
+    region = sequenced(kernel)
+    return len(region.find(seq.DispatchNest)), len(region.find(seq.AllocHeap))
+
+
+def norm(x):
+    return np.sqrt((x * x).sum(-1))
+
+
+def with_statistics(x):
+    mean = x.mean(-1, keepdims=True)
+    scale = kk.rsqrt(x.var(-1, keepdims=True) + 1e-5)
+    return (x - mean) * scale, mean, scale
+
+
+def balance(x, rounds):
+    for _ in range(rounds):
+        x = x / x.sum(0)
+        x = x / x.sum(1, keepdims=True)
+    return x
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [rows.softmax, rows.logsumexp, rows.layer_norm, rows.rms_norm, reductions.sum,
+     reductions.column_sum, reductions.argmax, elementwise.bias_gelu, elementwise.black_scholes],
+)  # fmt: skip
+def test_a_shipped_kernel_is_one_dispatch_with_no_temporary(kernel):
+    assert counts(kernel) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("signature", "function"),
+    [
+        ("f32[m, n]", lambda x: np.exp(x) / np.exp(x).sum(0)),
+        ("f32[...]", lambda x: (x - x.mean()) / x.std()),
+        ("f32[k, m, n]", lambda x: x - x.mean((0, 2), keepdims=True)),
+        ("f32[..., n], f32[..., n]", lambda x, y: (x * y).sum(-1) / norm(x) / norm(y)),
+        ("f32[..., n]", with_statistics),
+        ("f32[n], f32[n]", lambda x, y: (x + y, x - y)),
+        ("f32[m, n]", lambda x: (x.min(1), x.max(1), x * 2)),
+        ("f32[n, n]", lambda x: x.T + x),
+        ("f32[m, n]", lambda x: x[1:-1, 2:] + x[1:-1, :-2] + x[2:, 1:-1] + x[:-2, 1:-1]),
+        ("f32[m, 3], f32[n, 3]", lambda a, b: ((a[:, None] - b) ** 2).sum(-1)),
+    ],
+)
+def test_these_are_one_dispatch_too(signature, function):
+    assert counts(kk.kernel(signature)(function)) == (1, 0)
+
+
+def test_reductions_over_different_axes_take_two_dispatches():
+    kernel = kk.kernel("f32[m, n]")(lambda x: x - x.mean(0) - x.mean(1, keepdims=True))
+    assert counts(kernel) == (2, 1)
+
+
+def test_a_costly_value_is_stored_rather_than_computed_for_every_row():
+    assert counts(kk.kernel("f32[m, n], f32[n]")(lambda x, w: x * np.exp(w))) == (2, 1)
+    assert counts(kk.kernel("f32[m, n], f32[n]")(lambda x, w: x * (w + 1))) == (1, 0)
+
+
+def test_a_reduction_is_not_repeated_for_each_copy_of_a_broadcast():
+    assert counts(kk.kernel("f32[..., n], f32[...]")(lambda x, y: x.sum(-1) + y)) == (2, 1)
+
+
+def test_a_long_chain_takes_linear_work_and_no_more_buffers_than_a_short_one():
+    short, long = (kk.kernel("f32[m, n]")(lambda x, n=n: balance(x, n)) for n in (5, 25))
+    assert counts(long)[0] <= 50
+    assert counts(long)[1] == counts(short)[1]
+    assert len(list(sequenced(long).walk())) < 6 * len(list(sequenced(short).walk()))
+
+
+def test_softmax_computes_each_exponential_once():
+    (dispatch,) = sequenced(rows.softmax).find(seq.DispatchNest)
+    plan = Plan.for_rows(dispatch, cache=True)
+    assert [[op.name for op in sweep.steps] for sweep in plan.sweeps] == [
+        [],
+        ["arith.sub", "math.exp"],
+        ["arith.div"],
+    ]
