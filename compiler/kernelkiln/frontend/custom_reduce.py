@@ -100,7 +100,7 @@ def _trace(
     axes = axis_numbers(axis, shape)
     traced, inner, captured = _trace_combiner(combine, [tensor.element for tensor in tensors])
     # As wide as the data, since masks of another width are slow in vectors.
-    flag = integer(8 * tensors[0].element.size)
+    flag = integer(8 * min(tensors[0].element.size, 8))
     filled = hlo.splat(arith.constant(1, flag), shape)
     carried = [*tensors, *(hlo.broadcast(value, shape) for value in captured), filled]
 

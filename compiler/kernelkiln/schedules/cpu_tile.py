@@ -43,7 +43,8 @@ def choose_vectors(plan: Plan, level: CpuLevel, unroll: int | None) -> Vectors:
             elements = [value.element for value in op.operands + op.results]
             if sizes := [element.size for element in elements if element is not BOOL]:
                 work[max(sizes)] += arith.cost_of(op)
-    size = max(work, key=lambda size: (work[size], size), default=4)
+    # A c128 is computed as two f64.
+    size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
     cost = max(sweep.cost for sweep in plan.sweeps)
     accumulators = max(sweep.state_bytes for sweep in plan.sweeps) / size
     copies = 1 if cost > 400 or accumulators > 6 else 2 if cost > 100 or accumulators > 2 else 4
