@@ -56,6 +56,7 @@ VARIANT = Struct(
     symbol_count="int64_t",
     symbols="const char *const *",
     programs="const kk_program *: by device; null where it was not built",
+    modules="const kk_gpu_module *const *: by device; null where there are no images",
 )
 PYTHON = Struct(
     "kk_python",
@@ -106,6 +107,8 @@ LIBRARY = Struct(
     python_call="const void *: the METH_FASTCALL function behind every kernel",
     runtime="const kk_runtime *",
     jit_hook="kk_jit_hook *: the loader fills it in",
+    export_names="const char *: those of `abi.EXPORTS`, with spaces between",
+    exports="void *const *: their addresses",
 )
 RUNTIME_TABLE = Struct(
     "kk_runtime",

@@ -31,6 +31,8 @@ def library_module(
             python_call=SymbolRef("kk_python_call"),
             runtime=_runtime_table(),
             jit_hook=SymbolRef("kk_jit_compile"),
+            export_names=" ".join(export.name for export in abi.EXPORTS),
+            exports=tuple(SymbolRef(f"{name}_{export.name}") for export in abi.EXPORTS),
         )
         ptr.Global.build(sym_name="kk_this_library", words=table, linked=True)
         for export in abi.EXPORTS:

@@ -107,6 +107,8 @@ class Library(ctypes.Structure):
         ("python_call", ctypes.c_void_p),
         ("runtime", ctypes.c_void_p),
         ("jit_hook", ctypes.c_void_p),
+        ("export_names", ctypes.c_char_p),
+        ("exports", ctypes.c_void_p),
     )
 
 

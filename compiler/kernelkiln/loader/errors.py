@@ -5,11 +5,16 @@ class DeviceError(RuntimeError):
     """The device is missing, has no code in this library, or has failed."""
 
 
-EXCEPTIONS: dict[str, type[Exception]] = {
+class MixedDevicesError(DeviceError, ValueError):
+    """The arrays of a call are not all where it runs."""
+
+
+EXCEPTIONS: dict[str, type[BaseException]] = {
     "WRONG_TYPE": TypeError,
     "WRONG_SHAPE": ValueError,
     "BAD_INDEX": IndexError,
     "NO_MEMORY": MemoryError,
     "DEVICE_ERROR": DeviceError,
     "BAD_ARGUMENT": ValueError,
+    "INTERRUPTED": KeyboardInterrupt,
 }

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -11,7 +13,10 @@ from typing import Any
 import numpy as np
 
 from . import _abi, native
-from .errors import DeviceError
+from .context import Runtime, address_of_variant, runtime_of
+from .exchange import Exchange
+from .families import is_foreign
+from .view import View, of_ndarray
 
 Array = np.ndarray[Any, Any]
 
@@ -68,14 +73,64 @@ class Kernel:
                 args = self._signature.bind(*args, **named).args
             except TypeError as fault:
                 raise TypeError(f"{self.name}{self._signature}: {fault}") from None
-        if device not in (None, "cpu"):
-            raise DeviceError(f"cannot run on the device {device!r}: the only one is 'cpu'")
-        if stream is not None:
-            raise ValueError("the CPU has no streams")
-        operands = [value if type(value) in _ADAPTS_TO else _native(value) for value in args]
+        operands = [v if type(v) in _ADAPTS_TO or is_foreign(v) else _native(v) for v in args]
+        outputs = {} if out is None else self._name_outputs(out)
+        is_numpy = not any(map(is_foreign, [*operands, *outputs.values()]))
+        if is_numpy and device in (None, "cpu") and stream is None:
+            results = self._call_on_cpu(operands, outputs)
+        else:
+            results = self._call_anywhere(operands, outputs, device, stream)
+        return tuple(results) if self._returns_tuple else results[0]
+
+    def _name_outputs(self, out: Any) -> dict[str, Any]:
+        outputs, count = out if isinstance(out, tuple) else (out,), len(self._variants[0].results)
+        if len(outputs) != count:
+            raise TypeError(f"out must be a tuple of {count}, one for each result")
+        named = {f"out[{n}]" if count > 1 else "out": output for n, output in enumerate(outputs)}
+        for name, output in named.items():
+            if not isinstance(output, np.ndarray) and not is_foreign(output):
+                raise TypeError(
+                    f"{name} must be a NumPy array or a DLPack one, not {type(output).__name__}"
+                )
+        return named
+
+    def _call_on_cpu(self, operands: Sequence[Any], outputs: dict[str, Any]) -> Sequence[Any]:
         variant = self._choose(operands)
         arrays = list(map(np.asarray, operands, variant.parameters))
-        return variant.run(*arrays) if out is None else self._run_into(variant, arrays, out)
+        if not outputs:
+            results = variant.run(*arrays)
+            return results if self._returns_tuple else [results]
+        with _in_native_order(outputs.values()) as written:
+            _check_outputs(outputs, list(map(of_ndarray, written)), variant)
+            variant.run(*arrays, out=tuple(written) if self._returns_tuple else written[0])
+        return list(outputs.values())
+
+    def _call_anywhere(
+        self, operands: Sequence[Any], outputs: dict[str, Any], device: Any, stream: Any
+    ) -> Sequence[Any]:
+        named = dict(zip(self._signature.parameters, operands, strict=False))
+        exchange = Exchange(self._runtime, named | outputs, device, stream)
+        borrowed = [o if type(o) in _ADAPTS_TO else exchange.borrow(o) for o in operands]
+        variant = self._choose(borrowed)
+        arguments = [
+            operand if isinstance(operand, View) else of_ndarray(np.asarray(operand, dtype))
+            for operand, dtype in zip(borrowed, variant.parameters, strict=True)
+        ]
+        for name, parameter, argument in zip(named, self._parameters, arguments, strict=True):
+            if parameter["shape"] is None and not argument.is_on_host:
+                raise TypeError(f"{name} is a scalar, so it must be a number, not a device array")
+        address = address_of_variant(self._library, variant.number)
+        if not outputs:
+            return exchange.run(address, arguments, variant.results)
+        with _in_native_order(outputs.values()) as written:
+            results = list(map(exchange.borrow, written))
+            _check_outputs(outputs, results, variant)
+            exchange.run_into(address, arguments, results)
+        return list(outputs.values())
+
+    @functools.cached_property
+    def _runtime(self) -> Runtime:
+        return runtime_of(self._library)
 
     def _choose(self, operands: Sequence[Any]) -> Variant:
         fitting = [v for v in self._variants if all(map(_fits, operands, v.parameters))]
@@ -86,19 +141,6 @@ class Kernel:
         given = ", ".join(str(getattr(o, "dtype", type(o).__name__)) for o in operands)
         built = "; ".join(f"({', '.join(map(str, v.parameters))})" for v in self._variants)
         raise TypeError(f"{self.name} has no variant for ({given}); it has {built}")
-
-    def _run_into(self, variant: Variant, arrays: list[Array], out: Any) -> Any:
-        outputs = out if isinstance(out, tuple) else (out,)
-        if len(outputs) != len(variant.results):
-            raise TypeError(f"out must be a tuple of {len(variant.results)}, one for each result")
-        for number, (output, dtype) in enumerate(zip(outputs, variant.results, strict=True)):
-            _check_output(f"out[{number}]" if len(outputs) > 1 else "out", output, dtype)
-        written = tuple(map(_native, outputs))
-        variant.run(*arrays, out=written if self._returns_tuple else written[0])
-        for output, result in zip(outputs, written, strict=True):
-            if not output.dtype.isnative:
-                output[...] = result
-        return outputs if self._returns_tuple else outputs[0]
 
 
 def python_signature(names: Sequence[str]) -> inspect.Signature:
@@ -125,7 +167,7 @@ def _kind(dtype: np.dtype[Any]) -> str:
 
 
 def _fits(operand: Any, dtype: np.dtype[Any]) -> bool:
-    if isinstance(operand, np.ndarray):
+    if type(operand) not in _ADAPTS_TO:
         return bool(operand.dtype == dtype)
     return _kind(dtype) in _ADAPTS_TO[type(operand)]
 
@@ -135,9 +177,9 @@ def _preference(operands: Sequence[Any], variant: Variant) -> tuple[int, ...]:
     numbers = [
         (operand, dtype)
         for operand, dtype in zip(operands, variant.parameters, strict=True)
-        if not isinstance(operand, np.ndarray)
+        if type(operand) in _ADAPTS_TO
     ]
-    promoted = np.result_type(*operands)
+    promoted = np.result_type(*(getattr(operand, "dtype", operand) for operand in operands))
     return (
         sum(dtype == promoted for _, dtype in numbers),
         -sum(_ADAPTS_TO[type(number)].index(_kind(dtype)) for number, dtype in numbers),
@@ -145,10 +187,22 @@ def _preference(operands: Sequence[Any], variant: Variant) -> tuple[int, ...]:
     )
 
 
-def _check_output(name: str, output: Any, dtype: np.dtype[Any]) -> None:
-    if not isinstance(output, np.ndarray):
-        raise TypeError(f"{name} must be a NumPy array, not {type(output).__name__}")
-    if output.dtype.newbyteorder("=") != dtype:
-        raise TypeError(f"{name} has the type {output.dtype}; expected {dtype}")
-    if not output.flags.writeable:
-        raise ValueError(f"{name} is read-only")
+@contextmanager
+def _in_native_order(outputs: Collection[Any]) -> Iterator[list[Any]]:
+    """A byte-swapped `out` is written through a copy."""
+    swapped = [isinstance(output, np.ndarray) and not output.dtype.isnative for output in outputs]
+    written = [o if is_foreign(o) else _native(o) for o in outputs]
+    pairs = list(compress(zip(outputs, written, strict=True), swapped))
+    for output, copy in pairs:
+        copy.flags.writeable = output.flags.writeable
+    yield written
+    for output, copy in pairs:
+        output[...] = copy
+
+
+def _check_outputs(names: Iterable[str], outputs: Sequence[View], variant: Variant) -> None:
+    for name, output, dtype in zip(names, outputs, variant.results, strict=True):
+        if output.dtype != dtype:
+            raise TypeError(f"{name} has the type {output.dtype}; expected {dtype}")
+        if not output.is_writable:
+            raise ValueError(f"{name} is read-only")

@@ -13,7 +13,7 @@ from __future__ import annotations
 from typing import Any
 
 from kernelkiln import abi
-from kernelkiln.dialects import arith, builtin, llvm, ptr
+from kernelkiln.dialects import arith, builtin, gpu, llvm, ptr
 from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import SymbolRef, building
 from kernelkiln.ir.types import BOOL, I8, PTR, SCALARS, Scalar, Shaped, Type, element_of
@@ -27,12 +27,12 @@ def emit_c_interface(module: builtin.Module) -> None:
     for name, by_device in programs.items():
         with building(module.region, by_device[0].location):
             table = abi.variant_symbol(name)
-            ptr.Global.build(sym_name=table, words=_variant(name, by_device), linked=True)
+            ptr.Global.build(sym_name=table, words=_variant(name, by_device, module), linked=True)
             types = by_device[0].attrs["argument_types"]
             _entry_point(f"_mlir_ciface_{module.library}_{name}", table, types)
 
 
-def _variant(name: str, programs: list[builtin.Func]) -> tuple[Any, ...]:
+def _variant(name: str, programs: list[builtin.Func], module: builtin.Module) -> tuple[Any, ...]:
     attrs = programs[0].attrs
     arguments, results = attrs["argument_types"], attrs["result_types"]
     names = attrs.get("parameters") or [f"arg{number}" for number in range(len(arguments))]
@@ -43,6 +43,8 @@ def _variant(name: str, programs: list[builtin.Func]) -> tuple[Any, ...]:
     for number, type_ in enumerate(results):
         parameters += _parameter(f"out[{number}]" if len(results) > 1 else "out", type_, ())
     by_device = {program.device: SymbolRef(program.sym_name) for program in programs}
+    with_images = module.targets.gpu_devices if module.region.find(gpu.Module) else ()
+    modules = {device: SymbolRef(abi.gpu_module_symbol(device)) for device in with_images}
     return abi.VARIANT.words(
         name=name,
         parameter_count=len(arguments),
@@ -51,6 +53,7 @@ def _variant(name: str, programs: list[builtin.Func]) -> tuple[Any, ...]:
         symbol_count=len(symbols),
         symbols=tuple(symbols),
         programs=tuple(by_device.get(device, 0) for device in abi.DEVICES),
+        modules=tuple(modules.get(device, 0) for device in abi.DEVICES),
     )
 
 

@@ -102,6 +102,7 @@ struct kk_variant {
     int64_t symbol_count;
     const char *const *symbols;
     const kk_program *programs; /* by device; null where it was not built */
+    const kk_gpu_module *const *modules; /* by device; null where there are no images */
 };
 
 /* The little of CPython and NumPy that a call needs. The loader fills it in. */
@@ -152,6 +153,8 @@ struct kk_library {
     const void *python_call; /* the METH_FASTCALL function behind every kernel */
     const kk_runtime *runtime;
     kk_jit_hook *jit_hook; /* the loader fills it in */
+    const char *export_names; /* those of `abi.EXPORTS`, with spaces between */
+    void *const *exports; /* their addresses */
 };
 
 /* One array given to `collapse`. Its byte stride along each named axis follows it. */
@@ -374,4 +377,14 @@ void kk_api_free(kk_context *ctx, void *pointer);
 kk_context *kk_api_context_create(void);
 void kk_api_context_destroy(kk_context *ctx);
 kk_status kk_api_context_set_threads(kk_context *ctx, int64_t threads);
+kk_status kk_api_context_set_device(kk_context *ctx, const char *device, void *stream);
+kk_status kk_api_context_preload(kk_context *ctx);
+kk_status kk_api_context_synchronize(kk_context *ctx);
 const kk_library *kk_api_kernelkiln_library(void);
+kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays);
+kk_status kk_api_kernelkiln_call(kk_context *ctx, const kk_variant *variant, const kk_buffer *arrays, const void *is_on_host);
+kk_status kk_api_kernelkiln_allocate(kk_context *ctx, int64_t bytes, char **data);
+kk_status kk_api_kernelkiln_locate(kk_context *ctx, const void *data, int64_t *ordinal);
+kk_status kk_api_kernelkiln_order(kk_context *ctx, void *waiting, void *awaited);
+kk_status kk_api_kernelkiln_mark(kk_context *ctx, void **event);
+int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event);

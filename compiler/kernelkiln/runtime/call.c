@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cpu.h"
+#include "gpu.h"
 
 const kk_type kk_types[] = {KK_TYPES};
 
@@ -14,6 +15,8 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->context = context ? context : &default_context;
     call->status = KK_OK;
     call->before_long_work = NULL;
+    call->is_on_host = NULL;
+    call->gpu = NULL;
     call->nest.capacity = 0;
     call->blocks = NULL;
     call->arena_used = 0;
@@ -39,15 +42,21 @@ bool kk_call_describe(kk_call *call, int64_t index, kk_buffer *buffer, void *dat
     return true;
 }
 
-void kk_call_run(kk_call *call) {
+bool kk_call_finds_program(kk_call *call, const kk_variant *variant) {
     static const char *const device_names[] = {"the CPU", "CUDA", "HIP"};
-    if (call->status || !kk_check_arguments(call)) return;
     int64_t device = call->context->device;
-    kk_program program = call->variant->programs[device];
-    if (!program) {
-        kk_fail(call, KK_DEVICE_ERROR, "%s was built with no target for %s", kk_this_library.name,
-                device_names[device]);
-    } else if (device == KK_DEVICE_CPU && kk_cpu.problem[0]) {
+    return variant->programs[device] ||
+           kk_fail(call, KK_DEVICE_ERROR, "%s was built with no target for %s",
+                   kk_this_library.name, device_names[device]);
+}
+
+void kk_call_run(kk_call *call) {
+    if (call->status || !kk_check_arguments(call) || !kk_call_finds_program(call, call->variant))
+        return;
+    kk_program program = call->variant->programs[call->context->device];
+    if (call->context->device != KK_DEVICE_CPU) {
+        kk_gpu_run(call, program);
+    } else if (kk_cpu.problem[0]) {
         kk_fail(call, KK_DEVICE_ERROR, "%s", kk_cpu.problem);
     } else {
         kk_float_mode mode = kk_float_mode_reset();

@@ -22,6 +22,8 @@ extern const kk_library kk_this_library;
 struct kk_context {
     int64_t device;
     int64_t threads; /* 0 for the default */
+    int64_t ordinal; /* of the GPU; -1 for the stream's, or else the thread's current one */
+    void *stream;
 };
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
 } kk_result;
 
 typedef struct kk_block kk_block;
+typedef struct kk_gpu kk_gpu;
 
 struct kk_call {
     const kk_variant *variant;
@@ -44,6 +47,10 @@ struct kk_call {
     /* If not null, called before work that takes long. */
     void (*before_long_work)(kk_call *call);
 
+    /* Null, or for each parameter and result, whether a GPU call finds it in host memory. */
+    const bool *is_on_host;
+
+    kk_gpu *gpu; /* while the thread is turned to a device */
     kk_nest nest;
     kk_block *blocks;
     size_t arena_used;
@@ -55,6 +62,8 @@ struct kk_call {
 bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *context);
 void kk_call_run(kk_call *call);
 void kk_call_end(kk_call *call);
+/* Fails the call unless the variant was built for its device. */
+bool kk_call_finds_program(kk_call *call, const kk_variant *variant);
 /* Makes room for a buffer's sizes and strides, once its rank is seen to suit its parameter. */
 bool kk_call_describe(kk_call *call, int64_t parameter, kk_buffer *buffer, void *data,
                       int64_t rank);
@@ -63,6 +72,7 @@ bool kk_call_describe(kk_call *call, int64_t parameter, kk_buffer *buffer, void 
 __attribute__((format(printf, 3, 4), cold)) bool kk_fail(kk_call *call, kk_status status,
                                                          const char *format, ...);
 bool kk_fail_no_memory(kk_call *call, int64_t bytes);
+bool kk_fail_out_of_reach(kk_call *call, const char *array);
 /* Sets what `last_status` and `last_error` give this thread. */
 kk_status kk_report(kk_status status, const char *message);
 
@@ -73,6 +83,8 @@ kk_shape_text kk_spell_shape(int64_t rank, const int64_t *sizes);
 
 /* check.c */
 bool kk_check_arguments(kk_call *call);
+/* Whether a description that did not come from NumPy can be that of an array at all. */
+bool kk_check_buffer(kk_call *call, int64_t parameter, const kk_buffer *buffer);
 
 /* memory.c. Whatever a call allocates ends with it at the latest. */
 void *kk_allocate(int64_t bytes);

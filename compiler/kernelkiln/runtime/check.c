@@ -72,3 +72,21 @@ static bool check_leads(kk_call *call) {
 }
 
 bool kk_check_arguments(kk_call *call) { return check_named_axes(call) && check_leads(call); }
+
+bool kk_check_buffer(kk_call *call, int64_t parameter, const kk_buffer *buffer) {
+    const char *name = call->variant->parameters[parameter].name;
+    bool is_empty = false, overflows = false;
+    for (int64_t axis = 0; axis < buffer->rank; axis++) {
+        int64_t extent = buffer->sizes[axis], reach;
+        if (extent < 0)
+            return kk_fail(call, KK_WRONG_SHAPE,
+                           "%s.shape[%" PRId64 "] is %" PRId64 "; it cannot be negative", name,
+                           axis, extent);
+        overflows |= __builtin_mul_overflow(buffer->strides[axis], extent, &reach);
+        is_empty |= extent == 0;
+    }
+    if (overflows) return kk_fail_out_of_reach(call, name);
+    if (!buffer->data && !is_empty)
+        return kk_fail(call, KK_BAD_ARGUMENT, "the data of %s is null", name);
+    return true;
+}

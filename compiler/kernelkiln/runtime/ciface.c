@@ -1,9 +1,8 @@
 /* The body of every `_mlir_ciface_` entry point: MLIR's descriptors in, and new ones out. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "call.h"
+#include "gpu.h"
 
 typedef struct {
     void *allocated;
@@ -30,10 +29,17 @@ static size_t result_bytes(const kk_parameter *result) {
     return result->passing == KK_PASS_UNRANKED ? sizeof(unranked) : memref_bytes(result->rank);
 }
 
+/* C passes f16, bf16 and complex scalars differently or not at all, so they are rank-0 memrefs. */
+static bool is_by_value(const kk_parameter *parameter) {
+    const kk_type *type = &kk_types[parameter->type];
+    return parameter->passing == KK_PASS_SCALAR && type->kind != 'c' &&
+           !(type->kind == 'f' && type->size == 2);
+}
+
 static bool receive(kk_call *call, int64_t index, void **word) {
     const kk_parameter *parameter = &call->variant->parameters[index];
     kk_buffer *buffer = &call->arguments[index];
-    if (parameter->passing == KK_PASS_SCALAR) return kk_call_describe(call, index, buffer, word, 0);
+    if (is_by_value(parameter)) return kk_call_describe(call, index, buffer, word, 0);
     bool is_unranked = parameter->passing == KK_PASS_UNRANKED && *word;
     unranked given = is_unranked ? *(unranked *)*word : (unranked){parameter->rank, *word};
     const memref *source = given.descriptor;
@@ -42,25 +48,16 @@ static bool receive(kk_call *call, int64_t index, void **word) {
     if (!kk_call_describe(call, index, buffer, NULL, given.rank)) return false;
 
     int64_t size = kk_types[parameter->type].size, offset;
-    bool is_empty = false, overflows = __builtin_mul_overflow(source->offset, size, &offset);
+    bool overflows = __builtin_mul_overflow(source->offset, size, &offset);
     for (int64_t axis = 0; axis < given.rank; axis++) {
-        int64_t extent = buffer->sizes[axis] = source->sizes_then_strides[axis], reach;
-        if (extent < 0)
-            return kk_fail(call, KK_WRONG_SHAPE,
-                           "%s.shape[%" PRId64 "] is %" PRId64 "; it cannot be negative",
-                           parameter->name, axis, extent);
+        int64_t extent = buffer->sizes[axis] = source->sizes_then_strides[axis];
         int64_t stride = extent > 1 ? source->sizes_then_strides[given.rank + axis] : 0;
-        overflows |= __builtin_mul_overflow(stride, size, &buffer->strides[axis]) ||
-                     __builtin_mul_overflow(buffer->strides[axis], extent, &reach);
-        is_empty |= extent == 0;
+        overflows |= __builtin_mul_overflow(stride, size, &buffer->strides[axis]);
     }
-    if (overflows)
-        return kk_fail(call, KK_BAD_ARGUMENT, "%s reaches beyond the address space",
-                       parameter->name);
-    if (!source->aligned && !is_empty)
-        return kk_fail(call, KK_BAD_ARGUMENT, "the data of %s is null", parameter->name);
-    buffer->data = (char *)((uintptr_t)source->aligned + (uintptr_t)offset);
-    return true;
+    if (overflows) return kk_fail_out_of_reach(call, parameter->name);
+    buffer->data =
+        source->aligned ? (char *)((uintptr_t)source->aligned + (uintptr_t)offset) : NULL;
+    return kk_check_buffer(call, index, buffer);
 }
 
 static char *allocate_result(kk_call *call, int64_t index, int64_t bytes) {
@@ -71,7 +68,7 @@ static char *allocate_result(kk_call *call, int64_t index, int64_t bytes) {
                                                        : kk_call_arena(call, descriptor_bytes);
     if (!made) return NULL;
     ((ciface_call *)call)->made[index] = (unranked){buffer->rank, made};
-    made->allocated = made->aligned = kk_allocate(bytes);
+    made->allocated = made->aligned = call->gpu ? kk_gpu_allocate(call, bytes) : kk_allocate(bytes);
     made->offset = 0;
     for (int64_t axis = 0; axis < buffer->rank; axis++) {
         made->sizes_then_strides[axis] = buffer->sizes[axis];

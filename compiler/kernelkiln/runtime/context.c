@@ -1,7 +1,11 @@
-/* Contexts: the caller's settings for its calls. */
+/* Contexts: the caller's settings for its calls, and what it can ask of their device. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "call.h"
+#include "gpu.h"
+
+#define MOST_ORDINAL_DIGITS 6
 
 kk_context *kk_api_context_create(void) {
     kk_context *context = calloc(1, sizeof *context);
@@ -11,14 +15,148 @@ kk_context *kk_api_context_create(void) {
 
 void kk_api_context_destroy(kk_context *ctx) { free(ctx); }
 
+static kk_status refuse_default(void) {
+    return kk_report(KK_BAD_ARGUMENT, "the default context cannot be changed");
+}
+
 kk_status kk_api_context_set_threads(kk_context *ctx, int64_t threads) {
-    if (!ctx) return kk_report(KK_BAD_ARGUMENT, "the default context cannot be changed");
+    if (!ctx) return refuse_default();
     if (threads < 0) return kk_report(KK_BAD_ARGUMENT, "the number of threads is negative");
     ctx->threads = threads;
     return kk_report(KK_OK, NULL);
 }
 
+/* Whether `text` is `name`, alone or with an ordinal after a colon. */
+static bool names_gpu(const char *text, const char *name, int64_t *ordinal) {
+    if (strncmp(text, name, strlen(name))) return false;
+    text += strlen(name);
+    *ordinal = -1;
+    if (*text != ':') return !*text;
+    size_t digits = strspn(++text, "0123456789");
+    *ordinal = strtol(text, NULL, 10);
+    return digits > 0 && digits <= MOST_ORDINAL_DIGITS && !text[digits];
+}
+
+kk_status kk_api_context_set_device(kk_context *ctx, const char *device, void *stream) {
+    if (!ctx) return refuse_default();
+    if (!device) return kk_report(KK_BAD_ARGUMENT, "the device's name is null");
+    kk_context chosen = {.device = KK_DEVICE_CPU, .threads = ctx->threads, .stream = stream};
+    if (names_gpu(device, kk_cuda.name, &chosen.ordinal)) {
+        chosen.device = KK_DEVICE_CUDA;
+    } else if (names_gpu(device, kk_hip.name, &chosen.ordinal)) {
+        chosen.device = KK_DEVICE_HIP;
+    } else if (strcmp(device, "cpu")) {
+        char message[KK_MESSAGE_BYTES];
+        snprintf(message, sizeof message,
+                 "there is no device '%.64s'; the names are cpu, cuda, hip, cuda:1 and so on",
+                 device);
+        return kk_report(KK_DEVICE_ERROR, message);
+    } else if (stream) {
+        return kk_report(KK_BAD_ARGUMENT, "the CPU has no streams");
+    }
+    *ctx = chosen;
+    return kk_report(KK_OK, NULL);
+}
+
+static bool is_on_gpu(const kk_context *ctx) { return ctx && ctx->device != KK_DEVICE_CPU; }
+
+/* A call of no kernel, for other work on a context's device. */
+typedef struct {
+    kk_call call;
+    kk_gpu gpu;
+} visit;
+
+static bool arrive(visit *own, const kk_context *ctx) {
+    static const kk_variant nothing;
+    return kk_call_begin(&own->call, &nothing, ctx) && is_on_gpu(ctx) &&
+           kk_gpu_enter(&own->call, &own->gpu);
+}
+
+static kk_status depart(visit *own) {
+    if (own->call.gpu) kk_gpu_leave(&own->call);
+    return kk_report(own->call.status, own->call.message);
+}
+
+kk_status kk_api_context_preload(kk_context *ctx) {
+    visit own;
+    if (!arrive(&own, ctx)) return depart(&own);
+    for (int64_t i = 0; i < kk_this_library.variant_count && !own.call.status; i++) {
+        const kk_variant *variant = kk_this_library.variants[i];
+        if (kk_call_finds_program(&own.call, variant) && variant->modules[ctx->device])
+            kk_gpu_preload(&own.call, variant->modules[ctx->device]);
+    }
+    return depart(&own);
+}
+
+kk_status kk_api_context_synchronize(kk_context *ctx) {
+    visit own;
+    if (arrive(&own, ctx)) kk_gpu_synchronize(&own.call);
+    return depart(&own);
+}
+
+/* Like `free`, it leaves the last status alone. */
 void kk_api_free(kk_context *ctx, void *pointer) {
-    (void)ctx;
-    free(pointer);
+    visit own;
+    if (!is_on_gpu(ctx)) {
+        free(pointer);
+    } else if (pointer && arrive(&own, ctx)) {
+        kk_gpu_free(&own.gpu, pointer);
+        kk_gpu_leave(&own.call);
+    }
+}
+
+kk_status kk_api_kernelkiln_allocate(kk_context *ctx, int64_t bytes, char **data) {
+    visit own;
+    *data = arrive(&own, ctx) ? kk_gpu_allocate(&own.call, bytes) : NULL;
+    return depart(&own);
+}
+
+/* The GPU that holds `data`; or, if that is null, the one that the context's calls would run on. */
+kk_status kk_api_kernelkiln_locate(kk_context *ctx, const void *data, int64_t *ordinal) {
+    visit own;
+    if (!arrive(&own, ctx)) return depart(&own);
+    int found = own.gpu.binding.ordinal;
+    if (data && own.gpu.driver->pointer_attribute(&found, KK_POINTER_ORDINAL, data))
+        found = own.gpu.binding.ordinal; /* The call says what is wrong, with the array's name. */
+    *ordinal = found;
+    return depart(&own);
+}
+
+/* An event that follows the work now in `stream`, or null after a failure. */
+static void *record(kk_call *call, void *stream) {
+    const kk_driver *driver = call->gpu->driver;
+    void *event;
+    if (!kk_gpu_check(call, driver->event_create(&event, KK_EVENT_WITHOUT_TIMING), "make an event"))
+        return NULL;
+    if (kk_gpu_check(call, driver->event_record(event, stream), "record an event")) return event;
+    driver->event_destroy(event);
+    return NULL;
+}
+
+/* Makes later work in `waiting` follow the work now in `awaited`. The host does not wait. */
+kk_status kk_api_kernelkiln_order(kk_context *ctx, void *waiting, void *awaited) {
+    visit own;
+    void *event = arrive(&own, ctx) ? record(&own.call, awaited) : NULL;
+    if (event) {
+        kk_gpu_check(&own.call, own.gpu.driver->stream_wait(waiting, event, 0),
+                     "order two streams");
+        own.gpu.driver->event_destroy(event);
+    }
+    return depart(&own);
+}
+
+/* An event for `has_passed`. It is null during a capture, when no work is under way. */
+kk_status kk_api_kernelkiln_mark(kk_context *ctx, void **event) {
+    visit own;
+    bool is_working = arrive(&own, ctx) && !kk_gpu_is_capturing(&own.gpu);
+    *event = is_working ? record(&own.call, own.gpu.stream) : NULL;
+    return depart(&own);
+}
+
+/* Destroys the event if so. Its stream may be gone by now, so only the vendor is looked at. */
+int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event) {
+    const kk_driver *driver = ctx->device == KK_DEVICE_CUDA ? &kk_cuda : &kk_hip;
+    if (driver->event_query(event) == KK_DRIVER_NOT_READY) return false;
+    driver->event_destroy(event);
+    return true;
 }

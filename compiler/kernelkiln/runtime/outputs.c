@@ -3,6 +3,7 @@
 
 #include "call.h"
 #include "copy.h"
+#include "layout.h"
 
 static int64_t zeros[KK_MAX_RANK];
 static const kk_buffer no_buffer = {NULL, 0, 0, zeros, zeros};
@@ -17,20 +18,6 @@ static int64_t make_dense(kk_call *call, kk_buffer *buffer, int64_t element_size
     return bytes;
 }
 
-typedef struct {
-    uintptr_t start, end;
-} range;
-
-static range bytes_spanned(const kk_buffer *buffer, int64_t element_size) {
-    range spanned = {(uintptr_t)buffer->data, (uintptr_t)buffer->data + (uintptr_t)element_size};
-    for (int64_t axis = 0; axis < buffer->rank; axis++) {
-        if (buffer->sizes[axis] == 0) return (range){0, 0};
-        uintptr_t reach = (uintptr_t)(buffer->sizes[axis] - 1) * (uintptr_t)buffer->strides[axis];
-        *(buffer->strides[axis] < 0 ? &spanned.start : &spanned.end) += reach;
-    }
-    return spanned;
-}
-
 static bool same_elements(const kk_buffer *a, const kk_buffer *b) {
     if (a->data != b->data || a->rank != b->rank || a->lead != b->lead) return false;
     for (int64_t axis = 0; axis < a->rank; axis++) {
@@ -40,36 +27,23 @@ static bool same_elements(const kk_buffer *a, const kk_buffer *b) {
     return true;
 }
 
-/* False only if each axis steps over all the finer ones, which is so for any slice or transpose. */
-static bool may_overlap_itself(const kk_buffer *buffer, int64_t element_size) {
-    for (int64_t axis = 0; axis < buffer->rank; axis++) {
-        int64_t stride = kk_abs(buffer->strides[axis]), finer = element_size;
-        for (int64_t other = 0; other < buffer->rank; other++) {
-            int64_t step = kk_abs(buffer->strides[other]);
-            if (other != axis && step <= stride) finer += step * (buffer->sizes[other] - 1);
-        }
-        if (buffer->sizes[axis] > 1 && stride < finer) return true;
-    }
-    return false;
-}
-
 static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place) {
     const kk_variant *variant = call->variant;
     const kk_buffer *output = &call->results[index].buffer;
     int64_t size = kk_types[kk_result_parameter(call, index)->type].size;
-    range written = bytes_spanned(output, size);
+    kk_range written = kk_bytes_spanned(output, size);
     if (written.start == written.end) return false;
     for (int64_t i = 0; i < variant->parameter_count + index; i++) {
         const kk_result *earlier =
             i < variant->parameter_count ? NULL : &call->results[i - variant->parameter_count];
         const kk_buffer *other = earlier ? &earlier->buffer : &call->arguments[i];
         int64_t other_size = kk_types[variant->parameters[i].type].size;
-        range used = bytes_spanned(other, other_size);
+        kk_range used = kk_bytes_spanned(other, other_size);
         if (used.start >= written.end || written.start >= used.end) continue;
         bool may_share = !earlier && i < 63 && in_place >> i & 1 && size == other_size;
         if (!may_share || !same_elements(output, other)) return true;
     }
-    return may_overlap_itself(output, size);
+    return kk_may_overlap_itself(output, size);
 }
 
 const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
@@ -96,11 +70,16 @@ const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
         }
         if (!needs_stand_in(call, index, in_place)) return given;
     }
-    int64_t bytes = make_dense(call, fresh, kk_types[parameter->type].size);
+    /* A device copies only runs of bytes well, so there a stand-in lies as its result does. */
+    bool is_alike = result->is_given && call->gpu;
+    int64_t size = kk_types[parameter->type].size;
+    int64_t bytes = is_alike ? kk_pack_like(call, fresh, &result->buffer, size, false)
+                             : make_dense(call, fresh, size);
     if (call->status) return &no_buffer;
     fresh->data =
         result->is_given ? allocate(call, bytes) : call->allocate_result(call, index, bytes);
     if (!fresh->data) kk_fail_no_memory(call, bytes);
+    if (fresh->data && is_alike) kk_place_at(fresh, fresh->data, size);
     return fresh;
 }
 

@@ -24,6 +24,10 @@ bool kk_fail_no_memory(kk_call *call, int64_t bytes) {
     return kk_fail(call, KK_NO_MEMORY, "cannot allocate %" PRId64 " bytes", bytes);
 }
 
+bool kk_fail_out_of_reach(kk_call *call, const char *array) {
+    return kk_fail(call, KK_BAD_ARGUMENT, "%s reaches beyond the address space", array);
+}
+
 kk_status kk_report(kk_status status, const char *message) {
     if (status) snprintf(last.message, sizeof last.message, "%s", message);
     return last.status = status;

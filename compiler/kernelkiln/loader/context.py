@@ -1,0 +1,155 @@
+"""A device and a stream, and what a library's runtime can do there."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import operator
+import weakref
+from collections import deque
+from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
+from typing import Any, NamedTuple
+
+from . import _abi
+from .errors import EXCEPTIONS
+
+_PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "last_error": (c_char_p,),
+    "free": (None, c_void_p, c_void_p),
+    "context_create": (c_void_p,),
+    "context_destroy": (None, c_void_p),
+    "context_set_device": (c_int, c_void_p, c_char_p, c_void_p),
+    "kernelkiln_shapes": (c_int, c_void_p, c_void_p, c_void_p),
+    "kernelkiln_call": (c_int, c_void_p, c_void_p, c_void_p, c_char_p),
+    "kernelkiln_allocate": (c_int, c_void_p, c_int64, c_void_p),
+    "kernelkiln_locate": (c_int, c_void_p, c_void_p, c_void_p),
+    "kernelkiln_order": (c_int, c_void_p, c_void_p, c_void_p),
+    "kernelkiln_mark": (c_int, c_void_p, c_void_p),
+    "kernelkiln_has_passed": (c_int64, c_void_p, c_void_p),
+}
+_KEPT_CONTEXTS = 256
+LEGACY_STREAM = 1
+"""The protocols' name for CUDA's default stream, which is 0 everywhere else."""
+
+
+class Device(NamedTuple):
+    kind: str
+    ordinal: int | None = None
+    """None for the stream's GPU, or else the thread's current one."""
+
+    def __str__(self) -> str:
+        return self.kind if self.ordinal is None else f"{self.kind}:{self.ordinal}"
+
+    def includes(self, other: Device) -> bool:
+        return self.kind == other.kind and self.ordinal in (None, other.ordinal)
+
+
+CPU = Device("cpu")
+
+
+def stream_handle(stream: Any) -> int:
+    """Of an integer, or of a stream of cuda-python, PyTorch or CuPy."""
+    handle = stream
+    if hasattr(stream, "__cuda_stream__"):
+        found = stream.__cuda_stream__
+        _, handle = found() if callable(found) else found
+    for name in ("cuda_stream", "ptr"):
+        handle = getattr(handle, name, handle)
+    if isinstance(handle, c_void_p):
+        handle = handle.value or 0
+    elif type(handle).__name__ == "CUstream":
+        handle = int(handle)
+    if isinstance(handle, bool) or not hasattr(handle, "__index__"):
+        raise TypeError(f"stream must be a stream or its handle, not {type(stream).__name__}")
+    number = operator.index(handle)
+    if not 0 <= number < 1 << 64:
+        raise ValueError(f"{number} is not the handle of a stream")
+    return 0 if number == LEGACY_STREAM else number
+
+
+class Runtime:
+    """The exports of one library."""
+
+    def __init__(self, library: _abi.Library) -> None:
+        addresses = ctypes.cast(library.exports, ctypes.POINTER(c_void_p))
+        self.functions = {
+            name: ctypes.CFUNCTYPE(*_PROTOTYPES[name])(addresses[number])
+            for number, name in enumerate(library.export_names.decode().split())
+            if name in _PROTOTYPES
+        }
+        self.context = functools.lru_cache(_KEPT_CONTEXTS)(functools.partial(Context, self))
+        self.in_use: deque[tuple[Context, int, object]] = deque()
+
+    def release_finished(self) -> None:
+        for _ in range(len(self.in_use)):
+            try:
+                context, event, _ = entry = self.in_use.popleft()
+            except IndexError:  # Another thread is doing the same.
+                return
+            if not self.functions["kernelkiln_has_passed"](context.handle, event):
+                self.in_use.appendleft(entry)
+                return
+
+
+class Context:
+    """It never changes, so threads share it."""
+
+    def __init__(self, runtime: Runtime, device: str, stream: int) -> None:
+        self._runtime, self.stream = runtime, stream
+        self.handle = runtime.functions["context_create"]()
+        if not self.handle:
+            raise MemoryError("cannot allocate a context")
+        weakref.finalize(self, runtime.functions["context_destroy"], self.handle).atexit = False
+        self.run("context_set_device", ascii(device)[1:-1].encode(), stream)
+        kind, _, ordinal = device.partition(":")
+        self.device = Device(kind, int(ordinal) if ordinal else None)
+
+    def run(self, name: str, *arguments: Any) -> None:
+        functions = self._runtime.functions
+        if status := functions[name](self.handle, *arguments):
+            exception = EXCEPTIONS.get(_abi.STATUSES[status], RuntimeError)
+            raise exception(functions["last_error"]().decode(errors="replace"))
+
+    def locate(self, data: int = 0) -> Device:
+        """The GPU that holds this address; without one, that on which calls would run now."""
+        ordinal = c_int64()
+        self.run("kernelkiln_locate", data, byref(ordinal))
+        return Device(self.device.kind, ordinal.value)
+
+    def allocate(self, size: int, owner: object) -> int:
+        """Device memory, which is freed in this stream's order once its owner is gone."""
+        data = c_void_p()
+        self.run("kernelkiln_allocate", size, byref(data))
+        weakref.finalize(owner, self._free, data)
+        return data.value or 0
+
+    def _free(self, data: c_void_p) -> None:
+        self._runtime.functions["free"](self.handle, data)
+
+    def wait_for(self, stream: int) -> None:
+        if stream != self.stream:
+            self.run("kernelkiln_order", self.stream, stream)
+
+    def hold_up(self, stream: int) -> None:
+        if stream != self.stream:
+            self.run("kernelkiln_order", stream, self.stream)
+
+    def keep_until_done(self, owners: object) -> None:
+        """For memory that its library would use again at once, in a stream that we do not know."""
+        event = c_void_p()
+        self.run("kernelkiln_mark", byref(event))
+        if event.value:
+            self._runtime.in_use.append((self, event.value, owners))
+
+
+_runtimes: dict[int, Runtime] = {}
+
+
+def runtime_of(library: _abi.Library) -> Runtime:
+    address = ctypes.addressof(library)
+    return _runtimes.get(address) or _runtimes.setdefault(address, Runtime(library))
+
+
+def address_of_variant(library: _abi.Library, number: int) -> int:
+    address: int = ctypes.cast(library.variants, ctypes.POINTER(c_void_p))[number]
+    return address

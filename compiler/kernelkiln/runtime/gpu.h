@@ -1,0 +1,69 @@
+/* The GPU layer, which both vendors share. */
+#pragma once
+
+#include "call.h"
+#include "driver.h"
+
+typedef struct kk_constant {
+    struct kk_constant *next;
+    const void *source;
+    int64_t bytes;
+    char *data;
+} kk_constant;
+
+/* What the library keeps for one CUDA context or HIP device, until the process ends. */
+typedef struct kk_place {
+    struct kk_place *next;
+    const kk_driver *driver;
+    uint64_t owner;
+    int ordinal;
+    char name[24]; /* such as cuda:0 */
+    kk_architecture architecture;
+    void *pool; /* null if the device cannot allocate in stream order */
+    kk_constant *_Atomic constants;
+} kk_place;
+
+typedef struct kk_temporary kk_temporary;
+
+/* A call's stay on a device. */
+struct kk_gpu {
+    const kk_driver *driver;
+    void *stream;
+    kk_binding binding;
+    kk_place *place;
+    kk_temporary *temporaries;
+};
+
+/* gpu_device.c. Leaving undoes entering, and is needed only if that succeeded. */
+bool kk_gpu_enter(kk_call *call, kk_gpu *gpu);
+void kk_gpu_leave(kk_call *call);
+/* True if `code` is success. Otherwise the call fails with "cannot <action> on cuda:0: <code>". */
+__attribute__((format(printf, 3, 4))) bool kk_gpu_check(kk_call *call, int code, const char *action,
+                                                        ...);
+/* Such as sm_90 or gfx942. */
+const char *kk_gpu_target(kk_call *call);
+bool kk_gpu_is_capturing(const kk_gpu *gpu);
+bool kk_gpu_synchronize(kk_call *call);
+/* Guards whatever is made on first use. Readers take no lock: lists only grow, at their heads. */
+void kk_gpu_lock(void);
+void kk_gpu_unlock(void);
+
+/* gpu_memory.c. A temporary ends with the call at the latest; other memory is the caller's. */
+char *kk_gpu_allocate(kk_call *call, int64_t bytes);
+void kk_gpu_free(const kk_gpu *gpu, char *data);
+char *kk_gpu_temporary(kk_call *call, int64_t bytes);
+void kk_gpu_free_temporaries(kk_gpu *gpu);
+
+/* gpu_copy.c. `to` and `from` must step the same way along each axis. */
+void kk_gpu_copy_buffer(kk_call *call, const kk_buffer *to, const kk_buffer *from, int64_t size);
+
+/* gpu_modules.c */
+bool kk_gpu_preload(kk_call *call, const kk_gpu_module *module);
+
+/* gpu_arrays.c. Runs the program, with device copies of the arrays that it cannot use in place. */
+void kk_gpu_run(kk_call *call, kk_program program);
+
+/* Defines a runtime function for both vendors. The call knows which one it is on. */
+#define KK_FOR_BOTH_VENDORS(result, name, parameters, arguments)                                   \
+    result ral_##name##_cuda parameters { return name arguments; }                                 \
+    result ral_##name##_hip parameters { return name arguments; }

@@ -1,0 +1,192 @@
+/* Finds the driver and the device that a call's context names, and turns the thread to it. */
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "gpu.h"
+
+/* By default a pool gives everything back at each synchronisation, and must then map it again. */
+#define KEPT_POOL_BYTES (UINT64_C(256) << 20)
+
+typedef struct {
+    kk_driver *driver;
+    _Atomic int device_count; /* 0 until the driver has started */
+    kk_place *_Atomic places;
+    pid_t starter;
+} vendor;
+
+static vendor vendors[] = {[KK_DEVICE_CUDA] = {&kk_cuda}, [KK_DEVICE_HIP] = {&kk_hip}};
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void kk_gpu_lock(void) { pthread_mutex_lock(&lock); }
+void kk_gpu_unlock(void) { pthread_mutex_unlock(&lock); }
+
+static void reset_lock(void) { pthread_mutex_init(&lock, NULL); }
+__attribute__((constructor)) static void survive_fork(void) {
+    pthread_atfork(NULL, NULL, reset_lock);
+}
+
+static const char *error_name(const kk_driver *driver, int code) {
+    const char *name = driver->error_name(code);
+    return name ? name : "an unknown error";
+}
+
+bool kk_gpu_check(kk_call *call, int code, const char *action, ...) {
+    if (!code) return true;
+    char text[KK_MESSAGE_BYTES / 2];
+    va_list arguments;
+    va_start(arguments, action);
+    vsnprintf(text, sizeof text, action, arguments);
+    va_end(arguments);
+    const kk_gpu *gpu = call->gpu;
+    return kk_fail(call, code == KK_DRIVER_NO_MEMORY ? KK_NO_MEMORY : KK_DEVICE_ERROR,
+                   "cannot %s on %s: %s", text, gpu->place ? gpu->place->name : gpu->driver->name,
+                   error_name(gpu->driver, code));
+}
+
+/* A version that the process already uses comes first: it made the caller's streams. */
+static void *open_driver(const kk_driver *driver) {
+    void *library = NULL;
+    for (const char *const *file = driver->files; *file && !library; file++)
+        library = dlopen(*file, RTLD_NOW | RTLD_NOLOAD);
+    for (const char *const *file = driver->files; *file && !library; file++)
+        library = dlopen(*file, RTLD_NOW);
+    return library;
+}
+
+/* So that leak checkers stay quiet. A forked child has no device, and a dead context no memory. */
+static void free_constants(const vendor *own) {
+    const kk_driver *driver = own->driver;
+    for (kk_place *place = own->places; place && own->starter == getpid(); place = place->next) {
+        const kk_constant *node = atomic_exchange(&place->constants, NULL);
+        kk_binding binding = {0};
+        if (node && !driver->enter(place->ordinal, NULL, &binding) && binding.owner == place->owner)
+            for (; node; node = node->next) driver->free(node->data);
+        driver->leave(&binding);
+    }
+}
+
+static void free_cuda_constants(void) { free_constants(&vendors[KK_DEVICE_CUDA]); }
+static void free_hip_constants(void) { free_constants(&vendors[KK_DEVICE_HIP]); }
+
+static bool start(kk_call *call, vendor *own) {
+    const kk_driver *driver = own->driver;
+    void *library = open_driver(driver);
+    if (!library)
+        return kk_fail(call, KK_DEVICE_ERROR, "no %s driver is installed: %s", driver->title,
+                       dlerror());
+    for (const kk_symbol *symbol = driver->symbols; symbol->name; symbol++) {
+        void *function = dlsym(library, symbol->name);
+        if (!function)
+            return kk_fail(call, KK_DEVICE_ERROR, "the %s driver is too old: it has no %s",
+                           driver->title, symbol->name);
+        memcpy(symbol->slot, &function, sizeof function);
+    }
+    int count = 0, code = driver->init(0);
+    if (!code) code = driver->device_count(&count);
+    if (code && code != KK_DRIVER_NO_DEVICE)
+        return kk_fail(call, KK_DEVICE_ERROR, "the %s driver does not start: %s", driver->title,
+                       error_name(driver, code));
+    if (code || count < 1)
+        return kk_fail(call, KK_DEVICE_ERROR, "the %s driver finds no device", driver->title);
+    own->starter = getpid();
+    /* Not a destructor: this must run before the handlers that the driver has just registered. */
+    atexit(own->driver == &kk_cuda ? free_cuda_constants : free_hip_constants);
+    own->device_count = count;
+    return true;
+}
+
+/* A pool of our own, since the settings of the device's default one are the application's. */
+static int create_pool(const kk_driver *driver, int ordinal, void **pool) {
+    int is_supported;
+    int code = driver->device_attribute(&is_supported, driver->pool_support_attribute, ordinal);
+    if (code || !is_supported) return code;
+    kk_pool_properties properties = {.is_pinned = 1, .is_on_device = 1, .ordinal = ordinal};
+    uint64_t kept = KEPT_POOL_BYTES;
+    code = driver->pool_create(pool, &properties);
+    return code ? code : driver->pool_set(*pool, KK_POOL_RELEASE_THRESHOLD, &kept);
+}
+
+static kk_place *find_place(vendor *own, uint64_t owner) {
+    kk_place *place = own->places;
+    while (place && place->owner != owner) place = place->next;
+    return place;
+}
+
+static kk_place *add_place(kk_call *call, vendor *own, const kk_binding *binding) {
+    const kk_driver *driver = own->driver;
+    kk_place *place = calloc(1, sizeof *place);
+    if (!place) return kk_fail_no_memory(call, sizeof *place), NULL;
+    int code = driver->architecture(binding->ordinal, &place->architecture);
+    if (!code) code = create_pool(driver, binding->ordinal, &place->pool);
+    if (!kk_gpu_check(call, code, "set up device %d", binding->ordinal)) return free(place), NULL;
+    snprintf(place->name, sizeof place->name, "%s:%d", driver->name, binding->ordinal);
+    place->driver = driver;
+    place->ordinal = binding->ordinal;
+    place->owner = binding->owner;
+    place->next = own->places;
+    return own->places = place;
+}
+
+static bool bind(kk_call *call, vendor *own, int64_t ordinal) {
+    kk_gpu *gpu = call->gpu;
+    const char *name = gpu->driver->name;
+    if (ordinal >= own->device_count)
+        return kk_fail(call, KK_DEVICE_ERROR,
+                       "there is no device %s:%" PRId64 "; the last is %s:%d", name, ordinal, name,
+                       own->device_count - 1);
+    int code = gpu->driver->enter((int)ordinal, gpu->stream, &gpu->binding);
+    if (!kk_gpu_check(call, code, kk_is_default_stream(gpu->stream) ? "run" : "use the stream"))
+        return false;
+    if (ordinal >= 0 && gpu->binding.ordinal != ordinal)
+        return kk_fail(call, KK_DEVICE_ERROR, "the stream belongs to %s:%d, not to %s:%" PRId64,
+                       name, gpu->binding.ordinal, name, ordinal);
+    if ((gpu->place = find_place(own, gpu->binding.owner))) return true;
+    kk_gpu_lock();
+    if (!(gpu->place = find_place(own, gpu->binding.owner)))
+        gpu->place = add_place(call, own, &gpu->binding);
+    kk_gpu_unlock();
+    return gpu->place;
+}
+
+bool kk_gpu_enter(kk_call *call, kk_gpu *gpu) {
+    vendor *own = &vendors[call->context->device];
+    if (!own->device_count) {
+        kk_gpu_lock();
+        bool has_started = own->device_count || start(call, own);
+        kk_gpu_unlock();
+        if (!has_started) return false;
+    }
+    *gpu = (kk_gpu){.driver = own->driver, .stream = call->context->stream};
+    call->gpu = gpu;
+    if (bind(call, own, call->context->ordinal)) return true;
+    kk_gpu_leave(call);
+    return false;
+}
+
+void kk_gpu_leave(kk_call *call) {
+    kk_gpu_free_temporaries(call->gpu);
+    call->gpu->driver->leave(&call->gpu->binding);
+    call->gpu = NULL;
+}
+
+const char *kk_gpu_target(kk_call *call) { return call->gpu->place->architecture.text; }
+
+bool kk_gpu_is_capturing(const kk_gpu *gpu) {
+    int status;
+    return !gpu->driver->stream_is_capturing(gpu->stream, &status) && status;
+}
+
+bool kk_gpu_synchronize(kk_call *call) {
+    const kk_gpu *gpu = call->gpu;
+    /* The driver would refuse too, and spoil the graph. */
+    if (kk_gpu_is_capturing(gpu))
+        return kk_fail(call, KK_DEVICE_ERROR, "cannot wait for a stream that is being captured");
+    return kk_gpu_check(call, gpu->driver->stream_synchronize(gpu->stream), "finish the work");
+}

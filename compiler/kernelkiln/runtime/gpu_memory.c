@@ -1,0 +1,138 @@
+/* Device memory: allocations in stream order, a call's temporaries, constants and results. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "gpu.h"
+
+struct kk_temporary {
+    kk_temporary *next;
+    char *data; /* null once it is freed; the node is then used again */
+};
+
+static bool check_allocation(kk_call *call, int code, int64_t bytes) {
+    return kk_gpu_check(call, code, "allocate %" PRId64 " bytes", bytes);
+}
+
+char *kk_gpu_allocate(kk_call *call, int64_t bytes) {
+    if (call->status) return NULL;
+    const kk_gpu *gpu = call->gpu;
+    /* The drivers refuse 0 bytes, or give a null pointer for them. */
+    size_t size = (size_t)kk_max(bytes, 1);
+    char *data;
+    int code = gpu->place->pool
+                   ? gpu->driver->pool_allocate(&data, size, gpu->place->pool, gpu->stream)
+                   : gpu->driver->allocate(&data, size);
+    return check_allocation(call, code, bytes) ? data : NULL;
+}
+
+void kk_gpu_free(const kk_gpu *gpu, char *data) {
+    if (gpu->place->pool)
+        gpu->driver->pool_free(data, gpu->stream);
+    else
+        gpu->driver->free(data);
+}
+
+static kk_temporary *find_temporary(const kk_gpu *gpu, const char *data) {
+    kk_temporary *node = gpu->temporaries;
+    while (node && node->data != data) node = node->next;
+    return node;
+}
+
+char *kk_gpu_temporary(kk_call *call, int64_t bytes) {
+    if (call->status) return NULL;
+    kk_temporary *node = find_temporary(call->gpu, NULL);
+    if (!node) {
+        if (!(node = kk_call_arena(call, sizeof *node))) return NULL;
+        node->next = call->gpu->temporaries;
+        call->gpu->temporaries = node;
+    }
+    return node->data = kk_gpu_allocate(call, bytes);
+}
+
+void kk_gpu_free_temporaries(kk_gpu *gpu) {
+    for (kk_temporary *node = gpu->temporaries; node; node = node->next)
+        if (node->data) kk_gpu_free(gpu, node->data);
+}
+
+static char *alloc(kk_call *call, int64_t bytes) { return kk_gpu_temporary(call, bytes); }
+
+static void dealloc(kk_call *call, char *data) {
+    if (call->status || !data) return;
+    find_temporary(call->gpu, data)->data = NULL;
+    kk_gpu_free(call->gpu, data);
+}
+
+static char *find_constant(kk_place *place, const void *source, int64_t bytes) {
+    for (const kk_constant *node = place->constants; node; node = node->next)
+        if (node->source == source && node->bytes == bytes) return node->data;
+    return NULL;
+}
+
+/* Every stream may read a constant, so it must be there now; but the caller's must not wait. */
+static int upload_aside(const kk_driver *driver, char *to, const void *from, size_t bytes) {
+    void *stream;
+    int code = driver->stream_create(&stream, KK_STREAM_NON_BLOCKING);
+    if (code) return code;
+    code = driver->upload(to, from, bytes, stream);
+    if (!code) code = driver->stream_synchronize(stream);
+    driver->stream_destroy(stream);
+    return code;
+}
+
+static char *add_constant(kk_call *call, const void *source, int64_t bytes) {
+    const kk_driver *driver = call->gpu->driver;
+    kk_place *place = call->gpu->place;
+    kk_constant *node = malloc(sizeof *node);
+    if (!node) return kk_fail_no_memory(call, sizeof *node), NULL;
+    *node = (kk_constant){place->constants, source, bytes, NULL};
+    if (check_allocation(call, driver->allocate(&node->data, (size_t)bytes), bytes)) {
+        int code = upload_aside(driver, node->data, source, (size_t)bytes);
+        if (kk_gpu_check(call, code, "store a constant")) return (place->constants = node)->data;
+        driver->free(node->data);
+    }
+    free(node);
+    return NULL;
+}
+
+static char *constant(kk_call *call, const void *source, int64_t bytes) {
+    if (call->status || !bytes) return NULL;
+    const kk_gpu *gpu = call->gpu;
+    char *data = find_constant(gpu->place, source, bytes);
+    if (data) return data;
+    if (kk_gpu_is_capturing(gpu)) {
+        /* Nothing may wait during a capture, so the graph makes a copy of its own. */
+        if ((data = kk_gpu_temporary(call, bytes)))
+            kk_gpu_check(call, gpu->driver->upload(data, source, (size_t)bytes, gpu->stream),
+                         "store a constant");
+        return data;
+    }
+    kk_gpu_lock();
+    if (!(data = find_constant(gpu->place, source, bytes)))
+        data = add_constant(call, source, bytes);
+    kk_gpu_unlock();
+    return data;
+}
+
+static const kk_buffer *output(kk_call *call, int64_t index, const kk_buffer *lead,
+                               const int64_t *sizes, int64_t in_place) {
+    return kk_output(call, index, lead, sizes, in_place, kk_gpu_temporary);
+}
+
+static void send_output(kk_call *call, int64_t index, const kk_buffer *buffer) {
+    const kk_buffer *destination = &call->results[index].buffer;
+    if (call->status || buffer == destination) return;
+    kk_gpu_copy_buffer(call, destination, buffer,
+                       kk_types[kk_result_parameter(call, index)->type].size);
+}
+
+/* clang-format off */
+KK_FOR_BOTH_VENDORS(char *, alloc, (kk_call *call, int64_t bytes), (call, bytes))
+KK_FOR_BOTH_VENDORS(void, dealloc, (kk_call *call, char *data), (call, data))
+KK_FOR_BOTH_VENDORS(char *, constant, (kk_call *call, const void *data, int64_t bytes),
+                    (call, data, bytes))
+KK_FOR_BOTH_VENDORS(const kk_buffer *, output,
+                    (kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes,
+                     int64_t in_place),
+                    (call, index, lead, sizes, in_place))
+KK_FOR_BOTH_VENDORS(void, send_output, (kk_call *call, int64_t index, const kk_buffer *buffer),
+                    (call, index, buffer))

@@ -1,0 +1,106 @@
+/* AMD's HIP runtime, as hip_runtime_api.h declares it from ROCm 6 on. */
+#include <stdio.h>
+#include <string.h>
+
+#include "driver.h"
+
+enum { POOLS_SUPPORTED = 88, DEVICE_TO_DEVICE = 3 };
+
+/* hipDeviceProp_tR0600, whose layout its name fixes. */
+typedef struct {
+    _Alignas(8) char before[1160];
+    char architecture[256];
+    char after[56];
+} device_properties;
+
+static struct {
+    int (*current_device)(int *ordinal);
+    int (*set_device)(int ordinal);
+    int (*stream_device)(void *stream, int *ordinal);
+    int (*properties)(device_properties *properties, int ordinal);
+    int (*copy_2d)(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width,
+                   size_t rows, int kind, void *stream);
+} hip;
+
+static int enter(int ordinal, void *stream, kk_binding *binding) {
+    int code = hip.current_device(&binding->previous);
+    binding->ordinal = ordinal < 0 ? binding->previous : ordinal;
+    if (!code && !kk_is_default_stream(stream)) code = hip.stream_device(stream, &binding->ordinal);
+    if (!code && binding->ordinal != binding->previous)
+        binding->has_switched = !(code = hip.set_device(binding->ordinal));
+    binding->owner = (uint64_t)binding->ordinal;
+    return code;
+}
+
+static void leave(const kk_binding *binding) {
+    if (binding->has_switched) hip.set_device(binding->previous);
+}
+
+/* Features follow the name, as in gfx942:sramecc+:xnack-. Our images run with any of them. */
+static int architecture(int ordinal, kk_architecture *found) {
+    device_properties properties;
+    int code = hip.properties(&properties, ordinal);
+    if (code) return code;
+    const char *name = properties.architecture;
+    snprintf(found->text, sizeof found->text, "%.*s", (int)strcspn(name, ":"), name);
+    return 0;
+}
+
+static int suitability(const char *target, const char *architecture) {
+    return !strcmp(target, architecture);
+}
+
+static int copy_rows(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width,
+                     size_t rows, void *stream) {
+    return hip.copy_2d(to, to_pitch, from, from_pitch, width, rows, DEVICE_TO_DEVICE, stream);
+}
+
+static const kk_symbol symbols[] = {
+    {"hipInit", &kk_hip.init},
+    {"hipGetErrorName", &kk_hip.error_name},
+    {"hipGetDeviceCount", &kk_hip.device_count},
+    {"hipGetDevice", &hip.current_device},
+    {"hipSetDevice", &hip.set_device},
+    {"hipGetDevicePropertiesR0600", &hip.properties},
+    {"hipDeviceGetAttribute", &kk_hip.device_attribute},
+    {"hipPointerGetAttribute", &kk_hip.pointer_attribute},
+    {"hipModuleLoadData", &kk_hip.module_load},
+    {"hipModuleGetFunction", &kk_hip.module_function},
+    {"hipModuleUnload", &kk_hip.module_unload},
+    {"hipModuleLaunchKernel", &kk_hip.launch},
+    {"hipMemPoolCreate", &kk_hip.pool_create},
+    {"hipMemPoolSetAttribute", &kk_hip.pool_set},
+    {"hipMallocFromPoolAsync", &kk_hip.pool_allocate},
+    {"hipFreeAsync", &kk_hip.pool_free},
+    {"hipMalloc", &kk_hip.allocate},
+    {"hipFree", &kk_hip.free},
+    {"hipMemcpyHtoDAsync", &kk_hip.upload},
+    {"hipMemcpyDtoHAsync", &kk_hip.download},
+    {"hipMemcpyDtoDAsync", &kk_hip.copy},
+    {"hipMemcpy2DAsync", &hip.copy_2d},
+    {"hipStreamCreateWithFlags", &kk_hip.stream_create},
+    {"hipStreamDestroy", &kk_hip.stream_destroy},
+    {"hipStreamGetDevice", &hip.stream_device},
+    {"hipStreamSynchronize", &kk_hip.stream_synchronize},
+    {"hipStreamIsCapturing", &kk_hip.stream_is_capturing},
+    {"hipStreamWaitEvent", &kk_hip.stream_wait},
+    {"hipEventCreateWithFlags", &kk_hip.event_create},
+    {"hipEventRecord", &kk_hip.event_record},
+    {"hipEventQuery", &kk_hip.event_query},
+    {"hipEventDestroy", &kk_hip.event_destroy},
+    {NULL, NULL},
+};
+
+kk_driver kk_hip = {
+    .name = "hip",
+    .title = "HIP",
+    .files =
+        (const char *const[]){"libamdhip64.so.8", "libamdhip64.so.7", "libamdhip64.so.6", NULL},
+    .symbols = symbols,
+    .pool_support_attribute = POOLS_SUPPORTED,
+    .enter = enter,
+    .leave = leave,
+    .architecture = architecture,
+    .suitability = suitability,
+    .copy_rows = copy_rows,
+};
