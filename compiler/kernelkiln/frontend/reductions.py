@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.dialects import arith, hlo
-from kernelkiln.dialects.num import nums, select, values
+from kernelkiln.dialects.num import Num, nums, select, values
 from kernelkiln.frontend import source
 from kernelkiln.frontend.operands import (
     as_traced,
@@ -147,12 +147,13 @@ def _position_of_extreme(
         positions = hlo.view(hlo.positions((shape[axes[0]],)), shape, [extents.axis(axes[0])])
     _require_elements(shape, axes, name)
 
+    def holds_against(x: Num, y: Num) -> Num:
+        return (x >= y if name == "argmax" else x <= y) | x.ne(x)
+
     def combine(first: list[Value], second: list[Value]) -> list[Value]:
         (x, i), (y, j) = nums(first), nums(second)
-        beats, ties = x > y if name == "argmax" else x < y, x.eq(y)
-        if a.element.kind in "fc":
-            beats, ties = beats | (x.ne(x) & y.eq(y)), ties | (x.ne(x) & y.ne(y))
-        wins = beats | (ties & (i < j))
+        is_earlier = i < j
+        wins = is_earlier & holds_against(x, y) | ~is_earlier & ~holds_against(y, x)
         return values([select(wins, x, y), select(wins, i, j)])
 
     worst = _lowest(a.element) if name == "argmax" else _highest(a.element)

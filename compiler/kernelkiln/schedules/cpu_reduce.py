@@ -17,8 +17,9 @@ from kernelkiln.abi import Access, Span
 from kernelkiln.dialects import ptr, scf, vector
 from kernelkiln.dialects.num import Num, i64, select, smaller
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.types import PTR
+from kernelkiln.ir.types import PTR, integer
 from kernelkiln.schedules.accumulate import accumulate
+from kernelkiln.schedules.cpu_search import search, searched_positions
 from kernelkiln.schedules.cpu_tile import (
     Columns,
     Tile,
@@ -28,7 +29,7 @@ from kernelkiln.schedules.cpu_tile import (
     whole_iterations,
 )
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.plan import Array, Plan, Sweep
 
 
 def along_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
@@ -63,7 +64,8 @@ def along_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                 used = [[select(columns.in_use(v.element), scope[v][0], idle)] for v, idle in pairs]
                 return flatten(scope.combine(sweep, scope.regroup(totals), used))
 
-            totals = accumulate(wide, sweep, (i64(0), whole, i64(vectors.span)), elements)
+            bounds = i64(0), whole, i64(vectors.span)
+            totals = _fold(wide, vectors, sweep, bounds, elements, tile.step)
             single = _combine_copies(wide, sweep, totals)
             single = scf.fold(whole, tile.width, vectors.width, single, add_tail)
             return _combine_lanes(lanes, sweep, single)
@@ -104,7 +106,8 @@ def across_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                 scope = compute(sweep, position).lanes
                 return [scope[operand] for operand in sweep.operands]
 
-            return flatten(accumulate(lanes, sweep, (i64(0), tile.rows, i64(1)), elements))
+            bounds = i64(0), tile.rows, i64(1)
+            return flatten(_fold(lanes, vectors, sweep, bounds, elements, tile.pitch))
 
         def finish() -> None:
             with scf.when(tile.is_first):
@@ -128,6 +131,22 @@ def merge(plan: Plan, vectors: Vectors, number: Num, into: Num, other: Num, rows
             columns = Columns(lanes, start, smaller(rows - start, vectors.width))
             first, second = (_load_state(sweep, columns, state, rows) for state in (into, other))
             _store_state(sweep, columns, into, rows, lanes.combine(sweep, first, second))
+
+
+def _fold(
+    lanes: Lanes,
+    vectors: Vectors,
+    sweep: Sweep,
+    bounds: tuple[Num, Num, Num],
+    elements: Callable[[Num], list[Spread]],
+    stride: Callable[[Array], Num],
+) -> list[Spread]:
+    advances = {n: stride(array) * bounds[2] for n, array in searched_positions(sweep).items()}
+    if not advances:
+        return accumulate(lanes, sweep, bounds, elements)
+    # The runtime's pieces are short enough to count in 16 bits.
+    counter = integer(max(16, 8 * vectors.level.vector_bytes // vectors.width))
+    return search(lanes, sweep, bounds, elements, advances, counter)
 
 
 def _run_sweeps(

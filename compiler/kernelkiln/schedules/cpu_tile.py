@@ -12,6 +12,7 @@ from kernelkiln.abi import Access
 from kernelkiln.dialects import arith, ptr, scf, seq, vector
 from kernelkiln.dialects.num import Num, i64, smaller, splat
 from kernelkiln.ir.types import BOOL, I64, PTR, Scalar, Type, integer
+from kernelkiln.schedules.cpu_search import searched_positions
 from kernelkiln.schedules.lanes import Lane, Lanes, Spread
 from kernelkiln.schedules.plan import Array, Plan
 from kernelkiln.targets import CpuLevel
@@ -46,7 +47,10 @@ def choose_vectors(plan: Plan, level: CpuLevel, unroll: int | None) -> Vectors:
     # A c128 is computed as two f64.
     size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
     cost = max(sweep.cost for sweep in plan.sweeps)
-    accumulators = max(sweep.state_bytes for sweep in plan.sweeps) / size
+    accumulators = max(
+        (sweep.state_bytes - (I64.size - size) * len(searched_positions(sweep))) / size
+        for sweep in plan.sweeps
+    )
     copies = 1 if cost > 400 or accumulators > 6 else 2 if cost > 100 or accumulators > 2 else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
 
@@ -127,8 +131,14 @@ class Tile:
             lanes.known[scalar] = ptr.unpack(scalar.type, self._scalars, position)
         return lanes
 
+    def pitch(self, array: Array) -> Num:
+        return self._pitch[array.number]
+
+    def step(self, array: Array) -> Num:
+        return self._step[array.number]
+
     def row(self, array: Array, number: Num | int) -> Num:
-        return self._data[array.number] + self._pitch[array.number] * number
+        return self._data[array.number] + self.pitch(array) * number
 
     def read(self, lanes: Lanes, arrays: list[Array], row: Num, columns: Columns | None) -> None:
         for array in arrays:
@@ -162,7 +172,7 @@ class Tile:
             return columns.load(row, array.element) if columns else ptr.load(array.element, row)
         if columns is None:
             return ptr.as_integer(row)
-        step, width = self._step[array.number], columns.lanes.width
+        step, width = self.step(array), columns.lanes.width
         first = splat(ptr.as_integer(row) + columns.start * step, width)
         return [
             first + (vector.step(width, I64) + copy * width) * splat(step, width)

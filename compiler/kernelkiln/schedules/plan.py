@@ -25,6 +25,8 @@ class Array:
     span: Span
     value: Value
     """The element that is read from it, or written to it."""
+    rises: bool
+    """It holds positions, which grow along every reduced axis."""
 
     @property
     def element(self) -> Scalar:
@@ -77,7 +79,7 @@ class Plan:
         body = op.region
         elements = body.args[: op.read_count] + body.yielded
         self.arrays = [
-            Array(number, access, _span(letters), value)
+            Array(number, access, _span(letters), value, _rises(op, number))
             for number, (access, letters, value) in enumerate(
                 zip(op.accesses, op.spans, elements, strict=True)
             )
@@ -164,6 +166,17 @@ class Plan:
             if value not in self.cached:
                 self.cached.append(value)
                 self.sweeps[source].saved.append(value)
+
+
+def _rises(op: seq.DispatchNest, number: int) -> bool:
+    view, nest = op.arrays[number].op, op.nest.op
+    if not (isinstance(view, seq.View) and isinstance(nest, seq.Collapse)):
+        return False
+    # A broadcast `...` would repeat its positions.
+    if view.operands[0].shaped.lead not in (None, view.result.shaped.lead):
+        return False
+    steps = ({entry.step(axis).static for entry in view.index} - {0} for axis in nest.reduced)
+    return op.access[number] == "position" and all(along == {1} for along in steps)
 
 
 def _span(letters: str) -> Span:
