@@ -286,7 +286,9 @@ def test_without_kernelkiln_only_the_deferred_variants_fail_and_say_what_to_do()
     assert "--ahead-of-time" in last
 
 
-@pytest.mark.parametrize(("fault", "raised"), [(OSError, RuntimeError)])
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, RuntimeError)]
+)
 def test_a_failed_first_call_writes_nothing_and_can_be_made_again(fault, raised, monkeypatch):
     def fail(*arguments):
         raise fault

@@ -106,6 +106,10 @@ class Targets:
     def gpu_devices(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(gpu.device for gpu in self.gpus))
 
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return ("cpu", *self.gpu_devices) if self.cpus else self.gpu_devices
+
 
 def host_architecture() -> str:
     machine = platform.machine()

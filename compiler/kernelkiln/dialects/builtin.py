@@ -58,7 +58,9 @@ class Func(Op, name="func.func"):
     arity = (0, 0, 1)
     sym_name = Attribute[str]()
     device = Attribute("")
-    """On a host program, where its arrays are: cpu, gpu, and at last cuda or hip."""
+    """On a host program, where its arrays are: cpu, gpu, and at last cuda or hip.
+
+    One for `host` serves them all."""
     level = Attribute("")
     """On a CPU kernel, the ISA level that it is for."""
     exported = Attribute(False)

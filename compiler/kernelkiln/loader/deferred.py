@@ -93,5 +93,7 @@ class _Programs:
 
 def _refuse(request: _abi.JitRequest, reason: str) -> None:
     room = min(_LONGEST_REASON, request.reason_bytes - 1)
-    text = reason.encode("ascii", "backslashreplace")[:room] + b"\0"
-    ctypes.memmove(request.reason, text, len(text))
+    text = reason.encode("ascii", "backslashreplace")
+    if len(text) > room:
+        text = text[: room // 2 - 5] + b" ... " + text[-(room // 2) :]
+    ctypes.memmove(request.reason, text + b"\0", len(text) + 1)

@@ -6,11 +6,12 @@ becomes
     func.func @softmax(...) attributes {device = "gpu"}
 
 Both vendors share the GPU copy until `lower-to-library-call`, which also gives each its symbol.
+The stub of a deferred variant touches no array, so one copy, for `host`, serves every device.
 """
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin
+from kernelkiln.dialects import builtin, jit
 from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.rewriter import convert_partially
 
@@ -22,7 +23,7 @@ def assign_devices(module: builtin.Module) -> None:
     def copy_for_each_device(function: builtin.Func) -> list[Value] | None:
         if function.device:
             return None
-        for device in devices:
+        for device in ["host"] if function.region.find(jit.Execute) else devices:
             insert(function.clone({})).device = device
         return []
 

@@ -43,7 +43,10 @@ def _variant(name: str, programs: list[builtin.Func], module: builtin.Module) ->
     for number, type_ in enumerate(results):
         parameters += _parameter(f"out[{number}]" if len(results) > 1 else "out", type_, ())
     by_device = {program.device: SymbolRef(program.sym_name) for program in programs}
-    with_images = module.targets.gpu_devices if module.region.find(gpu.Module) else ()
+    if "host" in by_device:
+        by_device = dict.fromkeys(module.targets.devices, by_device["host"])
+    has_images = any(isinstance(op, gpu.Module) for op in module.region.ops)
+    with_images = module.targets.gpu_devices if has_images else ()
     modules = {device: SymbolRef(abi.gpu_module_symbol(device)) for device in with_images}
     return abi.VARIANT.words(
         name=name,

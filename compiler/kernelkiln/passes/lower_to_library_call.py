@@ -17,7 +17,7 @@ from kernelkiln import abi
 from kernelkiln.dialects import builtin, gpu, jit, ptr, ral, seqll
 from kernelkiln.dialects.num import i64, nums, values
 from kernelkiln.ir.core import OP_CLASSES, Op, Region, SymbolRef, Value, building, types_of
-from kernelkiln.ir.rewriter import Pattern, convert_fully, convert_partially
+from kernelkiln.ir.rewriter import Pattern, convert_fully
 from kernelkiln.ir.types import Pointer, Type
 
 _LEGAL = ("arith", "func", "ptr", "ral.dispatch", "scf")
@@ -34,35 +34,16 @@ def lower_to_library_call(module: builtin.Module) -> None:
         if not (isinstance(op, builtin.Func) and op.device):
             module.region.ops.append(op)
             continue
-        _embed_deferred_code(op, module.region)
         for device in module.targets.gpu_devices if op.device == "gpu" else [op.device]:
             program = op.clone({})
             program.device = device
-            _lower(program, kernels)
+            _lower(program, kernels, module.region)
             program.attrs["variant"] = op.sym_name
             program.sym_name = f"{op.sym_name}.{device}"
             module.region.ops.append(program)
 
 
-def _embed_deferred_code(program: builtin.Func, tables: Region) -> None:
-    """The programs of all devices share one table."""
-    name = f"{program.sym_name}.deferred"
-
-    def embed(op: jit.CompileFromStr) -> list[Value]:
-        if all(table.attrs.get("sym_name") != name for table in tables.ops):
-            compiled = SymbolRef(f"{name}.compiled")
-            words = abi.DEFERRED.words(
-                format_version=op.format_version, code=op.code, compiled=compiled
-            )
-            with building(tables):
-                ptr.Global.build(sym_name=compiled.name, words=(0,), writable=True)
-                ptr.Global.build(sym_name=name, words=words)
-        return [ptr.address_of_symbol(name).value]
-
-    convert_partially(program, {jit.CompileFromStr: embed})
-
-
-def _lower(program: builtin.Func, kernels: list[str]) -> None:
+def _lower(program: builtin.Func, kernels: list[str], tables: Region) -> None:
     context, numbers = program.region.args[0], {name: n for n, name in enumerate(kernels)}
 
     def dispatch(target: str, operands: list[Value], results: list[Type]) -> list[Value]:
@@ -84,6 +65,15 @@ def _lower(program: builtin.Func, kernels: list[str]) -> None:
         sizes = [i64(numbers[op.kernel.name]), blocks, i64(op.threads), i64(len(arguments))]
         return dispatch("launch", values([images, *sizes, ptr.pack(arguments)]), [])
 
+    def embed(op: jit.CompileFromStr) -> list[Value]:
+        compiled = SymbolRef(f"{program.sym_name}.compiled")
+        with building(tables):
+            ptr.Global.build(sym_name=compiled.name, words=(0,), writable=True)
+        words = abi.DEFERRED.words(
+            format_version=op.format_version, code=op.code, compiled=compiled
+        )
+        return [ptr.address_of(words).value]
+
     def call(op: ral.RuntimeOp) -> list[Value]:
         return dispatch(op.target, op.operands, types_of(op.results))
 
@@ -91,7 +81,10 @@ def _lower(program: builtin.Func, kernels: list[str]) -> None:
         cls: call for cls in OP_CLASSES.values() if issubclass(cls, ral.RuntimeOp)
     }
     patterns |= {gpu.LaunchFunc: launch, seqll.ComputeOffset: _compute_offset}
-    patterns[jit.Execute] = lambda op: dispatch("jit_execute", op.operands, [])
+    patterns |= {
+        jit.CompileFromStr: embed,
+        jit.Execute: lambda op: dispatch("jit_execute", op.operands, []),
+    }
     convert_fully(program, patterns, _LEGAL, "to a library call")
 
 

@@ -4,6 +4,7 @@
 
 #include "call.h"
 #include "cpu.h"
+#include "gpu.h"
 
 #define TARGET_BYTES 32
 
@@ -18,7 +19,7 @@ kk_jit_hook kk_jit_compile;
 
 static const char *target_of(kk_call *call) {
     static const char *const cpu_targets[] = {KK_CPU_TARGETS};
-    return call->context->device == KK_DEVICE_CPU ? cpu_targets[kk_cpu.level] : "";
+    return call->context->device == KK_DEVICE_CPU ? cpu_targets[kk_cpu.level] : kk_gpu_target(call);
 }
 
 static kk_program find(const kk_deferred *deferred, const char *target) {
