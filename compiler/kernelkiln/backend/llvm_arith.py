@@ -35,6 +35,7 @@ _FLOAT_INTRINSICS = {
     "arith.sqrt": "sqrt",
     "arith.copysign": "copysign",
     "arith.fma": "fmuladd",
+    "arith.exact_fma": "fma",
     "arith.floor": "floor",
     "arith.ceil": "ceil",
     "arith.trunc": "trunc",

@@ -66,7 +66,7 @@ def spacing(x: Num) -> Num:
 
 OWN_FORMAT: dict[str, Callable[..., Num]] = {"math.nextafter": nextafter, "math.spacing": spacing}
 """The ops whose answer in f32 would not round to the right one."""
-EXPANSIONS = OWN_FORMAT | {"math.cast": cast}
+EXPANSIONS: dict[str, Callable[..., Num]] = OWN_FORMAT | {"math.cast": cast}
 """Of all the ops on halves that `widen-halves` leaves."""
 
 
