@@ -63,6 +63,16 @@ def reciprocal(x: Num) -> Num:
 
 
 @expansion
+def deg2rad(x: Num) -> Num:
+    return x * _ratio(x, math.pi, 180)
+
+
+@expansion
+def rad2deg(x: Num) -> Num:
+    return x * _ratio(x, 180, math.pi)
+
+
+@expansion
 def isnan(x: Num) -> Num:
     return x.ne(x)
 
@@ -80,6 +90,12 @@ def isfinite(x: Num) -> Num:
 @expansion
 def signbit(x: Num) -> Num:
     return bits(x) < 0
+
+
+def _ratio(like: Num, above: float, below: float) -> float:
+    """Divided in the operand's own type, as NumPy does."""
+    number = like.element.dtype.type
+    return float(number(above) / number(below))
 
 
 def _unless_nan(tested: Num, if_nan: Num, otherwise: Num) -> Num:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kernelkiln.dialects import scf
-from kernelkiln.dialects.num import Num, Operand, apply, fma
+from kernelkiln.dialects.num import Num, Operand, apply, fma, larger, smaller
 from kernelkiln.ir.types import F32, F64, I32, I64, Scalar
 
 
@@ -24,6 +24,10 @@ class Format:
     @property
     def smallest_normal(self) -> float:
         return math.ldexp(1, 1 - self.bias)
+
+    @property
+    def epsilon(self) -> float:
+        return math.ldexp(1, -self.fraction_bits)
 
     @property
     def rounding_shift(self) -> float:
@@ -49,6 +53,37 @@ def copysign(magnitude: Operand, sign: Num) -> Num:
     return apply("arith.copysign", magnitude, sign)
 
 
+def with_sign_flipped(x: Num, sign_bit: Num) -> Num:
+    """`-x` where the integer `sign_bit` is negative."""
+    return (bits(x) ^ (sign_bit & -(1 << (x.element.bits - 1)))).bitcast(x.element)
+
+
+def sqrt(x: Num) -> Num:
+    return apply("arith.sqrt", x)
+
+
+def clamp(x: Num, low: float, high: float) -> Num:
+    """A NaN gives `low`."""
+    return smaller(larger(x, low), high)
+
+
+def nearest_integer(x: Num) -> Num:
+    """For an `x` well below the size at which floats have no fraction."""
+    shift = format_of(x).rounding_shift
+    return x + shift - shift
+
+
+def power_of_two(k: Num) -> Num:
+    """For a float that holds the exponent of a normal number."""
+    form = format_of(k)
+    return (bits(k + (form.rounding_shift + form.bias)) << form.fraction_bits).bitcast(k.element)
+
+
+def upper_half(x: Num) -> Num:
+    """`x` cut to half its bits, so that the product of two such numbers is exact."""
+    return (bits(x) & -(1 << (format_of(x).fraction_bits // 2 + 1))).bitcast(x.element)
+
+
 def horner(x: Num, coefficients: Sequence[float]) -> Num:
     """The polynomial with these coefficients, lowest power first."""
     total = x.like(coefficients[-1])
@@ -60,3 +95,8 @@ def horner(x: Num, coefficients: Sequence[float]) -> Num:
 def unless_rare(is_rare: Num, usual: Num, rare: Callable[[], Num]) -> Num:
     """`usual`, but for the inputs that take a branch which is almost never entered."""
     return scf.choose(is_rare, lambda: [rare()], lambda: [usual], rare=True)[0]
+
+
+def unless_done(is_busy: Num, state: Sequence[Num], step: Callable[[], Sequence[Num]]) -> list[Num]:
+    """One turn of a loop whose count is that of the worst input. Most turns are skipped."""
+    return scf.choose(is_busy, step, lambda: state, rare=True)

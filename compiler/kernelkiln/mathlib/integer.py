@@ -1,14 +1,15 @@
-"""Integer division and shifts. Nothing traps, and the odd cases give NumPy's values."""
+"""Integer arithmetic. Nothing traps, and the odd cases give NumPy's values."""
 
 from __future__ import annotations
 
-from kernelkiln.dialects.num import Num, select
+from kernelkiln.dialects import scf
+from kernelkiln.dialects.num import Num, larger, select, smaller
+from kernelkiln.mathlib.floats import unless_done
 from kernelkiln.ir.types import integer
 from kernelkiln.mathlib.registry import expansion
 
 
-@expansion
-def floor_divide(a: Num, b: Num) -> Num:
+def floored_quotient(a: Num, b: Num) -> Num:
     divisor = _safe_divisor(b)
     quotient = a // divisor
     if a.element.kind == "i":
@@ -17,14 +18,12 @@ def floor_divide(a: Num, b: Num) -> Num:
     return select(b.eq(0), 0, quotient)
 
 
-@expansion
-def remainder(a: Num, b: Num) -> Num:
-    rest = fmod(a, b)
+def floored_remainder(a: Num, b: Num) -> Num:
+    rest = truncated_remainder(a, b)
     return select(_has_other_sign(rest, b), rest + b, rest) if a.element.kind == "i" else rest
 
 
-@expansion
-def fmod(a: Num, b: Num) -> Num:
+def truncated_remainder(a: Num, b: Num) -> Num:
     return a % _safe_divisor(b)
 
 
@@ -40,6 +39,59 @@ def right_shift(x: Num, count: Num) -> Num:
     return x >> select(_is_in_range(count), count, x.element.bits - 1)
 
 
+def integer_power(base: Num, exponent: Num) -> Num:
+    """A negative power, for which NumPy raises an error, is rounded toward zero."""
+
+    def next_bit(_: Num, state: list[Num]) -> list[Num]:
+        result, square, rest = state
+        return unless_done(
+            rest > 0,
+            state,
+            lambda: [select((rest & 1).eq(0), result, result * square), square * square, rest >> 1],
+        )
+
+    result, *_ = scf.fold(0, base.element.bits, 1, [base.like(1), base, exponent], next_bit)
+    inverse = select(abs(base).eq(1), select((exponent & 1).eq(0), 1, base), 0)
+    return select(exponent < 0, inverse, result)
+
+
+@expansion
+def gcd(a: Num, b: Num) -> Num:
+    """Stein's method. The twos that both share stay in place, so `unit` stands for the bit 1."""
+    x, y = _unsigned(abs(a)), _unsigned(abs(b))
+    unit = (x | y) & -(x | y)
+
+    def halve(_: Num, state: list[Num]) -> list[Num]:
+        other, odd = state
+        is_even, least = (other & unit).eq(0), smaller(other, odd)
+        even = select(is_even, other, larger(other, odd) - least)
+        return [even >> 1, select(is_even, odd, least)]
+
+    must_swap = (y & unit).eq(0)
+    first = [select(must_swap, y, x), select(must_swap, x, y)]
+    return scf.fold(0, 2 * a.element.bits, 1, first, halve)[1].bitcast(a.element)
+
+
+@expansion
+def lcm(a: Num, b: Num) -> Num:
+    share = _unsigned(abs(a)) // _safe_divisor(_unsigned(gcd(a, b)))
+    return share.bitcast(a.element) * abs(b)
+
+
+@expansion
+def bitwise_count(x: Num) -> Num:
+    """Of the magnitude. Neighbouring fields are added, until one spans the whole number."""
+    counts, width = _unsigned(abs(x)), x.element.bits
+    for field in (1 << n for n in range(width.bit_length() - 1)):
+        every_other_field = ((1 << width) - 1) // ((1 << field) + 1)
+        counts = (counts & every_other_field) + ((counts >> field) & every_other_field)
+    return counts.bitcast(x.element)
+
+
+def _unsigned(x: Num) -> Num:
+    return x.bitcast(integer(x.element.bits, signed=False))
+
+
 def _safe_divisor(b: Num) -> Num:
     # Dividing by 0 would trap on x86, and so would the lowest integer by -1.
     return select(b.eq(0) | b.eq(-1) if b.element.kind == "i" else b.eq(0), 1, b)
@@ -50,4 +102,4 @@ def _has_other_sign(rest: Num, b: Num) -> Num:
 
 
 def _is_in_range(count: Num) -> Num:
-    return count.bitcast(integer(count.element.bits, signed=False)) < count.element.bits
+    return _unsigned(count) < count.element.bits

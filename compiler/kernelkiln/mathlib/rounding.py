@@ -30,6 +30,15 @@ def trunc(x: Num) -> Num:
     return _rounded("arith.trunc", x, lambda x: copysign(_floor(abs(x)), x))
 
 
+def is_whole(x: Num) -> Num:
+    """Infinity is, and NaN is not."""
+    return rint(x).eq(x)
+
+
+def is_odd(x: Num) -> Num:
+    return is_whole(x) & ~is_whole(0.5 * x)
+
+
 def _rounded(instruction: str, x: Num, portable: Callable[[Num], Num]) -> Num:
     if x.element.kind != "f":
         return x

@@ -80,6 +80,8 @@ class Lanes:
             return [as_num(op.feature in self.features, BOOL)]
         if isinstance(op, scf.If):
             return self._branch(op)
+        if isinstance(op, scf.For):
+            return self._loop(op)
         op.require(not op.regions, "has no lowering to vectors")
         operands = [self.known[value] for value in op.operands]
         if not any(isinstance(operand, list) for operand in operands):
@@ -101,13 +103,34 @@ class Lanes:
     def _uniform(operands: list[Lane]) -> list[Num]:
         return [operand for operand in operands if isinstance(operand, Num)]
 
+    def _is_uniform(self, op: Op) -> bool:
+        return not any(isinstance(self.known[value], list) for value in op.uses())
+
+    def _loop(self, op: scf.For) -> Sequence[Lane]:
+        """All lanes go round together."""
+        operands = [self.known[value] for value in op.operands]
+        bounds, first = self._uniform(operands[:3]), operands[3:]
+        op.require(len(bounds) == 3, "needs the same bounds in every lane")
+        start, stop, step = bounds
+
+        def uniform_turn(counter: Num, carried: list[Num]) -> list[Num]:
+            return self._uniform(self.call(op.region, [counter, *carried]))
+
+        def turn(counter: Num, carried: list[Num]) -> list[Num]:
+            following = self.call(op.region, [counter, *self.regroup(carried)])
+            return flatten(map(self.spread, following))
+
+        if self._is_uniform(op):
+            return scf.fold(start, stop, step, self._uniform(first), uniform_turn)
+        return self.regroup(scf.fold(start, stop, step, flatten(map(self.spread, first)), turn))
+
     def _branch(self, op: scf.If) -> Sequence[Lane]:
         """Bodies have no effects, so lanes that disagree may all take both branches."""
         condition, (then, otherwise) = self.known[op.operands[0]], op.regions
         if isinstance(condition, Num):
             if (decided := arith.constant_of(condition.value)) is not None:
                 return self.call(then if decided else otherwise)
-            if not any(isinstance(self.known[value], list) for value in op.uses()):
+            if self._is_uniform(op):
                 return scf.choose(
                     condition,
                     lambda: self._uniform(self.call(then)),

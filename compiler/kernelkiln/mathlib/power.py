@@ -1,0 +1,85 @@
+"""Powers and roots."""
+
+from __future__ import annotations
+
+import math
+
+from kernelkiln.dialects.num import Num, fma, larger, select
+from kernelkiln.ir.types import F32, F64, I32
+from kernelkiln.mathlib.basic import isinf, isnan, signbit
+from kernelkiln.mathlib.exponential import exp_of_pair
+from kernelkiln.mathlib.floats import bits, clamp, copysign, format_of, horner, sqrt, unless_rare
+from kernelkiln.mathlib.integer import integer_power
+from kernelkiln.mathlib.logarithm import log_as_pair
+from kernelkiln.mathlib.pairs import residual, two_product
+from kernelkiln.mathlib.registry import expansion
+from kernelkiln.mathlib.rounding import is_odd, is_whole
+
+_INVERSE_CUBE_ROOT_SERIES = (1 / 3, 2 / 9, 14 / 81)
+"""Of ((1 - e)^(-1/3) - 1) / e."""
+_CUBE_ROOT_STEPS = {F32: (3,), F64: (3, 2)}
+"""How many of those terms each step takes."""
+_BITS_BELOW_LOGARITHM = 0.045
+"""A float's bits, read as a number, fall short of its binary logarithm by 0 to twice this."""
+
+
+@expansion
+def power(x: Num, y: Num) -> Num:
+    if x.element.kind != "f":
+        return integer_power(x, y)
+    a = abs(x)
+    log, log_low = log_as_pair(a)
+    bounded = bounded_exponent(y)
+    high, low = two_product(log, bounded)
+    magnitude = exp_of_pair(high, fma(log_low, bounded, low))
+
+    def negative_or_special() -> Num:
+        is_extreme = a.eq(0) | isinf(a)
+        size = select(is_extreme, select(a.eq(0) ^ (y > 0), x.like(math.inf), 0), magnitude)
+        has_no_value = isnan(x) | isnan(y) | ((x < 0) & ~is_extreme & ~is_whole(y))
+        result = select(has_no_value, math.nan, select(signbit(x) & is_odd(y), -size, size))
+        return select(x.eq(1) | y.eq(0), 1, result)
+
+    return unless_rare(~((x > 0) & (x < math.inf)) | isnan(y), magnitude, negative_or_special)
+
+
+def bounded_exponent(y: Num) -> Num:
+    """Beyond these bounds, the power of every base but 1 has already overflowed or vanished."""
+    bound = 4096 / format_of(y).epsilon
+    return clamp(y, -bound, bound)
+
+
+@expansion
+def cbrt(x: Num) -> Num:
+    # Moved toward 1, away from the denormals and from overflow.
+    step, is_small = 2.0 ** format_of(x).fraction_bits, abs(x) < 1
+    a = abs(x) * select(is_small, x.like(step**3), step**-3)
+    inverse = _rough_inverse_cube_root(a)
+    for terms in _CUBE_ROOT_STEPS[x.element]:
+        error = fma(-a * inverse, inverse * inverse, 1)
+        inverse = fma(inverse * error, horner(error, _INVERSE_CUBE_ROOT_SERIES[:terms]), inverse)
+    inverse_square = inverse * inverse
+    root = a * inverse_square
+    root = fma(residual(a, root * root, root), inverse_square * (1 / 3), root)
+    root *= select(is_small, x.like(1 / step), step)
+    return select((a > 0) & (a < math.inf), copysign(root, x), x)
+
+
+def _rough_inverse_cube_root(a: Num) -> Num:
+    """Within 4%, by taking the upper 32 bits for a logarithm."""
+    form, dropped = format_of(a), a.element.bits - 32
+    one = (form.bias - _BITS_BELOW_LOGARITHM) * 2.0 ** (form.fraction_bits - dropped)
+    upper = fma((bits(a) >> dropped).to(I32).to(a.element), -1 / 3, 4 / 3 * one)
+    return (upper.to(I32).to(form.integer) << dropped).bitcast(a.element)
+
+
+@expansion
+def hypot(x: Num, y: Num) -> Num:
+    bias = format_of(x).bias
+    longer, limit, step = larger(abs(x), abs(y)), 2.0 ** (bias // 3), 2.0 ** (3 * bias // 4)
+
+    def scale(if_long: float) -> Num:
+        return select(longer > limit, if_long, select(longer < 1 / limit, x.like(1 / if_long), 1))
+
+    a, b = x * scale(1 / step), y * scale(1 / step)
+    return select(isinf(x) | isinf(y), math.inf, sqrt(fma(a, a, b * b)) * scale(step))

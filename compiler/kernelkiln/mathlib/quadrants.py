@@ -1,0 +1,90 @@
+"""Takes the whole quarter turns out of an angle.
+
+An f64 can lie within 2^-61 of a multiple of π/2, so this needs far more bits of π than a float has.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kernelkiln.dialects import scf
+from kernelkiln.dialects.num import Num, as_num, fma, select
+from kernelkiln.ir.types import F32, F64
+from kernelkiln.mathlib import coefficients
+from kernelkiln.mathlib.floats import bits, format_of, nearest_integer, upper_half
+from kernelkiln.mathlib.pairs import Pair, ordered_two_sum, residual, two_product, two_sum
+from kernelkiln.mathlib.registry import expansion
+from kernelkiln.mathlib.rounding import rint
+
+_THREE_PARTS_SUFFICE = {F32: 2.0**17, F64: 2.0**40}
+_NEGLIGIBLE = 2.0**-200
+
+
+class Angle(NamedTuple):
+    """quadrant * π/2 + high + low, where `high` is about π/4 at most."""
+
+    quadrant: Num
+    """Only its two lowest bits count."""
+    high: Num
+    low: Num
+
+
+def reduce_radians(a: Num) -> Angle:
+    """For an angle that is not negative. Infinity gives NaN."""
+    shift = format_of(a).rounding_shift
+    first, second, third = coefficients.HALF_PI[a.element]
+    shifted = fma(a, 1 / (first + second), shift)
+    k = shifted - shift
+    product, product_low = two_product(k, -second)
+    high, low = ordered_two_sum(residual(a, k, first), product)
+    usual = bits(shifted), high, low + fma(k, -third, product_low)
+    is_huge = a >= _THREE_PARTS_SUFFICE[a.element]
+    return Angle(*scf.choose(is_huge, lambda: _reduce_huge(a), lambda: usual, rare=True))
+
+
+def reduce_half_turns(x: Num) -> Angle:
+    """The angle πx."""
+    quarters = 4 * (0.5 * x - rint(0.5 * x))
+    k = nearest_integer(quarters)
+    return Angle(_low_bits(k), *_in_radians(quarters - k, x.like(0)))
+
+
+def _reduce_huge(a: Num) -> Angle:
+    """Payne and Hanek's method, in f64: multiply by 2/π a digit at a time, and drop whole turns.
+
+    Every product is exact. All lanes go through all the digits, so none needs a table of its own.
+    """
+    digits = coefficients.TWO_OVER_PI_DIGITS[a.element]
+    wide = a.to(F64)
+    parts = [wide] if a.element is F32 else [upper_half(wide), wide - upper_half(wide)]
+
+    def next_digit(position: Num, state: list[Num]) -> list[Num]:
+        quadrant, high, low, *parts = state
+        digit = as_num(digits[0], F64)
+        for number, candidate in enumerate(digits[1:], 1):
+            digit = select(position.eq(number), candidate, digit)
+        for part in parts:
+            turns = part * (digit * 0.25)
+            total, lost = two_sum(high, 4 * (turns - rint(turns)))
+            whole = nearest_integer(total)
+            quadrant += whole
+            high, low = two_sum(total - whole, low + lost)
+        # Left to shrink, the parts would become denormals, which are slow.
+        moved = (part * 2.0**-coefficients.DIGIT_BITS for part in parts)
+        return [quadrant, high, low, *(select(part < _NEGLIGIBLE, 0, part) for part in moved)]
+
+    zero = wide.like(0)
+    quadrant, high, low, *_ = scf.fold(0, len(digits), 1, [zero, zero, zero, *parts], next_digit)
+    if a.element is F32:
+        high, low = high.to(F32), (high - high.to(F32).to(F64)).to(F32)
+    return Angle(_low_bits(quadrant.to(a.element)), *_in_radians(high, low))
+
+
+def _in_radians(quarters: Num, quarters_low: Num) -> Pair:
+    first, second, _ = coefficients.HALF_PI[quarters.element]
+    high, low = two_product(quarters, first)
+    return high, fma(quarters_low, first, fma(quarters, second, low))
+
+
+def _low_bits(whole: Num) -> Num:
+    return bits(whole + format_of(whole).rounding_shift)

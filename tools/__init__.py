@@ -1,0 +1,1 @@
+"""Scripts for those who work on kernelkiln. Run each with `python -m tools.<name>`."""
