@@ -70,7 +70,9 @@ def derive(fit: Fit) -> tuple[list[float], Real]:
     angles = (mp.pi * (i + 0.5) / GRID_POINTS for i in range(GRID_POINTS))
     xs = [fit.low + (fit.high - fit.low) * (1 - mp.cos(angle)) / 2 for angle in angles]
     targets = [fit.function(x) for x in xs]
-    weights = [abs(fit.weight(x) if fit.weight else 1 / t) for x, t in zip(xs, targets, strict=True)]
+    weights = [
+        abs(fit.weight(x) if fit.weight else 1 / t) for x, t in zip(xs, targets, strict=True)
+    ]
     coefficients = [mp.mpf(0)] * fit.terms
 
     def errors() -> list[Real]:
@@ -88,5 +90,3 @@ def derive(fit: Fit) -> tuple[list[float], Real]:
 
 def _polynomial(coefficients: list[Real], x: Real) -> Real:
     return functools.reduce(lambda total, c: total * x + c, reversed(coefficients))
-
-

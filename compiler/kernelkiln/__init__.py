@@ -5,6 +5,7 @@ Every other module is private.
 """
 
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend.complex_parts import complex
 from kernelkiln.frontend.custom_reduce import reduce
 from kernelkiln.frontend.spec import kernel
 from kernelkiln.frontend.stand_ins import (
@@ -29,6 +30,7 @@ __all__ = [
     "DeviceError",
     "arange",
     "asarray",
+    "complex",
     "digamma",
     "erf",
     "erfc",

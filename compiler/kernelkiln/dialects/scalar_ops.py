@@ -43,12 +43,21 @@ class ScalarOp:
 
 
 def _cast(x: Any, dtype: np.dtype[Any]) -> Any:
-    if x.dtype.kind != "f" or dtype.kind not in "iu":
+    if x.dtype.kind == "c" and dtype.kind not in "bc":
+        x = x.real
+    if x.dtype.kind in "biu" or dtype.kind not in "iu":
         return x.astype(dtype)
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     wide = x.astype(np.float64)
     inside = np.where((wide > low) & (wide < high + 1.0), wide, 0).astype(dtype)
     return np.select([wide <= low, wide >= high + 1.0], [dtype.type(low), dtype.type(high)], inside)
+
+
+def _complex(real: Any, imaginary: Any) -> Any:
+    """Not `real + 1j * imaginary`, which would turn an infinite part into NaN."""
+    result = np.array(real, np.result_type(real, np.complex64))
+    result.imag = imaginary
+    return result[()]
 
 
 def _bitwise_count(x: Any) -> Any:
@@ -86,7 +95,7 @@ _TABLE = (
     ScalarOp("arith.bitcast", 1, "iuf", cost=0, result="stated", reference=lambda x, t: x.view(t)),
     ScalarOp("arith.real", 1, "c", cost=0, result="real", reference=np.real),
     ScalarOp("arith.imag", 1, "c", cost=0, result="real", reference=np.imag),
-    ScalarOp("arith.complex", 2, "f", cost=0, result="complex"),
+    ScalarOp("arith.complex", 2, "f", cost=0, result="complex", reference=_complex),
     # Fused where `arith.has "fma"`; a multiply and an add elsewhere.
     ScalarOp("arith.fma", 3, "f"),
     # These are fast only where `arith.has "rounding"`.

@@ -11,7 +11,13 @@ from kernelkiln.ir.syntax import OpParser, OpPrinter
 from kernelkiln.ir.types import BOOL, I64
 
 
-class For(Op, name="scf.for"):
+class _Structured(Op):
+    @property
+    def pure(self) -> bool:  # type: ignore[override]
+        return all(op.pure for region in self.regions for op in region.body)
+
+
+class For(_Structured, name="scf.for"):
     """Operands: start, stop, a positive step, then the first values of what the loop carries."""
 
     terminator = "scf.yield"
@@ -59,7 +65,7 @@ class For(Op, name="scf.for"):
         return cls(name, operands, results, {}, [body], None)
 
 
-class If(Op, name="scf.if"):
+class If(_Structured, name="scf.if"):
     terminator = "scf.yield"
     arity = (1, None, 2)
     rare = Attribute(False)

@@ -24,7 +24,7 @@ from kernelkiln.frontend.operands import (
 )
 from kernelkiln.frontend.traced import Traced, handles, unsupported
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.types import BOOL, U64, Scalar
+from kernelkiln.ir.types import BOOL, I64, U64, Scalar
 
 _OPS = {
     (ufunc, kind): op.name
@@ -89,6 +89,8 @@ def loop_types(ufunc: np.ufunc, *inputs: Any) -> list[Scalar]:
     classes = [promotion_class(operand) for operand in inputs]
     if ufunc.__name__.startswith("logical_"):
         return [BOOL] * len(inputs)
+    if ufunc.__name__ in _COMPARISONS and all(each is int for each in classes):
+        return [I64] * len(inputs)  # NumPy would compare them as objects.
     try:
         resolved = ufunc.resolve_dtypes((*classes, *[None] * ufunc.nout))
     except TypeError as fault:
@@ -153,7 +155,12 @@ _FLOAT_POWERS: dict[float, Callable[[Any], Any]] = {
     3: lambda x: x * x * x,
     4: lambda x: np.square(x * x),
 }
-_COMPLEX_POWERS: dict[float, Callable[[Any], Any]] = {-1: np.reciprocal, 0.5: np.sqrt, 2: np.square}
+_COMPLEX_POWERS: dict[float, Callable[[Any], Any]] = {
+    -1: np.reciprocal,
+    0.5: np.sqrt,
+    1: np.positive,
+    2: np.square,
+}
 
 
 def _unchanged(x: Any) -> Traced:

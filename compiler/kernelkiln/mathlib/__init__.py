@@ -4,9 +4,23 @@ The functions here work on scalars; the schedules turn them into vector code. Th
 bounds with and without FMA, and must be safe on any input, since unused lanes compute too.
 """
 
-from kernelkiln.mathlib import basic, error_function, exponential, integer, logarithm, rounding
+# Importing a module registers its functions.
+from kernelkiln.mathlib import (  # noqa: F401
+    basic,
+    division,
+    error_function,
+    exponential,
+    gamma,
+    hyperbolic,
+    integer,
+    inverse_trigonometric,
+    logarithm,
+    power,
+    representation,
+    rounding,
+    trigonometric,
+    zeta,
+)
 from kernelkiln.mathlib.registry import EXPANSIONS
 
-__all__ = [
-    "EXPANSIONS", "basic", "error_function", "exponential", "integer", "logarithm", "rounding",
-]  # fmt: skip
+__all__ = ["EXPANSIONS"]

@@ -8,7 +8,12 @@ from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import Num, select, smaller
 from kernelkiln.mathlib import integer
 from kernelkiln.mathlib.floats import (
-    copysign, format_of, nearest_integer, power_of_two, unless_done, unless_rare,
+    copysign,
+    format_of,
+    nearest_integer,
+    power_of_two,
+    unless_done,
+    unless_rare,
 )
 from kernelkiln.mathlib.pairs import residual
 from kernelkiln.mathlib.registry import expansion
@@ -19,7 +24,7 @@ from kernelkiln.mathlib.rounding import floor
 @expansion
 def fmod(a: Num, b: Num) -> Num:
     if a.element.kind != "f":
-        return integer.truncated_remainder(a, b)
+        return integer.fmod(a, b)
     form, x, y = format_of(a), abs(a), abs(b)
     takes_one_step = (x / y < 2.0 ** (form.fraction_bits - 1)) & (x + y < 2.0**form.bias)
     return copysign(unless_rare(~takes_one_step, _short_rest(x, y), lambda: _long_rest(x, y)), a)
@@ -28,7 +33,7 @@ def fmod(a: Num, b: Num) -> Num:
 @expansion
 def remainder(a: Num, b: Num) -> Num:
     if a.element.kind != "f":
-        return integer.floored_remainder(a, b)
+        return integer.remainder(a, b)
     rest = fmod(a, b)
     return copysign(select(_has_other_sign(rest, b), rest + b, rest), b)
 
@@ -36,7 +41,7 @@ def remainder(a: Num, b: Num) -> Num:
 @expansion
 def floor_divide(a: Num, b: Num) -> Num:
     if a.element.kind != "f":
-        return integer.floored_quotient(a, b)
+        return integer.floor_divide(a, b)
     rest = fmod(a, b)
     nearly_whole = (a - rest) / b
     nearly_whole = select(_has_other_sign(rest, b), nearly_whole - 1, nearly_whole)

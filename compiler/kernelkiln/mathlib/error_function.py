@@ -8,9 +8,9 @@ from kernelkiln.dialects.num import Num, fma, select, smaller
 from kernelkiln.ir.types import F32, F64
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.exponential import exp_of_ordinary, exp_of_pair
+from kernelkiln.mathlib.floats import copysign, horner, sqrt, unless_rare
 from kernelkiln.mathlib.logarithm import log
 from kernelkiln.mathlib.pairs import two_product
-from kernelkiln.mathlib.floats import copysign, horner, sqrt, unless_rare
 from kernelkiln.mathlib.registry import expansion
 
 _ROUNDS_TO_ONE = {F32: 4.0, F64: 6.0}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from kernelkiln.dialects.num import Num, Operand, fma, select
+from kernelkiln.dialects.num import Num, fma, select
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.floats import bits, clamp, format_of, horner, power_of_two, unless_rare
 from kernelkiln.mathlib.pairs import ordered_two_sum

@@ -31,7 +31,9 @@ def lgamma(x: Num) -> Num:
     for step in range(2, STIRLING_START):
         factors = select(whole > step, factors * (t + step), factors)
     logarithm = log(select(is_large, a, factors))
-    near = fma(t, horner(t, coefficients.LGAMMA[x.element]), select(whole < 2, -logarithm, logarithm))
+    near = fma(
+        t, horner(t, coefficients.LGAMMA[x.element]), select(whole < 2, -logarithm, logarithm)
+    )
     far = fma(a - 0.5, logarithm - 1, (HALF_LOG_TWO_PI - 0.5) + stirling_correction(a))
     positive = select(is_large, far, near)
 

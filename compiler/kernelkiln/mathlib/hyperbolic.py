@@ -74,12 +74,12 @@ def _sum_of_exponentials(a: Num, sign: int) -> Num:
     # Halved, as cosh(k ln 2) can overflow where the result does not.
     rising = power_of_two(parts.k - 2)
     falling = sign * power_of_two(-2 - smaller(parts.k, form.fraction_bits))
-    value, slope = rising + falling, rising - falling
+    (value, value_low), slope = ordered_two_sum(rising, falling), rising - falling
     r = parts.high + parts.low
     z = r * r
     odd = fma(r * z, horner(z, coefficients.SINH[a.element]), parts.low)
     even = z * horner(z, coefficients.COSH[a.element])
-    return 2 * (fma(slope, parts.high, value) + fma(slope, odd, value * even))
+    return 2 * (fma(slope, parts.high, value) + fma(slope, odd, fma(value, even, value_low)))
 
 
 def _log1p_or_log_of_double(high: Num, low: Num, x: Num) -> Num:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import Num, larger, select, smaller
-from kernelkiln.mathlib.floats import unless_done
 from kernelkiln.ir.types import integer
+from kernelkiln.mathlib.floats import unless_done
 from kernelkiln.mathlib.registry import expansion
 
 
-def floored_quotient(a: Num, b: Num) -> Num:
+def floor_divide(a: Num, b: Num) -> Num:
     divisor = _safe_divisor(b)
     quotient = a // divisor
     if a.element.kind == "i":
@@ -18,12 +18,12 @@ def floored_quotient(a: Num, b: Num) -> Num:
     return select(b.eq(0), 0, quotient)
 
 
-def floored_remainder(a: Num, b: Num) -> Num:
-    rest = truncated_remainder(a, b)
+def remainder(a: Num, b: Num) -> Num:
+    rest = fmod(a, b)
     return select(_has_other_sign(rest, b), rest + b, rest) if a.element.kind == "i" else rest
 
 
-def truncated_remainder(a: Num, b: Num) -> Num:
+def fmod(a: Num, b: Num) -> Num:
     return a % _safe_divisor(b)
 
 

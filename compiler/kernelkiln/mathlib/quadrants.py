@@ -13,7 +13,6 @@ from kernelkiln.ir.types import F32, F64
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.floats import bits, format_of, nearest_integer, upper_half
 from kernelkiln.mathlib.pairs import Pair, ordered_two_sum, residual, two_product, two_sum
-from kernelkiln.mathlib.registry import expansion
 from kernelkiln.mathlib.rounding import rint
 
 _THREE_PARTS_SUFFICE = {F32: 2.0**17, F64: 2.0**40}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from kernelkiln.dialects.num import Num, select
-from kernelkiln.ir.types import F16, I32, integer
+from kernelkiln.ir.types import I32
 from kernelkiln.mathlib.basic import isfinite, isnan
 from kernelkiln.mathlib.floats import bits, clamp, format_of, nearest_integer, power_of_two
 from kernelkiln.mathlib.pairs import Pair
@@ -47,7 +47,7 @@ def ldexp(x: Num, exponent: Num) -> Num:
 
 @expansion
 def nextafter(x: Num, toward: Num) -> Num:
-    own, target = _bits(x), _bits(toward)
+    own, target = bits(x), bits(toward)
     from_zero = (target & -(1 << (x.element.bits - 1))) | 1
     stepped = select(x.eq(0), from_zero, select((x < toward) ^ (own < 0), own + 1, own - 1))
     result = select(x.eq(toward), toward, stepped.bitcast(x.element))
@@ -56,12 +56,5 @@ def nextafter(x: Num, toward: Num) -> Num:
 
 @expansion
 def spacing(x: Num) -> Num:
-    """NumPy steps away from zero, except in f16, where it steps upward."""
-    own = _bits(select(x.eq(0), 0, x))
-    stepped = select(own < 0, own - 1, own + 1) if x.element is F16 else own + 1
-    return select(abs(x) < math.inf, stepped.bitcast(x.element) - x, math.nan)
-
-
-def _bits(x: Num) -> Num:
-    """Also of the 16-bit floats, whose neighbours cannot be found in f32."""
-    return x.bitcast(integer(x.element.bits))
+    """The step away from zero. From either zero it is positive."""
+    return select(isfinite(x), (bits(x + 0) + 1).bitcast(x.element) - x, math.nan)
