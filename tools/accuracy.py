@@ -9,7 +9,7 @@ from typing import Any
 
 import mpmath as mp
 import numpy as np
-import scipy.special
+import scipy.special  # type: ignore[import-untyped]
 
 from tools.math_kernels import GROUPS
 
@@ -25,7 +25,7 @@ def anything(rng: np.random.Generator, dtype: Any, count: int) -> Array:
 
 def _spread(rng: np.random.Generator, low: float, high: float, count: int) -> Array:
     """Of either sign, with a binary logarithm between `low` and `high`."""
-    return rng.choice([-1, 1], count) * np.exp2(rng.uniform(low, high, count))
+    return np.asarray(rng.choice([-1, 1], count) * np.exp2(rng.uniform(low, high, count)))
 
 
 def _mixed(rng: np.random.Generator, dtype: Any, count: int) -> Array:
@@ -153,7 +153,9 @@ def ulps(actual: Array, exact: Array, floor: Any = 0) -> Array:
         errors = np.ldexp(abs(got - wanted), limits.nmant + 1 - np.frexp(size)[1]).astype(float)
     is_wrong = (exact == 0) & (np.signbit(actual) != np.signbit(exact))
     is_wrong |= np.isnan(errors) | (np.isinf(exact) & (actual != exact))
-    return np.where(np.isnan(actual) & np.isnan(exact), 0, np.where(is_wrong, np.inf, errors))
+    errors[is_wrong] = np.inf
+    errors[np.isnan(actual) & np.isnan(exact)] = 0
+    return np.asarray(errors)
 
 
 def _lgamma(x: Array) -> Array:
