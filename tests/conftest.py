@@ -1,24 +1,41 @@
+import os
+
 import numpy as np
 import pytest
 
 import support
 
 
-@pytest.fixture(scope="module", params=support.LEVELS)
+def pytest_configure(config):
+    os.environ["KERNELKILN_CACHE_DIR"] = str(support.BUILDS / "cache")
+    config.addinivalue_line("markers", "cpu_only: leave out the simulated GPUs")
+    config.addinivalue_line("markers", "gpu_only: leave out the CPU's ISA levels")
+
+
+def pytest_collection_modifyitems(items):
+    def is_wanted(item):
+        machine = item.callspec.params.get("machine") if hasattr(item, "callspec") else None
+        excluding = "cpu_only" if machine in support.GPU_MACHINES else "gpu_only"
+        return machine is None or not item.get_closest_marker(excluding)
+
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="module", params=support.LEVELS + support.GPUS)
 def machine(request):
-    """Each way to run a kernel here."""
+    """Each way to run a kernel here. The GPUs are simulated."""
     return request.param
 
 
 @pytest.fixture(scope="module")
 def lib(request, machine):
     """The kernels of the test's own module, on each machine."""
-    return support.load_with(support.build(request.path), KERNELKILN_CPU=machine)
+    return support.library_on(machine, request.path)
 
 
 @pytest.fixture(scope="module")
 def fused(machine):
-    return support.load_with(support.FUSED, KERNELKILN_CPU=machine)
+    return support.load_on(machine, support.FUSED)
 
 
 @pytest.fixture

@@ -4,13 +4,16 @@ A test module is its own spec: the `lib` fixture builds the kernels that it defi
 kept under generated/.tests, so that running a test again compiles only what has changed.
 """
 
+import atexit
+import ctypes
 import os
 import platform
 import shutil
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
@@ -20,6 +23,8 @@ import kernelkiln as kk
 from kernelkiln.build import steps
 from kernelkiln.build.library import read_library
 from kernelkiln.build.workers import Workers
+from kernelkiln.simulator.session import Session
+from kernelkiln.targets import GPUS as ALL_GPUS
 
 ROOT = Path(__file__).parents[1]
 FUSED = ROOT / "generated/fused"
@@ -36,16 +41,25 @@ def runnable_levels():
 
 
 LEVELS = runnable_levels()
+GPUS = ["cuda", "hip"]
+
+# The simulated devices of this process, and what each machine builds for and runs on.
+DEVICES = ["sm_90", "sm_90", "sm_80", "gfx942", "gfx942", "gfx1100"]
+GPU_MACHINES = {
+    "cuda": (("sm_90", "gfx942"), "cuda"),
+    "hip": (("sm_90", "gfx942"), "hip"),
+    "gfx1100": (("gfx1100",), "hip:2"),
+}
 
 
 @cache
-def build(spec, targets=tuple(LEVELS), name=None):
+def build(spec, targets=tuple(LEVELS), name=None, under=BUILDS):
     """The folder of the library built from one spec file."""
     name = name or Path(spec).stem
     library = read_library(name, [Path(spec)], targets, {})
     with Workers() as workers:
-        steps.build(library, BUILDS / name, workers, 2, None, lambda message: None)
-    return BUILDS / name
+        steps.build(library, under / name, workers, 2, None, lambda message: None)
+    return under / name
 
 
 def load_with(folder, **environment):
@@ -53,6 +67,86 @@ def load_with(folder, **environment):
     (file,) = Path(folder).glob("lib*.so")
     with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, environment):
         return kk.load(shutil.copy(file, scratch))
+
+
+def library_on(machine, spec):
+    """A spec's kernels on an ISA level or one of GPU_MACHINES. Only that kind of code is built."""
+    if machine not in GPU_MACHINES:
+        return load_on(machine, build(spec))
+    targets, _ = GPU_MACHINES[machine]
+    return load_on(machine, build(spec, targets, under=BUILDS / "-".join(targets)))
+
+
+def load_on(machine, folder):
+    if machine not in GPU_MACHINES:
+        return load_with(folder, KERNELKILN_CPU=machine)
+    simulation().add_library(folder)
+    return OnDevice(kk.load(folder), GPU_MACHINES[machine][1])
+
+
+class OnDevice:
+    """A library whose kernels have another default for `device`."""
+
+    def __init__(self, library, device):
+        self.library, self.device = library, device
+
+    def __getattr__(self, name):
+        return partial(getattr(self.library, name), device=self.device)
+
+
+@cache
+def simulation():
+    """Loads the stand-in drivers into this process, where the runtime then finds them by name."""
+    folder = tempfile.mkdtemp(prefix="kernelkiln-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    session = Session(Path(folder), [ALL_GPUS[name] for name in DEVICES], platform.machine())
+    os.environ.update(session.settings)
+    with mock.patch.dict(os.environ):
+        for device in GPUS:
+            os.environ.pop(f"{device.upper()}_VISIBLE_DEVICES", None)
+            api = ctypes.CDLL(session.driver(device))
+            assert (api.cuInit if device == "cuda" else api.hipInit)(0) == 0
+    return session
+
+
+class Driver:
+    """A stand-in driver in this process, with the hooks that it has for tests."""
+
+    def __init__(self, device):
+        self.api = ctypes.CDLL(simulation().driver(device))
+
+    def calls(self, function):
+        return self.api.kernelkiln_simulator_calls(function.encode())
+
+    def fail_next(self, function, status, after=0):
+        """Once, when `after` more calls of it have gone through."""
+        self.api.kernelkiln_simulator_fail(function.encode(), status, after)
+
+    @property
+    def live_allocations(self):
+        return self.api.kernelkiln_simulator_allocations()
+
+    @property
+    def faults(self):
+        """How many there have been, once all queued work has run."""
+        return self.api.kernelkiln_simulator_faults()
+
+    @contextmanager
+    def launches(self):
+        """A list that holds, afterwards, each launch's kernel name, blocks and threads."""
+        seen = []
+        with tempfile.TemporaryFile("w+") as log:
+            self.api.kernelkiln_simulator_log(log.fileno())
+            try:
+                yield seen
+            finally:
+                self.api.kernelkiln_simulator_log(-1)
+            log.seek(0)
+            lines = map(str.split, log)
+            seen.extend((name, int(blocks), int(threads)) for _, name, blocks, threads in lines)
+
+
+driver = cache(Driver)
 
 
 def kernelkiln(*arguments, **options):

@@ -23,7 +23,7 @@ def spec(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lib(spec, machine):
-    return support.load_with(support.build(spec), KERNELKILN_CPU=machine)
+    return support.library_on(machine, spec)
 
 
 def reference(program):

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Sequence
 
 from kernelkiln import abi
-from kernelkiln.build import disk_cache, fingerprint
+from kernelkiln.build import disk_cache, fingerprint, simulated_images
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.workers import Workers
 from kernelkiln.diagnostics import CompileError
@@ -39,6 +39,7 @@ def shared_object(
     if archive is None:
         archive = _compiler.compile(code, target, runtime_symbols, key)
         disk_cache.write(archive)
+    simulated_images.offer(archive)
     return archive.object_code
 
 

@@ -6,10 +6,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from kernelkiln.cli import build, opt
+from kernelkiln.cli import build, opt, simulate
 from kernelkiln.diagnostics import CompileError
 
-_COMMANDS = {"build": build, "opt": opt}
+_COMMANDS = {"build": build, "opt": opt, "simulate": simulate}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run, usage_error=command.error)
-    arguments = parser.parse_args(argv)
+    arguments = _parse(parser, list(sys.argv[1:] if argv is None else argv))
     try:
         status: int = arguments.run(arguments)
     except CompileError as error:
@@ -40,3 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return status
     return 1
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """argparse would take the command that `simulate` runs for more libraries."""
+    if words[:1] != ["simulate"] or "--" not in words:
+        return parser.parse_args(words)
+    split = words.index("--")
+    arguments = parser.parse_args(words[:split])
+    arguments.command = words[split + 1 :]
+    return arguments

@@ -1,0 +1,98 @@
+"""Run a command with stand-in CUDA and HIP drivers, which execute GPU code on the CPU.
+
+    kernelkiln simulate generated/demo --arch sm_90 -- pytest
+
+The exit status is the command's own, or 1 if it succeeds in spite of a fault or a leak on a device.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.loader.library import find_library
+from kernelkiln.simulator.session import Session
+from kernelkiln.targets import GPUS, Gpu, Targets
+
+_MAX_DEVICES = 16
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s LIB... [--arch GPU]... -- COMMAND..."
+    parser.set_defaults(command=[])
+    parser.add_argument(
+        "libraries", metavar="LIB", nargs="+", type=Path, help="a library's folder or its .so"
+    )
+    parser.add_argument(
+        "--arch",
+        metavar="GPU",
+        action="append",
+        default=[],
+        choices=GPUS,
+        help="a GPU to imitate, such as sm_90 or gfx1100; each use adds a device"
+        " (default: each vendor's first target)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.command:
+        arguments.usage_error("name the command to run after --")
+    if len(arguments.arch) > _MAX_DEVICES:
+        arguments.usage_error(f"there can be at most {_MAX_DEVICES} devices")
+    folders = [find_library(path).parent for path in arguments.libraries]
+    targets = list(map(_targets, folders))
+    gpus = _devices([GPUS[name] for name in arguments.arch], targets)
+    with tempfile.TemporaryDirectory(prefix="kernelkiln-", ignore_cleanup_errors=True) as scratch:
+        session = Session(Path(scratch), gpus, targets[0].host.architecture)
+        for folder in folders:
+            session.add_library(folder)
+        status = _run_to_its_end(arguments.command, session.environment)
+        problems = list(session.problems())
+    for problem in problems:
+        print(f"error: {problem}", file=sys.stderr)
+    return status or int(bool(problems))
+
+
+def _targets(folder: Path) -> Targets:
+    advice = "simulate needs the whole folder that `kernelkiln build` wrote; a wheel has only part"
+    try:
+        manifest = json.loads((folder / "manifest.json").read_bytes())
+        targets = Targets.of(manifest["targets"])
+    except (OSError, ValueError, LookupError, TypeError):
+        raise CompileError(f"{folder} has no readable manifest.json", note=advice) from None
+    has_images = any(manifest.get("gpu_resources", {}).values())
+    if has_images and not (folder / "llvm").is_dir():
+        raise CompileError(f"{folder} has no llvm/ folder, with its GPU code", note=advice)
+    return targets
+
+
+def _devices(chosen: list[Gpu], targets: Sequence[Targets]) -> list[Gpu]:
+    for gpu in (gpu for library in targets for gpu in library.gpus):
+        if all(gpu.device != other.device for other in chosen):
+            chosen.append(gpu)
+    if not chosen:
+        raise CompileError(
+            "no library has a GPU target, so there is nothing to simulate",
+            note="build with --target sm_90 or --target gfx942",
+        )
+    return chosen
+
+
+def _run_to_its_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """The drivers must outlast it. Ctrl-C reaches it by itself; a request to end is passed on."""
+    with subprocess.Popen(command, env=environment) as child:
+        handlers = {
+            signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
+            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: child.terminate()),
+        }
+        status = child.wait()
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    return status if status >= 0 else 128 - status

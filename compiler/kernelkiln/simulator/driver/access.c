@@ -1,0 +1,99 @@
+/* Every load and store of a kernel comes here, to be checked and to get the host's address. */
+#include "driver.h"
+
+/* translate.py has the same numbers. A kind is twice the LLVM address space, plus 1 for a store. */
+enum { GENERIC_SPACE = 0, SHARED_SPACE = 3, SHARED_TAG = 7 };
+enum { SHARED_BYTES = 64 << 10, MAX_ARRAYS = 1024, ARRAY_ALIGNMENT = 16, SEVERAL = -1 };
+
+/* Who has touched a byte of shared memory, and in which of the phases that barriers part. */
+typedef struct {
+    uint32_t phase;
+    int thread;
+} touch;
+
+static _Alignas(64) char shared[SHARED_BYTES + MAX_ARRAYS * ARRAY_ALIGNMENT];
+static touch touches[sizeof shared][2];
+static int starts[MAX_ARRAYS];
+static uint32_t phase;
+
+void pass_barrier(void) { phase++; }
+
+void reset_shared_memory(void) {
+    const size_list *arrays = &running.kernel->shared_arrays;
+    int used = 0;
+    for (int i = 0; i < arrays->count && i < MAX_ARRAYS; i++) {
+        starts[i] = used;
+        used += (arrays->sizes[i] + ARRAY_ALIGNMENT - 1) & -ARRAY_ALIGNMENT;
+    }
+    poison(shared, used);
+    phase++;
+}
+
+static const char *verb(bool is_store) { return is_store ? "store" : "load"; }
+
+/* Two stores are let through: the lanes of a wave often store the one value that they share. */
+static void check_for_race(int start, uint32_t bytes, bool is_store, int line) {
+    for (uint32_t byte = start; byte < start + bytes; byte++) {
+        touch *same = &touches[byte][is_store], *opposite = &touches[byte][!is_store];
+        if (opposite->phase == phase && opposite->thread != running.thread)
+            stop_kernel(LAUNCH_FAILED, line,
+                        "race in shared memory: no barrier parts this %s from another thread's %s",
+                        verb(is_store), verb(!is_store));
+        bool is_shared = same->phase == phase && same->thread != running.thread;
+        *same = (touch){phase, is_shared ? SEVERAL : running.thread};
+    }
+}
+
+static char *shared_access(uint64_t address, uint32_t bytes, bool is_store, int line) {
+    const size_list *arrays = &running.kernel->shared_arrays;
+    uint64_t array = (address ^ (uint64_t)SHARED_TAG << TAG_SHIFT) >> WINDOW_BITS;
+    if (array >= (uint64_t)arrays->count || array >= MAX_ARRAYS)
+        stop_kernel(ILLEGAL_ADDRESS, line, "out-of-bounds %s at %#" PRIx64 ", in no shared array",
+                    verb(is_store), address);
+    int64_t offset = address % (2 * WINDOW_START) - WINDOW_START;
+    if (offset < 0 || offset + bytes > arrays->sizes[array])
+        stop_kernel(ILLEGAL_ADDRESS, line,
+                    "out-of-bounds %s of %u bytes at offset %" PRId64 " of a shared array of %d",
+                    verb(is_store), bytes, offset, arrays->sizes[array]);
+    check_for_race(starts[array] + offset, bytes, is_store, line);
+    return shared + starts[array] + offset;
+}
+
+static char *global_access(uint64_t address, uint32_t bytes, bool is_store, int line) {
+    const kernel *kernel = running.kernel;
+    const allocation *found = allocation_near(address);
+    if (!found) {
+        bool is_constant = address >= kernel->constants_start && address < kernel->constants_end;
+        if ((is_constant && !is_store) || is_on_a_thread_stack(address)) return (char *)address;
+        stop_kernel(ILLEGAL_ADDRESS, line, "out-of-bounds %s at %#" PRIx64 ", not device memory",
+                    verb(is_store), address);
+    }
+    if (!holds(found, address, bytes))
+        stop_kernel(ILLEGAL_ADDRESS, line,
+                    "out-of-bounds %s of %u bytes at offset %" PRId64
+                    " of an allocation of %" PRId64,
+                    verb(is_store), bytes, (int64_t)(address - found->address), found->size);
+    if (!found->storage)
+        stop_kernel(ILLEGAL_ADDRESS, line,
+                    "%s in memory that, in stream order, is freed or not yet allocated",
+                    verb(is_store));
+    if (found->context->device != kernel->context->device && !found->is_on_host)
+        stop_kernel(ILLEGAL_ADDRESS, line, "%s on device %d in the memory of device %d",
+                    verb(is_store), kernel->context->device, found->context->device);
+    return found->storage + (address - found->address);
+}
+
+char *checked_access(uint64_t address, uint32_t bytes, uint32_t align, uint32_t kind, int line) {
+    bool is_store = kind % 2;
+    int space = kind / 2;
+    bool is_shared =
+        space == GENERIC_SPACE ? address >> TAG_SHIFT == SHARED_TAG : space == SHARED_SPACE;
+    running.kernel->steps++;
+    char *storage = is_shared ? shared_access(address, bytes, is_store, line)
+                              : global_access(address, bytes, is_store, line);
+    if (address & (align - 1))
+        stop_kernel(vendor.is_hip ? ILLEGAL_ADDRESS : MISALIGNED_ADDRESS, line,
+                    "misaligned %s: %#" PRIx64 " is not a multiple of %u", verb(is_store), address,
+                    align);
+    return storage;
+}

@@ -1,0 +1,77 @@
+"""Shared objects for the host: the drivers, and the translated kernels. Both are cached."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from kernelkiln.backend.link import C_FLAGS, OLDEST_GLIBC
+from kernelkiln.backend.zig import run_zig
+from kernelkiln.build import disk_cache
+from kernelkiln.build.archive import Archive
+from kernelkiln.build.fingerprint import digest
+
+SONAMES = {"cuda": "libcuda.so.1", "hip": "libamdhip64.so.7"}
+
+_DRIVER = Path(__file__).with_name("driver")
+_FORMAT_VERSION = 1
+
+
+def driver(device: str, architecture: str) -> bytes:
+    other_fronts = SONAMES.keys() - {device}
+    files = sorted(path for path in _DRIVER.glob("*.[ch]") if path.stem not in other_fronts)
+    sources = [path for path in files if path.suffix == ".c"]
+    flags = [*C_FLAGS, f"-Wl,-soname,{SONAMES[device]}", "-Wl,-z,nodelete"]
+    return _cached(
+        [architecture, *flags, *(path.read_text() for path in files)],
+        lambda: _link(architecture, [*flags, *sources], b""),
+    )
+
+
+def kernel(text: str, architecture: str, optimise: bool) -> bytes:
+    processor = _processor(architecture)
+
+    def make() -> bytes:
+        from kernelkiln.backend import simulator_codegen  # Slow to import; no use on a cache hit.
+
+        triple = f"{architecture}-unknown-linux-gnu"
+        code = simulator_codegen.compile_to_object(text, triple, processor, optimise)
+        return _link(architecture, ["code.o"], code)
+
+    return _cached([architecture, processor, str(optimise), text], make)
+
+
+def _cached(inputs: list[str], make: Callable[[], bytes]) -> bytes:
+    key = digest(_tools(), *inputs)
+    archive = disk_cache.read(key)
+    if archive is None:
+        archive = Archive(key, make(), {}, {})
+        disk_cache.write(archive)
+    return archive.object_code
+
+
+@cache
+def _tools() -> str:
+    return f"simulator {_FORMAT_VERSION} {version('llvmlite')} {version('ziglang')}"
+
+
+@cache
+def _processor(architecture: str) -> str:
+    """On an older x86, zig's library stands in for FMA and the conversions of f16."""
+    if architecture == "aarch64":
+        return "generic"
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    return "x86-64-v3" if {"avx2", "bmi2", "f16c", "fma", "movbe"} <= flags else "x86-64"
+
+
+def _link(architecture: str, arguments: list[str | Path], code: bytes) -> bytes:
+    target = f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "code.o").write_bytes(code)
+        options = "-O2", "-shared", "-s", "-Wl,-z,defs"
+        run_zig("cc", target, *options, *arguments, "-o", "linked.so", cwd=folder)
+        return (folder / "linked.so").read_bytes()
