@@ -67,7 +67,8 @@ class GpuModule:
 
     def translate(self, name: str) -> HostKernel:
         first_line, source = self._definitions[f"@{name}"]
-        parts, shared = [], {}
+        parts: list[str] = []
+        shared = {}
         for symbol in self._reached_from(f"@{name}"):
             line, text = self._definitions[symbol]
             if text.startswith("define"):
@@ -123,7 +124,7 @@ def _instruction(text: str, line: int) -> str:
     if _TOUCHES_MEMORY.match(text):
         raise CompileError(f"the simulator cannot check `{text}`")
     if division := _DIVISION.fullmatch(text):
-        return _check_division(*division.groups(), line=line) + text
+        return _check_division(division, line) + text
     if call := _INTRINSIC.search(text):
         return text.replace(call[0], _host_call(call[1], call[2], line))
     # Threads take turns on one core, so memory needs no ordering.
@@ -142,8 +143,9 @@ def _checked_access(access: re.Match[str], line: int) -> str:
     )
 
 
-def _check_division(sign: str, type_: str, left: str, right: str, line: int) -> str:
+def _check_division(division: re.Match[str], line: int) -> str:
     """A GPU gives some number where x86 would trap."""
+    sign, type_, left, right = division.groups()
     if right.isdecimal() and int(right):
         return ""
     lanes, element = _lanes(type_)
