@@ -1,0 +1,72 @@
+"""Writes the table of what traces into docs/specs.md, by trying every ufunc on every kind of type.
+
+python tools/list_traced.py
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import kernelkiln as kk
+from kernelkiln.frontend.spec import variants_of
+from kernelkiln.frontend.trace import trace
+from kernelkiln.frontend.traced import HANDLERS
+from kernelkiln.ir.core import Region, building
+
+PAGE = Path(__file__).parents[1] / "docs/specs.md"
+KINDS = {"bool": "bool", "integers": "i32", "floats": "f32", "complex": "c64"}
+
+_SECTION = re.compile(r"(?<=list_traced.py. -->\n).*?(?=<!-- End. -->)", re.DOTALL)
+
+
+def _traces(ufunc: np.ufunc, element: str) -> bool:
+    """The last operand may also be an integer, as that of `ldexp` must be."""
+    for last in (element, "i32")[: ufunc.nin]:
+        spec = kk.kernel(f"{element}[n], {last}[n]")(lambda x, y: ufunc(*(x, y)[: ufunc.nin]))
+        try:
+            with building(Region()):
+                trace(next(variants_of("f", spec)))
+        except kk.CompileError:
+            continue
+        if last == element or ufunc is np.ldexp:
+            return True
+    return False
+
+
+def ufuncs_by_kinds() -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    ufuncs = {value.__name__: value for value in vars(np).values() if isinstance(value, np.ufunc)}
+    for name, ufunc in sorted(ufuncs.items()):
+        groups[", ".join(k for k, element in KINDS.items() if _traces(ufunc, element))].append(name)
+    return groups
+
+
+def _rows() -> Iterator[tuple[str, list[str]]]:
+    groups = ufuncs_by_kinds()
+    missing = groups.pop("", [])
+    yield from ((f"Ufuncs of {kinds}", names) for kinds, names in sorted(groups.items()))
+    for module, label in ((np, "Functions of `np`"), (np.linalg, "Functions of `np.linalg`")):
+        handled = {id(function) for function in HANDLERS}
+        yield (
+            label,
+            [name for name in sorted(module.__all__) if id(vars(module).get(name)) in handled],
+        )
+    others = {"kernel", "load"}
+    yield "Functions of `kk`", [n for n in kk.__all__ if n.islower() and n not in others]
+    yield "Ufuncs that do not trace", missing
+
+
+def page() -> str:
+    rows = (
+        f"| {label} | {' '.join(f'`{name}`' for name in names)} |\n" for label, names in _rows()
+    )
+    return _SECTION.sub(f"| | Names |\n| --- | --- |\n{''.join(rows)}", PAGE.read_text())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
