@@ -1,9 +1,9 @@
 import re
 
 import pytest
+from tools import list_traced
 
 from support import ROOT
-from tools import list_traced
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -8,6 +8,7 @@ from kernelkiln.dialects import (
     hlo,
     jit,
     llvm,
+    mem,
     ptr,
     ral,
     scf,
@@ -18,6 +19,7 @@ from kernelkiln.dialects import (
 )
 
 __all__ = [
-    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "ptr", "ral", "scf", "seq", "seqll",
+    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "mem",
+    "ptr", "ral", "scf", "seq", "seqll",
     "shape", "vector",
 ]  # fmt: skip

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelkiln.ir.core import Attribute, Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity
-from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Tensor
+from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Scalar, Tensor
 
 
 class Constant(Op, name="hlo.constant"):
@@ -103,6 +103,84 @@ class Reduce(Reduction, name="hlo.reduce"):
         self.require(all(v.shaped.shape == kept for v in self.results), "has the wrong shape")
 
 
+class Empty(Op, name="hlo.empty"):
+    """A tensor with no values yet. It is not pure, so that each one is a buffer of its own."""
+
+    arity = (0, 1, 0)
+
+
+class Update(Op, name="hlo.update"):
+    """The first operand, with `result[index] = second[$0, $1, ...]`. No element is hit twice."""
+
+    pure = True
+    arity = (2, 1, 0)
+    index = Attribute[Shape]()
+
+    def verify(self) -> None:
+        base, window = self.operands
+        self.require(base.type == self.result.type, "changes its base's type")
+        self.require(base.element is window.element, "mixes element types")
+        self.require(len(self.index) == len(base.shaped.shape), "needs an index for each axis")
+
+
+class Addresses(Op, name="hlo.addresses"):
+    """Where each element of a tensor is in memory, for `mem.gather`."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
+class Stride(Op, name="hlo.stride"):
+    """The bytes between those addresses, along an axis that is not `...`."""
+
+    pure = True
+    arity = (1, 1, 0)
+    axis = Attribute[int]()
+
+
+class Procedure(Op, name="hlo.procedure"):
+    """Runs scalar code with loops and stores once for each point of `space`, in any order.
+
+    The operands are tensors, then scalars. The first tensors, one for each result, are changed. The
+    region gets the address of each tensor's element at its entry in `indices`, then the byte strides
+    of each tensor's axes after `...`, then the scalars.
+    """
+
+    pure = True
+    isolated = True
+    terminator = "fuse.yield"
+    arity = (None, None, 1)
+    space = Attribute[Shape]()
+    indices = Attribute[tuple[Shape, ...]]()
+
+    @property
+    def tensors(self) -> list[Value]:
+        return self.operands[: len(self.indices)]
+
+    def verify(self) -> None:
+        changed = self.operands[: len(self.results)]
+        self.require(types_of(changed) == types_of(self.results), "changes a tensor's type")
+        strides = sum(len(tensor.shaped.named_shape) for tensor in self.tensors)
+        self.require(len(self.region.args) == len(self.operands) + strides, "has other arguments")
+
+
+class Extract(Op, name="hlo.extract"):
+    """An i64 of rank 0 as a scalar of the host program, which must wait for the device."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+    def verify(self) -> None:
+        self.require(self.operands[0].type == Tensor((), I64), "takes a tensor<i64>")
+
+
+class CheckIndex(Op, name="hlo.check_index"):
+    """Fails the call with an index error unless its operand, an i64 scalar, is 0."""
+
+    arity = (1, 0, 0)
+    message = Attribute[str]()
+
+
 class Yield(Op, name="hlo.yield"):
     arity = (None, 0, 0)
 
@@ -119,16 +197,33 @@ def positions(shape: Shape) -> Value:
     return Positions.build((), [Tensor(shape, I64)]).result
 
 
-def view(source: Value, shape: Shape, index: Sequence[Extent]) -> Value:
-    # With one spelling for positions along unit axes, equal views have equal indices.
+def empty(shape: Shape, element: Scalar) -> Value:
+    return Empty.build((), [Tensor(shape, element)]).result
+
+
+def canonical_index(into: Value, shape: Shape, index: Sequence[Extent]) -> Shape:
+    """With one spelling for positions along unit axes, equal views have equal indices."""
     here = identity(shape)
-    index = tuple(
-        ZERO if extent.is_unit else entry.at(here)
-        for entry, extent in zip(index, source.shaped.shape, strict=True)
+    return tuple(
+        ZERO if extent.lead and extent.is_unit else entry.at(here)
+        for entry, extent in zip(index, into.shaped.shape, strict=True)
     )
-    if source.shaped.shape == shape and index == here:
+
+
+def view(source: Value, shape: Shape, index: Sequence[Extent]) -> Value:
+    own = source.shaped.shape
+    index = canonical_index(source, shape, index)
+    index = tuple(ZERO if size.is_unit else entry for entry, size in zip(index, own, strict=True))
+    if own == shape and index == identity(shape):
         return source
     return View.build([source], [Tensor(shape, source.element)], index=index).result
+
+
+def update(base: Value, window: Value, index: Sequence[Extent]) -> Value:
+    index = canonical_index(base, window.shaped.shape, index)
+    if window.type == base.type and index == identity(base.shaped.shape):
+        return window
+    return Update.build([base, window], [base.type], index=index).result
 
 
 def broadcast(source: Value, shape: Shape) -> Value:

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NoReturn
 
-from kernelkiln.dialects import arith
+from kernelkiln.dialects import arith, hlo
 from kernelkiln.ir.core import Op, Value
-from kernelkiln.ir.types import BOOL, I64, Pointer, Scalar, Type, Vector, element_of
+from kernelkiln.ir.types import BOOL, I64, Pointer, Scalar, Tensor, Type, Vector, element_of
 
 
 class Splat(Op, name="vector.splat"):
@@ -26,7 +26,7 @@ class Advance(Op, name="ptr.advance"):
 
 
 class Num:
-    """A scalar, a vector or a pointer in the IR under construction."""
+    """A scalar, a vector, a tensor or a pointer in the IR under construction."""
 
     __slots__ = ("value",)
 
@@ -144,6 +144,8 @@ def as_num(operand: Operand, type_: Type) -> Num:
     if isinstance(operand, Num):
         return operand
     scalar = Num(arith.constant(operand, element_of(type_)))
+    if isinstance(type_, Tensor):
+        return Num(hlo.splat(scalar.value, type_.shape))
     return splat(scalar, type_.lanes) if isinstance(type_, Vector) else scalar
 
 

@@ -96,6 +96,22 @@ class If(_Structured, name="scf.if"):
         return cls(name, [condition], results, attrs, regions, None)
 
 
+class While(Op, name="scf.while"):
+    """Both regions take what the loop carries. The first yields an i1, the second the next values."""
+
+    terminator = "scf.yield"
+    arity = (None, None, 2)
+
+    def verify(self) -> None:
+        condition, body = self.regions
+        self.require(types_of(condition.yielded) == [BOOL], "needs an i1 condition")
+        carried = (self.results, condition.args, body.args, body.yielded)
+        self.require(
+            all(types_of(each) == types_of(self.operands) for each in carried),
+            "must take, yield and give the types that it carries",
+        )
+
+
 class Yield(Op, name="scf.yield"):
     arity = (None, 0, 0)
 
@@ -113,6 +129,21 @@ def fold(
         counter, *carried = nums(op.region.args)
         Yield.build(values(body(counter, carried)))
     return nums(op.results)
+
+
+def repeat(
+    first: Sequence[Num],
+    condition: Callable[[list[Num]], Num],
+    body: Callable[[list[Num]], Sequence[Num]],
+) -> list[Num]:
+    """Apply `body` to the carried values for as long as `condition` holds for them."""
+    carried = [number.type for number in first]
+    test, turn = Region(carried), Region(carried)
+    with building(test):
+        Yield.build([condition(nums(test.args)).value])
+    with building(turn):
+        Yield.build(values(body(nums(turn.args))))
+    return nums(While.build(values(first), carried, [test, turn]).results)
 
 
 @contextmanager

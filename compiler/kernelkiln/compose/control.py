@@ -1,0 +1,64 @@
+"""Branches and loops over tensors. Those that depend on data make the host wait for the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from kernelkiln.dialects import arith, hlo, scf
+from kernelkiln.dialects.num import Num, nums, values
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.types import BOOL, I64
+
+Tensors = Sequence[Value]
+
+
+def on_host(tensor: Value) -> Num:
+    """A bool or an integer of rank 0, as an i64 scalar. What the host has already is not fetched."""
+    if isinstance(tensor.op, hlo.Splat):
+        return Num(tensor.op.operands[0]).to(I64)
+    return Num(hlo.Extract.build([Num(tensor).to(I64).value], [I64]).result)
+
+
+def branch(
+    condition: Value, then: Callable[[], Tensors], otherwise: Callable[[], Tensors]
+) -> list[Value]:
+    """Both branches must give tensors of the same types."""
+    chosen = scf.choose(on_host(condition).ne(0), lambda: nums(then()), lambda: nums(otherwise()))
+    return values(chosen)
+
+
+def while_loop(
+    first: Tensors,
+    condition: Callable[[list[Value]], Value],
+    body: Callable[[list[Value]], Tensors],
+) -> list[Value]:
+    return values(
+        scf.repeat(
+            nums(first),
+            lambda carried: on_host(condition(values(carried))).ne(0),
+            lambda carried: nums(body(values(carried))),
+        )
+    )
+
+
+def for_loop(
+    start: Value, stop: Value, first: Tensors, body: Callable[[Value, list[Value]], Tensors]
+) -> list[Value]:
+    """The bounds have rank 0. `body` gets the counter as a tensor<i64>."""
+
+    def turn(counter: Num, carried: list[Num]) -> list[Num]:
+        return nums(body(hlo.splat(counter.value, ()), values(carried)))
+
+    return values(scf.fold(on_host(start), on_host(stop), 1, nums(first), turn))
+
+
+def check_indices(is_bad: Num, message: str) -> None:
+    """Fail the call with an index error if any element of a bool tensor is set."""
+    every_axis = range(len(is_bad.value.shaped.shape))
+    (anywhere,) = hlo.reduce(
+        [is_bad.to(BOOL).value],
+        every_axis,
+        [False],
+        lambda a, b: [arith.elementwise("arith.or", *a, *b)],
+    )
+    hlo.CheckIndex.build([on_host(anywhere).value], message=message)

@@ -1,0 +1,137 @@
+"""Gathers, pads, concatenations and reshapes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from kernelkiln.dialects import hlo, mem
+from kernelkiln.dialects.num import Num, as_num, larger, select, smaller
+from kernelkiln.dialects.shape import extent_value
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
+from kernelkiln.ir.types import BOOL, I64, Tensor
+
+
+def filled(shape: Shape, extent: Extent | int) -> Num:
+    """An i64 tensor with one extent in every element."""
+    extent = Extent.of(extent)
+    if extent.static is not None:
+        return as_num(extent.static, Tensor(shape, I64))
+    return Num(hlo.splat(extent_value(extent), shape))
+
+
+def iota(shape: Shape, along: int) -> Num:
+    return Num(hlo.view(hlo.positions((shape[along],)), shape, [axis(along)]))
+
+
+def clamped(indices: Num, highest: Extent) -> Num:
+    return larger(smaller(indices, filled(indices.value.shaped.shape, highest)), 0)
+
+
+def is_within(indices: Num, extent: Extent) -> Num:
+    return (indices >= 0) & (indices < filled(indices.value.shaped.shape, extent))
+
+
+def gather(
+    table: Value,
+    shape: Shape,
+    index: Sequence[Extent],
+    offsets: Mapping[int, Num],
+    valid: Num | None = None,
+) -> Value:
+    """`result[$0, ...] = table[index]`, with the i64 tensor `offsets[k]` added along table axis k.
+
+    It is 0 where not `valid`. Wherever it is valid, the sum must be in range *whatever* the arrays
+    that went into the offsets hold: clamp them, or test them in `valid`. It fuses into consumers.
+    """
+    addresses = hlo.Addresses.build([table], [table.shaped.of(I64)]).result
+    at = hlo.canonical_index(table, shape, index)
+    base = hlo.View.build([addresses], [Tensor(shape, I64)], index=at).result
+    offset = filled(shape, 0)
+    for number, steps in offsets.items():
+        stride = hlo.Stride.build([table], [I64], axis=number).result
+        offset += steps * Num(hlo.splat(stride, shape))
+    valid = as_num(True, Tensor(shape, BOOL)) if valid is None else valid
+    return mem.Gather.build(
+        [valid.value, base, offset.value], [Tensor(shape, table.element)]
+    ).result
+
+
+def take_along(table: Value, indices: Num, along: int, valid: Num | None = None) -> Value:
+    """`indices` has the result's shape, to which the table's other axes broadcast."""
+    shape = indices.value.shaped.shape
+    index = [ZERO if n == along else entry for n, entry in enumerate(identity(table.shaped.shape))]
+    return gather(table, shape, index, {along: indices}, valid)
+
+
+def pad(x: Value, fill: Value, edges: Sequence[tuple[Extent, Extent, int]]) -> Value:
+    """For each axis: how many elements of rank-0 `fill` go before, after and between those of `x`.
+
+    A negative count before or after cuts elements off.
+    """
+    own = x.shaped.shape
+    padded = {n: edge for n, edge in enumerate(edges) if edge != (ZERO, ZERO, 0)}
+    if not padded:
+        return x
+    sizes = list(own)
+    for n, (low, high, between) in padded.items():
+        sizes[n] = low + own[n] + call("max", own[n] - 1, ZERO) * between + high
+    shape = tuple(sizes)
+    offsets, valid = {}, as_num(True, Tensor(shape, BOOL))
+    for n, (low, _, between) in padded.items():
+        offsets[n] = iota(shape, n) - filled(shape, low)
+        if between:
+            valid &= (offsets[n] % (between + 1)).eq(0) & (offsets[n] >= 0)
+            offsets[n] //= between + 1
+        valid &= is_within(offsets[n], own[n])
+    index = [ZERO if n in padded else axis(n) for n in range(len(own))]
+    inside = Num(gather(x, shape, index, offsets, valid))
+    return select(valid, inside, Num(hlo.broadcast(fill, shape))).value
+
+
+def concatenate(parts: Sequence[Value], along: int) -> Value:
+    """Each part is computed straight into its place."""
+    shape = list(parts[0].shaped.shape)
+    shape[along] = sum((part.shaped.shape[along] for part in parts), ZERO)
+    whole, start = hlo.empty(tuple(shape), parts[0].element), ZERO
+    for part in parts:
+        index = [axis(n) + (start if n == along else ZERO) for n in range(len(shape))]
+        whole, start = hlo.update(whole, part, index), start + part.shaped.shape[along]
+    return whole
+
+
+def reshape(x: Value, shape: Shape) -> Value:
+    """Splitting an axis is a view. Merging axes has `x` computed into a new array."""
+    runs = _matching_runs(x.shaped.shape, shape)
+    own = x.shaped.shape
+    if any(len(old) > 1 for old, _ in runs):
+        merged = tuple(product(own[n] for n in old) for old, _ in runs)
+        x = hlo.update(hlo.empty(merged, x.element), x, [_flat(own, old) for old, _ in runs])
+        return hlo.view(x, shape, [_flat(shape, new) for _, new in runs])
+    index = {old[0]: _flat(shape, new) for old, new in runs if old}
+    return hlo.view(x, shape, [index.get(n, ZERO) for n in range(len(own))])
+
+
+def _matching_runs(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
+    """The axes that are not 1, in the shortest runs that provably hold as many elements."""
+    left, right = ([n for n, extent in enumerate(s) if extent != ONE] for s in (old, new))
+    runs = []
+    while left or right:
+        ends = (
+            (i, j)
+            for i in range(1, len(left) + 1)
+            for j in range(1, len(right) + 1)
+            if product(old[n] for n in left[:i]) == product(new[n] for n in right[:j])
+        )
+        i, j = next(ends, (len(left), len(right)))
+        runs.append((left[:i], right[:j]))
+        left, right = left[i:], right[j:]
+    return runs
+
+
+def _flat(shape: Shape, axes: list[int]) -> Extent:
+    """The row-major position among these axes."""
+    position = ZERO
+    for number in axes:
+        position = position * shape[number] + axis(number)
+    return position
