@@ -21,6 +21,8 @@ class GpuDialect:
     """The attribute that promises a block's size, with {0} in place of the number."""
     intrinsics: frozenset[str]
     metadata: str = ""
+    unpromised_threads: int = 0
+    """A block this small always has registers enough, and is better off without the promise."""
 
 
 GPU_DIALECTS = {
@@ -34,6 +36,8 @@ GPU_DIALECTS = {
             "llvm.nvvm.barrier.cta.sync.aligned.all",
             "llvm.nvvm.shfl.sync.bfly.i32",
         }),
+        # Given a block's size, ptxas takes up to twice the registers, which halves occupancy.
+        unpromised_threads=256,
     ),
     "hip": GpuDialect(
         "amdgcn-amd-amdhsa",
@@ -85,7 +89,9 @@ def gpu_text(kernels: gpu.Module, options: Options) -> str:
     dialect = GPU_DIALECTS[GPUS[kernels.targets[0]].device]
     out = ModuleWriter(set())
     for function in kernels.functions:
-        attributes = "convergent " + dialect.block_size.format(function.attrs["threads"])
+        attributes, threads = "convergent", function.attrs["threads"]
+        if options.tile_size or threads > dialect.unpromised_threads:
+            attributes += " " + dialect.block_size.format(threads)
         if options.enable_ftz:
             attributes += ' "denormal-fp-math-f32"="preserve-sign,preserve-sign"'
         emitter = FunctionEmitter(out, frozenset(), dialect.intrinsics.__contains__)

@@ -12,6 +12,8 @@ from kernelkiln.ir.types import I32, Pointer
 
 GLOBAL = Pointer(1)
 SHARED = Pointer(3)
+MAX_SHARED = 40 << 10
+"""The bytes of shared memory that a schedule may ask for. Drivers allow 48 KiB."""
 
 
 class Module(Container, name="gpu.module"):

@@ -4,17 +4,24 @@
 becomes
     gpu.launch_func %blocks, %data, %count {kernel = @axpy_0_strided}
     gpu.module { func.func @axpy_0_strided(%data, %count) {...} }
+
+Drivers limit a kernel's parameters to 4 KiB. Values beyond that go through device memory, where
+small kernels put them first. Unlike a copy from the host, those can be captured in a graph.
 """
 
 from __future__ import annotations
 
 import re
 
-from kernelkiln.dialects import arith, builtin, gpu
-from kernelkiln.dialects.num import Num
+from kernelkiln.abi import WORD
+from kernelkiln.dialects import arith, builtin, gpu, ptr, seqll
+from kernelkiln.dialects.num import Num, values
 from kernelkiln.ir.core import Region, SymbolRef, Value, building, insert
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL, I32
+
+_MAX_PARAMETERS = 448
+"""Of a word each. AMD's hidden parameters need room too."""
 
 
 def outline_gpu_kernels(module: builtin.Module) -> None:
@@ -24,17 +31,10 @@ def outline_gpu_kernels(module: builtin.Module) -> None:
         prefix = re.sub(r"[^A-Za-z0-9_]", lambda c: f"_u{ord(c[0]):04x}", function.sym_name)
 
         def outline(op: gpu.Launch, prefix: str = prefix) -> list[Value]:
-            name = f"{prefix}_{len(kernels.ops)}_{op.kernel}"
-            used = op.region.free_values()
-            passed = [value for value in used if not isinstance(value.op, arith.Constant)]
-            arguments = [Num(v).to(I32).value if v.type is BOOL else v for v in passed]
-            with building(kernels):
-                kernel = builtin.function(name, [a.type for a in arguments], threads=op.threads)
-            with building(kernel.region):
-                _copy_body(op, used, dict(zip(passed, kernel.region.args, strict=True)))
-            gpu.LaunchFunc.build(
-                op.operands + arguments, kernel=SymbolRef(name), threads=op.threads
-            )
+            if len(_passed(op)) > _MAX_PARAMETERS:
+                _pass_through_memory(op)
+            else:
+                _outline(op, f"{prefix}_{len(kernels.ops)}_{op.kernel}", kernels)
             return []
 
         convert_partially(function, {gpu.Launch: outline})
@@ -43,12 +43,43 @@ def outline_gpu_kernels(module: builtin.Module) -> None:
             gpu.Module.build((), (), [kernels])
 
 
-def _copy_body(launch: gpu.Launch, used: list[Value], mapping: dict[Value, Value]) -> None:
-    for value in used:
-        if isinstance(value.op, arith.Constant):
-            insert(value.op.clone(mapping))
-        elif value.type is BOOL:
-            mapping[value] = Num(mapping[value]).ne(0).value
-    for op in launch.region.body:
-        insert(op.clone(mapping))
-    builtin.Return.build()
+def _passed(launch: gpu.Launch) -> list[Value]:
+    return [v for v in launch.region.free_values() if not isinstance(v.op, arith.Constant)]
+
+
+def _outline(launch: gpu.Launch, name: str, kernels: Region) -> None:
+    passed = _passed(launch)
+    arguments = [Num(v).to(I32).value if v.type is BOOL else v for v in passed]
+    with building(kernels):
+        kernel = builtin.function(name, [a.type for a in arguments], threads=launch.threads)
+    mapping = dict(zip(passed, kernel.region.args, strict=True))
+    with building(kernel.region):
+        for value in launch.region.free_values():
+            if isinstance(value.op, arith.Constant):
+                insert(value.op.clone(mapping))
+            elif value.type is BOOL:
+                mapping[value] = Num(mapping[value]).ne(0).value
+        for op in launch.region.body:
+            insert(op.clone(mapping))
+        builtin.Return.build()
+    gpu.LaunchFunc.build(
+        launch.operands + arguments, kernel=SymbolRef(name), threads=launch.threads
+    )
+
+
+def _pass_through_memory(launch: gpu.Launch) -> None:
+    """Build launches that have few enough parameters, to be outlined in their turn."""
+    stored = _passed(launch)[_MAX_PARAMETERS - 1 :]
+    memory = seqll.Alloc.call(WORD * len(stored))
+    words = ptr.cast(memory, gpu.GLOBAL)
+    numbered = list(enumerate(stored))
+    for start in range(0, len(stored), _MAX_PARAMETERS - 1):
+        with gpu.launch("parameters", 1, 1):
+            for position, value in numbered[start : start + _MAX_PARAMETERS - 1]:
+                ptr.store(Num(value), words + WORD * position, align=WORD)
+    with gpu.launch(launch.kernel, Num(launch.operands[0]), launch.threads):
+        loaded = values(ptr.unpack(value.type, words, position) for position, value in numbered)
+        mapping = dict(zip(stored, loaded, strict=True))
+        for op in launch.region.body:
+            insert(op.clone(mapping))
+    seqll.Dealloc.run(memory)

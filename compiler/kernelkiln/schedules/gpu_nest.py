@@ -2,90 +2,189 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from typing import Protocol
 
-from kernelkiln.abi import Access, Group, Span
+from kernelkiln.abi import MAX_RANK, Access, Group, Span
 from kernelkiln.dialects import gpu, ptr, scf, seq, seqll
-from kernelkiln.dialects.num import Num, ceil_div, nums, smaller
-from kernelkiln.ir.types import I64, U64
+from kernelkiln.dialects.num import Num, as_num, ceil_div, i64, larger, nums, select, smaller
+from kernelkiln.ir.types import I32, I64, U32, U64, Scalar
 from kernelkiln.options import Options
 from kernelkiln.schedules.lanes import Lanes
 from kernelkiln.schedules.plan import Array, Plan
 from kernelkiln.targets import MODERN_FEATURES
 
+Addresses = dict[Array, Num]
+
+_THREADS, _MAX_THREADS = 256, 1024
 MAX_BLOCKS = 1 << 16
 """Enough to fill any GPU, and far below HIP's limit of 2^32 threads. Blocks loop over the rest."""
+MAX_32_BIT_COUNT = 1 << 30
+"""A 32-bit position below it can take one more step of a grid-stride loop."""
+
+
+class FastKernel(Protocol):
+    applies: Num
+    """On the host: whether it can take this nest."""
+
+    def launch(self) -> None: ...
+
+
+def launch_either(fast: FastKernel | None, launch_general: Callable[[], None]) -> None:
+    if fast is None:
+        launch_general()
+        return
+    with scf.when(fast.applies):
+        fast.launch()
+    with scf.when(~fast.applies):
+        launch_general()
 
 
 def block_size(options: Options) -> int:
+    """For kernels whose threads work alone."""
+    return min(options.tile_size or _THREADS, _MAX_THREADS)
+
+
+def cooperative_block_size(options: Options) -> int:
     """A power of two, and a whole number of either vendor's waves."""
-    return 1 << min(max((options.tile_size or 256) - 1, 63), 1023).bit_length()
+    return 1 << (max(block_size(options), 64) - 1).bit_length()
 
 
 def blocks_for(tasks: Num, per_block: Num | int) -> Num:
     return smaller(ceil_div(tasks, per_block), MAX_BLOCKS)
 
 
-class Axes:
-    """The innermost `limit` axes of one group. The host loops over any others."""
+def widened(index: Num) -> Num:
+    """An index that is not negative, as i64."""
+    return index.to(U32).to(I64) if index.type is I32 else index
 
-    def __init__(self, op: seq.DispatchNest, plan: Plan, group: Group, limit: int) -> None:
-        self._nest, self._group, self._limit = Num(op.nest), int(group), limit
-        self._arrays = [array for array in plan.arrays if array.span & Span[group.name]]
-        self._rank = seqll.NestRank.call(self._nest, self._group)
-        self.outer_count = seqll.NestCount.call(self._nest, self._group, limit)
-        self._sizes = [seqll.NestSize.call(self._nest, self._group, axis) for axis in range(limit)]
-        self._strides = {
+
+class Divisor:
+    """Made on the host. A GPU has no instruction that divides, so it multiplies instead."""
+
+    def __init__(self, divisor: Num, index: Scalar) -> None:
+        unsigned = U32 if index is I32 else U64
+        self._divisor = divisor.to(index)
+        largest = as_num((1 << index.bits) - 1, unsigned)
+        self._reciprocal = largest // larger(self._divisor.to(unsigned), 1)
+
+    def divide(self, dividend: Num) -> tuple[Num, Num]:
+        """The quotient and the remainder of a number that is not negative."""
+        # The reciprocal is rounded down, so the estimate is right or one too small.
+        unsigned = dividend.to(self._reciprocal.element)
+        estimate = _high_product(unsigned, self._reciprocal).to(dividend.element)
+        rest = dividend - estimate * self._divisor
+        is_short = rest >= self._divisor
+        quotient = estimate + is_short.to(dividend.element)
+        return quotient, select(is_short, rest - self._divisor, rest)
+
+
+def _high_product(a: Num, b: Num) -> Num:
+    if a.type is U32:
+        return a.to(U64) * b.to(U64) >> 32
+    (a_low, a_high), (b_low, b_high) = ((n & 0xFFFFFFFF, n >> 32) for n in (a, b))
+    first = a_high * b_low + (a_low * b_low >> 32)
+    second = a_low * b_high + (first & 0xFFFFFFFF)
+    return a_high * b_high + (first >> 32) + (second >> 32)
+
+
+class Axes:
+    """The innermost axes of one group, `limit` at most. The host loops over any others."""
+
+    def __init__(
+        self,
+        op: seq.DispatchNest,
+        plan: Plan,
+        group: Group,
+        limit: int,
+        order: Sequence[Num] = (),
+    ) -> None:
+        """`order` lists those axes' numbers in the nest, if they are to be taken in another."""
+        self._nest, self._group = Num(op.nest), int(group)
+        self._limit = min(limit, highest_rank(op, group))
+        numbers = order or [i64(number) for number in range(self._limit)]
+        self.rank = seqll.NestRank.call(self._nest, self._group)
+        self.outer_count = seqll.NestCount.call(self._nest, self._group, self._limit)
+        self.sizes = [seqll.NestSize.call(self._nest, self._group, axis) for axis in numbers]
+        self.strides = {
             array: [
                 seqll.NestStride.call(self._nest, self._group, axis, array.number)
-                for axis in range(limit)
+                for axis in numbers
             ]
-            for array in self._arrays
+            for array in plan.arrays
+            if array.span & Span[group.name]
         }
-        self.count = self._sizes[0]
-        for size in self._sizes[1:]:
-            self.count *= size
+        self.count = reduce(operator.mul, self.sizes)
 
     @contextmanager
-    def outer_loop(self, data: dict[Array, Num]) -> Iterator[tuple[Num, dict[Array, Num]]]:
+    def outer_loop(self, data: Addresses) -> Iterator[tuple[Num, Addresses]]:
         """On the host: each position along the other axes, and the arrays' addresses there."""
         with scf.loop(0, self.outer_count) as position:
             offsets = {
                 array: seqll.NestOffset.call(
                     self._nest, self._group, self._limit, array.number, position
                 )
-                for array in self._arrays
+                for array in self.strides
             }
             yield position, _moved(data, offsets)
 
-    def at(self, data: dict[Array, Num], position: Num) -> dict[Array, Num]:
-        """In a kernel: the arrays' addresses at a position among these axes."""
-        offsets = self._offsets(0, position)
-        return _moved(data, dict(zip(self._arrays, offsets, strict=True)))
+    def moved(self, data: Addresses, steps: Num, axis: int = 0) -> Addresses:
+        steps = widened(steps)
+        return _moved(data, {array: steps * own[axis] for array, own in self.strides.items()})
 
-    def _offsets(self, axis: int, position: Num) -> Sequence[Num]:
-        """Division is slow, so it is skipped past the rank that the nest really has."""
 
-        def along(steps: Num) -> list[Num]:
-            return [steps * self._strides[array][axis] for array in self._arrays]
+class Walk:
+    """Numbers the points of some axes. The host makes it, and a kernel finds its points with it."""
+
+    def __init__(self, axes: Axes, index: Scalar, inner: Sequence[Num] = ()) -> None:
+        """`inner` has other extents for the innermost axes, which go by packs or by tiles."""
+        sizes = [*inner, *axes.sizes[len(inner) :]]
+        self.count = reduce(operator.mul, sizes)
+        self._axes, self._inner = axes, len(inner)
+        self._rank = axes.rank.to(I32)
+        self._divisors = [Divisor(size, index) for size in sizes[:-1]]
+
+    def find(self, data: Addresses, position: Num) -> tuple[list[Num], Addresses]:
+        """Its coordinates on the `inner` axes, and the arrays' addresses where those are 0."""
+        found = self._find(0, position, [], data)
+        addresses = zip(self._axes.strides, found[self._inner :], strict=True)
+        return found[: self._inner], data | dict(addresses)
+
+    def _find(self, axis: int, position: Num, inner: list[Num], data: Addresses) -> list[Num]:
+        """Past the rank that the nest really has, nothing is divided or multiplied."""
+
+        def place(coordinate: Num) -> tuple[list[Num], Addresses]:
+            if axis < self._inner:
+                return [*inner, coordinate], data
+            return inner, self._axes.moved(data, coordinate, axis)
+
+        def finish() -> list[Num]:
+            coordinates, addresses = place(position)
+            return [*coordinates, *(addresses[array] for array in self._axes.strides)]
 
         def split() -> list[Num]:
-            outer = divide(position, self._sizes[axis])
-            parts = along(position - outer * self._sizes[axis]), self._offsets(axis + 1, outer)
-            return [near + far for near, far in zip(*parts, strict=True)]
+            outer, own = self._divisors[axis].divide(position)
+            return self._find(axis + 1, outer, *place(own))
 
-        if axis == self._limit - 1:
-            return along(position)
-        return scf.choose(self._rank > axis + 1, split, lambda: along(position))
-
-
-def divide(dividend: Num, divisor: Num) -> Num:
-    """For numbers that are not negative, which is cheaper."""
-    return (dividend.to(U64) // divisor.to(U64)).to(I64)
+        if axis == len(self._divisors):
+            return finish()
+        if axis + 1 < self._inner:
+            return split()
+        return scf.choose(self._rank > axis + 1, split, finish)
 
 
-def first_elements(op: seq.DispatchNest, plan: Plan) -> dict[Array, Num]:
+def highest_rank(op: seq.DispatchNest, group: Group) -> int:
+    """The most axes that the group can have at run time."""
+    space = op.arrays[0].shaped
+    reduced = op.nest.op.attrs["reduced"] if op.nest.op else ()
+    axes = [n for n in range(len(space.shape)) if (n in reduced) == (group is Group.REDUCED)]
+    return MAX_RANK if space.lead and 0 in axes else max(len(axes), 1)
+
+
+def first_elements(op: seq.DispatchNest, plan: Plan) -> Addresses:
     return {
         array: ptr.cast(seqll.NestData.call(Num(op.nest), array.number), gpu.GLOBAL)
         for array in plan.arrays
@@ -98,19 +197,29 @@ def thread_scope(op: seq.DispatchNest, plan: Plan) -> Lanes:
     return lanes
 
 
-def read(lanes: Lanes, arrays: list[Array], addresses: dict[Array, Num]) -> None:
+def elementwise_scope(op: seq.DispatchNest, plan: Plan, data: Addresses) -> Lanes:
+    """With all that is the same for every element."""
+    lanes = thread_scope(op, plan)
+    read(lanes, plan.outer_reads, data)
+    lanes.run(plan.last.before)
+    return lanes
+
+
+def read(lanes: Lanes, arrays: Iterable[Array], addresses: Addresses) -> None:
     for array in arrays:
-        address, element = addresses[array], array.element
-        if array.access is Access.POSITION:
-            lanes.known[array.value] = ptr.as_integer(address)
-        else:
-            lanes.known[array.value] = ptr.load(element, address, align=element.size)
+        lanes.known[array.value] = load(array, addresses[array])
 
 
-def write(lanes: Lanes, arrays: list[Array], addresses: dict[Array, Num]) -> None:
+def load(array: Array, address: Num) -> Num:
+    if array.access is Access.POSITION:
+        return ptr.as_integer(address)
+    return ptr.load(array.element, address, align=array.element.size)
+
+
+def write(lanes: Lanes, arrays: Iterable[Array], addresses: Addresses) -> None:
     for array in arrays:
         ptr.store(lanes[array.value][0], addresses[array], align=array.element.size)
 
 
-def _moved(data: dict[Array, Num], offsets: dict[Array, Num]) -> dict[Array, Num]:
+def _moved(data: Addresses, offsets: dict[Array, Num]) -> Addresses:
     return data | {array: data[array] + offset for array, offset in offsets.items()}

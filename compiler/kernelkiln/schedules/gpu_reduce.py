@@ -1,189 +1,210 @@
-"""Reductions and stitched rows on a GPU, for any strides.
+"""Reductions and stitched rows on a GPU, for any strides and any length.
 
-A *team* of threads takes each row, and runs all its sweeps in one launch. When the rows are too few
-to fill the device, each is cut into chunks with a team apiece, and every sweep is a launch of its
-own. It leaves partial results in memory, which the teams of later launches combine.
+A team of threads streams through each row, once for each sweep, all in one launch. When the rows
+are too few to fill the device, each is cut into chunks with a team apiece, and every sweep is a
+launch of its own. It leaves partial results in memory, which the teams of later launches combine.
+No atomics are used, so the order is the same in every run.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelkiln.abi import WORD, Group
+from kernelkiln.abi import WORD, Access, Group, Span
 from kernelkiln.dialects import gpu, ptr, scf, seq, seqll
 from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select, smaller
-from kernelkiln.ir.types import I32, I64
+from kernelkiln.ir.types import I64
 from kernelkiln.options import Options
-from kernelkiln.schedules import gpu_nest
+from kernelkiln.schedules import gpu_nest, gpu_packs, gpu_rows
 from kernelkiln.schedules.accumulate import accumulate
+from kernelkiln.schedules.gpu_nest import Addresses, Axes, Divisor, Walk, widened
+from kernelkiln.schedules.gpu_packs import Line, Pack, Packing
+from kernelkiln.schedules.gpu_teams import Exchange, Teams, power_for
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Array, Plan, Sweep
+from kernelkiln.schedules.plan import Plan, Sweep
 
-ELEMENTS_PER_THREAD = 8
-TEAMS_TO_FILL_A_DEVICE = 1024
-_SMALLEST_WAVE, _LARGEST_WAVE = 32, 64
+_BUSY_THREADS = 1 << 17
+"""With fewer, a large GPU's memory stands idle, and long rows are cut into chunks."""
+_SPLIT_THREADS = 1 << 19
+"""What the chunks then aim for."""
+_FEW_TRIPS, _TRIPS_WORTH_A_LAUNCH, _MAX_TRIPS = 4, 16, 1024
+"""Of one thread's loop. The last keeps a sum about as accurate as a pairwise one."""
+_MAX_PARTIALS = 64
+"""For one thread to combine, if accuracy needs no more."""
+_COALESCED_PACKS, _COALESCED_COLUMNS = 8, 32
+
+
+@dataclass(frozen=True)
+class _Launch:
+    """Sweeps before `phase` are done, if rows are split. `slab` counts along the host's axes."""
+
+    phase: Num
+    slab: Num
+    teams: Teams
+    pieces: Num
 
 
 @dataclass(frozen=True)
 class _Task:
     """One team's share: a chunk of a row. A team past the end has nothing to do but synchronise."""
 
-    is_real: Num
     row: Num
     chunk: Num
     member: Num
-    addresses: dict[Array, Num]
+    is_leader: Num
+    addresses: Addresses
     bounds: tuple[Num, Num, Num]
 
 
 def schedule(op: seq.DispatchNest, options: Options) -> None:
-    _Schedule(op, options).launch()
+    plan = Plan.for_rows(op, cache=False)
+    streamed = _Streamed(op, plan, options)
+    is_stitched = gpu_rows.is_stitched(plan)
+    fast = gpu_rows.Resident(op, plan, options, ~streamed.is_down_columns) if is_stitched else None
+    gpu_nest.launch_either(fast, streamed.launch)
 
 
-class _Schedule:
-    def __init__(self, op: seq.DispatchNest, options: Options) -> None:
-        self._op, self._plan = op, Plan.for_rows(op, cache=False)
-        self._threads = gpu_nest.block_size(options)
-        limit = options.max_supported_rank
-        self._rows = gpu_nest.Axes(op, self._plan, Group.PARALLEL, limit)
-        self._along = gpu_nest.Axes(op, self._plan, Group.REDUCED, limit)
-        self._team = i64(1)
-        for size in (1 << power for power in range(1, self._threads.bit_length())):
-            is_needed = self._along.count > size // 2 * ELEMENTS_PER_THREAD
-            self._team = select(is_needed, size, self._team)
-        room = i64(TEAMS_TO_FILL_A_DEVICE) // larger(self._rows.count, 1)
-        worthwhile = self._along.count // (4 * self._threads * ELEMENTS_PER_THREAD)
-        self._pieces = larger(smaller(room, worthwhile), 1)
-        self._chunks = self._pieces * self._along.outer_count
-        self._is_split = self._chunks > 1
-        self._slots = [result for sweep in self._plan.reducing for result in sweep.results]
+class _Streamed:
+    """In each trip of its loop, a thread takes a few neighbouring packs of one line of the row."""
+
+    def __init__(self, op: seq.DispatchNest, plan: Plan, options: Options) -> None:
+        self._op, self._plan = op, plan
+        self._packing = Packing.choose(op, plan, options, packs=2)
+        self._threads = gpu_nest.cooperative_block_size(options)
+        self._rows = Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
+        self._along = Axes(op, plan, Group.REDUCED, options.max_supported_rank)
+        self._slots = [result for sweep in plan.reducing for result in sweep.results]
+        self.is_down_columns = (self._rows.count > 1) & (
+            _inner_strides(self._rows) < _inner_strides(self._along)
+        )
 
     def launch(self) -> None:
-        last = len(self._plan.reducing)
-        cells = select(self._is_split, self._rows.count * self._chunks, 0)
+        rows, along, last = self._rows, self._along, len(self._plan.reducing)
+        self._row_walk, self._row_count = Walk(rows, I64), Divisor(rows.count, I64)
+        self._trips = Walk(along, I64, [ceil_div(along.sizes[0], self._packing.elements)])
+        teams = self._teams()
+        pieces = self._pieces(teams.size.to(I64))
+        self._chunks = pieces * along.outer_count
+        self._is_split = self._chunks > 1
+        cells = select(self._is_split, rows.count * self._chunks, 0)
         partials = seqll.Alloc.call(seqll.ComputeRange.call(cells, WORD * len(self._slots)))
         self._partials = ptr.cast(partials, gpu.GLOBAL)
-        tasks = self._rows.count * self._pieces
-        teams = i64(self._threads) // self._team
-        blocks = gpu_nest.blocks_for(tasks, teams)
         with (
-            self._rows.outer_loop(gpu_nest.first_elements(self._op, self._plan)) as (_, of_rows),
+            rows.outer_loop(gpu_nest.first_elements(self._op, self._plan)) as (_, of_rows),
             scf.loop(select(self._is_split, 0, last), last + 1) as phase,
-            self._along.outer_loop(of_rows) as (slab, data),
-            gpu.launch("rows", blocks, self._threads),
-            scf.loop(gpu.block_id().to(I64) * teams, tasks, blocks * teams) as first_task,
+            along.outer_loop(of_rows) as (slab, data),
         ):
-            self._run(self._task(first_task, tasks, slab, data), phase)
+            # Such a launch only combines the partial results, for which one team a row will do.
+            finishes = self._is_split & phase.eq(last) & (not self._plan.last.writes)
+            power = select(finishes, power_for(self._chunks, self._threads), teams.power)
+            launch = _Launch(
+                phase,
+                slab,
+                Teams(self._threads, power, select(finishes, 0, teams.spacing)),
+                select(finishes, slab.eq(0).to(I64), pieces),
+            )
+            self._launch(launch, data)
         seqll.Dealloc.run(partials)
 
-    def _task(self, first: Num, tasks: Num, slab: Num, data: dict[Array, Num]) -> _Task:
-        thread = gpu.thread_id()
-        number = first + (thread // self._team.to(I32)).to(I64)
-        member = thread.to(I64) & (self._team - 1)
-        is_real = number < tasks
-        row = gpu_nest.divide(select(is_real, number, 0), self._pieces)
-        piece = number - row * self._pieces
-        length = ceil_div(self._along.count, self._pieces)
-        stop = select(is_real, smaller((piece + 1) * length, self._along.count), 0)
-        bounds = piece * length + member, stop, self._team
-        chunk = slab * self._pieces + piece
-        return _Task(is_real, row, chunk, member, self._rows.at(data, row), bounds)
+    def _teams(self) -> Teams:
+        """Large enough for coalesced accesses, and small enough that each member has work."""
+        trips, whole_block = self._trips.count, self._threads.bit_length() - 1
+        power = power_for(ceil_div(trips, _FEW_TRIPS), self._threads)
+        along_rows = larger(power, power_for(trips, _COALESCED_PACKS))
+        columns = power_for(self._rows.sizes[0], _COALESCED_COLUMNS)
+        power = select(self.is_down_columns, smaller(power, whole_block - columns), along_rows)
+        return Teams(self._threads, power, select(self.is_down_columns, whole_block - power, 0))
 
-    def _run(self, task: _Task, phase: Num) -> None:
+    def _pieces(self, team: Num) -> Num:
+        """How many chunks to cut a row into, within the axes that a launch covers."""
+        trips, threads = ceil_div(self._trips.count, team), larger(self._rows.count * team, 1)
+        wanted = smaller(i64(_SPLIT_THREADS) // threads, trips // _FEW_TRIPS)
+        is_worthwhile = (threads < _BUSY_THREADS) & (trips >= _TRIPS_WORTH_A_LAUNCH)
+        pieces = select(is_worthwhile, smaller(wanted, team * _MAX_PARTIALS), 1)
+        return larger(pieces, ceil_div(trips, _MAX_TRIPS))
+
+    def _launch(self, launch: _Launch, data: Addresses) -> None:
+        size, per_block = launch.teams.size.to(I64), launch.teams.per_block.to(I64)
+        tasks = self._rows.count * launch.pieces
+        length = ceil_div(self._trips.count, larger(launch.pieces, 1) * size) * size
+        first_chunk = launch.slab * launch.pieces
+        # The host does the looping that a grid's limits call for. That saves many registers.
+        per_grid = i64(gpu_nest.MAX_32_BIT_COUNT) // size
+        with scf.loop(0, tasks, per_grid) as first:
+            blocks = ceil_div(smaller(tasks - first, per_grid), per_block)
+            with gpu.launch("streamed", blocks, self._threads):
+                team, member = launch.teams.place()
+                number = first + widened(gpu.block_id() * launch.teams.per_block + team)
+                is_real = number < tasks
+                piece, row = self._row_count.divide(select(is_real, number, 0))
+                stop = select(is_real, smaller((piece + 1) * length, self._trips.count), 0)
+                _, addresses = self._row_walk.find(data, row)
+                bounds = piece * length + widened(member), stop, size
+                is_leader = is_real & member.eq(0)
+                task = _Task(row, first_chunk + piece, member, is_leader, addresses, bounds)
+                self._run(launch, task)
+
+    def _run(self, launch: _Launch, task: _Task) -> None:
         plan, lanes = self._plan, gpu_nest.thread_scope(self._op, self._plan)
+        exchange = Exchange(launch.teams, plan)
         gpu_nest.read(lanes, plan.outer_reads, task.addresses)
         for number, sweep in enumerate(plan.reducing):
             lanes.run(sweep.before)
-            lanes.bind(sweep.results, self._reduce(lanes, sweep, task, phase - number))
-        with scf.when(phase.eq(len(plan.reducing))):
+            totals = exchange.combine(lanes, sweep, self._share(lanes, number, launch, task))
+            with scf.when(self._is_split & launch.phase.eq(number) & task.is_leader):
+                for total, cell in zip(totals, self._cells(sweep, task, task.chunk), strict=True):
+                    ptr.store(total, cell, align=WORD)
+            lanes.bind(sweep.results, totals)
+        with scf.when(launch.phase.eq(len(plan.reducing))):
             lanes.run(plan.last.before)
-            with scf.when(task.is_real & task.member.eq(0) & task.chunk.eq(0)):
+            with scf.when(task.is_leader & task.chunk.eq(0)):
                 gpu_nest.write(lanes, plan.outer_writes, task.addresses)
             if plan.last.writes:
-                with scf.loop(*task.bounds) as position:
-                    addresses = self._compute(lanes, plan.last, task, position)
-                    gpu_nest.write(lanes, plan.last.writes, addresses)
+                with scf.loop(*task.bounds) as trip:
+                    for pack in self._compute(lanes, plan.last, task, trip):
+                        pack.write(plan.last.writes)
 
-    def _reduce(self, lanes: Lanes, sweep: Sweep, task: _Task, launches_since: Num) -> list[Num]:
-        def elements(position: Num) -> list[Spread]:
-            scope = lanes.inner()
-            self._compute(scope, sweep, task, position)
-            return [scope[operand] for operand in sweep.operands]
+    def _share(self, lanes: Lanes, number: int, launch: _Launch, task: _Task) -> list[Num]:
+        """This thread's part of a sweep's totals: of elements, or of earlier partial results."""
+        sweep = self._plan.sweeps[number]
+
+        def elements(trip: Num) -> list[Spread]:
+            return gpu_packs.total(lanes, sweep, self._compute(lanes, sweep, task, trip))
 
         def partial(chunk: Num) -> list[Spread]:
-            cells = zip(sweep.results, self._cells(sweep, task.row, chunk), strict=True)
+            cells = zip(sweep.results, self._cells(sweep, task, chunk), strict=True)
             return [[ptr.load(result.element, cell, align=WORD)] for result, cell in cells]
 
         start, stop, step = task.bounds
-        own = start, select(launches_since < 0, 0, stop), step
-        earlier = task.member, self._chunks, self._team
-        totals = scf.choose(
-            self._is_split & (launches_since > 0),
+        earlier = widened(task.member), self._chunks, step
+        own = start, select(launch.phase < number, 0, stop), step
+        return scf.choose(
+            self._is_split & (launch.phase > number),
             lambda: flatten(accumulate(lanes, sweep, earlier, partial)),
             lambda: flatten(accumulate(lanes, sweep, own, elements)),
         )
-        totals = combine_in_team(lanes, sweep, totals, self._team.to(I32), self._threads)
-        with scf.when(self._is_split & launches_since.eq(0) & task.is_real & task.member.eq(0)):
-            for total, cell in zip(totals, self._cells(sweep, task.row, task.chunk), strict=True):
-                ptr.store(total, cell, align=WORD)
-        return totals
 
-    def _compute(self, lanes: Lanes, sweep: Sweep, task: _Task, position: Num) -> dict[Array, Num]:
-        addresses = self._along.at(task.addresses, position)
-        gpu_nest.read(lanes, sweep.reads, addresses)
-        lanes.run(sweep.steps)
-        return addresses
+    def _compute(self, lanes: Lanes, sweep: Sweep, task: _Task, trip: Num) -> list[Pack]:
+        width, elements = self._packing.width, self._packing.elements
+        (number,), addresses = self._trips.find(task.addresses, trip)
+        line = Line.part(self._along, addresses, number, elements)
+        packs = [Pack(lanes, width, line, first) for first in range(0, elements, width)]
+        for pack in packs:
+            pack.read(sweep.reads)
+        for pack in packs:
+            pack.lanes.run(sweep.steps)
+        return packs
 
-    def _cells(self, sweep: Sweep, row: Num, chunk: Num) -> list[Num]:
-        first = self._partials + (row * self._chunks + chunk) * (WORD * len(self._slots))
+    def _cells(self, sweep: Sweep, task: _Task, chunk: Num) -> list[Num]:
+        first = self._partials + (task.row * self._chunks + chunk) * (WORD * len(self._slots))
         return [first + WORD * self._slots.index(result) for result in sweep.results]
 
 
-def combine_in_team(
-    lanes: Lanes, sweep: Sweep, totals: list[Num], team: Num, threads: int
-) -> list[Num]:
-    """Give every thread of a team its total. The whole block must get here.
-
-    Partners combine their values in the same order, so all threads end with the same bits.
-    """
-    thread, wave = gpu.thread_id(), gpu.wave_size()
-
-    def combined(first: list[Num], second: list[Num]) -> list[Num]:
-        return flatten(lanes.combine(sweep, lanes.regroup(first), lanes.regroup(second)))
-
-    def with_partner(power: Num, own: list[Num]) -> list[Num]:
-        distance = thread.like(1) << power
-
-        def exchange() -> list[Num]:
-            pairs = [(total, gpu.shuffle_xor(total, distance)) for total in own]
-            is_first = (thread & distance).eq(0)
-            return combined(
-                [select(is_first, mine, theirs) for mine, theirs in pairs],
-                [select(is_first, theirs, mine) for mine, theirs in pairs],
-            )
-
-        return scf.choose(distance < smaller(team, wave), exchange, lambda: own)
-
-    totals = scf.fold(thread.like(0), _LARGEST_WAVE.bit_length() - 1, 1, totals, with_partner)
-    memory = gpu.shared(WORD * len(totals) * (threads // _SMALLEST_WAVE))
-
-    def cells(of_wave: Num) -> list[Num]:
-        first = memory + of_wave.to(I64) * (WORD * len(totals))
-        return [first + WORD * position for position in range(len(totals))]
-
-    def across_waves() -> list[Num]:
-        with scf.when((thread % wave).eq(0)):
-            for total, cell in zip(totals, cells(thread // wave), strict=True):
-                ptr.store(total, cell, align=WORD)
-        gpu.barrier()
-
-        def add_wave(number: Num, so_far: list[Num]) -> list[Num]:
-            pairs = zip(totals, cells(number), strict=True)
-            return combined(so_far, [ptr.load(t.type, cell, align=WORD) for t, cell in pairs])
-
-        first = (thread & -team) // wave
-        whole = scf.fold(first, first + team // wave, 1, flatten(lanes.identities(sweep)), add_wave)
-        gpu.barrier()
-        return whole
-
-    return scf.choose(team > wave, across_waves, lambda: totals)
+def _inner_strides(axes: Axes) -> Num:
+    """How far a step along the innermost axis goes, in all the arrays that span both groups."""
+    steps = [
+        abs(strides[0])
+        for array, strides in axes.strides.items()
+        if array.span == Span.PARALLEL | Span.REDUCED and array.access is not Access.POSITION
+    ]
+    return sum(steps, i64(0))
