@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import kernelkiln as kk
-from kernelkiln.frontend.complex_parts import complex as kk_complex
 from support import assert_same
 
 each_type = pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
@@ -14,7 +13,7 @@ each_type = pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 
 @kk.kernel("T, T[...], T[...]", T="c64 c128", unroll_factors=1)
 def exact(a, z, w):
-    parts = z.real, np.imag(w), kk_complex(w.imag, z.real), z.conj(), w.copy(), z + w
+    parts = z.real, np.imag(w), kk.complex(w.imag, z.real), z.conj(), w.copy(), z + w
     choices = np.maximum(z, w), np.fmin(z, w), np.where(z != w, -z, 2 - 3j), z - a
     truths = z < w, z >= w, z == w, np.isnan(z), np.isinf(z), np.isfinite(z), z.astype(bool)
     casts = z.astype(np.complex64), w.astype(np.complex128), z.real.astype(np.float16) + w
@@ -34,7 +33,7 @@ def assert_same_parts(actual, expected):
 
 
 def small_integers(rng, shape, dtype):
-    return kk_complex(*rng.integers(-9, 10, (2, *shape))).astype(dtype)
+    return kk.complex(*rng.integers(-9, 10, (2, *shape))).astype(dtype)
 
 
 @each_type
@@ -67,6 +66,6 @@ def test_complex_rows_add_and_multiply(lib, dtype, shape, rng):
 
 
 def test_kk_complex_keeps_infinities_and_refuses_complex_parts():
-    assert_same_parts(kk_complex(np.float32([-0.0]), np.inf), np.complex64([complex(-0.0, np.inf)]))
+    assert_same_parts(kk.complex(np.float32([-0.0]), np.inf), np.complex64([complex(-0.0, np.inf)]))
     with pytest.raises(TypeError, match="two real numbers"):
-        kk_complex(1j, 2)
+        kk.complex(1j, 2)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from kernelkiln.dialects import arith, num
+from kernelkiln.dialects import arith, num, scf
 from kernelkiln.dialects.num import Num, apply
 from kernelkiln.ir.types import BOOL, Scalar
 
@@ -24,8 +24,9 @@ class Complex(NamedTuple):
     def times_i(self) -> Complex:
         return Complex(-self.im, self.re)
 
-    def over_i(self) -> Complex:
-        return Complex(self.im, -self.re)
+    def mirrored(self) -> Complex:
+        """In the diagonal, which turns an odd hyperbolic function into its circular one."""
+        return Complex(self.im, self.re)
 
 
 Expansion = TypeVar("Expansion", bound=Callable[..., Complex | Num])
@@ -51,6 +52,14 @@ def is_nan(x: Num) -> Num:
     return x.ne(x)
 
 
+def is_zero(z: Complex) -> Num:
+    return z.re.eq(0) & z.im.eq(0)
+
+
+def unless_rare(is_rare: Num, usual: Complex, rare: Callable[[], Complex]) -> Complex:
+    return Complex(*scf.choose(is_rare, rare, lambda: usual, rare=True))
+
+
 @complex_expansion
 def real(z: Complex) -> Num:
     return z.re
@@ -71,7 +80,7 @@ def cast(x: Complex | Num, to: Scalar) -> Complex | Num:
     if isinstance(x, Num):
         return Complex(converted(x), num.as_num(0, arith.PARTS[to]))
     if to is BOOL:
-        return x.re.ne(0) | x.im.ne(0)
+        return ~is_zero(x)
     return x.each(converted) if to in arith.PARTS else converted(x.re)
 
 
