@@ -32,8 +32,9 @@ CALLS = {
     "launch": ("cuLaunchKernel", "hipModuleLaunchKernel"),
 }
 
-# A body may use %data, %n, %thread, %block, @shared (64 i32), $barrier and @exchange(value, xor).
+# A body may use every name here, and $barrier.
 MODULE = Template("""\
+@squares = private constant [4 x i32] [i32 0, i32 1, i32 4, i32 9], align 4
 @shared = internal addrspace(3) global [256 x i8] undef, align 16
 define $convention void @kernel(ptr addrspace(1) %data, i32 %n) $promise $attributes {
   %thread = call i32 @llvm.$thread()

@@ -46,7 +46,7 @@ def test_a_barrier_lets_threads_exchange_through_shared_memory(gpu):
 
 
 def test_a_missing_barrier_is_a_race(gpu):
-    with pytest.raises(DriverError, match=r"719: race in shared memory.*k0\.\w+\.ll:8\)"):
+    with pytest.raises(DriverError, match=r"719: race in shared memory.*k0\.\w+\.ll:9\)"):
         gpu.run(REVERSE.replace("$barrier", ""), n=63)
 
 
@@ -88,7 +88,7 @@ def test_a_barrier_that_some_threads_skip_is_an_error(gpu, reaching):
 
 
 def test_threads_that_wait_at_different_barriers_are_an_error(gpu):
-    with pytest.raises(DriverError, match="divergent barrier: thread 64 waits at line 13"):
+    with pytest.raises(DriverError, match="divergent barrier: thread 64 waits at line 14"):
         gpu.run(below_n("$barrier") + "\n$barrier", n=64, threads=128)
 
 
@@ -111,6 +111,21 @@ def test_a_store_outside_its_allocation_is_an_error(gpu, offset):
 def test_a_load_outside_a_shared_array_is_an_error(gpu, last):
     with pytest.raises(DriverError, match=r"700: out-of-bounds load .* of a shared array of 256"):
         gpu.run(REVERSE, n=last)
+
+
+def test_constants_and_a_thread_s_own_arrays_have_bounds_too(gpu):
+    lookup = "%at = getelementptr i32, ptr {}, i32 %n\n%result = load i32, ptr %at, align 4" + STORE
+    constant = lookup.format("@squares")
+    local = """%own = alloca [16 x i8], align 16
+        %last = getelementptr i32, ptr %own, i32 3
+        store i32 %thread, ptr %last, align 4
+        $barrier
+        """ + lookup.format("%own")
+    assert gpu.run(constant, n=3).tolist() == [9] * 64
+    assert gpu.run(local, n=3).tolist() == list(range(64))
+    for body, kind in (constant, "a constant"), (local, "a local array"):
+        with pytest.raises(DriverError, match=f"700: out-of-bounds .* offset 16 of {kind} of 16"):
+            gpu.run(body, n=4)
 
 
 def test_an_address_must_have_the_alignment_that_the_code_claims(gpu):

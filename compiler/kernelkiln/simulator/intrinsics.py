@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 # `registers` and `services` in driver/driver.h.
 _THREAD, _BLOCK, _BLOCK_SIZE, _GRID_SIZE, _LANE = range(0, 15, 3)
-_SERVICES = ("access", "barrier", "shuffle", "bad_division")
+_SERVICES = ("access", "barrier", "shuffle", "bad_division", "declare_array")
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,12 @@ INTRINSICS = {
 SUPPORT = f"""
 @simulator.registers = protected global [{_LANE + 1} x i32] zeroinitializer
 @simulator.services = protected global [{len(_SERVICES)} x ptr] zeroinitializer
-@__ehdr_start = external hidden global i8
-@_end = external hidden global i8
-@simulator.constants = constant [2 x ptr] [ptr @__ehdr_start, ptr @_end]
+
+define internal void @simulator.declare_array(i32 %number, ptr %at, i32 %bytes, i32 %is_constant) {{
+  {service("declare_array", "%f")}
+  call void %f(i32 %number, ptr %at, i32 %bytes, i32 %is_constant)
+  ret void
+}}
 
 define internal void @simulator.check_division(i1 %is_bad, i32 %line) {{
   br i1 %is_bad, label %bad, label %good

@@ -19,8 +19,8 @@ from kernelkiln.diagnostics import CompileError
 from kernelkiln.simulator.intrinsics import INTRINSICS, SUPPORT, service
 
 _MAX_THREADS = 1024
-# driver/access.c takes such an address apart: a tag, the array's number, and mid-window.
-_FIRST_SHARED_ADDRESS, _SHARED_STEP = 7 << 55 | 1 << 35, 1 << 36
+# As in driver/access.c.
+_MAX_ARRAYS, _SHARED_TAG, _PRIVATE_TAG = 256, 7, 9
 
 _NAME = r'@(?:"[^"]*"|[\w.$]+)'
 _TYPE = r"<\d+ x \w+>|\w+"
@@ -33,9 +33,13 @@ _ACCESS = re.compile(
     rf"(?P<before>(?:%\S+ = load|(?P<store>store))(?: volatile)? (?P<type>{_TYPE}).*?), "
     r"ptr(?: addrspace\((?P<space>\d+)\))? (?P<address>.+?)(?:, align (?P<align>\d+))?"
 )
+_ARRAY = re.compile(
+    rf"(?P<name>\S+) = (?P<kind>alloca|.*?\b(?:global|constant)) "
+    rf"\[(?P<count>\d+) x (?P<type>{_TYPE})\]"
+)
 _DIVISION = re.compile(rf"%\S+ = ([su])(?:div|rem)(?: exact)? ({_TYPE}) (<.*?>|\S+), (.+)")
 _INTRINSIC = re.compile(r"@(llvm\.[\w.]+)\((.*)\)")
-_TOUCHES_MEMORY = re.compile(r"(?:%\S+ = )?(?:load|store|atomicrmw|cmpxchg|call .*\basm) ")
+_TOUCHES_MEMORY = re.compile(r"(?:%\S+ = )?(?:load|store|alloca|atomicrmw|cmpxchg|call .*\basm) ")
 # Each flag only permits. Without them, hasty and optimised code give the same results.
 _PERMISSIONS = re.compile(r" (?:contract|reassoc|arcp|nsz|afn)\b|, ![\w.]+ !\d+")
 
@@ -67,31 +71,25 @@ class GpuModule:
 
     def translate(self, name: str) -> HostKernel:
         first_line, source = self._definitions[f"@{name}"]
-        parts: list[str] = []
-        shared = {}
+        translator, parts = _Translator(), []
         for symbol in self._reached_from(f"@{name}"):
             line, text = self._definitions[symbol]
-            if text.startswith("define"):
-                parts.extend(_function(symbol, text, line - first_line))
-            elif array := re.search(rf"addrspace\(3\) global \[(\d+) x ({_TYPE})\]", text):
-                shared[symbol] = int(array[1]) * _size(array[2])
-            else:
-                parts.append(text)
-        text = _place_shared_arrays(_SPACE.sub("", "\n".join(parts)), list(shared))
+            parts.append(translator.definition(symbol, text, line - first_line))
+        text = translator.place_arrays(_SPACE.sub("", "\n".join(parts)))
         used = {called: rule for called, rule in INTRINSICS.items() if f".{called}(" in text}
         shims = [rule.definition(f"simulator.{called}") for called, rule in used.items()]
         head = source.partition("\n")[0]
         types = [type_ for type_, _ in _signature(head)[1]]
         promise = re.search(r'(?:maxntid|reqntid|flat-work-group-size)"="(?:\d+,)?(\d+)"', head)
         return HostKernel(
-            "\n".join([SUPPORT, text, *shims, *_entry(f"@{name}", types)]),
+            "\n".join([SUPPORT, text, *shims, *_entry(f"@{name}", types, translator.prologue)]),
             first_line,
             int(promise[1]) if promise else _MAX_THREADS,
             any(rule.waits for rule in used.values()),
             # A GPU flushes only f32, but a host's mode would flush f64 too.
             "preserve-sign" in head and "double" not in text,
             [_size(type_) for type_ in types],
-            list(shared.values()),
+            translator.shared_sizes,
         )
 
     def _reached_from(self, root: str) -> list[str]:
@@ -110,25 +108,78 @@ def _signature(head: str) -> tuple[str, list[tuple[str, str]]]:
     return found["result"], re.findall(rf"({_TYPE})[^,]* (%[\w.]+)", found["parameters"])
 
 
-def _function(symbol: str, text: str, first_line: int) -> Iterator[str]:
-    head, *lines = text.split("\n")
-    result, parameters = _signature(head)
-    yield f"define internal {result} {symbol}({', '.join(map(' '.join, parameters))}) nounwind {{"
-    for line, instruction in enumerate(lines, first_line + 1):
-        yield _instruction(_PERMISSIONS.sub("", instruction.partition(";")[0].strip()), line)
+class _Translator:
+    """An array's name comes to stand for an address that says which array it is."""
+
+    def __init__(self) -> None:
+        self.shared_sizes: list[int] = []
+        self.prologue: list[str] = []
+        self._private_count = 0
+        self._addresses: dict[str, str] = {}
+
+    def definition(self, symbol: str, text: str, first_line: int) -> str:
+        if not text.startswith("define"):
+            return self._data(symbol, text)
+        head, *lines = text.split("\n")
+        result, parameters = _signature(head)
+        listed = ", ".join(map(" ".join, parameters))
+        body = (
+            self._instruction(_PERMISSIONS.sub("", instruction.partition(";")[0].strip()), line)
+            for line, instruction in enumerate(lines, first_line + 1)
+        )
+        return "\n".join([f"define internal {result} {symbol}({listed}) nounwind {{", *body])
+
+    def place_arrays(self, text: str) -> str:
+        return re.sub(_NAME, lambda name: self._addresses.get(name[0], name[0]), text)
+
+    def _data(self, symbol: str, text: str) -> str:
+        array = _ARRAY.match(text)
+        if array and "addrspace(3)" in array["kind"]:
+            self._addresses[symbol] = _address(_SHARED_TAG, len(self.shared_sizes))
+            self.shared_sizes.append(_array_size(array))
+            return ""
+        if not array or not array["kind"].endswith("constant"):
+            raise CompileError(f"the simulator cannot check the use of {symbol}")
+        storage = f"@simulator.constant.{self._private_count}"
+        self._addresses[symbol], declaration = self._private(array, storage)
+        self.prologue.append(declaration)
+        return storage + text.removeprefix(symbol)
+
+    def _private(self, array: re.Match[str], storage: str) -> tuple[str, str]:
+        """Its address, and the call that tells the driver of it."""
+        number, is_constant = self._private_count, int(array["kind"] != "alloca")
+        self._private_count += 1
+        operands = f"i32 {number}, ptr {storage}, i32 {_array_size(array)}, i32 {is_constant}"
+        return _address(_PRIVATE_TAG, number), f"call void @simulator.declare_array({operands})"
+
+    def _instruction(self, text: str, line: int) -> str:
+        if access := _ACCESS.fullmatch(text):
+            return _checked_access(access, line)
+        if " alloca " in text and (array := _ARRAY.match(text)):
+            address, declaration = self._private(array, f"%local.{line}")
+            return (
+                f"%local.{line} = alloca [{_array_size(array)} x i8], align 64\n"
+                f"{declaration}\n{array['name']} = bitcast ptr {address} to ptr"
+            )
+        if _TOUCHES_MEMORY.match(text):
+            raise CompileError(f"the simulator cannot check `{text}`")
+        if division := _DIVISION.fullmatch(text):
+            return _check_division(division, line) + text
+        if call := _INTRINSIC.search(text):
+            return text.replace(call[0], _host_call(call[1], call[2], line))
+        # Threads take turns on one core, so memory needs no ordering.
+        return "" if text.startswith("fence ") else text.replace("addrspacecast", "bitcast")
 
 
-def _instruction(text: str, line: int) -> str:
-    if access := _ACCESS.fullmatch(text):
-        return _checked_access(access, line)
-    if _TOUCHES_MEMORY.match(text):
-        raise CompileError(f"the simulator cannot check `{text}`")
-    if division := _DIVISION.fullmatch(text):
-        return _check_division(division, line) + text
-    if call := _INTRINSIC.search(text):
-        return text.replace(call[0], _host_call(call[1], call[2], line))
-    # Threads take turns on one core, so memory needs no ordering.
-    return "" if text.startswith("fence ") else text.replace("addrspacecast", "bitcast")
+def _address(tag: int, number: int) -> str:
+    """The middle of a window, as driver/driver.h lays addresses out."""
+    if number >= _MAX_ARRAYS:
+        raise CompileError(f"the simulator allows a kernel {_MAX_ARRAYS} arrays of each kind")
+    return f"inttoptr (i64 {tag << 55 | number << 36 | 1 << 35} to ptr)"
+
+
+def _array_size(array: re.Match[str]) -> int:
+    return int(array["count"]) * _size(array["type"])
 
 
 def _checked_access(access: re.Match[str], line: int) -> str:
@@ -177,16 +228,9 @@ def _host_call(callee: str, operands: str, line: int) -> str:
     return f"@{callee.replace('fmuladd', 'fma')}({operands})"
 
 
-def _place_shared_arrays(text: str, symbols: list[str]) -> str:
-    addresses = {
-        symbol: f"inttoptr (i64 {_FIRST_SHARED_ADDRESS + number * _SHARED_STEP} to ptr)"
-        for number, symbol in enumerate(symbols)
-    }
-    return re.sub(_NAME, lambda name: addresses.get(name[0], name[0]), text)
-
-
-def _entry(symbol: str, types: list[str]) -> Iterator[str]:
+def _entry(symbol: str, types: list[str], prologue: list[str]) -> Iterator[str]:
     yield "define void @simulator.entry(ptr %words) nounwind {"
+    yield from prologue
     word = 0
     for number, type_ in enumerate(types):
         yield f"%at{number} = getelementptr i64, ptr %words, i64 {word}"

@@ -2,8 +2,8 @@
 #include "driver.h"
 
 /* translate.py has the same numbers. A kind is twice the LLVM address space, plus 1 for a store. */
-enum { GENERIC_SPACE = 0, SHARED_SPACE = 3, SHARED_TAG = 7 };
-enum { SHARED_BYTES = 64 << 10, MAX_ARRAYS = 1024, ARRAY_ALIGNMENT = 16, SEVERAL = -1 };
+enum { GENERIC_SPACE = 0, SHARED_SPACE = 3, SHARED_TAG = 7, PRIVATE_TAG = 9 };
+enum { SHARED_BYTES = 64 << 10, MAX_ARRAYS = 256, ARRAY_ALIGNMENT = 16, SEVERAL = -1 };
 
 /* Who has touched a byte of shared memory, and in which of the phases that barriers part. */
 typedef struct {
@@ -16,12 +16,22 @@ static touch touches[sizeof shared][2];
 static int starts[MAX_ARRAYS];
 static uint32_t phase;
 
+static struct private_array {
+    char *storage;
+    uint32_t bytes, is_constant;
+} private_arrays[MAX_ARRAYS][MAX_THREADS];
+
+void declare_array(int number, char *storage, uint32_t bytes, int is_constant) {
+    private_arrays[number][running.thread] = (struct private_array){storage, bytes, is_constant};
+    if (!is_constant) poison(storage, bytes);
+}
+
 void pass_barrier(void) { phase++; }
 
 void reset_shared_memory(void) {
     const size_list *arrays = &running.kernel->shared_arrays;
     int used = 0;
-    for (int i = 0; i < arrays->count && i < MAX_ARRAYS; i++) {
+    for (int i = 0; i < arrays->count; i++) {
         starts[i] = used;
         used += (arrays->sizes[i] + ARRAY_ALIGNMENT - 1) & -ARRAY_ALIGNMENT;
     }
@@ -44,35 +54,52 @@ static void check_for_race(int start, uint32_t bytes, bool is_store, int line) {
     }
 }
 
+static int64_t checked_offset(int64_t offset, const char *array, int64_t size, uint32_t bytes,
+                              bool is_store, int line) {
+    if (offset >= 0 && offset + bytes <= size) return offset;
+    stop_kernel(ILLEGAL_ADDRESS, line,
+                "out-of-bounds %s of %u bytes at offset %" PRId64 " of %s of %" PRId64,
+                verb(is_store), bytes, offset, array, size);
+}
+
+static uint64_t array_number(uint64_t address, uint64_t tag) {
+    return (address ^ tag << TAG_SHIFT) >> WINDOW_BITS;
+}
+
+static int64_t array_offset(uint64_t address) {
+    return address % (2 * WINDOW_START) - WINDOW_START;
+}
+
 static char *shared_access(uint64_t address, uint32_t bytes, bool is_store, int line) {
     const size_list *arrays = &running.kernel->shared_arrays;
-    uint64_t array = (address ^ (uint64_t)SHARED_TAG << TAG_SHIFT) >> WINDOW_BITS;
-    if (array >= (uint64_t)arrays->count || array >= MAX_ARRAYS)
+    uint64_t number = array_number(address, SHARED_TAG);
+    if (number >= (uint64_t)arrays->count)
         stop_kernel(ILLEGAL_ADDRESS, line, "out-of-bounds %s at %#" PRIx64 ", in no shared array",
                     verb(is_store), address);
-    int64_t offset = address % (2 * WINDOW_START) - WINDOW_START;
-    if (offset < 0 || offset + bytes > arrays->sizes[array])
-        stop_kernel(ILLEGAL_ADDRESS, line,
-                    "out-of-bounds %s of %u bytes at offset %" PRId64 " of a shared array of %d",
-                    verb(is_store), bytes, offset, arrays->sizes[array]);
-    check_for_race(starts[array] + offset, bytes, is_store, line);
-    return shared + starts[array] + offset;
+    int start = starts[number] + checked_offset(array_offset(address), "a shared array",
+                                                arrays->sizes[number], bytes, is_store, line);
+    check_for_race(start, bytes, is_store, line);
+    return shared + start;
+}
+
+static char *private_access(uint64_t address, uint32_t bytes, bool is_store, int line) {
+    struct private_array array = private_arrays[array_number(address, PRIVATE_TAG)][running.thread];
+    if (is_store && array.is_constant) stop_kernel(ILLEGAL_ADDRESS, line, "store to a constant");
+    const char *kind = array.is_constant ? "a constant" : "a local array";
+    return array.storage +
+           checked_offset(array_offset(address), kind, array.bytes, bytes, is_store, line);
 }
 
 static char *global_access(uint64_t address, uint32_t bytes, bool is_store, int line) {
     const kernel *kernel = running.kernel;
     const allocation *found = allocation_near(address);
-    if (!found) {
-        bool is_constant = address >= kernel->constants_start && address < kernel->constants_end;
-        if ((is_constant && !is_store) || is_on_a_thread_stack(address)) return (char *)address;
+    if (!found && array_number(address, PRIVATE_TAG) < MAX_ARRAYS)
+        return private_access(address, bytes, is_store, line);
+    if (!found)
         stop_kernel(ILLEGAL_ADDRESS, line, "out-of-bounds %s at %#" PRIx64 ", not device memory",
                     verb(is_store), address);
-    }
-    if (!holds(found, address, bytes))
-        stop_kernel(ILLEGAL_ADDRESS, line,
-                    "out-of-bounds %s of %u bytes at offset %" PRId64
-                    " of an allocation of %" PRId64,
-                    verb(is_store), bytes, (int64_t)(address - found->address), found->size);
+    int64_t offset = checked_offset(address - found->address, "an allocation", found->size, bytes,
+                                    is_store, line);
     if (!found->storage)
         stop_kernel(ILLEGAL_ADDRESS, line,
                     "%s in memory that, in stream order, is freed or not yet allocated",
@@ -80,7 +107,7 @@ static char *global_access(uint64_t address, uint32_t bytes, bool is_store, int 
     if (found->context->device != kernel->context->device && !found->is_on_host)
         stop_kernel(ILLEGAL_ADDRESS, line, "%s on device %d in the memory of device %d",
                     verb(is_store), kernel->context->device, found->context->device);
-    return found->storage + (address - found->address);
+    return found->storage + offset;
 }
 
 char *checked_access(uint64_t address, uint32_t bytes, uint32_t align, uint32_t kind, int line) {

@@ -288,6 +288,7 @@ typedef struct {
     void (*barrier)(int line);
     uint32_t (*shuffle)(uint32_t value, uint32_t source_lane, uint32_t mask, int line);
     void (*bad_division)(int line);
+    void (*declare_array)(int number, char *storage, uint32_t bytes, int is_constant);
 } services;
 
 typedef struct {
@@ -303,7 +304,6 @@ struct kernel {
     /* Its code for the host: none at first, then quickly made, and optimised once it is hot. */
     void (*entry)(const uint64_t *arguments);
     registers *registers;
-    uint64_t constants_start, constants_end;
     bool is_optimised;
     int64_t steps;
     kernel *next;
@@ -350,7 +350,8 @@ extern struct running {
 /* Ends the launch, from within one of its threads. */
 _Noreturn void stop_kernel(int status, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-bool is_on_a_thread_stack(uint64_t address);
+/* A table of constants, or an array on the running thread's stack. */
+void declare_array(int number, char *storage, uint32_t bytes, int is_constant);
 void reset_shared_memory(void);
 void pass_barrier(void);
 char *checked_access(uint64_t address, uint32_t bytes, uint32_t align, uint32_t kind, int line);

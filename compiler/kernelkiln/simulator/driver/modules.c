@@ -80,9 +80,6 @@ int compile_kernel(kernel *kernel, bool optimise) {
     void *code = dlopen(path, RTLD_NOW);
     if (!code) return refuse(INVALID_IMAGE, "cannot load %s: %s", kernel->name, dlerror());
     *(services *)dlsym(code, "simulator.services") = kernel_services;
-    const uint64_t *constants = dlsym(code, "simulator.constants");
-    kernel->constants_start = constants[0];
-    kernel->constants_end = constants[1];
     kernel->registers = dlsym(code, "simulator.registers");
     kernel->entry = dlsym(code, "simulator.entry");
     return SUCCESS;

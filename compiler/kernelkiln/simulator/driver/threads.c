@@ -74,7 +74,7 @@ static void bad_division(int line) {
     stop_kernel(LAUNCH_FAILED, line, "integer division by zero, or one that overflows");
 }
 
-const services kernel_services = {checked_access, barrier, shuffle, bad_division};
+const services kernel_services = {checked_access, barrier, shuffle, bad_division, declare_array};
 
 static void become(int thread) {
     registers *r = running.kernel->registers;
@@ -109,10 +109,6 @@ static bool make_stacks(int count) {
                      PROT_READ | PROT_WRITE))
             return false;
     return true;
-}
-
-bool is_on_a_thread_stack(uint64_t address) {
-    return address - (uint64_t)stacks < (uint64_t)MAX_THREADS * STACK_BYTES;
 }
 
 static void prepare(int thread, void (*function)(void)) {
