@@ -162,7 +162,7 @@ def _lgamma(x: Array) -> Array:
     """SciPy departs from C99 at minus infinity, and overflows early on denormals."""
     usual = scipy.special.gammaln(np.where(x == -np.inf, np.inf, x))
     with np.errstate(all="ignore"):
-        return np.where(abs(x) < 1e-300, -np.log(abs(x)), usual)
+        return np.asarray(np.where(abs(x) < 1e-300, -np.log(abs(x)), usual))
 
 
 _ALL = (

@@ -112,7 +112,13 @@ def cost_of(op: Op) -> int:
     # Most targets have any feature that is asked about.
     asks_target = op.name == "scf.if" and isinstance(op.operands[0].op, Has)
     regions = op.regions[:1] if asks_target else op.regions
-    return sum(cost_of(inner) for region in regions for inner in region.ops)
+    return _turns(op) * sum(cost_of(inner) for region in regions for inner in region.ops)
+
+
+def _turns(op: Op) -> int:
+    """How often a loop with constant bounds goes round, and otherwise 1."""
+    bounds: list[Any] = [constant_of(value) for value in op.operands[:3]]
+    return len(range(*bounds)) if op.name == "scf.for" and None not in bounds else 1
 
 
 def _result_element(definition: ScalarOp, operand: Value, stated: Scalar) -> Scalar:

@@ -98,6 +98,8 @@ _TABLE = (
     ScalarOp("arith.complex", 2, "f", cost=0, result="complex", reference=_complex),
     # Fused where `arith.has "fma"`; a multiply and an add elsewhere.
     ScalarOp("arith.fma", 3, "f"),
+    # Always fused, so it may be built only where `arith.has "fma"`.
+    ScalarOp("arith.exact_fma", 3, "f"),
     # These are fast only where `arith.has "rounding"`.
     ScalarOp("arith.floor", 1, "f"),
     ScalarOp("arith.ceil", 1, "f"),

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import statistics
+import sys
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
@@ -17,6 +18,7 @@ import numpy as np
 _SERIES_START = 16
 """From here on, `_SERIES_TERMS` terms of an asymptotic series reach f64's precision."""
 _SERIES_TERMS = 12
+_LARGEST_FACTORIAL = 170
 
 
 @cache
@@ -67,7 +69,8 @@ def _digamma(x: float) -> float:
     return math.fsum([*terms, math.log(x), -0.5 / x])
 
 
-def _zeta(s: float, q: float) -> float:
+def _zeta(s: float, q: float, unit: float = 1) -> float:
+    """The sum of `((q + k) / unit) ** -s`."""
     if not s >= 1 or math.isnan(q):
         return math.nan
     if s == 1 or (q <= 0 and q == np.floor(q)):
@@ -76,16 +79,17 @@ def _zeta(s: float, q: float) -> float:
         if s != np.floor(s):
             return math.nan
         # The negative terms are the difference of two sums like this one, but for their sign.
-        fraction = q - math.floor(q)
         sign = -1 if s % 2 == 1 else 1
-        return _zeta(s, fraction) + sign * (_zeta(s, 1 - fraction) - _zeta(s, 1 - q))
-    total, end = sum(np.power(q + k, -s) for k in reversed(range(_SERIES_START))), q + _SERIES_START
+        above, below = (_zeta(s, abs(q - whole), unit) for whole in (np.floor(q), np.ceil(q)))
+        return above + sign * below - sign * _zeta(s, 1 - q, unit)
+    total = sum(np.power((q + k) / unit, -s) for k in reversed(range(_SERIES_START)))
+    end = q + _SERIES_START
     tail, factor = 1 / (s - 1) + 0.5 / end, s / end / end
     for k in range(2, 2 * _SERIES_TERMS, 2):
         tail += bernoulli(k) / math.factorial(k) * factor
         factor *= (s + k - 1) * (s + k) / end / end
-    scale = np.power(end, 1 - s)
-    return float(total + scale * tail if scale else total)
+    scale = np.power(end / unit, 1 - s) * unit
+    return float(total + scale * abs(tail) if scale else total)
 
 
 def _polygamma(n: float, x: float) -> float:
@@ -93,8 +97,10 @@ def _polygamma(n: float, x: float) -> float:
         return _digamma(x)
     if not 0 < n < math.inf or n != math.floor(n):
         return math.nan
-    factorial = math.gamma(n + 1) if n <= 170 else math.inf
-    return (1 if n % 2 else -1) * factorial * _zeta(n + 1, x)
+    sign, total = 1 if n % 2 else -1, _zeta(n + 1, x)
+    if n <= _LARGEST_FACTORIAL and abs(total) >= sys.float_info.min:
+        return sign * math.gamma(n + 1) * total
+    return sign * _zeta(n + 1, x, unit=math.exp(math.lgamma(n + 1) / (n + 1)))
 
 
 erf = _on_arrays(math.erf)

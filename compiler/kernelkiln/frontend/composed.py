@@ -57,6 +57,11 @@ def _logit(p: Any) -> Any:
     return np.copysign(np.log1p((1 - 2 * nearer) / nearer), p - 0.5)
 
 
+def _ndtr(x: Any) -> Any:
+    """In f64, as in SciPy: the far tail magnifies the rounding of x / √2 by x²."""
+    return (0.5 * apply_op("math.erfc", x.astype(float) * -math.sqrt(0.5))).astype(x.dtype)
+
+
 def _unless_zero(x: Any, y: Any, factor: Any) -> Any:
     return np.where((x == 0) & ~np.isnan(y), 0, x * factor)
 
@@ -77,5 +82,5 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "xlogy": _in_one_rounding(lambda x, y: _unless_zero(x, y, np.log(y))),
     "xlog1py": _in_one_rounding(lambda x, y: _unless_zero(x, y, np.log1p(y))),
     "exp10": lambda x: np.power(10, x),
-    "ndtr": _in_one_rounding(lambda x: 0.5 * apply_op("math.erfc", x * -math.sqrt(0.5))),
+    "ndtr": _ndtr,
 }

@@ -113,7 +113,7 @@ def _special_function(name: str, *operands: Any) -> Any:
 def _float_type(operands: tuple[Any, ...]) -> Scalar:
     element = common_type(*operands)
     if element.kind == "c":
-        raise source.error("the special functions take no complex numbers", "use x.real")
+        raise TypeError("the special functions take no complex numbers")
     return element if element.kind == "f" else F64
 
 

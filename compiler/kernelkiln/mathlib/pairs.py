@@ -46,7 +46,7 @@ def residual(target: Operand, a: Num, b: Operand) -> Num:
 
 
 def _exact_fma(a: Num, b: Num, c: Operand) -> Num:
-    return apply("arith.fma", a, b, c)
+    return apply("arith.exact_fma", a, b, c)
 
 
 def _product_error(a: Num, b: Num, product: Num) -> Num:

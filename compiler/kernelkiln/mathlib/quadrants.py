@@ -42,8 +42,8 @@ def reduce_radians(a: Num) -> Angle:
 
 
 def reduce_half_turns(x: Num) -> Angle:
-    """The angle πx."""
-    quarters = 4 * (0.5 * x - rint(0.5 * x))
+    """The angle πx, less its whole half turns."""
+    quarters = 2 * (x - rint(x))
     k = nearest_integer(quarters)
     return Angle(_low_bits(k), *_in_radians(quarters - k, x.like(0)))
 

@@ -37,7 +37,7 @@ def sincos(x: Num) -> Pair:
 
 
 def sincos_of_half_turns(x: Num) -> Pair:
-    """sin(πx) and cos(πx)."""
+    """sin(πx) and cos(πx), except that both may have the other sign."""
     angle = reduce_half_turns(x)
     return _sine(angle, 0), _sine(angle, 1)
 

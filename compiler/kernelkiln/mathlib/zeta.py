@@ -10,7 +10,7 @@ from kernelkiln.dialects.special_functions import bernoulli
 from kernelkiln.ir.types import F32, F64
 from kernelkiln.mathlib.basic import isnan
 from kernelkiln.mathlib.exponential import exp_of_pair
-from kernelkiln.mathlib.floats import unless_rare
+from kernelkiln.mathlib.floats import clamp, unless_rare
 from kernelkiln.mathlib.gamma import HALF_LOG_TWO_PI, STIRLING_START, digamma, stirling_correction
 from kernelkiln.mathlib.logarithm import log_as_pair
 from kernelkiln.mathlib.pairs import Pair, ordered_two_sum, two_product, two_sum
@@ -76,8 +76,7 @@ def _sum_of_powers(s: Num, q: Num, log_scale: Pair) -> Num:
         is_tail = turn.eq(0)
         base = two_sum(q, terms - turn.to(q.element))
         term = _scaled_power(base, select(is_tail, 1 - s, -s), log_scale)
-        # Where the tail's series overflows, its power has long vanished.
-        return [select(is_tail & (term > 0), term * tail_factor, state[0] + term)]
+        return [select(is_tail, term * tail_factor, state[0] + term)]
 
     return scf.fold(0, terms + 1, 1, [s.like(0)], add_term)[0]
 
@@ -88,7 +87,8 @@ def _tail_over_power(s: Num, start: Num) -> Num:
     for k in range(2 * _TERMS[s.element], 0, -2):
         growth = ((s + (k - 1)) * inverse) * ((s + k) * inverse)
         series = fma(series, growth, float(bernoulli(k) / math.factorial(k)))
-    return fma(inverse, fma(s * inverse, series, 0.5), 1 / (s - 1))
+    # The series leaves these bounds only where it diverges, and there the tail is negligible.
+    return fma(inverse, clamp(fma(s * inverse, series, 0.5), 0.5, 1), 1 / (s - 1))
 
 
 def _scaled_power(base: Pair, exponent: Num, log_scale: Pair) -> Num:
