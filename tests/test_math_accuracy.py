@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tools import math_kernels
+from tools.accuracy import FUNCTIONS, ulps
 
 import support
 from support import assert_same, f32
-from tools import math_kernels
-from tools.accuracy import FUNCTIONS, ulps
 
 NUMPY_DATA = Path(np.__file__).parent / "_core/tests/data"
 NUMPY_FILES = {
@@ -26,7 +26,7 @@ each_type = pytest.mark.parametrize("dtype", [np.float32, np.float64], ids=["f32
 
 @pytest.fixture(scope="module")
 def lib(machine):
-    return support.load_with(support.build(math_kernels.__file__), KERNELKILN_CPU=machine)
+    return support.library_on(machine, math_kernels.__file__)
 
 
 def assert_within_bound(function, actual, exact, operands, slack=0):
@@ -47,8 +47,8 @@ def check(lib, name, *operands):
 
 def special_values(dtype):
     limits = np.finfo(dtype)
-    sizes = [0, limits.smallest_subnormal, limits.tiny, limits.eps, 0.5, 1 - limits.epsneg, 1,
-             1 + limits.eps, 2, 2.5, 3, 1 / limits.eps + 1, 2 / limits.eps, limits.max, np.inf]  # fmt: skip
+    sizes = [0, limits.smallest_subnormal, limits.tiny, limits.eps, 0.5, 1 - limits.epsneg, 1]
+    sizes += [1 + limits.eps, 2, 2.5, 3, 1 / limits.eps + 1, 2 / limits.eps, limits.max, np.inf]
     return np.array([*sizes, *(-np.array(sizes, dtype)), np.nan], dtype)
 
 
@@ -188,7 +188,9 @@ def test_the_special_functions_also_run_untraced(name):
     assert_within_bound(FUNCTIONS[name], actual, exact, operands)
     operands, exact = samples_in_mpmath(name, np.float64)
     actual = math_kernels.function_named(name)(*operands)
-    np.testing.assert_allclose(actual, exact.astype(float), rtol=1e-13, atol=1e-15 * ("gamma" in name))
+    np.testing.assert_allclose(
+        actual, exact.astype(float), rtol=1e-13, atol=1e-15 * ("gamma" in name)
+    )
 
 
 def test_the_measure_counts_last_places_and_refuses_wrong_special_values():

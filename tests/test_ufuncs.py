@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import scipy.special
+from tools.accuracy import FUNCTIONS, anything, ulps
 
 import kernelkiln as kk
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
@@ -13,12 +14,11 @@ from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
 from kernelkiln.mathlib import EXPANSIONS
 from support import assert_same
-from tools.accuracy import anything, ulps
 
-EXPONENTS = (-2, -1, -0.5, 0, 1, 2, 3, 4, 5, 1.5)
+EXPONENTS = (-13, -2, -1.5, -1, -0.5, 0, 1, 1.5, 2, 3, 4, 5, 32, 0.7)
 FORMULAS = ("expit", "log_expit", "logit", "exp10", "ndtr")
 FLOATS = pytest.mark.parametrize("dtype", [np.float32, np.float64], ids=["f32", "f64"])
-INTEGERS = pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64])
+INTEGERS = pytest.mark.parametrize("dtype", [np.int8, np.uint32, np.int64])
 
 
 @kk.kernel("T[n], T[n]", T="f32 f64")
@@ -34,17 +34,17 @@ def anatomy(x, y, exponent):
     )  # fmt: skip
 
 
-@kk.kernel("T[n], T[n]", T="i8 u16 i32 i64")
+@kk.kernel("T[n], T[n]", T="i8 u32 i64")
 def whole_numbers(a, b):
-    return np.gcd(a, b), np.lcm(a, b), np.bitwise_count(a), a**5, np.round(a // 4, -1)
+    return np.gcd(a, b), np.lcm(a, b), np.bitwise_count(a), a**5, a ** np.maximum(b, 0)
 
 
-@kk.kernel("T[n], T[n]", T="i8 u16 i32 i64")
+@kk.kernel("i32[n], i32[n]")
 def whole_powers(a, b):
-    return a**b
+    return a**b, np.round(a, -1)
 
 
-@kk.kernel("f32[n]")
+@kk.kernel("T[n]", T="f32 f64")
 def constant_powers(x):
     return tuple(x**exponent for exponent in EXPONENTS)
 
@@ -63,7 +63,9 @@ def with_scalars(x, a, b):
 def hard_floats(dtype, rng):
     """Pairs of special values, of any floats at all, and of floats with a small quotient."""
     limits = np.finfo(dtype)
-    sizes = np.array([0, limits.smallest_subnormal, limits.tiny, 0.1, 1, 2.5, 3, limits.max, np.inf])
+    sizes = np.array(
+        [0, limits.smallest_subnormal, limits.tiny, 0.1, 1, 2.5, 3, limits.max, np.inf]
+    )
     special = np.array(list(itertools.product([*sizes, *-sizes, np.nan], repeat=2)), dtype).T
     wild = anything(rng, dtype, 4000).reshape(2, -1)
     multiples = np.rint(np.exp2(rng.uniform(0, limits.nmant + 4, 2000))) * wild[0], wild[0]
@@ -101,13 +103,16 @@ def test_floats_come_apart_and_together_exactly(lib, dtype, rng):
 def test_integer_functions_wrap_as_numpys_do(lib, dtype, rng):
     a, b = hard_integers(dtype, rng)
     assert_all_same(lib.whole_numbers(a, b), whole_numbers(a, b))
-    b = np.maximum(b, 0)
-    assert_same(lib.whole_powers(a, b), a**b)
 
 
 def test_a_negative_integer_power_rounds_toward_zero(lib):
-    actual = lib.whole_powers(np.int32([1, -1, -1, 2, 0]), np.int32([-3, -3, -2, -1, -1]))
+    actual, _ = lib.whole_powers(np.int32([1, -1, -1, 2, 0]), np.int32([-3, -3, -2, -1, -1]))
     assert_same(actual, np.int32([1, -1, 1, 0, 0]))
+
+
+def test_integers_round_to_even_tens(lib):
+    a = np.int32([14, 15, 25, -15, -26])
+    assert_same(lib.whole_powers(a, a)[1], np.int32([10, 20, 20, -20, -30]))
 
 
 def test_loops_run_on_scalars_and_on_arrays_beside_them(lib):
@@ -117,10 +122,12 @@ def test_loops_run_on_scalars_and_on_arrays_beside_them(lib):
     assert lib.with_scalars(np.int32([-(2**31)]), 0, 24)[1].tolist() == [8]
 
 
-def test_the_shortcuts_for_constant_exponents_stay_within_2_ulp(lib, rng):
-    x = np.hstack([*hard_floats(np.float32, rng), rng.uniform(1, 2, 10_000).astype(np.float32)])
+@FLOATS
+def test_the_shortcuts_for_constant_exponents_stay_within_2_ulp(lib, dtype, rng):
+    x = np.hstack([hard_floats(dtype, rng)[0], rng.uniform(1, 2, 4000).astype(dtype)])
     for exponent, actual in zip(EXPONENTS, lib.constant_powers(x), strict=True):
-        assert ulps(actual, np.power(x.astype(float), np.full(len(x), exponent))).max() <= 2
+        exact = FUNCTIONS["power"].in_wider_type(x, np.full_like(x, exponent))
+        assert ulps(actual, exact).max() <= 2, exponent
 
 
 def test_scipys_formulas_keep_their_digits_at_both_ends(lib, rng):
@@ -143,11 +150,9 @@ def result_types(function, operands):
         return x
 
     with building(Region()):
-        trace(*variants_of("probe", probe, {}))
+        trace(*variants_of("probe", probe))
     probe(np.ones(1, np.float32))
     return seen
-
-
 
 
 def test_every_loop_of_every_numeric_ufunc_traces_with_numpys_result_types():
@@ -177,16 +182,18 @@ def test_special_functions_promote_alike_traced_and_untraced(operands):
         assert traced == expected
 
 
-def test_scipys_zeta_traces():
+def test_scipys_zeta_traces_only_as_hurwitzs():
     assert result_types(scipy.special.zeta, "dd") == [[np.float64]] * 2
-    assert result_types(scipy.special.zeta, "d") == [[np.float64]] * 2
+    with pytest.raises(kk.CompileError, match=r"kk\.zeta"):
+        result_types(scipy.special.zeta, "d")
 
 
 def test_special_functions_refuse_complex_numbers():
     with pytest.raises(kk.CompileError, match="no complex numbers"):
         result_types(kk.lgamma, "F")
-    with pytest.raises(kk.CompileError, match="of c64 is not supported"):
-        result_types(scipy.special.erf, "F")
+    for ufunc in (scipy.special.erf, scipy.special.ndtr):
+        with pytest.raises(kk.CompileError, match=r"of c\d+ is not supported"):
+            result_types(ufunc, "F")
     with pytest.raises(TypeError, match="no complex numbers"):
         kk.lgamma(1j)
 

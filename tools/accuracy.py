@@ -193,7 +193,7 @@ _ALL = (
     Function("logaddexp2", _log_of_sum(mp.mpf(2)), 5, _pairs, floor=_larger_operand),
     Function("erf", mp.erf, in_scipy=scipy.special.erf),
     Function("erfc", mp.erfc, 5, in_scipy=scipy.special.erfc),
-    Function("erfinv", mp.erfinv, 4, in_scipy=scipy.special.erfinv),
+    Function("erfinv", mp.erfinv, 4, in_scipy=lambda y: np.copysign(scipy.special.erfinv(y), y)),
     Function("lgamma", mp.loggamma, 8, in_scipy=_lgamma, floor=_reflection_term),
     Function("digamma", mp.digamma, 8, in_scipy=scipy.special.psi, floor=_reflection_term),
     Function("zeta", _hurwitz, 6, _zeta_arguments, scipy.special.zeta),

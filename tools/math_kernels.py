@@ -8,11 +8,13 @@ import numpy as np
 
 import kernelkiln as kk
 
-GROUPS = {
+UNARY_GROUPS = {
     "exponentials": ("exp", "exp2", "expm1", "sinh", "cosh", "tanh", "cbrt"),
     "logarithms": ("log", "log2", "log10", "log1p", "arcsinh", "arccosh", "arctanh"),
     "circular": ("sin", "cos", "tan", "arcsin", "arccos", "arctan"),
     "special": ("erf", "erfc", "erfinv", "lgamma", "digamma"),
+}
+GROUPS = UNARY_GROUPS | {
     "binary": ("power", "arctan2", "hypot", "logaddexp", "logaddexp2"),
     "zetas": ("zeta", "polygamma"),
 }

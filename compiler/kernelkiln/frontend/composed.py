@@ -5,19 +5,23 @@ Each gets its operands in the types of the ufunc's own loop.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from kernelkiln.dialects import arith
+from kernelkiln.dialects.scalar_ops import SCALAR_OPS
+from kernelkiln.frontend import source
 from kernelkiln.frontend.operands import as_value, broadcast_together
-from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.traced import Traced, unsupported
 from kernelkiln.ir.types import F32
 
 
 def apply_op(name: str, *operands: Traced) -> Any:
+    element = operands[-1].element
+    if element.kind not in SCALAR_OPS[name].kinds:
+        raise unsupported(f"{name.partition('.')[2]} of {element.name}")
     return Traced(arith.elementwise(name, *broadcast_together([x.value for x in operands])))
 
 
@@ -57,9 +61,16 @@ def _logit(p: Any) -> Any:
     return np.copysign(np.log1p((1 - 2 * nearer) / nearer), p - 0.5)
 
 
+def _riemann_zeta(_: Any) -> NoReturn:
+    raise source.error(
+        "Riemann's zeta function is not supported in a kernel",
+        "for s > 1, scipy.special.zeta(s, 1) and kk.zeta(s) are the same function",
+    )
+
+
 def _ndtr(x: Any) -> Any:
     """In f64, as in SciPy: the far tail magnifies the rounding of x / √2 by x²."""
-    return (0.5 * apply_op("math.erfc", x.astype(float) * -math.sqrt(0.5))).astype(x.dtype)
+    return (0.5 * apply_op("math.erfc", x * -np.sqrt(0.5))).astype(x.dtype)
 
 
 def _unless_zero(x: Any, y: Any, factor: Any) -> Any:
@@ -82,5 +93,6 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "xlogy": _in_one_rounding(lambda x, y: _unless_zero(x, y, np.log(y))),
     "xlog1py": _in_one_rounding(lambda x, y: _unless_zero(x, y, np.log1p(y))),
     "exp10": lambda x: np.power(10, x),
+    "_riemann_zeta": _riemann_zeta,
     "ndtr": _ndtr,
 }

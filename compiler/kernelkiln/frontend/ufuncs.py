@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ import numpy as np
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
-from kernelkiln.frontend.composed import COMPOSED, apply_op, widened
+from kernelkiln.frontend.composed import COMPOSED, apply_op
+from kernelkiln.frontend.constant_power import constant_power
 from kernelkiln.frontend.operands import (
     as_traced,
     as_value,
@@ -125,42 +125,13 @@ def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     return where(np.less(signed, 0), ufunc(sign, 0), as_unsigned)
 
 
-def _power(base: Any, exponent: Any) -> Traced:
+def _power(base: Any, exponent: Any) -> Any:
     element = loop_types(np.power, base, exponent)[0]
-    if isinstance(exponent, Traced) or np.ndim(exponent):
-        return _call_op(np.power, base, exponent)
-    x: Any = Traced(as_value(base, element))
-    if element.kind == "f" and exponent in _FLOAT_POWERS:
-        return astype(_FLOAT_POWERS[float(exponent)](widened(x)), x.dtype)
-    if element.kind == "c" and exponent in _COMPLEX_POWERS:
-        return as_traced(_COMPLEX_POWERS[exponent](x))
-    if element.kind in "fc":
-        return _call_op(np.power, base, exponent)
-    if exponent < 0:
-        raise source.error("integers have no negative powers", "convert the base with .astype")
-    result: Any = x if exponent else np.ones_like(x)
-    for bit in f"{int(exponent):b}"[1:]:
-        result = result * result * x if bit == "1" else result * result
-    return as_traced(result)
-
-
-# A longer product would round too often to stay within 2 ULP.
-_FLOAT_POWERS: dict[float, Callable[[Any], Any]] = {
-    -1: lambda x: 1 / x,
-    -0.5: lambda x: np.where(x == -np.inf, 0, 1 / np.sqrt(x + 0)),
-    0: np.ones_like,
-    0.5: np.sqrt,
-    1: lambda x: x,
-    2: np.square,
-    3: lambda x: x * x * x,
-    4: lambda x: np.square(x * x),
-}
-_COMPLEX_POWERS: dict[float, Callable[[Any], Any]] = {
-    -1: np.reciprocal,
-    0.5: np.sqrt,
-    1: np.positive,
-    2: np.square,
-}
+    if not (isinstance(exponent, Traced) or np.ndim(exponent)):
+        result = constant_power(Traced(as_value(base, element)), exponent)
+        if result is not None:
+            return astype(result, element.dtype)
+    return _call_op(np.power, base, exponent)
 
 
 def _unchanged(x: Any) -> Traced:
