@@ -125,6 +125,7 @@ class Context:
 
     def _free(self, data: c_void_p) -> None:
         self._runtime.functions["free"](self.handle, data)
+        self._runtime.release_finished()
 
     def wait_for(self, stream: int) -> None:
         if stream != self.stream:

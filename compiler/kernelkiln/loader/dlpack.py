@@ -12,7 +12,7 @@ import numpy as np
 from . import _abi
 from .context import CPU, LEGACY_STREAM, Device
 from .errors import DeviceError
-from .native import dtype_of
+from .native import dtype_of, name_of
 from .view import View, row_major
 
 NO_ORDERING = -1
@@ -114,7 +114,7 @@ def lend(view: View, device: Device, max_version: tuple[int, int] | None) -> obj
     A capsule needs a deleter in C that any thread may call, even as Python ends. NumPy has one, and
     never touches the elements, so it makes the capsule and we correct the device and the type.
     """
-    is_bfloat = view.dtype.name == "bfloat16"
+    is_bfloat = name_of(view.dtype) == "bfloat16"
     interface = {
         "version": 3,
         "data": (view.data, False),

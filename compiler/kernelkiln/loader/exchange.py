@@ -28,8 +28,8 @@ class Exchange:
         """`arrays` has the arguments and any `out`, by name. Numbers belong to no device."""
         self._runtime = runtime
         wanted = None if device is None else runtime.context(str(device), 0).device
-        foreign = {name: value for name, value in arrays.items() if is_foreign(value)}
-        self._family = family_of(next(iter(foreign.values()))) if foreign else None
+        families = [family_of(value) for value in arrays.values() if is_foreign(value)]
+        self._family = families[0] if families else None
         self._home = self._find_home(arrays, wanted)
         """Where the arrays are, and the results will be."""
         self._streams: set[int] = set()
@@ -40,7 +40,7 @@ class Exchange:
         if self._home == CPU:
             place, own = wanted or CPU, None
         elif wanted is None or wanted.includes(self._home):
-            streams = (family_of(value).stream(self._home) for value in foreign.values())
+            streams = (family.stream(self._home) for family in families)
             place, own = self._home, next((s for s in streams if s is not None), None)
         else:
             raise MixedDevicesError(f"the arrays are on {self._home}, but device is '{wanted}'")

@@ -15,6 +15,7 @@ import numpy as np
 
 from .context import CPU, Context, Device, stream_handle
 from .device_array import DeviceArray
+from .native import name_of
 
 
 class Family:
@@ -54,6 +55,12 @@ class Family:
 class _Torch(Family):
     """Its own allocator makes the results, so they count in its statistics and its graphs."""
 
+    def __init__(self, array: Any) -> None:
+        super().__init__(array)
+        # DLPack cannot say that the stored values have the wrong sign, and PyTorch exports them.
+        if array.is_neg():
+            raise BufferError("a tensor has its negative bit set; pass tensor.resolve_neg()")
+
     def stream(self, device: Device) -> int | None:
         return stream_handle(sys.modules["torch"].cuda.current_stream(device.ordinal).cuda_stream)
 
@@ -63,7 +70,7 @@ class _Torch(Family):
 
     def empty(self, context: Context, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
         torch = sys.modules["torch"]
-        return torch.empty(shape, dtype=getattr(torch, dtype.name), device=self._array.device)
+        return torch.empty(shape, dtype=getattr(torch, name_of(dtype)), device=self._array.device)
 
     def adopt(self, result: Any) -> Any:
         return result

@@ -40,6 +40,7 @@ class Kernel:
         self._returns_tuple = description["returns_tuple"]
         self._parameters = description["variants"][0]["parameters"]
         self._signature = python_signature([parameter["name"] for parameter in self._parameters])
+        self._chosen: dict[tuple[Any, ...], Variant] = {}
         self._variants = [
             Variant(
                 number,
@@ -133,6 +134,13 @@ class Kernel:
         return runtime_of(self._library)
 
     def _choose(self, operands: Sequence[Any]) -> Variant:
+        # A dtype equals the Python type that it is made from, so the two are kept apart.
+        types = tuple((type(o),) if type(o) in _ADAPTS_TO else (None, o.dtype) for o in operands)
+        if types not in self._chosen:
+            self._chosen[types] = self._search(operands)
+        return self._chosen[types]
+
+    def _search(self, operands: Sequence[Any]) -> Variant:
         fitting = [v for v in self._variants if all(map(_fits, operands, v.parameters))]
         if len(fitting) > 1:
             return max(fitting, key=lambda variant: _preference(operands, variant))

@@ -19,6 +19,8 @@ _NEW_FROM_DESCR = 94
 _SLOW_PATH = sys.intern("_call")
 _OUT = sys.intern("out")
 
+_BARE_BFLOAT16 = np.dtype([("bfloat16", "V2")])
+
 _forever: list[object] = []
 """What C code points to. Libraries are never unloaded, so neither is this."""
 
@@ -51,12 +53,18 @@ class Handle(int):
 @functools.cache
 def dtype_of(type_name: str) -> np.dtype[Any]:
     if type_name == "bf16":
-        import ml_dtypes  # Only the libraries that use this type need it.
-
+        try:
+            import ml_dtypes
+        except ImportError:  # Then no NumPy array has this type, though a DLPack one may.
+            return _BARE_BFLOAT16
         bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
     dtype: np.dtype[Any] = np.dtype(_abi.DTYPES[_abi.TYPES.index(type_name)])
     return dtype
+
+
+def name_of(dtype: np.dtype[Any]) -> str:
+    return "bfloat16" if dtype == _BARE_BFLOAT16 else dtype.name
 
 
 def connect(library: _abi.Library, type_names: set[str]) -> None:

@@ -32,6 +32,7 @@ static struct {
     int (*stream_context)(void *stream, void **context);
     int (*copy_2d)(const copy_2d *copy, void *stream);
     int (*error_name)(int code, const char **name);
+    int (*error_text)(int code, const char **text);
 } cu;
 
 /* The context that PyTorch, CuPy and JAX use too. It is kept for the life of the process. */
@@ -107,9 +108,15 @@ static const char *error_name(int code) {
     return cu.error_name(code, &name) ? NULL : name;
 }
 
+static const char *error_text(int code) {
+    const char *text;
+    return cu.error_text(code, &text) ? NULL : text;
+}
+
 static const kk_symbol symbols[] = {
     {"cuInit", &kk_cuda.init},
     {"cuGetErrorName", &cu.error_name},
+    {"cuGetErrorString", &cu.error_text},
     {"cuDeviceGetCount", &kk_cuda.device_count},
     {"cuDeviceGet", &cu.device},
     {"cuDeviceGetAttribute", &kk_cuda.device_attribute},
@@ -159,4 +166,5 @@ kk_driver kk_cuda = {
     .suitability = suitability,
     .copy_rows = copy_rows,
     .error_name = error_name,
+    .error_text = error_text,
 };

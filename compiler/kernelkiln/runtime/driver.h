@@ -55,7 +55,8 @@ typedef struct {
     int (*suitability)(const char *target, const char *architecture);
     int (*copy_rows)(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width,
                      size_t rows, void *stream);
-    const char *(*error_name)(int code);
+    const char *(*error_name)(int code); /* these two give null for a code that they do not know */
+    const char *(*error_text)(int code);
 
     /* The driver's own functions, where the vendors' differ only in name. */
     int (*init)(unsigned flags);

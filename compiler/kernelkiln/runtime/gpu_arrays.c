@@ -74,6 +74,14 @@ static char *start_of(const kk_buffer *buffer, int64_t size) {
     return (char *)kk_bytes_spanned(buffer, size).start;
 }
 
+static void copy_each_once(kk_buffer to, kk_buffer from, int64_t size) {
+    int64_t sizes[KK_MAX_RANK];
+    for (int64_t axis = 0; axis < from.rank; axis++)
+        sizes[axis] = from.strides[axis] ? from.sizes[axis] : 1;
+    to.sizes = from.sizes = sizes;
+    kk_copy_buffer(&to, &from, size);
+}
+
 static void stage_from_host(kk_call *call, const array *own) {
     kk_buffer *buffer = own->buffer, source = own->original;
     kk_range span = kk_bytes_spanned(buffer, own->size);
@@ -85,7 +93,7 @@ static void stage_from_host(kk_call *call, const array *own) {
         bytes = kk_range_bytes(span), shift = (int64_t)(span.start % WIDEST_ACCESS);
     } else if (!own->is_result) {
         if (!mirror(call, own, &source)) return;
-        kk_copy_buffer(&source, &own->original, own->size);
+        copy_each_once(source, own->original, own->size);
     }
     char *memory = kk_gpu_temporary(call, shift + bytes);
     if (!memory) return;

@@ -32,9 +32,18 @@ __attribute__((constructor)) static void survive_fork(void) {
     pthread_atfork(NULL, NULL, reset_lock);
 }
 
-static const char *error_name(const kk_driver *driver, int code) {
-    const char *name = driver->error_name(code);
-    return name ? name : "an unknown error";
+typedef struct {
+    char text[KK_MESSAGE_BYTES];
+} error_text;
+
+static error_text spell_error(const kk_driver *driver, int code) {
+    error_text error;
+    const char *name = driver->error_name(code), *text = driver->error_text(code);
+    if (name && text)
+        snprintf(error.text, sizeof error.text, "%s (%s)", name, text);
+    else
+        snprintf(error.text, sizeof error.text, "error %d", code);
+    return error;
 }
 
 bool kk_gpu_check(kk_call *call, int code, const char *action, ...) {
@@ -47,7 +56,7 @@ bool kk_gpu_check(kk_call *call, int code, const char *action, ...) {
     const kk_gpu *gpu = call->gpu;
     return kk_fail(call, code == KK_DRIVER_NO_MEMORY ? KK_NO_MEMORY : KK_DEVICE_ERROR,
                    "cannot %s on %s: %s", text, gpu->place ? gpu->place->name : gpu->driver->name,
-                   error_name(gpu->driver, code));
+                   spell_error(gpu->driver, code).text);
 }
 
 /* A version that the process already uses comes first: it made the caller's streams. */
@@ -92,7 +101,7 @@ static bool start(kk_call *call, vendor *own) {
     if (!code) code = driver->device_count(&count);
     if (code && code != KK_DRIVER_NO_DEVICE)
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver does not start: %s", driver->title,
-                       error_name(driver, code));
+                       spell_error(driver, code).text);
     if (code || count < 1)
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver finds no device", driver->title);
     own->starter = getpid();

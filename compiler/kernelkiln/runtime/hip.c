@@ -58,6 +58,7 @@ static int copy_rows(char *to, size_t to_pitch, const char *from, size_t from_pi
 static const kk_symbol symbols[] = {
     {"hipInit", &kk_hip.init},
     {"hipGetErrorName", &kk_hip.error_name},
+    {"hipGetErrorString", &kk_hip.error_text},
     {"hipGetDeviceCount", &kk_hip.device_count},
     {"hipGetDevice", &hip.current_device},
     {"hipSetDevice", &hip.set_device},
