@@ -1,0 +1,65 @@
+"""Test generated/fused on an NVIDIA GPU, and time it beside PyTorch and a plain copy.
+
+It needs only that prebuilt package and NumPy. PyTorch, CuPy and JAX are used if they are there.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT))
+
+from ci.gpu_suite import benchmarks, checks, cuda  # noqa: E402
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--generated", type=Path, default=ROOT / "generated", metavar="DIR")
+    parser.add_argument("--only", choices=["checks", "benchmarks"])
+    parser.add_argument(
+        "--small", action="store_true", help="small arrays and no speed goals, for a simulator"
+    )
+    options = parser.parse_args()
+    if not (options.generated / "fused/__init__.py").is_file():
+        parser.error(f"{options.generated / 'fused'} is not built; run ./dev build on any machine")
+    sys.path.insert(0, str(options.generated))
+    fused = importlib.import_module("fused")
+    # JAX would take most of the GPU's memory for itself.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    try:
+        print(cuda.start())
+    except (OSError, cuda.DriverError) as fault:
+        print(f"error: no usable NVIDIA GPU: {fault}", file=sys.stderr)
+        return 1
+    failures = 0
+    if options.only != "benchmarks":
+        failures += run_checks(fused, options.small)
+    if options.only != "checks":
+        failures += benchmarks.run(fused, options.small)
+    print(f"{failures} failed" if failures else "all passed")
+    return int(failures > 0)
+
+
+def run_checks(fused: Any, small: bool) -> int:
+    failures = 0
+    for name, check in checks.listed(fused, small):
+        try:
+            check()
+            print(f"ok    {name}", flush=True)
+        except checks.Unavailable as reason:
+            print(f"skip  {name}: {reason}")
+        except Exception:
+            failures += 1
+            print(f"FAIL  {name}\n{traceback.format_exc()}")
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())

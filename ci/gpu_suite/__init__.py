@@ -1,0 +1,1 @@
+"""The parts of ci/gpu.py. None of them imports kernelkiln."""
