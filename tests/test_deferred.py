@@ -130,6 +130,16 @@ def test_only_the_listed_types_wait_and_each_compiles_once_for_the_level_in_use(
     assert [variant["deferred"] for variant in variants] == [False, True, True]
 
 
+@pytest.mark.parametrize(("device", "target"), [("cuda:2", "sm_80"), ("hip:2", "gfx1100")])
+def test_a_gpu_gets_code_for_itself_alone_and_from_the_cache_next_time(
+    device, target, compilations
+):
+    built = support.library_on("cuda", Path(__file__)).library._file.parent
+    for _ in range(2):
+        assert_same(support.load_with(built).tenth(X, device=device), X / 10)
+    assert compilations == [target]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -333,6 +343,12 @@ def test_the_text_that_older_libraries_hold_still_compiles(monkeypatch):
     compile_, stored = first_call.shared_object, {"code": FORMAT_1_ROW_MAX, "format_version": 1}
     monkeypatch.setattr(first_call, "shared_object", lambda **given: compile_(**given | stored))
     assert_same(fresh().row_max(X), 4.0)
+
+
+def test_a_gpu_that_is_newer_than_the_compiler_gets_ptx():
+    symbols = [f.symbol(device) for f in abi.RUNTIME.values() for device in f.devices]
+    archive = first_call._compiler.compile(FORMAT_1_ROW_MAX, "sm_99", symbols, "key")
+    assert sorted(archive.files) == ["llvm/row_max.compute_90.ll", "ptx/row_max.compute_90.ptx"]
 
 
 def test_ahead_of_time_overrules_the_jit_option():

@@ -40,8 +40,12 @@ def compile_variant(text: str, key: str, dump: Path | None) -> Archive:
 def compile_deferred(text: str, target: str, runtime_symbols: Sequence[str], key: str) -> Archive:
     module = parse_module(text)
     module.attrs["targets"] = (_nearest_target(target),)
-    pipeline.lower(module)
-    emitted = emit_deferred(module, runtime_symbols)
+    try:
+        pipeline.lower(module)
+        emitted = emit_deferred(module, runtime_symbols)
+    except CompileError as fault:
+        fault.location = None  # A position in the embedded text would mean nothing to the user.
+        raise
     return Archive(key, emitted.object_code, emitted.files, emitted.resources)
 
 

@@ -1,0 +1,1 @@
+"""The specs of the two libraries that the repository ships."""

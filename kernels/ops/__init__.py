@@ -1,0 +1,1 @@
+"""The elementwise ops of TensorFlow's kernel generator, at any rank and with broadcasting."""
