@@ -17,6 +17,7 @@ from kernelkiln.passes.gpu_to_nvvm import gpu_to_nvvm
 from kernelkiln.passes.gpu_to_rocdl import gpu_to_rocdl
 from kernelkiln.passes.legalize_to_cpu import legalize_to_cpu
 from kernelkiln.passes.legalize_to_gpu import legalize_to_gpu
+from kernelkiln.passes.lower_memory import lower_memory
 from kernelkiln.passes.lower_sequencer import lower_sequencer
 from kernelkiln.passes.lower_to_library_call import lower_to_library_call
 from kernelkiln.passes.outline_gpu_kernels import outline_gpu_kernels
@@ -43,39 +44,45 @@ class Stage:
     """The dialects and ops that may remain after it, besides `arith` and `func`."""
 
 
+_UNFUSED = (
+    "hlo.addresses hlo.check_index hlo.constant hlo.empty hlo.extract hlo.positions hlo.procedure "
+    "hlo.stride hlo.view hlo.yield"
+)
+
 STAGES = (
-    Stage("import", {}, "hlo math shape"),
+    Stage("import", {}, "hlo math mem fuse.yield scf shape"),
     # First, so that the text that libraries store is in the dialects that change the least.
     Stage("defer", {
         "cluster-jit": cluster_jit,
         "pack-jit": pack_jit,
         "forward-jit": forward_jit,
-    }, f"hlo math shape {_JIT}"),
+    }, f"hlo math mem fuse.yield scf shape {_JIT}"),
     Stage("fuse", {
         "simplify": simplify,
         "fuse": fuse_ops,
-    }, f"fuse hlo.constant hlo.positions hlo.yield math shape {_JIT}"),
+    }, f"fuse {_UNFUSED} math mem scf shape {_JIT}"),
     # After fusion, which weighs whole functions; before the schedules, which copy bodies.
     Stage("expand", {
         "relax-math": relax_math,
         "split-complex": split_complex,
         "widen-halves": widen_halves,
         "expand-math": expand_math,
-    }, f"fuse hlo.constant hlo.positions hlo.yield scf shape {_JIT}"),
+    }, f"fuse {_UNFUSED} mem scf shape {_JIT}"),
     Stage("sequence", {
         "sequence": sequence,
         "plan-buffers": plan_buffers,
-    }, f"fuse.reduce fuse.yield hlo.yield scf seq shape {_JIT}"),
+    }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {
         "specialize-rank": specialize_rank,
         "specialize-layout": specialize_layout,
-    }, f"fuse.reduce fuse.yield hlo.yield scf seq shape {_JIT}"),
+    }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     Stage("schedule", {
         "assign-devices": assign_devices,
         "legalize-to-cpu": legalize_to_cpu,
         "legalize-to-gpu": legalize_to_gpu,
         "outline-gpu-kernels": outline_gpu_kernels,
+        "lower-memory": lower_memory,
     }, f"gpu ptr scf seq seqll shape vector {_JIT}"),
     Stage("lower", {
         "lower-sequencer": lower_sequencer,

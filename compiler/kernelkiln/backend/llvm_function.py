@@ -59,11 +59,24 @@ class FunctionEmitter:
         again = out.compute(BOOL, f"icmp slt {following}, {stop.name}")
         out.do(f"br {again}, label %{body}, label %{after}")
         latch = out.block
-        out.lines[phi_line] = "\n".join(
-            f"  {phi.name} = {_phi((a, before), (b, latch))}"
-            for phi, a, b in zip(carried, [start, *first], [following, *last], strict=True)
-        )
+        out.lines[phi_line] = _phis(carried, ([start, *first], before), ([following, *last], latch))
         return self._join(after, (first, before), (last, latch))
+
+    def _repeat(self, op: scf.While, *first: Typed) -> list[Typed]:
+        out, before, (test, turn) = self._out, self._out.block, op.regions
+        head, body, after = out.fresh("test"), out.fresh("loop"), out.fresh("after")
+        out.do(f"br label %{head}")
+        out.start_block(head)
+        carried, phi_line = [self._define(argument) for argument in test.args], len(out.lines)
+        out.lines.append("")
+        out.do(f"br {self._region(test)[0]}, label %{body}, label %{after}")
+        out.start_block(body)
+        self._values.update(zip(turn.args, carried, strict=True))
+        last = self._region(turn)
+        out.do(f"br label %{head}")
+        out.lines[phi_line] = _phis(carried, (first, before), (last, out.block))
+        out.start_block(after)
+        return carried
 
     def _branch(self, op: scf.If, condition: Typed) -> list[Typed]:
         out = self._out
@@ -140,6 +153,14 @@ def _phi(first: tuple[Typed, str], second: tuple[Typed, str]) -> str:
     return f"phi {type_name(first[0].type)} {incoming}"
 
 
+def _phis(
+    named: Sequence[Typed], first: tuple[Sequence[Typed], str], second: tuple[Sequence[Typed], str]
+) -> str:
+    """For the top of a loop, whose values are named before its end is known."""
+    each = zip(named, first[0], second[0], strict=True)
+    return "\n".join(f"  {phi.name} = {_phi((a, first[1]), (b, second[1]))}" for phi, a, b in each)
+
+
 def _refuse(emitter: FunctionEmitter, op: Op, *operands: Typed) -> None:
     raise CompileError(f"'{op.name}' has no lowering to LLVM", op.location)
 
@@ -148,6 +169,7 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     arith.Constant: lambda e, op: Typed(op.result.type, literal(op.value)),
     arith.Elementwise: lambda e, op, *operands: llvm_arith.emit(e._out, op, list(operands)),
     scf.For: FunctionEmitter._loop,
+    scf.While: FunctionEmitter._repeat,
     scf.If: FunctionEmitter._branch,
     llvm.Call: FunctionEmitter._call,
     ral.Dispatch: FunctionEmitter._call,

@@ -13,7 +13,7 @@ Tensors = Sequence[Value]
 
 
 def on_host(tensor: Value) -> Num:
-    """A bool or an integer of rank 0, as an i64 scalar. What the host has already is not fetched."""
+    """A bool or an integer of rank 0, as an i64 scalar. What the host has is not fetched."""
     if isinstance(tensor.op, hlo.Splat):
         return Num(tensor.op.operands[0]).to(I64)
     return Num(hlo.Extract.build([Num(tensor).to(I64).value], [I64]).result)

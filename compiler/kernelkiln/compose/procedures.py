@@ -69,9 +69,9 @@ def procedure(
 def _close_over_scalars(region: Region) -> list[Value]:
     """Give the region an argument for each extent and each scalar that it takes from the host."""
     for inner in [region, *(nested for op in region.walk() for nested in op.regions)]:
-        for op in [op for op in inner.ops if isinstance(op, ExtentOf)]:
-            inner.ops.remove(op)
-            insert(op)
+        for extent in [op for op in inner.ops if isinstance(op, ExtentOf)]:
+            inner.ops.remove(extent)
+            insert(extent)
     free = region.free_values()
     scalars = [value for value in free if not isinstance(value.op, arith.Constant)]
     inside = {value: Value(value.type) for value in scalars}
@@ -118,7 +118,7 @@ def scan(
 def argsort(
     keys: Sequence[Value], along: int, less: Callable[[list[Value], list[Value]], Value]
 ) -> Num:
-    """The stable order of the keys, by merging ever longer runs. It is a permutation for any `less`."""
+    """The stable order of the keys, by merging. It is a permutation whatever `less` does."""
     shape = keys[0].shaped.shape
     space, index = _apart(shape, [along])
 

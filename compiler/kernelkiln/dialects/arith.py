@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.dialects import mem
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS, ScalarOp
 from kernelkiln.ir.core import OP_CLASSES, Attribute, Op, Value, insert
 from kernelkiln.ir.syntax import OpParser, OpPrinter
@@ -107,6 +108,8 @@ def cost_of(op: Op) -> int:
     if isinstance(op, Elementwise):
         is_costlier = op.operands[-1].element in PARTS and op.name not in ("arith.add", "arith.sub")
         return op.definition.cost * (8 if is_costlier else 1)
+    if isinstance(op, mem.Gather):
+        return 10
     if op.attrs.get("rare"):
         return 1
     # Most targets have any feature that is asked about.

@@ -24,6 +24,8 @@ class Fused(Op, name="fuse.region"):
     reduced = Attribute[tuple[int, ...]]()
     reads = Attribute[tuple[Shape, ...]]()
     writes = Attribute[tuple[Shape, ...]]()
+    updates = Attribute(False)
+    """The first result starts out as the first operand, whose element the body does not use."""
 
     @property
     def tensors(self) -> list[Value]:

@@ -142,8 +142,8 @@ class Procedure(Op, name="hlo.procedure"):
     """Runs scalar code with loops and stores once for each point of `space`, in any order.
 
     The operands are tensors, then scalars. The first tensors, one for each result, are changed. The
-    region gets the address of each tensor's element at its entry in `indices`, then the byte strides
-    of each tensor's axes after `...`, then the scalars.
+    region gets the address of each tensor's element at its entry in `indices`, then the byte
+    strides of each tensor's axes after `...`, then the scalars.
     """
 
     pure = True

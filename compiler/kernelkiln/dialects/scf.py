@@ -97,7 +97,7 @@ class If(_Structured, name="scf.if"):
 
 
 class While(Op, name="scf.while"):
-    """Both regions take what the loop carries. The first yields an i1, the second the next values."""
+    """Both regions take what the loop carries. The first yields an i1, the second what is next."""
 
     terminator = "scf.yield"
     arity = (None, None, 2)

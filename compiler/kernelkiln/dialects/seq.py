@@ -28,6 +28,30 @@ class Positions(Op, name="seq.positions"):
     arity = (0, 1, 0)
 
 
+class Addresses(Op, name="seq.addresses"):
+    """Likewise, but over real memory."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
+class Stride(Op, name="seq.stride"):
+    pure = True
+    arity = (1, 1, 0)
+    axis = Attribute[int]()
+
+
+class Read(Op, name="seq.read"):
+    """The i64 in a buffer of rank 0, once the device has written it."""
+
+    arity = (1, 1, 0)
+
+
+class CheckIndex(Op, name="seq.check_index"):
+    arity = (1, 0, 0)
+    message = Attribute[str]()
+
+
 class AllocHeap(Op, name="seq.alloc_heap"):
     arity = (0, 1, 0)
 
@@ -60,6 +84,8 @@ class Body(Op):
     terminator = "fuse.yield"
     arity = (None, 0, 1)
     access = Attribute[tuple[str, ...]]()
+    serial = Attribute(False)
+    """The body is that of an `hlo.procedure`, so it cannot run on vectors."""
 
     @property
     def accesses(self) -> list[Access]:
@@ -145,6 +171,13 @@ class DispatchNest(Body, name="seq.dispatch_nest"):
         super().verify()
         self.require(isinstance(self.nest.op, Collapse), "needs a nest")
         self.require(len(self.spans) == len(self.access), "needs a span for each array")
+
+
+def access_to(buffer: Value) -> str:
+    """How a dispatch reads it."""
+    while isinstance(buffer.op, View):
+        buffer = buffer.op.operands[0]
+    return "position" if isinstance(buffer.op, Positions | Addresses) else "read"
 
 
 def varying_axes(array: Value) -> set[int]:

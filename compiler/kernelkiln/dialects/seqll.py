@@ -46,6 +46,18 @@ class Assert(RuntimeOp, name="seqll.assert"):
     target = "assert"
 
 
+class CheckIndex(RuntimeOp, name="seqll.check_index"):
+    target = "check_index"
+
+
+class Read(RuntimeOp, name="seqll.read"):
+    target = "read_scalar"
+
+
+class IsRunning(RuntimeOp, name="seqll.is_running"):
+    target = "is_running"
+
+
 class Output(RuntimeOp, name="seqll.output"):
     target = "output"
 

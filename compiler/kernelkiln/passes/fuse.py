@@ -11,7 +11,7 @@ becomes
       fuse.yield %d
     }
 
-Every result of the function becomes a result of its own of some region.
+The bodies of branches and loops are fused in the same way, each by itself.
 """
 
 from __future__ import annotations
@@ -20,57 +20,93 @@ from collections import defaultdict
 
 from kernelkiln.diagnostics import Location
 from kernelkiln.dialects import arith, builtin, fuse, hlo
-from kernelkiln.ir.core import Op, Region, Value, building, insert
+from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops
-from kernelkiln.passes.fusion_groups import Group, find_groups, is_stored_already, operand_indices
+from kernelkiln.passes.buffers import substitute
+from kernelkiln.passes.fusion_groups import Group, find_groups, operand_indices
 
 
 def fuse_ops(module: builtin.Module) -> None:
+    remove_dead_ops(module.region)
     for function in module.functions:
-        region = function.region
-        groups, returned = find_groups(region), region.yielded
-        fused = arith.Elementwise | hlo.View | hlo.Splat | hlo.Reduce
-        region.ops = [op for op in region.body if not isinstance(op, fused)]
-        copies: dict[Value, list[Value]] = defaultdict(list)
-        for group in groups:
-            with building(region, _location(group) or function.location):
-                results = _build_region(group, copies)
-            for (value, _), result in zip(group.writes, results, strict=True):
-                copies[value].append(result)
-        with building(region, function.location):
-            builtin.Return.build([copies[value].pop() for value in returned])
+        _fuse(function.region, function.location)
     for op in module.region.find(fuse.Fused):
         merge_duplicates(op.region)
     remove_dead_ops(module.region)
 
 
-def _location(group: Group) -> Location | None:
-    return group.steps[0][0].location if group.steps else None
+def _fuse(region: Region, location: Location | None) -> None:
+    for op in region.ops:
+        for inner in () if op.isolated else op.regions:
+            _sink_views(inner)
+            _fuse(inner, op.location)
+    _drop_unused(region)
+    groups, terminator = find_groups(region), region.ops[-1]
+    stored: dict[Value, Value] = {}
+    region.ops = []
+    with building(region) as cursor:
+        for group in groups:
+            if group.alone:
+                substitute(insert(group.alone), stored)
+                continue
+            cursor.location = group.steps[0][0].location if group.steps else location
+            values = [value for value, _ in group.writes]
+            values[:1] = group.update.results if group.update else values[:1]
+            stored.update(zip(values, _build_region(group, values, stored), strict=True))
+        substitute(insert(terminator), stored)
 
 
-def _build_region(group: Group, copies: dict[Value, list[Value]]) -> list[Value]:
-    body = Region(value.element for value, _ in group.reads)
-    elements = dict(zip(group.reads, body.args, strict=True))
+def _sink_views(region: Region) -> None:
+    """Views and splats from outside are repeated inside, where they can fuse and need no memory."""
+    copies: dict[Value, Value] = {}
+    sunk: list[Op] = []
+
+    def sink(value: Value) -> None:
+        if isinstance(value.op, hlo.View | hlo.Splat | hlo.Addresses) and value not in copies:
+            sink(value.op.operands[0])
+            sunk.append(value.op.clone(copies))
+
+    for value in region.free_values():
+        sink(value)
+    for op in region.ops:
+        substitute(op, copies)
+    region.ops[:0] = sunk
+
+
+def _drop_unused(region: Region) -> None:
+    """What has just been sunk may be of no more use out here."""
+    if any(op.regions and not op.isolated for op in region.ops):
+        remove_dead_ops(region)
+
+
+def _build_region(group: Group, results: list[Value], stored: dict[Value, Value]) -> list[Value]:
+    reads, writes = list(group.reads), [index for _, index in group.writes]
+    if update := group.update:
+        writes[0] = tuple(entry.at(writes[0]) for entry in update.index)
+        reads.insert(0, (update.operands[0], writes[0]))
+    body = Region(value.element for value, _ in reads)
+    elements = dict(zip(reads, body.args, strict=True))
     scalars: dict[Value, Value] = {}
     with building(body):
         for op, index in reversed(group.steps):
             if isinstance(op, hlo.Splat):
-                results = [_scalar(op.operands[0], body, scalars)]
+                computed = [_scalar(op.operands[0], body, scalars)]
             else:
                 at = operand_indices(group, op, index)
-                results = _on_elements(op, [elements[u] for u in zip(op.operands, at, strict=True)])
-            elements.update(zip(((result, index) for result in op.results), results, strict=True))
+                computed = _on_elements(op, [elements[u] for u in zip(op.operands, at, strict=True)])
+            elements.update(zip(((result, index) for result in op.results), computed, strict=True))
         fuse.Yield.build([elements[write] for write in group.writes])
     space, reduced = _without_idle_rows(group)
     return fuse.Fused.build(
-        [*(v if is_stored_already(v) else copies[v][0] for v, _ in group.reads), *scalars],
-        [value.type for value, _ in group.writes],
+        [*(stored.get(value, value) for value, _ in reads), *scalars],
+        types_of(results),
         [body],
         space=space,
         reduced=reduced,
-        reads=tuple(index for _, index in group.reads),
-        writes=tuple(index for _, index in group.writes),
+        reads=tuple(index for _, index in reads),
+        writes=tuple(writes),
+        **({"updates": True} if update else {}),
     ).results
 
 

@@ -4,6 +4,7 @@ One walk goes from the results back to the arguments. Each group *demands* value
 the op that defines a value is either computed inside every group that demands it, or stored.
 Groups run in the reverse of the order in which they are made. A stored value is computed by the
 first of its readers to run, or by a group that runs before them all, so no cycle can arise.
+An op that cannot be fused takes its turn as a group of its own, and demands its operands in memory.
 """
 
 from __future__ import annotations
@@ -14,7 +15,8 @@ from dataclasses import dataclass, field
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import ZERO, Axis, Shape, axis, identity
-from kernelkiln.ir.types import Tensor
+from kernelkiln.passes.fusion_facts import (
+    Facts, can_fuse, gather_facts, row_of, tensors_in, without_units)
 
 Index = Shape
 
@@ -36,6 +38,10 @@ class Group:
     writes: list[tuple[Value, Index]] = field(default_factory=list)
     reductions: int = 0
     sources: int = 0
+    alone: Op | None = None
+    """The op that cannot be fused, if the group is only that."""
+    update: hlo.Update | None = None
+    """If set, the first write goes into this op's base."""
 
     @property
     def axes(self) -> list[int]:
@@ -81,25 +87,9 @@ class Group:
         )
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What is known of a tensor from the ops that lead up to it."""
-
-    cost: int = 0
-    """Of computing an element from stored values and the results of reductions."""
-    sources: int = 0
-    """A bit for each argument or constant that it depends on. With none, it is one scalar."""
-    row: Shape | None = None
-    """If each element comes from reducing one row, the shape of that row."""
-
-
-def find_groups(function: Region) -> list[Group]:
+def find_groups(region: Region) -> list[Group]:
     """The groups, in the order in which they must run."""
-    return _Grouper(function).groups[::-1]
-
-
-def is_stored_already(value: Value) -> bool:
-    return not isinstance(value.op, arith.Elementwise | hlo.View | hlo.Splat | hlo.Reduce)
+    return _Grouper(region).groups[::-1]
 
 
 def operand_indices(group: Group, op: Op, index: Index) -> list[Index]:
@@ -108,42 +98,71 @@ def operand_indices(group: Group, op: Op, index: Index) -> list[Index]:
         index = tuple(entry.at(index) for entry in op.index)
     elif isinstance(op, hlo.Reduce):
         index = group.operand_index(op, index)
-    return [index for operand in op.operands if isinstance(operand.type, Tensor)]
+    return [index] * len(tensors_in(op.operands))
 
 
 class _Grouper:
-    def __init__(self, function: Region) -> None:
+    def __init__(self, region: Region) -> None:
         self.groups: list[Group] = []
-        self._facts = _gather_facts(function)
-        self._returned = Counter(function.yielded)
+        self._facts = gather_facts(region)
+        self._fusable = {op for op in region.body if can_fuse(op)}
+        self._returned = set(region.yielded)
         self._demands: dict[Value, dict[tuple[Group, Index], None]] = defaultdict(dict)
-        for op in reversed(function.body):
-            if op.results and not is_stored_already(op.results[0]):
+        self._needed_in_memory: dict[Value, Group] = {}
+        """By the first group to run that needs it so."""
+        for op in reversed(region.body):
+            if op in self._fusable:
                 self._place(op)
-        for value, count in self._returned.items():
-            if is_stored_already(value):
-                group, index = self._producer(value, [])
-                group.writes += [(value, index)] * count
-                self._demand(value, group, index)
+            elif isinstance(op, hlo.Update):
+                self._place_update(op)
+            else:
+                self._place_alone(op)
+
+    def _new_group(self, shape: Shape, facts: Facts) -> Group:
+        group = Group(len(self.groups), without_units(shape), sources=facts.sources)
+        self.groups.append(group)
+        if facts.row:
+            group.take_rows(group.axes, facts.row)
+        return group
 
     def _demand(self, value: Value, group: Group, index: Index) -> None:
-        if is_stored_already(value):
-            group.reads[value, index] = None
-        else:
+        if value.op in self._fusable:
             self._demands[value][group, index] = None
+        else:
+            group.reads[value, index] = None
+
+    def _place_alone(self, op: Op) -> None:
+        group = self._new_group((), Facts())
+        group.alone = op
+        self._needed_in_memory.update(dict.fromkeys(op.uses(), group))
+
+    def _place_update(self, op: hlo.Update) -> None:
+        base, window = op.operands
+        shape = window.shaped.shape
+        group = self._new_group(shape, self._facts[window])
+        group.update = op
+        index = _index_over(shape, group.parallel)
+        group.writes.append((window, index))
+        self._demand(window, group, index)
+        self._needed_in_memory[base] = group
 
     def _place(self, op: Op) -> None:
         uses = list({use: None for result in op.results for use in self._demands[result]})
-        is_returned = any(result in self._returned for result in op.results)
-        if not is_returned and self._fuses_into_all(op, uses):
+        stored = [v for v in op.results if v in self._returned or v in self._needed_in_memory]
+        if isinstance(op, hlo.View) and stored and op.result not in self._returned:
+            self._place_alone(op)  # A view of memory is memory.
+            stored = []
+        if not stored and self._fuses_into_all(op, uses):
             for group, index in uses:
                 self._compute(op, group, index)
             return
-        group, index = self._producer(op.results[0], uses)
+        waiting = [self._needed_in_memory[v] for v in op.results if v in self._needed_in_memory]
+        group, index = self._producer(op.results[0], uses, waiting)
         self._compute(op, group, index)
         for result in op.results:
             readers = [use for use in self._demands[result] if use != (group, index)]
-            group.writes += [(result, index)] * max(self._returned[result], bool(readers))
+            if readers or result in stored:
+                group.writes.append((result, index))
             for reader, at in readers:
                 reader.reads[result, at] = None
 
@@ -157,7 +176,7 @@ class _Grouper:
         if isinstance(op, hlo.Reduce):
             return not uses or (len(uses) == 1 and self._stitch(op, *uses[0], exactly=False))
         facts = self._facts[op.result]
-        if not isinstance(op, arith.Elementwise) or not facts.sources:
+        if isinstance(op, hlo.View) or not facts.sources:
             return True
         if any(len(group.reads) >= MAX_READS for group, _ in uses):
             return False
@@ -175,7 +194,7 @@ class _Grouper:
         # Otherwise a broadcast `...` would have one row reduced again for each of its copies.
         if adds_axes and group.covered(shape, index, exactly=True) is None:
             return False
-        return group.take_rows(parallel, _row_of(op))
+        return group.take_rows(parallel, row_of(op))
 
     def _can_store(self, value: Value, group: Group, index: Index) -> bool:
         if isinstance(value.op, hlo.Reduce):
@@ -185,25 +204,24 @@ class _Grouper:
             return False
         return axes in (group.axes, group.parallel) or bool(row and group.take_rows(axes, row))
 
-    def _producer(self, value: Value, uses: list[tuple[Group, Index]]) -> tuple[Group, Index]:
+    def _producer(
+        self, value: Value, uses: list[tuple[Group, Index]], waiting: list[Group]
+    ) -> tuple[Group, Index]:
         """The group that will compute and store `value`: a reader, a sibling, or a new one."""
-        first_reader = max((group.number for group, _ in uses), default=-1)
+        first_reader = max((g.number for g in waiting + [g for g, _ in uses]), default=-1)
         candidates = [use for use in uses if use[0].number == first_reader]
-        candidates = candidates if len(candidates) == 1 else []
+        if len(candidates) != 1 or candidates[0][0] in waiting:
+            candidates = []
         facts, shape = self._facts[value], value.shaped.shape
-        for group in self.groups[first_reader + 1 :][-SIBLINGS_TRIED:]:
+        for group in self.groups[max(first_reader + 1, len(self.groups) - SIBLINGS_TRIED) :]:
             if group.sources & facts.sources:
                 candidates += [(group, _index_over(shape, a)) for a in _fitting_axes(value, group)]
         for group, index in candidates:
             if self._can_store(value, group, index):
                 group.sources |= facts.sources
                 return group, index
-        group = Group(len(self.groups), _without_units(shape), sources=facts.sources)
-        self.groups.append(group)
-        index = _index_over(shape, group.axes)
-        if facts.row:
-            group.take_rows(group.axes, facts.row)
-        return group, index
+        group = self._new_group(shape, facts)
+        return group, _index_over(shape, group.parallel)
 
 
 def _fitting_axes(value: Value, group: Group) -> list[list[int]]:
@@ -212,9 +230,9 @@ def _fitting_axes(value: Value, group: Group) -> list[list[int]]:
     if isinstance(op := value.op, hlo.Reduce):
         source = op.operands[0].shaped.shape
         numbers = [number for number, extent in enumerate(source) if not extent.is_unit]
-        if _without_units(source) == group.space:
+        if without_units(source) == group.space:
             choices.insert(0, [i for i, number in enumerate(numbers) if number not in op.axes])
-    wanted = _without_units(value.shaped.shape)
+    wanted = without_units(value.shaped.shape)
     return [axes for axes in choices if group.extents(axes) == wanted]
 
 
@@ -227,46 +245,3 @@ def _repeats(group: Group, index: Index) -> bool:
 def _index_over(shape: Shape, axes: list[int]) -> Index:
     numbers = iter(axes)
     return tuple(ZERO if extent.is_unit else axis(next(numbers)) for extent in shape)
-
-
-def _without_units(shape: Shape) -> Shape:
-    return tuple(extent for extent in shape if not extent.is_unit)
-
-
-def _row_of(op: hlo.Reduce) -> Shape:
-    shape = op.operands[0].shaped.shape
-    row = _without_units(tuple(shape[number] for number in op.axes))
-    op.require(row, "reduces nothing: run simplify first")
-    return row
-
-
-def _gather_facts(function: Region) -> dict[Value, Facts]:
-    facts = {argument: Facts(sources=1 << bit) for bit, argument in enumerate(function.args)}
-    next_bit = len(function.args)
-    for op in function.body:
-        known = [facts[operand] for operand in op.operands if isinstance(operand.type, Tensor)]
-        sources = 0
-        for each in known:
-            sources |= each.sources
-        row = next((each.row for each in known if each.row), None)
-        cost = min(arith.cost_of(op) + sum(each.cost for each in known), 1000)
-        if isinstance(op, hlo.Reduce):
-            cost, row = 0, _row_of(op)
-        elif isinstance(op, hlo.View) and not _only_rearranges(op):
-            row = None
-        if isinstance(op, hlo.Constant | hlo.Positions | hlo.Reduce) and not sources:
-            sources, next_bit = 1 << next_bit, next_bit + 1
-        facts.update(dict.fromkeys(op.results, Facts(cost, sources, row)))
-    return facts
-
-
-def _only_rearranges(view: hlo.View) -> bool:
-    shapes = view.operands[0].shaped.shape, view.result.shaped.shape
-    same_extents = Counter(_without_units(shapes[0])) == Counter(_without_units(shapes[1]))
-    return same_extents and Counter(filter(_moves, view.index)) == Counter(
-        filter(_moves, identity(shapes[1]))
-    )
-
-
-def _moves(entry: object) -> bool:
-    return entry != ZERO

@@ -10,6 +10,7 @@ beside a function for each layout and ISA level, and the `kk_kernel` table that 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -19,10 +20,13 @@ from kernelkiln.dialects.num import Num, nums
 from kernelkiln.ir.core import Region, SymbolRef, Value, building
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Type
-from kernelkiln.schedules import cpu_elementwise, cpu_reduce
+from kernelkiln.schedules import cpu_elementwise, cpu_reduce, cpu_serial
 from kernelkiln.schedules.cpu_tile import Tile, Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
 from kernelkiln.targets import CpuLevel
+
+_SERIAL_COST = 1000
+"""A guess: how long a procedure's loops are is known only when it runs."""
 
 
 def legalize_to_cpu(module: builtin.Module) -> None:
@@ -62,13 +66,16 @@ class _Kernel:
             sweep_count=len(plan.reducing),
             state_bytes=max((sweep.state_bytes for sweep in plan.reducing), default=0),
             merge=self._merge_functions(plan) if plan.reducing else 0,
-            cost=plan.cost,
+            cost=_SERIAL_COST if self._op.serial else plan.cost,
             tile_size=self._options.tile_size or 0,
         )
 
     def _layout(self, number: int) -> tuple[Any, ...]:
         layout, plan = self._op.layouts[number], self._plans[number]
-        if not self._op.has_rows:
+        schedule: Callable[[Plan, Tile, Vectors], None]
+        if self._op.serial:
+            schedule = partial(cpu_serial.schedule, self._op)
+        elif not self._op.has_rows:
             schedule = cpu_elementwise.schedule
         else:
             along = layout.lanes == "reduced"

@@ -21,7 +21,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kernelkiln import abi
-from kernelkiln.dialects import builtin, jit, ptr, ral, seq, seqll, shape
+from kernelkiln.dialects import builtin, jit, ptr, ral, scf, seq, seqll, shape
 from kernelkiln.dialects.num import Num, i64, values
 from kernelkiln.ir.core import Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent
@@ -67,6 +67,9 @@ class _Lowering:
                     self._scalars[argument] = loaded.value
         collapses = function.region.find(seq.Collapse)
         self._spaces = {op: op.operands[0].shaped for op in collapses}
+        self._lead_axes = {
+            op: bool(op.operands[0].shaped.lead) for op in function.region.find(seq.Stride)
+        }
         self._extents = HostExtents(function, descriptors, self._entry)
 
     def run(self) -> None:
@@ -83,6 +86,11 @@ class _Lowering:
             seq.Constant: self._constant,
             seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
             seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
+            seq.Addresses: lambda op: op.operands,
+            seq.Stride: lambda op: [self._stride(op).value],
+            seq.Read: lambda op: [seqll.Read.call(self._buffers[op.operands[0]].data).value],
+            seq.CheckIndex: self._check_index,
+            scf.While: _stop_on_failure,
             seq.Dealloc: self._dealloc,
             seq.Output: self._output,
             jit.CheckOutput: self._check_output,
@@ -104,6 +112,13 @@ class _Lowering:
     def _assert(self, op: shape.Assert) -> list[Value]:
         seqll.Assert.run(self._extents.value(op.value), ptr.address_of(op.message))
         return []
+
+    def _check_index(self, op: seq.CheckIndex) -> list[Value]:
+        seqll.CheckIndex.run(Num(op.operands[0]), ptr.address_of(op.message))
+        return []
+
+    def _stride(self, op: seq.Stride) -> Num:
+        return self._buffers[op.operands[0]].strides[op.axis - self._lead_axes[op]]
 
     def _constant(self, op: seq.Constant) -> list[Value]:
         return self._dense(op, lambda size: seqll.Constant.call(ptr.address_of(op.value), size))
@@ -194,6 +209,15 @@ class _Lowering:
 
     def _sizes(self, memref: Shaped) -> Num:
         return ptr.pack([self._extents.value(extent) for extent in memref.named_shape])
+
+
+def _stop_on_failure(op: scf.While) -> None:
+    """After a failure nothing changes any more, so the condition might hold for ever."""
+    test = op.regions[0]
+    terminator = test.ops.pop()
+    with building(test):
+        goes_on = seqll.IsRunning.call(Num(terminator.operands[0]).to(I64))
+        scf.Yield.build([goes_on.ne(0).value])
 
 
 def _described(descriptor: Num, memref: Shaped) -> Buffer:

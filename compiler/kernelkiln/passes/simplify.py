@@ -19,7 +19,7 @@ from kernelkiln.dialects.builtin import Module
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, axis
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
-from kernelkiln.ir.types import BF16, F32, SCALAR_OF_DTYPE
+from kernelkiln.ir.types import BF16, F32, SCALAR_OF_DTYPE, Tensor
 
 
 def simplify(module: Module) -> None:
@@ -54,6 +54,8 @@ def _drop_unit_reduction(op: hlo.Reduce) -> list[Value] | None:
 
 
 def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
+    if not isinstance(op.result.type, Tensor):
+        return None
     constants = [_splat_constant(operand) for operand in op.operands]
     if op.name == "arith.div" and _has_exact_reciprocal(constants[1]):
         return [arith.elementwise("arith.mul", op.operands[0], _like(op, 1 / constants[1]))]

@@ -34,6 +34,8 @@ def _with_rows(op: seq.DispatchNest) -> list[seq.Layout]:
 
 def _elementwise(op: seq.DispatchNest) -> list[seq.Layout]:
     """When the lanes lie along the last axis, what is broadcast along it is hoisted."""
+    if op.serial:
+        return [seq.Layout("parallel", ())]
     arrays = op.arrays
     last = len(arrays[0].shaped.shape) - 1
     reads = range(op.read_count)

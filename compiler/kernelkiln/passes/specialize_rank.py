@@ -30,6 +30,7 @@ def _collapse(op: seq.Dispatch) -> list[Value]:
         access=op.access,
         spans=spans,
         has_rows=bool(op.reduced),
+        **({"serial": True} if op.serial else {}),
     )
     return []
 

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from kernelkiln.dialects import arith, fuse, hlo
 from kernelkiln.dialects.builtin import Module
-from kernelkiln.ir.core import Region, Value, building, inline
+from kernelkiln.ir.core import Op, Region, Value, building, inline
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import F32, Scalar
 from kernelkiln.mathlib import halves
@@ -29,7 +29,7 @@ _EXACT = {
 
 
 def widen_halves(module: Module) -> None:
-    for op in module.region.find(fuse.Fused):
+    for op in [*module.region.find(fuse.Fused), *module.region.find(hlo.Procedure)]:
         if any(_is_half(v) for inner in op.region.walk() for v in inner.operands + inner.results):
             _Widening(rounds=True).run(op)
             merge_duplicates(op.region)
@@ -42,7 +42,7 @@ class _Widening:
         self._wide: dict[Value, Value] = {}
         """The f32 that a half was made from, where that may be used in its place."""
 
-    def run(self, root: fuse.Fused | fuse.Reduce) -> None:
+    def run(self, root: Op) -> None:
         convert_partially(root, {arith.Elementwise: self._elementwise, fuse.Reduce: self._reduce})
 
     def _narrow(self, wide: Value, to: Scalar, *, keep: bool) -> Value:

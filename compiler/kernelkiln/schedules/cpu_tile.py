@@ -10,7 +10,7 @@ from functools import partial
 from kernelkiln import abi
 from kernelkiln.abi import Access
 from kernelkiln.dialects import arith, ptr, scf, seq, vector
-from kernelkiln.dialects.num import Num, i64, smaller, splat
+from kernelkiln.dialects.num import Num, i64, select, smaller, splat
 from kernelkiln.ir.types import BOOL, I64, PTR, Scalar, Type, integer
 from kernelkiln.schedules.cpu_search import searched_positions
 from kernelkiln.schedules.lanes import Lane, Lanes, Spread
@@ -140,6 +140,9 @@ class Tile:
     def row(self, array: Array, number: Num | int) -> Num:
         return self._data[array.number] + self.pitch(array) * number
 
+    def position(self, array: Array, row: Num, column: Num) -> Num:
+        return ptr.as_integer(self.row(array, row)) + column * self.step(array)
+
     def read(self, lanes: Lanes, arrays: list[Array], row: Num, columns: Columns | None) -> None:
         for array in arrays:
             spread_over = None if array.number in self._uniform else columns
@@ -174,7 +177,8 @@ class Tile:
             return ptr.as_integer(row)
         step, width = self.step(array), columns.lanes.width
         first = splat(ptr.as_integer(row) + columns.start * step, width)
-        return [
-            first + (vector.step(width, I64) + copy * width) * splat(step, width)
-            for copy in range(columns.lanes.copies)
-        ]
+        lanes = [vector.step(width, I64) + copy * width for copy in range(columns.lanes.copies)]
+        if columns.count is not None:
+            # Unused lanes repeat the first, since a position may be an address that gets read.
+            lanes = [select(columns.in_use(I64), lanes[0], 0)]
+        return [first + lane * splat(step, width) for lane in lanes]

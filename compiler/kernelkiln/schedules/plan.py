@@ -176,7 +176,7 @@ def _rises(op: seq.DispatchNest, number: int) -> bool:
     if view.operands[0].shaped.lead not in (None, view.result.shaped.lead):
         return False
     steps = ({entry.step(axis).static for entry in view.index} - {0} for axis in nest.reduced)
-    return op.access[number] == "position" and all(along == {1} for along in steps)
+    return isinstance(view.operands[0].op, seq.Positions) and all(along == {1} for along in steps)
 
 
 def _span(letters: str) -> Span:

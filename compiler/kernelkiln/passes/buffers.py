@@ -1,0 +1,109 @@
+"""What `sequence` and `plan-buffers` share: which values are one buffer, and when it may be reused."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from kernelkiln.dialects import fuse, hlo, seq
+from kernelkiln.ir.core import Op, Region, Value, building
+from kernelkiln.ir.extent import ZERO, Shape, identity
+from kernelkiln.ir.types import MemRef
+
+_ALIASES = (hlo.View, hlo.Addresses, seq.View, seq.Addresses)
+
+
+def base_of(value: Value) -> Value:
+    while isinstance(value.op, _ALIASES):
+        value = value.op.operands[0]
+    return value
+
+
+def allocate(like: Value) -> Value:
+    return seq.AllocHeap.build((), [MemRef(like.shaped.shape, like.element)]).result
+
+
+def view(buffer: Value, space: Shape, index: Shape) -> Value:
+    return seq.View.build([buffer], [MemRef(space, buffer.element)], index=index).result
+
+
+def copy(source: Value, destination: Value) -> None:
+    """A dispatch like any other, so that it takes any strides on any device."""
+    body = Region([source.element])
+    with building(body):
+        fuse.Yield.build(body.args)
+    shape = source.shaped.shape
+    space = tuple(extent for extent in shape if not extent.is_unit)
+    axes = iter(identity(space))
+    index = tuple(ZERO if extent.is_unit else next(axes) for extent in shape)
+    arrays = [view(buffer, space, index) for buffer in (source, destination)]
+    seq.Dispatch.build(arrays, (), [body], access=(seq.access_to(source), "write"), reduced=())
+
+
+def clone(source: Value) -> Value:
+    fresh = allocate(source)
+    copy(source, fresh)
+    return fresh
+
+
+def substitute(op: Op, replacements: Mapping[Value, Value]) -> None:
+    nested = [] if op.isolated else [inner for region in op.regions for inner in region.walk()]
+    for each in (op, *nested):
+        each.operands = [replacements.get(value, value) for value in each.operands]
+
+
+class Accesses:
+    """Which ops of a region touch each buffer's elements, in order."""
+
+    def __init__(self, ops: Sequence[Op]) -> None:
+        self._users: dict[Value, dict[Op, int]] = {}
+        for order, op in enumerate(ops):
+            if not isinstance(op, (*_ALIASES, seq.Stride)):
+                for value in op.uses():
+                    self._users.setdefault(base_of(value), {})[op] = order
+
+    def touches(self, buffer: Value) -> bool:
+        return buffer in self._users
+
+    def may_overwrite(self, new: Value, old: Value) -> bool:
+        """Whether `new` can be the very elements of `old`.
+
+        It can if `old` is done with when `new` is first touched. It also can if that dispatch reads
+        each element only where it writes it, since a kernel stores after its last load.
+        """
+        if not self.touches(new):
+            return not self.touches(old)
+        first, when = next(iter(self._users[new].items()))
+        last = max(self._users.get(old, {}).values(), default=-1)
+        if last != when or not isinstance(first, seq.Dispatch):
+            return last < when
+        views = [array.op for array in first.arrays if base_of(array) in (new, old)]
+        direct = [v for v in views if isinstance(v, seq.View) and v.operands[0] in (new, old)]
+        return len(direct) == len(views) and all(
+            v.index == direct[-1].index and len(v.axes()) == len(v.result.shaped.shape)
+            for v in direct
+        )
+
+
+def deliver(region: Region, sources: Sequence[Value], destinations: Sequence[Value]) -> None:
+    """Get each source into its destination, at the end of the region that is being built.
+
+    A buffer that the region allocates becomes its destination if it can. The others are copied.
+    """
+    accesses, still_read = Accesses(region.ops), set(map(base_of, sources))
+    local = {op.result for op in region.ops if isinstance(op, seq.AllocHeap)}
+    replaced: dict[Value, Value] = {}
+    copies = []
+    for source, destination in zip(sources, destinations, strict=True):
+        is_free = source in local and source not in replaced and destination not in still_read
+        if is_free and accesses.may_overwrite(source, destination):
+            replaced[source] = destination
+        elif source is not destination:
+            copies.append((source, destination))
+    # As in `a, b = b, a`, a source may be about to be overwritten.
+    overwritten = {destination for _, destination in copies}
+    saved = [clone(source) if base_of(source) in overwritten else source for source, _ in copies]
+    for source, (_, destination) in zip(saved, copies, strict=True):
+        copy(source, destination)
+    region.ops[:] = [op for op in region.ops if not (op.results and op.results[0] in replaced)]
+    for op in region.ops:
+        substitute(op, replaced)

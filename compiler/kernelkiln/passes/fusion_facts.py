@@ -1,0 +1,72 @@
+"""What fusion needs to know of each tensor, from the ops that lead up to it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import count
+
+from kernelkiln.dialects import arith, hlo, mem
+from kernelkiln.ir.core import Op, Region, Value
+from kernelkiln.ir.extent import ZERO, Shape, identity
+from kernelkiln.ir.types import Tensor
+
+_COST_CEILING = 1000
+
+
+@dataclass(frozen=True)
+class Facts:
+    cost: int = 0
+    """Of computing an element from stored values and the results of reductions."""
+    sources: int = 0
+    """A bit for each stored tensor that it depends on. With none, it is one scalar."""
+    row: Shape | None = None
+    """If each element comes from reducing one row, the shape of that row."""
+
+
+def can_fuse(op: Op) -> bool:
+    """Any other op runs by itself, in its turn, with its operands in memory."""
+    kinds = arith.Elementwise | mem.Gather | hlo.View | hlo.Splat | hlo.Reduce
+    return isinstance(op, kinds) and isinstance(op.results[0].type, Tensor)
+
+
+def tensors_in(values: list[Value]) -> list[Value]:
+    return [value for value in values if isinstance(value.type, Tensor)]
+
+
+def without_units(shape: Shape) -> Shape:
+    return tuple(extent for extent in shape if not extent.is_unit)
+
+
+def row_of(op: hlo.Reduce) -> Shape:
+    shape = op.operands[0].shaped.shape
+    row = without_units(tuple(shape[number] for number in op.axes))
+    op.require(row, "reduces nothing: run simplify first")
+    return row
+
+
+def gather_facts(region: Region) -> dict[Value, Facts]:
+    bits = (1 << bit for bit in count())
+    facts = {v: Facts(sources=next(bits)) for v in tensors_in(region.args + region.free_values())}
+    for op in region.body:
+        if not can_fuse(op):
+            facts |= {result: Facts(sources=next(bits)) for result in tensors_in(op.results)}
+            continue
+        known = [facts[operand] for operand in tensors_in(op.operands)]
+        sources = 0
+        for each in known:
+            sources |= each.sources
+        row = next((each.row for each in known if each.row), None)
+        cost = min(arith.cost_of(op) + sum(each.cost for each in known), _COST_CEILING)
+        if isinstance(op, hlo.Reduce):
+            cost, row, sources = 0, row_of(op), sources or next(bits)
+        elif isinstance(op, hlo.View) and not _only_rearranges(op):
+            row = None
+        facts.update(dict.fromkeys(op.results, Facts(cost, sources, row)))
+    return facts
+
+
+def _only_rearranges(view: hlo.View) -> bool:
+    old, new = view.operands[0].shaped.shape, view.result.shaped.shape
+    moving = [Counter(e for e in index if e != ZERO) for index in (view.index, identity(new))]
+    return Counter(without_units(old)) == Counter(without_units(new)) and moving[0] == moving[1]

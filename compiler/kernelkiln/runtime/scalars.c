@@ -1,0 +1,34 @@
+/* Data that steers the host program: conditions, bounds, and the verdict on indices. */
+#include <string.h>
+
+#include "gpu.h"
+
+int64_t ral_read_scalar_cpu(kk_call *call, const char *data) {
+    if (call->status) return 0;
+    /* A loop of small steps can be long work too. */
+    if (call->before_long_work) call->before_long_work(call);
+    int64_t value;
+    memcpy(&value, data, sizeof value);
+    return value;
+}
+
+static int64_t read_scalar(kk_call *call, const char *data) {
+    if (call->status) return 0;
+    const kk_gpu *gpu = call->gpu;
+    if (kk_gpu_is_capturing(gpu))
+        return kk_fail(call, KK_DEVICE_ERROR,
+                       "%s branches on its data or checks indices, so it must wait for the "
+                       "device, and cannot be captured in a graph",
+                       call->variant->name);
+    int64_t value = 0;
+    int code = gpu->driver->download(&value, data, sizeof value, gpu->stream);
+    return kk_gpu_check(call, code, "read a scalar") && kk_gpu_synchronize(call) ? value : 0;
+}
+
+KK_FOR_BOTH_VENDORS(int64_t, read_scalar, (kk_call * call, const char *data), (call, data))
+
+void ral_check_index(kk_call *call, int64_t is_bad, const char *message) {
+    if (is_bad) kk_fail(call, KK_BAD_INDEX, "%s", message);
+}
+
+int64_t ral_is_running(kk_call *call, int64_t condition) { return !call->status && condition; }
