@@ -22,6 +22,11 @@ def dot_rows(x, y):
     return (x * y).sum(1)
 
 
+@kk.kernel("f32[m, n], f32[m]")
+def sum_from(x, start):
+    return x.sum(1) + start, start[:, None].sum(1)
+
+
 @kk.kernel("f32[...]")
 def extremes(x):
     return x.argmax(), x.argmin(), x.max()
@@ -89,6 +94,15 @@ def test_an_empty_sum_overwrites_its_output_with_zeros(lib):
     out = f32(7, np.nan, -1)
     lib.dot_rows(np.empty((3, 0), np.float32), f32(), out=out)
     assert_same(out, f32(0, 0, 0))
+
+
+def test_an_empty_row_still_reads_what_belongs_to_the_row(lib):
+    start = np.arange(12, dtype=np.float32)[::2]
+    assert_same(lib.sum_from(np.empty((6, 0), np.float32), start)[0], start)
+
+
+def test_a_sum_of_one_negative_zero_is_zero(lib):
+    assert_same(lib.sum_from(f32([1]), f32(-0.0))[1], f32(0))
 
 
 def test_argmax_gives_the_first_of_equals(lib):

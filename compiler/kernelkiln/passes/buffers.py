@@ -1,4 +1,4 @@
-"""What `sequence` and `plan-buffers` share: which values are one buffer, and when it may be reused."""
+"""What `sequence` and `plan-buffers` share: which values are one buffer, and who may reuse it."""
 
 from __future__ import annotations
 

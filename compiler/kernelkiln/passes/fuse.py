@@ -16,8 +16,6 @@ The bodies of branches and loops are fused in the same way, each by itself.
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from kernelkiln.diagnostics import Location
 from kernelkiln.dialects import arith, builtin, fuse, hlo
 from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
@@ -94,7 +92,9 @@ def _build_region(group: Group, results: list[Value], stored: dict[Value, Value]
                 computed = [_scalar(op.operands[0], body, scalars)]
             else:
                 at = operand_indices(group, op, index)
-                computed = _on_elements(op, [elements[u] for u in zip(op.operands, at, strict=True)])
+                computed = _on_elements(
+                    op, [elements[u] for u in zip(op.operands, at, strict=True)]
+                )
             elements.update(zip(((result, index) for result in op.results), computed, strict=True))
         fuse.Yield.build([elements[write] for write in group.writes])
     space, reduced = _without_idle_rows(group)

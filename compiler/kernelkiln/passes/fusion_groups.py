@@ -9,14 +9,20 @@ An op that cannot be fused takes its turn as a group of its own, and demands its
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import hlo
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import ZERO, Axis, Shape, axis, identity
+from kernelkiln.ir.extent import ZERO, Axis, Shape, axis
 from kernelkiln.passes.fusion_facts import (
-    Facts, can_fuse, gather_facts, row_of, tensors_in, without_units)
+    Facts,
+    can_fuse,
+    gather_facts,
+    row_of,
+    tensors_in,
+    without_units,
+)
 
 Index = Shape
 

@@ -14,14 +14,15 @@ from __future__ import annotations
 from kernelkiln.dialects import builtin, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
-from kernelkiln.schedules import gpu_elementwise, gpu_reduce
+from kernelkiln.schedules import gpu_elementwise, gpu_reduce, gpu_serial
 
 
 def legalize_to_gpu(module: builtin.Module) -> None:
     options = module.options
 
     def launch(op: seq.DispatchNest) -> list[Value]:
-        (gpu_reduce.schedule if op.has_rows else gpu_elementwise.schedule)(op, options)
+        pattern = gpu_serial if op.serial else gpu_reduce if op.has_rows else gpu_elementwise
+        pattern.schedule(op, options)
         return []
 
     for function in module.functions:

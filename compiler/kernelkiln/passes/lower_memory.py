@@ -57,7 +57,9 @@ def _gather_on_gpu(type_: Type, valid: Num, address: Num) -> Num:
     if isinstance(type_, Vector):
         lanes = ((vector.extract(v, lane) for v in (valid, address)) for lane in range(type_.lanes))
         return vector.from_elements([_gather_on_gpu(type_.element, *lane) for lane in lanes])
-    return scf.choose(valid, lambda: [_load(type_, address, gpu.GLOBAL)], lambda: [as_num(0, type_)])[0]
+    return scf.choose(
+        valid, lambda: [_load(type_, address, gpu.GLOBAL)], lambda: [as_num(0, type_)]
+    )[0]
 
 
 def _gather_on_cpu(type_: Type, valid: Num, address: Num) -> Num:

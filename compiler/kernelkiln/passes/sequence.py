@@ -9,9 +9,9 @@ becomes
     seq.dispatch %0, %1 {access = ["read", "write"]} {...}
     func.return %y
 
-An update takes over its base's buffer if nothing needs the old values. What a branch gives, or a loop
-carries, lives in one buffer outside it. All checks of shapes and all outputs come before the first
-dispatch, so a refused call writes nothing.
+An update takes over its base's buffer if nothing needs the old values. What a branch gives, or a
+loop carries, lives in one buffer outside it. All checks of shapes and all outputs come before the
+first dispatch, so a refused call writes nothing.
 """
 
 from __future__ import annotations
@@ -66,7 +66,9 @@ class _Sequencer:
                 cursor.location = op.location
                 results = _CONVERSIONS.get(type(op), _Sequencer._keep)(self, op)
                 self._placed.update(zip(op.results, results, strict=True))
-                self._owned.update(v for v in op.results if isinstance(self._at(v).op, seq.AllocHeap))
+                self._owned.update(
+                    v for v in op.results if isinstance(self._at(v).op, seq.AllocHeap)
+                )
             terminator.operands = [self._at(value) for value in terminator.operands]
             if destinations is not None:
                 deliver(self._region, terminator.operands, destinations)
@@ -88,7 +90,9 @@ class _Sequencer:
         return clone(self._at(value))
 
     def _take_first(self, op: Op, values: list[Value], rest: list[Value]) -> list[Value]:
-        return [self._take(v, op, values[:n] + values[n + 1 :] + rest) for n, v in enumerate(values)]
+        return [
+            self._take(v, op, values[:n] + values[n + 1 :] + rest) for n, v in enumerate(values)
+        ]
 
     def _keep(self, op: Op) -> list[Value]:
         """Any other op stays as it is, with buffers for its operands."""
@@ -128,7 +132,9 @@ class _Sequencer:
         arrays, strides = [], []
         for buffer, index in zip(buffers, op.indices, strict=True):
             memref = buffer.shaped
-            arrays.append(view(seq.Addresses.build([buffer], [memref.of(I64)]).result, op.space, index))
+            arrays.append(
+                view(seq.Addresses.build([buffer], [memref.of(I64)]).result, op.space, index)
+            )
             axes = range(bool(memref.lead), len(memref.shape))
             strides += [seq.Stride.build([buffer], [I64], axis=number).result for number in axes]
         operands = [*arrays, *strides, *map(self._at, op.operands[len(buffers) :])]
@@ -151,7 +157,9 @@ class _Sequencer:
             own, region.args = region.args[counters:], region.args[:counters]
             self._placed.update(zip(own, carried, strict=True))
             is_body = region is op.regions[-1]
-            _Sequencer(region, self._placed, own if is_body else ()).run(carried if is_body else None)
+            _Sequencer(region, self._placed, own if is_body else ()).run(
+                carried if is_body else None
+            )
         type(op).build(map(self._at, op.operands[:bounds]), (), op.regions)
         return carried
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.builtin import Module
+from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, axis
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
@@ -50,7 +51,10 @@ def _drop_unit_reduction(op: hlo.Reduce) -> list[Value] | None:
         return None
     kept = iter(range(len(shape)))
     index = [ZERO if number in op.axes else axis(next(kept)) for number in range(len(shape))]
-    return [hlo.view(operand, op.results[0].shaped.shape, index) for operand in op.operands]
+    results = [hlo.view(operand, op.results[0].shaped.shape, index) for operand in op.operands]
+    if [inner.name for inner in op.region.body] == ["arith.add"]:
+        return [(Num(results[0]) + 0).value]  # A sum starts from 0, and so is never -0.
+    return results
 
 
 def _fold_constants(op: arith.Elementwise) -> list[Value] | None:

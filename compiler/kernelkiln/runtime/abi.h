@@ -293,6 +293,22 @@ int64_t ral_compute_range(kk_call *call, int64_t count, int64_t bytes)
 void ral_assert(kk_call *call, int64_t value, const char *message)
     __asm__("ral_assert___host___i64_ptr___void");
 
+/* Reports an index out of range unless `is_bad` is 0. */
+void ral_check_index(kk_call *call, int64_t is_bad, const char *message)
+    __asm__("ral_check_index___host___i64_ptr___void");
+
+/* An i64 from the device, once it is written; 0 after a failure. */
+int64_t ral_read_scalar_cpu(kk_call *call, const char *data)
+    __asm__("ral_read_scalar___cpu___ptr___i64");
+int64_t ral_read_scalar_cuda(kk_call *call, const char *data)
+    __asm__("ral_read_scalar___cuda___ptr___i64");
+int64_t ral_read_scalar_hip(kk_call *call, const char *data)
+    __asm__("ral_read_scalar___hip___ptr___i64");
+
+/* Whether a loop goes on: its condition holds, and the call has not failed. */
+int64_t ral_is_running(kk_call *call, int64_t condition)
+    __asm__("ral_is_running___host___i64___i64");
+
 /* A result's buffer. `in_place` has a bit for each argument that it may overwrite. */
 const kk_buffer *ral_output_cpu(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes, int64_t in_place)
     __asm__("ral_output___cpu___i64_ptr_ptr_i64___ptr");

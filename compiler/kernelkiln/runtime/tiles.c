@@ -132,6 +132,13 @@ static bool is_written(const kk_tiler *tiler, const kk_tile_work *work, int64_t 
            (work->is_first || operand->span & KK_SPAN_REDUCED);
 }
 
+/* An array with one element for each reduced row has it even if the rows are empty. */
+static int64_t rows_of(const kk_tiler *tiler, const kk_tile_work *work, int64_t i) {
+    bool is_per_row =
+        tiler->kernel->has_rows && !(tiler->kernel->operands[i].span & KK_SPAN_REDUCED);
+    return is_per_row ? 1 : work->rows;
+}
+
 static kk_tile_operand pack(const kk_tiler *tiler, const kk_tile_work *work, int64_t i, char *into,
                             packed_already *last) {
     const kk_kernel_operand *operand = &tiler->kernel->operands[i];
@@ -139,7 +146,8 @@ static kk_tile_operand pack(const kk_tiler *tiler, const kk_tile_work *work, int
     int64_t pitch = tiler->is_flat ? work->width * operand->size
                     : source.pitch ? padded_pitch(tiler->pack_width * operand->size)
                                    : 0;
-    packed_already wanted = {source.data, pitch ? work->rows : kk_min(work->rows, 1), work->width};
+    int64_t rows = rows_of(tiler, work, i);
+    packed_already wanted = {source.data, pitch ? rows : kk_min(rows, 1), work->width};
     if (operand->access == KK_ACCESS_READ && memcmp(last, &wanted, sizeof wanted)) {
         kk_window packed = {into, pitch, operand->size};
         kk_copy_window(packed, source, wanted.rows, wanted.width, operand->size);
@@ -180,9 +188,7 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
     for (int64_t i = 0; own && i < count; i++) {
         if (!is_written(tiler, work, i) || !is_packed(tiler, i)) continue;
         kk_window packed = {operands[i].data, operands[i].pitch, operands[i].step};
-        bool has_rows =
-            !tiler->kernel->has_rows || tiler->kernel->operands[i].span & KK_SPAN_REDUCED;
-        kk_copy_window(window_of(tiler, work, i), packed, has_rows ? work->rows : 1, work->width,
+        kk_copy_window(window_of(tiler, work, i), packed, rows_of(tiler, work, i), work->width,
                        packed.step);
     }
 }

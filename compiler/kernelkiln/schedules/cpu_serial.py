@@ -18,5 +18,6 @@ def schedule(op: seq.DispatchNest, plan: Plan, tile: Tile, vectors: Vectors) -> 
         addresses: list[Num] = [tile.position(array, row, column) for array in plan.arrays]
         inline(op.region, values(addresses + scalars))
     convert_partially(
-        cursor().ops[-1], {arith.Has: lambda has: [as_num(has.feature in lanes.features, BOOL).value]}
+        cursor().ops[-1],
+        {arith.Has: lambda has: [as_num(has.feature in lanes.features, BOOL).value]},
     )

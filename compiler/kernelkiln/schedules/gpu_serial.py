@@ -18,12 +18,15 @@ THREADS = 64
 def schedule(op: seq.DispatchNest, options: Options) -> None:
     plan = Plan.for_layout(op, op.layouts[-1])
     axes = gpu_nest.Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
-    blocks = gpu_nest.blocks_for(axes.count, THREADS)
+    walk = gpu_nest.Walk(axes, I64)
+    blocks = gpu_nest.blocks_for(walk.count, THREADS)
     with (
         axes.outer_loop(gpu_nest.first_elements(op, plan)) as (_, data),
         gpu.launch("serial", blocks, THREADS),
     ):
         first = gpu.block_id().to(I64) * THREADS + gpu.thread_id().to(I64)
-        with scf.loop(first, axes.count, blocks * THREADS) as position:
-            addresses = axes.at(data, position)
-            inline(op.region, values(ptr.as_integer(addresses[a]) for a in plan.arrays) + op.scalars)
+        with scf.loop(first, walk.count, blocks * THREADS) as position:
+            _, addresses = walk.find(data, position)
+            inline(
+                op.region, values(ptr.as_integer(addresses[a]) for a in plan.arrays) + op.scalars
+            )
