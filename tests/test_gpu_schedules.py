@@ -189,6 +189,13 @@ def test_denormals_are_flushed_only_on_request(gpu):
     assert_same(gpu.run(add, tiny / 2, tiny / 4), tiny * 0.75)
 
 
+def test_the_ptx_flushes_denormals_only_on_request():
+    targets, _ = support.GPU_MACHINES["cuda"]
+    folder = support.build(__file__, targets, under=support.BUILDS / "-".join(targets))
+    assert "mul.rn.ftz.f32" in (folder / "ptx/low_rank_halve.sm_90.ptx").read_text()
+    assert ".ftz" not in (folder / "ptx/add.sm_90.ptx").read_text()
+
+
 @pytest.mark.parametrize("shape", [(8, 8), (32, 64), (33, 95), (300, 9), (9, 300), (2, 3, 40, 17)])
 def test_a_transpose_goes_through_tiles(gpu, numbers, shape):
     x = numbers(*shape)

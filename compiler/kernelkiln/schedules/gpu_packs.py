@@ -8,16 +8,20 @@ from dataclasses import dataclass
 from kernelkiln.abi import Access
 from kernelkiln.dialects import ptr, scf, seq, vector
 from kernelkiln.dialects.num import Num, select, smaller, splat
-from kernelkiln.ir.types import BOOL, I32, I64, U8, Vector
+from kernelkiln.ir.types import BOOL, I32, I64, U8, U32, Vector
 from kernelkiln.options import Options
 from kernelkiln.schedules import gpu_nest
 from kernelkiln.schedules.gpu_nest import Addresses, Axes, widened
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
 
-ACCESS_BYTES = 16
-_MAX_OPS = 2400
-"""In all the copies of a body. One so large waits for arithmetic, and is slow to compile."""
+_ACCESS_BYTES = 16
+_MAX_OPS = 4800
+"""In all the copies of a body. Several packs a thread are worth only half as many.
+
+A larger body waits for arithmetic rather than for memory, and is slow to compile.
+"""
+_MAX_ELEMENTS = 16
 _MAX_BYTES = 256
 """Of all the arrays, in one thread's registers."""
 
@@ -34,9 +38,11 @@ class Packing:
         """The widest type gets full accesses. `packs` is how many suit a small body."""
         arrays = [*(array for sweep in plan.sweeps for array in sweep.reads), *plan.last.writes]
         sizes = [a.element.size for a in dict.fromkeys(arrays) if a.access is not Access.POSITION]
-        widest = ACCESS_BYTES // max(sizes, default=ACCESS_BYTES)
-        room = min(_MAX_OPS // len(list(op.region.walk())), _MAX_BYTES // max(sum(sizes), 1))
-        elements = options.unroll_factor or _power_of_two(min(widest * packs, room, 16))
+        widest = _ACCESS_BYTES // max(sizes, default=_ACCESS_BYTES)
+        copies = _MAX_OPS // len(list(op.region.walk()))
+        affordable = max(min(copies, widest), min(copies // 2, widest * packs))
+        room = min(_MAX_BYTES // max(sum(sizes), 1), _MAX_ELEMENTS)
+        elements = options.unroll_factor or _power_of_two(min(affordable, room))
         width = min(widest, elements & -elements)
         return Packing(width, elements // width)
 
@@ -63,9 +69,9 @@ class Line:
 class Pack:
     """The elements of a line from `first` on. It may reach past the line's end.
 
-    Its lanes past the end repeat elements of the line, so they are as harmless as those. An array
-    that is not contiguous and aligned just here is accessed lane by lane. A thread still gets
-    the same elements, so the order of a reduction does not depend on alignment.
+    Its lanes past the end repeat elements of the line, positions included, so they are as harmless
+    as those. An array that is not contiguous and aligned just here is accessed lane by lane. A
+    thread still gets the same elements, so the order of a reduction does not depend on alignment.
     """
 
     def __init__(self, scope: Lanes, width: int, line: Line, first: Num | int = 0) -> None:
@@ -98,7 +104,8 @@ class Pack:
         first, width = ptr.as_integer(self._addresses[array]), self.lanes.width
         if width == 1:
             return first
-        return splat(first, width) + vector.step(width, I64) * splat(self._strides[array][0], width)
+        steps = smaller(vector.step(width, I32), splat(self._readable - 1, width)).to(U32).to(I64)
+        return splat(first, width) + steps * splat(self._strides[array][0], width)
 
     def _load(self, array: Array) -> Num:
         address, stride, width = self._addresses[array], self._strides[array][0], self.lanes.width
