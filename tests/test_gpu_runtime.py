@@ -3,7 +3,7 @@
 import ctypes
 import gc
 import os
-import platform
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -346,18 +346,12 @@ def test_a_newer_gpu_with_no_memory_pools_runs_the_ptx():
     assert try_both(folder(), *devices, KERNELKILN_SIMULATOR_POOLS="0") == ["1560.0"] * 2
 
 
+@pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
 def test_c_programs_preload_capture_and_free_on_the_device(tmp_path):
     program, library = tmp_path / "program", folder()
-    compiler = [
-        sys.executable,
-        "-m",
-        "ziglang",
-        "cc",
-        f"--target={platform.machine()}-linux-gnu.2.17",
-    ]
     source = Path(__file__).parent / "c/on_device.c"
     flags = [f"-I{library}", f"-L{library}", "-ldevice_kernels", f"-Wl,-rpath,{library}"]
-    subprocess.run([*compiler, "-O1", source, *flags, "-o", program], check=True)
+    subprocess.run(["gcc", source, *flags, "-o", program], check=True)
     done = support.kernelkiln("simulate", library, "--", program)
     assert done.returncode == 0, done.stderr
     x = np.arange(80, dtype=np.float32).reshape(2, 40)

@@ -24,7 +24,7 @@ _VIEWS: list[Callable[[Array], Array]] = [
 
 
 class Unavailable(Exception):
-    """This machine lacks what a check needs."""
+    """Something that a check needs is missing."""
 
 
 def listed(fused: Any, small: bool) -> Iterator[tuple[str, Callable[[], None]]]:
@@ -57,6 +57,8 @@ def _expect(actual: Array, name: str, *arguments: Any) -> None:
 
 
 def _matches_numpy(fused: Any, name: str, shapes: list[tuple[int, ...]]) -> None:
+    if name not in CASES:
+        raise Unavailable("cases.py has no reference for it")
     for dtype in (np.float32, np.float64):
         for shape in shapes:
             arguments = CASES[name].arguments(shape, dtype)
