@@ -59,7 +59,7 @@ def damaged(folder, tmp_path, pattern, replacement):
 
 def test_built_and_deferred_variants_run_on_both_vendors_and_leak_nothing(folder):
     triple = "print(*(lib.deferred_triple(np.int32([1, 2]), device=d) for d in ('cuda', 'hip')))"
-    for _ in "compiled", "perhaps from the cache":
+    for _ in "compiled", "from the cache":
         done = simulate(folder, SUM_ON_EACH_GPU + triple)
         assert (done.stdout, done.stderr, done.returncode) == (2 * SUMS + "[3 6] [3 6]\n", "", 0)
 

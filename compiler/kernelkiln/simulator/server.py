@@ -97,7 +97,7 @@ def _description(kernel: HostKernel) -> str:
     return " ".join(map(str, numbers))
 
 
-def main(session: str, architecture: str) -> None:
+def serve(session: str, architecture: str) -> None:
     server, requests = _Server(Path(session), architecture), sys.stdin.buffer
     for line in requests:
         verb, gpu, name_bytes, image_bytes = line.decode().split()
@@ -111,7 +111,3 @@ def main(session: str, architecture: str) -> None:
         reply = reply.replace("\n", " ")
         sys.stdout.buffer.write(f"{status} {reply}\n".encode(errors="surrogateescape"))
         sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
