@@ -36,6 +36,8 @@ def marked(error):
         ("f32[n]", "return x.tolist()", "x.tolist", "`.tolist` is not", "docs/specs.md"),
         ("f32[n]", "return np.where(x)", "np.where(x)", "depend on the data", "condition, x, y"),
         ("f32[n]", "x += 1; return x", "x += 1", "its argument `x`", "x = x + y"),
+        ("f32[...]", "return x * (x.shape == (3,))", "x.shape == (3,)", "only when", "broadcast"),
+        ("f32[n]", "return np.var(x, mean=0)", "np.var(", "argument mean= of np.var", ""),
         ("f32[n]", "return ~x", "~x", "does not take float32", "astype"),
         ("f32[m, n]", "return x + x.T", "x + x.T", "n may differ from m", "one name"),
         ("f32[..., n]", "return x + x.sum(-1)", "x + x.sum(-1)", "[..., n] and [...]", "None]"),

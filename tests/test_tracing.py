@@ -70,6 +70,34 @@ def own_shapes(x, y):
 
 
 @kk.kernel("f32[n]")
+def like_python_numbers(x):
+    n = x.shape[0]
+    half, odd = divmod(n, 2)
+    total = kk.zeros((), np.float32)
+    total += x.sum(dtype=np.float64)
+    return (
+        x * odd * ((n > 0.5) * 0.5),
+        x * n**-1,
+        kk.ones(n**2),
+        total,
+        x[:half] * x[half : 2 * half],
+    )
+
+
+@kk.kernel("f32[...], f32[...]")
+def accumulate(x, y):
+    total = x * 2
+    aliases = kk.asarray(total), total.real, total.astype(np.float32, copy=False)
+    total += y
+    return *aliases, x.sum(where=y > 0)
+
+
+@kk.kernel("i8[n]")
+def plus_length(x):
+    return (x + x.shape[0],)
+
+
+@kk.kernel("f32[n]")
 def both_erfs(x):
     return kk.erf(x), scipy.special.erf(x)
 
@@ -122,6 +150,23 @@ def test_a_change_in_place_shows_through_aliases_and_views(lib):
 def test_each_result_keeps_the_leading_axes_that_numpy_gives_it(lib, rng, first, second):
     x, y = (rng.integers(-9, 9, shape).astype(np.float32) for shape in (first, second))
     check(lib, own_shapes, x, y)
+
+
+def test_what_comes_of_extents_adapts_as_python_numbers_do(lib):
+    for length in (4, 7):
+        check(lib, like_python_numbers, np.arange(length, dtype=np.float32))
+
+
+def test_leading_axes_that_fit_can_be_added_in_place(lib):
+    check(lib, accumulate, TABLE, TABLE[0] - 1)
+    with pytest.raises(ValueError, match="leading axes of x and y do not fit"):
+        lib.accumulate(TABLE[0], TABLE)
+
+
+def test_an_extent_that_is_too_large_for_its_type_is_refused(lib):
+    check(lib, plus_length, np.ones(127, np.int8))
+    with pytest.raises(ValueError, match="n does not fit in i8"):
+        lib.plus_length(np.ones(128, np.int8))
 
 
 def test_scipys_ufunc_traces_like_our_own(lib):

@@ -14,6 +14,7 @@ from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend import source
 from kernelkiln.frontend.traced import (
     OpenShape,
+    Size,
     Traced,
     describe,
     extent_of,
@@ -41,6 +42,10 @@ def as_traced(operand: Any) -> Traced:
 
 def as_value(operand: Any, element: Scalar | None = None) -> Value:
     """A traced array, a NumPy array or a number, as a tensor of `element`s."""
+    if isinstance(operand, Size) and element and element.kind in "iu" and element.size < 8:
+        limits, complaint = np.iinfo(element.dtype), f"{operand} does not fit in {element.name}"
+        require(-operand.extent + limits.max, complaint)
+        require(operand.extent - limits.min, complaint)
     if isinstance(operand, Traced):
         return cast(operand.value, element or operand.element)
     if is_weak(operand) and element:
@@ -64,7 +69,8 @@ def cast(value: Value, element: Scalar) -> Value:
 def promotion_class(operand: Any) -> Any:
     """The dtype of an operand, or the Python type if it is a number that adapts."""
     if isinstance(operand, Traced):
-        return type(operand.dtype.type(0).item()) if operand.weak else operand.dtype
+        adapts = operand.weak and operand.element.kind != "b"
+        return type(operand.dtype.type(0).item()) if adapts else operand.dtype
     return type(operand) if is_weak(operand) else np.asarray(operand).dtype
 
 
@@ -80,7 +86,18 @@ def broadcast_together(tensors: Sequence[Value]) -> list[Value]:
 
 def broadcast_to(tensor: Value, shape: Shape) -> Value:
     own = tensor.shaped.shape
-    if broadcast_shapes(own, shape) != shape:
+    both = broadcast_shapes(own, shape)
+    if (
+        both[1:] == shape[1:]
+        and both != shape
+        and shape
+        and (lead := both[0].lead)
+        and shape[0].lead
+    ):
+        names = " and ".join(lead.sized + lead.ranked)
+        for excess in (both[0] - shape[0], shape[0] - both[0]):
+            require(excess, f"the leading axes of {names} do not fit the array that gets them")
+    elif both != shape:
         raise source.error(
             f"cannot broadcast the shape {describe(own)} to {describe(shape)}",
             "only an axis whose extent is the number 1 can be stretched",

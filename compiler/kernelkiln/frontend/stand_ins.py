@@ -125,12 +125,17 @@ def _trace_special_function(name: str, *operands: Any) -> Any:
 
 @handles(asarray)
 def _trace_asarray(a: Any, dtype: Any) -> Traced:
-    return Traced(as_value(a, None if dtype is None else scalar_of(dtype)))
+    element = None if dtype is None else scalar_of(dtype)
+    if isinstance(a, Traced) and a.extents and element in (None, a.element):
+        return a
+    return Traced(as_value(a, element))
 
 
 @handles(full)
 def _trace_full(shape: Any, fill_value: Any, dtype: Any) -> Traced:
-    return Traced(broadcast_to(_trace_asarray(fill_value, dtype).value, as_shape(shape)))
+    array = Traced(broadcast_to(_trace_asarray(fill_value, dtype).value, as_shape(shape)))
+    array.is_created = True
+    return array
 
 
 @handles(arange)

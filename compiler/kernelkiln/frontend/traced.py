@@ -7,6 +7,7 @@ This file is the Python surface alone. The meaning of each NumPy function is reg
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -56,7 +57,14 @@ def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.", 1)
         raise unsupported(name)
     cursor().location = source.here()
-    return HANDLERS[function](*args, **kwargs)
+    handler = HANDLERS[function]
+    try:
+        return handler(*args, **kwargs)
+    except TypeError as fault:
+        keyword = re.search(r"unexpected keyword argument '(\w+)'", str(fault))
+        if keyword and hasattr(function, "__name__"):
+            raise unsupported(f"the argument {keyword[1]}= of np.{function.__name__}") from None
+        raise
 
 
 def unsupported(what: str) -> CompileError:
@@ -78,6 +86,8 @@ def _escape(what: str, note: str) -> NoReturn:
 
 class Traced:
     __hash__: Any = None
+    is_created = False
+    """It comes from a function such as `kk.zeros`, so it is an array even at rank 0."""
 
     def __init__(self, value: Value, *, weak: bool = False, argument: str | None = None) -> None:
         self._value = value
@@ -214,12 +224,12 @@ class Traced:
     def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
         operands = (*others, self) if reflected else (self, *others)
         result = dispatch((np.ufunc, "__call__"), ufunc, *operands)
-        if isinstance(result, Traced) and result.element.kind != "b":
-            result.weak = all(map(is_weak, operands))
+        for each in result if isinstance(result, tuple) else [result]:
+            each.weak = all(map(is_weak, operands))
         return result
 
     def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
-        if not self.extents:  # NumPy has a scalar here, which is rebound and not changed.
+        if not (self.extents or self.is_created):  # NumPy's scalars are rebound, not changed.
             return self._operate(ufunc, other)
         return dispatch((np.ufunc, "__call__"), ufunc, self, other, out=(self,))
 
@@ -272,6 +282,14 @@ class Size(Traced):
             a, b = (b, a) if reflected else (a, b)
             if ufunc in _EXTENT_ARITHMETIC:
                 return size(_EXTENT_ARITHMETIC[ufunc](a, b))
+            if ufunc is np.divmod:
+                return tuple(size(extents.call(name, a, b)) for name in ("floordiv", "mod"))
+            if ufunc is np.power and b.static is not None:
+                return (
+                    size(extents.product([a] * b.static))
+                    if b.static >= 0
+                    else 1 / operator.pow(self, -b.static)
+                )
             if "ll->?" in ufunc.types and (difference := (a - b).static) is not None:
                 return bool(ufunc(difference, 0))
         if ufunc is np.negative:
@@ -288,7 +306,7 @@ _EXTENT_ARITHMETIC: dict[np.ufunc, Callable[[Extent, Extent], Extent]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OpenShape:
     """The shape of an array with `...`. It can only be indexed from the end."""
 
@@ -304,6 +322,13 @@ class OpenShape:
                 raise needs_rank("this part of `shape`")
             return OpenShape(self.extents[key])
         return named[key]
+
+    def __eq__(self, other: object) -> bool:
+        if not (isinstance(other, OpenShape) and other.extents == self.extents):
+            _escape(
+                "this comparison of shapes", "leave it out: the `...` axes broadcast as in NumPy"
+            )
+        return True
 
     def __add__(self, more: tuple[Any, ...]) -> OpenShape:
         return OpenShape(self.extents + tuple(map(extent_of, more)))

@@ -128,7 +128,7 @@ def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     element = loop_types(np.power, base, exponent)[0]
     if not (isinstance(exponent, Traced) or np.ndim(exponent)):
-        result = constant_power(Traced(as_value(base, element)), exponent)
+        result = constant_power(Traced(as_value(base, element)), np.asarray(exponent).item())
         if result is not None:
             return astype(result, element.dtype)
     return _call_op(np.power, base, exponent)
@@ -139,7 +139,9 @@ def _unchanged(x: Any) -> Traced:
 
 
 @handles(np.astype)
-def astype(x: Any, dtype: Any, *, copy: bool = True) -> Traced:
+def astype(x: Any, dtype: Any, order: Any = None, *, copy: bool = True) -> Traced:
+    if not copy and isinstance(x, Traced) and x.element is scalar_of(dtype):
+        return x
     return Traced(as_value(x, scalar_of(dtype)))
 
 
@@ -150,7 +152,7 @@ def copy(a: Any) -> Traced:
 
 @handles(np.real)
 def real(val: Traced) -> Any:
-    return apply_op("arith.real", val) if val.element.kind == "c" else _unchanged(val)
+    return apply_op("arith.real", val) if val.element.kind == "c" else val
 
 
 @handles(np.imag)

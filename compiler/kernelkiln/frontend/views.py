@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from kernelkiln.dialects import hlo
 from kernelkiln.frontend import operands, source
 from kernelkiln.frontend.operands import as_shape, as_traced, axis_number, axis_numbers, require
 from kernelkiln.frontend.traced import (
+    OpenShape,
     Size,
     Traced,
     describe,
@@ -22,6 +24,8 @@ from kernelkiln.frontend.traced import (
 )
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call
+
+_BEYOND_ANY_AXIS = 1 << 60
 
 
 class TracedView(Traced):
@@ -110,7 +114,8 @@ def broadcast_to(array: Any, shape: Any) -> Traced:
 
 @handles(np.broadcast_arrays)
 def broadcast_arrays(*arrays: Any) -> tuple[Traced, ...]:
-    return tuple(map(Traced, operands.broadcast_together([operands.as_value(a) for a in arrays])))
+    shape = reduce(operands.broadcast_shapes, (as_traced(array).extents for array in arrays))
+    return tuple(broadcast_to(array, OpenShape(shape)) for array in arrays)
 
 
 @handles(np.shape)
@@ -165,6 +170,8 @@ def _one_entry_for_each_axis(array: Traced, key: Any) -> list[Any]:
 def _from_start(given: Any, extent: Extent) -> tuple[Extent, bool]:
     """A position counted from the start, and whether it was given from the end."""
     position = extent_of(given)
+    if position.static is not None:
+        position = Extent.of(max(-_BEYOND_ANY_AXIS, min(position.static, _BEYOND_ANY_AXIS)))
     if position.static is not None and position.static < 0:
         return position + extent, True
     require(position, f"the index {position} is negative; count it from the start")

@@ -116,6 +116,12 @@ class Extent:
     @property
     def never_negative(self) -> bool:
         """True only if that can be proved."""
+        for monomial, factor in self.terms:
+            match monomial:
+                # A quotient is at most the dividend over the divisor, so n - 2 * (n // 2) is safe.
+                case (Call("floordiv", left, right) as atom,) if factor < 0 < (right.static or 0):
+                    rest = self - Extent.of(atom) * factor
+                    return (rest * right + left * factor).never_negative
         return all(
             factor > 0 and all(map(_never_negative, monomial)) for monomial, factor in self.terms
         )
@@ -219,9 +225,9 @@ def call(function: str, left: Extent, right: Extent) -> Extent:
         left, right = sorted((left, right), key=str)
         if function == "max" and left == ZERO:
             right = _without_inner_clamp(right)
-    elif b and all(factor % b == 0 for _, factor in left.terms):
+    elif b and all(factor % b == 0 for monomial, factor in left.terms if monomial):
         quotient = _collect((monomial, factor // b) for monomial, factor in left.terms)
-        return quotient if function == "floordiv" else ZERO
+        return quotient if function == "floordiv" else left - quotient * b
     return Extent.of(Call(function, left, right))
 
 
