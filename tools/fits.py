@@ -139,7 +139,7 @@ def _gammas() -> Iterator[Fit]:
     def digamma_near(t: Real) -> Real:
         return mp.digamma(t + 1.5) / (t + 1.5 - DIGAMMA_ROOT)
 
-    yield from _both("LGAMMA", (10, 19), -0.5, 0.5, lambda t: mp.loggamma(2 + t) / t)
+    yield from _both("LGAMMA", (11, 20), -0.75, 0.25, lambda t: mp.loggamma(2 + t) / t)
     yield from _both("STIRLING", (2, 6), 0, 1 / 64, stirling, mp.sqrt)
     yield from _both("DIGAMMA", (11, 22), -0.5, 0.5, digamma_near)
-    yield from _both("DIGAMMA_FAR", (2, 6), 0, 1 / 64, digamma_far, lambda z: z / 2)
+    yield from _both("DIGAMMA_FAR", (3, 9), 0, 1 / 16, digamma_far, lambda z: z)

@@ -17,6 +17,7 @@ from kernelkiln.mathlib.rounding import floor, is_whole
 from kernelkiln.mathlib.trigonometric import sincos_of_half_turns
 
 STIRLING_START = 8
+_DIGAMMA_FAR_START = 4
 HALF_LOG_TWO_PI = math.log(math.tau) / 2
 
 
@@ -24,7 +25,8 @@ HALF_LOG_TWO_PI = math.log(math.tau) / 2
 def lgamma(x: Num) -> Num:
     a = abs(x)
     is_large = a >= STIRLING_START
-    whole = nearest_integer(smaller(a, STIRLING_START))
+    # Off centre, since the polynomial and the logarithm cancel more and more from 1 upward.
+    whole = nearest_integer(smaller(a, STIRLING_START) + 0.25)
     t = a - whole
     # Γ(a) is Γ(2 + t) times these factors if a is above 2 + t, and over them if it is below.
     factors = select(whole.eq(0), fma(a, a, a), select(whole.eq(1), a, 1))
@@ -56,7 +58,7 @@ def digamma(x: Num) -> Num:
     inverse = 1 / a
     z = inverse * inverse
     far = log(a) - fma(z, horner(z, coefficients.DIGAMMA_FAR[x.element]), 0.5 * inverse)
-    positive = select(a >= STIRLING_START, far, _digamma_of_small(a, inverse))
+    positive = select(a >= _DIGAMMA_FAR_START, far, _digamma_of_small(a, inverse))
 
     def reflected() -> Num:
         sine, cosine = sincos_of_half_turns(x)
@@ -70,7 +72,7 @@ def _digamma_of_small(a: Num, inverse: Num) -> Num:
     t = a - whole
     # ψ(a) - ψ(1 + t) is a sum of reciprocals. As one fraction, it takes one division.
     above, below = a.like(0), a.like(1)
-    for step in range(1, STIRLING_START - 1):
+    for step in range(1, _DIGAMMA_FAR_START - 1):
         above = select(whole > step, fma(above, t + step, below), above)
         below = select(whole > step, below * (t + step), below)
     root, root_low = coefficients.DIGAMMA_ROOT_FRACTION[a.element]
