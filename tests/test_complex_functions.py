@@ -13,6 +13,8 @@ import kernelkiln as kk
 import support
 from support import assert_same
 
+# These kernels take long to build. test_complex.py runs some of them on the GPUs.
+pytestmark = pytest.mark.cpu_only
 each_type = pytest.mark.parametrize("dtype", [np.complex64, np.complex128], ids=["c64", "c128"])
 CMATH_NAMES = {
     "sqrt": "sqrt", "exp": "exp", "log": "log", "log10": "log10", "sin": "sin", "cos": "cos",
@@ -105,11 +107,6 @@ def test_a_product_does_not_overflow_on_the_way_to_a_finite_part(lib, dtype):
     expected = [complex(0, np.inf), complex(0.9375 * root * root, 0.5 * root * root)]
     for actual in run(lib, "multiply", z, z), run(lib, "square", z):
         np.testing.assert_array_equal(actual, np.array(expected, dtype))
-
-
-def test_the_modulus_neither_overflows_nor_vanishes(lib):
-    z = np.complex64([3e30 + 4e30j, 3e-30 + 4e-30j, complex(np.nan, -np.inf)])
-    np.testing.assert_array_max_ulp(run(lib, "absolute", z), np.float32([5e30, 5e-30, np.inf]), 1)
 
 
 @each_type

@@ -10,6 +10,7 @@ import kernelkiln as kk
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend.composed import apply_op
 
+pytestmark = pytest.mark.cpu_only
 UNARY = [
     op
     for op in SCALAR_OPS.values()

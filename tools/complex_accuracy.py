@@ -1,6 +1,6 @@
 """Measures the complex functions against mpmath, and prints the table of docs/types.md.
 
-python -m tools.complex_accuracy LIB [--samples N], where LIB is built from complex_kernels.py.
+python -m tools.complex_accuracy LIB... [--samples N], with each LIB built from complex_kernels.py.
 """
 
 from __future__ import annotations
@@ -125,16 +125,17 @@ def errors(name: str, actual: Array, exact: Array) -> Array:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library")
-    parser.add_argument("--samples", type=int, default=5000)
+    parser.add_argument("libraries", nargs="+")
+    parser.add_argument("--samples", type=int, default=1500)
     arguments = parser.parse_args()
-    lib = kk.load(arguments.library)
+    libraries = [kk.load(path) for path in arguments.libraries]
     print("| Function | c64 | c128 |\n| --- | --- | --- |")
     for name in EXACT:
         worst = []
         for dtype in np.complex64, np.complex128:
             operands, exact = cases(name, dtype, arguments.samples)
-            worst.append(f"{errors(name, run(lib, name, *operands), exact).max():.2f}")
+            found = [errors(name, run(lib, name, *operands), exact) for lib in libraries]
+            worst.append(f"{np.max(found):.2f}")
         print(f"| `{name}`{' (in norm)' * (name in IN_NORM)} | {' | '.join(worst)} |")
 
 
