@@ -5,6 +5,7 @@ that must match NumPy bit for bit go into comparisons, casts and other ops with 
 """
 
 import random
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,6 @@ SHAPES = [("...",), ("...", "n"), ("...", "m", "n"), ("n",), ("m", "n"), ("n", "
           ("k", "m", "n"), ("m", 3), ("m", 1), (), None]  # fmt: skip
 EXTENTS = [0, 1, 1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65, 130, 300]
 LARGEST_INPUT = 4
-MOST_ELEMENTS = 200_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Term:
 class Program:
     name: str
     parameters: list
+    shapes: set
+    """Of all its values."""
     slacks: list
     source: str
 
@@ -186,11 +188,8 @@ def program(seed):
     wanted = chance.randint(3, 14)
     while len(writer.lines) < wanted:
         chance.choice(moves)()
-    unused = [
-        t
-        for t in writer.terms[len(parameters) :]
-        if sum(f"{t.name} " in f"{line} ".translate(_SPACED) for line in writer.lines) == 1
-    ]
+    used = set(re.findall(r"x\d+", " ".join(line.partition("=")[2] for line in writer.lines)))
+    unused = [term for term in writer.terms[len(parameters) :] if term.name not in used]
     results = unused[-3:] + [writer.pick()] * (chance.random() < 0.3)
     signature = ", ".join(
         name + ("" if shape is None else f"[{', '.join(map(str, shape))}]")
@@ -203,17 +202,15 @@ def program(seed):
     body = [*writer.lines, f"return {', '.join(term.name for term in results)},"]
     source = f'@kk.kernel("{signature}"{options})\ndef program{seed}({names}):\n'
     source += "".join(f"    {line}\n" for line in body)
-    return Program(f"program{seed}", parameters, [term.slack for term in results], source)
-
-
-_SPACED = str.maketrans(".,()[]", "      ")
+    shapes = {term.shape for term in writer.terms}
+    return Program(f"program{seed}", parameters, shapes, [term.slack for term in results], source)
 
 
 def spec_text(programs):
     return "import numpy as np\nimport kernelkiln as kk\n\n" + "\n".join(p.source for p in programs)
 
 
-def arguments(program, rng):
+def arguments(program, rng, most_elements):
     """Awkward extents, leading axes that broadcast, views of every kind, and special values."""
     while True:
         extents = {name: int(rng.choice(EXTENTS)) for name in "kmn"}
@@ -221,13 +218,9 @@ def arguments(program, rng):
             extents[rng.choice(list("kmn"))] = int(rng.choice([1025, 5000, 17001, 40000]))
         lead = [int(rng.choice(EXTENTS[: rng.choice([5, 13, 18])])) for _ in range(rng.integers(5))]
         shapes = [_concrete(shape, extents, lead, rng) for shape, _ in program.parameters]
-        named = {axis for shape, _ in program.parameters for axis in shape or ()}
-        sizes = [extents[axis] for axis in "kmn" if axis in named] + lead * ("..." in named)
-        # A transpose can pair an axis with itself.
-        if (
-            np.prod(np.maximum(sizes, 1), dtype=float) * max(sizes, default=1) ** _pairs(program)
-            <= MOST_ELEMENTS
-        ):
+        sizes = {"...": np.prod(np.maximum(lead, 1), dtype=float), **extents}
+        counts = [np.prod([max(sizes.get(a, a), 1) for a in shape]) for shape in program.shapes]
+        if max(counts) <= most_elements:
             break
     has_specials = rng.random() < 0.3
     return [
@@ -236,14 +229,6 @@ def arguments(program, rng):
         else _array((), TYPES[name], False, rng)[()]
         for concrete, (shape, name) in zip(shapes, program.parameters, strict=True)
     ]
-
-
-def _pairs(program):
-    return (
-        "None]" in program.source
-        or "[n, n]" in program.source
-        or ("T" in program.source and "True" in program.source)
-    )
 
 
 def _concrete(shape, extents, lead, rng):

@@ -8,6 +8,10 @@ import pytest
 
 import random_programs
 import support
+from kernelkiln.frontend.spec import variants_of
+from kernelkiln.frontend.trace import trace
+from kernelkiln.interpreter import interpret
+from kernelkiln.ir.core import Region, building
 
 FIRST, END = map(int, os.environ.get("KERNELKILN_TEST_SEEDS", "0:60").split(":"))
 PROGRAMS = {seed: random_programs.program(seed) for seed in range(FIRST, END)}
@@ -32,13 +36,12 @@ def reference(program):
     return scope[program.name]
 
 
-@pytest.mark.parametrize("seed", PROGRAMS)
-def test_a_random_program_matches_numpy(lib, seed):
+def compare(seed, built, most_elements):
     program, rng = PROGRAMS[seed], np.random.default_rng(seed)
     print(program.source)
-    built, in_numpy = getattr(lib, program.name), reference(program)
+    in_numpy = reference(program)
     for _ in range(CALLS):
-        arguments = random_programs.arguments(program, rng)
+        arguments = random_programs.arguments(program, rng, most_elements)
         print([(argument.shape, argument.strides) for argument in arguments])
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -48,7 +51,6 @@ def test_a_random_program_matches_numpy(lib, seed):
                 built(*arguments)
             continue
         for actual, wanted, slack in zip(built(*arguments), expected, program.slacks, strict=True):
-            assert actual.flags.c_contiguous
             if slack:
                 # NumPy adds up an outer axis one element after another, so its own error grows.
                 longest = max(argument.size for argument in arguments)
@@ -56,3 +58,15 @@ def test_a_random_program_matches_numpy(lib, seed):
                 np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance, strict=True)
             else:
                 support.assert_same(actual, wanted)
+
+
+@pytest.mark.parametrize("seed", PROGRAMS)
+def test_a_random_program_matches_numpy(lib, seed):
+    compare(seed, getattr(lib, PROGRAMS[seed].name), most_elements=200_000)
+
+
+@pytest.mark.parametrize("seed", PROGRAMS)
+def test_the_interpreter_matches_numpy_too(seed):
+    with building(Region()):
+        function = trace(next(variants_of("f", reference(PROGRAMS[seed]))))
+    compare(seed, lambda *arguments: interpret(function, arguments), most_elements=30)

@@ -1,0 +1,235 @@
+"""Runs `hlo` in NumPy: the reference for specs that are not Python, and for rewrites.
+
+It is written to be plainly right. Procedures run one element at a time, so keep their arrays small.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects import arith, builtin, hlo, mem, scf, shape
+from kernelkiln.ir.core import Op, Region, Value
+from kernelkiln.ir.extent import FUNCTIONS, Atom, Call, Extent, Lead, Shape
+from kernelkiln.ir.types import Shaped
+
+Array = np.ndarray[Any, Any]
+
+_TABLE_BITS = 40
+"""An address is the number of a table, and then that many bits for the element within it."""
+
+_PRIMITIVES: dict[str, Callable[..., Any]] = {
+    "arith.quotient": lambda a, b: (a - np.fmod(a, b)) // b,
+    "arith.rem": np.fmod,
+    "arith.shl": np.left_shift,
+    "arith.shr": np.right_shift,
+    "arith.convert": lambda x, dtype: x.astype(dtype),
+}
+
+
+def interpret(
+    function: builtin.Func, arguments: Sequence[Any], *, widen: bool = False
+) -> list[Array]:
+    """With `widen`, all floats are computed in f64, for an answer to measure errors against."""
+    with np.errstate(all="ignore"):
+        interpreter = _Interpreter(function, arguments, widen)
+        return [np.array(result) for result in interpreter.call(function.region, arguments)]
+
+
+class _Interpreter:
+    def __init__(self, function: builtin.Func, arguments: Sequence[Any], widen: bool) -> None:
+        self._widen = widen
+        self._values: dict[Value, Array] = {}
+        self._symbols: dict[Atom | None, int] = {}
+        self._leads: dict[str, tuple[int, ...]] = {}
+        self._tables: list[Array] = []
+        for parameter, argument in zip(function.region.args, arguments, strict=True):
+            if isinstance(tensor := parameter.type, Shaped):
+                sizes, split = np.shape(argument), np.ndim(argument) - len(tensor.named_shape)
+                self._leads |= dict.fromkeys(
+                    tensor.lead.sized if tensor.lead else (), sizes[:split]
+                )
+                self._symbols |= zip(
+                    (e.atom for e in tensor.named_shape), sizes[split:], strict=True
+                )
+
+    def call(self, region: Region, arguments: Sequence[Any]) -> list[Array]:
+        self._bind(region.args, arguments)
+        for op in region.body:
+            if type(op) not in _RULES:
+                raise CompileError(f"'{op.name}' cannot be interpreted", op.location)
+            results = _RULES[type(op)](self, op, *(self._values[value] for value in op.operands))
+            self._bind(
+                op.results, results if isinstance(results, list) else [results][: len(op.results)]
+            )
+        return [self._values[value] for value in region.yielded]
+
+    def _bind(self, values: list[Value], arrays: Sequence[Any]) -> None:
+        for value, array in zip(values, arrays, strict=True):
+            wide = {"f": np.float64, "c": np.complex128}.get(value.element.kind)
+            self._values[value] = np.asarray(
+                array, wide if self._widen and wide else value.element.dtype
+            )
+
+    def _lead(self, lead: Lead) -> tuple[int, ...]:
+        ones = [(1,) * len(self._leads[name]) for name in lead.ranked]
+        return np.broadcast_shapes(*ones, *(self._leads[name] for name in lead.sized))
+
+    def _number(self, extent: Extent) -> int:
+        def value(atom: Atom) -> int:
+            if isinstance(atom, Call):
+                return FUNCTIONS[atom.function](self._number(atom.left), self._number(atom.right))
+            return prod(self._lead(atom)) if isinstance(atom, Lead) else self._symbols[atom]
+
+        return sum(factor * prod(map(value, atoms)) for atoms, factor in extent.terms)
+
+    def _sizes(self, extents: Shape) -> tuple[int, ...]:
+        groups = (self._lead(e.lead) if e.lead else (self._number(e),) for e in extents)
+        return sum(groups, ())
+
+    def _places(self, tensor: Value, index: Shape, space: Shape) -> Array:
+        """For each point of `space`, the row-major position of `tensor[index]`."""
+        sizes, named = self._sizes(space), len(tensor.shaped.named_shape)
+        own = self._sizes(tensor.shaped.shape)
+        lead, trailing = own[: len(own) - named], own[len(own) - named :]
+        axes = [number for number, extent in enumerate(space) if not extent.lead]
+        grids = np.indices(sizes[len(sizes) - len(axes) :], sparse=True)
+        place = np.arange(prod(lead)).reshape(lead + (1,) * len(axes))
+        for size, entry in zip(trailing, index[len(index) - named :], strict=True):
+            steps = (
+                self._number(entry.step(n)) * grid for n, grid in zip(axes, grids, strict=True)
+            )
+            place = place * size + self._number(entry.origin()) + sum(steps)
+        spare = max(place.ndim - len(sizes), 0)  # Leading axes of extent 1 may be dropped.
+        return np.broadcast_to(place.reshape(place.shape[spare:]), sizes)
+
+    def _table(self, array: Array) -> int:
+        """Gives a copy of the array an address."""
+        self._tables.append(array.flatten())
+        return (len(self._tables) - 1) << _TABLE_BITS
+
+    def _locate(self, address: Any) -> tuple[Array, Any]:
+        number = int(np.max(address)) >> _TABLE_BITS
+        return self._tables[number], address - (number << _TABLE_BITS)
+
+    def _elementwise(self, op: arith.Elementwise, *operands: Array) -> Any:
+        definition, stated = op.definition, []
+        if definition.result == "stated":
+            is_widened = self._widen and op.result.element.kind in "fc" and op.name == "math.cast"
+            own = op.result.element.dtype
+            stated = [np.result_type(np.float64, own) if is_widened else own]
+        if op.name == "arith.bitcast":
+            operands = (operands[0].astype(op.operands[0].element.dtype),)
+        evaluate: Callable[..., Any] = _PRIMITIVES.get(op.name, definition.evaluate)
+        return evaluate(*operands, *stated)
+
+    def _view(self, op: hlo.View, source: Array) -> Any:
+        places = self._places(op.operands[0], op.index, op.result.shaped.shape)
+        if isinstance(producer := op.operands[0].op, hlo.Addresses):
+            return self._table(self._values[producer.operands[0]]) + places
+        return source.reshape(-1)[places]
+
+    def _positions(self, op: Op, *table: Array) -> Array:
+        sizes = self._sizes(op.result.shaped.shape)
+        return np.arange(prod(sizes)).reshape(sizes) + sum(map(self._table, table))
+
+    def _stride(self, tensor: Value, axis: int) -> int:
+        return prod(self._sizes(tensor.shaped.shape[axis + 1 :]))
+
+    def _update(self, op: hlo.Update, base: Array, window: Array) -> Array:
+        flat = base.flatten()
+        flat[self._places(op.operands[0], op.index, op.operands[1].shaped.shape)] = window
+        return flat.reshape(base.shape)
+
+    def _gather(self, op: mem.Gather, valid: Array, base: Array, offset: Array) -> Array:
+        if not valid.any():
+            return np.zeros(valid.shape)
+        table, places = self._locate((base + offset)[valid])
+        result = np.zeros(valid.shape, table.dtype)
+        result[valid] = table[places]
+        return result
+
+    def _reduce(self, op: hlo.Reduce, *operands: Array) -> list[Array]:
+        extents, kept = op.operands[0].shaped.shape, self._sizes(op.results[0].shaped.shape)
+        owners = [n for n, extent in enumerate(extents) for _ in self._sizes((extent,))]
+        axes = [place for place, owner in enumerate(owners) if owner in op.axes]
+        count = prod(operands[0].shape[place] for place in axes)
+        rows = [np.moveaxis(x, axes, range(len(axes))).reshape(count, *kept) for x in operands]
+        while count != 1:
+            half = max(1, (count + 1) // 2)
+            fills = [np.full((2 * half - count, *kept), identity) for identity in op.identities]
+            rows = [np.concatenate(pair) for pair in zip(rows, fills, strict=True)]
+            combined = self.call(op.region, [r[:half] for r in rows] + [r[half:] for r in rows])
+            rows, count = [np.broadcast_to(each, (half, *kept)) for each in combined], half
+        return [row[0] for row in rows]
+
+    def _procedure(self, op: hlo.Procedure, *operands: Array) -> list[Array]:
+        arrays, scalars = operands[: len(op.tensors)], operands[len(op.tensors) :]
+        starts, strides = [self._table(array) for array in arrays], []
+        addresses = []
+        for tensor, index, start in zip(op.tensors, op.indices, starts, strict=True):
+            addresses.append((start + self._places(tensor, index, op.space)).reshape(-1))
+            axes = range(bool(tensor.shaped.lead), len(tensor.shaped.shape))
+            strides += [self._stride(tensor, number) for number in axes]
+        for point in zip(*addresses, strict=True):
+            self.call(op.region, [*point, *strides, *scalars])
+        changed = zip(starts[: len(op.results)], arrays, strict=False)
+        return [self._locate(start)[0].reshape(array.shape) for start, array in changed]
+
+    def _read(self, op: mem.Read, address: Array) -> Any:
+        table, place = self._locate(address)
+        return table[place]
+
+    def _write(self, op: mem.Write, value: Array, address: Array) -> None:
+        table, place = self._locate(address)
+        table[place] = value
+
+    def _for(self, op: scf.For, start: Any, stop: Any, step: Any, *first: Array) -> list[Array]:
+        carried = list(first)
+        for counter in range(start, stop, step):
+            carried = self.call(op.region, [counter, *carried])
+        return carried
+
+    def _while(self, op: scf.While, *first: Array) -> list[Array]:
+        carried = list(first)
+        while self.call(op.regions[0], carried)[0]:
+            carried = self.call(op.regions[1], carried)
+        return carried
+
+    def _assert(self, op: shape.Assert) -> None:
+        if self._number(op.value) < 0:
+            raise ValueError(op.message)
+
+    def _check_index(self, op: hlo.CheckIndex, is_bad: Array) -> None:
+        if is_bad:
+            raise IndexError(op.message)
+
+
+_RULES: dict[type[Op], Callable[..., Any]] = {
+    arith.Constant: lambda self, op: op.value,
+    arith.Elementwise: _Interpreter._elementwise,
+    shape.ExtentOf: lambda self, op: self._number(op.value),
+    shape.Assert: _Interpreter._assert,
+    hlo.Constant: lambda self, op: op.value,
+    hlo.Splat: lambda self, op, x: np.broadcast_to(x, self._sizes(op.result.shaped.shape)),
+    hlo.Empty: lambda self, op: np.zeros(self._sizes(op.result.shaped.shape)),
+    hlo.Positions: _Interpreter._positions,
+    hlo.Addresses: _Interpreter._positions,
+    hlo.Stride: lambda self, op, table: self._stride(op.operands[0], op.axis),
+    hlo.View: _Interpreter._view,
+    hlo.Update: _Interpreter._update,
+    hlo.Reduce: _Interpreter._reduce,
+    hlo.Procedure: _Interpreter._procedure,
+    hlo.Extract: lambda self, op, x: x,
+    hlo.CheckIndex: _Interpreter._check_index,
+    mem.Gather: _Interpreter._gather,
+    mem.Read: _Interpreter._read,
+    mem.Write: _Interpreter._write,
+    scf.If: lambda self, op, condition: self.call(op.regions[not condition], []),
+    scf.For: _Interpreter._for,
+    scf.While: _Interpreter._while,
+}
