@@ -36,6 +36,7 @@ def python_package(manifest: Mapping[str, Any]) -> dict[str, bytes]:
     return {
         "__init__.py": _INIT.format(name=manifest["name"], kernels=names).encode(),
         "__init__.pyi": "\n".join([_STUB, *_stubs(manifest)]).encode(),
+        "py.typed": b"",
         **{f"_loader/{path.name}": path.read_bytes() for path in sources},
     }
 

@@ -32,6 +32,10 @@ def of_package() -> str:
     return digest(of_compiler(), *((_PACKAGE / path).read_bytes() for path in _sources()))
 
 
+def source_files() -> list[Path]:
+    return [_PACKAGE / path for path in _sources()]
+
+
 @cache
 def _sources() -> list[Path]:
     files = (path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".c", ".h"))

@@ -10,10 +10,11 @@ from typing import Any
 
 from kernelkiln.backend.header import header
 from kernelkiln.backend.link import link
+from kernelkiln.backend.pkg_config import pkg_config
 from kernelkiln.backend.python_package import python_package
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.files import PARTIAL_SUFFIX, locked, replace_all
-from kernelkiln.build.library import Library
+from kernelkiln.build.library import MANIFEST_VERSION, Library
 from kernelkiln.build.workers import Workers
 from kernelkiln.diagnostics import CompileError
 
@@ -36,6 +37,37 @@ def is_published(library: Library, folder: Path) -> bool:
         return False
 
 
+def read_published(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The manifest and the other files of a built library, which must be whole."""
+    with locked(folder):
+        manifest = _read_manifest(folder)
+        if not manifest:
+            raise CompileError(f"{folder / MANIFEST} is missing or damaged", note="build it again")
+        if manifest["format_version"] != MANIFEST_VERSION:
+            raise CompileError(f"{folder} was built by a newer kernelkiln", note="upgrade this one")
+        files = {name: path.read_bytes() for name, path in _listed(folder, manifest).items()}
+    for name, wanted in manifest["files"].items():
+        if name not in files or _hash(files[name]) != wanted:
+            raise CompileError(f"{folder / name} is missing or damaged", note="build it again")
+    return manifest, files
+
+
+def cleanable(folder: Path) -> list[Path]:
+    """The folder, unless the user has put something in it. Then, only what a build wrote."""
+    ours = {folder / MANIFEST, *_listed(folder, _read_manifest(folder)).values()}
+    present = {path for path in folder.rglob("*") if not path.is_dir() and path.suffix != ".pyc"}
+    return [folder] if present <= ours else sorted(ours)
+
+
+def _listed(folder: Path, manifest: dict[str, Any]) -> dict[str, Path]:
+    """The manifest's files that exist, and that are really inside the folder."""
+    paths = {
+        name: folder / name for name in manifest.get("files", ()) if ".." not in name.split("/")
+    }
+    inside = folder.resolve()
+    return {n: p for n, p in paths.items() if p.is_file() and p.resolve().is_relative_to(inside)}
+
+
 def publish(library: Library, archives: Sequence[Archive], folder: Path, workers: Workers) -> None:
     files = _files(library, archives, workers)
     manifest = library.manifest | {
@@ -51,14 +83,15 @@ def publish(library: Library, archives: Sequence[Archive], folder: Path, workers
     files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
-        previous = _read_manifest(folder).get("files", {})
-        if not previous:
+        earlier = _read_manifest(folder)
+        previous = _listed(folder, earlier)
+        if not earlier:
             _refuse_to_overwrite(folder, files)
         for leftover in folder.rglob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
         replace_all({folder / name: data for name, data in files.items()})
         for name in previous.keys() - files.keys():
-            _remove(folder, name)
+            _remove(previous[name])
 
 
 def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> dict[str, bytes]:
@@ -71,6 +104,7 @@ def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> d
     objects = [table, *(archive.object_code for archive in archives)]
     files = {name: data for archive in archives for name, data in archive.files.items()}
     files |= python_package(library.manifest)
+    files[f"{library.name}.pc"] = pkg_config(library.name).encode()
     files[header_name] = header(library.manifest).encode()
     files[shared_object] = link(shared_object, library.targets.host.architecture, objects)
     return files
@@ -86,12 +120,10 @@ def _refuse_to_overwrite(folder: Path, files: dict[str, bytes]) -> None:
         )
 
 
-def _remove(folder: Path, name: str) -> None:
-    path = folder / name
-    if path.is_file() and path.resolve().is_relative_to(folder.resolve()):
-        path.unlink()
-        if not any(path.parent.iterdir()):
-            path.parent.rmdir()
+def _remove(path: Path) -> None:
+    path.unlink()
+    if not any(path.parent.iterdir()):
+        path.parent.rmdir()
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

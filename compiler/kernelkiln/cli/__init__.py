@@ -6,10 +6,17 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from kernelkiln.cli import build, opt, simulate
+from kernelkiln.cli import build, cmake_dir, init, opt, simulate, wheel
 from kernelkiln.diagnostics import CompileError
 
-_COMMANDS = {"build": build, "opt": opt, "simulate": simulate}
+_COMMANDS = {
+    "build": build,
+    "opt": opt,
+    "simulate": simulate,
+    "wheel": wheel,
+    "init": init,
+    "cmake-dir": cmake_dir,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

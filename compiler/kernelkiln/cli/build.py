@@ -15,8 +15,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from kernelkiln.build import steps
+from kernelkiln.build import depfile, fingerprint, steps
+from kernelkiln.build.files import replace_all
 from kernelkiln.build.library import read_library
+from kernelkiln.build.publish import main_files
 from kernelkiln.build.workers import Workers
 
 
@@ -60,6 +62,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how many variants to compile at once (default: one for each CPU)",
     )
     parser.add_argument(
+        "--depfile",
+        metavar="FILE",
+        type=Path,
+        help="write a rule for Make or Ninja that lists every file that the specs read",
+    )
+    parser.add_argument(
         "--dump-ir",
         metavar="DIR",
         type=Path,
@@ -71,15 +79,22 @@ def run(arguments: argparse.Namespace) -> int:
     name = arguments.specs[0].stem if arguments.name is None else arguments.name
     with Workers() as workers:
         workers.start_one()
-        library = read_library(
-            name,
-            arguments.specs,
-            arguments.target,
-            dict(arguments.option),
-            ahead_of_time=arguments.ahead_of_time,
-        )
+        with depfile.watching_reads() as inputs:
+            library = read_library(
+                name,
+                arguments.specs,
+                arguments.target,
+                dict(arguments.option),
+                ahead_of_time=arguments.ahead_of_time,
+            )
         folder = arguments.output / name
         steps.build(library, folder, workers, arguments.jobs, arguments.dump_ir, _report)
+    if arguments.depfile:
+        shared_object = folder / main_files(library)[0]
+        rule = depfile.rule(shared_object, [*inputs, *fingerprint.source_files()])
+        replace_all({arguments.depfile: rule})
+        # Even if it needed no change, or Make would run this again every time.
+        shared_object.touch()
     return 0
 
 

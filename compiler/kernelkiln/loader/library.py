@@ -13,6 +13,9 @@ from .deferred import install_hook
 from .kernel import Kernel
 from .shared_object import open_library
 
+_PACKAGE = Path(__file__).resolve().parents[1]
+"""The generated package, if this is its copy of the loader."""
+
 
 class Library:
     """A built library. Each of its kernels is an attribute."""
@@ -36,6 +39,9 @@ class Library:
         raise AttributeError(f"the library has no kernel '{name}'; it has {kernels}")
 
     def __reduce__(self) -> tuple[Callable[[str], Library], tuple[str]]:
+        # Another process may have this package installed somewhere else.
+        if self._file.parent == _PACKAGE:
+            return _load_from_package, (self._file.name,)
         return load, (str(self._file),)
 
     def __repr__(self) -> str:
@@ -53,6 +59,10 @@ def load(path: str | os.PathLike[str]) -> Library:
     if key not in _loaded:
         _loaded[key] = Library(file)
     return _loaded[key]
+
+
+def _load_from_package(file_name: str) -> Library:
+    return load(_PACKAGE / file_name)
 
 
 def find_library(path: Path) -> Path:

@@ -12,7 +12,7 @@ from typing import Any
 from kernelkiln.build import steps
 from kernelkiln.build.archive import archive_path
 from kernelkiln.build.library import read_library
-from kernelkiln.build.publish import is_published, main_files
+from kernelkiln.build.publish import cleanable, is_published, main_files
 from kernelkiln.build.workers import Workers
 from kernelkiln.diagnostics import CompileError
 
@@ -42,7 +42,8 @@ def _kernel_library(
         )
     except CompileError as error:
         if env.GetOption("clean"):
-            return env.Clean(env.Dir(target), [folder, archive_path(folder, "").parent])
+            _clean_with(env, env.Dir(target), folder)
+            return []
         sys.exit(str(error))
 
     # What a variant depends on is its IR. That covers the spec, its imports and the options alike.
@@ -63,10 +64,16 @@ def _kernel_library(
     # Else SCons would delete the last good library first, or fetch only these files from a cache.
     env.Precious(nodes)
     env.NoCache(nodes)
-    env.Clean(nodes, [str(folder), str(archive_path(folder, "").parent)])
+    _clean_with(env, nodes, folder)
     if not is_published(library, folder):
         env.AlwaysBuild(nodes)
     return nodes
+
+
+def _clean_with(env: Any, nodes: Any, folder: Path) -> None:
+    if env.GetOption("clean"):
+        paths = [*cleanable(folder), archive_path(folder, "").parent]
+        env.Clean(nodes, [env.fs.Entry(str(path)) for path in paths])
 
 
 def _file(env: Any, path: Path) -> Any:

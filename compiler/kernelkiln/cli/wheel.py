@@ -1,0 +1,44 @@
+"""Make a wheel of a built library's Python package.
+
+    kernelkiln wheel generated/demo --version 1.2.0
+
+writes one manylinux wheel into dist/, for every version of Python. It depends on NumPy, and on
+kernelkiln only if some variant is deferred.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from kernelkiln.build.files import replace_all
+from kernelkiln.build.wheel import VERSION_PATTERN, make_wheel
+from kernelkiln.loader.library import find_library
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder, or its .so")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="DIR",
+        type=Path,
+        default=Path("dist"),
+        help="where the wheel goes (default: dist)",
+    )
+    parser.add_argument(
+        "--version", type=_version, default="0.1.0", help="the wheel's version (default: 0.1.0)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    name, contents = make_wheel(find_library(arguments.library).parent, arguments.version)
+    replace_all({arguments.output / name: contents})
+    print(arguments.output / name)
+    return 0
+
+
+def _version(text: str) -> str:
+    if not VERSION_PATTERN.fullmatch(text):
+        raise argparse.ArgumentTypeError("write a version such as 1.2.0, 1.2rc1 or 1.2+cu13")
+    return text
