@@ -46,7 +46,7 @@ class Stage:
 
 _UNFUSED = (
     "hlo.addresses hlo.check_index hlo.constant hlo.empty hlo.extract hlo.positions hlo.procedure "
-    "hlo.stride hlo.view hlo.yield"
+    "hlo.matmul hlo.stride hlo.view hlo.yield"
 )
 
 STAGES = (

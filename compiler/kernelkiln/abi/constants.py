@@ -14,6 +14,8 @@ ATTACH_SYMBOL = "kernelkiln_attach"
 DEVICES = ("cpu", "cuda", "hip")
 MAX_LANES = 64
 """The most lanes that a CPU vector has."""
+MATMUL_ROWS = 6
+"""The rows of a matrix product that the CPU keeps in registers."""
 
 
 class Status(IntEnum):

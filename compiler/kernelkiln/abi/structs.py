@@ -190,6 +190,34 @@ KERNEL = Struct(
     cost="int64_t: simple instructions for one element",
     tile_size="int64_t: the user's choice of elements in a tile, or 0",
 )
+MATMUL_SHAPE = Struct(
+    "kk_matmul_shape",
+    "Of c[m, n] = a[m, depth] @ b[depth, n]. A pitch is the bytes to the next row, a step to the "
+    "next column.",
+    **dict.fromkeys(("m", "n", "depth"), "int64_t"),
+    **{f"{matrix}_{stride}": "int64_t" for matrix in "abc" for stride in ("pitch", "step")},
+)
+MATMUL_BLOCK = Struct(
+    "kk_matmul_block",
+    "The work of one call of a micro-kernel. Elements are adjacent along the rows of a and c.",
+    depth="int64_t",
+    rows="int64_t: from 1 to KK_MATMUL_ROWS",
+    columns="int64_t: at an edge, from 1 to the lanes of a vector",
+    adds="int64_t: the product is added to c, and does not replace it",
+    a="const char *",
+    a_pitch="int64_t",
+    b="const char *: aligned, and with rows as long as a panel is wide",
+    c="char *",
+    c_pitch="int64_t",
+)
+MATMUL_KERNEL = Struct(
+    "kk_matmul_kernel",
+    "The micro-kernels of one type and ISA level.",
+    lanes="int64_t",
+    panel_columns="int64_t",
+    panel="kk_matmul_function: for the whole width of a panel",
+    edge="kk_matmul_function: for one vector of it, or less",
+)
 IMAGE = Struct(
     "kk_image",
     "GPU code for one target.",
@@ -210,11 +238,12 @@ GPU_MODULE = Struct(
 STRUCTS = (
     BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
     KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
-    RUNTIME_TABLE, DEFERRED, JIT_REQUEST,
+    RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL_SHAPE, MATMUL_BLOCK, MATMUL_KERNEL,
 )  # fmt: skip
 
 _SHARED_WITH_PROGRAMS = (
     BUFFER, NEST_OPERAND, TILE_OPERAND, TILE, KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
+    MATMUL_SHAPE, MATMUL_BLOCK, MATMUL_KERNEL,
 )  # fmt: skip
 RUNTIME_VERSION = zlib.crc32(
     repr([VERSION, MAX_RANK, *(list(struct.fields) for struct in _SHARED_WITH_PROGRAMS)]).encode()
@@ -224,6 +253,7 @@ RUNTIME_VERSION = zlib.crc32(
 FUNCTION_TYPES = {
     "kk_jit_hook": "kk_jit_request *request",
     "kk_program": "kk_call *call",
+    "kk_matmul_function": "const kk_matmul_block *block",
     "kk_tile_function": "const kk_tile *tile",
     "kk_merge_function": "int64_t sweep, char *into, const char *from, int64_t rows",
 }

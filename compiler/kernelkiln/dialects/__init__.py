@@ -8,6 +8,7 @@ from kernelkiln.dialects import (
     hlo,
     jit,
     llvm,
+    matmul,
     mem,
     ptr,
     ral,
@@ -19,7 +20,7 @@ from kernelkiln.dialects import (
 )
 
 __all__ = [
-    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "mem",
+    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "matmul", "mem",
     "ptr", "ral", "scf", "seq", "seqll",
     "shape", "vector",
 ]  # fmt: skip

@@ -88,6 +88,17 @@ class DynamicDispatch(RuntimeOp, name="seqll.dynamic_dispatch"):
     target = "run_tiles"
 
 
+class MatmulF32(RuntimeOp, name="seqll.matmul_f32"):
+    target = "matmul_f32"
+
+
+class MatmulF64(RuntimeOp, name="seqll.matmul_f64"):
+    target = "matmul_f64"
+
+
+MATMULS: dict[str, type[RuntimeOp]] = {"f32": MatmulF32, "f64": MatmulF64}
+
+
 class NestRank(RuntimeOp, name="seqll.nest_rank"):
     target = "nest_rank"
 

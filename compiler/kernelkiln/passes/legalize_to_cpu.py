@@ -5,22 +5,23 @@ becomes
     %kernel = ptr.address_of {target = @softmax.kernel0}
     seqll.dynamic_dispatch %kernel, %nest, <%scale packed in words>
 beside a function for each layout and ISA level, and the `kk_kernel` table that lists them.
+The matrix products of one type share a table of micro-kernels, one for each ISA level.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
 from kernelkiln import abi
-from kernelkiln.dialects import builtin, ptr, seq, seqll
+from kernelkiln.dialects import builtin, matmul, ptr, seq, seqll
 from kernelkiln.dialects.num import Num, nums
 from kernelkiln.ir.core import Region, SymbolRef, Value, building
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
-from kernelkiln.ir.types import I64, PTR, Type
-from kernelkiln.schedules import cpu_elementwise, cpu_reduce, cpu_serial
+from kernelkiln.ir.types import I64, PTR, Scalar, Type
+from kernelkiln.schedules import cpu_elementwise, cpu_matmul, cpu_reduce, cpu_serial
 from kernelkiln.schedules.cpu_tile import Tile, Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
 from kernelkiln.targets import CpuLevel
@@ -31,6 +32,19 @@ _SERIAL_COST = 1000
 
 def legalize_to_cpu(module: builtin.Module) -> None:
     kernels, numbers = Region(), count()
+
+    @cache
+    def micro_kernels(element: Scalar) -> str:
+        name = f"matmul.{element.name}"
+        with building(kernels):
+            ptr.Global.build(sym_name=name, words=_matmul_table(module, element, name))
+        return name
+
+    def multiply(op: matmul.OfNest) -> list[Value]:
+        table, shape = ptr.address_of_symbol(micro_kernels(op.element)), nums(op.operands[1:])
+        seqll.MATMULS[op.type].run(table, op.nest, ptr.pack(shape))
+        return []
+
     for function in module.functions:
 
         def dispatch(op: seq.DispatchNest, prefix: str = function.sym_name) -> list[Value]:
@@ -42,8 +56,32 @@ def legalize_to_cpu(module: builtin.Module) -> None:
             return []
 
         if function.device == "cpu":
-            convert_partially(function, {seq.DispatchNest: dispatch})
+            convert_partially(function, {seq.DispatchNest: dispatch, matmul.OfNest: multiply})
     module.region.ops += kernels.ops
+
+
+def _define(
+    name: str, level: CpuLevel, parameters: list[Type], body: Callable[..., None]
+) -> SymbolRef:
+    function = builtin.function(name, parameters, level=level.name)
+    with building(function.region):
+        body(level, *nums(function.region.args))
+        builtin.Return.build()
+    remove_dead_ops(function.region)
+    return SymbolRef(name)
+
+
+def _matmul_table(module: builtin.Module, element: Scalar, name: str) -> tuple[Any, ...]:
+    entries: list[tuple[Any, ...]] = [(0,) * len(abi.MATMUL_KERNEL)] * abi.CPU_LEVEL_COUNT
+    for level in module.targets.cpus:
+        lanes, functions = level.vector_bytes // element.size, {}
+        for role in ("panel", "edge"):
+            body = partial(cpu_matmul.multiply_block, element=element, is_edge=role == "edge")
+            functions[role] = _define(f"{name}.{role}.{level.name}", level, [PTR], body)
+        entries[level.level] = abi.MATMUL_KERNEL.words(
+            lanes=lanes, panel_columns=lanes * cpu_matmul.vectors_in_panel(level), **functions
+        )
+    return sum(entries, ())
 
 
 class _Kernel:
@@ -113,10 +151,5 @@ class _Kernel:
         symbols: list[Any] = [0] * abi.CPU_LEVEL_COUNT
         for level in self._levels:
             name = f"{self._name}.{role}.{level.name}"
-            function = builtin.function(name, parameters, level=level.name)
-            with building(function.region):
-                body(level, *nums(function.region.args))
-                builtin.Return.build()
-            remove_dead_ops(function.region)
-            symbols[level.level] = SymbolRef(name)
+            symbols[level.level] = _define(name, level, parameters, body)
         return tuple(symbols)

@@ -11,10 +11,10 @@ becomes
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, seq
+from kernelkiln.dialects import builtin, matmul, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
-from kernelkiln.schedules import gpu_elementwise, gpu_reduce, gpu_serial
+from kernelkiln.schedules import gpu_elementwise, gpu_matmul, gpu_reduce, gpu_serial
 
 
 def legalize_to_gpu(module: builtin.Module) -> None:
@@ -25,7 +25,11 @@ def legalize_to_gpu(module: builtin.Module) -> None:
         pattern.schedule(op, options)
         return []
 
+    def multiply(op: matmul.OfNest) -> list[Value]:
+        gpu_matmul.schedule(op)
+        return []
+
     for function in module.functions:
         if function.device == "gpu":
-            convert_partially(function, {seq.DispatchNest: launch})
+            convert_partially(function, {seq.DispatchNest: launch, matmul.OfNest: multiply})
             remove_dead_ops(function.region)

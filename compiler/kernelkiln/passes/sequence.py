@@ -19,7 +19,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from kernelkiln.dialects import builtin, fuse, hlo, scf, seq, shape
+from kernelkiln.dialects import builtin, fuse, hlo, matmul, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.types import I64, MemRef, Tensor
@@ -142,6 +142,11 @@ class _Sequencer:
         seq.Dispatch.build(operands, (), op.regions, access=access, reduced=(), serial=True)
         return results
 
+    def _matmul(self, op: matmul.OfTensors) -> list[Value]:
+        product = allocate(op.result)
+        matmul.OfBuffers.build([*map(self._at, op.operands), product])
+        return [product]
+
     def _branch(self, op: scf.If) -> list[Value]:
         results = [allocate(result) for result in op.results]
         for region in op.regions:
@@ -171,6 +176,7 @@ def _renaming(cls: type[Op]) -> Callable[[_Sequencer, Op], list[Value]]:
 _CONVERSIONS: dict[type[Op], Callable[[_Sequencer, Any], list[Value]]] = {
     fuse.Fused: _Sequencer._fused,
     hlo.Procedure: _Sequencer._procedure,
+    matmul.OfTensors: _Sequencer._matmul,
     scf.If: _Sequencer._branch,
     scf.For: _Sequencer._loop,
     scf.While: _Sequencer._loop,

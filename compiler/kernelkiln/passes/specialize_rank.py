@@ -6,18 +6,23 @@ becomes
     seq.dispatch_nest %nest {spans = ["pr", "r", "pr"]} {...}
 
 The collapse happens at run time and for each dispatch, when the strides are known. So a contiguous
-array of any rank is one long axis, and one body serves every rank.
+array of any rank is one long axis, and one body serves every rank. The batch axes of a matrix
+product collapse in the same way.
 """
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, seq
+from kernelkiln.dialects import builtin, matmul, seq
+from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ZERO, identity
 from kernelkiln.ir.rewriter import convert_partially
+from kernelkiln.ir.types import I64
+from kernelkiln.passes.buffers import view
 
 
 def specialize_rank(module: builtin.Module) -> None:
-    convert_partially(module, {seq.Dispatch: _collapse})
+    convert_partially(module, {seq.Dispatch: _collapse, matmul.OfBuffers: _collapse_batch})
 
 
 def _collapse(op: seq.Dispatch) -> list[Value]:
@@ -32,6 +37,21 @@ def _collapse(op: seq.Dispatch) -> list[Value]:
         has_rows=bool(op.reduced),
         **({"serial": True} if op.serial else {}),
     )
+    return []
+
+
+def _collapse_batch(op: matmul.OfBuffers) -> list[Value]:
+    a, _, product = op.operands
+    batch = product.shaped.shape[:-2]
+    corners = [view(matrix, batch, (*identity(batch), ZERO, ZERO)) for matrix in op.operands]
+    nest = seq.Collapse.build(corners, [seq.NEST], reduced=(), access=("read", "read", "write"))
+    sizes = map(extent_value, (*product.shaped.shape[-2:], a.shaped.shape[-1]))
+    strides = (
+        seq.Stride.build([matrix], [I64], axis=len(batch) + number).result
+        for matrix in op.operands
+        for number in range(2)
+    )
+    matmul.OfNest.build([nest.result, *sizes, *strides], type=product.element.name)
     return []
 
 

@@ -6,6 +6,7 @@
 #define KK_MAX_RANK 64
 #define KK_MAX_LANES 64
 #define KK_CPU_LEVEL_COUNT 3
+#define KK_MATMUL_ROWS 6
 #define KK_TYPES \
     {"bool", 1, 'b'}, {"i8", 1, 'i'}, {"i16", 2, 'i'}, {"i32", 4, 'i'}, {"i64", 8, 'i'}, {"u8", \
     1, 'u'}, {"u16", 2, 'u'}, {"u32", 4, 'u'}, {"u64", 8, 'u'}, {"f16", 2, 'f'}, {"bf16", 2, \
@@ -70,8 +71,12 @@ typedef struct kk_gpu_module kk_gpu_module;
 typedef struct kk_runtime kk_runtime;
 typedef struct kk_deferred kk_deferred;
 typedef struct kk_jit_request kk_jit_request;
+typedef struct kk_matmul_shape kk_matmul_shape;
+typedef struct kk_matmul_block kk_matmul_block;
+typedef struct kk_matmul_kernel kk_matmul_kernel;
 typedef void (*kk_jit_hook)(kk_jit_request *request);
 typedef void (*kk_program)(kk_call *call);
+typedef void (*kk_matmul_function)(const kk_matmul_block *block);
 typedef void (*kk_tile_function)(const kk_tile *tile);
 typedef void (*kk_merge_function)(int64_t sweep, char *into, const char *from, int64_t rows);
 
@@ -253,6 +258,41 @@ struct kk_jit_request {
     int64_t reason_bytes;
 };
 
+/* Of c[m, n] = a[m, depth] @ b[depth, n]. A pitch is the bytes to the next row, a step to the
+   next column. */
+struct kk_matmul_shape {
+    int64_t m;
+    int64_t n;
+    int64_t depth;
+    int64_t a_pitch;
+    int64_t a_step;
+    int64_t b_pitch;
+    int64_t b_step;
+    int64_t c_pitch;
+    int64_t c_step;
+};
+
+/* The work of one call of a micro-kernel. Elements are adjacent along the rows of a and c. */
+struct kk_matmul_block {
+    int64_t depth;
+    int64_t rows; /* from 1 to KK_MATMUL_ROWS */
+    int64_t columns; /* at an edge, from 1 to the lanes of a vector */
+    int64_t adds; /* the product is added to c, and does not replace it */
+    const char *a;
+    int64_t a_pitch;
+    const char *b; /* aligned, and with rows as long as a panel is wide */
+    char *c;
+    int64_t c_pitch;
+};
+
+/* The micro-kernels of one type and ISA level. */
+struct kk_matmul_kernel {
+    int64_t lanes;
+    int64_t panel_columns;
+    kk_matmul_function panel; /* for the whole width of a panel */
+    kk_matmul_function edge; /* for one vector of it, or less */
+};
+
 /* An argument. A scalar is a rank-0 array in host memory. */
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
     __asm__("ral_recv_input___host___i64___ptr");
@@ -356,6 +396,14 @@ const kk_nest *ral_collapse(kk_call *call, const kk_buffer *lead, int64_t rank, 
 /* Runs a CPU kernel. */
 void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *nest, const int64_t *scalars)
     __asm__("ral_run_tiles___cpu___ptr_ptr_ptr___void");
+
+/* c = a @ b at each point of a nest over the three. `kernels` is by CPU level. */
+void ral_matmul_f32_cpu(kk_call *call, const kk_matmul_kernel *kernels, const kk_nest *batch, const kk_matmul_shape *shape)
+    __asm__("ral_matmul_f32___cpu___ptr_ptr_ptr___void");
+
+/* c = a @ b at each point of a nest over the three. `kernels` is by CPU level. */
+void ral_matmul_f64_cpu(kk_call *call, const kk_matmul_kernel *kernels, const kk_nest *batch, const kk_matmul_shape *shape)
+    __asm__("ral_matmul_f64___cpu___ptr_ptr_ptr___void");
 
 /* How many axes a group has left. Axis 0 is the innermost. */
 int64_t ral_nest_rank(kk_call *call, const kk_nest *nest, int64_t group)

@@ -1,0 +1,68 @@
+"""The matrix product, at each level. It is never fused, and finds its operands in memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kernelkiln.dialects.num import Num, nums
+from kernelkiln.ir.core import Attribute, Op
+from kernelkiln.ir.types import F32, F64, Scalar
+
+ELEMENTS = (F32, F64)
+
+
+class OfTensors(Op, name="hlo.matmul"):
+    """[batch..., m, depth] by [batch..., depth, n]. A factor that is a view is read in place."""
+
+    pure = True
+    arity = (2, 1, 0)
+
+    def verify(self) -> None:
+        tensors = [value.shaped for value in self.operands + self.results]
+        elements = {tensor.element for tensor in tensors}
+        self.require(len(elements) == 1 and elements <= set(ELEMENTS), "takes all f32 or all f64")
+        self.require(all(len(tensor.named_shape) >= 2 for tensor in tensors), "takes matrices")
+        a, b, (*batch, m, n) = (tensor.shape for tensor in tensors)
+        self.require((a, b) == ((*batch, m, a[-1]), (*batch, a[-1], n)), "has the wrong shapes")
+
+
+class OfBuffers(Op, name="seq.matmul"):
+    """Writes the product of its first two operands to the third, which overlaps neither."""
+
+    arity = (3, 0, 0)
+
+
+@dataclass(frozen=True)
+class Strides:
+    """In bytes."""
+
+    pitch: Num
+    """To the next row."""
+    step: Num
+    """To the next column."""
+
+
+class OfNest(Op, name="seq.matmul_nest"):
+    """Operands: a nest over the batch axes, m, n, the depth, and each matrix's two strides."""
+
+    arity = (10, 0, 0)
+    type = Attribute[str]()
+
+    def verify(self) -> None:
+        self.require(self.type in (each.name for each in ELEMENTS), "needs the type f32 or f64")
+
+    @property
+    def element(self) -> Scalar:
+        return next(each for each in ELEMENTS if each.name == self.type)
+
+    @property
+    def nest(self) -> Num:
+        return Num(self.operands[0])
+
+    @property
+    def sizes(self) -> list[Num]:
+        return nums(self.operands[1:4])
+
+    @property
+    def strides(self) -> list[Strides]:
+        return [Strides(*nums(self.operands[at : at + 2])) for at in (4, 6, 8)]
