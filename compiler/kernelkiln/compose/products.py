@@ -34,7 +34,7 @@ def _cast(tensor: Value, element: Scalar) -> Value:
 
 
 def _is_thin(a: Value, b: Value) -> bool:
-    """Whether the product is known to reuse too little for packing to pay. A reduction also fuses."""
+    """Whether it is known to reuse too little for packing to pay. A reduction also fuses."""
     *batch, m, k, n = (
         math.inf if extent.static is None else extent.static
         for extent in (*a.shaped.shape, b.shaped.shape[-1])

@@ -153,4 +153,5 @@ def _log_of_sum(a: Num, b: Num, power: Callable[[Num], Num], log_of_2: float) ->
     ratio = power(gap)
     excess = log1p_of_pair(ratio, ratio * gap_low * log_of_base)
     result = fma(excess, 1 / log_of_base, top)
-    return select(ratio > 0, result, select(a.eq(a), top + 0, a))
+    result = select(ratio > 0, result, select(a.eq(a), top + 0, a))
+    return select(a.eq(b), a + log_of_2, result)
