@@ -23,7 +23,7 @@ def vectors_in_panel(level: CpuLevel) -> int:
 
 
 def multiply_block(level: CpuLevel, block: Num, *, element: Scalar, is_edge: bool) -> None:
-    """`block` is a `kk_matmul_block`. At an edge it is one vector wide, and perhaps not all used."""
+    """`block` is a `kk_matmul_block`. At an edge it is one vector wide, or less."""
 
     def field(name: str) -> Num:
         type_ = PTR if "*" in abi.MATMUL_BLOCK.fields[name] else I64
