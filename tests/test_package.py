@@ -113,7 +113,8 @@ def test_the_wheel_is_reproducible_and_leaves_out_the_simulators_files(folder, t
 
 
 def test_a_wheel_with_deferred_variants_depends_on_kernelkiln(tmp_path):
-    assert "kernelkiln" in requirements(wheel_of(support.ROOT / "generated/ops", tmp_path))
+    wheel = wheel_of(support.ROOT / "generated/ops", tmp_path)
+    assert requirements(wheel) == ["numpy>=2.1", "kernelkiln"]
 
 
 @pytest.mark.parametrize(

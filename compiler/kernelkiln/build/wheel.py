@@ -8,7 +8,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +55,15 @@ def _metadata(manifest: Mapping[str, Any], project: str, version: str) -> Iterat
     yield from ("Metadata-Version: 2.1", f"Name: {project}", f"Version: {version}")
     yield f"Summary: Compiled array kernels for {', '.join(manifest['targets'])}"
     yield from ("Requires-Python: >=3.10", "Requires-Dist: numpy>=2.1")
-    if any(a["type"] == "bf16" for v in variants for a in v["parameters"] + v["results"]):
+    # Whoever passes a bf16 array has the package already.
+    if any(_has_bf16(v["results"]) and not _has_bf16(v["parameters"]) for v in variants):
         yield "Requires-Dist: ml_dtypes>=0.5"
     if any(variant["deferred"] for variant in variants):
         yield "Requires-Dist: kernelkiln"
+
+
+def _has_bf16(arrays: Iterable[Mapping[str, Any]]) -> bool:
+    return any(array["type"] == "bf16" for array in arrays)
 
 
 def _record(name: str, data: bytes) -> str:
