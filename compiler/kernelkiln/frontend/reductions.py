@@ -43,7 +43,7 @@ def _highest(element: Scalar) -> Any:
     return _extremes(element)[1]
 
 
-_IDENTITIES: dict[str, Callable[[Scalar], Any]] = {
+IDENTITIES: dict[str, Callable[[Scalar], Any]] = {
     "arith.add": lambda element: 0,
     "arith.mul": lambda element: 1,
     "arith.or": lambda element: 0,
@@ -90,9 +90,9 @@ def reduce_ufunc(
     axes = axis_numbers(None if not x.extents and axis in (0, -1) else axis, x.extents)
     element = scalar_of(ufunc.reduce(np.zeros(1, x.dtype), dtype=dtype).dtype)
     op = op_for(ufunc.__name__, element)
-    if op not in _IDENTITIES:
+    if op not in IDENTITIES:
         raise unsupported(f"np.{ufunc.__name__}.reduce")
-    identity = element.dtype.type(_IDENTITIES[op](element))
+    identity = element.dtype.type(IDENTITIES[op](element))
     if ufunc.identity is None and initial is None:
         if where is not True:
             raise source.error(f"np.{ufunc.__name__} with where= needs initial=")

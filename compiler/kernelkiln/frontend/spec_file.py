@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.frontend import source
+from kernelkiln.frontend import source, stablehlo
 from kernelkiln.frontend.spec import Kernel
 
 _INSTALLED = tuple(
@@ -63,9 +63,12 @@ def open_spec(path: Path) -> Iterator[dict[str, Kernel]]:
     The user's own modules are read afresh, and forgotten afterwards, so that one spec's `helpers`
     is never another's.
     """
-    if path.suffix != ".py" or not path.is_file():
-        problem = "is not a .py file" if path.exists() else "does not exist"
+    if path.suffix not in (".py", ".mlir", ".mlirbc") or not path.is_file():
+        problem = "is not a .py or .mlir file" if path.exists() else "does not exist"
         raise CompileError(f"the spec {path} {problem}")
+    if path.suffix != ".py":
+        yield stablehlo.read_kernels(path)
+        return
     path = path.absolute()
     root, name = _import_name(path)
     finder, search_path, shadowed = _UserModuleFinder(), sys.path[:], sys.modules.get(name)

@@ -1,0 +1,154 @@
+"""What the checks so far prove about a program's extents.
+
+Each `?` starts as a symbol of its own. A check that two are equal replaces one by the other, so
+that their tensors have one type from then on. What cannot be proved is checked at each call.
+"""
+
+from __future__ import annotations
+
+from kernelkiln.dialects import hlo
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, ZERO, Atom, Call, Extent, Shape, Symbol, axis, call, product
+
+
+class Facts:
+    def __init__(self) -> None:
+        self.checks: list[tuple[Extent, str]] = []
+        """Extents that a call must not make negative, each with its message."""
+        self.subject = ""
+        """What the messages are about."""
+        self._never_negative: list[Extent] = []
+        self._replacements: list[dict[Atom, Extent]] = []
+        self._tests: dict[Atom, Extent] = {}
+
+    def simplified(self, extent: Extent) -> Extent:
+        if extent.static is not None:
+            return extent
+        for replacement in self._replacements:
+            extent = extent.substitute(replacement.get)
+        return self._folded(extent)
+
+    def proves(self, extent: Extent) -> bool:
+        """Whether it is certainly 0 or more."""
+        margins = (self._lowest(extent - known) for known in (ZERO, *self._never_negative))
+        return any(margin is not None and margin >= 0 for margin in margins)
+
+    def smaller(self, a: Extent, b: Extent) -> Extent:
+        return a if self.proves(b - a) else b if self.proves(a - b) else call("min", a, b)
+
+    def larger(self, a: Extent, b: Extent) -> Extent:
+        return b if self.proves(b - a) else a if self.proves(a - b) else call("max", a, b)
+
+    def at_least(self, a: Extent, b: Extent) -> Extent:
+        """1 if `a >= b`, else 0."""
+        truth = self.smaller(ONE, self.larger(ZERO, a - b + 1))
+        if truth.atom:
+            self._tests[truth.atom] = a - b
+        return truth
+
+    def equal(self, a: Extent, b: Extent) -> Extent:
+        return self.at_least(a, b) * self.at_least(b, a)
+
+    def require(self, extent: Extent, complaint: str) -> None:
+        """Refuse the program now, or the call later, if the extent is below 0."""
+        extent = self.simplified(extent)
+        if extent.static is not None and extent.static < 0:
+            raise ValueError(complaint)
+        if self.proves(extent):
+            return
+        self.checks.append((extent, f"{self.subject}: {complaint}"))
+        if self.proves(-extent):
+            self._learn_zero(extent)
+        else:
+            self._never_negative.append(extent)
+
+    def require_equal(self, a: Extent, b: Extent) -> None:
+        if a != b:
+            for difference in (a - b, b - a):
+                self.require(difference, f"the extents {a} and {b} must be equal")
+
+    def require_true(self, truth: Extent, complaint: str) -> None:
+        match truth.terms:
+            case ((factors, 1),) if factors and all(atom in self._tests for atom in factors):
+                for atom in factors:
+                    self.require(self._tests[atom], complaint)
+            case _:
+                self.require(truth - 1, complaint)
+
+    def conform(self, tensor: Value, shape: Shape) -> Value:
+        """The tensor with this spelling of its shape."""
+        own = tensor.shaped.shape
+        if own == shape:
+            return tensor
+        if len(own) != len(shape):
+            raise ValueError(f"the shapes {list(own)} and {list(shape)} must be equal")
+        for a, b in zip(own, shape, strict=True):
+            self.require_equal(a, b)
+        return respelled(tensor, shape)
+
+    def _learn_zero(self, zero: Extent) -> None:
+        match zero.terms:
+            case (((Call("mod", whole, part),), _),) if (part.static or 0) > 0:
+                solved, rest = whole, part * call("floordiv", whole, part)
+            case _:
+                solved, rest = zero, ZERO
+        # The last symbol goes, so that the first parameters name the extents.
+        for monomial, factor in reversed(solved.terms):
+            symbol = monomial[0] if len(monomial) == 1 else None
+            if isinstance(symbol, Symbol) and abs(factor) == 1:
+                others = solved - Extent.of(symbol) * factor
+                if symbol not in others.atoms():
+                    replacement: dict[Atom, Extent] = {symbol: (rest - others) * factor}
+                    self._replacements.append(replacement)
+                    known = [Extent.of(symbol), *self._never_negative]
+                    self._never_negative = [each.substitute(replacement.get) for each in known]
+                    return
+        self._never_negative.append(zero)
+
+    def _folded(self, extent: Extent) -> Extent:
+        def folded(atom: Atom) -> Extent:
+            if not isinstance(atom, Call):
+                return Extent.of(atom)
+            left, right = self._folded(atom.left), self._folded(atom.right)
+            if atom.function in ("min", "max"):
+                return (self.smaller if atom.function == "min" else self.larger)(left, right)
+            return call(atom.function, left, right)
+
+        return sum((product(map(folded, atoms)) * factor for atoms, factor in extent.terms), ZERO)
+
+    def _lowest(self, extent: Extent) -> int | None:
+        """With each atom written as its lowest value plus an excess, no excess may lower the sum."""
+        total = ZERO
+        for monomial, factor in extent.terms:
+            term = Extent.of(factor)
+            for atom in monomial:
+                if (lowest := self._lowest_of_atom(atom)) is None:
+                    return None
+                term *= Extent.of(atom) + lowest
+            total += term
+        if any(monomial and factor < 0 for monomial, factor in total.terms):
+            return None
+        return dict(total.terms).get((), 0)
+
+    def _lowest_of_atom(self, atom: Atom) -> int | None:
+        bounds = [(Extent.of(atom) - known).static for known in self._never_negative]
+        if not isinstance(atom, Call):
+            bounds.append(0)
+        else:
+            left, right = self._lowest(atom.left), self._lowest(atom.right)
+            if atom.function == "max":
+                bounds += [left, right]
+            elif atom.function == "mod":
+                bounds.append(0 if right is not None and right >= 0 else None)
+            elif left is not None and right is not None:
+                if atom.function == "min":
+                    bounds.append(min(left, right))
+                elif atom.right.static and right > 0:
+                    bounds.append(left // right)
+                elif min(left, right) >= 0:
+                    bounds.append(0)
+        return max((bound for bound in bounds if bound is not None), default=None)
+
+
+def respelled(tensor: Value, shape: Shape) -> Value:
+    return hlo.view(tensor, shape, [axis(number) for number in range(len(shape))])

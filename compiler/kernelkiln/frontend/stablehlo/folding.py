@@ -1,0 +1,139 @@
+"""Works out the small integer tensors that hold shapes, as arrays of symbolic extents.
+
+A truth is the extent 0 or 1. Arithmetic on a run-time extent is taken not to overflow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.compose.movement import filled
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.num import Num, select
+from kernelkiln.frontend.stablehlo.facts import Facts
+from kernelkiln.frontend.stablehlo.program import Array, Operation
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, ZERO, Extent, call
+from kernelkiln.ir.types import BOOL, I32, I64, SCALAR_OF_DTYPE, Scalar
+
+MAX_ELEMENTS = 64
+# Each select or product can double a formula's length.
+_LONGEST_FORMULA = 2000
+
+
+def constant(array: Array) -> Value:
+    """A splat where it can be, since that needs no memory."""
+    if array.size:
+        first = array[(0,) * array.ndim]
+        if not any(array.strides) or array.tobytes() == first.tobytes() * array.size:
+            scalar = arith.constant(first, SCALAR_OF_DTYPE[array.dtype])
+            return hlo.splat(scalar, tuple(map(Extent.of, array.shape)))
+    return hlo.constant(array)
+
+
+def each(function: Callable[..., Any], *arrays: Array) -> Array:
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
+
+
+def as_tensor(extents: Array, element: Scalar) -> Value:
+    numbers = [extent.static for extent in extents.flat]
+    if None not in numbers:
+        return constant(np.array(numbers, element.dtype).reshape(extents.shape))
+    shape = tuple(map(Extent.of, extents.shape))
+    tensor = filled(shape, extents.flat[0])
+    for position, extent in enumerate(extents.flat):
+        if extent != extents.flat[0]:
+            tensor = select(Num(hlo.positions(shape)).eq(position), filled(shape, extent), tensor)
+    return (tensor.ne(0) if element is BOOL else tensor.to(element)).value
+
+
+def fold(op: Operation, operands: list[Array], facts: Facts) -> Array | None:
+    """The op's result, if it is of a kind that shapes are computed with."""
+    if len(op.types) != 1 or op.types[0].element not in (BOOL, I32, I64):
+        return None
+    element, sizes = op.types[0].element, op.types[0].sizes
+    shape = tuple(-1 if size is None else size for size in sizes)
+    if None in sizes or np.prod(shape, dtype=object) > MAX_ELEMENTS:
+        return None
+    name = op.name.removeprefix("stablehlo.")
+    rule = _rule(op, name, element, facts)
+    result = each(rule, *operands) if rule else _moved(op, name, operands, shape)
+    if result is None or any(len(str(extent)) > _LONGEST_FORMULA for extent in result.flat):
+        return None
+    return each(lambda extent: _wrapped(extent, element), result)
+
+
+def _wrapped(extent: Extent, element: Scalar) -> Extent:
+    if extent.static is None or element is BOOL:
+        return extent
+    half = 1 << element.bits - 1
+    return Extent.of((extent.static + half) % (2 * half) - half)
+
+
+def _moved(op: Operation, name: str, operands: list[Array], shape: tuple[int, ...]) -> Array | None:
+    match name:
+        case "reshape":
+            return operands[0].reshape(shape)
+        case "concatenate":
+            return np.concatenate(operands, op.attrs["dimension"])
+        case "broadcast_in_dim" if operands[0].size == 1:
+            return np.broadcast_to(operands[0].reshape(()), shape)
+        case "broadcast_in_dim" if operands[0].ndim == 1 and operands[0].size == np.prod(shape):
+            return operands[0].reshape(shape)
+        case "slice" if operands[0].ndim:
+            bounds = (map(int, op.attrs[k]) for k in ("start_indices", "limit_indices", "strides"))
+            return operands[0][tuple(map(slice, *bounds))]
+    return None
+
+
+def _rule(op: Operation, name: str, element: Scalar, facts: Facts) -> Callable[..., Extent] | None:
+    def sign(a: Extent) -> Extent:
+        return facts.smaller(ONE, facts.larger(-ONE, a))
+
+    def magnitude(a: Extent) -> Extent:
+        return facts.larger(a, -a)
+
+    def quotient(a: Extent, b: Extent) -> Extent:
+        if facts.proves(a) and facts.proves(b - 1):
+            return call("floordiv", a, b)
+        whole = call("floordiv", magnitude(a), magnitude(b))
+        return whole * sign(a) * sign(b) - facts.equal(b, ZERO)
+
+    def remainder(a: Extent, b: Extent) -> Extent:
+        is_plain = facts.proves(a) and facts.proves(b - 1)
+        return call("mod", a, b) if is_plain else a - quotient(a, b) * b
+
+    rules: dict[str, Callable[..., Extent]] = {
+        "select": lambda truth, a, b: b + truth * (a - b),
+        "maximum": facts.larger,
+        "minimum": facts.smaller,
+        "clamp": lambda low, a, high: facts.smaller(facts.larger(a, low), high),
+    }
+    if element is BOOL:
+        rules |= {
+            "and": lambda a, b: a * b,
+            "or": lambda a, b: a + b - a * b,
+            "not": lambda a: ONE - a,
+            "EQ": facts.equal,
+            "NE": lambda a, b: ONE - facts.equal(a, b),
+            "GE": facts.at_least,
+            "GT": lambda a, b: facts.at_least(a, b + 1),
+            "LE": lambda a, b: facts.at_least(b, a),
+            "LT": lambda a, b: facts.at_least(b, a + 1),
+        }
+    else:
+        rules |= {
+            "convert": lambda a: a,
+            "add": lambda a, b: a + b,
+            "subtract": lambda a, b: a - b,
+            "multiply": lambda a, b: a * b,
+            "negate": lambda a: -a,
+            "divide": quotient,
+            "remainder": remainder,
+            "sign": sign,
+            "abs": magnitude,
+        }
+    return rules.get(op.attrs["comparison_direction"] if name == "compare" else name)

@@ -1,0 +1,220 @@
+"""Goes through a function's ops in order, and has each one's handler build its `hlo`."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.compose.procedures import Combine
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.num import as_num
+from kernelkiln.frontend.stablehlo import folding
+from kernelkiln.frontend.stablehlo.facts import Facts, respelled
+from kernelkiln.frontend.stablehlo.program import Array, Block, Declared, Operation
+from kernelkiln.frontend.stablehlo.registry import HANDLERS, POINTWISE, require_supported
+from kernelkiln.ir.core import Value, cursor
+from kernelkiln.ir.extent import Extent, Shape
+from kernelkiln.ir.types import Scalar, Type, with_element
+
+Scope = ChainMap[str, Value]
+
+_ONLY_POINTWISE = "a combiner may hold elementwise ops on its arguments and on constants"
+
+
+class Importer:
+    def __init__(self, functions: dict[str, Operation]) -> None:
+        self.functions = functions
+        self.facts = Facts()
+        self.like: Type | None = None
+        """Within a combiner, the kind of value that stands for each of its rank-0 tensors."""
+        self._known: dict[Value, Array] = {}
+        self._callers: list[str] = []
+
+    def call(self, name: str, arguments: Sequence[Value]) -> list[Value]:
+        if name not in self.functions:
+            raise ValueError(f"there is no function @{name}")
+        if name in self._callers:
+            raise ValueError(f"@{name} calls itself, which is not supported")
+        function = self.functions[name]
+        self._callers.append(name)
+        results = self.run(function.blocks[0], arguments, Scope())
+        self._callers.pop()
+        return self._as_declared(results, function.types)
+
+    def run(self, block: Block, arguments: Sequence[Value], outer: Scope) -> list[Value]:
+        arguments = self._as_declared(arguments, [declared for _, declared in block.arguments])
+        scope = outer.new_child(dict(zip(block.names, arguments, strict=True)))
+        *body, end = block.operations
+        subject, location = self.facts.subject, cursor().location
+        for op in body:
+            self.facts.subject, cursor().location = f"'{op.name}'", op.location
+            try:
+                results = self._as_declared(self._import(op, scope), op.types)
+            except ValueError as fault:
+                raise CompileError(f"'{op.name}': {fault}", op.location) from None
+            except (TypeError, LookupError, ArithmeticError, AttributeError) as fault:
+                # Text can put any operand or attribute anywhere; handlers assume the usual kinds.
+                raise CompileError(f"'{op.name}' is malformed: {fault!r}", op.location) from fault
+            scope.update(zip(op.results, results, strict=True))
+        self.facts.subject, cursor().location = subject, location
+        return self._operands(end, scope)
+
+    def known(self, tensor: Value) -> Array | None:
+        """Its elements as extents, if they depend on no data."""
+        extents = self._known.get(tensor)
+        return None if extents is None else folding.each(self.facts.simplified, extents)
+
+    def remember(self, extents: Array, element: Scalar) -> Value:
+        tensor = folding.as_tensor(extents, element)
+        self._known[tensor] = extents
+        return tensor
+
+    def constant(self, array: Array) -> Value:
+        declared = Declared.of(array)
+        if self.like:
+            return as_num(array.reshape(())[()], with_element(self.like, declared.element)).value  # type: ignore[arg-type]
+        if declared.element.kind in "biu" and array.size <= folding.MAX_ELEMENTS:
+            return self.remember(folding.each(lambda n: Extent.of(int(n)), array), declared.element)
+        return folding.constant(array)
+
+    def _import(self, op: Operation, scope: Scope) -> Sequence[Value]:
+        require_supported(op.name, op.location)
+        operands = self._operands(op, scope)
+        if self.like and op.name in ("stablehlo.reshape", "stablehlo.broadcast_in_dim"):
+            return operands
+        if self.like and op.name not in POINTWISE:
+            raise CompileError(f"'{op.name}' is not supported here", op.location, _ONLY_POINTWISE)
+        known = [extents for value in operands if (extents := self.known(value)) is not None]
+        if known and len(known) == len(operands):
+            folded = folding.fold(op, known, self.facts)
+            if folded is not None:
+                return [self.remember(folded, op.types[0].element)]
+        results = HANDLERS[op.name](Step(self, op, operands, scope))
+        return [results] if isinstance(results, Value) else results
+
+    def _operands(self, op: Operation, scope: Scope) -> list[Value]:
+        if missing := [name for name in op.operands if name not in scope]:
+            raise CompileError(f"'{op.name}' uses {missing[0]}, which is not defined", op.location)
+        if self.like:
+            return [self._in_combiner(op, name, scope) for name in op.operands]
+        tensors = [scope[name] for name in op.operands]
+        return [respelled(t, tuple(map(self.facts.simplified, t.shaped.shape))) for t in tensors]
+
+    def _in_combiner(self, op: Operation, name: str, scope: Scope) -> Value:
+        if name in scope.maps[0]:
+            return scope[name]
+        if (number := splat_number(scope[name])) is None:
+            message = f"'{op.name}' uses {name} from outside its combiner"
+            raise CompileError(message, op.location, _ONLY_POINTWISE)
+        return self.constant(np.array(number))
+
+    def _as_declared(self, tensors: Sequence[Value], types: list[Declared]) -> list[Value]:
+        if len(tensors) != len(types):
+            raise ValueError(f"there are {len(tensors)} values for {len(types)} types")
+        return [self._with_type(*pair) for pair in zip(tensors, types, strict=True)]
+
+    def _with_type(self, tensor: Value, declared: Declared) -> Value:
+        mismatch = ValueError(f"a {tensor.type} is declared as {declared}")
+        if tensor.element is not declared.element:
+            raise mismatch
+        if self.like:
+            if any(size != 1 for size in declared.sizes):
+                raise ValueError(_ONLY_POINTWISE)
+            return tensor
+        if len(tensor.shaped.shape) != len(declared.sizes):
+            raise mismatch
+        pairs = list(zip(tensor.shaped.shape, declared.sizes, strict=True))
+        if any(None not in (own.static, size) and own.static != size for own, size in pairs):
+            raise mismatch
+        shape = tuple(own if size is None else Extent.of(size) for own, size in pairs)
+        return self.facts.conform(tensor, shape)
+
+
+def splat_number(tensor: Value) -> Any:
+    """The one constant that fills the tensor, or None."""
+    return arith.constant_of(tensor.op.operands[0]) if isinstance(tensor.op, hlo.Splat) else None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One op, as its handler sees it. A handler raises `ValueError` for what is wrong with it."""
+
+    importer: Importer
+    op: Operation
+    operands: list[Value]
+    scope: Scope
+
+    @property
+    def facts(self) -> Facts:
+        return self.importer.facts
+
+    @property
+    def element(self) -> Scalar:
+        """Of the first result."""
+        return self.op.types[0].element
+
+    @property
+    def static_shape(self) -> Shape:
+        """Of the first result."""
+        sizes = self.op.types[0].sizes
+        if None in sizes:
+            raise ValueError("its result's extents must be known")
+        return tuple(Extent.of(size or 0) for size in sizes)
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        if (value := self.op.attrs.get(name, default)) is None:
+            raise ValueError(f"it needs the attribute '{name}'")
+        return value
+
+    def integers(self, name: str, default: Sequence[int] | None = None) -> list[int]:
+        return [int(number) for number in np.ravel(self.attribute(name, default))]
+
+    def sizes(self, name: str, default: Sequence[int] | None = None) -> list[Extent]:
+        return [Extent.of(number) for number in self.integers(name, default)]
+
+    def axes(self, name: str, rank: int, default: Sequence[int] | None = None) -> list[int]:
+        numbers = self.integers(name, default)
+        if len(set(numbers)) != len(numbers) or not set(numbers) <= set(range(rank)):
+            raise ValueError(f"{name} = {numbers} must name different axes below {rank}")
+        return numbers
+
+    def extents(self, tensor: Value) -> list[Extent]:
+        """The elements of an operand that gives a shape."""
+        if (known := self.importer.known(tensor)) is None:
+            raise ValueError("a shape may depend on the arguments' shapes, but not on their data")
+        return list(known.flat)
+
+    def shape(self, extents: Sequence[Extent]) -> Shape:
+        for extent in extents:
+            self.facts.require(extent, f"the extent {extent} is negative")
+        return tuple(extents)
+
+    def alike(self, tensors: Sequence[Value]) -> list[Value]:
+        """Tensors that must have one shape."""
+        if self.importer.like:
+            return list(tensors)
+        return [self.facts.conform(tensor, tensors[0].shaped.shape) for tensor in tensors]
+
+    def run(self, block: Block, arguments: Sequence[Value]) -> list[Value]:
+        return self.importer.run(block, arguments, self.scope)
+
+    def pointwise(self, block: Block, arguments: Sequence[Value]) -> list[Value]:
+        """Apply a block on rank-0 tensors to scalars, or to each element of tensors of one shape."""
+        outer, self.importer.like = self.importer.like, arguments[0].type
+        results = self.run(block, arguments)
+        self.importer.like = outer
+        return results
+
+    def combiner(self, block: Block) -> Combine:
+        def combine(first: list[Value], second: list[Value]) -> list[Value]:
+            results = self.pointwise(block, first + second)
+            if [value.type for value in results] != [value.type for value in first]:
+                raise ValueError("its combiner must return the types that it takes")
+            return results
+
+        return combine

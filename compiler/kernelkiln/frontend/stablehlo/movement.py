@@ -1,0 +1,161 @@
+"""Constants, and the ops that move elements by rules that depend on no data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelkiln.compose import movement
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.frontend.stablehlo.elementwise import cast
+from kernelkiln.frontend.stablehlo.importer import Step
+from kernelkiln.frontend.stablehlo.registry import imports
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, Extent, Shape, axis, call, product
+from kernelkiln.ir.types import Tensor
+
+
+def transposed(x: Value, order: Sequence[int]) -> Value:
+    own = x.shaped.shape
+    if sorted(order) != list(range(len(own))):
+        raise ValueError(f"the axes {list(order)} do not cover rank {len(own)} once each")
+    index = [axis(order.index(number)) for number in range(len(own))]
+    return hlo.view(x, tuple(own[number] for number in order), index)
+
+
+def padded(step: Step, x: Value, fill: Value, edges: Sequence[tuple[Extent, ...]]) -> Value:
+    """`edges` has the counts before, after and between the elements of each axis."""
+    if fill.type != Tensor((), x.element):
+        raise ValueError(f"a {x.type} cannot be padded with a {fill.type}")
+    checked = []
+    for (low, high, between), _ in zip(edges, x.shaped.shape, strict=True):
+        if between.static is None or between.static < 0:
+            raise ValueError(f"the interior padding {between} must be a constant, 0 or more")
+        checked.append((low, high, between.static))
+    result = movement.pad(x, fill, checked)
+    step.shape(result.shaped.shape)
+    return result
+
+
+@imports("constant", "chlo.constant", pointwise=True)
+def _constant(step: Step) -> Value:
+    return step.importer.constant(step.attribute("value"))
+
+
+@imports("chlo.constant_like")
+def _constant_like(step: Step) -> Value:
+    (like,) = step.operands
+    return hlo.splat(arith.constant(step.attribute("value"), step.element), like.shaped.shape)
+
+
+@imports("get_dimension_size")
+def _dimension_size(step: Step) -> Value:
+    shape = step.operands[0].shaped.shape
+    (number,) = step.axes("dimension", len(shape))
+    return step.importer.remember(np.array(shape[number], object), step.element)
+
+
+def _stated_shape(step: Step) -> Shape:
+    """The dynamic form of an op takes its result's shape as a last operand."""
+    if "dynamic_" in step.op.name:
+        return step.shape(step.extents(step.operands[-1]))
+    return step.static_shape
+
+
+@imports("iota", "dynamic_iota")
+def _iota(step: Step) -> Value:
+    shape = _stated_shape(step)
+    (along,) = step.axes("iota_dimension", len(shape))
+    return cast(movement.iota(shape, along).value, step.element)
+
+
+@imports("broadcast_in_dim", "dynamic_broadcast_in_dim")
+def _broadcast_in_dim(step: Step) -> Value:
+    x, shape = step.operands[0], _stated_shape(step)
+    index = []
+    for own, number in zip(
+        x.shaped.shape, step.axes("broadcast_dimensions", len(shape)), strict=True
+    ):
+        if own in (ONE, shape[number]) or own.static is not None:
+            if own != ONE:
+                step.facts.require_equal(own, shape[number])
+            index.append(axis(number))
+        else:
+            # Only the call will tell whether this axis stretches.
+            moves = ONE - step.facts.equal(own, ONE)
+            fits = ONE - moves + step.facts.equal(own, shape[number])
+            step.facts.require(fits - 1, f"the extent {own} must be 1 or {shape[number]}")
+            index.append(axis(number) * moves)
+    if isinstance(x.op, hlo.Splat):
+        return hlo.splat(x.op.operands[0], shape)
+    return hlo.view(x, shape, index)
+
+
+@imports("broadcast")
+def _broadcast(step: Step) -> Value:
+    (x,) = step.operands
+    return hlo.broadcast(x, step.shape(step.sizes("broadcast_sizes")) + x.shaped.shape)
+
+
+@imports("reshape", "dynamic_reshape")
+def _reshape(step: Step) -> Value:
+    x, shape = step.operands[0], _stated_shape(step)
+    step.facts.require_equal(product(x.shaped.shape), product(shape))
+    return movement.reshape(x, shape)
+
+
+@imports("transpose")
+def _transpose(step: Step) -> Value:
+    (x,) = step.operands
+    return transposed(x, step.integers("permutation"))
+
+
+@imports("reverse")
+def _reverse(step: Step) -> Value:
+    (x,) = step.operands
+    shape = x.shaped.shape
+    flipped = step.axes("dimensions", len(shape))
+    index = [size - 1 - axis(n) if n in flipped else axis(n) for n, size in enumerate(shape)]
+    return hlo.view(x, shape, index)
+
+
+@imports("slice")
+def _slice(step: Step) -> Value:
+    return sliced(step, *map(step.sizes, ("start_indices", "limit_indices", "strides")))
+
+
+def sliced(step: Step, starts: list[Extent], limits: list[Extent], strides: list[Extent]) -> Value:
+    x, sizes, index = step.operands[0], [], []
+    for own, start, limit, stride in zip(x.shaped.shape, starts, limits, strides, strict=True):
+        for margin in (start, limit - start, own - limit, stride - 1):
+            step.facts.require(margin, f"{start}:{limit}:{stride} is no slice of an axis of {own}")
+        index.append(start + axis(len(sizes)) * stride)
+        sizes.append(call("floordiv", limit - start + stride - 1, stride))
+    return hlo.view(x, tuple(sizes), index)
+
+
+@imports("concatenate")
+def _concatenate(step: Step) -> Value:
+    first = step.operands[0].shaped
+    (along,) = step.axes("dimension", len(first.shape))
+    parts = []
+    for part in step.operands:
+        if part.element is not first.element:
+            raise ValueError(f"it mixes {first.element} and {part.element}")
+        shape = (*first.shape[:along], part.shaped.shape[along], *first.shape[along + 1 :])
+        parts.append(step.facts.conform(part, shape))
+    return movement.concatenate(parts, along)
+
+
+@imports("pad", "dynamic_pad")
+def _pad(step: Step) -> Value:
+    x, fill, *given = step.operands
+    names = ("edge_padding_low", "edge_padding_high", "interior_padding")
+    counts = map(step.extents, given) if given else map(step.sizes, names)
+    return padded(step, x, fill, list(zip(*counts, strict=True)))
+
+
+@imports("optimization_barrier", "sdy.sharding_constraint", "@Sharding", pointwise=True)
+def _unchanged(step: Step) -> list[Value]:
+    return step.operands

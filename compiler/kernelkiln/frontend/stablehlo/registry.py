@@ -1,0 +1,55 @@
+"""Which ops can be imported, and by what."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from kernelkiln.diagnostics import CompileError, Location
+from kernelkiln.ir.core import Value
+
+if TYPE_CHECKING:
+    from kernelkiln.frontend.stablehlo.importer import Step
+
+Handler = Callable[["Step"], Value | Sequence[Value]]
+HandlerT = TypeVar("HandlerT", bound=Handler)
+
+HANDLERS: dict[str, Handler] = {}
+"""By an op's name, or by `@` and the target of a custom call."""
+POINTWISE: set[str] = set()
+"""The ops that a combiner may hold. Their handlers take scalars as well as tensors."""
+
+_REFUSED = {
+    "FFT is not supported": "fft",
+    "triangular solve and factorisation are not supported": "triangular_solve cholesky",
+    "random-bit generation is not supported": "rng rng_bit_generator",
+    "quantised types are not supported": "uniform_quantize uniform_dequantize",
+    "collectives are not supported": "all_gather all_reduce all_to_all collective_broadcast"
+    " collective_permute cross-replica-sum partition_id reduce_scatter replica_id",
+}
+
+
+def full_name(name: str) -> str:
+    return name if "." in name or name.startswith("@") else f"stablehlo.{name}"
+
+
+def imports(*names: str, pointwise: bool = False) -> Callable[[HandlerT], HandlerT]:
+    """A name without a dialect is StableHLO's."""
+
+    def register(handler: HandlerT) -> HandlerT:
+        HANDLERS.update(dict.fromkeys(map(full_name, names), handler))
+        POINTWISE.update(map(full_name, names if pointwise else ()))
+        return handler
+
+    return register
+
+
+def require_supported(name: str, location: Location) -> None:
+    if name in HANDLERS:
+        return
+    for reason, names in _REFUSED.items():
+        if name in map(full_name, names.split()):
+            note = "compute it outside the kernel, and pass its result in"
+            raise CompileError(f"'{name}' is refused: {reason}", location, note)
+    kind = "custom call" if name.startswith("@") else "op"
+    raise CompileError(f"the {kind} '{name}' is not supported", location)
