@@ -1,7 +1,7 @@
 """StableHLO and CHLO text as a spec: each public function is a kernel.
 
-`reader` turns the text into a `program`. `importer` goes through its ops, folding those that compute
-shapes (`folding`, `facts`) and handing each of the others to the module of its family.
+`reader` turns the text into a `program`. `importer` goes through its ops, folding those that
+compute shapes (`folding`, `facts`) and handing each of the others to the module of its family.
 """
 
 from __future__ import annotations

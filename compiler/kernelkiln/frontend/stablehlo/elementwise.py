@@ -261,7 +261,7 @@ def _select(step: Step) -> Value:
     truth, *choices = step.operands
     a, b = _of_one_type(step, choices)
     _, truth = step.alike([a.value, _stretched(truth, a.value)])
-    return select(*_of_one_type(step, [truth], "b"), a, b).value
+    return select(_of_one_type(step, [truth], "b")[0], a, b).value
 
 
 @imports("clamp", pointwise=True)

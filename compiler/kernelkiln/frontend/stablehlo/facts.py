@@ -117,7 +117,7 @@ class Facts:
         return sum((product(map(folded, atoms)) * factor for atoms, factor in extent.terms), ZERO)
 
     def _lowest(self, extent: Extent) -> int | None:
-        """With each atom written as its lowest value plus an excess, no excess may lower the sum."""
+        """With each atom as its lowest value plus an excess, no excess may lower the sum."""
         total = ZERO
         for monomial, factor in extent.terms:
             term = Extent.of(factor)

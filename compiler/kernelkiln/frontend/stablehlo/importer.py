@@ -204,7 +204,7 @@ class Step:
         return self.importer.run(block, arguments, self.scope)
 
     def pointwise(self, block: Block, arguments: Sequence[Value]) -> list[Value]:
-        """Apply a block on rank-0 tensors to scalars, or to each element of tensors of one shape."""
+        """Apply a block on rank-0 tensors to scalars, or to all elements of like tensors."""
         outer, self.importer.like = self.importer.like, arguments[0].type
         results = self.run(block, arguments)
         self.importer.like = outer

@@ -1,4 +1,4 @@
-"""Ops whose indices are data. Reads and slices are clamped into range; stray updates are dropped."""
+"""Ops whose indices are data. Reads and slices are clamped; stray updates are dropped."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ def _dynamic_slice(step: Step) -> Value:
 
 @imports("real_dynamic_slice")
 def _real_dynamic_slice(step: Step) -> Value:
-    """JAX writes a slice at a computed place, with a symbolic size, as `start` to `start + size`."""
+    """JAX writes a slice of a symbolic size at a computed place as `start` to `start + size`."""
     _, start, limit, stride = step.operands
     if step.importer.known(start) is not None:
         return sliced(step, *map(step.extents, (start, limit, stride)))

@@ -126,7 +126,8 @@ def _slice(step: Step) -> Value:
 
 
 def sliced(step: Step, starts: list[Extent], limits: list[Extent], strides: list[Extent]) -> Value:
-    x, sizes, index = step.operands[0], [], []
+    x, index = step.operands[0], []
+    sizes: list[Extent] = []
     for own, start, limit, stride in zip(x.shaped.shape, starts, limits, strides, strict=True):
         for margin in (start, limit - start, own - limit, stride - 1):
             step.facts.require(margin, f"{start}:{limit}:{stride} is no slice of an axis of {own}")

@@ -276,8 +276,8 @@ class _Reader(LiteralReader):
                 word = self.symbol() if self.peek("@") else self.word_or_string()
                 if self.accept("="):
                     op.attrs |= self._named_clause(word)
-                elif key := next(unnamed, None):
-                    op.attrs[key] = word
+                elif role := next(unnamed, None):
+                    op.attrs[role] = word
                 else:
                     raise CompileError(f"expected ':', found '{word}'", start)
 
