@@ -22,3 +22,9 @@ def weigh(x):
     """It has a constant, a temporary and two results."""
     weighed = x * WEIGHTS
     return weighed - weighed.max(0).min(), x + 1
+
+
+@kk.kernel("f32[n, m], c128, bool, f32[..., m]")
+def awkward(ctx, float, out, batch):
+    """Names that C has uses for, and a comment's end: */ ??/"""
+    return ctx.sum(0) * np.real(float).astype(np.float32) + np.where(out, batch, 0)

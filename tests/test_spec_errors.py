@@ -122,6 +122,11 @@ def test_names_that_collide_in_c_are_refused(tmp_path, first, second):
     assert f"demo_{second}" in error.message
 
 
+def test_a_kernel_cannot_take_the_place_of_a_libc_function(tmp_path):
+    error = refusal(tmp_path, 'create = kk.kernel("f32[n]")(lambda x: x)\n', name="pthread")
+    assert "pthread_create, which belongs to the C library" in error.message
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

@@ -12,5 +12,7 @@ module @centre attributes {library = "demo", targets = ["x86-64"]} {
   }
 }
 // CHECK: ptr.global {linked = true, sym_name = "kk_variant.centre", words = ["centre", 1, 1,
+// CHECK: func.func @demo_centre({{.*}}: i64, {{.*}}: i64){{.*}} attributes {exported = true}
+// CHECK: llvm.call {{.*}} {callee = "kk_call_flat"}
 // CHECK: func.func @_mlir_ciface_demo_centre({{.*}}) attributes {exported = true}
 // CHECK: llvm.call {{.*}} {callee = "kk_call_ciface"}

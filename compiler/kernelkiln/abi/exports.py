@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ EXPORTS = (
            'Runs its calls on "cpu", on "cuda" or "hip" (the stream\'s GPU, else the thread\'s '
            'current one), or on one such as "cuda:1". `stream` is a CUstream or a hipStream_t, or '
            "null. On a GPU, arrays and results are device memory, and a call only queues work."),
+    Export("context_set_allocator", "kk_status",
+           ("kk_context *ctx", "const kk_allocator *allocator"),
+           "Takes its results and temporary arrays from a copy of this allocator. Null restores "
+           "the library's own."),
     Export("context_preload", "kk_status", ("kk_context *ctx",),
            "Loads the kernels onto its GPU now, so that calls can be captured in a graph."),
     Export("context_synchronize", "kk_status", ("kk_context *ctx",),
@@ -53,3 +59,14 @@ EXPORTS = (
     Export("kernelkiln_mark", "kk_status", ("kk_context *ctx", "void **event"), ""),
     Export("kernelkiln_has_passed", "int64_t", ("kk_context *ctx", "void *event"), ""),
 )  # fmt: skip
+
+
+def exported_symbols(manifest: Mapping[str, Any]) -> set[str]:
+    """All that the library of this manifest exports."""
+    library, kernels = manifest["name"], manifest["kernels"]
+    variants = [variant["name"] for kernel in kernels for variant in kernel["variants"]]
+    names = [export.name for export in EXPORTS] + variants
+    names += [f"{kernel['name']}_{entry}" for kernel in kernels for entry in ("dlpack", "shapes")]
+    return {f"{library}_{name}" for name in names} | {
+        f"_mlir_ciface_{library}_{variant}" for variant in variants
+    }

@@ -58,6 +58,13 @@ VARIANT = Struct(
     programs="const kk_program *: by device; null where it was not built",
     modules="const kk_gpu_module *const *: by device; null where there are no images",
 )
+OVERLOADS = Struct(
+    "kk_overloads",
+    "All variants of one kernel.",
+    name="const char *",
+    variant_count="int64_t",
+    variants="const kk_variant *const *",
+)
 PYTHON = Struct(
     "kk_python",
     "The little of CPython and NumPy that a call needs. The loader fills it in.",
@@ -238,7 +245,7 @@ GPU_MODULE = Struct(
 STRUCTS = (
     BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
     KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
-    RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL_SHAPE, MATMUL_BLOCK, MATMUL_KERNEL,
+    RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL_SHAPE, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
 )  # fmt: skip
 
 _SHARED_WITH_PROGRAMS = (

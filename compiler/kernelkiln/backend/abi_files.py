@@ -57,7 +57,13 @@ def _c_header() -> Iterator[str]:
         yield from (f"    KK_{prefix}{member.name} = {member.value}," for member in members)
         yield "};"
     yield "\ntypedef int kk_status;"
-    for name in ("kk_call", "kk_context", "kk_nest", *(struct.name for struct in abi.STRUCTS)):
+    for name in (
+        "kk_call",
+        "kk_context",
+        "kk_allocator",
+        "kk_nest",
+        *(s.name for s in abi.STRUCTS),
+    ):
         yield f"typedef struct {name} {name};"
     for name, parameters in abi.FUNCTION_TYPES.items():
         yield f"typedef void (*{name})({parameters});"

@@ -23,6 +23,7 @@ _PREAMBLE = """\
 #define {NAME}_H_
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -42,13 +43,47 @@ typedef struct {{
     int64_t rank;
     void *descriptor;
 }} {name}_unranked;
+
+/* Memory on a context's device. `allocate` gives null if there is none, and on a GPU aligns to 256
+   bytes. `stream` is the context's: work that is queued there may still use what `release` gets. */
+typedef struct {{
+    void *(*allocate)(void *user, size_t bytes, void *stream);
+    void (*release)(void *user, void *pointer, void *stream);
+    void *user;
+}} {name}_allocator;
+
+/* A DLTensor. Include dlpack.h before this file to have the compiler check that. */
+#ifdef DLPACK_DLPACK_H_
+typedef DLTensor {name}_dl_tensor;
+typedef DLDataType {name}_dl_type;
+#else
+typedef void {name}_dl_tensor;
+typedef struct {{ uint8_t code, bits; uint16_t lanes; }} {name}_dl_type;
+#endif
+
+/* What a result will be, in the terms of a DLTensor. */
+typedef struct {{
+    {name}_dl_type dtype;
+    int32_t ndim;
+    int64_t shape[{max_rank}];
+}} {name}_shape;
 """
 
 _CONVENTION = """\
-/* The kernels follow MLIR's llvm.emit_c_interface convention. They take any strides, and allocate
-   their results: free each `allocated` with {name}_free, and each unranked result's `descriptor`
-   with free. A failed call zeroes its results, and sets {name}_last_status.
-   An f16, bf16 or complex scalar is passed as a rank-0 memref, in the host's memory. */"""
+/* There are four ways into a kernel. Each sets {name}_last_status.
+
+   {name}_<variant> takes contiguous buffers of the caller's: the arguments, the results, and the
+   extents. `batch` is the product of the `...` axes, the same for all arguments. An f16, bf16 or
+   complex scalar is passed by pointer. Scalars are always in the host's memory.
+
+   _mlir_ciface_{name}_<variant> follows MLIR's llvm.emit_c_interface convention. It takes any
+   strides, and allocates the results: free each `allocated` with {name}_free, and each unranked
+   result's `descriptor` with free. A failed call zeroes them. Those scalars are rank-0 memrefs.
+
+   {name}_<kernel>_dlpack takes tensors of the caller's, of any variant, strides and device. A
+   scalar is a tensor of rank 0.
+
+   {name}_<kernel>_shapes checks such arguments and describes the results. It reads no array. */"""
 
 _POSTAMBLE = """
 #ifdef __cplusplus
@@ -63,7 +98,9 @@ def header(manifest: Description) -> str:
     statuses = ",\n".join(f"    {name.upper()}_{s.name} = {s.value}" for s in abi.Status)
     variants = [variant for kernel in manifest["kernels"] for variant in kernel["variants"]]
     arrays = [a for v in variants for a in v["parameters"] + v["results"] if _is_ranked(a)]
-    lines = [_PREAMBLE.format(name=name, NAME=name.upper(), statuses=statuses)]
+    lines = [
+        _PREAMBLE.format(name=name, NAME=name.upper(), statuses=statuses, max_rank=abi.MAX_RANK)
+    ]
     lines += _memrefs(name, sorted({len(array["shape"] or ()) for array in arrays} | {1}))
     lines += _exports(name)
     lines += ["", _CONVENTION.format(name=name)]
@@ -100,11 +137,35 @@ def _kernel(library: str, kernel: Description) -> Iterator[str]:
             yield f"typedef struct {{ {fields} }} {results[0]};"
         # A parameter's name could be a keyword or a macro of the user's, so it goes in a comment.
         inputs = ", ".join(f"{p['name']}: {_spelled(p)}" for p in variant["parameters"])
-        yield comment(f"({inputs}) -> {', '.join(map(_spelled, variant['results']))}")
+        yield comment(_harmless(f"({inputs}) -> {', '.join(map(_spelled, variant['results']))}"))
+        yield _flat_entry(library, variant)
         parameters = [f"{results[0]} *", f"{library}_context *"] + [
             _c_type(library, p) + ("" if _is_by_value(p) else " *") for p in variant["parameters"]
         ]
         yield f"void _mlir_ciface_{library}_{variant['name']}({', '.join(parameters)});"
+    first = kernel["variants"][0]
+    tensors = [f"const {library}_dl_tensor *"] * len(first["parameters"])
+    for entry, parameters in (
+        ("dlpack", [f"{library}_context *", *tensors]),
+        ("shapes", tensors),
+    ):
+        result = f"{library}_{'dl_tensor' if entry == 'dlpack' else 'shape'} *"
+        listed = ", ".join(parameters + [result] * len(first["results"]))
+        yield f"{library}_status {library}_{kernel['name']}_{entry}({listed});"
+
+
+def _flat_entry(library: str, variant: Description) -> str:
+    def pointer(array: Description) -> str:
+        return f"{_C_TYPES.get(array['type'], 'void')} *"
+
+    parameters = [f"{library}_context *"]
+    for p in variant["parameters"]:
+        parameters.append(_C_TYPES[p["type"]] if _is_by_value(p) else f"const {pointer(p)}")
+    parameters += map(pointer, variant["results"])
+    named = [e for p in variant["parameters"] for e in p["shape"] or () if isinstance(e, str)]
+    extents = ["batch"] * ("..." in named) + [e for e in dict.fromkeys(named) if e != "..."]
+    parameters += [f"int64_t /* {_harmless(extent)} */" for extent in extents]
+    return f"{library}_status {library}_{variant['name']}({', '.join(parameters)});"
 
 
 def _is_by_value(array: Description) -> bool:

@@ -1,16 +1,19 @@
-"""The part of a library that belongs to no variant: its table, and the runtime's exports.
+"""The part of a library that belongs to no variant: its table, and the other exports.
 
 With this in IR, the C runtime is the same for every library, and zig compiles it only once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, llvm, ptr, ral
+from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import Region, SymbolRef, building
+from kernelkiln.ir.types import I32, PTR
 from kernelkiln.targets import Targets
 
 
@@ -37,7 +40,27 @@ def library_module(
         ptr.Global.build(sym_name="kk_this_library", words=table, linked=True)
         for export in abi.EXPORTS:
             _forward(f"{name}_{export.name}", export)
+        for kernel in json.loads(manifest)["kernels"]:
+            _tensor_entries(name, kernel)
     return module
+
+
+def _tensor_entries(library: str, kernel: Mapping[str, Any]) -> None:
+    """They serve every variant, and only pack their pointers for the runtime."""
+    variants = kernel["variants"]
+    overloads = abi.OVERLOADS.words(
+        name=kernel["name"],
+        variant_count=len(variants),
+        variants=tuple(SymbolRef(abi.variant_symbol(variant["name"])) for variant in variants),
+    )
+    arrays = len(variants[0]["parameters"]) + len(variants[0]["results"])
+    for entry, contexts in (("dlpack", 1), ("shapes", 0)):
+        symbol = f"{library}_{kernel['name']}_{entry}"
+        function = builtin.function(symbol, [PTR] * (contexts + arrays), exported=True)
+        with building(function.region):
+            given = nums(function.region.args)
+            operands = ptr.address_of(overloads), *given[:contexts], ptr.pack(given[contexts:])
+            builtin.Return.build([llvm.call(f"kk_call_{entry}", I32, *operands).value])
 
 
 def _runtime_table() -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""Links objects with the C runtime into a shared library."""
+"""Links objects with the C runtime into a shared library, or into one object."""
 
 from __future__ import annotations
 
@@ -14,6 +14,18 @@ C_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-ali
 
 
 def link(file_name: str, architecture: str, objects: Sequence[bytes]) -> bytes:
+    flags = "-shared", "-s", "-Wl,-z,defs", "-Wl,--gc-sections", f"-Wl,-soname,{file_name}"
+    return _with_runtime(architecture, objects, flags, "library.so")
+
+
+def link_object(architecture: str, objects: Sequence[bytes]) -> bytes:
+    """One relocatable object. Debug information would hold this machine's paths."""
+    return _with_runtime(architecture, objects, ("-r", "-g0"), "library.o")
+
+
+def _with_runtime(
+    architecture: str, objects: Sequence[bytes], flags: Sequence[str], output: str
+) -> bytes:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         names = [f"{number}.o" for number in range(len(objects))]
@@ -23,15 +35,11 @@ def link(file_name: str, architecture: str, objects: Sequence[bytes]) -> bytes:
             "cc",
             f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}",
             *C_FLAGS,
-            "-shared",
-            "-s",
-            "-Wl,-z,defs",
-            "-Wl,--gc-sections",
-            f"-Wl,-soname,{file_name}",
+            *flags,
             *sorted(RUNTIME.glob("*.c")),
             *names,
             "-o",
-            "library.so",
+            output,
             cwd=folder,
         )
-        return (folder / "library.so").read_bytes()
+        return (folder / output).read_bytes()

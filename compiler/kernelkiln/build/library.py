@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import inspect
 import json
 import keyword
@@ -26,9 +27,10 @@ from kernelkiln.targets import Targets
 
 MANIFEST_VERSION = 1
 
+_PROCESS = ctypes.CDLL(None)
 _VARIANT_SUFFIXES = ("", "_results")
 _KERNEL_SUFFIXES = ("_dlpack", "_shapes")
-_TYPE_NAMES = ("status", "context", "unranked", "shape")
+_TYPE_NAMES = ("status", "context", "unranked", "shape", "allocator", "dl_tensor", "dl_type")
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,13 @@ class Library:
     units: list[Unit]
     manifest: dict[str, Any]
     """All but what only compiling can tell."""
+    static: bool = False
+    """A static archive is built too."""
 
     @property
     def key(self) -> str:
         """Changes exactly when some file of the library would."""
-        keys = [unit.key for unit in self.units]
+        keys = [unit.key for unit in self.units] + ["static"] * self.static
         return fingerprint.digest(fingerprint.of_package(), json.dumps(self.manifest), *keys)
 
 
@@ -63,6 +67,7 @@ def read_library(
     options: Mapping[str, Any],
     *,
     ahead_of_time: bool = False,
+    static: bool = False,
 ) -> Library:
     """`options` are defaults for the kernels' own. `ahead_of_time` overrules every `jit`."""
     _check_library_name(name)
@@ -83,7 +88,7 @@ def read_library(
         "targets": list(reader.targets.names),
         "kernels": reader.kernels,
     }
-    return Library(name, reader.targets, reader.units, manifest)
+    return Library(name, reader.targets, reader.units, manifest, static)
 
 
 def _check_library_name(name: str) -> None:
@@ -143,6 +148,9 @@ class _Reader:
         for symbol in symbols:
             is_ours = re.fullmatch(r"memref\d+|context_.*", symbol)
             owner = "the library's own interface" if is_ours else self._owners.get(symbol)
+            # An export would take the place of the C library's function, in the whole program.
+            if not owner and hasattr(_PROCESS, f"{self._library}_{symbol}"):
+                owner = "the C library or Python"
             if owner:
                 raise CompileError(
                     f"{kernel} needs the name {self._library}_{symbol}, which belongs to {owner}",

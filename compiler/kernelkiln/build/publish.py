@@ -12,6 +12,7 @@ from kernelkiln.backend.header import header
 from kernelkiln.backend.link import link
 from kernelkiln.backend.pkg_config import pkg_config
 from kernelkiln.backend.python_package import python_package
+from kernelkiln.backend.static_archive import static_archive
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.files import PARTIAL_SUFFIX, locked, replace_all
 from kernelkiln.build.library import MANIFEST_VERSION, Library
@@ -22,7 +23,8 @@ MANIFEST = "manifest.json"
 
 
 def main_files(library: Library) -> list[str]:
-    return [f"lib{library.name}.so", f"{library.name}.h", MANIFEST]
+    archive = [f"lib{library.name}.a"] * library.static
+    return [f"lib{library.name}.so", f"{library.name}.h", MANIFEST, *archive]
 
 
 def is_published(library: Library, folder: Path) -> bool:
@@ -95,7 +97,7 @@ def publish(library: Library, archives: Sequence[Archive], folder: Path, workers
 
 
 def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> dict[str, bytes]:
-    shared_object, header_name, _ = main_files(library)
+    shared_object, header_name, _, *archive_names = main_files(library)
     variants = [v["name"] for kernel in library.manifest["kernels"] for v in kernel["variants"]]
     embedded = json.dumps(library.manifest, separators=(",", ":"))
     table = workers.run(
@@ -106,7 +108,10 @@ def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> d
     files |= python_package(library.manifest)
     files[f"{library.name}.pc"] = pkg_config(library.name).encode()
     files[header_name] = header(library.manifest).encode()
-    files[shared_object] = link(shared_object, library.targets.host.architecture, objects)
+    architecture = library.targets.host.architecture
+    files[shared_object] = link(shared_object, architecture, objects)
+    for name in archive_names:
+        files[name] = static_archive(library.name, architecture, objects)
     return files
 
 

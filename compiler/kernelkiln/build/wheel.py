@@ -28,6 +28,7 @@ def make_wheel(folder: Path, version: str) -> tuple[str, bytes]:
     """Its file name and its contents, which depend on nothing but the library and the version."""
     manifest, files = read_published(folder)
     package = manifest["name"]
+    files.pop(f"lib{package}.a", None)
     files = {name: data for name, data in files.items() if not name.startswith("llvm/")}
     manifest["files"] = {name: manifest["files"][name] for name in files}
     files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"

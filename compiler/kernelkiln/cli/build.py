@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="build every variant now, whatever the kernels' jit option says",
     )
+    parser.add_argument("--static", action="store_true", help="also write a static archive")
     parser.add_argument(
         "-o",
         "--output",
@@ -86,6 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
                 arguments.target,
                 dict(arguments.option),
                 ahead_of_time=arguments.ahead_of_time,
+                static=arguments.static,
             )
         folder = arguments.output / name
         steps.build(library, folder, workers, arguments.jobs, arguments.dump_ir, _report)

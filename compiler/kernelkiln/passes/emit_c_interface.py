@@ -1,11 +1,12 @@
-"""Describe the variant to the runtime, and wrap it in its exported entry point.
+"""Describe the variant to the runtime, and wrap it in its exported entry points.
 
     func.func @axpy.cpu(%ctx: !ral.context) attributes {argument_types = [f32, memref<...>]}
 gains
     ptr.global {sym_name = "kk_variant.axpy", words = [<its signature and programs>]}
     func.func @_mlir_ciface_demo_axpy(%results: !llvm.ptr, %ctx: !llvm.ptr, %a: f32, %x: !llvm.ptr)
+    func.func @demo_axpy(%ctx: !llvm.ptr, %a: f32, %x: !llvm.ptr, %out: !llvm.ptr, %batch: i64)
 
-The entry point only packs its arguments. The runtime checks them against the table.
+An entry point only packs its arguments. The runtime checks them against the table.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from kernelkiln import abi
 from kernelkiln.dialects import arith, builtin, gpu, llvm, ptr
 from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import SymbolRef, building
-from kernelkiln.ir.types import BOOL, I8, PTR, SCALARS, Scalar, Shaped, Type, element_of
+from kernelkiln.ir.types import BOOL, I8, I32, I64, PTR, SCALARS, Scalar, Shaped, Type, element_of
 
 
 def emit_c_interface(module: builtin.Module) -> None:
@@ -28,7 +29,9 @@ def emit_c_interface(module: builtin.Module) -> None:
         with building(module.region, by_device[0].location):
             table = abi.variant_symbol(name)
             ptr.Global.build(sym_name=table, words=_variant(name, by_device, module), linked=True)
-            types = by_device[0].attrs["argument_types"]
+            attrs = by_device[0].attrs
+            types = attrs["argument_types"]
+            _flat_entry(f"{module.library}_{name}", table, types, len(attrs["result_types"]))
             _entry_point(f"_mlir_ciface_{module.library}_{name}", table, types)
 
 
@@ -89,9 +92,23 @@ def _entry_point(symbol: str, table: str, arguments: tuple[Type, ...]) -> None:
         builtin.Return.build()
 
 
+def _flat_entry(symbol: str, table: str, arguments: tuple[Type, ...], results: int) -> None:
+    symbols: list[str] = []
+    for type_ in arguments:
+        _extents(type_, symbols)
+    has_batch = any(isinstance(type_, Shaped) and type_.lead for type_ in arguments)
+    types = [PTR, *map(_in_c, arguments), *[PTR] * results, *[I64] * (has_batch + len(symbols))]
+    function = builtin.function(symbol, types, exported=True)
+    with building(function.region):
+        context, *rest = nums(function.region.args)
+        table_address = ptr.address_of_symbol(table)
+        status = llvm.call("kk_call_flat", I32, table_address, context, ptr.pack(rest))
+        builtin.Return.build([status.value])
+
+
 def _in_c(type_: Type) -> Type:
     if type_ is BOOL:
         return I8  # C promises only the low byte of a bool.
-    # Compilers pass halves and complex numbers differently or not at all: they go in memrefs.
+    # Compilers pass halves and complex numbers differently or not at all: they go by address.
     is_by_value = isinstance(type_, Scalar) and type_ not in (*arith.HALVES, *arith.PARTS)
     return type_ if is_by_value else PTR

@@ -53,6 +53,7 @@ enum {
 typedef int kk_status;
 typedef struct kk_call kk_call;
 typedef struct kk_context kk_context;
+typedef struct kk_allocator kk_allocator;
 typedef struct kk_nest kk_nest;
 typedef struct kk_buffer kk_buffer;
 typedef struct kk_parameter kk_parameter;
@@ -74,6 +75,7 @@ typedef struct kk_jit_request kk_jit_request;
 typedef struct kk_matmul_shape kk_matmul_shape;
 typedef struct kk_matmul_block kk_matmul_block;
 typedef struct kk_matmul_kernel kk_matmul_kernel;
+typedef struct kk_overloads kk_overloads;
 typedef void (*kk_jit_hook)(kk_jit_request *request);
 typedef void (*kk_program)(kk_call *call);
 typedef void (*kk_matmul_function)(const kk_matmul_block *block);
@@ -293,6 +295,13 @@ struct kk_matmul_kernel {
     kk_matmul_function edge; /* for one vector of it, or less */
 };
 
+/* All variants of one kernel. */
+struct kk_overloads {
+    const char *name;
+    int64_t variant_count;
+    const kk_variant *const *variants;
+};
+
 /* An argument. A scalar is a rank-0 array in host memory. */
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
     __asm__("ral_recv_input___host___i64___ptr");
@@ -442,6 +451,7 @@ kk_context *kk_api_context_create(void);
 void kk_api_context_destroy(kk_context *ctx);
 kk_status kk_api_context_set_threads(kk_context *ctx, int64_t threads);
 kk_status kk_api_context_set_device(kk_context *ctx, const char *device, void *stream);
+kk_status kk_api_context_set_allocator(kk_context *ctx, const kk_allocator *allocator);
 kk_status kk_api_context_preload(kk_context *ctx);
 kk_status kk_api_context_synchronize(kk_context *ctx);
 const kk_library *kk_api_kernelkiln_library(void);

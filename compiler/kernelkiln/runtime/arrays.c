@@ -72,7 +72,7 @@ static void ask_program(kk_call *call) {
 }
 
 /* Checks the arguments, and sets each result's `rank` and `sizes`, which must have room for
-   KK_MAX_RANK. It reads no array, and with a null context it needs no driver. */
+   them. It reads no array, and with a null context it needs no driver. */
 kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays) {
     shapes_call own;
     own.results = arrays + variant->parameter_count, own.unknown = variant->result_count;

@@ -7,6 +7,7 @@
 #include "gpu.h"
 
 const kk_type kk_types[] = {KK_TYPES};
+const int64_t kk_type_count = sizeof kk_types / sizeof *kk_types;
 
 static const kk_context default_context = {.device = KK_DEVICE_CPU};
 

@@ -17,9 +17,18 @@ typedef struct {
 } kk_type;
 
 extern const kk_type kk_types[];
+extern const int64_t kk_type_count;
 extern const kk_library kk_this_library;
 
+/* The header declares it too, and says what each part does. */
+struct kk_allocator {
+    void *(*allocate)(void *user, size_t bytes, void *stream);
+    void (*release)(void *user, void *pointer, void *stream);
+    void *user;
+};
+
 struct kk_context {
+    kk_allocator allocator; /* all null for the library's own */
     int64_t device;
     int64_t threads; /* 0 for the default */
     int64_t ordinal; /* of the GPU; -1 for the stream's, or else the thread's current one */
@@ -88,6 +97,9 @@ bool kk_check_buffer(kk_call *call, int64_t parameter, const kk_buffer *buffer);
 
 /* memory.c. Whatever a call allocates ends with it at the latest. */
 void *kk_allocate(int64_t bytes);
+/* From the context's allocator, if it has one. `kk_release_with` gives it back. */
+void *kk_allocate_with(const kk_context *context, int64_t bytes);
+void kk_release_with(const kk_context *context, void *pointer);
 void *kk_call_allocate(kk_call *call, int64_t bytes);
 void kk_call_free_all(kk_call *call);
 
@@ -109,6 +121,13 @@ static inline void *kk_call_arena(kk_call *call, size_t bytes) {
     void *start = call->arena + call->arena_used;
     call->arena_used += (bytes + 7) & ~(size_t)7;
     return start;
+}
+
+/* C passes f16, bf16 and complex scalars differently or not at all, so those go by address. */
+static inline bool kk_is_by_value(const kk_parameter *parameter) {
+    const kk_type *type = &kk_types[parameter->type];
+    return parameter->passing == KK_PASS_SCALAR && type->kind != 'c' &&
+           !(type->kind == 'f' && type->size == 2);
 }
 
 static inline const kk_parameter *kk_result_parameter(const kk_call *call, int64_t index) {

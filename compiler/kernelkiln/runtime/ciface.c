@@ -29,17 +29,10 @@ static size_t result_bytes(const kk_parameter *result) {
     return result->passing == KK_PASS_UNRANKED ? sizeof(unranked) : memref_bytes(result->rank);
 }
 
-/* C passes f16, bf16 and complex scalars differently or not at all, so they are rank-0 memrefs. */
-static bool is_by_value(const kk_parameter *parameter) {
-    const kk_type *type = &kk_types[parameter->type];
-    return parameter->passing == KK_PASS_SCALAR && type->kind != 'c' &&
-           !(type->kind == 'f' && type->size == 2);
-}
-
 static bool receive(kk_call *call, int64_t index, void **word) {
     const kk_parameter *parameter = &call->variant->parameters[index];
     kk_buffer *buffer = &call->arguments[index];
-    if (is_by_value(parameter)) return kk_call_describe(call, index, buffer, word, 0);
+    if (kk_is_by_value(parameter)) return kk_call_describe(call, index, buffer, word, 0);
     bool is_unranked = parameter->passing == KK_PASS_UNRANKED && *word;
     unranked given = is_unranked ? *(unranked *)*word : (unranked){parameter->rank, *word};
     const memref *source = given.descriptor;
@@ -68,7 +61,8 @@ static char *allocate_result(kk_call *call, int64_t index, int64_t bytes) {
                                                        : kk_call_arena(call, descriptor_bytes);
     if (!made) return NULL;
     ((ciface_call *)call)->made[index] = (unranked){buffer->rank, made};
-    made->allocated = made->aligned = call->gpu ? kk_gpu_allocate(call, bytes) : kk_allocate(bytes);
+    made->allocated = made->aligned =
+        call->gpu ? kk_gpu_allocate(call, bytes) : kk_allocate_with(call->context, bytes);
     made->offset = 0;
     for (int64_t axis = 0; axis < buffer->rank; axis++) {
         made->sizes_then_strides[axis] = buffer->sizes[axis];

@@ -26,6 +26,14 @@ kk_status kk_api_context_set_threads(kk_context *ctx, int64_t threads) {
     return kk_report(KK_OK, NULL);
 }
 
+kk_status kk_api_context_set_allocator(kk_context *ctx, const kk_allocator *allocator) {
+    if (!ctx) return refuse_default();
+    if (allocator && !(allocator->allocate && allocator->release))
+        return kk_report(KK_BAD_ARGUMENT, "an allocator needs both of its functions");
+    ctx->allocator = allocator ? *allocator : (kk_allocator){0};
+    return kk_report(KK_OK, NULL);
+}
+
 /* Whether `text` is `name`, alone or with an ordinal after a colon. */
 static bool names_gpu(const char *text, const char *name, int64_t *ordinal) {
     if (strncmp(text, name, strlen(name))) return false;
@@ -40,7 +48,8 @@ static bool names_gpu(const char *text, const char *name, int64_t *ordinal) {
 kk_status kk_api_context_set_device(kk_context *ctx, const char *device, void *stream) {
     if (!ctx) return refuse_default();
     if (!device) return kk_report(KK_BAD_ARGUMENT, "the device's name is null");
-    kk_context chosen = {.device = KK_DEVICE_CPU, .threads = ctx->threads, .stream = stream};
+    kk_context chosen = *ctx;
+    chosen.device = KK_DEVICE_CPU, chosen.stream = stream;
     if (names_gpu(device, kk_cuda.name, &chosen.ordinal)) {
         chosen.device = KK_DEVICE_CUDA;
     } else if (names_gpu(device, kk_hip.name, &chosen.ordinal)) {
@@ -98,9 +107,9 @@ kk_status kk_api_context_synchronize(kk_context *ctx) {
 void kk_api_free(kk_context *ctx, void *pointer) {
     visit own;
     if (!is_on_gpu(ctx)) {
-        free(pointer);
+        kk_release_with(ctx, pointer);
     } else if (pointer && arrive(&own, ctx)) {
-        kk_gpu_free(&own.gpu, pointer);
+        kk_gpu_free(&own.call, pointer);
         kk_gpu_leave(&own.call);
     }
 }

@@ -50,9 +50,9 @@ void kk_gpu_unlock(void);
 
 /* gpu_memory.c. A temporary ends with the call at the latest; other memory is the caller's. */
 char *kk_gpu_allocate(kk_call *call, int64_t bytes);
-void kk_gpu_free(const kk_gpu *gpu, char *data);
+void kk_gpu_free(const kk_call *call, char *data);
 char *kk_gpu_temporary(kk_call *call, int64_t bytes);
-void kk_gpu_free_temporaries(kk_gpu *gpu);
+void kk_gpu_free_temporaries(const kk_call *call);
 
 /* gpu_copy.c. `to` and `from` must step the same way along each axis. */
 void kk_gpu_copy_buffer(kk_call *call, const kk_buffer *to, const kk_buffer *from, int64_t size);

@@ -180,7 +180,7 @@ bool kk_gpu_enter(kk_call *call, kk_gpu *gpu) {
 }
 
 void kk_gpu_leave(kk_call *call) {
-    kk_gpu_free_temporaries(call->gpu);
+    kk_gpu_free_temporaries(call);
     call->gpu->driver->leave(&call->gpu->binding);
     call->gpu = NULL;
 }

@@ -4,6 +4,9 @@
 
 #include "gpu.h"
 
+/* That of the drivers' own allocations. */
+#define DEVICE_ALIGNMENT 256
+
 struct kk_temporary {
     kk_temporary *next;
     char *data; /* null once it is freed; the node is then used again */
@@ -13,8 +16,24 @@ static bool check_allocation(kk_call *call, int code, int64_t bytes) {
     return kk_gpu_check(call, code, "allocate %" PRId64 " bytes", bytes);
 }
 
+static char *borrow(kk_call *call, int64_t bytes) {
+    char *data = kk_allocate_with(call->context, bytes);
+    if (!data) {
+        kk_fail(call, KK_NO_MEMORY,
+                "cannot allocate %" PRId64 " bytes on %s: the allocator gave null", bytes,
+                call->gpu->place->name);
+    } else if ((uintptr_t)data % DEVICE_ALIGNMENT) {
+        kk_release_with(call->context, data);
+        kk_fail(call, KK_BAD_ARGUMENT,
+                "the allocator gave device memory that is not aligned to %d bytes",
+                DEVICE_ALIGNMENT);
+    }
+    return call->status ? NULL : data;
+}
+
 char *kk_gpu_allocate(kk_call *call, int64_t bytes) {
     if (call->status) return NULL;
+    if (call->context->allocator.allocate) return borrow(call, bytes);
     const kk_gpu *gpu = call->gpu;
     /* The drivers refuse 0 bytes, or give a null pointer for them. */
     size_t size = (size_t)kk_max(bytes, 1);
@@ -25,8 +44,11 @@ char *kk_gpu_allocate(kk_call *call, int64_t bytes) {
     return check_allocation(call, code, bytes) ? data : NULL;
 }
 
-void kk_gpu_free(const kk_gpu *gpu, char *data) {
-    if (gpu->place->pool)
+void kk_gpu_free(const kk_call *call, char *data) {
+    const kk_gpu *gpu = call->gpu;
+    if (call->context->allocator.release)
+        kk_release_with(call->context, data);
+    else if (gpu->place->pool)
         gpu->driver->pool_free(data, gpu->stream);
     else
         gpu->driver->free(data);
@@ -49,9 +71,9 @@ char *kk_gpu_temporary(kk_call *call, int64_t bytes) {
     return node->data = kk_gpu_allocate(call, bytes);
 }
 
-void kk_gpu_free_temporaries(kk_gpu *gpu) {
-    for (kk_temporary *node = gpu->temporaries; node; node = node->next)
-        if (node->data) kk_gpu_free(gpu, node->data);
+void kk_gpu_free_temporaries(const kk_call *call) {
+    for (kk_temporary *node = call->gpu->temporaries; node; node = node->next)
+        if (node->data) kk_gpu_free(call, node->data);
 }
 
 static char *alloc(kk_call *call, int64_t bytes) { return kk_gpu_temporary(call, bytes); }
@@ -59,7 +81,7 @@ static char *alloc(kk_call *call, int64_t bytes) { return kk_gpu_temporary(call,
 static void dealloc(kk_call *call, char *data) {
     if (call->status || !data) return;
     find_temporary(call->gpu, data)->data = NULL;
-    kk_gpu_free(call->gpu, data);
+    kk_gpu_free(call, data);
 }
 
 static char *find_constant(kk_place *place, const void *source, int64_t bytes) {

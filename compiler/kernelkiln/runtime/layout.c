@@ -33,6 +33,15 @@ void kk_place_at(kk_buffer *buffer, char *memory, int64_t size) {
     buffer->data = memory + ((uintptr_t)buffer->data - kk_bytes_spanned(buffer, size).start);
 }
 
+int64_t kk_make_dense(kk_call *call, kk_buffer *buffer, int64_t size) {
+    int64_t bytes = size;
+    for (int64_t axis = buffer->rank; axis--;) {
+        buffer->strides[axis] = bytes;
+        bytes = ral_compute_range(call, buffer->sizes[axis], bytes);
+    }
+    return bytes;
+}
+
 int64_t kk_pack_like(kk_call *call, kk_buffer *buffer, const kk_buffer *model, int64_t size,
                      bool keeps_broadcasts) {
     int64_t finest_first[KK_MAX_RANK], bytes = size;

@@ -15,6 +15,8 @@ bool kk_may_overlap_itself(const kk_buffer *buffer, int64_t size);
 bool kk_is_gapless(const kk_buffer *buffer, int64_t size);
 /* Sets `data` so that the lowest element is at `memory`. */
 void kk_place_at(kk_buffer *buffer, char *memory, int64_t size);
+/* Gives the buffer row-major strides, and returns its size in bytes. */
+int64_t kk_make_dense(kk_call *call, kk_buffer *buffer, int64_t size);
 /* Gives the buffer gapless strides, in the order and the directions of the model's, so that a copy
    between the two has long runs. Returns its size in bytes. */
 int64_t kk_pack_like(kk_call *call, kk_buffer *buffer, const kk_buffer *model, int64_t size,

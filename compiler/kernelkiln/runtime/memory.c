@@ -14,6 +14,7 @@ struct kk_block {
     _Alignas(KK_ALIGNMENT) kk_block *next;
     kk_block **link; /* whatever points to this one */
     int64_t bytes;
+    void *borrowed; /* what the caller's allocator gave for it; else null */
 };
 
 void *kk_allocate(int64_t bytes) {
@@ -26,18 +27,41 @@ void *kk_allocate(int64_t bytes) {
     return memory;
 }
 
+void *kk_allocate_with(const kk_context *context, int64_t bytes) {
+    const kk_allocator *own = &context->allocator;
+    if (!own->allocate) return kk_allocate(bytes);
+    return own->allocate(own->user, (size_t)kk_max(bytes, 1), context->stream);
+}
+
+void kk_release_with(const kk_context *context, void *pointer) {
+    if (!context || !context->allocator.release)
+        free(pointer);
+    else if (pointer)
+        context->allocator.release(context->allocator.user, pointer, context->stream);
+}
+
 static kk_block *new_block(kk_call *call, int64_t bytes) {
     int64_t header = sizeof(kk_block);
     kk_block *block = bytes <= INT64_MAX - header ? kk_allocate(header + bytes) : NULL;
     if (block)
-        block->bytes = bytes;
+        *block = (kk_block){.bytes = bytes};
     else
         kk_fail_no_memory(call, bytes);
     return block;
 }
 
-void *kk_call_allocate(kk_call *call, int64_t bytes) {
-    kk_block *block = new_block(call, bytes);
+/* The caller's allocator need not align as well as ours. */
+static kk_block *borrow_block(kk_call *call, int64_t bytes) {
+    int64_t extra = sizeof(kk_block) + KK_ALIGNMENT - 1;
+    char *memory =
+        bytes <= INT64_MAX - extra ? kk_allocate_with(call->context, extra + bytes) : NULL;
+    if (!memory) return kk_fail_no_memory(call, bytes), NULL;
+    kk_block *block = (kk_block *)(memory + -(uintptr_t)memory % KK_ALIGNMENT);
+    *block = (kk_block){.bytes = bytes, .borrowed = memory};
+    return block;
+}
+
+static void *adopt(kk_call *call, kk_block *block) {
     if (!block) return NULL;
     block->next = call->blocks;
     block->link = &call->blocks;
@@ -46,22 +70,25 @@ void *kk_call_allocate(kk_call *call, int64_t bytes) {
     return block + 1;
 }
 
-static void free_block(kk_block *block) {
+void *kk_call_allocate(kk_call *call, int64_t bytes) { return adopt(call, new_block(call, bytes)); }
+
+static void free_block(kk_call *call, kk_block *block) {
     *block->link = block->next;
     if (block->next) block->next->link = block->link;
-    free(block);
+    block->borrowed ? kk_release_with(call->context, block->borrowed) : free(block);
 }
 
 void kk_call_free_all(kk_call *call) {
-    while (call->blocks) free_block(call->blocks);
+    while (call->blocks) free_block(call, call->blocks);
 }
 
 char *ral_alloc_cpu(kk_call *call, int64_t bytes) {
-    return call->status ? NULL : kk_call_allocate(call, bytes);
+    if (call->status) return NULL;
+    return adopt(call, (call->context->allocator.allocate ? borrow_block : new_block)(call, bytes));
 }
 
 void ral_dealloc_cpu(kk_call *call, char *data) {
-    if (!call->status) free_block((kk_block *)data - 1);
+    if (!call->status) free_block(call, (kk_block *)data - 1);
 }
 
 char *ral_constant_cpu(kk_call *call, const void *data, int64_t bytes) {

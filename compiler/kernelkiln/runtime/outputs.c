@@ -8,16 +8,6 @@
 static int64_t zeros[KK_MAX_RANK];
 static const kk_buffer no_buffer = {NULL, 0, 0, zeros, zeros};
 
-/* Gives the buffer row-major strides, and returns its size in bytes. */
-static int64_t make_dense(kk_call *call, kk_buffer *buffer, int64_t element_size) {
-    int64_t bytes = element_size;
-    for (int64_t axis = buffer->rank; axis--;) {
-        buffer->strides[axis] = bytes;
-        bytes = ral_compute_range(call, buffer->sizes[axis], bytes);
-    }
-    return bytes;
-}
-
 static bool same_elements(const kk_buffer *a, const kk_buffer *b) {
     if (a->data != b->data || a->rank != b->rank || a->lead != b->lead) return false;
     for (int64_t axis = 0; axis < a->rank; axis++) {
@@ -74,7 +64,7 @@ const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
     bool is_alike = result->is_given && call->gpu;
     int64_t size = kk_types[parameter->type].size;
     int64_t bytes = is_alike ? kk_pack_like(call, fresh, &result->buffer, size, false)
-                             : make_dense(call, fresh, size);
+                             : kk_make_dense(call, fresh, size);
     if (call->status) return &no_buffer;
     fresh->data =
         result->is_given ? allocate(call, bytes) : call->allocate_result(call, index, bytes);

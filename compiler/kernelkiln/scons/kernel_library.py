@@ -27,18 +27,25 @@ def _kernel_library(
     source: Any,
     targets: Sequence[str] | str = ("cpu",),
     ahead_of_time: bool = False,
+    static: bool = False,
     **options: Any,
 ) -> Any:
     """Build the specs in `source` into the folder `target`, whose name the library takes.
 
-    `ahead_of_time` builds the deferred variants too. Other keywords are defaults for the kernels'
-    options. Gives the nodes of the shared library, the header and the manifest.
+    `ahead_of_time` builds the deferred variants too, and `static` a static archive. Other keywords
+    are defaults for the kernels' options. Gives the nodes of the shared library, the header, the
+    manifest and any archive.
     """
     folder = Path(env.Dir(target).abspath)
     specs = [Path(node.srcnode().abspath) for node in env.arg2nodes(source, env.File)]
     try:
         library = read_library(
-            folder.name, specs, env.Split(targets), options, ahead_of_time=ahead_of_time
+            folder.name,
+            specs,
+            env.Split(targets),
+            options,
+            ahead_of_time=ahead_of_time,
+            static=static,
         )
     except CompileError as error:
         if env.GetOption("clean"):
