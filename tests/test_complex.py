@@ -20,7 +20,10 @@ def exact(a, z, w):
     parts = z.real, np.imag(w), kk.complex(w.imag, z.real), z.conj(), w.copy(), z + w
     choices = np.maximum(z, w), np.fmin(z, w), np.where(z != w, -z, 2 - 3j), z - a
     truths = z < w, z >= w, z == w, np.isnan(z), np.isinf(z), np.isfinite(z), z.astype(bool)
-    casts = z.astype(np.complex64), w.astype(np.complex128), z.real.astype(np.float16) + w
+    changed = w.copy()
+    changed.imag = 3
+    changed.real *= 2
+    casts = changed, z.astype(np.complex64), w.astype(np.complex128), z.real.astype(np.float16) + w
     return *parts, *choices, *truths, *casts
 
 

@@ -27,7 +27,7 @@ _SECTION = re.compile(r"(?<=list_traced.py. -->\n).*?(?=<!-- End. -->)", re.DOTA
 def _traces(ufunc: np.ufunc, element: str) -> bool:
     """The last operand may also be an integer, as that of `ldexp` must be."""
     for last in (element, "i32")[: ufunc.nin]:
-        spec = kk.kernel(f"{element}[n], {last}[n]")(lambda x, y: ufunc(*(x, y)[: ufunc.nin]))
+        spec = kk.kernel(f"{element}[n, n], {last}[n, n]")(lambda x, y: ufunc(*(x, y)[: ufunc.nin]))
         try:
             with building(Region()):
                 trace(next(variants_of("f", spec)))

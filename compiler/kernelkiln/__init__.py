@@ -6,6 +6,7 @@ Every other module is private.
 
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.complex_parts import complex
+from kernelkiln.frontend.control_flow import cond, fori_loop, while_loop
 from kernelkiln.frontend.custom_reduce import reduce
 from kernelkiln.frontend.spec import kernel
 from kernelkiln.frontend.stand_ins import (
@@ -31,10 +32,12 @@ __all__ = [
     "arange",
     "asarray",
     "complex",
+    "cond",
     "digamma",
     "erf",
     "erfc",
     "erfinv",
+    "fori_loop",
     "full",
     "kernel",
     "lgamma",
@@ -43,6 +46,7 @@ __all__ = [
     "polygamma",
     "reduce",
     "rsqrt",
+    "while_loop",
     "zeros",
     "zeta",
 ]

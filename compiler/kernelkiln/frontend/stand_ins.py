@@ -14,6 +14,7 @@ import numpy as np
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
+from kernelkiln.frontend.assembly import stack
 from kernelkiln.frontend.composed import apply_op
 from kernelkiln.frontend.operands import as_shape, as_value, broadcast_to, common_type, scalar_of
 from kernelkiln.frontend.traced import (
@@ -70,7 +71,7 @@ def rsqrt(x: Any) -> Any:
 
 
 def asarray(a: Any, dtype: Any = None) -> Any:
-    """`np.asarray`, also for traced arrays and symbolic extents."""
+    """`np.asarray`, also for traced arrays, symbolic extents, and lists of those."""
     return _traced_or(np.asarray, asarray, a, dtype)
 
 
@@ -125,10 +126,16 @@ def _trace_special_function(name: str, *operands: Any) -> Any:
 
 @handles(asarray)
 def _trace_asarray(a: Any, dtype: Any) -> Traced:
+    if isinstance(a, tuple | list) and _holds_traced(a):
+        return stack([_trace_asarray(part, dtype) for part in a])
     element = None if dtype is None else scalar_of(dtype)
     if isinstance(a, Traced) and a.extents and element in (None, a.element):
         return a
     return Traced(as_value(a, element))
+
+
+def _holds_traced(a: Any) -> bool:
+    return any(map(_holds_traced, a)) if isinstance(a, tuple | list) else isinstance(a, Traced)
 
 
 @handles(full)

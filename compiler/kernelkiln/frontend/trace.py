@@ -9,8 +9,13 @@ import numpy as np
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
 from kernelkiln.frontend import (
+    assembly,
     complex_parts,
+    contractions,
+    control_flow,
+    indexing,
     reductions,
+    scans,
     source,
     stand_ins,
     statistics,
@@ -23,7 +28,10 @@ from kernelkiln.frontend.traced import Trace, Traced, current_trace
 from kernelkiln.ir.core import Value, building
 from kernelkiln.ir.types import Scalar
 
-_HANDLER_MODULES = (complex_parts, reductions, stand_ins, statistics, ufuncs, views)
+_HANDLER_MODULES = (
+    assembly, complex_parts, contractions, control_flow, indexing, reductions, scans, stand_ins,
+    statistics, ufuncs, views,
+)  # fmt: skip
 """Imported for what they register."""
 
 

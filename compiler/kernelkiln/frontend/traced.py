@@ -1,7 +1,7 @@
 """What a spec gets in place of an array. Using it builds `hlo`.
 
 This file is the Python surface alone. The meaning of each NumPy function is registered in
-`HANDLERS` by `ufuncs`, `reductions`, `views` and `stand_ins`.
+`HANDLERS` by the modules that `trace` lists.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partialmethod
@@ -44,9 +45,27 @@ class Trace:
 
     escapes: list[CompileError] = field(default_factory=list)
     """NumPy swallows some of these and raises its own vaguer error, so they are kept."""
+    scopes: list[object] = field(default_factory=lambda: [object()])
+    """The kernel's own, then one for each branch or loop body that is being traced."""
 
 
 current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+@contextmanager
+def nested_scope() -> Iterator[None]:
+    """Arrays from outside cannot be changed in it, and those made in it cannot be used after it."""
+    scopes = _scopes()
+    scopes.append(object())
+    try:
+        yield
+    finally:
+        scopes.pop()
+
+
+def _scopes() -> list[object]:
+    trace = current_trace.get()
+    return trace.scopes if trace else [None]
 
 
 def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -91,7 +110,7 @@ class Traced:
 
     def __init__(self, value: Value, *, weak: bool = False, argument: str | None = None) -> None:
         self._value = value
-        self._trace = current_trace.get()
+        self._trace, self._scope = current_trace.get(), _scopes()[-1]
         self.weak = weak
         """It stands for a Python number, which takes the type of the array that it meets."""
         self.argument = argument
@@ -103,13 +122,22 @@ class Traced:
                 "this array was traced in another kernel or variant",
                 "do not keep traced arrays in globals or caches",
             )
+        if self._scope not in _scopes():
+            raise source.error(
+                "this array was made inside a branch or a loop", "return it from there"
+            )
         return self._value
 
     def overwrite(self, value: Value) -> None:
         if self.argument:
             raise source.error(
                 f"a kernel cannot change its argument `{self.argument}`",
-                "write `x = x + y` for `x += y`; the caller can pass out= to work in place",
+                "write `x = x + y` for `x += y`, or change x.copy(); a caller can pass out=",
+            )
+        if self._scope is not _scopes()[-1]:
+            raise source.error(
+                "a branch or a loop cannot change an array from outside",
+                "pass it in as an operand or in the state, and return it",
             )
         self._value = value
 
@@ -162,6 +190,18 @@ class Traced:
         is_sequence = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
         return dispatch(np.transpose, self, axes[0] if is_sequence else axes or None)
 
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, order)
+
+    def flatten(self, order: str = "C") -> Any:
+        return dispatch(np.ravel, self, order).copy()
+
+    def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+        self[...] = dispatch(np.sort, self, operator.index(axis))
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
     def __getattr__(self, name: str) -> Any:
         """Most methods and properties of arrays are the NumPy function of the same name."""
         function = getattr(np, name, None)
@@ -172,6 +212,12 @@ class Traced:
         if not callable(getattr(np.ndarray, name)):
             return dispatch(function, self)
         return lambda *args, **kwargs: dispatch(function, self, *args, **kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("real", "imag"):
+            getattr(self, name)[...] = value
+        else:
+            super().__setattr__(name, value)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if (np.ufunc, method) not in HANDLERS:
@@ -184,8 +230,8 @@ class Traced:
     def __getitem__(self, key: Any) -> Any:
         return dispatch(operator.getitem, self, key)
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise source.error("assignment into an array is not supported", "use np.where")
+    def __setitem__(self, key: Any, value: Any) -> None:
+        dispatch(operator.setitem, self, key, value)
 
     def __len__(self) -> int:
         if not self.require_rank("`len`"):
@@ -198,10 +244,15 @@ class Traced:
         return iter([self[position] for position in range(len(self))])
 
     def __bool__(self) -> NoReturn:
-        _escape("`if`, `and`, `or`, `min` or `max`", "use np.where, &, |, np.minimum or np.maximum")
+        _escape(
+            "`if`, `and`, `or`, `min` or `max`",
+            "use np.where, &, |, np.minimum or np.maximum; or kk.cond or kk.while_loop",
+        )
 
     def __index__(self) -> NoReturn:
-        _escape("a Python integer", f"{_USE_STAND_INS}, and .astype for int()")
+        _escape(
+            "a Python integer", f"{_USE_STAND_INS}, kk.fori_loop for range(), and .astype for int()"
+        )
 
     def __float__(self) -> NoReturn:
         _escape(
@@ -215,7 +266,8 @@ class Traced:
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         _escape(
             "a NumPy array or scalar",
-            "use kk.asarray(x, dtype) or x.astype(dtype) for np.asarray(x) and np.float32(x)",
+            "use kk.asarray for np.array and np.asarray, x.astype(np.float32) for np.float32(x), "
+            "and kk.asarray(TABLE)[index] for TABLE[index]",
         )
 
     def __repr__(self) -> str:

@@ -23,6 +23,7 @@ from kernelkiln.frontend.operands import (
     scalar_of,
 )
 from kernelkiln.frontend.traced import Traced, handles, unsupported
+from kernelkiln.frontend.views import part_view
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64, U64, Scalar
 
@@ -152,12 +153,12 @@ def copy(a: Any) -> Traced:
 
 @handles(np.real)
 def real(val: Traced) -> Any:
-    return apply_op("arith.real", val) if val.element.kind == "c" else val
+    return part_view(val, 0) if val.element.kind == "c" else val
 
 
 @handles(np.imag)
 def imag(val: Any) -> Any:
-    return apply_op("arith.imag", val) if val.element.kind == "c" else np.zeros_like(val)
+    return part_view(val, 1) if val.element.kind == "c" else np.zeros_like(val)
 
 
 @handles(np.angle)

@@ -1,20 +1,21 @@
-"""NumPy's views: transposes, broadcasts, new axes and basic indexing."""
+"""NumPy's views: transposes, broadcasts, reshapes, flips and windows."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from kernelkiln.dialects import hlo
+from kernelkiln.compose import movement
+from kernelkiln.dialects import arith, hlo
 from kernelkiln.frontend import operands, source
 from kernelkiln.frontend.operands import as_shape, as_traced, axis_number, axis_numbers, require
 from kernelkiln.frontend.traced import (
     OpenShape,
-    Size,
     Traced,
     describe,
     extent_of,
@@ -23,34 +24,65 @@ from kernelkiln.frontend.traced import (
     unsupported,
 )
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call
-
-_BEYOND_ANY_AXIS = 1 << 60
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
 
 
 class TracedView(Traced):
-    """As in NumPy, it shows any later change to the array that it is a view of."""
+    """As in NumPy, it shows any later change to its base, and a change to it goes to the base."""
 
-    def __init__(self, base: Traced, shape: Shape, index: Sequence[Extent]) -> None:
-        self._base, self._seen, self._index = base, base.value, index
-        super().__init__(hlo.view(self._seen, shape, index))
+    def __init__(
+        self, base: Traced, read: Callable[[Value], Value], write: Callable[[Value], Value] | None
+    ) -> None:
+        """`read` gives the view from the base, and `write` the base from a changed view."""
+        self.base, self._read, self._write = base, read, write
+        self.place: tuple[Shape, Shape] | None = None
+        """Its shape and its index into the base, if it is a window of that."""
+        self._seen = base.value
+        super().__init__(read(self._seen))
 
     @property
     def value(self) -> Value:
-        if (latest := self._base.value) is not self._seen:
-            self._seen = latest
-            self._value = hlo.view(latest, self._value.shaped.shape, self._index)
-        return self._value
+        own, latest = super().value, self.base.value
+        return own if latest is self._seen else self._read(latest)
 
     def overwrite(self, value: Value) -> None:
-        raise source.error("a view cannot be changed in place", "write `x = x + y` for `x += y`")
+        if self._write is None:
+            raise source.error("this view cannot be changed in place", "change a .copy() of it")
+        self.base.overwrite(self._write(value))
+
+
+def indexed_view(
+    base: Traced, shape: Shape, index: Sequence[Extent], *, overlaps: bool = False
+) -> Traced:
+    """A view that `overlaps` shows some element twice, and is read-only."""
+    view = TracedView(
+        base,
+        lambda whole: hlo.view(whole, shape, index),
+        None if overlaps else lambda window: hlo.update(base.value, window, index),
+    )
+    view.place = shape, tuple(index)
+    return view
+
+
+def part_view(z: Traced, which: int) -> Traced:
+    """The real parts for 0, and the imaginary ones for 1."""
+
+    def parts(whole: Value) -> list[Value]:
+        return [arith.elementwise(name, whole) for name in ("arith.real", "arith.imag")]
+
+    def write(changed: Value) -> Value:
+        both = parts(z.value)
+        both[which] = changed
+        return arith.elementwise("arith.complex", *both)
+
+    return TracedView(z, lambda whole: parts(whole)[which], write)
 
 
 def rearranged(array: Traced, order: Sequence[int | None]) -> Traced:
     """The axes of `array` in `order`. None adds an axis; those left out must have extent 1."""
     shape = tuple(ONE if old is None else array.extents[old] for old in order)
     index = [axis(order.index(old)) if old in order else ZERO for old in range(len(array.extents))]
-    return TracedView(array, shape, index)
+    return indexed_view(array, shape, index)
 
 
 @handles(np.transpose)
@@ -109,7 +141,8 @@ def broadcast_to(array: Any, shape: Any) -> Traced:
     base, wanted = as_traced(array), as_shape(shape)
     operands.broadcast_to(base.value, wanted)
     skipped = len(wanted) - len(base.extents)
-    return TracedView(base, wanted, [axis(number) for number in range(skipped, len(wanted))])
+    index = [axis(number) for number in range(skipped, len(wanted))]
+    return indexed_view(base, wanted, index, overlaps=True)
 
 
 @handles(np.broadcast_arrays)
@@ -133,72 +166,95 @@ def size_of(a: Traced, axis: int | None = None) -> Any:
     return a.size if axis is None else a.shape[axis]
 
 
-@handles(operator.getitem)
-def getitem(array: Traced, key: Any) -> Traced:
-    extents = iter(array.extents)
-    shape: list[Extent] = []
-    index: list[Extent] = []
-    for entry in _one_entry_for_each_axis(array, key):
-        if entry is None:
-            shape.append(ONE)
-        elif isinstance(entry, slice):
-            start, step, length = _slice(entry, next(extents))
-            index.append(start + axis(len(shape)) * step)
-            shape.append(length)
-        else:
-            index.append(_position(entry, next(extents)))
-    view = TracedView(array, tuple(shape), index)
-    return view if shape else Traced(view.value)
+@handles(np.reshape)
+def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
+    if order != "C":
+        raise unsupported(f"a reshape in the order {order!r}")
+    own, wanted = a.extents, _completed(shape, a.extents)
+    # Whether NumPy copies the reshape of another view depends on its strides.
+    is_dense = not isinstance(a, TracedView) or a.place is None
+    return TracedView(
+        a if is_dense else Traced(a.value),
+        lambda whole: movement.reshape(whole, wanted),
+        (lambda changed: movement.reshape(changed, own)) if is_dense else None,
+    )
 
 
-def _one_entry_for_each_axis(array: Traced, key: Any) -> list[Any]:
-    entries = list(key) if isinstance(key, tuple) else [key]
-    for entry in entries:
-        is_integer = isinstance(entry, int | np.integer | Size) and not isinstance(entry, bool)
-        if not (is_integer or entry is None or entry is ... or isinstance(entry, slice)):
-            raise unsupported("indexing with an array")
-    gaps = [place for place, entry in enumerate(entries) if entry is ...]
-    spare = len(array.extents) - sum(entry is not None and entry is not ... for entry in entries)
-    if array.has_lead and (gaps != [0] or spare < 1):
-        raise needs_rank("this index")
-    if spare < 0 or len(gaps) > 1:
-        raise source.error(f"too many indices for the shape {describe(array.extents)}")
-    gap = gaps[0] if gaps else len(entries)
-    return entries[:gap] + [slice(None)] * spare + entries[gap + 1 :]
+def _completed(given: Any, own: Shape) -> Shape:
+    """The new shape, with its -1 worked out. A call whose sizes do not fit is refused."""
+    listed = given if isinstance(given, tuple | list) else [given]
+    shape = list(given.extents if isinstance(given, OpenShape) else map(extent_of, listed))
+    if [extent for extent in shape if extent.lead] != [extent for extent in own if extent.lead]:
+        raise needs_rank("this reshape")
+    complaint = f"cannot reshape {describe(own)} to {describe(tuple(shape))}"
+    old, new = list(own), [extent for extent in shape if extent.static != -1]
+    if len(new) < len(shape) - 1:
+        raise source.error(complaint, "only one extent can be -1")
+    for extent in list(new):
+        require(extent, complaint)
+        if extent in old:
+            old.remove(extent)
+            new.remove(extent)
+    if Extent.of(-1) in shape:
+        new.append(call("floordiv", product(old), product(new)))
+        shape[shape.index(Extent.of(-1))] = new[-1]
+    for excess in product(old) - product(new), product(new) - product(old):
+        require(excess, complaint)
+    return tuple(shape)
 
 
-def _from_start(given: Any, extent: Extent) -> tuple[Extent, bool]:
-    """A position counted from the start, and whether it was given from the end."""
-    position = extent_of(given)
-    if position.static is not None:
-        position = Extent.of(max(-_BEYOND_ANY_AXIS, min(position.static, _BEYOND_ANY_AXIS)))
-    if position.static is not None and position.static < 0:
-        return position + extent, True
-    require(position, f"the index {position} is negative; count it from the start")
-    return position, False
+@handles(np.ravel)
+def flattened(a: Traced, order: str = "C") -> Traced:
+    return reshape(a, -1, order)
 
 
-def _position(given: Any, extent: Extent) -> Extent:
-    position, from_end = _from_start(given, extent)
-    complaint = f"the index {given} is out of range for an axis of extent {extent}"
-    require(position if from_end else extent - position - 1, complaint)
-    return position
+@handles(np.flip)
+def flip(m: Traced, axis: Any = None) -> Traced:
+    if axis is None:
+        m.require_rank("a flip of all axes")
+    shape, index = m.extents, list(identity(m.extents))
+    for number in axis_numbers(axis, shape):
+        index[number] = shape[number] - 1 - index[number]
+    return indexed_view(m, shape, index)
 
 
-def _slice(entry: slice, extent: Extent) -> tuple[Extent, int, Extent]:
-    """Start, step and length. The start means nothing when the length is 0."""
-    step = 1 if entry.step is None else operator.index(entry.step)
-    if step == 0:
-        raise source.error("a slice's step cannot be 0")
-    low, high = (entry.start, entry.stop) if step > 0 else (entry.stop, entry.start)
-    shift = int(step < 0)
-    first, end = ZERO, extent
-    if low is not None:
-        first, from_end = _from_start(low, extent)
-        first = call("max", first + shift, ZERO) if from_end else first + shift
-    if high is not None:
-        end, from_end = _from_start(high, extent)
-        end = end + shift if from_end else call("min", end + shift, extent)
-    span = call("max", end - first, ZERO)
-    length = call("floordiv", span + (abs(step) - 1), Extent.of(abs(step)))
-    return first if step > 0 else end - 1, step, length
+handles(np.flipud)(lambda m: flip(m, 0))
+handles(np.fliplr)(lambda m: flip(m, 1))
+
+
+@handles(np.lib.stride_tricks.sliding_window_view)
+def sliding_window_view(x: Traced, window_shape: Any, axis: Any = None) -> Traced:
+    windows, shape, index = as_shape(window_shape), list(x.extents), list(identity(x.extents))
+    if axis is None:
+        axis = list(range(x.require_rank("a window over all axes")))
+    axes = [axis_number(n, x.extents) for n in (axis if isinstance(axis, tuple | list) else [axis])]
+    if len(axes) != len(windows):
+        raise source.error(f"the window {describe(windows)} does not fit {len(axes)} axes")
+    inside = identity((*shape, *windows))[len(shape) :]
+    for number, window, position in zip(axes, windows, inside, strict=True):
+        complaint = f"a window of {window} is longer than an axis of extent {shape[number]}"
+        require(shape[number] - window, complaint)
+        shape[number] = call("max", shape[number] - window + 1, ZERO)
+        index[number] += position
+    return indexed_view(x, (*shape, *windows), index, overlaps=True)
+
+
+@handles(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Traced]:
+    along = axis_number(axis, ary.extents)
+    length, after = ary.extents[along], [slice(None)] * (len(ary.extents) - along - 1)
+    if isinstance(indices_or_sections, tuple | list | np.ndarray):
+        cuts = [None, *indices_or_sections, None]
+        return [ary[..., low:high, *after] for low, high in pairwise(cuts)]
+    count = operator.index(indices_or_sections)
+    if count < 1:
+        raise source.error("an array must be split into at least one part")
+    part = call("floordiv", length, Extent.of(count))
+    require(part * count - length, f"an axis of extent {length} has no {count} equal parts")
+    shape = (*ary.extents[:along], part, *ary.extents[along + 1 :])
+    return [
+        indexed_view(
+            ary, shape, [at + part * k * (n == along) for n, at in enumerate(identity(shape))]
+        )
+        for k in range(count)
+    ]

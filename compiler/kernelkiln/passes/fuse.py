@@ -45,6 +45,9 @@ def _fuse(region: Region, location: Location | None) -> None:
     region.ops = []
     with building(region) as cursor:
         for group in groups:
+            if isinstance(group.alone, hlo.View):
+                insert(group.alone.clone(stored))  # Later groups may fuse the original.
+                continue
             if group.alone:
                 substitute(insert(group.alone), stored)
                 continue

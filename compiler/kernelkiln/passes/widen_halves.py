@@ -29,11 +29,10 @@ _EXACT = {
 
 
 def widen_halves(module: Module) -> None:
-    for op in [*module.region.find(fuse.Fused), *module.region.find(hlo.Procedure)]:
-        if any(_is_half(v) for inner in op.region.walk() for v in inner.operands + inner.results):
-            _Widening(rounds=True).run(op)
-            merge_duplicates(op.region)
-            remove_dead_ops(op.region)
+    if any(_is_half(v) for op in module.region.walk() for v in op.operands + op.results):
+        _Widening(rounds=True).run(module)
+        merge_duplicates(module.region)
+        remove_dead_ops(module.region)
 
 
 class _Widening:

@@ -1,0 +1,229 @@
+"""`@`, `dot`, `einsum` and their kin. Each labels its operands' axes for `contract`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.compose import movement, products
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.frontend import source
+from kernelkiln.frontend.composed import COMPOSED
+from kernelkiln.frontend.operands import (
+    as_traced,
+    as_value,
+    axis_numbers,
+    broadcast_shapes,
+    cast,
+    common_type,
+    scalar_of,
+)
+from kernelkiln.frontend.traced import Traced, describe, handles, needs_rank, unsupported
+from kernelkiln.frontend.ufuncs import op_for, store
+from kernelkiln.frontend.views import flattened
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import Extent, Shape, axis, product
+from kernelkiln.ir.types import F32
+
+Labels = list[Hashable]
+Term = tuple[Value, Labels]
+
+
+def contract(
+    operands: Sequence[Any], labels: Sequence[Labels], output: Labels, dtype: Any = None
+) -> Traced:
+    """Multiply the operands along equal labels, and sum over the labels that `output` lacks."""
+    arrays = [Traced(as_value(operand)) for operand in operands]
+    element = common_type(*arrays) if dtype is None else scalar_of(dtype)
+    wide = F32 if element in arith.HALVES else element
+    terms = [(cast(as_value(x, element), wide), own) for x, own in zip(arrays, labels, strict=True)]
+    algebra = _Algebra(terms)
+    if any(algebra.extents[label].lead for label in output[1:]):
+        raise needs_rank("the place of `...` in this product")
+    while len(terms) > 1:
+        first, second, *rest = terms
+        needed = output + [label for _, own in rest for label in own]
+        terms = [algebra.multiply(first, second, needed), *rest]
+    return Traced(cast(algebra.spread(algebra.total(terms[0], output), output), element))
+
+
+class _Algebra:
+    def __init__(self, terms: list[Term]) -> None:
+        self.extents: dict[Hashable, Extent] = {}
+        for tensor, labels in terms:
+            for label, extent in zip(labels, tensor.shaped.shape, strict=True):
+                (self.extents[label],) = broadcast_shapes(
+                    (self.extents.get(label, extent),), (extent,)
+                )
+        if sum(bool(extent.lead) for extent in self.extents.values()) > 1:
+            raise needs_rank("this product of arrays with `...`")
+
+    def spread(self, term: Term, labels: Labels) -> Value:
+        """A view with these axes. It repeats along new labels, and a repeated one is a diagonal."""
+        tensor, own = term
+        return hlo.view(tensor, self._shape(labels), [axis(labels.index(label)) for label in own])
+
+    def total(self, term: Term, needed: Labels) -> Term:
+        labels = self._in_order(term[1])
+        tensor = self.spread(term, labels)
+        if axes := [number for number, label in enumerate(labels) if label not in needed]:
+            name = op_for("add", tensor.element)
+            (tensor,) = hlo.reduce(
+                [tensor], axes, [0], lambda a, b: [arith.elementwise(name, *a, *b)]
+            )
+        return tensor, [label for label in labels if label in needed]
+
+    def multiply(self, a: Term, b: Term, needed: Labels) -> Term:
+        a, b = self.total(a, needed + b[1]), self.total(b, needed + a[1])
+        labels = self._in_order(a[1] + b[1])
+        inner = [label for label in labels if label not in needed]
+        rows, columns = (
+            [x for x in own if x not in other] for own, other in ((a[1], b[1]), (b[1], a[1]))
+        )
+        if not (inner and rows and columns) or self.extents[inner[0]].lead:
+            name = op_for("multiply", a[0].element)
+            terms = arith.elementwise(name, self.spread(a, labels), self.spread(b, labels))
+            return self.total((terms, labels), needed)
+        # Further rows and columns become batch axes, which needs no copy.
+        row, column = ([x for x in own[-1:] if not self.extents[x].lead] for own in (rows, columns))
+        batch = [label for label in labels if label not in row + column + inner]
+        left, right = self._matrices(a, batch, row, inner), self._matrices(b, batch, inner, column)
+        kept = batch + row + column
+        return movement.reshape(products.matmul(left, right), self._shape(kept)), kept
+
+    def _matrices(self, term: Term, batch: Labels, rows: Labels, columns: Labels) -> Value:
+        own = [label for label in batch if label in term[1]]
+        sides = product(self._shape(rows)), product(self._shape(columns))
+        merged = movement.reshape(self.spread(term, own + rows + columns), self._shape(own) + sides)
+        places = [*map(batch.index, own), len(batch), len(batch) + 1]
+        return hlo.view(merged, self._shape(batch) + sides, [axis(place) for place in places])
+
+    def _shape(self, labels: Labels) -> Shape:
+        return tuple(self.extents[label] for label in labels)
+
+    def _in_order(self, labels: Labels) -> Labels:
+        """Each once, with `...` first."""
+        return sorted(dict.fromkeys(labels), key=lambda label: not self.extents[label].lead)
+
+
+def _labelled(x: Traced, core: str) -> Labels:
+    """The last axes get these letters, and the others numbers, counted from the end."""
+    batch = len(x.extents) - len(core)
+    if batch < x.has_lead:
+        if x.has_lead:
+            raise needs_rank("this product")
+        raise source.error(f"the shape {describe(x.extents)} has too few axes for this product")
+    return [*range(-batch, 0), *core]
+
+
+def _batched(a: Traced, b: Traced, cores: str) -> Traced:
+    """`cores` is like "ik,kj,ij". The other axes broadcast."""
+    left, right, result = cores.split(",")
+    labels = _labelled(a, left), _labelled(b, right)
+    _require_same(a, labels[0].index("k"), b, labels[1].index("k"))
+    batch = max(len(labels[0]) - len(left), len(labels[1]) - len(right))
+    return contract([a, b], labels, [*range(-batch, 0), *result])
+
+
+def _require_same(a: Traced, first: int, b: Traced, second: int) -> None:
+    if a.extents[first] != b.extents[second]:
+        raise source.error(
+            f"cannot multiply the shapes {describe(a.extents)} and {describe(b.extents)}: "
+            f"{a.extents[first]} may differ from {b.extents[second]}",
+            "give the axes that are summed over one name in the signature",
+        )
+
+
+def matmul(a: Traced, b: Traced) -> Traced:
+    right = "k" if len(b.extents) == 1 and not b.has_lead else "kj"
+    # Against a single matrix or vector, every axis of `a` but the last is alike, `...` too.
+    left = "k" if len(a.extents) == 1 or len(b.extents) == len(right) else "ik"
+    return _batched(a, b, f"{left},{right},{left[:-1]}{right[1:]}")
+
+
+def _conjugate(x: Any) -> Traced:
+    return as_traced(np.conjugate(x) if x.element.kind == "c" else x)
+
+
+COMPOSED["matmul"] = matmul
+COMPOSED["matvec"] = lambda a, b: _batched(a, b, "ik,k,i")
+COMPOSED["vecmat"] = lambda a, b: _batched(_conjugate(a), b, "k,kj,j")
+COMPOSED["vecdot"] = lambda a, b: _batched(_conjugate(a), b, "k,k,")
+
+
+@handles(np.tensordot)
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
+    a, b = as_traced(a), as_traced(b)
+    given = (list(range(-axes, 0)), list(range(axes))) if isinstance(axes, int) else axes
+    left: Labels = [("a", number) for number in range(len(a.extents))]
+    right: Labels = [("b", number) for number in range(len(b.extents))]
+    for first, second in zip(
+        axis_numbers(given[0], a.extents), axis_numbers(given[1], b.extents), strict=True
+    ):
+        _require_same(a, first, b, second)
+        right[second] = left[first]
+    return contract([a, b], [left, right], [x for x in left + right if (x in left) != (x in right)])
+
+
+@handles(np.dot)
+def dot(a: Any, b: Any, out: Any = None) -> Traced:
+    a, b = as_traced(a), as_traced(b)
+    is_scaling = not (a.extents and b.extents)
+    return store(tensordot(a, b, 0 if is_scaling else (-1, -min(len(b.extents), 2))), out)
+
+
+@handles(np.inner)
+def inner(a: Any, b: Any) -> Traced:
+    a, b = as_traced(a), as_traced(b)
+    return tensordot(a, b, (-1, -1) if a.extents and b.extents else 0)
+
+
+@handles(np.outer)
+def outer(a: Any, b: Any, out: Any = None) -> Traced:
+    return store(tensordot(flattened(as_traced(a)), flattened(as_traced(b)), 0), out)
+
+
+@handles(np.vdot)
+def vdot(a: Any, b: Any) -> Traced:
+    a, b = _conjugate(as_traced(a)), as_traced(b)
+    a, b = (a, b) if a.extents == b.extents else (flattened(a), flattened(b))
+    if a.extents:
+        _require_same(a, 0, b, 0)
+    labels: Labels = list(range(len(a.extents)))
+    return contract([a, b], [labels, labels], [])
+
+
+@handles(np.einsum)
+def einsum(
+    subscripts: Any, *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False
+) -> Traced:
+    """The operands are multiplied from left to right, whatever `optimize` says."""
+    if not isinstance(subscripts, str):
+        raise unsupported("np.einsum with lists of subscripts")
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    arrays, terms = [as_traced(operand) for operand in operands], inputs.split(",")
+    if len(terms) != len(arrays):
+        raise source.error(f"{subscripts!r} names {len(terms)} operands, not {len(arrays)}")
+    labels = [_parsed(term, len(x.extents)) for term, x in zip(terms, arrays, strict=True)]
+    for x, own in zip(arrays, labels, strict=True):
+        if x.has_lead and isinstance(own[0], str):
+            raise needs_rank(f"{subscripts!r}")
+    letters = sorted(inputs.replace(".", "").replace(",", ""))
+    if not arrow:
+        output = "..." + "".join(letter for letter in letters if letters.count(letter) == 1)
+    batch = max(sum(isinstance(label, int) for label in own) for own in labels)
+    named = output.replace("...", "")
+    if len(set(named) & set(letters)) != len(named) or (batch and "..." not in output):
+        raise source.error(f"the output of {subscripts!r} does not fit its operands")
+    return store(contract(arrays, labels, _parsed(output, batch + len(named)), dtype), out)
+
+
+def _parsed(term: str, rank: int) -> Labels:
+    before, dots, after = term.partition("...")
+    spare = rank - len(before + after)
+    if not re.fullmatch("[A-Za-z]*", before + after) or spare < 0 or (spare and not dots):
+        raise source.error(f"the subscripts {term!r} do not fit an array of {rank} axes")
+    return [*before, *range(-spare, 0), *after]

@@ -1,0 +1,93 @@
+"""Running totals and sorts, which go through an axis in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.compose import movement, procedures
+from kernelkiln.dialects import arith
+from kernelkiln.dialects.num import Num, nums
+from kernelkiln.frontend.composed import widened
+from kernelkiln.frontend.operands import as_traced, as_value, axis_number, scalar_of
+from kernelkiln.frontend.traced import Traced, handles
+from kernelkiln.frontend.ufuncs import op_for, store
+from kernelkiln.frontend.views import flattened
+from kernelkiln.ir.core import Value
+
+
+@handles((np.ufunc, "accumulate"))
+def accumulate(
+    ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+) -> Traced:
+    x = as_traced(array)
+    element = scalar_of(ufunc.accumulate(np.ones(1, x.dtype), dtype=dtype).dtype)
+    terms = widened(Traced(as_value(x, element)))
+    name = op_for(ufunc.__name__, terms.element)
+    (totals,) = procedures.scan(
+        [terms.value], axis_number(axis, x.extents), lambda a, b: [arith.elementwise(name, *a, *b)]
+    )
+    return store(
+        Traced(as_value(Traced(totals), element)), out[0] if isinstance(out, tuple) else out
+    )
+
+
+def _running(
+    ufunc: np.ufunc, a: Traced, axis: Any = None, dtype: Any = None, out: Any = None
+) -> Traced:
+    if axis is None or not a.extents:
+        a, axis = flattened(a), 0
+    return accumulate(ufunc, a, axis, dtype, out)
+
+
+def _running_without_nan(ufunc: np.ufunc, a: Any, *more: Any, **named: Any) -> Traced:
+    return _running(
+        ufunc, as_traced(np.where(np.isnan(a), a.dtype.type(ufunc.identity), a)), *more, **named
+    )
+
+
+handles(np.cumsum)(partial(_running, np.add))
+handles(np.cumprod)(partial(_running, np.multiply))
+handles(np.nancumsum)(partial(_running_without_nan, np.add))
+handles(np.nancumprod)(partial(_running_without_nan, np.multiply))
+
+
+@handles(np.argsort)
+def argsort(a: Traced, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Traced:
+    """It is stable whatever the kind."""
+    if axis is None or not a.extents:
+        a, axis = flattened(a), 0
+    return Traced(procedures.argsort(_keys(a), axis_number(axis, a.extents), _precedes).value)
+
+
+@handles(np.sort)
+def sort(a: Traced, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Traced:
+    if axis is None:
+        a, axis = flattened(a), 0
+    along = axis_number(axis, a.extents)
+    order = Num(argsort(a, axis).value)
+    return Traced(
+        movement.take_along(a.value, order, along, movement.is_within(order, a.extents[along]))
+    )
+
+
+def _keys(x: Any) -> list[Value]:
+    """The most significant first. NumPy sorts complex numbers by which parts are NaN at first."""
+    if x.element.kind != "c":
+        return [widened(x).value]
+    gaps = np.isnan(x.real).astype(np.int8) * 2 + np.isnan(x.imag)
+    return [gaps.value, x.real.value, x.imag.value]
+
+
+def _precedes(first: Sequence[Value], second: Sequence[Value]) -> Value:
+    def less(a: Num, b: Num) -> Num:
+        return (a < b) | (a.eq(a) & b.ne(b)) if a.element.kind == "f" else a < b
+
+    *earlier, (a, b) = zip(nums(first), nums(second), strict=True)
+    result = less(a, b)
+    for a, b in reversed(earlier):
+        result = less(a, b) | (~less(b, a) & result)
+    return result.value
