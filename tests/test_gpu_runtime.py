@@ -17,7 +17,7 @@ import pytest
 import device_kernels as spec
 import kernelkiln as kk
 import support
-from device_arrays import SPEC, Gpu, WithInterface
+from device_arrays import SPEC, Gpu, WithDlpack, WithInterface
 from support import assert_same
 
 VIEWS = {
@@ -39,10 +39,10 @@ def gpu(request):
     for ordinal in (0, 1):
         support.library_on(gpu.vendor, SPEC).weigh(matrix(), device=f"{gpu.vendor}:{ordinal}")
     gc.collect()
-    before = gpu.driver.faults, gpu.driver.live_allocations
+    faults, gpu.lasting = gpu.driver.faults, gpu.driver.live_allocations
     yield gpu
     gc.collect()
-    assert (gpu.driver.faults, gpu.driver.live_allocations) == before
+    assert (gpu.driver.faults, gpu.driver.live_allocations) == (faults, gpu.lasting)
 
 
 @pytest.fixture
@@ -111,6 +111,30 @@ def test_a_device_out_may_overlap_an_input(lib, gpu, view, is_aligned):
     assert_same(memory.read(), expected)
 
 
+def test_random_overlapping_views_match_numpy(lib, gpu, rng):
+    def random_view(shape):
+        steps = rng.choice([-2, -1, 1, 1, 3], 3)
+        order, shift, starts = rng.permutation(3), rng.choice([0, 0, 0, 1]), rng.integers(3, size=3)
+
+        def view(raw):
+            cube = raw[shift : shift + 4 * 16**3].view(np.float32).reshape(16, 16, 16)
+            stepped = cube.transpose(order)[tuple(np.s_[::step] for step in steps)]
+            return stepped[tuple(map(slice, starts, starts + shape))]
+
+        return view
+
+    for _ in range(40):
+        # Such bytes make an ordinary float wherever it starts.
+        raw, shape = rng.integers(60, 68, 4 * 16**3 + 1, np.uint8), rng.integers(1, 5, 3)
+        x, y, out = (random_view(shape) for _ in range(3))
+        expected, memory = raw.copy(), WithInterface(gpu, raw)
+        out(expected)[...] = 2 * x(raw) + y(raw)
+        lib.axpy(2, memory.view(x), memory.view(y), out=memory.view(out))
+        assert_same(memory.read(), expected)
+        lib.axpy(2, x(raw), y(raw), out=out(raw))
+        assert_same(raw, expected)
+
+
 def test_a_reversed_or_transposed_out_is_one_copy(lib, gpu):
     memory = WithInterface(gpu, block())
     before = gpu.calls("copy", "copy_rows")
@@ -169,6 +193,24 @@ def test_what_cannot_be_captured_is_refused_and_the_capture_goes_on(lib, gpu):
 
     gpu.capture(stream, work)()
     assert_same(x.read(), 3 * matrix())
+
+
+def test_a_first_call_in_another_stream_does_not_spoil_a_capture(lib, gpu):
+    unloaded, results = fresh(lib), []
+    x, out = WithDlpack(gpu, matrix()), WithInterface(gpu, matrix(), gpu.stream())
+    side = gpu.stream()
+
+    def work():
+        results.extend(unloaded.weigh(x, stream=side))
+        lib.axpy(2, out, out, out=out)
+
+    lib.axpy(2, matrix(), 1.0)
+    gpu.capture(out.stream, work)()
+    assert_same(out.read(), 3 * matrix())
+    assert_same(gpu.read(results[0]), spec.weigh(matrix())[0])
+    gpu.call("synchronize_all")
+    results.clear()
+    gpu.lasting += 1  # The copy of the library has a constant of its own.
 
 
 def test_a_call_runs_on_its_arrays_gpu_and_leaves_the_current_one(lib, gpu):

@@ -165,7 +165,9 @@ kk_status kk_api_kernelkiln_mark(kk_context *ctx, void **event) {
 /* Destroys the event if so. Its stream may be gone by now, so only the vendor is looked at. */
 int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event) {
     const kk_driver *driver = ctx->device == KK_DEVICE_CUDA ? &kk_cuda : &kk_hip;
-    if (driver->event_query(event) == KK_DRIVER_NOT_READY) return false;
-    driver->event_destroy(event);
-    return true;
+    int mode = kk_relax_captures(driver);
+    bool has_passed = driver->event_query(event) != KK_DRIVER_NOT_READY;
+    if (has_passed) driver->event_destroy(event);
+    kk_restore_captures(driver, mode);
+    return has_passed;
 }

@@ -147,6 +147,7 @@ static const kk_symbol symbols[] = {
     {"cuStreamSynchronize", &kk_cuda.stream_synchronize},
     {"cuStreamIsCapturing", &kk_cuda.stream_is_capturing},
     {"cuStreamWaitEvent", &kk_cuda.stream_wait},
+    {"cuThreadExchangeStreamCaptureMode", &kk_cuda.exchange_capture_mode},
     {"cuEventCreate", &kk_cuda.event_create},
     {"cuEventRecord", &kk_cuda.event_record},
     {"cuEventQuery", &kk_cuda.event_query},

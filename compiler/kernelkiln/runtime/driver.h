@@ -11,6 +11,7 @@ enum {
     KK_DRIVER_NO_MEMORY = 2,
     KK_DRIVER_NO_DEVICE = 100,
     KK_DRIVER_NOT_READY = 600,
+    KK_CAPTURE_RELAXED = 2,
     KK_STREAM_NON_BLOCKING = 1,
     KK_EVENT_WITHOUT_TIMING = 2,
     KK_POINTER_ORDINAL = 9,
@@ -82,6 +83,7 @@ typedef struct {
     int (*stream_destroy)(void *stream);
     int (*stream_synchronize)(void *stream);
     int (*stream_is_capturing)(void *stream, int *status);
+    int (*exchange_capture_mode)(int *mode);
     int (*stream_wait)(void *stream, void *event, unsigned flags);
     int (*event_create)(void **event, unsigned flags);
     int (*event_record)(void *event, void *stream);
@@ -90,6 +92,17 @@ typedef struct {
 } kk_driver;
 
 extern kk_driver kk_cuda, kk_hip;
+
+/* A capture in any stream is spoilt by a call that might wait, unless the thread vouches for it. */
+static inline int kk_relax_captures(const kk_driver *driver) {
+    int mode = KK_CAPTURE_RELAXED;
+    driver->exchange_capture_mode(&mode);
+    return mode;
+}
+
+static inline void kk_restore_captures(const kk_driver *driver, int mode) {
+    driver->exchange_capture_mode(&mode);
+}
 
 /* The handles 0, 1 and 2 name default streams, which every device has. */
 static inline bool kk_is_default_stream(const void *stream) { return (uintptr_t)stream <= 2; }

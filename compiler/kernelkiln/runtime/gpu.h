@@ -30,6 +30,7 @@ struct kk_gpu {
     const kk_driver *driver;
     void *stream;
     kk_binding binding;
+    int capture_mode; /* the thread's, during a setup */
     kk_place *place;
     kk_temporary *temporaries;
 };
@@ -45,8 +46,8 @@ const char *kk_gpu_target(kk_call *call);
 bool kk_gpu_is_capturing(const kk_gpu *gpu);
 bool kk_gpu_synchronize(kk_call *call);
 /* Guards whatever is made on first use. Readers take no lock: lists only grow, at their heads. */
-void kk_gpu_lock(void);
-void kk_gpu_unlock(void);
+void kk_gpu_begin_setup(kk_gpu *gpu);
+void kk_gpu_end_setup(const kk_gpu *gpu);
 
 /* gpu_memory.c. A temporary ends with the call at the latest; other memory is the caller's. */
 char *kk_gpu_allocate(kk_call *call, int64_t bytes);

@@ -24,8 +24,15 @@ typedef struct {
 static vendor vendors[] = {[KK_DEVICE_CUDA] = {&kk_cuda}, [KK_DEVICE_HIP] = {&kk_hip}};
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-void kk_gpu_lock(void) { pthread_mutex_lock(&lock); }
-void kk_gpu_unlock(void) { pthread_mutex_unlock(&lock); }
+void kk_gpu_begin_setup(kk_gpu *gpu) {
+    pthread_mutex_lock(&lock);
+    gpu->capture_mode = kk_relax_captures(gpu->driver);
+}
+
+void kk_gpu_end_setup(const kk_gpu *gpu) {
+    kk_restore_captures(gpu->driver, gpu->capture_mode);
+    pthread_mutex_unlock(&lock);
+}
 
 static void reset_lock(void) { pthread_mutex_init(&lock, NULL); }
 __attribute__((constructor)) static void survive_fork(void) {
@@ -157,19 +164,19 @@ static bool bind(kk_call *call, vendor *own, int64_t ordinal) {
         return kk_fail(call, KK_DEVICE_ERROR, "the stream belongs to %s:%d, not to %s:%" PRId64,
                        name, gpu->binding.ordinal, name, ordinal);
     if ((gpu->place = find_place(own, gpu->binding.owner))) return true;
-    kk_gpu_lock();
+    kk_gpu_begin_setup(gpu);
     if (!(gpu->place = find_place(own, gpu->binding.owner)))
         gpu->place = add_place(call, own, &gpu->binding);
-    kk_gpu_unlock();
+    kk_gpu_end_setup(gpu);
     return gpu->place;
 }
 
 bool kk_gpu_enter(kk_call *call, kk_gpu *gpu) {
     vendor *own = &vendors[call->context->device];
     if (!own->device_count) {
-        kk_gpu_lock();
+        pthread_mutex_lock(&lock);
         bool has_started = own->device_count || start(call, own);
-        kk_gpu_unlock();
+        pthread_mutex_unlock(&lock);
         if (!has_started) return false;
     }
     *gpu = (kk_gpu){.driver = own->driver, .stream = call->context->stream};

@@ -128,10 +128,10 @@ static char *constant(kk_call *call, const void *source, int64_t bytes) {
                          "store a constant");
         return data;
     }
-    kk_gpu_lock();
+    kk_gpu_begin_setup(call->gpu);
     if (!(data = find_constant(gpu->place, source, bytes)))
         data = add_constant(call, source, bytes);
-    kk_gpu_unlock();
+    kk_gpu_end_setup(call->gpu);
     return data;
 }
 

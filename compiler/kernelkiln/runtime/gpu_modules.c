@@ -88,9 +88,9 @@ static const loaded *load(kk_call *call, const kk_gpu_module *module) {
                 place->name, kk_this_library.name);
         return NULL;
     }
-    kk_gpu_lock();
+    kk_gpu_begin_setup(call->gpu);
     if (!(node = find(module, place))) node = add(call, module);
-    kk_gpu_unlock();
+    kk_gpu_end_setup(call->gpu);
     return node;
 }
 

@@ -85,6 +85,7 @@ static const kk_symbol symbols[] = {
     {"hipStreamSynchronize", &kk_hip.stream_synchronize},
     {"hipStreamIsCapturing", &kk_hip.stream_is_capturing},
     {"hipStreamWaitEvent", &kk_hip.stream_wait},
+    {"hipThreadExchangeStreamCaptureMode", &kk_hip.exchange_capture_mode},
     {"hipEventCreateWithFlags", &kk_hip.event_create},
     {"hipEventRecord", &kk_hip.event_record},
     {"hipEventQuery", &kk_hip.event_query},
