@@ -1,5 +1,6 @@
 """`kernelkiln simulate`, on libraries that the compiler has built, whole and damaged."""
 
+import json
 import os
 import re
 import shutil
@@ -154,16 +155,19 @@ def test_bad_usage_gets_a_clear_error(folder, tmp_path, capsys):
             status = usage.code
         return f"{status} {capsys.readouterr().err}"
 
+    manifest = json.loads((folder / "manifest.json").read_text())
     stripped = shutil.copytree(folder, tmp_path / "stripped", ignore=shutil.ignore_patterns("llvm"))
     assert re.match("(?s)2 .*name the command to run after --", error(folder))
     assert re.match("(?s)2 .*invalid choice: 'sm_1'", error(folder, "--arch=sm_1", "--", "true"))
     assert re.match("1 .*expected a built library", error(tmp_path / "nothing", "--", "true"))
     assert re.match("1 .*has no llvm/ folder", error(stripped, "--", "true"))
     assert re.match("1 .*No such file.*no-such-program", error(folder, "--", "no-such-program"))
-    (stripped / "manifest.json").write_text('{"targets": ["cpu"]}')
+    (stripped / "manifest.json").write_text(
+        json.dumps(manifest | {"targets": ["cpu"], "gpu_resources": {}})
+    )
     assert re.match("1 .*no library has a GPU target", error(stripped, "--", "true"))
     (stripped / "manifest.json").write_text("[")
-    assert re.match("1 .*no readable manifest.json", error(stripped, "--", "true"))
+    assert re.match("1 .*manifest.json: it is not JSON", error(stripped, "--", "true"))
 
 
 @pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="qemu-aarch64 is not installed")

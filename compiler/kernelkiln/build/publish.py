@@ -72,12 +72,15 @@ def _listed(folder: Path, manifest: dict[str, Any]) -> dict[str, Path]:
 
 def publish(library: Library, archives: Sequence[Archive], folder: Path, workers: Workers) -> None:
     files = _files(library, archives, workers)
+    shared_object = files[main_files(library)[0]]
     manifest = library.manifest | {
         "gpu_resources": {
             unit.name: archive.resources
             for unit, archive in zip(library.units, archives, strict=True)
             if archive.resources
         },
+        "exports": _exports(shared_object),
+        "library_bytes": len(shared_object),
         "build_key": library.key,
         "files": {name: _hash(data) for name, data in sorted(files.items())},
     }
@@ -113,6 +116,12 @@ def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> d
     for name in archive_names:
         files[name] = static_archive(library.name, architecture, objects)
     return files
+
+
+def _exports(shared_object: bytes) -> list[str]:
+    from kernelkiln.backend import elf  # Slow to import, and a build that is current never links.
+
+    return sorted(elf.linkage(shared_object).exports)
 
 
 def _refuse_to_overwrite(folder: Path, files: dict[str, bytes]) -> None:

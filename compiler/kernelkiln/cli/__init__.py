@@ -6,13 +6,28 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from kernelkiln.cli import build, cmake_dir, init, opt, simulate, wheel
+from kernelkiln.cli import (
+    build,
+    check,
+    cmake_dir,
+    doctor,
+    init,
+    inspect,
+    opt,
+    simulate,
+    verify,
+    wheel,
+)
 from kernelkiln.diagnostics import CompileError
 
 _COMMANDS = {
     "build": build,
     "opt": opt,
+    "inspect": inspect,
+    "check": check,
+    "verify": verify,
     "simulate": simulate,
+    "doctor": doctor,
     "wheel": wheel,
     "init": init,
     "cmake-dir": cmake_dir,

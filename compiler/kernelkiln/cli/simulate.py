@@ -8,7 +8,6 @@ The exit status is the command's own, or 1 if it succeeds in spite of a fault or
 from __future__ import annotations
 
 import argparse
-import json
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from kernelkiln.audit.manifest import Built
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.loader.library import find_library
 from kernelkiln.simulator.session import Session
@@ -46,13 +46,13 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.usage_error("name the command to run after --")
     if len(arguments.arch) > _MAX_DEVICES:
         arguments.usage_error(f"there can be at most {_MAX_DEVICES} devices")
-    folders = [find_library(path).parent for path in arguments.libraries]
-    targets = list(map(_targets, folders))
+    libraries = list(map(_whole, arguments.libraries))
+    targets = [library.targets for library in libraries]
     gpus = _devices([GPUS[name] for name in arguments.arch], targets)
     with tempfile.TemporaryDirectory(prefix="kernelkiln-", ignore_cleanup_errors=True) as scratch:
         session = Session(Path(scratch), gpus, targets[0].host.architecture)
-        for folder in folders:
-            session.add_library(folder)
+        for library in libraries:
+            session.add_library(library.folder)
         status = _run_to_its_end(arguments.command, session.environment)
         problems = list(session.problems())
     for problem in problems:
@@ -60,17 +60,14 @@ def run(arguments: argparse.Namespace) -> int:
     return status or int(bool(problems))
 
 
-def _targets(folder: Path) -> Targets:
-    advice = "simulate needs the whole folder that `kernelkiln build` wrote; a wheel has only part"
-    try:
-        manifest = json.loads((folder / "manifest.json").read_bytes())
-        targets = Targets.of(manifest["targets"])
-    except (OSError, ValueError, LookupError, TypeError):
-        raise CompileError(f"{folder} has no readable manifest.json", note=advice) from None
-    has_images = any(manifest.get("gpu_resources", {}).values())
-    if has_images and not (folder / "llvm").is_dir():
-        raise CompileError(f"{folder} has no llvm/ folder, with its GPU code", note=advice)
-    return targets
+def _whole(path: Path) -> Built:
+    built = Built.at(find_library(path))
+    if built.manifest["gpu_resources"] and not (built.folder / "llvm").is_dir():
+        raise CompileError(
+            f"{built.folder} has no llvm/ folder, with its GPU code",
+            note="simulate needs the folder that `kernelkiln build` wrote; a wheel has only part",
+        )
+    return built
 
 
 def _devices(chosen: list[Gpu], targets: Sequence[Targets]) -> list[Gpu]:

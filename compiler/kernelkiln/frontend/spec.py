@@ -6,12 +6,13 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.frontend import source
+from kernelkiln.frontend.accuracy import SETTINGS, Accuracy
 from kernelkiln.frontend.signature import Parameter, parse_signature, parse_types
 from kernelkiln.ir.types import Scalar, Type
 from kernelkiln.options import Options
@@ -28,6 +29,7 @@ class Declaration:
     variables: dict[str, tuple[Scalar, ...]]
     options: dict[str, Any]
     location: Location | None
+    accuracy: Accuracy = field(default_factory=Accuracy)
 
 
 class Kernel:
@@ -58,7 +60,8 @@ def kernel(signature: str, /, **settings: Any) -> Callable[[Callable[..., Any]],
     """Mark a NumPy function as a kernel.
 
     `signature` lists its parameters, as in `"f32, T[..., n]"`. A keyword is an option, such as
-    `fast_math=True`, or the values of a type variable, such as `T="f32 f64"`.
+    `fast_math=True`, or the values of a type variable, such as `T="f32 f64"`. `domain` and
+    `tolerance` are for `kernelkiln verify`.
     """
     location = source.here()
     options = {name: value for name, value in settings.items() if name in Options.names()}
@@ -66,14 +69,15 @@ def kernel(signature: str, /, **settings: Any) -> Callable[[Callable[..., Any]],
         if not isinstance(signature, str):
             raise CompileError("a kernel needs a signature", note='write @kk.kernel("f32[...]")')
         Options.of(options)
-        variables = {name: value for name, value in settings.items() if name not in options}
+        accuracy = Accuracy.of(settings)
+        variables = {n: value for n, value in settings.items() if n not in (*options, *SETTINGS)}
         parameters = parse_signature(signature, variables)
         types = {name: parse_types(name, listed) for name, listed in variables.items()}
         if prod(map(len, types.values())) > MAX_VARIANTS:
             raise CompileError(f"a kernel has at most {MAX_VARIANTS} variants")
     except CompileError as fault:
         raise CompileError(fault.message, location, fault.note) from None
-    declaration = Declaration(signature, parameters, types, options, location)
+    declaration = Declaration(signature, parameters, types, options, location, accuracy)
     return lambda function: Kernel(function, declaration)
 
 
@@ -106,4 +110,9 @@ def _parameter_names(function: Callable[..., Any], declaration: Declaration) -> 
             declaration.location,
             "give one entry for each parameter, and each parameter a name of its own",
         )
+    for name in declaration.accuracy.ranges(()):
+        if name not in positional[:count]:
+            raise CompileError(
+                f"the domain names {name!r}, which is no parameter", declaration.location
+            )
     return positional[:count]

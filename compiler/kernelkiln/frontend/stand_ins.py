@@ -107,6 +107,9 @@ def _special_function(name: str, *operands: Any) -> Any:
     """As in SciPy, integers are computed in f64."""
     if any(isinstance(operand, Traced) for operand in operands):
         return dispatch(_special_function, name, *operands)
+    for operand in operands:
+        if hasattr(operand, "apply_in_f64"):  # One of `verify`'s arrays, which follow rounding.
+            return operand.apply_in_f64(lambda *plain: _special_function(name, *plain), operands)
     dtype = _float_type(operands).dtype
     return SCALAR_OPS[name].evaluate(*(np.asarray(operand, dtype) for operand in operands))[()]
 

@@ -1,0 +1,1 @@
+"""Questions about a library that is already built: is it whole, compatible and accurate?"""

@@ -1,0 +1,216 @@
+"""Hard arguments for a variant: awkward shapes, views, and special values. They are seeded."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.audit.manifest import Json
+from kernelkiln.audit.reference import float_limits
+from kernelkiln.frontend.accuracy import Range
+from kernelkiln.frontend.signature import SCALAR_OF_NAME
+
+Array = np.ndarray[Any, Any]
+
+# The `...` axes, and the named extents in turn: about the lengths of vectors, waves and tiles.
+_SHAPES = (
+    ((), (1,)),
+    ((3,), (0, 2)),
+    ((0,), (2, 0)),
+    ((2, 3), (7, 5, 3)),
+    ((5,), (33, 17, 2)),
+    ((4,), (64, 16, 8)),
+    ((67,), (2, 131, 3)),
+    ((2,), (1031, 3, 2)),
+    ((1031,), (3, 1, 2)),
+    ((2, 1, 3, 2, 2, 2), (3, 2)),
+    ((), (20011, 2, 1)),
+    ((20011,), (2, 1)),
+)
+_MOST_ELEMENTS = 1 << 17
+_MOST_COMBINATIONS = 4096
+
+_VIEWS: dict[str, Callable[[Array], Array]] = {
+    "reversed": lambda a: np.flip(np.flip(a).copy()),
+    "transposed": lambda a: a.T.copy().T,
+    "strided": lambda a: np.stack([a, a, a], -1)[..., 1],
+    "offset": lambda a: np.concatenate([np.zeros(1, a.dtype), a.ravel()])[1:].reshape(a.shape),
+    "misaligned": lambda a: np.frombuffer(b"\0" + a.tobytes(), a.dtype, offset=1).reshape(a.shape),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    label: str
+    arguments: list[Array]
+
+    def __str__(self) -> str:
+        return f"{self.label} of shapes {', '.join(str(a.shape) for a in self.arguments)}"
+
+
+class Cases:
+    def __init__(self, parameters: Sequence[Json], domain: Mapping[str, Range], options: Json):
+        self._parameters, self._domain = parameters, domain
+        # These options give up denormals, and the first also the order that avoids an overflow.
+        self._is_tame = bool(options.get("fast_math") or options.get("enable_ftz"))
+        self._rng = np.random.default_rng(0)
+        axes = (axis for parameter in parameters for axis in parameter["shape"] or ())
+        self._extents = [axis for axis in dict.fromkeys(axes) if _is_named(axis)]
+
+    def __iter__(self) -> Iterator[Case]:
+        views, seen = itertools.cycle(_VIEWS), []
+        for lead, lengths in _SHAPES:
+            shapes = self._shapes(lead, lengths)
+            if shapes in seen or max(map(prod, shapes), default=0) > _MOST_ELEMENTS:
+                continue
+            seen.append(shapes)
+            yield Case("ordinary values", self._each(self._ordinary, shapes))
+            yield _viewed(next(views), self._each(self._ordinary, shapes))
+        shapes = self._shapes((3, 4), (19, 5, 3))
+        for view in _VIEWS:
+            yield _viewed(view, self._each(self._spread, shapes))
+        yield Case("some special values", self._each(self._sprinkled, shapes))
+        yield Case("tied values", self._each(self._tied, shapes))
+        yield from self._broadcast(shapes)
+        yield from self._special_combinations()
+
+    def _shapes(self, lead: tuple[int, ...], lengths: Sequence[int]) -> list[tuple[int, ...]]:
+        named = dict(zip(self._extents, itertools.cycle(lengths)))
+        parts = {"...": lead} | {name: (length,) for name, length in named.items()}
+        return [
+            sum((parts.get(axis, (axis,)) for axis in parameter["shape"] or ()), ())
+            for parameter in self._parameters
+        ]
+
+    def _each(
+        self, make: Callable[[Json, tuple[int, ...]], Any], shapes: Sequence[tuple[int, ...]]
+    ) -> list[Array]:
+        # Small integers are then valid indices into any axis.
+        self._index_limit = min((n for shape in shapes for n in shape if n), default=3)
+        pairs = zip(self._parameters, shapes, strict=True)
+        return [np.asarray(make(p, shape)).astype(_dtype(p)) for p, shape in pairs]
+
+    def _broadcast(self, shapes: Sequence[tuple[int, ...]]) -> Iterator[Case]:
+        has_lead = [(parameter["shape"] or ())[:1] == ["..."] for parameter in self._parameters]
+        leads = itertools.cycle([(3, 1), (4,), (1, 1)])
+        if sum(has_lead) > 1:
+            pairs = zip(has_lead, shapes, strict=True)
+            narrowed = [next(leads) + shape[2:] if has else shape for has, shape in pairs]
+            yield Case("broadcast arrays", self._each(self._ordinary, narrowed))
+
+    def _ordinary(self, parameter: Json, shape: tuple[int, ...]) -> Any:
+        kind, bounds = _kind(parameter), self._bounds(parameter)
+        if kind in "iub":
+            low, high = bounds or (0, 1 if kind == "b" else min(self._index_limit - 1, 100))
+            return self._rng.integers(low, high, shape, _dtype(parameter), endpoint=True)
+        low, high = bounds or (-np.inf, np.inf)
+        centre = min(max(0, low + 3), high - 3)
+        if high - low > 6:
+            low, high = centre - 3, centre + 3
+        return _parts(kind, lambda: self._rng.uniform(low, high, shape))
+
+    def _spread(self, parameter: Json, shape: tuple[int, ...]) -> Any:
+        """Over many magnitudes. An integer scalar stays small, since it may be a loop's count."""
+        kind, dtype = _kind(parameter), _dtype(parameter)
+        if kind in "iu" and shape and not self._bounds(parameter):
+            limits = np.iinfo(dtype)
+            drawn = self._rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+            return drawn >> self._rng.integers(0, limits.bits, shape, dtype)
+        ordinary = self._ordinary(parameter, shape)
+        if kind in "iub":
+            return ordinary
+        reach = float_limits(dtype).maxexp ** 0.5
+        scaled = ordinary * np.exp2(self._rng.uniform(-reach, min(reach, 12), shape))
+        return np.where(self._is_allowed(parameter, scaled), scaled, ordinary)
+
+    def _sprinkled(self, parameter: Json, shape: tuple[int, ...]) -> Array:
+        """None is huge, because whether a sum of those overflows depends on its order."""
+        specials = self._specials(parameter, has_extremes=False)
+        ordinary = np.asarray(self._ordinary(parameter, shape)).astype(specials.dtype)
+        return np.where(self._rng.random(shape) < 0.02, self._rng.choice(specials, shape), ordinary)
+
+    def _tied(self, parameter: Json, shape: tuple[int, ...]) -> Any:
+        return self._rng.choice(self._ordinary(parameter, (3,)), shape)
+
+    def _special_combinations(self) -> Iterator[Case]:
+        """Each special value of one array beside each of the others, along one free axis."""
+        specials = [self._specials(p, bool(p["shape"])) for p in self._parameters]
+        has_lead = any("..." in (p["shape"] or ()) for p in self._parameters)
+        count = min(prod(map(len, specials)), _MOST_COMBINATIONS)
+        lengths = [1] if has_lead else [count] + [1] * len(self._extents)
+        shapes = self._shapes((count,), lengths)
+        if max(map(prod, shapes), default=0) > _MOST_ELEMENTS:
+            return
+        picks = np.indices(list(map(len, specials))) if count < _MOST_COMBINATIONS else None
+        for round_ in range(1 if all(count in shape for shape in shapes) else 8):
+            arguments = []
+            for number, (values, shape) in enumerate(zip(specials, shapes, strict=True)):
+                if picks is not None and prod(shape) == count:
+                    arguments.append(values[picks[number]].reshape(shape))
+                elif round_:
+                    arguments.append(np.asarray(self._rng.choice(values, shape)))
+                else:
+                    arguments.append(self._each(self._ordinary, shapes)[number])
+            yield Case("special values", arguments)
+
+    def _specials(self, parameter: Json, has_extremes: bool) -> Array:
+        kind, dtype, bounds = _kind(parameter), _dtype(parameter), self._bounds(parameter)
+        values: list[Any] = [0, 1, *(bounds or ())]
+        if kind in "iu":
+            limits = np.iinfo(dtype)
+            values += [2, -1, limits.bits] + [limits.min, limits.max] * has_extremes
+            low, high = bounds or (limits.min, limits.max)
+            return np.array([value for value in values if low <= value <= high], dtype)
+        if kind in "fc":
+            info = float_limits(dtype)
+            values += [0.5, np.inf, np.nan]
+            if not self._is_tame:
+                values += [info.smallest_subnormal, float(info.tiny) / 3, info.tiny]
+                values += [info.max] * has_extremes
+            reals = np.array([sign * float(value) for value in values for sign in (1, -1)])
+            values = list(reals[self._is_allowed(parameter, reals)])
+        if kind == "c":
+            values = [complex(real, imaginary) for real in values for imaginary in values]
+        return np.array(values).astype(dtype)
+
+    def _bounds(self, parameter: Json) -> tuple[Any, Any] | None:
+        """The part of its domain that its type can hold."""
+        if parameter["name"] not in self._domain or _kind(parameter) == "b":
+            return None
+        low, high = self._domain[parameter["name"]]
+        if _kind(parameter) in "fc":
+            return low, high
+        limits = np.iinfo(_dtype(parameter))
+        low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
+        return -int(-low // 1), max(int(high // 1), -int(-low // 1))
+
+    def _is_allowed(self, parameter: Json, values: Any) -> Any:
+        if not (bounds := self._bounds(parameter)):
+            return np.ones(np.shape(values), bool)
+        parts = (values.real, values.imag) if np.iscomplexobj(values) else (values,)
+        return np.all([(bounds[0] <= part) & (part <= bounds[1]) for part in parts], axis=0)
+
+
+def _viewed(view: str, arrays: Sequence[Array]) -> Case:
+    return Case(f"{view} views", [_VIEWS[view](a) if a.ndim and a.size else a for a in arrays])
+
+
+def _parts(kind: str, draw: Callable[[], Any]) -> Any:
+    return draw() + 1j * draw() if kind == "c" else draw()
+
+
+def _is_named(axis: object) -> bool:
+    return isinstance(axis, str) and axis != "..."
+
+
+def _kind(parameter: Json) -> str:
+    return SCALAR_OF_NAME[parameter["type"]].kind
+
+
+def _dtype(parameter: Json) -> np.dtype[Any]:
+    return SCALAR_OF_NAME[parameter["type"]].dtype

@@ -1,0 +1,59 @@
+"""What a library has lost, changed or grown since an earlier manifest. Additions are fine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelkiln.audit.manifest import RESOURCES, Json, gpu_kernels, spelled, variants
+from kernelkiln.targets import Targets
+
+# Nearly any edit moves the size a little.
+_SIZE_SLACK_PERCENT = 5
+
+
+def broken_promises(old: Json, new: Json) -> Iterator[str]:
+    before, after = Targets.of(old["targets"]), Targets.of(new["targets"])
+    # One baseline serves the builds for both architectures.
+    cpus = before.cpus if before.host == after.host else ()
+    for target in Targets(cpus, before.gpus).names:
+        if target not in after.names:
+            yield f"the target {target} is gone"
+    now = variants(new)
+    for name, was in variants(old).items():
+        if name not in now:
+            yield f"the variant {name} is gone"
+        elif _contract(was) != _contract(now[name]):
+            yield f"{name} was {spelled(was)}, and is now {spelled(now[name])}"
+        elif now[name].get("deferred") and not was.get("deferred", True):
+            yield f"{name} is now deferred, so C programs cannot call it"
+    for symbol in sorted(set(old["exports"]) - set(new["exports"])):
+        yield f"the entry point {symbol} is gone"
+
+
+def _contract(variant: Json) -> object:
+    """Python callers may pass parameters by name, but no caller sees the name of an extent."""
+    extents: dict[str, int] = {}
+
+    def axis(extent: object) -> object:
+        is_name = isinstance(extent, str) and extent.isidentifier()
+        return ("named", extents.setdefault(str(extent), len(extents))) if is_name else extent
+
+    return [
+        (array.get("name"), array["type"], array["shape"] and list(map(axis, array["shape"])))
+        for array in (*variant["parameters"], *variant["results"])
+    ]
+
+
+def grown_resources(old: Json, new: Json, percent: float) -> Iterator[str]:
+    for variant, target, name, used in gpu_kernels(new):
+        earlier = old["gpu_resources"].get(variant, {}).get(target, {})
+        # A new schedule renames its kernels. Each must then stay within the old ones' worst.
+        peers = [earlier[name]] if name in earlier else list(earlier.values())
+        for resource in RESOURCES if peers else ():
+            was, now = max(peer[resource] for peer in peers), used[resource]
+            if 100 * now > was * (100 + percent):
+                yield f"{name} on {target} grew from {was} to {now} {resource.replace('_', ' ')}"
+    was, now = old["library_bytes"], new["library_bytes"]
+    has_more = set(new["targets"]) - set(old["targets"]) or variants(new).keys() - variants(old)
+    if not has_more and 100 * now > was * (100 + _SIZE_SLACK_PERCENT + percent):
+        yield f"the library grew from {was} to {now} bytes"

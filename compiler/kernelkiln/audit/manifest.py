@@ -1,0 +1,133 @@
+"""Reads a manifest that may be damaged, or of another format."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.build.library import MANIFEST_VERSION
+from kernelkiln.build.publish import MANIFEST
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.targets import Targets
+
+Json = Mapping[str, Any]
+
+RESOURCES = ("registers", "shared_bytes", "spill_bytes")
+
+# A form is a type, a list of one form, fields by name, or {str: form} for any keys.
+_ARRAY = {"type": str, "shape": list | None}
+_VARIANT = {"name": str, "parameters": [{"name": str, **_ARRAY}], "results": [_ARRAY]}
+_BASELINE_FORM = {
+    "format_version": int,
+    "name": str,
+    "targets": [str],
+    "kernels": [{"name": str, "variants": [_VARIANT]}],
+    "exports": [str],
+    "library_bytes": int,
+    "gpu_resources": {str: {str: {str: dict.fromkeys(RESOURCES, int)}}},
+}
+_WHOLE_FORM = {
+    **_BASELINE_FORM,
+    "kernels": [
+        {
+            "name": str,
+            "signature": str,
+            "options": dict,
+            "variants": [_VARIANT | {"deferred": bool}],
+        }
+    ],
+    "files": {str: str},
+}
+
+
+@dataclass(frozen=True)
+class Built:
+    """A library's folder. Only its manifest is known to be there."""
+
+    folder: Path
+    manifest: Json
+
+    @staticmethod
+    def at(path: Path) -> Built:
+        """`path` is the folder, or the `.so` in it."""
+        folder = path.resolve().parent if path.is_file() else path
+        return Built(folder, _read(folder / MANIFEST, _WHOLE_FORM))
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["name"])
+
+    @property
+    def shared_object(self) -> Path:
+        return self.folder / f"lib{self.name}.so"
+
+    @property
+    def targets(self) -> Targets:
+        return Targets.of(self.manifest["targets"])
+
+
+def read_baseline(path: Path) -> Json:
+    """An earlier manifest, whole or as `as_baseline` leaves it."""
+    return _read(path / MANIFEST if path.is_dir() else path, _BASELINE_FORM)
+
+
+def as_baseline(manifest: Json) -> Json:
+    """Without the hashes and docs, which change too often to be worth keeping."""
+    kernels = [
+        {"name": kernel["name"], "variants": kernel["variants"]} for kernel in manifest["kernels"]
+    ]
+    return {field: manifest[field] for field in _BASELINE_FORM} | {"kernels": kernels}
+
+
+def variants(manifest: Json) -> dict[str, Json]:
+    return {v["name"]: v for kernel in manifest["kernels"] for v in kernel["variants"]}
+
+
+def gpu_kernels(manifest: Json) -> Iterator[tuple[str, str, str, Json]]:
+    """The variant, the target, the name and the resources of each."""
+    for variant, by_target in manifest["gpu_resources"].items():
+        for target, by_name in by_target.items():
+            for name, resources in by_name.items():
+                yield variant, target, name, resources
+
+
+def spelled(variant: Json) -> str:
+    def array(described: Json) -> str:
+        shape = described["shape"]
+        return str(described["type"] + ("" if shape is None else f"[{', '.join(map(str, shape))}]"))
+
+    parameters = ", ".join(f"{p['name']}: {array(p)}" for p in variant["parameters"])
+    return f"({parameters}) -> {', '.join(map(array, variant['results']))}"
+
+
+def _read(path: Path, form: Json) -> Json:
+    advice = "name a folder that `kernelkiln build` wrote, or build it again"
+    try:
+        manifest: Json = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as fault:
+        reason = fault.strerror if isinstance(fault, OSError) else "it is not JSON"
+        raise CompileError(f"cannot read {path}: {reason}", note=advice) from None
+    version = manifest.get("format_version") if isinstance(manifest, dict) else None
+    if isinstance(version, int) and version > MANIFEST_VERSION:
+        raise CompileError(
+            f"{path} has format {version}, from a newer kernelkiln", note="upgrade this one"
+        )
+    for place in _misfits(manifest, form, "manifest"):
+        raise CompileError(f"{path} is damaged: {place} is missing or wrong", note=advice)
+    return manifest
+
+
+def _misfits(value: Any, form: Any, place: str) -> Iterator[str]:
+    if not isinstance(value, type(form) if isinstance(form, list | dict) else form):
+        yield place
+    elif isinstance(form, list):
+        for number, item in enumerate(value):
+            yield from _misfits(item, form[0], f"{place}[{number}]")
+    elif isinstance(form, dict):
+        given = dict(value)
+        fields = dict.fromkeys(given, form[str]) if str in form else form
+        for key, inner in fields.items():
+            yield from _misfits(given.get(key, ...), inner, f"{place}.{key}")

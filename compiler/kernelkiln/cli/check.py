@@ -1,0 +1,88 @@
+"""Check a built library's files, for CI.
+
+    kernelkiln check generated/demo --max-spill-bytes 0 --against released/manifest.json
+
+Every promised file must match its hash; the PTX must assemble and the HSACOs be well formed; the
+exports must equal the manifest's; and nothing may be needed beyond glibc 2.17. The library is never
+loaded, so one for another architecture can be checked too.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+
+from kernelkiln.diagnostics import CompileError
+
+_FORMAT_VERSION = 1
+_BUDGETS = {
+    "registers": "of a GPU thread",
+    "shared_bytes": "of a GPU block",
+    "spill_bytes": "of a GPU thread",
+    "library_bytes": "of the .so",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder or its .so")
+    parser.add_argument(
+        "--against",
+        metavar="MANIFEST",
+        type=Path,
+        help="an earlier manifest: fail on removed or changed entry points, and grown resources",
+    )
+    parser.add_argument(
+        "--growth",
+        metavar="PERCENT",
+        type=_amount,
+        default=0,
+        help="how far a resource may grow since that manifest (default: 0)",
+    )
+    for resource, whose in _BUDGETS.items():
+        flag = f"--max-{resource.replace('_', '-')}"
+        parser.add_argument(flag, dest=resource, metavar="N", type=_amount, help=f"budget {whose}")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        problems = _problems(arguments)
+    except CompileError as error:
+        if not arguments.json:
+            raise
+        problems = {"manifest": [error.message]}
+    passed = not any(problems.values())
+    if arguments.json:
+        checks = [{"name": name, "ok": not p, "problems": p} for name, p in problems.items()]
+        print(
+            json.dumps(
+                {"format_version": _FORMAT_VERSION, "ok": passed, "checks": checks}, indent=1
+            )
+        )
+    else:
+        for name, found in problems.items():
+            print(f"{'FAIL' if found else 'ok':4}  {name}", *found, sep="\n        ")
+    return 0 if passed else 1
+
+
+def _problems(arguments: argparse.Namespace) -> dict[str, list[str]]:
+    # Slow to import, and every other command would pay for it.
+    from kernelkiln.audit import checks, comparison, manifest
+
+    built = manifest.Built.at(arguments.library)
+    old = manifest.read_baseline(arguments.against) if arguments.against else None
+    problems = checks.Checker(built).run()
+    budgets = {name: vars(arguments)[name] for name in _BUDGETS}
+    if any(budget is not None for budget in budgets.values()):
+        problems["budgets"] = list(checks.over_budget(built, budgets))
+    if old:
+        problems["compatibility"] = list(comparison.broken_promises(old, built.manifest))
+        problems["growth"] = list(comparison.grown_resources(old, built.manifest, arguments.growth))
+    return problems
+
+
+def _amount(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
+    return int(text)

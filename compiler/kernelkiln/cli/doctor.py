@@ -1,0 +1,97 @@
+"""Say what is installed, and which devices answer.
+
+    kernelkiln doctor
+
+Each tool is tried on a tiny job. The exit status is 1 if one fails; to have no GPU is no failure.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import os
+import platform
+import tempfile
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+from kernelkiln.backend.zig import run_zig
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.targets import host_architecture
+
+_EMPTY_PTX = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry empty() { ret; }\n"
+_DRIVERS = {
+    "cuda": ("cu", ["libcuda.so.1"]),
+    "hip": ("hip", ["libamdhip64.so.8", "libamdhip64.so.7", "libamdhip64.so.6"]),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: argparse.Namespace) -> int:
+    tools: dict[str, Callable[[], object]] = {
+        "kernelkiln": host_architecture,
+        "numpy": lambda: __import__("numpy"),
+        "llvmlite": _try_llvm,
+        "ziglang": _try_zig,
+        "nvidia-nvjitlink": _try_assembler,
+        "scons": lambda: __import__("SCons"),
+    }
+    print(f"ok    Python {platform.python_version()} on {platform.platform()}")
+    healthy = [_report(package, trial) for package, trial in tools.items()]
+    print(f"cpu   {platform.machine()}, {len(os.sched_getaffinity(0))} CPUs for this process")
+    for device, (prefix, files) in _DRIVERS.items():
+        for line in _devices(device, prefix, files):
+            print(f"{device:5} {line}")
+    return 0 if all(healthy) else 1
+
+
+def _report(package: str, trial: Callable[[], object]) -> bool:
+    try:
+        trial()
+        print(f"ok    {package} {version(package)}")
+    except (CompileError, ImportError, OSError, RuntimeError) as fault:
+        print(f"FAIL  {package}: {fault}\n        try: pip install --force-reinstall {package}")
+        return False
+    return True
+
+
+def _try_llvm() -> None:
+    from kernelkiln.backend import codegen, llvm_module
+
+    for device, processor in (("cuda", "sm_80"), ("hip", "gfx942")):
+        codegen.compile_to_assembly("", llvm_module.GPU_DIALECTS[device].triple, processor)
+
+
+def _try_zig() -> None:
+    run_zig("version", cwd=Path(tempfile.gettempdir()))
+
+
+def _try_assembler() -> None:
+    from kernelkiln.backend import nvidia
+
+    nvidia.assemble(_EMPTY_PTX, "sm_80")
+
+
+def _devices(device: str, prefix: str, files: list[str]) -> list[str]:
+    for file in files:
+        try:
+            driver = ctypes.CDLL(file)
+            break
+        except OSError:
+            continue
+    else:
+        return [f"no driver: {files[-1]} cannot be loaded"]
+    count, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+    count_devices = driver["cuDeviceGetCount" if device == "cuda" else "hipGetDeviceCount"]
+    status = driver[f"{prefix}Init"](0) or count_devices(ctypes.byref(count))
+    if status or not count.value:
+        return [f"{file} is there, but no device answers (status {status})"]
+    lines = []
+    for ordinal in range(count.value):
+        driver[f"{prefix}DeviceGetName"](name, len(name), ordinal)
+        lines.append(f"{device}:{ordinal} is {name.value.decode(errors='replace')}")
+    return lines

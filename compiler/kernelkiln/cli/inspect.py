@@ -1,0 +1,74 @@
+"""List a built library's kernels, targets, sizes, registers and spills.
+
+    kernelkiln inspect generated/demo
+
+For each GPU target the text gives the most that any of a variant's GPU kernels uses, and the JSON
+gives each kernel.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelkiln.audit.manifest import RESOURCES, Built, Json, spelled
+from kernelkiln.diagnostics import CompileError
+
+_FORMAT_VERSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder or its .so")
+    parser.add_argument("--json", action="store_true", help="print all of it as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    built = Built.at(arguments.library)
+    size, expected = built.shared_object.stat().st_size, built.manifest["library_bytes"]
+    if size != expected:
+        raise CompileError(
+            f"{built.shared_object} has {size} bytes, but was built with {expected}",
+            note="it is truncated, or from another build; `kernelkiln check` says more",
+        )
+    report = {
+        "format_version": _FORMAT_VERSION,
+        "name": built.name,
+        "targets": built.manifest["targets"],
+        "library_bytes": size,
+        "kernels": [
+            {**kernel, "variants": [{**v, "gpu": _images(built, v)} for v in kernel["variants"]]}
+            for kernel in built.manifest["kernels"]
+        ],
+    }
+    print(json.dumps(report, indent=1) if arguments.json else "\n".join(_lines(report)))
+    return 0
+
+
+def _images(built: Built, variant: Json) -> Json:
+    def size(target: str) -> int:
+        files = (
+            built.folder / k / f"{variant['name']}.{target}.{k}" for k in ("ptx", "cubin", "hsaco")
+        )
+        return sum(file.stat().st_size for file in files if file.is_file())
+
+    by_target = built.manifest["gpu_resources"].get(variant["name"], {})
+    return {t: {"image_bytes": size(t), "kernels": kernels} for t, kernels in by_target.items()}
+
+
+def _lines(report: Json) -> Iterator[str]:
+    yield f"lib{report['name']}.so: {report['library_bytes']:,} bytes"
+    yield f"targets: {', '.join(report['targets'])}"
+    for kernel in report["kernels"]:
+        yield f"\n{kernel['name']}({kernel['signature']})"
+        for variant in kernel["variants"]:
+            yield f"  {variant['name']}{spelled(variant)}{', deferred' * variant['deferred']}"
+            for target, image in variant["gpu"].items():
+                kernels = image["kernels"].values()
+                most = (
+                    f"{max((kernel[r] for kernel in kernels), default=0):5} {r.replace('_', ' ')}"
+                    for r in RESOURCES
+                )
+                sizes = f"{len(kernels):3} kernels {image['image_bytes']:9,} bytes"
+                yield f"    {target:11} {sizes} {' '.join(most)}"
