@@ -9,6 +9,7 @@ import pytest
 import kernelkiln as kk
 import support
 from kernelkiln.audit.cases import Cases
+from kernelkiln.audit.reference import PythonReference
 from kernelkiln.audit.verification import Verifier
 from kernelkiln.cli import main
 
@@ -72,6 +73,26 @@ def test_a_spec_s_body_domain_and_tolerance_decide(
     assert re.search(report, capsys.readouterr().out)
 
 
+STABLEHLO = """
+func.func @main(%x: tensor<?x4xf32>, %y: tensor<?x4xf32>) -> tensor<?xf32> {
+  %e = stablehlo.exponential %x : tensor<?x4xf32>
+  %d = stablehlo.subtract %e, %y : tensor<?x4xf32>
+  %zero = stablehlo.constant dense<0.0> : tensor<f32>
+  %s = stablehlo.reduce(%d init: %zero) applies stablehlo.add across dimensions = [1]
+      : (tensor<?x4xf32>, tensor<f32>) -> tensor<?xf32>
+  return %s : tensor<?xf32>
+}"""
+
+
+def test_a_stablehlo_spec_is_interpreted(tmp_path):
+    spec = tmp_path / "verified_hlo.mlir"
+    spec.write_text(STABLEHLO)
+    command = ["verify", str(support.build(spec, (support.LEVELS[0],))), str(spec)]
+    assert main(command) == 0
+    spec.write_text(STABLEHLO.replace("0.0", "0.001"))
+    assert main(command) == 1
+
+
 def test_to_verify_nothing_is_an_error(folder, tmp_path, capsys):
     assert main(["verify", str(folder), __file__, "--only=misspelt"]) == 1
     assert "nothing to verify" in capsys.readouterr().err
@@ -83,7 +104,7 @@ def test_to_verify_nothing_is_an_error(folder, tmp_path, capsys):
 
 def worst_error(spec, imitation, type_="f32"):
     cases = Cases([{"name": "x", "type": type_, "shape": ["...", "n"]}], {}, {})
-    return Verifier(spec, imitation, 8, False).run(cases).worst_error
+    return Verifier(PythonReference(spec), imitation, 8, False).run(cases).worst_error
 
 
 @pytest.mark.parametrize(

@@ -31,18 +31,36 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
 }
 
 
+Rounding = Callable[[Array, np.dtype[Any]], Array]
+
+_ONLY_CHOOSE = ("select", "maximum", "minimum")
+
+
 def interpret(
-    function: builtin.Func, arguments: Sequence[Any], *, widen: bool = False
+    function: builtin.Func,
+    arguments: Sequence[Any],
+    *,
+    widen: bool = False,
+    rounding: Rounding | None = None,
 ) -> list[Array]:
-    """With `widen`, all floats are computed in f64, for an answer to measure errors against."""
+    """With `widen`, all floats are computed in f64, for an answer to measure errors against.
+
+    `rounding` may alter each computed float array. It is told the type that the op has.
+    """
     with np.errstate(all="ignore"):
-        interpreter = _Interpreter(function, arguments, widen)
+        interpreter = _Interpreter(function, arguments, widen, rounding)
         return [np.array(result) for result in interpreter.call(function.region, arguments)]
 
 
 class _Interpreter:
-    def __init__(self, function: builtin.Func, arguments: Sequence[Any], widen: bool) -> None:
-        self._widen = widen
+    def __init__(
+        self,
+        function: builtin.Func,
+        arguments: Sequence[Any],
+        widen: bool,
+        rounding: Rounding | None,
+    ) -> None:
+        self._widen, self._rounding = widen, rounding
         self._values: dict[Value, Array] = {}
         self._symbols: dict[Atom | None, int] = {}
         self._leads: dict[str, tuple[int, ...]] = {}
@@ -125,7 +143,10 @@ class _Interpreter:
         if op.name == "arith.bitcast":
             operands = (operands[0].astype(op.operands[0].element.dtype),)
         evaluate: Callable[..., Any] = _PRIMITIVES.get(op.name, definition.evaluate)
-        return evaluate(*operands, *stated)
+        result, element = evaluate(*operands, *stated), op.result.element
+        if self._rounding and element.kind in "fc" and not op.name.endswith(_ONLY_CHOOSE):
+            return self._rounding(np.asarray(result), element.dtype)
+        return result
 
     def _view(self, op: hlo.View, source: Array) -> Any:
         places = self._places(op.operands[0], op.index, op.result.shaped.shape)

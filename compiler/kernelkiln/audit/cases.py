@@ -32,7 +32,7 @@ _SHAPES = (
     ((), (20011, 2, 1)),
     ((20011,), (2, 1)),
 )
-_MOST_ELEMENTS = 1 << 17
+_MOST_ELEMENTS, _MOST_MODEST_ELEMENTS = 1 << 17, 1 << 11
 _MOST_COMBINATIONS = 4096
 
 _VIEWS: dict[str, Callable[[Array], Array]] = {
@@ -54,7 +54,17 @@ class Case:
 
 
 class Cases:
-    def __init__(self, parameters: Sequence[Json], domain: Mapping[str, Range], options: Json):
+    def __init__(
+        self,
+        parameters: Sequence[Json],
+        domain: Mapping[str, Range],
+        options: Json,
+        *,
+        is_modest: bool = False,
+    ) -> None:
+        """Modest cases are small, and give all the named extents one length."""
+        self._is_modest = is_modest
+        self._most_elements = _MOST_MODEST_ELEMENTS if is_modest else _MOST_ELEMENTS
         self._parameters, self._domain = parameters, domain
         # These options give up denormals, and the first also the order that avoids an overflow.
         self._is_tame = bool(options.get("fast_math") or options.get("enable_ftz"))
@@ -63,15 +73,18 @@ class Cases:
         self._extents = [axis for axis in dict.fromkeys(axes) if _is_named(axis)]
 
     def __iter__(self) -> Iterator[Case]:
-        views, seen = itertools.cycle(_VIEWS), []
+        views = itertools.cycle(_VIEWS)
+        seen: list[object] = []
         for lead, lengths in _SHAPES:
             shapes = self._shapes(lead, lengths)
-            if shapes in seen or max(map(prod, shapes), default=0) > _MOST_ELEMENTS:
+            if shapes in seen or (seen and self._is_too_big(shapes)):
                 continue
             seen.append(shapes)
             yield Case("ordinary values", self._each(self._ordinary, shapes))
             yield _viewed(next(views), self._each(self._ordinary, shapes))
         shapes = self._shapes((3, 4), (19, 5, 3))
+        if self._is_too_big(shapes):
+            shapes = self._shapes((3, 4), (2,))
         for view in _VIEWS:
             yield _viewed(view, self._each(self._spread, shapes))
         yield Case("some special values", self._each(self._sprinkled, shapes))
@@ -79,8 +92,13 @@ class Cases:
         yield from self._broadcast(shapes)
         yield from self._special_combinations()
 
+    def _is_too_big(self, shapes: Sequence[tuple[int, ...]]) -> bool:
+        return max(map(prod, shapes), default=0) > self._most_elements
+
     def _shapes(self, lead: tuple[int, ...], lengths: Sequence[int]) -> list[tuple[int, ...]]:
-        named = dict(zip(self._extents, itertools.cycle(lengths)))
+        named = dict(
+            zip(self._extents, itertools.cycle(lengths[:1] if self._is_modest else lengths))
+        )
         parts = {"...": lead} | {name: (length,) for name, length in named.items()}
         return [
             sum((parts.get(axis, (axis,)) for axis in parameter["shape"] or ()), ())
@@ -144,7 +162,7 @@ class Cases:
         count = min(prod(map(len, specials)), _MOST_COMBINATIONS)
         lengths = [1] if has_lead else [count] + [1] * len(self._extents)
         shapes = self._shapes((count,), lengths)
-        if max(map(prod, shapes), default=0) > _MOST_ELEMENTS:
+        if self._is_too_big(shapes):
             return
         picks = np.indices(list(map(len, specials))) if count < _MOST_COMBINATIONS else None
         for round_ in range(1 if all(count in shape for shape in shapes) else 8):

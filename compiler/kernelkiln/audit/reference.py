@@ -7,10 +7,15 @@ the last place of the kernel's own type. So a cancellation that the spec itself 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ml_dtypes
 import numpy as np
+
+from kernelkiln.dialects import builtin
+from kernelkiln.interpreter import interpret
 
 Array = np.ndarray[Any, Any]
 
@@ -37,14 +42,52 @@ def last_place(values: Array, dtype: np.dtype[Any]) -> Array:
     return np.asarray(np.ldexp(np.ones_like(sizes), exponents - 1 - info.nmant))
 
 
-def run_widened(
-    function: Callable[..., Any], arguments: Sequence[Array], rng: np.random.Generator | None
-) -> Any:
-    """With `rng`, the results are disturbed."""
-    own = sorted((a.dtype for a in arguments if is_inexact(a.dtype)), key=lambda d: -d.itemsize)
-    stands_for = {np.finfo(_WIDER[dtype.name]).dtype: float_limits(dtype).dtype for dtype in own}
-    array_type = type("Widened", (_Widened,), {"stands_for": stands_for, "rng": rng})
-    return function(*(widest(argument).view(array_type) for argument in arguments))
+def _moved(values: Array, own: np.dtype[Any], rng: np.random.Generator, units: float = 1) -> Array:
+    turns = np.exp(2j * np.pi * rng.random(values.shape))
+    direction = turns if values.dtype.kind == "c" else np.sign(turns.real)
+    moved = values + units * last_place(values, own) * direction * rng.uniform(0.5, 1, values.shape)
+    return np.where(np.isfinite(values), moved, values).astype(values.dtype)
+
+
+def _moved_unless_exact(values: Array, own: np.dtype[Any], rng: np.random.Generator) -> Array:
+    """Only a wider type can tell whether a value is exact in `own`."""
+    real = float_limits(own).dtype
+    is_wider = real != float_limits(values.dtype).dtype
+    is_exact = (values.real.astype(real) == values.real) & (values.imag.astype(real) == values.imag)
+    return np.where(is_exact & is_wider, values, _moved(values, own, rng))
+
+
+@dataclass(frozen=True)
+class PythonReference:
+    function: Callable[..., Any]
+
+    def run(self, arguments: Sequence[Array]) -> Any:
+        return self.function(*(argument.copy() for argument in arguments))
+
+    def run_widened(self, arguments: Sequence[Array], rng: np.random.Generator | None) -> Any:
+        """With `rng`, the results are disturbed."""
+        own = sorted((a.dtype for a in arguments if is_inexact(a.dtype)), key=lambda d: -d.itemsize)
+        stands_for = {np.finfo(_WIDER[d.name]).dtype: float_limits(d).dtype for d in own}
+        array_type = type("Widened", (_Widened,), {"stands_for": stands_for, "rng": rng})
+        return self.function(*(widest(argument).view(array_type) for argument in arguments))
+
+
+@dataclass(frozen=True)
+class InterpretedReference:
+    """For a spec that NumPy cannot run. It widens to f64 at most."""
+
+    function: builtin.Func
+
+    def run(self, arguments: Sequence[Array]) -> Any:
+        return interpret(self.function, arguments)
+
+    def run_widened(self, arguments: Sequence[Array], rng: np.random.Generator | None) -> Any:
+        if rng is None:
+            return interpret(self.function, arguments, widen=True)
+        # A matrix product is one step, so only its operands can show its noise.
+        moved = [_moved(widest(a), a.dtype, rng) if is_inexact(a.dtype) else a for a in arguments]
+        rounding = partial(_moved_unless_exact, rng=rng)
+        return interpret(self.function, moved, widen=True, rounding=rounding)
 
 
 class _Widened(np.ndarray[Any, Any]):
@@ -95,23 +138,14 @@ class _Widened(np.ndarray[Any, Any]):
     def _rounded(self, result: Any) -> Any:
         if self.rng is None or not _holds_floats(result):
             return result
-        own = self._own_type(result)
-        is_exact = (result.real.astype(own) == result.real) & (
-            result.imag.astype(own) == result.imag
-        )
-        is_known = own != float_limits(result.dtype).dtype
-        return np.where(is_exact & is_known, result, self._disturbed(result))
+        return _moved_unless_exact(np.asarray(result), self._own_type(result), self.rng)
 
     def _disturbed(self, values: Any, in_sequence: bool = False) -> Any:
         """Terms that are added one after another gather more error than a pairwise sum's."""
         if self.rng is None or not _holds_floats(values):
             return values
-        step = last_place(values, self._own_type(values))
-        step = step * max(values.shape, default=1) ** 0.5 if in_sequence else step
-        turns = np.exp(2j * np.pi * self.rng.random(values.shape))
-        direction = turns if values.dtype.kind == "c" else np.sign(turns.real)
-        moved = values + step * direction * self.rng.uniform(0.5, 1, values.shape)
-        return np.where(np.isfinite(values), moved, values).astype(values.dtype)
+        units = max(values.shape, default=1) ** 0.5 if in_sequence else 1
+        return _moved(values, self._own_type(values), self.rng, units)
 
     def _own_type(self, values: Array) -> np.dtype[Any]:
         real: np.dtype[Any] = float_limits(values.dtype).dtype

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.audit.cases import Array, Case
-from kernelkiln.audit.reference import float_limits, is_inexact, last_place, run_widened, widest
+from kernelkiln.audit.reference import (
+    InterpretedReference,
+    PythonReference,
+    float_limits,
+    is_inexact,
+    last_place,
+    widest,
+)
 
 # Disturbed runs: enough to judge the noise at all, and so many that no right result is unlucky.
 _FEWEST_RUNS, _MOST_RUNS = 4, 24
@@ -28,7 +35,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Verifier:
-    spec: Callable[..., Any]
+    reference: PythonReference | InterpretedReference
     built: Callable[..., Any]
     tolerance: float
     flushes_denormals: bool
@@ -38,7 +45,7 @@ class Verifier:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             for case in cases:
                 try:
-                    in_numpy = _results(self.spec(*(a.copy() for a in case.arguments)))
+                    in_numpy = _results(self.reference.run(case.arguments))
                 except Exception as fault:  # Such as the greatest of nothing, or a bad index.
                     outcome.refused = f"{type(fault).__name__}: {fault}"
                     continue
@@ -63,9 +70,8 @@ class Verifier:
         rng = np.random.default_rng(0)
         for runs in range(_MOST_RUNS + 1):
             error, where = max(comparison.worst(self.tolerance) for comparison in comparisons)
-            if error <= min(1, self.tolerance) or (
-                runs >= _FEWEST_RUNS and error <= self.tolerance
-            ):
+            # More runs can only lower the figure, and matter only while it is near the limit.
+            if error <= min(1 if runs < _FEWEST_RUNS else np.inf, self.tolerance / 2):
                 break
             for comparison, result in zip(comparisons, self._widened(arguments, rng), strict=False):
                 comparison.allow(result)
@@ -73,7 +79,7 @@ class Verifier:
 
     def _widened(self, arguments: Sequence[Array], rng: np.random.Generator | None) -> list[Array]:
         try:
-            return _results(run_widened(self.spec, arguments, rng))
+            return _results(self.reference.run_widened(arguments, rng))
         except Exception:  # It works on its types' bits, say. NumPy's own result must then do.
             return []
 

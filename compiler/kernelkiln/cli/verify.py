@@ -18,10 +18,13 @@ from typing import Any
 
 from kernelkiln.audit.cases import Cases
 from kernelkiln.audit.manifest import Built, Json
+from kernelkiln.audit.reference import InterpretedReference, PythonReference
 from kernelkiln.audit.verification import Verifier
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.frontend.spec import Kernel, variants_of
+from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
+from kernelkiln.frontend.trace import trace
+from kernelkiln.ir.core import Region, building
 from kernelkiln.loader import load
 
 
@@ -52,7 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
                     raise CompileError(f"{built.name} has no kernel {name}", note="build it again")
                 call = partial(getattr(library, name), device=arguments.device)
                 try:
-                    verdicts += _verify(spec, described.pop(name), call, arguments.only)
+                    verdicts += _verify(
+                        spec, described.pop(name), call, arguments.only, path.suffix != ".py"
+                    )
                 except (RuntimeError, MemoryError) as fault:  # Of the device, or of a first call.
                     raise CompileError(f"cannot run {name}: {fault}") from None
     if not verdicts:
@@ -62,15 +67,20 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if all(verdicts) else 1
 
 
-def _verify(spec: Kernel, kernel: Json, call: Any, only: list[str]) -> Iterator[bool]:
-    accuracy = next(variants_of(kernel["name"], spec)).declaration.accuracy
-    options = kernel["options"]
-    verifier = Verifier(spec, call, accuracy.tolerance, bool(options.get("enable_ftz")))
+def _verify(
+    spec: Kernel, kernel: Json, call: Any, only: list[str], is_interpreted: bool
+) -> Iterator[bool]:
+    first, options = next(variants_of(kernel["name"], spec)), kernel["options"]
+    accuracy = first.declaration.accuracy
+    reference = _interpreted(first) if is_interpreted else PythonReference(spec)
+    verifier = Verifier(reference, call, accuracy.tolerance, bool(options.get("enable_ftz")))
     for variant in kernel["variants"]:
         if only and not {kernel["name"], variant["name"]} & set(only):
             continue
         domain = accuracy.ranges([parameter["name"] for parameter in variant["parameters"]])
-        outcome = verifier.run(Cases(variant["parameters"], domain, options))
+        outcome = verifier.run(
+            Cases(variant["parameters"], domain, options, is_modest=is_interpreted)
+        )
         passed = outcome.cases > 0 and outcome.worst_error <= accuracy.tolerance
         print(
             f"{'ok' if passed else 'FAIL':4}  {variant['name']:32} worst error"
@@ -81,3 +91,9 @@ def _verify(spec: Kernel, kernel: Json, call: Any, only: list[str]) -> Iterator[
         if not passed:
             print(f"        {outcome.where or f'the spec refuses every case: {outcome.refused}'}")
         yield passed
+
+
+def _interpreted(variant: Variant) -> InterpretedReference:
+    """A StableHLO kernel has only one variant."""
+    with building(Region(), variant.declaration.location):
+        return InterpretedReference(trace(variant))
