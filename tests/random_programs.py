@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-import kernelkiln as kk
-
 TYPES = {"f32": "float32", "f64": "float64", "i8": "int8", "i16": "int16", "i32": "int32",
          "i64": "int64", "u8": "uint8", "u16": "uint16", "u32": "uint32", "u64": "uint64",
          "bool": "bool"}  # fmt: skip
@@ -47,10 +45,23 @@ class Program:
     source: str
 
 
+PRELUDE = """\
+import numpy as np
+import kernelkiln as kk
+
+def assigned(x, to, source):
+    y = x.copy()
+    y[to] = y[source]
+    return y
+
+"""
+
+
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.terms, self.lines, self.scope = [], [], {"np": np, "kk": kk}
+        self.terms, self.lines, self.scope = [], [], {}
+        exec(PRELUDE, self.scope)
 
     def parameter(self, shape, type_name):
         sizes = [2 if axis == "..." or isinstance(axis, str) else axis for axis in shape or ()]
@@ -87,6 +98,8 @@ class Writer:
             "np.isnan({})",
             "np.ceil({} * 0.7)", "np.rint({} * 1.5)", "{} * 0.3", "{} + 1", "{} > 1", "{} ** 2",
             "np.clip({}, 0, 2)", "{}.astype(np.float32)", "{}.astype(np.float64)", "({} != 0)",
+            "({} * 0.3).astype(np.float16).astype(np.float32)",
+            "np.conj({} + np.complex64(2j)).real",
         ])  # fmt: skip
         if x.kind != "f" and self.random.random() < 0.3:
             form = f"{{}}.astype(np.{self.random.choice(list(TYPES.values()))})"
@@ -132,6 +145,31 @@ class Writer:
         if choices:
             form, shape = self.random.choice(choices)
             self.add(form.format(x.name), shape, whole=x.whole, slack=x.slack)
+
+    def movement(self):
+        """Along the last axis, and back to the same shape."""
+        x = self.pick(exact=True)
+        forms = [
+            "np.roll({0}, 2, -1)",
+            "np.pad({0}, {{-1: (2, 0)}})[..., :-2]",
+            "np.concatenate([{0}[..., :1], {0}[..., ::-1], {0}[..., 1:]], -1)[..., :{0}.shape[-1]]",
+            "np.stack([{0}, {0}[..., ::-1]], -1)[..., 1]",
+            "(np.sort({0}, -1) + 0)",
+            "np.take_along_axis({0}, np.argsort({0}, -1, kind='stable'), -1)",
+            "assigned({0}, np.s_[..., 1:], np.s_[..., :-1])",
+            "assigned({0}, np.s_[..., ::-1], np.s_[...])",
+        ] + ["(np.cumsum({0}, -1) + 0)"] * (x.kind != "f" or (x.whole or np.inf) <= 32)
+        if x.shape and x.shape[-1] != "...":
+            self.add(self.random.choice(forms).format(x.name), x.shape)
+
+    def control(self):
+        x, y = self.pick(exact=True), self.pick(exact=True)
+        forms = [
+            "kk.cond(({1} > 0).any(), lambda v: v * v, lambda v: v, {0})",
+            "kk.fori_loop(0, 3, lambda i, s: (s[1], s[0] + s[1]), ({0}, {0} * {0}))[0]",
+            "kk.while_loop(lambda s: s[0] < 2, lambda s: (s[0] + 1, s[1] + {0}), (0, {0}))[1]",
+        ]
+        self.add(self.random.choice(forms).format(x.name, y.name), x.shape)
 
     def reduction(self):
         x = self.pick()
@@ -183,7 +221,8 @@ def program(seed):
     ]
     for shape, type_name in parameters:
         writer.parameter(shape, type_name)
-    moves = [writer.unary, writer.transcendental, writer.view, *[writer.continuous] * 2,
+    moves = [writer.unary, writer.transcendental, writer.view, writer.movement, writer.control,
+             *[writer.continuous] * 2,
              *[writer.binary] * 4, *[writer.reduction] * 2]  # fmt: skip
     wanted = chance.randint(3, 14)
     while len(writer.lines) < wanted:
@@ -207,7 +246,7 @@ def program(seed):
 
 
 def spec_text(programs):
-    return "import numpy as np\nimport kernelkiln as kk\n\n" + "\n".join(p.source for p in programs)
+    return PRELUDE + "\n".join(p.source for p in programs)
 
 
 def arguments(program, rng, most_elements):
