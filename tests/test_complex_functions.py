@@ -2,12 +2,14 @@
 
 import itertools
 import sysconfig
+from fractions import Fraction
 from pathlib import Path
 
+import mpmath as mp
 import numpy as np
 import pytest
 from tools import complex_accuracy
-from tools.complex_accuracy import EXACT, cases, errors, run
+from tools.complex_accuracy import EXACT, cases, errors, exact_results, run
 
 import kernelkiln as kk
 import support
@@ -55,6 +57,20 @@ def test_a_function_is_within_3_ulp_of_mpmath(lib, name, dtype):
     operands, exact = cases(name, dtype, 301)
     found = errors(name, run(lib, name, *operands), exact)
     assert found.max() <= 3, [operand[found.argmax()] for operand in operands]
+
+
+@each_type
+def test_exp2_keeps_its_digits_at_huge_angles_and_next_to_quarter_turns(lib, dtype):
+    limits = np.finfo(dtype)
+    with mp.workprec(1300):
+        quarter = Fraction(int(mp.ldexp(mp.pi / mp.log(4), 1250)), 2**1250)
+    # Of all the floats n * 2^k, these lie nearest to a multiple of a quarter turn.
+    angles = [
+        (Fraction(2) ** k / quarter).limit_denominator(2 ** (limits.nmant + 1)).denominator * 2.0**k
+        for k in [*range(-limits.nmant, 9, 3), 70, limits.maxexp - limits.nmant - 2]
+    ]
+    z = kk.complex(0.5, np.array([*angles, -limits.max, -(2.0**40)])).astype(dtype)
+    assert errors("exp2", run(lib, "exp2", z), exact_results("exp2", z)).max() <= 3
 
 
 @pytest.mark.parametrize(("dtype", "bound"), [(np.complex64, 1), (np.complex128, 40)])

@@ -30,8 +30,6 @@ EXACT: dict[str, Callable[..., Any]] = {
     "arctanh": mp.atanh, "power": lambda z, w: mp.exp(w * mp.log(z)),
 }  # fmt: skip
 IN_NORM = ("multiply", "divide", "expm1", "power")
-EXP2_REACH = 2.0**40
-"""Of the imaginary part. Its product with ln 2 is known to 106 bits."""
 
 _SATURATED = 3000
 """Exponentials overflow or vanish long before this, and mpmath would take very long beyond it."""
@@ -85,10 +83,11 @@ def cases(name: str, dtype: Any, count: int) -> tuple[list[Array], Array]:
         operands = list(kk.complex(*rng.uniform(-4, 4, (2, 2, count))).astype(dtype))
     else:
         operands = [samples(rng, dtype, count) for _ in range(getattr(np, name).nin)]
-    z = operands[0]
-    if name == "exp2":
-        z.imag = np.where(abs(z.imag) < EXP2_REACH, z.imag, 1)
-    return operands, np.array([_exact(name, *each) for each in zip(*operands, strict=True)])
+    return operands, exact_results(name, *operands)
+
+
+def exact_results(name: str, *operands: Array) -> Array:
+    return np.array([_exact(name, *each) for each in zip(*operands, strict=True)])
 
 
 def _exact(name: str, *operands: Any) -> Any:

@@ -40,20 +40,21 @@ def in_parts(value: Real, *widths: int) -> Iterator[float]:
         value -= part
 
 
-def digits_of_two_over_pi(type_: str) -> list[float]:
+def digits_of_quarter_turns(type_: str, radians: Real) -> list[float]:
     """Each is a fraction, and counts 2^DIGIT_BITS times less than the one before it."""
     limits = np.finfo(TYPES[type_])
     needed = limits.maxexp + CLOSEST_TO_QUARTER_TURN[type_] + limits.nmant + 5
     with mp.workprec(2 * needed):
         ends = range(DIGIT_BITS, needed + DIGIT_BITS, DIGIT_BITS)
-        return [int(mp.ldexp(2 / mp.pi, end)) % 2**DIGIT_BITS / 2**DIGIT_BITS for end in ends]
+        quarters = radians * 2 / mp.pi
+        return [int(mp.ldexp(quarters, end)) % 2**DIGIT_BITS / 2**DIGIT_BITS for end in ends]
 
 
 def constants(type_: str) -> dict[str, Iterable[float]]:
     whole = np.finfo(TYPES[type_]).nmant + 1
     return {
         "HALF_PI": in_parts(mp.pi / 2, whole, whole, whole),
-        "TWO_OVER_PI_DIGITS": digits_of_two_over_pi(type_),
+        "TWO_OVER_PI_DIGITS": digits_of_quarter_turns(type_, 1),
         "LOG2_E": in_parts(1 / mp.log(2), whole // 2, whole),
         "LOG10_E": in_parts(1 / mp.log(10), whole // 2, whole),
         "LOG10_2": in_parts(mp.log10(2), whole // 2, whole),
@@ -79,6 +80,8 @@ def main() -> None:
     for type_ in TYPES:
         for name, parts in constants(type_).items():
             tables[name] += entry(type_, parts)
+    # Both complex types compute `exp2` in f64.
+    tables["LN4_OVER_PI_DIGITS"] = entry("F64", digits_of_quarter_turns("F64", mp.ln2))
     text = "".join(f"\n{name} = {{\n{body}}}  # fmt: skip\n" for name, body in tables.items())
     OUTPUT.write_text(f"{HEADER}DIGIT_BITS = {DIGIT_BITS}\n{text}")
 

@@ -13,7 +13,7 @@ from kernelkiln.dialects.num import Num, Operand, fma, larger, select, smaller
 from kernelkiln.mathlib.complex_numbers import Complex, is_finite, is_infinite, is_nan
 from kernelkiln.mathlib.complex_precision import LN2, PAIRED, Precision, Wide, either, in_f64, ldexp
 from kernelkiln.mathlib.floats import copysign, format_of, horner
-from kernelkiln.mathlib.quadrants import reduce_radians
+from kernelkiln.mathlib.quadrants import Angle, reduce_radians, reduce_times_ln2
 
 _FAR = 2400.0
 """e or 2 to this power overflows, even times the smallest denormal."""
@@ -26,7 +26,12 @@ _COSINE_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in range(2, 10))
 
 def _direction(y: Num, wide: Precision) -> tuple[Wide, Wide]:
     """The sine and cosine. Their errors would be most of a result's, so they are kept wide."""
-    quadrant, r, low = reduce_radians(abs(y))
+    return _direction_of(reduce_radians(abs(y)), y, wide)
+
+
+def _direction_of(angle: Angle, y: Num, wide: Precision) -> tuple[Wide, Wide]:
+    """Of the angle with the sign of `y`."""
+    quadrant, r, low = angle
     square = wide(r).square()
     z = square.high
     sine = wide(r) + fma(r * z, horner(z, _SINE_SERIES), fma(-0.5 * z, low, low))
@@ -85,12 +90,11 @@ def exp(z: Complex, wide: Precision) -> Complex:
 def exp2(z: Complex, wide: Precision) -> Complex:
     # A denormal angle would lose digits that a huge modulus brings back into view.
     lift = select(abs(z.im) < 2.0**-900, z.im.like(_HEADROOM), 0)
-    # Even c64 needs the low part, which is a whole radian once y is 2^53.
-    turn = PAIRED(LN2) * ldexp(z.im, lift)
-    rest = z.im.like(0) if turn.low is None else select(is_finite(turn.low), turn.low, 0)
-    (sine, cosine), (rest_sine, rest_cosine) = _direction(turn.high, wide), _direction(rest, wide)
+    size = ldexp(abs(z.im), lift)
+    radians = PAIRED(LN2) * size
+    assert radians.low is not None
+    sine, cosine = _direction_of(reduce_times_ln2(size, (radians.high, radians.low)), z.im, wide)
     growth = _grow(wide(LN2) * _limited(z.re))
-    sine, cosine = sine * rest_cosine + cosine * rest_sine, cosine * rest_cosine - sine * rest_sine
     return _polar(z, growth, sine, cosine, lift)
 
 

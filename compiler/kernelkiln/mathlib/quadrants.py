@@ -5,6 +5,7 @@ An f64 can lie within 2^-61 of a multiple of π/2, so this needs far more bits o
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernelkiln.dialects import scf
@@ -30,15 +31,20 @@ class Angle(NamedTuple):
 
 def reduce_radians(a: Num) -> Angle:
     """For an angle that is not negative. Infinity gives NaN."""
-    shift = format_of(a).rounding_shift
-    first, second, third = coefficients.HALF_PI[a.element]
-    shifted = fma(a, 1 / (first + second), shift)
-    k = shifted - shift
-    product, product_low = two_product(k, -second)
-    high, low = ordered_two_sum(residual(a, k, first), product)
-    usual = bits(shifted), high, low + fma(k, -third, product_low)
+    usual = _by_three_parts(a)
     is_huge = a >= _THREE_PARTS_SUFFICE[a.element]
-    return Angle(*scf.choose(is_huge, lambda: _reduce_huge(a), lambda: usual, rare=True))
+    digits = coefficients.TWO_OVER_PI_DIGITS[a.element]
+    return Angle(*scf.choose(is_huge, lambda: _by_digits(a, digits), lambda: usual, rare=True))
+
+
+def reduce_times_ln2(a: Num, radians: Pair) -> Angle:
+    """The angle a ln 2, for an f64 that is not negative. `radians` is that product, to 106 bits."""
+    quadrant, high, low = _by_three_parts(radians[0])
+    usual = Angle(quadrant, *two_sum(high, low + radians[1]))
+    # Once about half of those bits have cancelled, the rest no longer fill a float.
+    lacks_bits = (a >= _THREE_PARTS_SUFFICE[F64]) | (abs(usual.high) < a * 2.0**-48)
+    digits = coefficients.LN4_OVER_PI_DIGITS[F64]
+    return Angle(*scf.choose(lacks_bits, lambda: _by_digits(a, digits), lambda: usual, rare=True))
 
 
 def reduce_half_turns(x: Num) -> Angle:
@@ -48,12 +54,22 @@ def reduce_half_turns(x: Num) -> Angle:
     return Angle(_low_bits(k), *_in_radians(quarters - k, x.like(0)))
 
 
-def _reduce_huge(a: Num) -> Angle:
-    """Payne and Hanek's method, in f64: multiply by 2/π a digit at a time, and drop whole turns.
+def _by_three_parts(a: Num) -> Angle:
+    shift = format_of(a).rounding_shift
+    first, second, third = coefficients.HALF_PI[a.element]
+    shifted = fma(a, 1 / (first + second), shift)
+    k = shifted - shift
+    product, product_low = two_product(k, -second)
+    high, low = ordered_two_sum(residual(a, k, first), product)
+    return Angle(bits(shifted), high, low + fma(k, -third, product_low))
 
-    Every product is exact. All lanes go through all the digits, so none needs a table of its own.
+
+def _by_digits(a: Num, digits: Sequence[float]) -> Angle:
+    """Payne and Hanek's method, in f64: multiply a digit at a time, and drop whole turns.
+
+    The digits are those of the quarter turns in one unit of `a`, such as 2/π. Every product is
+    exact. All lanes go through all the digits, so none needs a table of its own.
     """
-    digits = coefficients.TWO_OVER_PI_DIGITS[a.element]
     wide = a.to(F64)
     parts = [wide] if a.element is F32 else [upper_half(wide), wide - upper_half(wide)]
 
