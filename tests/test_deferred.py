@@ -46,6 +46,11 @@ def tenth(x):
     return x / 10
 
 
+@kk.kernel("f64[n, n], i64[k], i64", jit=True)
+def rows_of_a_power(matrix, rows, exponent):
+    return kk.fori_loop(1, exponent, lambda _, power: power @ matrix, matrix)[rows]
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELKILN_CACHE_DIR", str(tmp_path / "cache"))
@@ -117,6 +122,13 @@ def test_deferred_variants_give_what_numpy_gives(lib, rng):
     a = np.arange(1.0, 7.0)
     lib.subtract(a[:-1], 10.0, out=a[1:])
     assert_same(a, [1.0, -9, -8, -7, -6, -5])
+
+
+def test_deferred_code_can_loop_multiply_matrices_and_refuse_an_index():
+    lib, matrix = fresh(), np.arange(9.0).reshape(3, 3)
+    assert_same(lib.rows_of_a_power(matrix, [2, -3], 3), (matrix @ matrix @ matrix)[[2, 0]])
+    with pytest.raises(IndexError):
+        lib.rows_of_a_power(matrix, [3], 1)
 
 
 def test_only_the_listed_types_wait_and_each_compiles_once_for_the_level_in_use(compilations):
