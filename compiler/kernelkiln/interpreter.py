@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.dialects import arith, builtin, hlo, mem, scf, shape
+from kernelkiln.dialects import arith, builtin, hlo, matmul, mem, scf, shape
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import FUNCTIONS, Atom, Call, Extent, Lead, Shape
 from kernelkiln.ir.types import Shaped
@@ -247,6 +247,7 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     hlo.Procedure: _Interpreter._procedure,
     hlo.Extract: lambda self, op, x: x,
     hlo.CheckIndex: _Interpreter._check_index,
+    matmul.OfTensors: lambda self, op, a, b: a @ b,
     mem.Gather: _Interpreter._gather,
     mem.Read: _Interpreter._read,
     mem.Write: _Interpreter._write,

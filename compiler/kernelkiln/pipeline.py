@@ -13,6 +13,7 @@ from kernelkiln.passes.emit_c_interface import emit_c_interface
 from kernelkiln.passes.expand_math import expand_math
 from kernelkiln.passes.forward_jit import forward_jit
 from kernelkiln.passes.fuse import fuse_ops
+from kernelkiln.passes.fuse_epilogues import fuse_epilogues
 from kernelkiln.passes.gpu_to_nvvm import gpu_to_nvvm
 from kernelkiln.passes.gpu_to_rocdl import gpu_to_rocdl
 from kernelkiln.passes.legalize_to_cpu import legalize_to_cpu
@@ -70,6 +71,8 @@ STAGES = (
     }, f"fuse {_UNFUSED} mem scf shape {_JIT}"),
     Stage("sequence", {
         "sequence": sequence,
+        # Before buffers are reused: an epilogue writes while the factors are still being read.
+        "fuse-epilogues": fuse_epilogues,
         "plan-buffers": plan_buffers,
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.

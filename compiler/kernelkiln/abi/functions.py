@@ -109,10 +109,8 @@ _RUNTIME = (
     _action("run_tiles", "void",
             "const kk_kernel *kernel, const kk_nest *nest, const int64_t *scalars",
             "Runs a CPU kernel.", ("cpu",)),
-    *(_action(f"matmul_{element}", "void",
-              "const kk_matmul_kernel *kernels, const kk_nest *batch, const kk_matmul_shape *shape",
-              "c = a @ b at each point of a nest over the three. `kernels` is by CPU level.",
-              ("cpu",))
+    *(_action(f"matmul_{element}", "void", "const kk_matmul *work, const kk_nest *batch",
+              "Multiplies matrices at each point of a nest over their batch axes.", ("cpu",))
       for element in ("f32", "f64")),
     _query("nest_rank", "int64_t", "const kk_nest *nest, int64_t group",
            "How many axes a group has left. Axis 0 is the innermost."),

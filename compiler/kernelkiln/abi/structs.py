@@ -197,12 +197,16 @@ KERNEL = Struct(
     cost="int64_t: simple instructions for one element",
     tile_size="int64_t: the user's choice of elements in a tile, or 0",
 )
-MATMUL_SHAPE = Struct(
-    "kk_matmul_shape",
-    "Of c[m, n] = a[m, depth] @ b[depth, n]. A pitch is the bytes to the next row, a step to the "
-    "next column.",
-    **dict.fromkeys(("m", "n", "depth"), "int64_t"),
-    **{f"{matrix}_{stride}": "int64_t" for matrix in "abc" for stride in ("pitch", "step")},
+MATMUL = Struct(
+    "kk_matmul",
+    "c[m, n] = a[m, depth] @ b[depth, n]. Its arrays are a, b, c, and then the epilogue's.",
+    kernels="const kk_matmul_kernel *: by CPU level",
+    m="int64_t",
+    n="int64_t",
+    depth="int64_t",
+    strides="const int64_t *: for each array, the bytes to the next row and to the next column",
+    epilogue="const kk_kernel *: null, or an elementwise kernel to run on each finished part",
+    scalars="const int64_t *: the epilogue's",
 )
 MATMUL_BLOCK = Struct(
     "kk_matmul_block",
@@ -245,12 +249,12 @@ GPU_MODULE = Struct(
 STRUCTS = (
     BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
     KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
-    RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL_SHAPE, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
+    RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
 )  # fmt: skip
 
 _SHARED_WITH_PROGRAMS = (
     BUFFER, NEST_OPERAND, TILE_OPERAND, TILE, KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
-    MATMUL_SHAPE, MATMUL_BLOCK, MATMUL_KERNEL,
+    MATMUL, MATMUL_BLOCK, MATMUL_KERNEL,
 )  # fmt: skip
 RUNTIME_VERSION = zlib.crc32(
     repr([VERSION, MAX_RANK, *(list(struct.fields) for struct in _SHARED_WITH_PROGRAMS)]).encode()

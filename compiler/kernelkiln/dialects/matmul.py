@@ -1,4 +1,4 @@
-"""The matrix product, at each level. It is never fused, and finds its operands in memory."""
+"""The matrix product, at each level. It finds its operands in memory."""
 
 from __future__ import annotations
 
@@ -27,9 +27,14 @@ class OfTensors(Op, name="hlo.matmul"):
 
 
 class OfBuffers(Op, name="seq.matmul"):
-    """Writes the product of its first two operands to the third, which overlaps neither."""
+    """Writes the product of its first two operands to the third, which overlaps neither.
 
-    arity = (3, 0, 0)
+    Its region may hold one elementwise dispatch over the product's shape: the epilogue. That may
+    run on any part of the product as soon as the part is done.
+    """
+
+    terminator = "scf.yield"
+    arity = (3, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -43,12 +48,17 @@ class Strides:
 
 
 class OfNest(Op, name="seq.matmul_nest"):
-    """Operands: a nest over the batch axes, m, n, the depth, and each matrix's two strides."""
+    """Operands: a nest over the batch axes, m, n, the depth, and two strides of each array.
 
-    arity = (10, 0, 0)
+    The arrays are the factors, the product, and then those of the epilogue.
+    """
+
+    terminator = "scf.yield"
+    arity = (None, 0, 1)
     type = Attribute[str]()
 
     def verify(self) -> None:
+        self.require(len(self.operands) >= 10, "needs the strides of three matrices")
         self.require(self.type in (each.name for each in ELEMENTS), "needs the type f32 or f64")
 
     @property
@@ -65,4 +75,6 @@ class OfNest(Op, name="seq.matmul_nest"):
 
     @property
     def strides(self) -> list[Strides]:
-        return [Strides(*nums(self.operands[at : at + 2])) for at in (4, 6, 8)]
+        return [
+            Strides(*nums(self.operands[at : at + 2])) for at in range(4, len(self.operands), 2)
+        ]

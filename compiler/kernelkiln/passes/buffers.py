@@ -26,6 +26,12 @@ def view(buffer: Value, space: Shape, index: Shape) -> Value:
     return seq.View.build([buffer], [MemRef(space, buffer.element)], index=index).result
 
 
+def with_units(buffer: Value, shape: Shape) -> Value:
+    """A view that adds the axes of `shape` whose extent is 1."""
+    axes = zip(identity(shape), shape, strict=True)
+    return view(buffer, shape, tuple(axis for axis, extent in axes if not extent.is_unit))
+
+
 def copy(source: Value, destination: Value) -> None:
     """A dispatch like any other, so that it takes any strides on any device."""
     body = Region([source.element])

@@ -11,7 +11,8 @@ The matrix products of one type share a table of micro-kernels, one for each ISA
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import asdict
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -31,33 +32,59 @@ _SERIAL_COST = 1000
 
 
 def legalize_to_cpu(module: builtin.Module) -> None:
-    kernels, numbers = Region(), count()
+    lowering = _Lowering(module)
+    for function in module.functions:
+        if function.device == "cpu":
+            lowering.run(function)
+    module.region.ops += lowering.kernels.ops
 
-    @cache
-    def micro_kernels(element: Scalar) -> str:
-        name = f"matmul.{element.name}"
-        with building(kernels):
-            ptr.Global.build(sym_name=name, words=_matmul_table(module, element, name))
-        return name
 
-    def multiply(op: matmul.OfNest) -> list[Value]:
-        table, shape = ptr.address_of_symbol(micro_kernels(op.element)), nums(op.operands[1:])
-        seqll.MATMULS[op.type].run(table, op.nest, ptr.pack(shape))
+class _Lowering:
+    def __init__(self, module: builtin.Module) -> None:
+        self.kernels = Region()
+        self._module, self._numbers, self._prefix = module, count(), ""
+        self._multiplied: set[Scalar] = set()
+
+    def run(self, function: builtin.Func) -> None:
+        self._prefix = function.sym_name
+        convert_partially(function, {seq.DispatchNest: self._dispatch, matmul.OfNest: self._matmul})
+
+    def _kernel(self, op: seq.DispatchNest) -> tuple[Num, Num]:
+        """The addresses of its table and of its scalars."""
+        name = f"{self._prefix}.kernel{next(self._numbers)}"
+        with building(self.kernels):
+            ptr.Global.build(sym_name=name, words=_Kernel(self._module, op, name).table())
+        scalars = ptr.pack(nums(op.scalars))
+        return ptr.address_of_symbol(name), scalars
+
+    def _dispatch(self, op: seq.DispatchNest) -> list[Value]:
+        kernel, scalars = self._kernel(op)
+        seqll.DynamicDispatch.run(kernel, Num(op.nest), scalars)
         return []
 
-    for function in module.functions:
-
-        def dispatch(op: seq.DispatchNest, prefix: str = function.sym_name) -> list[Value]:
-            name = f"{prefix}.kernel{next(numbers)}"
-            with building(kernels):
-                ptr.Global.build(sym_name=name, words=_Kernel(module, op, name).table())
-            scalars = ptr.pack(nums(op.scalars))
-            seqll.DynamicDispatch.run(ptr.address_of_symbol(name), Num(op.nest), scalars)
-            return []
-
-        if function.device == "cpu":
-            convert_partially(function, {seq.DispatchNest: dispatch, matmul.OfNest: multiply})
-    module.region.ops += kernels.ops
+    def _matmul(self, op: matmul.OfNest) -> list[Value]:
+        name = f"matmul.{op.type}"
+        if op.element not in self._multiplied:
+            self._multiplied.add(op.element)
+            with building(self.kernels):
+                ptr.Global.build(sym_name=name, words=_matmul_table(self._module, op.element, name))
+        epilogue = scalars = ptr.null()
+        for dispatch in op.region.find(seq.DispatchNest):
+            # The product decides which way the strips lie, so no array is known to be uniform.
+            dispatch.attrs["layouts"] = (asdict(seq.Layout("parallel", ())),)
+            epilogue, scalars = self._kernel(dispatch)
+        m, n, depth = op.sizes
+        work = abi.MATMUL.words(
+            kernels=ptr.address_of_symbol(name),
+            m=m,
+            n=n,
+            depth=depth,
+            strides=ptr.pack([stride for each in op.strides for stride in (each.pitch, each.step)]),
+            epilogue=epilogue,
+            scalars=scalars,
+        )
+        seqll.MATMULS[op.type].run(ptr.pack(work), op.nest)
+        return []
 
 
 def _define(

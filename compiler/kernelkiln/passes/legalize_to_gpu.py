@@ -12,7 +12,7 @@ becomes
 from __future__ import annotations
 
 from kernelkiln.dialects import builtin, matmul, seq
-from kernelkiln.ir.core import Value
+from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.schedules import gpu_elementwise, gpu_matmul, gpu_reduce, gpu_serial
 
@@ -27,6 +27,8 @@ def legalize_to_gpu(module: builtin.Module) -> None:
 
     def multiply(op: matmul.OfNest) -> list[Value]:
         gpu_matmul.schedule(op)
+        for epilogue in op.region.body:
+            insert(epilogue)
         return []
 
     for function in module.functions:

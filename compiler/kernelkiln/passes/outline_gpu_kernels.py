@@ -5,6 +5,8 @@ becomes
     gpu.launch_func %blocks, %data, %count {kernel = @axpy_0_strided}
     gpu.module { func.func @axpy_0_strided(%data, %count) {...} }
 
+Launches with equal bodies, as all matrix products of one type have, share one kernel.
+
 Drivers limit a kernel's parameters to 4 KiB. Values beyond that go through device memory, where
 small kernels put them first. Unlike a copy from the host, those can be captured in a graph.
 """
@@ -17,6 +19,7 @@ from kernelkiln.abi import WORD
 from kernelkiln.dialects import arith, builtin, gpu, ptr, seqll
 from kernelkiln.dialects.num import Num, values
 from kernelkiln.ir.core import Region, SymbolRef, Value, building, insert
+from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL, I32
 
@@ -26,6 +29,7 @@ _MAX_PARAMETERS = 448
 
 def outline_gpu_kernels(module: builtin.Module) -> None:
     kernels = Region()
+    names: dict[str, str] = {}
     for function in module.functions:
         # PTX allows only ASCII in names.
         prefix = re.sub(r"[^A-Za-z0-9_]", lambda c: f"_u{ord(c[0]):04x}", function.sym_name)
@@ -34,7 +38,7 @@ def outline_gpu_kernels(module: builtin.Module) -> None:
             if len(_passed(op)) > _MAX_PARAMETERS:
                 _pass_through_memory(op)
             else:
-                _outline(op, f"{prefix}_{len(kernels.ops)}_{op.kernel}", kernels)
+                _outline(op, f"{prefix}_{len(kernels.ops)}_{op.kernel}", kernels, names)
             return []
 
         convert_partially(function, {gpu.Launch: outline})
@@ -47,11 +51,14 @@ def _passed(launch: gpu.Launch) -> list[Value]:
     return [v for v in launch.region.free_values() if not isinstance(v.op, arith.Constant)]
 
 
-def _outline(launch: gpu.Launch, name: str, kernels: Region) -> None:
+def _outline(launch: gpu.Launch, name: str, kernels: Region, names: dict[str, str]) -> None:
+    """`names` has the name of each kernel so far, by its text."""
     passed = _passed(launch)
     arguments = [Num(v).to(I32).value if v.type is BOOL else v for v in passed]
     with building(kernels):
-        kernel = builtin.function(name, [a.type for a in arguments], threads=launch.threads)
+        kernel = builtin.function(
+            launch.kernel, [a.type for a in arguments], threads=launch.threads
+        )
     mapping = dict(zip(passed, kernel.region.args, strict=True))
     with building(kernel.region):
         for value in launch.region.free_values():
@@ -62,8 +69,11 @@ def _outline(launch: gpu.Launch, name: str, kernels: Region) -> None:
         for op in launch.region.body:
             insert(op.clone(mapping))
         builtin.Return.build()
+    kernel.sym_name = names.setdefault(print_ir(kernel), name)
+    if kernel.sym_name != name:
+        kernels.ops.pop()
     gpu.LaunchFunc.build(
-        launch.operands + arguments, kernel=SymbolRef(name), threads=launch.threads
+        launch.operands + arguments, kernel=SymbolRef(kernel.sym_name), threads=launch.threads
     )
 
 

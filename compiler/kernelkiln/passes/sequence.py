@@ -143,8 +143,10 @@ class _Sequencer:
         return results
 
     def _matmul(self, op: matmul.OfTensors) -> list[Value]:
-        product = allocate(op.result)
-        matmul.OfBuffers.build([*map(self._at, op.operands), product])
+        product, no_epilogue = allocate(op.result), Region()
+        with building(no_epilogue):
+            scf.Yield.build()
+        matmul.OfBuffers.build([*map(self._at, op.operands), product], (), [no_epilogue])
         return [product]
 
     def _branch(self, op: scf.If) -> list[Value]:

@@ -18,7 +18,7 @@ from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, identity
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import I64
-from kernelkiln.passes.buffers import view
+from kernelkiln.passes.buffers import view, with_units
 
 
 def specialize_rank(module: builtin.Module) -> None:
@@ -43,15 +43,19 @@ def _collapse(op: seq.Dispatch) -> list[Value]:
 def _collapse_batch(op: matmul.OfBuffers) -> list[Value]:
     a, _, product = op.operands
     batch = product.shaped.shape[:-2]
-    corners = [view(matrix, batch, (*identity(batch), ZERO, ZERO)) for matrix in op.operands]
-    nest = seq.Collapse.build(corners, [seq.NEST], reduced=(), access=("read", "read", "write"))
+    matrices, access = list(op.operands), ["read", "read", "write"]
+    for epilogue in op.region.find(seq.Dispatch):
+        matrices += [with_units(array, product.shaped.shape) for array in epilogue.arrays]
+        access += epilogue.access
+    corners = [view(matrix, batch, (*identity(batch), ZERO, ZERO)) for matrix in matrices]
+    nest = seq.Collapse.build(corners, [seq.NEST], reduced=(), access=tuple(access))
     sizes = map(extent_value, (*product.shaped.shape[-2:], a.shaped.shape[-1]))
     strides = (
         seq.Stride.build([matrix], [I64], axis=len(batch) + number).result
-        for matrix in op.operands
+        for matrix in matrices
         for number in range(2)
     )
-    matmul.OfNest.build([nest.result, *sizes, *strides], type=product.element.name)
+    matmul.OfNest.build([nest.result, *sizes, *strides], (), op.regions, type=product.element.name)
     return []
 
 

@@ -72,7 +72,7 @@ typedef struct kk_gpu_module kk_gpu_module;
 typedef struct kk_runtime kk_runtime;
 typedef struct kk_deferred kk_deferred;
 typedef struct kk_jit_request kk_jit_request;
-typedef struct kk_matmul_shape kk_matmul_shape;
+typedef struct kk_matmul kk_matmul;
 typedef struct kk_matmul_block kk_matmul_block;
 typedef struct kk_matmul_kernel kk_matmul_kernel;
 typedef struct kk_overloads kk_overloads;
@@ -260,18 +260,15 @@ struct kk_jit_request {
     int64_t reason_bytes;
 };
 
-/* Of c[m, n] = a[m, depth] @ b[depth, n]. A pitch is the bytes to the next row, a step to the
-   next column. */
-struct kk_matmul_shape {
+/* c[m, n] = a[m, depth] @ b[depth, n]. Its arrays are a, b, c, and then the epilogue's. */
+struct kk_matmul {
+    const kk_matmul_kernel *kernels; /* by CPU level */
     int64_t m;
     int64_t n;
     int64_t depth;
-    int64_t a_pitch;
-    int64_t a_step;
-    int64_t b_pitch;
-    int64_t b_step;
-    int64_t c_pitch;
-    int64_t c_step;
+    const int64_t *strides; /* for each array, the bytes to the next row and to the next column */
+    const kk_kernel *epilogue; /* null, or an elementwise kernel to run on each finished part */
+    const int64_t *scalars; /* the epilogue's */
 };
 
 /* The work of one call of a micro-kernel. Elements are adjacent along the rows of a and c. */
@@ -406,13 +403,13 @@ const kk_nest *ral_collapse(kk_call *call, const kk_buffer *lead, int64_t rank, 
 void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *nest, const int64_t *scalars)
     __asm__("ral_run_tiles___cpu___ptr_ptr_ptr___void");
 
-/* c = a @ b at each point of a nest over the three. `kernels` is by CPU level. */
-void ral_matmul_f32_cpu(kk_call *call, const kk_matmul_kernel *kernels, const kk_nest *batch, const kk_matmul_shape *shape)
-    __asm__("ral_matmul_f32___cpu___ptr_ptr_ptr___void");
+/* Multiplies matrices at each point of a nest over their batch axes. */
+void ral_matmul_f32_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch)
+    __asm__("ral_matmul_f32___cpu___ptr_ptr___void");
 
-/* c = a @ b at each point of a nest over the three. `kernels` is by CPU level. */
-void ral_matmul_f64_cpu(kk_call *call, const kk_matmul_kernel *kernels, const kk_nest *batch, const kk_matmul_shape *shape)
-    __asm__("ral_matmul_f64___cpu___ptr_ptr_ptr___void");
+/* Multiplies matrices at each point of a nest over their batch axes. */
+void ral_matmul_f64_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch)
+    __asm__("ral_matmul_f64___cpu___ptr_ptr___void");
 
 /* How many axes a group has left. Axis 0 is the innermost. */
 int64_t ral_nest_rank(kk_call *call, const kk_nest *nest, int64_t group)

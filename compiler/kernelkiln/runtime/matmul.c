@@ -16,14 +16,16 @@
 #define TASKS_PER_THREAD 2
 #define PIECE_BYTES 32 /* divides the width of every panel */
 
-enum { A, B, C };
+enum { A, B, C, EPILOGUE };
 
 typedef struct {
+    const kk_matmul *work;
     const kk_matmul_kernel *kernel;
     int64_t size; /* of an element */
-    int64_t m, n, depth;
-    kk_window matrices[3];
-    int64_t operands[3]; /* each matrix's number in the nest */
+    int64_t m, n;
+    int64_t array_count;
+    kk_window *arrays;
+    bool is_transposed; /* a and b have changed places */
     const kk_axis *batch;
     int64_t batch_count;
 
@@ -32,6 +34,10 @@ typedef struct {
     char *scratch;
     int64_t packed_bytes, thread_bytes;
 } product;
+
+static int64_t batch_stride(const product *p, const kk_axis *axis, int64_t array) {
+    return axis->strides[p->is_transposed && array < C ? array ^ 1 : array];
+}
 
 static kk_window moved(kk_window window, int64_t rows, int64_t columns) {
     window.data += rows * window.pitch + columns * window.step;
@@ -79,13 +85,39 @@ static void pass_over_panels(const product *p, kk_matmul_block block, int64_t co
     }
 }
 
-static void multiply_part(const product *p, const kk_window part[3], int64_t rows, int64_t columns,
+/* On a finished strip. An array whose elements are not adjacent goes through `spare`. */
+static void run_epilogue(const product *p, const kk_window *part, int64_t row, int64_t rows,
+                         int64_t columns, char *spare) {
+    const kk_kernel *kernel = p->work->epilogue;
+    int64_t count = p->array_count - EPILOGUE;
+    kk_window strips[count], seen[count];
+    kk_tile_operand operands[count];
+    for (int64_t i = 0; i < count; i++) {
+        int64_t size = kernel->operands[i].size;
+        seen[i] = strips[i] = moved(part[EPILOGUE + i], row, 0);
+        if (strips[i].step != size) {
+            seen[i] = (kk_window){spare, columns * size, size};
+            spare += rows * columns * size;
+            if (kernel->operands[i].access == KK_ACCESS_READ)
+                kk_copy_window(seen[i], strips[i], rows, columns, size);
+        }
+        operands[i] = (kk_tile_operand){seen[i].data, seen[i].pitch, size};
+    }
+    kk_tile tile = {
+        .rows = rows, .width = columns, .scalars = p->work->scalars, .operands = operands};
+    kernel->layouts->functions[kk_cpu.level](&tile);
+    for (int64_t i = 0; i < count; i++)
+        if (kernel->operands[i].access == KK_ACCESS_WRITE && seen[i].data != strips[i].data)
+            kk_copy_window(strips[i], seen[i], rows, columns, kernel->operands[i].size);
+}
+
+static void multiply_part(const product *p, const kk_window *part, int64_t rows, int64_t columns,
                           char *packed) {
     /* The kernel needs adjacent elements along the rows of a and c. Others go through these. */
     kk_window spare_a = {packed + p->packed_bytes, BLOCK_DEPTH * p->size, p->size};
     kk_window spare_c = {moved(spare_a, KK_MATMUL_ROWS, 0).data, columns * p->size, p->size};
-    for (int64_t level = 0; level < kk_max(p->depth, 1); level += BLOCK_DEPTH) {
-        int64_t depth = kk_min(BLOCK_DEPTH, p->depth - level);
+    for (int64_t level = 0; level < kk_max(p->work->depth, 1); level += BLOCK_DEPTH) {
+        int64_t depth = kk_min(BLOCK_DEPTH, p->work->depth - level);
         if (depth) pack(p, packed, moved(part[B], level, 0), depth, columns);
         for (int64_t row = 0; row < rows; row += KK_MATMUL_ROWS) {
             int64_t count = kk_min(KK_MATMUL_ROWS, rows - row);
@@ -107,6 +139,8 @@ static void multiply_part(const product *p, const kk_window part[3], int64_t row
                                      .c_pitch = sums.pitch};
             pass_over_panels(p, block, columns);
             if (!is_direct) kk_copy_window(c, spare_c, count, columns, p->size);
+            if (p->work->epilogue && level + depth == p->work->depth)
+                run_epilogue(p, part, row, count, columns, spare_c.data);
         }
     }
 }
@@ -119,11 +153,12 @@ static void run_task(const void *job, int64_t task, int64_t thread) {
     for (int64_t number = task * p->parts_per_task; number < end; number++) {
         int64_t column = number % p->across * p->columns, band = number / p->across;
         int64_t row = band % p->down * p->rows, position = band / p->down;
-        kk_window part[3] = {moved(p->matrices[A], row, 0), moved(p->matrices[B], 0, column),
-                             moved(p->matrices[C], row, column)};
+        kk_window part[p->array_count];
+        for (int64_t i = 0; i < p->array_count; i++)
+            part[i] = moved(p->arrays[i], i == B ? 0 : row, i == A ? 0 : column);
         for (const kk_axis *axis = p->batch; position; position /= axis++->size)
-            for (int i = A; i <= C; i++)
-                part[i].data += position % axis->size * axis->strides[p->operands[i]];
+            for (int64_t i = 0; i < p->array_count; i++)
+                part[i].data += position % axis->size * batch_stride(p, axis, i);
         multiply_part(p, part, kk_min(p->rows, p->m - row), kk_min(p->columns, p->n - column),
                       p->scratch + thread * p->thread_bytes);
     }
@@ -131,21 +166,20 @@ static void run_task(const void *job, int64_t task, int64_t thread) {
 
 /* The transposed product has the same bits. It suits a result that is stored by columns. */
 static void transpose(product *p) {
-    kk_window a = p->matrices[A];
-    int64_t m = p->m;
-    p->m = p->n, p->n = m;
-    p->matrices[A] = transposed(p->matrices[B]), p->matrices[B] = transposed(a);
-    p->matrices[C] = transposed(p->matrices[C]);
-    p->operands[A] = B, p->operands[B] = A;
+    kk_window a = p->arrays[A];
+    p->arrays[A] = p->arrays[B], p->arrays[B] = a;
+    for (int64_t i = 0; i < p->array_count; i++) p->arrays[i] = transposed(p->arrays[i]);
+    p->m = p->work->n, p->n = p->work->m, p->is_transposed = true;
 }
 
 /* Where one b serves a stack of matrices that is one tall matrix, it is packed only once. */
 static void join_stacked(product *p) {
-    const int64_t *strides = p->batch->strides;
-    int64_t a = strides[p->operands[A]], c = strides[C];
-    if (strides[p->operands[B]]) return;
-    if (p->m == 1) p->matrices[A].pitch = a, p->matrices[C].pitch = c;
-    if (a != p->m * p->matrices[A].pitch || c != p->m * p->matrices[C].pitch) return;
+    if (batch_stride(p, p->batch, B)) return;
+    for (int64_t i = 0; i < p->array_count; i++) {
+        if (i == B) continue;
+        if (p->m == 1) p->arrays[i].pitch = batch_stride(p, p->batch, i);
+        if (batch_stride(p, p->batch, i) != p->m * p->arrays[i].pitch) return;
+    }
     p->m *= p->batch->size, p->batch_count /= p->batch->size;
     p->batch++;
 }
@@ -167,48 +201,52 @@ static void cut_into_parts(product *p, int64_t threads) {
     p->parts_per_task = kk_max(1, part_count(p) / (8 * wanted));
 }
 
-static void multiply(kk_call *call, const kk_matmul_kernel *kernels, const kk_nest *nest,
-                     const kk_matmul_shape *shape, int64_t size) {
+static int64_t threads_for(kk_call *call, const product *p) {
+    const kk_kernel *epilogue = p->work->epilogue;
+    int64_t each = p->work->depth + (epilogue ? epilogue->cost : 0), steps;
+    if (__builtin_mul_overflow(p->batch_count * p->m * p->n, each, &steps)) steps = INT64_MAX;
+    if (steps < STEPS_PER_THREAD) return 1;
+    if (call->before_long_work) call->before_long_work(call);
+    int64_t cap = call->context->threads ? call->context->threads : KK_MAX_THREADS;
+    return kk_min(kk_min(kk_cpu.threads, cap), steps / STEPS_PER_THREAD);
+}
+
+static void multiply(kk_call *call, const kk_matmul *work, const kk_nest *nest, int64_t size) {
     const kk_axes *batch = &nest->groups[KK_GROUP_PARALLEL];
-    if (call->status || !batch->count || !shape->m || !shape->n) return;
+    if (call->status || !batch->count || !work->m || !work->n) return;
+    kk_window arrays[nest->operand_count];
+    int64_t spare_element_bytes = size;
+    for (int64_t i = 0; i < nest->operand_count; i++) {
+        arrays[i] = (kk_window){nest->data[i], work->strides[2 * i], work->strides[2 * i + 1]};
+        if (i >= EPILOGUE) spare_element_bytes += work->epilogue->operands[i - EPILOGUE].size;
+    }
     product p = {
-        .kernel = &kernels[kk_cpu.level],
+        .work = work,
+        .kernel = &work->kernels[kk_cpu.level],
         .size = size,
-        .m = shape->m,
-        .n = shape->n,
-        .depth = shape->depth,
-        .matrices = {{nest->data[A], shape->a_pitch, shape->a_step},
-                     {nest->data[B], shape->b_pitch, shape->b_step},
-                     {nest->data[C], shape->c_pitch, shape->c_step}},
-        .operands = {A, B, C},
+        .m = work->m,
+        .n = work->n,
+        .array_count = nest->operand_count,
+        .arrays = arrays,
         .batch = batch->axes,
         .batch_count = batch->count,
     };
-    if (p.n > 1 && shape->c_step != size && shape->c_pitch == size) transpose(&p);
+    if (p.n > 1 && arrays[C].step != size && arrays[C].pitch == size) transpose(&p);
     join_stacked(&p);
-
-    int64_t threads = 1, steps;
-    if (__builtin_mul_overflow(p.batch_count * p.m * p.n, p.depth, &steps)) steps = INT64_MAX;
-    if (steps >= STEPS_PER_THREAD) {
-        if (call->before_long_work) call->before_long_work(call);
-        int64_t cap = call->context->threads ? call->context->threads : KK_MAX_THREADS;
-        threads = kk_min(kk_min(kk_cpu.threads, cap), steps / STEPS_PER_THREAD);
-    }
+    int64_t threads = threads_for(call, &p);
     cut_into_parts(&p, threads);
-    p.packed_bytes = kk_min(p.depth, BLOCK_DEPTH) * p.columns * size;
-    int64_t spare_bytes = KK_MATMUL_ROWS * (BLOCK_DEPTH + p.columns) * size;
+    p.packed_bytes = kk_min(work->depth, BLOCK_DEPTH) * p.columns * size;
+    int64_t spare_bytes = KK_MATMUL_ROWS * (BLOCK_DEPTH * size + p.columns * spare_element_bytes);
     p.thread_bytes = kk_round_up(p.packed_bytes + spare_bytes, KK_ALIGNMENT);
     if (!(p.scratch = kk_scratch_acquire(call, threads * p.thread_bytes))) return;
     kk_parallel(threads, kk_ceil_div(part_count(&p), p.parts_per_task), run_task, &p);
     kk_scratch_release(p.scratch);
 }
 
-void ral_matmul_f32_cpu(kk_call *call, const kk_matmul_kernel *kernels, const kk_nest *nest,
-                        const kk_matmul_shape *shape) {
-    multiply(call, kernels, nest, shape, sizeof(float));
+void ral_matmul_f32_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch) {
+    multiply(call, work, batch, sizeof(float));
 }
 
-void ral_matmul_f64_cpu(kk_call *call, const kk_matmul_kernel *kernels, const kk_nest *nest,
-                        const kk_matmul_shape *shape) {
-    multiply(call, kernels, nest, shape, sizeof(double));
+void ral_matmul_f64_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch) {
+    multiply(call, work, batch, sizeof(double));
 }

@@ -65,7 +65,7 @@ class _Product:
                     self._make_tile(task, data, *slabs)
 
     def _make_tile(self, task: Num, data: list[Num], left: _Slab, right: _Slab) -> None:
-        (m, n, depth), (of_a, of_b, of_c) = self._op.sizes, self._op.strides
+        (m, n, depth), (of_a, of_b, of_c) = self._op.sizes, self._op.strides[:3]
         band, element = task // self._across, self._op.element
         row, column = band % self._down * self._tile, task % self._across * self._tile
         inner, outer = band // self._down % self._batch[0], band // self._down // self._batch[0]
