@@ -8,7 +8,7 @@ fetched before that arithmetic, which hides the wait for it.
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelkiln.abi import Group
 from kernelkiln.dialects import gpu, matmul, ptr, scf, seqll, vector
@@ -40,16 +40,28 @@ def schedule(op: matmul.OfNest) -> None:
 class _Product:
     def __init__(self, op: matmul.OfNest, tile: int) -> None:
         self._op, self._tile = op, tile
-        m, n, _ = op.sizes
-        self._across, self._down = ceil_div(n, tile), ceil_div(m, tile)
+        self._sizes, self._strides = op.sizes, op.strides[:3]
         axes = range(_AXES_IN_KERNEL)
         self._batch = [seqll.NestSize.call(op.nest, _BATCH, axis) for axis in axes]
         self._batch_strides = [
             [seqll.NestStride.call(op.nest, _BATCH, axis, matrix) for axis in axes]
             for matrix in range(3)
         ]
+        self._join_stacked()
+        m, n, _ = self._sizes
+        self._across, self._down = ceil_div(n, tile), ceil_div(m, tile)
         self._count = self._across * self._down * self._batch[0] * self._batch[1]
         self.applies = (self._count >= _FILLS_A_GPU) & (smaller(m, n) > _SMALL_TILE)
+
+    def _join_stacked(self) -> None:
+        """Short matrices that share a right factor fill their tiles if taken as one."""
+        m, joins = self._sizes[0], self._batch_strides[1][0].eq(0)
+        for matrix in (0, 2):
+            own, to_next = self._strides[matrix], self._batch_strides[matrix][0]
+            self._strides[matrix] = replace(own, pitch=select(m.eq(1), to_next, own.pitch))
+            joins &= to_next.eq(m * self._strides[matrix].pitch)
+        self._sizes[0] = select(joins, m * self._batch[0], m)
+        self._batch[0] = select(joins, 1, self._batch[0])
 
     def launch(self) -> None:
         nest, blocks = self._op.nest, gpu_nest.blocks_for(self._count, 1)
@@ -65,7 +77,7 @@ class _Product:
                     self._make_tile(task, data, *slabs)
 
     def _make_tile(self, task: Num, data: list[Num], left: _Slab, right: _Slab) -> None:
-        (m, n, depth), (of_a, of_b, of_c) = self._op.sizes, self._op.strides[:3]
+        (m, n, depth), (of_a, of_b, of_c) = self._sizes, self._strides
         band, element = task // self._across, self._op.element
         row, column = band % self._down * self._tile, task % self._across * self._tile
         inner, outer = band // self._down % self._batch[0], band // self._down // self._batch[0]
