@@ -133,6 +133,14 @@ def test_another_order_of_summing_is_no_fault(type_):
     assert 0 < worst_error(lambda x: x.sum(-1), lambda x: backwards(x.copy()), type_) <= 8
 
 
+def test_a_ufunc_that_cancels_inside_is_no_fault():
+    def spelled_out(x):
+        formula = np.maximum(x, -0.5) + np.log1p(np.exp(-abs(x + 0.5)))
+        return np.where(np.isfinite(x), formula, np.logaddexp(x, -0.5))
+
+    assert worst_error(lambda x: np.logaddexp(x, np.full_like(x, -0.5)), spelled_out) <= 8
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -24,6 +24,8 @@ float_limits: Callable[[Any], Any] = ml_dtypes.finfo
 _WIDER = {"float64": np.longdouble, "complex64": np.complex128, "complex128": np.clongdouble}
 _WIDER |= dict.fromkeys(("float16", "bfloat16", "float32"), np.float64)
 _SUMS = (np.add, np.multiply, np.logaddexp, np.hypot)
+# Each is a sum inside, which may cancel.
+_FORMULAS = (np.logaddexp, np.logaddexp2)
 _PRODUCTS = (np.matmul, np.vecdot, np.dot, np.einsum, np.tensordot, np.inner, np.cumsum)
 
 
@@ -99,6 +101,8 @@ class _Widened(np.ndarray[Any, Any]):
         inputs, options = _plain(inputs), _plain(options)
         if method in ("reduce", "accumulate") and ufunc in _SUMS:
             inputs = (self._disturbed(inputs[0], in_sequence=method == "accumulate"),)
+        elif method == "__call__" and ufunc in _FORMULAS:
+            inputs = tuple(map(self._disturbed, inputs))
         elif ufunc in _PRODUCTS:
             inputs = tuple(self._disturbed(value, in_sequence=True) for value in inputs)
         try:
