@@ -12,8 +12,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
 
+from kernelkiln.audit import elf
 from kernelkiln.audit.manifest import Built, gpu_kernels, variants
-from kernelkiln.backend import amd, elf
+from kernelkiln.backend import amd
 from kernelkiln.backend.link import OLDEST_GLIBC
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.targets import Gpu

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from kernelkiln.abi.exports import exported_symbols
 from kernelkiln.backend.header import header
 from kernelkiln.backend.link import link
 from kernelkiln.backend.pkg_config import pkg_config
@@ -79,7 +80,7 @@ def publish(library: Library, archives: Sequence[Archive], folder: Path, workers
             for unit, archive in zip(library.units, archives, strict=True)
             if archive.resources
         },
-        "exports": _exports(shared_object),
+        "exports": sorted(exported_symbols(library.manifest)),
         "library_bytes": len(shared_object),
         "build_key": library.key,
         "files": {name: _hash(data) for name, data in sorted(files.items())},
@@ -116,12 +117,6 @@ def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> d
     for name in archive_names:
         files[name] = static_archive(library.name, architecture, objects)
     return files
-
-
-def _exports(shared_object: bytes) -> list[str]:
-    from kernelkiln.backend import elf  # Slow to import, and a build that is current never links.
-
-    return sorted(elf.linkage(shared_object).exports)
 
 
 def _refuse_to_overwrite(folder: Path, files: dict[str, bytes]) -> None:
