@@ -196,10 +196,21 @@ def imitate(package, gpu, stream):
         current.pop()
 
     class Array(WithDlpack):
-        device = gpu.name
+        device, layout, is_cuda, is_cpu, requires_grad = gpu.name, "strided", True, False, False
 
         def is_neg(self):
             return False
+
+        is_conj = is_neg
+
+        def get_device(self):
+            return gpu.ordinal
+
+        def data_ptr(self):
+            return self.data
+
+        def stride(self):
+            return [stride // self.dtype.itemsize for stride in self.model.strides]
 
         def __dlpack__(self, stream=None):
             assert current[-1] == gpu.ordinal
@@ -212,7 +223,9 @@ def imitate(package, gpu, stream):
     if package == "torch":
         streams = {gpu.ordinal: SimpleNamespace(cuda_stream=stream)}
         cuda = SimpleNamespace(device=device, current_stream=streams.get)
-        return SimpleNamespace(Tensor=Array, cuda=cuda, empty=empty, float32=np.float32), Array
+        version = SimpleNamespace(hip="7.0" if gpu.vendor == "hip" else None)
+        constants = {"float32": X.dtype, "strided": Array.layout, "version": version}
+        return SimpleNamespace(Tensor=Array, cuda=cuda, empty=empty, **constants), Array
     streams = {gpu.ordinal: SimpleNamespace(ptr=stream)}
     cuda = SimpleNamespace(Device=device, get_current_stream=lambda: streams[current[-1]])
     return SimpleNamespace(ndarray=Array, cuda=cuda, empty=empty), Array
@@ -224,8 +237,11 @@ def test_torch_and_cupy_keep_their_stream_and_allocator(lib, gpu, package, monke
     stream = second.stream()
     module, array_type = imitate(package, second, stream)
     monkeypatch.setitem(sys.modules, package, module)
-    x, before = array_type(second, X, stream), gpu.calls("wait", "pool_allocate")
-    result = lib.axpy(2, x, x)
+    x, of_subclass = (
+        own(second, X, stream) for own in (array_type, type("Own", (array_type,), {}))
+    )
+    before = gpu.calls("wait", "pool_allocate")
+    result = lib.axpy(2, x, of_subclass)
     assert type(result) is array_type and gpu.calls("wait", "pool_allocate") == before
     elsewhere = lib.axpy(2, result, x, stream=SimpleNamespace(cuda_stream=second.stream()))
     assert_same(elsewhere.read(), 7 * X)
@@ -236,11 +252,12 @@ def test_torch_tensors_on_the_cpu_stay_tensors(cpu):
     x = torch.from_numpy(X.copy())
     assert torch.equal(cpu.axpy(2, x.T, x.T), 3 * x.T)
     assert torch.equal(cpu.twice(x.bfloat16()), 2 * x.bfloat16())
+    assert torch.equal(cpu.axpy(2, torch.nn.Parameter(x, False), x[1, 2:3]), 2 * x + x[1, 2])
     assert cpu.axpy(2, x[:0], x[0]).shape == (0, 40)
     assert cpu.axpy(2, x, x, out=x) is x
     assert_same(x.numpy(), 3 * X)
     z = torch.tensor([1 + 2j], dtype=torch.complex128)
-    for unexportable in (x.clone().requires_grad_(), z.conj(), z.conj().imag):
+    for unexportable in (x.clone().requires_grad_(), z.conj(), z.conj().imag, x.to_sparse()):
         with pytest.raises(BufferError):
             cpu.twice(unexportable)
 

@@ -92,20 +92,17 @@ def borrow(array: Any, stream: int | None) -> View:
             f"{tensor.lanes} lanes, which no kernel takes"
         )
     dtype, rank = dtype_of(name), tensor.rank
-    shape = tensor.shape[:rank] if rank else []
-    if tensor.strides:
-        strides = tuple(step * dtype.itemsize for step in tensor.strides[:rank])
-    else:
-        strides = row_major(shape, dtype)
-    return View(
-        data=tensor.data + tensor.byte_offset if tensor.data else 0,
-        shape=shape,
-        strides=strides,
-        dtype=dtype,
-        is_on_host=_DEVICE_KINDS.get(tensor.device_type) == "cpu",
-        is_writable=not flags & (_READ_ONLY | _IS_COPY),
-        owner=capsule,
+    shape, data, steps, size = (
+        tuple(tensor.shape[:rank]),
+        tensor.data,
+        tensor.strides,
+        dtype.itemsize,
     )
+    strides = tuple([step * size for step in steps[:rank]]) if steps else row_major(shape, dtype)
+    is_on_host = _DEVICE_KINDS.get(tensor.device_type) == "cpu"
+    is_writable = not flags & (_READ_ONLY | _IS_COPY)
+    address = data + tensor.byte_offset if data else 0
+    return View(address, shape, strides, dtype, is_on_host, is_writable, capsule)
 
 
 def lend(view: View, device: Device, max_version: tuple[int, int] | None) -> object:
@@ -118,8 +115,8 @@ def lend(view: View, device: Device, max_version: tuple[int, int] | None) -> obj
     interface = {
         "version": 3,
         "data": (view.data, False),
-        "shape": tuple(view.shape),
-        "strides": tuple(view.strides),
+        "shape": view.shape,
+        "strides": view.strides,
         "typestr": "u2" if is_bfloat else view.dtype.str,
     }
     stand_in = np.asarray(SimpleNamespace(__array_interface__=interface, owner=view.owner))

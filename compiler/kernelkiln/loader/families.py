@@ -5,111 +5,144 @@ No library is imported here. If the caller has one of its arrays, it is loaded a
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
+from . import _abi, dlpack, view
 from .context import CPU, Context, Device, stream_handle
 from .device_array import DeviceArray
-from .native import name_of
+from .native import dtype_of, name_of
+from .view import View
 
 
 class Family:
-    """The arrays of any library with DLPack or `__cuda_array_interface__`."""
+    """The arrays of any library with DLPack."""
 
-    def __init__(self, array: Any) -> None:
-        self._array = array
+    def device(self, array: Any) -> Device | None:
+        """None if only its address can tell."""
+        return dlpack.device_of(array)
 
-    def stream(self, device: Device) -> int | None:
+    def stream(self, array: Any, device: Device) -> int | None:
         """That in which the library would use the array next, if that is known."""
-        if isinstance(self._array, DeviceArray):
-            return self._array.stream
-        if hasattr(self._array, "__dlpack__"):
-            return None
-        stream = self._array.__cuda_array_interface__.get("stream")
-        return None if stream is None else stream_handle(stream)
+        return array.stream if isinstance(array, DeviceArray) else None
 
-    def on(self, device: Device) -> AbstractContextManager[Any]:
-        """Makes a GPU the library's current one."""
-        return contextlib.nullcontext()
+    def borrow(self, array: Any, device: Device, stream: int | None) -> View:
+        """`stream` is as DLPack has it."""
+        return dlpack.borrow(array, stream)
 
-    def empty(self, context: Context, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
+    def empty(self, model: Any, context: Context, shape: tuple[int, ...], dtype: Any) -> Any:
         return DeviceArray(context, shape, dtype)
 
-    def adopt(self, result: Any) -> Any:
-        """What `empty` gave, now filled, as an array of this library."""
-        array = self._array
-        if hasattr(array, "__array_namespace__"):
-            return array.__array_namespace__().from_dlpack(result)
-        package = type(array).__module__.partition(".")[0]
+    def adopt(self, model: Any, result: Any) -> Any:
+        """What `empty` gave, now filled, as an array like `model`."""
+        if not isinstance(result, DeviceArray):
+            return result
+        if hasattr(model, "__array_namespace__"):
+            return model.__array_namespace__().from_dlpack(result)
+        package = type(model).__module__.partition(".")[0]
         if package.startswith("numba") and "numba.cuda" in sys.modules:
             return sys.modules["numba.cuda"].as_cuda_array(result)
         convert = getattr(sys.modules.get(package), "from_dlpack", None)
         return convert(result) if convert else result
 
 
+class _CudaInterface(Family):
+    def device(self, array: Any) -> Device | None:
+        return None
+
+    def stream(self, array: Any, device: Device) -> int | None:
+        stream = array.__cuda_array_interface__.get("stream")
+        return None if stream is None else stream_handle(stream)
+
+    def borrow(self, array: Any, device: Device, stream: int | None) -> View:
+        return view.of_interface(array)
+
+
 class _Torch(Family):
     """Its own allocator makes the results, so they count in its statistics and its graphs."""
 
-    def __init__(self, array: Any) -> None:
-        super().__init__(array)
+    def __init__(self, torch: Any) -> None:
+        self._torch = torch
+        self._gpu = "hip" if torch.version.hip else "cuda"
+        pairs = zip(_abi.DTYPES, _abi.TYPES, strict=True)
+        self._dtypes = {getattr(torch, own, None): dtype_of(ours) for own, ours in pairs}
+
+    def device(self, array: Any) -> Device | None:
+        if array.is_cuda:
+            return Device(self._gpu, array.get_device())
+        return CPU if array.is_cpu else super().device(array)
+
+    def stream(self, array: Any, device: Device) -> int | None:
+        return stream_handle(self._torch.cuda.current_stream(device.ordinal).cuda_stream)
+
+    def borrow(self, array: Any, device: Device, stream: int | None) -> View:
         # DLPack cannot say that the stored values have the wrong sign, and PyTorch exports them.
         if array.is_neg():
             raise BufferError("a tensor has its negative bit set; pass tensor.resolve_neg()")
+        # A capsule would double the cost of the whole call, so it is left for the unusual tensors.
+        dtype = self._dtypes.get(array.dtype)
+        is_plain = type(array) is self._torch.Tensor and array.layout is self._torch.strided
+        if is_plain and dtype is not None and not (array.requires_grad or array.is_conj()):
+            strides = tuple([step * dtype.itemsize for step in array.stride()])
+            return View(
+                array.data_ptr(), tuple(array.shape), strides, dtype, array.is_cpu, True, array
+            )
+        if device == CPU:
+            return dlpack.borrow(array, stream)
+        with self._torch.cuda.device(device.ordinal):
+            return dlpack.borrow(array, stream)
 
-    def stream(self, device: Device) -> int | None:
-        return stream_handle(sys.modules["torch"].cuda.current_stream(device.ordinal).cuda_stream)
-
-    def on(self, device: Device) -> AbstractContextManager[Any]:
-        torch = sys.modules["torch"]
-        return super().on(device) if device == CPU else torch.cuda.device(device.ordinal)
-
-    def empty(self, context: Context, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
-        torch = sys.modules["torch"]
-        return torch.empty(shape, dtype=getattr(torch, name_of(dtype)), device=self._array.device)
-
-    def adopt(self, result: Any) -> Any:
-        return result
+    def empty(self, model: Any, context: Context, shape: tuple[int, ...], dtype: Any) -> Any:
+        own_type = getattr(self._torch, name_of(dtype))
+        return self._torch.empty(shape, dtype=own_type, device=model.device)
 
 
 class _CuPy(Family):
-    def stream(self, device: Device) -> int | None:
-        with self.on(device):
-            return stream_handle(sys.modules["cupy"].cuda.get_current_stream().ptr)
+    def __init__(self, cupy: Any) -> None:
+        self._cupy = cupy
 
-    def on(self, device: Device) -> AbstractContextManager[Any]:
-        manager: AbstractContextManager[Any] = sys.modules["cupy"].cuda.Device(device.ordinal)
-        return manager
+    def stream(self, array: Any, device: Device) -> int | None:
+        with self._cupy.cuda.Device(device.ordinal):
+            return stream_handle(self._cupy.cuda.get_current_stream().ptr)
 
-    def empty(self, context: Context, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
-        with self.on(context.device):
-            return sys.modules["cupy"].empty(shape, dtype)
+    def borrow(self, array: Any, device: Device, stream: int | None) -> View:
+        with self._cupy.cuda.Device(device.ordinal):
+            return dlpack.borrow(array, stream)
 
-    def adopt(self, result: Any) -> Any:
-        return result
-
-
-_KNOWN = (("torch", "Tensor", _Torch), ("cupy", "ndarray", _CuPy))
+    def empty(self, model: Any, context: Context, shape: tuple[int, ...], dtype: Any) -> Any:
+        with self._cupy.cuda.Device(context.device.ordinal):
+            return self._cupy.empty(shape, dtype)
 
 
-def is_foreign(value: Any) -> bool:
-    """Whether it is an array that NumPy should not be asked to convert."""
-    return not isinstance(value, np.ndarray | np.generic) and (
-        hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
-    )
+class _Jax(Family):
+    def borrow(self, array: Any, device: Device, stream: int | None) -> View:
+        borrowed = dlpack.borrow(array, stream)
+        borrowed.is_writable = False  # Its capsules do not say so.
+        return borrowed
 
 
-def family_of(array: Any) -> Family:
-    for package, class_name, family in _KNOWN:
-        if isinstance(array, getattr(sys.modules.get(package), class_name, ())):
-            return family(array)
-    return Family(array)
+_WITH_DLPACK, _WITH_INTERFACE = Family(), _CudaInterface()
+_FOR_NUMPY = np.ndarray, np.generic, int, float, complex
 
 
-def is_immutable(array: Any) -> bool:
-    """JAX's arrays are, though its capsules do not say so."""
-    return isinstance(array, getattr(sys.modules.get("jax"), "Array", ()))
+def family_of(value: Any) -> Family | None:
+    """None for what NumPy should convert."""
+    if isinstance(value, _FOR_NUMPY):
+        return None
+    if known := _known_family(type(value)):  # type: ignore[arg-type]
+        return known
+    if hasattr(value, "__dlpack__"):
+        return _WITH_DLPACK
+    return _WITH_INTERFACE if hasattr(value, "__cuda_array_interface__") else None
+
+
+@functools.lru_cache
+def _known_family(array_type: type) -> Family | None:
+    for package, class_name, family in (("torch", "Tensor", _Torch), ("cupy", "ndarray", _CuPy)):
+        module = sys.modules.get(package)
+        if issubclass(array_type, getattr(module, class_name, ())):
+            return family(module)
+    return _Jax() if issubclass(array_type, getattr(sys.modules.get("jax"), "Array", ())) else None

@@ -15,7 +15,7 @@ import numpy as np
 from . import _abi, native
 from .context import Runtime, address_of_variant, runtime_of
 from .exchange import Exchange
-from .families import is_foreign
+from .families import family_of
 from .view import View, of_ndarray
 
 Array = np.ndarray[Any, Any]
@@ -27,6 +27,7 @@ _ADAPTS_TO: dict[type, str] = {bool: "biufc", int: "iufc", float: "fc", complex:
 @dataclass(frozen=True)
 class Variant:
     number: int
+    address: int
     parameters: list[np.dtype[Any]]
     results: list[np.dtype[Any]]
     run: Callable[..., Any]
@@ -44,6 +45,7 @@ class Kernel:
         self._variants = [
             Variant(
                 number,
+                address_of_variant(library, number),
                 [native.dtype_of(parameter["type"]) for parameter in variant["parameters"]],
                 [native.dtype_of(result["type"]) for result in variant["results"]],
                 native.builtin(library, self.name, [number], self._returns_tuple),
@@ -74,10 +76,10 @@ class Kernel:
                 args = self._signature.bind(*args, **named).args
             except TypeError as fault:
                 raise TypeError(f"{self.name}{self._signature}: {fault}") from None
-        operands = [v if type(v) in _ADAPTS_TO or is_foreign(v) else _native(v) for v in args]
+        operands = [v if type(v) in _ADAPTS_TO or family_of(v) else _native(v) for v in args]
         outputs = {} if out is None else self._name_outputs(out)
-        is_numpy = not any(map(is_foreign, [*operands, *outputs.values()]))
-        if is_numpy and device in (None, "cpu") and stream is None:
+        is_on_cpu = device in (None, "cpu") and stream is None
+        if is_on_cpu and not any(map(family_of, [*operands, *outputs.values()])):
             results = self._call_on_cpu(operands, outputs)
         else:
             results = self._call_anywhere(operands, outputs, device, stream)
@@ -89,7 +91,7 @@ class Kernel:
             raise TypeError(f"out must be a tuple of {count}, one for each result")
         named = {f"out[{n}]" if count > 1 else "out": output for n, output in enumerate(outputs)}
         for name, output in named.items():
-            if not isinstance(output, np.ndarray) and not is_foreign(output):
+            if not isinstance(output, np.ndarray) and not family_of(output):
                 raise TypeError(
                     f"{name} must be a NumPy array or a DLPack one, not {type(output).__name__}"
                 )
@@ -120,13 +122,12 @@ class Kernel:
         for name, parameter, argument in zip(named, self._parameters, arguments, strict=True):
             if parameter["shape"] is None and not argument.is_on_host:
                 raise TypeError(f"{name} is a scalar, so it must be a number, not a device array")
-        address = address_of_variant(self._library, variant.number)
         if not outputs:
-            return exchange.run(address, arguments, variant.results)
+            return exchange.run(variant.address, arguments, variant.results)
         with _in_native_order(outputs.values()) as written:
             results = list(map(exchange.borrow, written))
             _check_outputs(outputs, results, variant)
-            exchange.run_into(address, arguments, results)
+            exchange.run_into(variant.address, arguments, results)
         return list(outputs.values())
 
     @functools.cached_property
@@ -199,7 +200,7 @@ def _preference(operands: Sequence[Any], variant: Variant) -> tuple[int, ...]:
 def _in_native_order(outputs: Collection[Any]) -> Iterator[list[Any]]:
     """A byte-swapped `out` is written through a copy."""
     swapped = [isinstance(output, np.ndarray) and not output.dtype.isnative for output in outputs]
-    written = [o if is_foreign(o) else _native(o) for o in outputs]
+    written = [o if family_of(o) else _native(o) for o in outputs]
     pairs = list(compress(zip(outputs, written, strict=True), swapped))
     for output, copy in pairs:
         copy.flags.writeable = output.flags.writeable

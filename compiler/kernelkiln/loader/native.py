@@ -63,6 +63,7 @@ def dtype_of(type_name: str) -> np.dtype[Any]:
     return dtype
 
 
+@functools.cache
 def name_of(dtype: np.dtype[Any]) -> str:
     return "bfloat16" if dtype == _BARE_BFLOAT16 else dtype.name
 

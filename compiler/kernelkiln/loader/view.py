@@ -12,8 +12,8 @@ import numpy as np
 @dataclass(slots=True)
 class View:
     data: int
-    shape: Sequence[int]
-    strides: Sequence[int]
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
     """In bytes."""
     dtype: np.dtype[Any]
     is_on_host: bool
@@ -34,7 +34,7 @@ def of_interface(array: Any) -> View:
         raise TypeError("masked device arrays are not supported")
     (data, is_read_only), shape = interface["data"], tuple(interface["shape"])
     dtype = np.dtype(interface["typestr"])
-    strides = interface.get("strides") or row_major(shape, dtype)
+    strides = tuple(interface.get("strides") or row_major(shape, dtype))
     if len(strides) != len(shape):
         raise ValueError(f"an array has the shape {shape} but the strides {strides}")
     return View(data or 0, shape, strides, dtype, False, not is_read_only, array)
