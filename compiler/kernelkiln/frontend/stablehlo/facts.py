@@ -6,9 +6,24 @@ that their tensors have one type from then on. What cannot be proved is checked 
 
 from __future__ import annotations
 
+from collections import Counter
+from functools import cache
+
 from kernelkiln.dialects import hlo
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, ZERO, Atom, Call, Extent, Shape, Symbol, axis, call, product
+from kernelkiln.ir.extent import (
+    ONE,
+    ZERO,
+    Atom,
+    Call,
+    Extent,
+    Monomial,
+    Shape,
+    Symbol,
+    axis,
+    call,
+    product,
+)
 
 
 class Facts:
@@ -20,17 +35,24 @@ class Facts:
         self._never_negative: list[Extent] = []
         self._replacements: list[dict[Atom, Extent]] = []
         self._tests: dict[Atom, Extent] = {}
+        self._forget_conclusions()
+
+    def _forget_conclusions(self) -> None:
+        """Formulas nest, and proofs would take exponential time without these caches."""
+        self._simplest = cache(self._simplify)
+        self._folded_call = cache(self._fold_call)
+        self._lowest_of_atom = cache(self._find_lowest_of_atom)
 
     def simplified(self, extent: Extent) -> Extent:
-        if extent.static is not None:
-            return extent
-        for replacement in self._replacements:
-            extent = extent.substitute(replacement.get)
-        return self._folded(extent)
+        return self._simplest(extent) if extent.static is None else extent
 
     def proves(self, extent: Extent) -> bool:
         """Whether it is certainly 0 or more."""
-        margins = (self._lowest(extent - known) for known in (ZERO, *self._never_negative))
+        if extent.static is not None:
+            return extent.static >= 0
+        # A bound on one atom is already in that atom's lowest value.
+        relations = (known for known in self._never_negative if not _variable_part(known).atom)
+        margins = (self._lowest(extent - known) for known in (ZERO, *relations))
         return any(margin is not None and margin >= 0 for margin in margins)
 
     def smaller(self, a: Extent, b: Extent) -> Extent:
@@ -61,6 +83,7 @@ class Facts:
             self._learn_zero(extent)
         else:
             self._never_negative.append(extent)
+        self._forget_conclusions()
 
     def require_equal(self, a: Extent, b: Extent) -> None:
         if a != b:
@@ -105,33 +128,41 @@ class Facts:
                     return
         self._never_negative.append(zero)
 
+    def _simplify(self, extent: Extent) -> Extent:
+        for replacement in self._replacements:
+            if not replacement.keys().isdisjoint(extent.atoms()):
+                extent = extent.substitute(replacement.get)
+        return self._folded(extent)
+
     def _folded(self, extent: Extent) -> Extent:
         def folded(atom: Atom) -> Extent:
-            if not isinstance(atom, Call):
-                return Extent.of(atom)
-            left, right = self._folded(atom.left), self._folded(atom.right)
-            if atom.function in ("min", "max"):
-                return (self.smaller if atom.function == "min" else self.larger)(left, right)
-            return call(atom.function, left, right)
+            return self._folded_call(atom) if isinstance(atom, Call) else Extent.of(atom)
 
         return sum((product(map(folded, atoms)) * factor for atoms, factor in extent.terms), ZERO)
 
+    def _fold_call(self, atom: Call) -> Extent:
+        left, right = self._folded(atom.left), self._folded(atom.right)
+        if atom.function in ("min", "max"):
+            return (self.smaller if atom.function == "min" else self.larger)(left, right)
+        return call(atom.function, left, right)
+
     def _lowest(self, extent: Extent) -> int | None:
         """With each atom as its lowest value plus an excess, no excess may lower the sum."""
-        total = ZERO
+        total: Counter[Monomial] = Counter()
         for monomial, factor in extent.terms:
-            term = Extent.of(factor)
+            terms: list[tuple[Monomial, int]] = [((), factor)]
             for atom in monomial:
                 if (lowest := self._lowest_of_atom(atom)) is None:
                     return None
-                term *= Extent.of(atom) + lowest
-            total += term
-        if any(monomial and factor < 0 for monomial, factor in total.terms):
-            return None
-        return dict(total.terms).get((), 0)
+                shifted = [(atoms, each * lowest) for atoms, each in terms if lowest]
+                terms = [((*atoms, atom), each) for atoms, each in terms] + shifted
+            for atoms, each in terms:
+                total[atoms] += each
+        return None if any(atoms and each < 0 for atoms, each in total.items()) else total[()]
 
-    def _lowest_of_atom(self, atom: Atom) -> int | None:
-        bounds = [(Extent.of(atom) - known).static for known in self._never_negative]
+    def _find_lowest_of_atom(self, atom: Atom) -> int | None:
+        own = (known for known in self._never_negative if _variable_part(known).atom == atom)
+        bounds = [(Extent.of(atom) - known).static for known in own]
         if not isinstance(atom, Call):
             bounds.append(0)
         else:
@@ -148,6 +179,10 @@ class Facts:
                 elif min(left, right) >= 0:
                     bounds.append(0)
         return max((bound for bound in bounds if bound is not None), default=None)
+
+
+def _variable_part(extent: Extent) -> Extent:
+    return Extent(tuple(term for term in extent.terms if term[0]))
 
 
 def respelled(tensor: Value, shape: Shape) -> Value:

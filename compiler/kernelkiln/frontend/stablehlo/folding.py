@@ -97,13 +97,15 @@ def _rule(op: Operation, name: str, element: Scalar, facts: Facts) -> Callable[.
         return facts.larger(a, -a)
 
     def quotient(a: Extent, b: Extent) -> Extent:
+        if facts.proves(b - a - 1) and facts.proves(b + a - 1):
+            return ZERO
         if facts.proves(a) and facts.proves(b - 1):
             return call("floordiv", a, b)
         whole = call("floordiv", magnitude(a), magnitude(b))
         return whole * sign(a) * sign(b) - facts.equal(b, ZERO)
 
     def remainder(a: Extent, b: Extent) -> Extent:
-        is_plain = facts.proves(a) and facts.proves(b - 1)
+        is_plain = facts.proves(a) and facts.proves(b - 1) and not facts.proves(b - a - 1)
         return call("mod", a, b) if is_plain else a - quotient(a, b) * b
 
     rules: dict[str, Callable[..., Extent]] = {
