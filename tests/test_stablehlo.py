@@ -48,7 +48,7 @@ def test_float_ops_tell_the_zeros_apart(lib):
 
 
 def test_extents_that_must_agree_are_checked_at_each_call(lib):
-    with pytest.raises(ValueError, match="arg0_dim0 and arg1_dim0|arg1_dim0 and arg0_dim0"):
+    with pytest.raises(ValueError, match="arg1_dim0 and arg0_dim0 must be equal"):
         lib.floats(f32(1, 2), f32(1, 2, 3))
 
 
