@@ -93,11 +93,12 @@ class Gpu:
 
     def __init__(self, machine):
         self.lib = support.library_on(machine, __file__)
-        self._driver = support.driver(self.lib.device.partition(":")[0])
+        self.vendor = self.lib.device.partition(":")[0]
+        self.driver = support.driver(self.vendor)
 
     def run(self, spec, *arguments, **options):
         """The results. `launches` and `kernels` then say how they came about."""
-        with self._driver.launches() as self.launches:
+        with self.driver.launches() as self.launches:
             return getattr(self.lib, spec.__name__)(*arguments, **options)
 
     @property
@@ -166,6 +167,28 @@ def test_a_packed_result_leaves_the_gaps_of_its_view_alone(gpu, numbers):
 )
 def test_short_lines_and_high_ranks_are_strided(gpu, numbers, shapes):
     assert gpu.check(add, *(numbers(*shape) for shape in shapes)) == ["strided"]
+
+
+@pytest.mark.parametrize("shape", [(8, 4), (9, 33), (70, 21), (301, 128), (7, 50), (3, 10, 21)])
+def test_arrays_that_are_passed_transposed_are_packed(gpu, numbers, shape):
+    across, along = numbers(*shape[::-1]).T, numbers(*shape)
+    assert gpu.check(add, across, along) == ["packed"]
+    assert gpu.check(add, along, along, out=np.zeros_like(across)) == ["packed"]
+    expected = across + along
+    assert_same(gpu.run(add, across, along, out=along), expected)
+
+
+def test_an_array_that_runs_across_the_lines_is_taken_in_bands_of_8(gpu, numbers):
+    def blocks(x):
+        gpu.check(add, x, numbers(*x.shape))
+        return gpu.launches[0][1]
+
+    # A line is one block's work, so the last band shows as blocks beyond the lines.
+    assert blocks(numbers(9, 1028)[:, :1024]) == 9
+    assert blocks(np.broadcast_to(numbers(1024), (9, 1024))) == 9
+    assert blocks(numbers(1024, 9).T) == 16
+    assert blocks(numbers(3, 1024, 11).transpose(0, 2, 1)) == 40
+    assert blocks(numbers(1025, 3, 11)[:1024, ::-1].T) == 40
 
 
 @pytest.mark.parametrize(("n", "kernel"), [(64, "packed"), (77, "packed"), (1, "strided")])
@@ -262,6 +285,14 @@ def test_a_middle_axis_is_reduced_in_one_stage_or_two(gpu, numbers, shape, launc
     x = numbers(*shape)
     x[:, shape[1] * 2 // 3 :: 5, ::2] = 4
     assert gpu.check(middle, x) == ["streamed"] * launches
+
+
+@pytest.mark.parametrize(("rows", "scratch"), [(50, 0), (40_000, 1)])
+def test_only_a_split_reduction_allocates(gpu, numbers, rows, scratch):
+    function = "cuMemAllocFromPoolAsync" if gpu.vendor == "cuda" else "hipMallocFromPoolAsync"
+    before, copies_of_host_arrays = gpu.driver.calls(function), 2
+    gpu.check(low_rank_sum, numbers(rows, 3))
+    assert gpu.driver.calls(function) - before == copies_of_host_arrays + scratch
 
 
 def test_more_than_65535_blocks_of_results_are_reduced(gpu, numbers):

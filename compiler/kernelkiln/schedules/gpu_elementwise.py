@@ -13,7 +13,7 @@ from kernelkiln.dialects import gpu, scf, seq
 from kernelkiln.dialects.num import Num, ceil_div, smaller
 from kernelkiln.ir.types import I32, I64
 from kernelkiln.options import Options
-from kernelkiln.schedules import gpu_nest, gpu_transpose
+from kernelkiln.schedules import gpu_bands, gpu_nest, gpu_transpose
 from kernelkiln.schedules.gpu_nest import Addresses, Axes, Walk
 from kernelkiln.schedules.gpu_packs import Line, Pack, Packing
 from kernelkiln.schedules.lanes import Lanes
@@ -59,24 +59,29 @@ class _Packed:
     ) -> None:
         self._op, self._plan, self._packing = op, plan, packing
         self._threads = gpu_nest.block_size(options)
-        self._axes = Axes(op, plan, Group.PARALLEL, min(options.max_supported_rank, _PACKED_RANK))
+        rank = min(options.max_supported_rank, _PACKED_RANK)
+        order = gpu_bands.crossing_axis_second(Axes(op, plan, Group.PARALLEL, rank))
+        self._axes = Axes(op, plan, Group.PARALLEL, rank, order)
         length = self._axes.sizes[0]
-        self._walk = Walk(self._axes, I32, [ceil_div(length, packing.width)])
+        per_line = ceil_div(length, packing.width)
+        self._walk = Walk(self._axes, I32, [per_line])
+        self._bands = gpu_bands.Bands(self._axes, per_line, packing.width)
         self.applies = (
             self._axes.outer_count.eq(1)
             & (length >= packing.width)
-            & (self._walk.count <= gpu_nest.MAX_32_BIT_COUNT)
+            & (self._bands.turns <= gpu_nest.MAX_32_BIT_COUNT)
         )
 
     def launch(self) -> None:
         sweep, per_block = self._plan.last, self._threads * self._packing.count
-        blocks = gpu_nest.blocks_for(self._walk.count, per_block)
-        count, step = self._walk.count.to(I32), (blocks * per_block).to(I32)
+        blocks = gpu_nest.blocks_for(self._bands.turns, per_block)
+        turns, step = self._bands.turns.to(I32), (blocks * per_block).to(I32)
+        count = self._walk.count.to(I32)
         data = gpu_nest.first_elements(self._op, self._plan)
         with gpu.launch("packed", blocks, self._threads):
             lanes = gpu_nest.elementwise_scope(self._op, self._plan, data)
-            with scf.loop(gpu.block_id() * per_block + gpu.thread_id(), count, step) as first:
-                tasks = [first + offset for offset in range(0, per_block, self._threads)]
+            with scf.loop(gpu.block_id() * per_block + gpu.thread_id(), turns, step) as first:
+                tasks = self._bands.tasks([first + n for n in range(0, per_block, self._threads)])
                 # All the loads come first, to be in flight together.
                 packs = [self._loaded(lanes, data, smaller(task, count - 1)) for task in tasks]
                 for task, pack in zip(tasks, packs, strict=True):

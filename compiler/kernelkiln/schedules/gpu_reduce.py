@@ -86,8 +86,8 @@ class _Streamed:
         pieces = self._pieces(teams.size.to(I64))
         self._chunks = pieces * along.outer_count
         self._is_split = self._chunks > 1
-        cells = select(self._is_split, rows.count * self._chunks, 0)
-        partials = seqll.Alloc.call(seqll.ComputeRange.call(cells, WORD * len(self._slots)))
+        # Even an empty allocation is a node of a graph, and a wait on a device without pools.
+        (partials,) = scf.choose(self._is_split, self._allocate, lambda: [ptr.null()])
         self._partials = ptr.cast(partials, gpu.GLOBAL)
         with (
             rows.outer_loop(gpu_nest.first_elements(self._op, self._plan)) as (_, of_rows),
@@ -105,6 +105,10 @@ class _Streamed:
             )
             self._launch(launch, data)
         seqll.Dealloc.run(partials)
+
+    def _allocate(self) -> list[Num]:
+        cells = self._rows.count * self._chunks
+        return [seqll.Alloc.call(seqll.ComputeRange.call(cells, WORD * len(self._slots)))]
 
     def _teams(self) -> Teams:
         """Large enough for coalesced accesses, and small enough that each member has work."""
