@@ -63,6 +63,8 @@ def test_a_shipped_kernel_is_one_dispatch_with_no_temporary(kernel):
         ("f32[..., n], f32[..., n]", lambda x, y: (x * y).sum(-1) / norm(x) / norm(y)),
         ("f32[..., n]", with_statistics),
         ("f32[n], f32[n]", lambda x, y: (x + y, x - y)),
+        ("f32[n]", lambda x: tuple(x + k for k in range(20))),
+        ("f32[n], f32", lambda x, a: (x * a, x * sum(a * k + 0.5 for k in range(2, 9)))),
         ("f32[m, n]", lambda x: (x.min(1), x.max(1), x * 2)),
         ("f32[n, n]", lambda x: x.T + x),
         ("f32[m, n]", lambda x: x[1:-1, 2:] + x[1:-1, :-2] + x[2:, 1:-1] + x[:-2, 1:-1]),

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import islice
 
 from kernelkiln.dialects import hlo
 from kernelkiln.ir.core import Op, Region, Value
@@ -219,8 +220,10 @@ class _Grouper:
         if len(candidates) != 1 or candidates[0][0] in waiting:
             candidates = []
         facts, shape = self._facts[value], value.shaped.shape
-        for group in self.groups[max(first_reader + 1, len(self.groups) - SIBLINGS_TRIED) :]:
-            if group.sources & facts.sources:
+        # Each scalar op is a group too, and must not push the real ones out of sight.
+        recent = (group for group in reversed(self.groups) if not group.alone)
+        for group in reversed(list(islice(recent, SIBLINGS_TRIED))):
+            if group.number > first_reader and group.sources & facts.sources:
                 candidates += [(group, _index_over(shape, a)) for a in _fitting_axes(value, group)]
         for group, index in candidates:
             if self._can_store(value, group, index):
