@@ -179,6 +179,36 @@ def test_a_call_can_be_captured_after_one_has_run(lib, gpu):
         assert_same(outs[0].read(), spec.weigh(matrix(start=start))[0])
 
 
+@pytest.mark.parametrize("is_lent", [False, True])
+def test_dropping_an_earlier_result_does_not_spoil_a_capture(lib, gpu, is_lent):
+    stream = gpu.stream()
+    x, out = (WithInterface(gpu, matrix(), stream) for _ in range(2))
+    earlier = [lib.axpy(2, x, x)]
+    if is_lent:
+        earlier[0] = earlier[0].__dlpack__(stream=gpu.stream())
+    with_result = gpu.driver.live_allocations
+
+    def work():
+        earlier.clear()
+        lib.axpy(2, lib.axpy(1, x, x), x, out=out)
+
+    replay = gpu.capture(stream, work)
+    replay()
+    replay()
+    assert_same(out.read(), 5 * matrix())
+    lib.axpy(2, x, x, out=out)
+    assert gpu.driver.live_allocations == with_result - 1
+
+
+def test_an_array_that_was_held_is_not_released_during_a_capture(lib, gpu):
+    stream = gpu.stream()
+    out = WithInterface(gpu, matrix(), stream)
+    lib.axpy(2, WithDlpack(gpu, matrix()), 1.0, out=out)
+    gpu.capture(stream, lambda: lib.axpy(2, out, out, out=out))()
+    assert_same(out.read(), 3 * (2 * matrix() + 1))
+    lib.axpy(2, out, out, out=out)
+
+
 def test_what_cannot_be_captured_is_refused_and_the_capture_goes_on(lib, gpu):
     stream, unloaded = gpu.stream(), fresh(lib)
     x = WithInterface(gpu, matrix(), stream)

@@ -58,6 +58,7 @@ EXPORTS = (
            ("kk_context *ctx", "void *waiting", "void *awaited"), ""),
     Export("kernelkiln_mark", "kk_status", ("kk_context *ctx", "void **event"), ""),
     Export("kernelkiln_has_passed", "int64_t", ("kk_context *ctx", "void *event"), ""),
+    Export("kernelkiln_is_capturing", "int64_t", ("kk_context *ctx",), ""),
 )  # fmt: skip
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import operator
 import weakref
 from collections import deque
+from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
 from typing import Any, NamedTuple
 
@@ -26,6 +28,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "kernelkiln_order": (c_int, c_void_p, c_void_p, c_void_p),
     "kernelkiln_mark": (c_int, c_void_p, c_void_p),
     "kernelkiln_has_passed": (c_int64, c_void_p, c_void_p),
+    "kernelkiln_is_capturing": (c_int64, c_void_p),
 }
 _KEPT_CONTEXTS = 256
 LEGACY_STREAM = 1
@@ -79,8 +82,17 @@ class Runtime:
         }
         self.context = functools.lru_cache(_KEPT_CONTEXTS)(functools.partial(Context, self))
         self.in_use: deque[tuple[Context, int, object]] = deque()
+        self.put_off: deque[tuple[Context, Callable[[], object]]] = deque()
+        """Releases that came up during a capture."""
 
     def release_finished(self) -> None:
+        for _ in range(len(self.put_off)):
+            with contextlib.suppress(IndexError):  # Another thread is doing the same.
+                waiting, release = self.put_off.popleft()
+                if waiting.is_capturing():
+                    self.put_off.append((waiting, release))
+                else:
+                    release()
         for _ in range(len(self.in_use)):
             try:
                 context, event, _ = entry = self.in_use.popleft()
@@ -120,12 +132,30 @@ class Context:
         """Device memory, which is freed in this stream's order once its owner is gone."""
         data = c_void_p()
         self.run("kernelkiln_allocate", size, byref(data))
-        weakref.finalize(owner, self._free, data)
+        self.when_gone(owner, functools.partial(self._runtime.functions["free"], self.handle, data))
         return data.value or 0
 
-    def _free(self, data: c_void_p) -> None:
-        self._runtime.functions["free"](self.handle, data)
-        self._runtime.release_finished()
+    def is_capturing(self) -> bool:
+        return bool(self._runtime.functions["kernelkiln_is_capturing"](self.handle))
+
+    def when_gone(self, owner: object, release: Callable[[], object]) -> None:
+        """A graph cannot release what is older than its capture, so that waits for a later call."""
+        weakref.finalize(owner, self._release, release, self.is_capturing())
+
+    def _release(self, release: Callable[[], object], is_of_a_graph: bool) -> None:
+        runtime = self._runtime
+        if self.is_capturing() and not is_of_a_graph:
+            # As a finalizer it runs at exit, if no call comes first.
+            runtime.put_off.append((self, weakref.finalize(runtime, release)))
+        else:
+            release()
+            self.release_finished()
+
+    def release_finished(self) -> None:
+        """Not during a capture, which another library would spoil by freeing an array."""
+        runtime = self._runtime
+        if (runtime.in_use or runtime.put_off) and not self.is_capturing():
+            runtime.release_finished()
 
     def wait_for(self, stream: int) -> None:
         if stream != self.stream:

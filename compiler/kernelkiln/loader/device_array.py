@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import math
-import weakref
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ class _Loan:
     """When it ends, the array's stream waits for the consumer's, which may still be reading."""
 
     def __init__(self, array: DeviceArray, context: Context, consumer: int) -> None:
-        weakref.finalize(self, _take_back, array, context, consumer)
+        context.when_gone(self, partial(_take_back, array, context, consumer))
 
 
 def _take_back(array: DeviceArray, context: Context, consumer: int) -> None:

@@ -115,7 +115,7 @@ class Exchange:
                 self._context.hold_up(stream)
         if self._unordered:
             self._context.keep_until_done(self._unordered)
-        self._runtime.release_finished()
+        self._context.release_finished()
 
     def run(
         self, variant: int, arguments: Sequence[View], dtypes: Sequence[np.dtype[Any]]

@@ -459,3 +459,4 @@ kk_status kk_api_kernelkiln_locate(kk_context *ctx, const void *data, int64_t *o
 kk_status kk_api_kernelkiln_order(kk_context *ctx, void *waiting, void *awaited);
 kk_status kk_api_kernelkiln_mark(kk_context *ctx, void **event);
 int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event);
+int64_t kk_api_kernelkiln_is_capturing(kk_context *ctx);

@@ -109,7 +109,9 @@ void kk_api_free(kk_context *ctx, void *pointer) {
     if (!is_on_gpu(ctx)) {
         kk_release_with(ctx, pointer);
     } else if (pointer && arrive(&own, ctx)) {
+        int mode = kk_relax_captures(own.gpu.driver);
         kk_gpu_free(&own.call, pointer);
+        kk_restore_captures(own.gpu.driver, mode);
         kk_gpu_leave(&own.call);
     }
 }
@@ -170,4 +172,13 @@ int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event) {
     if (has_passed) driver->event_destroy(event);
     kk_restore_captures(driver, mode);
     return has_passed;
+}
+
+/* Also true of the default stream while one that it would wait for is being captured. */
+int64_t kk_api_kernelkiln_is_capturing(kk_context *ctx) {
+    visit own;
+    if (!arrive(&own, ctx)) return false;
+    int status, code = own.gpu.driver->stream_is_capturing(own.gpu.stream, &status);
+    kk_gpu_leave(&own.call);
+    return code ? code == KK_DRIVER_IMPLICIT_CAPTURE : status != 0;
 }
