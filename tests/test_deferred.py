@@ -294,6 +294,16 @@ def test_plain_c_is_told_how_to_build_the_variant_ahead(tmp_path):
     assert message.endswith("--ahead-of-time (in SCons, ahead_of_time=True)")
 
 
+def test_plain_c_gets_a_deferred_variants_shapes_without_the_compiler(tmp_path):
+    (file,) = folder().glob("lib*.so")
+    shapes = ctypes.CDLL(shutil.copy(file, tmp_path))[f"{folder().name}_row_max_shapes"]
+    sizes, shape = np.array([2, 3, 4]), np.zeros(1 + abi.MAX_RANK, np.int64)
+    cpu, f64 = 1, 2 | 64 << 8 | 1 << 16
+    dl_tensor = np.array([0, cpu, len(sizes) | f64 << 32, sizes.ctypes.data, 0, 0])
+    assert shapes(dl_tensor.ctypes, shape.ctypes) == abi.Status.OK
+    assert shape[:3].tolist() == [f64 | 2 << 32, 2, 3]
+
+
 def test_without_kernelkiln_only_the_deferred_variants_fail_and_say_what_to_do():
     code = """if True:
         assert "kernelkiln" not in sys.modules

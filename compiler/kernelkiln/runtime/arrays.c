@@ -4,7 +4,7 @@
    scalar is a rank-0 array in host memory. */
 #include <string.h>
 
-#include "gpu.h"
+#include "call.h"
 
 /* Not a failure: it ends a program once that has told the shapes of its results. */
 #define SHAPES_KNOWN (-1)
@@ -58,21 +58,15 @@ static char *note_shape(kk_call *call, int64_t index, int64_t bytes) {
     return call->arena; /* Anything but null. A program asks for all results before it works. */
 }
 
-/* A deferred variant is compiled for the call's device, so a GPU's program runs on its GPU. */
 static void ask_program(kk_call *call) {
     const kk_program *program = call->variant->programs;
-    kk_gpu gpu;
-    if (call->context->device == KK_DEVICE_CPU) {
-        while (!*program) program++; /* All give the same answer, and one of them was built. */
-        (*program)(call);
-    } else if (kk_call_finds_program(call, call->variant) && kk_gpu_enter(call, &gpu)) {
-        program[call->context->device](call);
-        kk_gpu_leave(call);
-    }
+    while (!*program) program++; /* All give the same answer, and one of them was built. */
+    call->wants_only_shapes = true;
+    (*program)(call);
 }
 
 /* Checks the arguments, and sets each result's `rank` and `sizes`, which must have room for
-   them. It reads no array, and with a null context it needs no driver. */
+   them. It reads no array, and needs neither a driver nor the compiler. */
 kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays) {
     shapes_call own;
     own.results = arrays + variant->parameter_count, own.unknown = variant->result_count;

@@ -15,6 +15,7 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->variant = variant;
     call->context = context ? context : &default_context;
     call->status = KK_OK;
+    call->wants_only_shapes = false;
     call->before_long_work = NULL;
     call->is_on_host = NULL;
     call->gpu = NULL;

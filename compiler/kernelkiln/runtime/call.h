@@ -53,6 +53,8 @@ struct kk_call {
 
     /* The entry point's own memory for a result whose shape is now known. Null is a failure. */
     char *(*allocate_result)(kk_call *call, int64_t index, int64_t bytes);
+    /* The call ends once that has been asked for every result. */
+    bool wants_only_shapes;
     /* If not null, called before work that takes long. */
     void (*before_long_work)(kk_call *call);
 

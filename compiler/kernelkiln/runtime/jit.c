@@ -74,6 +74,7 @@ void ral_jit_execute(kk_call *call, const kk_deferred *deferred) {
 }
 
 void ral_check_output(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes) {
+    if (call->wants_only_shapes) kk_output(call, index, lead, sizes, 0, NULL);
     if (call->status || !call->results[index].is_given) return;
     const kk_parameter *parameter = kk_result_parameter(call, index);
     const kk_buffer *given = &call->results[index].buffer;
