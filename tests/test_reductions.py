@@ -142,6 +142,13 @@ def test_variance_does_not_cancel(lib, rng):
         np.testing.assert_allclose(actual, expected, rtol=1e-5)
 
 
+def test_the_rounding_of_a_large_mean_does_not_reach_the_variance(lib, rng):
+    rows = [1e6 + rng.standard_normal(5000), 1e7 + rng.integers(0, 2, 5000), [1e6 + 0.1] * 5000]
+    x = np.array(rows, np.float32)
+    np.testing.assert_allclose(lib.spread(x)[0], x.astype(np.float64).var(-1), rtol=1e-5)
+    assert_same(lib.spread(f32(3e30, -1e30, 7e29))[0], np.float32(np.inf))
+
+
 def test_nan_is_skipped_where_numpy_skips_it(lib, rng):
     x = whole_numbers(rng, (20, 37))
     x[rng.random(x.shape) < 0.3] = np.nan

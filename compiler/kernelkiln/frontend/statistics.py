@@ -74,12 +74,17 @@ def _spread(
     """The variance, in two passes, which do not cancel."""
     x, answer = _widened(a, dtype)
     where = _without_nan(x, where) if skips_nan else where
-    squares = _squared_magnitude(x - mean(x, axis, keepdims=True, where=where))
-    freedom = _count(x, axis, keepdims, where) - (ddof if correction is None else correction)
+    deviations = x - mean(x, axis, keepdims=True, where=where)
+    count = _count(x, axis, keepdims, where)
+    squares = _squared_magnitude(deviations).sum(axis, keepdims=keepdims, where=where)
+    # The mean's own rounding error adds its square to every term. The same pass measures it.
+    error = deviations.sum(axis, keepdims=keepdims, where=where) / count
+    corrected = np.maximum(squares - _squared_magnitude(error) * count, 0)
+    squares = np.where(squares < np.inf, corrected, squares)
+    freedom = count - (ddof if correction is None else correction)
     too_few = np.nan if skips_nan else 0.0
     freedom = _adapting(np.where(freedom > 0.0, freedom, too_few))
-    variance = squares.sum(axis, keepdims=keepdims, where=where) / freedom
-    return store(finish(variance).astype(_real(answer)), out)
+    return store(finish(squares / freedom).astype(_real(answer)), out)
 
 
 handles(np.var)(lambda *args, **named: _spread(np.positive, *args, **named))
