@@ -13,6 +13,7 @@ from ci.check_generated import baseline_text
 
 import kernelkiln as kk
 import support
+from kernelkiln.audit.comparison import broken_promises
 from kernelkiln.cli import doctor, main
 
 
@@ -214,6 +215,21 @@ def test_against_fails_on_losses_and_growth_only(whole, check, tmp_path, earlier
     assert re.search(message, found.get(failing, ""))
 
 
+@pytest.mark.parametrize(
+    ("extents", "result", "is_same"),
+    [(["a", "b"], "max(a - 1, 0)", True), (["n", "m"], "max(m - 1, 0)", False)],
+)
+def test_against_follows_renamed_extents_into_formulas(whole, extents, result, is_same):
+    def manifest(extents, result):
+        described = json.loads((whole / "manifest.json").read_text())
+        scale_variant(described)["parameters"][0]["shape"] = extents
+        scale_variant(described)["results"][0]["shape"] = [result]
+        return described
+
+    problems = broken_promises(manifest(["m", "n"], "max(m - 1, 0)"), manifest(extents, result))
+    assert (list(problems) == []) == is_same
+
+
 def test_growth_can_be_allowed(whole, folder, check):
     edit_manifest(folder, lambda m: resources(m).update(registers=2 * resources(m)["registers"]))
     assert check("--against", whole, "--growth=100") == {}
@@ -242,6 +258,13 @@ def test_inspect_and_verify_refuse_a_truncated_library(folder, capsys):
     for name, *rest in (["inspect"], ["verify", __file__]):
         assert main([name, str(folder), *rest]) == 1
         assert "truncated" in capsys.readouterr().err
+
+
+def test_a_foreign_file_is_not_taken_for_the_library_beside_it(folder, tmp_path, capsys):
+    (folder / "libother.so").write_text("no library")
+    for name, *rest in (["check"], ["inspect"], ["verify", __file__], ["wheel", f"-o{tmp_path}"]):
+        assert main([name, str(folder / "libother.so"), *rest]) == 1
+        assert f"the one beside it is for {LIBRARY}" in capsys.readouterr().err
 
 
 def test_inspect_lists_variants_sizes_and_resources(whole, capsys):

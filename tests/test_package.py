@@ -122,7 +122,10 @@ def test_a_wheel_with_deferred_variants_depends_on_kernelkiln(tmp_path):
     [
         ("libshifts.so", b"ELF", b"", "libshifts.so is missing or damaged"),
         ("manifest.json", b'"format_version": 1', b'"format_version": 99', "newer kernelkiln"),
-        ("manifest.json", b"{", b"", "manifest.json is missing or damaged"),
+        ("manifest.json", b"{", b"", "manifest.json: it is not JSON"),
+        ("manifest.json", b'"name": "shifts"', b'"nam": ""', "manifest.name is missing"),
+        ("manifest.json", b'"name": "shifts"', b'"name": "../other"', "is no library's name"),
+        ("manifest.json", b'"doc": "', b'"doc": "?', "disagree about the kernels"),
         ("manifest.json", b'"shifts.h"', b'"../shifts/shifts.h"', "is missing or damaged"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from kernelkiln.audit.manifest import RESOURCES, Json, gpu_kernels, spelled, variants
@@ -32,11 +33,13 @@ def broken_promises(old: Json, new: Json) -> Iterator[str]:
 
 def _contract(variant: Json) -> object:
     """Python callers may pass parameters by name, but no caller sees the name of an extent."""
-    extents: dict[str, int] = {}
+    extents = (str(extent) for array in variant["parameters"] for extent in array["shape"] or ())
+    names = dict.fromkeys(filter(str.isidentifier, extents))
+    positions = {name: f"#{position}" for position, name in enumerate(names)}
 
-    def axis(extent: object) -> object:
-        is_name = isinstance(extent, str) and extent.isidentifier()
-        return ("named", extents.setdefault(str(extent), len(extents))) if is_name else extent
+    def axis(extent: object) -> str:
+        """A result's extent may be a formula, such as `max(n - 1, 0)`."""
+        return re.sub(r"\w+\b(?!\()", lambda word: positions.get(word[0], word[0]), str(extent))
 
     return [
         (array.get("name"), array["type"], array["shape"] and list(map(axis, array["shape"])))

@@ -54,7 +54,13 @@ class Built:
     def at(path: Path) -> Built:
         """`path` is the folder, or the `.so` in it."""
         folder = path.resolve().parent if path.is_file() else path
-        return Built(folder, _read(folder / MANIFEST, _WHOLE_FORM))
+        built = Built(folder, _read(folder / MANIFEST, _WHOLE_FORM))
+        if path.is_file() and path.resolve().name not in (built.shared_object.name, MANIFEST):
+            raise CompileError(
+                f"{path} has no manifest: the one beside it is for {built.shared_object.name}",
+                note="name a folder that `kernelkiln build` wrote, or the library in it",
+            )
+        return built
 
     @property
     def name(self) -> str:
@@ -117,6 +123,8 @@ def _read(path: Path, form: Json) -> Json:
         )
     for place in _misfits(manifest, form, "manifest"):
         raise CompileError(f"{path} is damaged: {place} is missing or wrong", note=advice)
+    if not manifest["name"].isidentifier():  # It becomes part of paths.
+        raise CompileError(f"{path} is damaged: manifest.name is no library's name", note=advice)
     return manifest
 
 

@@ -11,9 +11,10 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from kernelkiln.audit.manifest import Built
 from kernelkiln.build.files import replace_all
 from kernelkiln.build.wheel import VERSION_PATTERN, make_wheel
-from kernelkiln.loader.library import find_library
+from kernelkiln.diagnostics import CompileError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    name, contents = make_wheel(find_library(arguments.library).parent, arguments.version)
+    # Slow to import, and every other command would pay for it.
+    from kernelkiln.audit.checks import Checker
+
+    built = Built.at(arguments.library)
+    name, contents = make_wheel(built.folder, arguments.version)
+    # No hash vouches for the manifest itself, which gives the wheel its name and its platform.
+    for problem in Checker(built).library():
+        raise CompileError(problem, note="build it again")
     replace_all({arguments.output / name: contents})
     print(arguments.output / name)
     return 0
