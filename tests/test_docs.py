@@ -1,4 +1,9 @@
+import os
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from tools import list_traced
@@ -21,3 +26,16 @@ def test_every_numeric_ufunc_traces():
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_the_tutorial_runs_as_written(tmp_path):
+    """A block that opens with a file's name is saved, and a shell block is run."""
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for language, text in blocks:
+        if language == "sh":
+            subprocess.run(["sh", "-ec", text], cwd=tmp_path, env=environment, check=True)
+        else:
+            (tmp_path / text.split()[1]).write_text(text)
+    assert (tmp_path / "main").exists()
