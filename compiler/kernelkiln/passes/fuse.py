@@ -59,12 +59,16 @@ def _fuse(region: Region, location: Location | None) -> None:
 
 
 def _sink_views(region: Region) -> None:
-    """Views and splats from outside are repeated inside, where they can fuse and need no memory."""
+    """Views and splats from outside are repeated inside, where they can fuse and need no memory.
+
+    A table's strides must go with its addresses: outside, the same view may be stored densely.
+    """
+    kinds = hlo.View | hlo.Splat | hlo.Addresses | hlo.Stride
     copies: dict[Value, Value] = {}
     sunk: list[Op] = []
 
     def sink(value: Value) -> None:
-        if isinstance(value.op, hlo.View | hlo.Splat | hlo.Addresses) and value not in copies:
+        if isinstance(value.op, kinds) and value not in copies:
             sink(value.op.operands[0])
             sunk.append(value.op.clone(copies))
 

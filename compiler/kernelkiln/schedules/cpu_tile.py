@@ -10,7 +10,7 @@ from functools import partial
 from kernelkiln import abi
 from kernelkiln.abi import Access
 from kernelkiln.dialects import arith, ptr, scf, seq, vector
-from kernelkiln.dialects.num import Num, i64, select, smaller, splat
+from kernelkiln.dialects.num import Num, i64, smaller, splat
 from kernelkiln.ir.types import BOOL, I64, PTR, Scalar, Type, integer
 from kernelkiln.schedules.cpu_search import searched_positions
 from kernelkiln.schedules.lanes import Lane, Lanes, Spread
@@ -89,7 +89,9 @@ def whole_iterations(width: Num, vectors: Vectors) -> Num:
 
 
 def tail_columns(lanes: Lanes, vectors: Vectors, start: Num, width: Num) -> Columns:
-    return Columns(lanes.inner(vectors.width, 1), start, smaller(width - start, vectors.width))
+    columns = Columns(lanes.inner(vectors.width, 1), start, smaller(width - start, vectors.width))
+    columns.lanes.in_use = columns.in_use(I64)
+    return columns
 
 
 def for_columns(
@@ -178,7 +180,4 @@ class Tile:
         step, width = self.step(array), columns.lanes.width
         first = splat(ptr.as_integer(row) + columns.start * step, width)
         lanes = [vector.step(width, I64) + copy * width for copy in range(columns.lanes.copies)]
-        if columns.count is not None:
-            # Unused lanes repeat the first, since a position may be an address that gets read.
-            lanes = [select(columns.in_use(I64), lanes[0], 0)]
         return [first + lane * splat(step, width) for lane in lanes]

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from kernelkiln.dialects import arith, scf, vector
+from kernelkiln.dialects import arith, mem, scf, vector
 from kernelkiln.dialects.num import Num, apply, as_num, nums, select, splat, values
 from kernelkiln.ir.core import Op, Region, Value, insert
 from kernelkiln.ir.types import BOOL, Scalar, Type, Vector
@@ -29,10 +29,14 @@ class Lanes:
     ) -> None:
         self.features, self.width, self.copies = features, width, copies
         self.known = known.new_child() if known is not None else ChainMap()
+        self.in_use: Num | None = None
+        """A mask, if some lanes may lie beyond the arrays. Those hold anything."""
 
     def inner(self, width: int | None = None, copies: int | None = None) -> Lanes:
         """A scope that sees this one's values. Those that are spread must keep their shape."""
-        return Lanes(self.features, width or self.width, copies or self.copies, self.known)
+        scope = Lanes(self.features, width or self.width, copies or self.copies, self.known)
+        scope.in_use = self.in_use if scope.width == self.width else None
+        return scope
 
     def type_of(self, element: Scalar) -> Type:
         return Vector(self.width, element) if self.width > 1 else element
@@ -94,6 +98,8 @@ class Lanes:
                     for xy in zip(self[op.operands[0]], reciprocal, strict=True)
                 ]
             ]
+        if isinstance(op, mem.Gather) and self.in_use is not None:
+            operands[0] = [valid & self.in_use for valid in self.spread(operands[0])]
         types = [self.type_of(result.element) for result in op.results]
         copies = zip(*map(self.spread, operands), strict=True)
         results = zip(*(_rebuilt(op, list(copy), types) for copy in copies), strict=True)
