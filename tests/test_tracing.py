@@ -132,7 +132,7 @@ def test_views_match_numpy(lib, rng):
 
 
 def test_an_index_is_checked_against_the_real_extent(lib):
-    with pytest.raises((ValueError, IndexError), match="index -1 is out of range"):
+    with pytest.raises(IndexError, match="index -1 is out of range"):
         lib.rearranged(np.empty((0, 2, 2), np.float32))
 
 

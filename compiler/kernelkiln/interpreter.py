@@ -223,7 +223,7 @@ class _Interpreter:
 
     def _assert(self, op: shape.Assert) -> None:
         if self._number(op.value) < 0:
-            raise ValueError(op.message)
+            raise (IndexError if op.of_index else ValueError)(op.message)
 
     def _check_index(self, op: hlo.CheckIndex, is_bad: Array) -> None:
         if is_bad:

@@ -19,6 +19,8 @@ class Assert(Op, name="shape.assert"):
     arity = (0, 0, 0)
     value = Attribute[Extent]()
     message = Attribute[str]()
+    of_index = Attribute[bool](False)
+    """The error is an index out of range, not a wrong shape."""
 
 
 def extent_value(extent: Extent) -> Value:

@@ -35,7 +35,7 @@ def cond(
     """`if_true(*operands)` or `if_false(*operands)`. Only one runs, but their types must agree."""
     if isinstance(condition, Traced):
         return dispatch(cond, condition, if_true, if_false, operands)
-    return (if_true if condition else if_false)(*_copied(operands))
+    return _copied((if_true if condition else if_false)(*_copied(operands)))
 
 
 def while_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
@@ -44,7 +44,7 @@ def while_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], init
         return dispatch(while_loop, condition, body, init)
     state = _copied(init)
     while condition(state):
-        state = body(state)
+        state = _next_state(state, body(state))
     return state
 
 
@@ -54,7 +54,7 @@ def fori_loop(start: Any, stop: Any, body: Callable[[Any, Any], Any], init: Any)
         return dispatch(fori_loop, start, stop, body, init)
     state = _copied(init)
     for counter in range(operator.index(start), operator.index(stop)):
-        state = body(counter, state)
+        state = _next_state(state, body(counter, state))
     return state
 
 
@@ -205,6 +205,12 @@ def _copied(state: Any) -> Any:
         return leaf.copy() if isinstance(leaf, np.ndarray | Traced) and not is_weak(leaf) else leaf
 
     return _mapped(copy, state)
+
+
+def _next_state(before: Any, after: Any) -> Any:
+    """Its arrays share no memory, with each other or with any outside. The loop's own are kept."""
+    own = {id(leaf): leaf for leaf in _leaves(before)}
+    return _mapped(lambda leaf: own.pop(id(leaf)) if id(leaf) in own else _copied(leaf), after)
 
 
 def _rebuilt(layout: Any, values: Sequence[Value], weak: Sequence[bool]) -> Any:

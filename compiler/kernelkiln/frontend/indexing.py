@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -49,7 +49,13 @@ class _Selection:
 
     shape: Shape
     index: list[Extent]
-    offsets: dict[int, Num] = field(default_factory=dict)
+    offsets: dict[int, Num]
+    numbers: tuple[tuple[int, Value], ...] | None
+    """What the offsets come from, if NumPy would see plain integers there and give a view."""
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        return self.shape, tuple(self.index), *(self.numbers or ())
 
     def valid(self, array: Traced) -> Num:
         """The error is reported on the side, so the access itself must still be guarded."""
@@ -60,13 +66,26 @@ class _Selection:
 @handles(operator.getitem)
 def getitem(array: Traced, key: Any) -> Traced:
     picked = _select(array, key)
-    if picked.offsets:
-        valid = picked.valid(array)
-        return Traced(
-            movement.gather(array.value, picked.shape, picked.index, picked.offsets, valid)
-        )
-    view = indexed_view(array, picked.shape, picked.index)
-    return view if picked.shape or key is ... else Traced(view.value)
+    view = (
+        _gathered_view(array, picked)
+        if picked.offsets
+        else indexed_view(array, picked.shape, picked.index)
+    )
+    has_ellipsis = any(entry is ... for entry in (key if isinstance(key, tuple) else [key]))
+    is_view = picked.numbers is not None and (picked.shape or has_ellipsis)
+    view.is_created = True
+    return view if is_view else Traced(view.value)
+
+
+def _gathered_view(array: Traced, picked: _Selection) -> Traced:
+    valid = picked.valid(array)
+    view = TracedView(
+        array,
+        lambda whole: movement.gather(whole, picked.shape, picked.index, picked.offsets, valid),
+        lambda window: _scattered(array, picked, window, lambda old, given: given),
+    )
+    view.place = picked.place
+    return view
 
 
 @handles(operator.setitem)
@@ -74,15 +93,14 @@ def setitem(array: Traced, key: Any, new: Any) -> None:
     if isinstance(key, Traced) and key.element is BOOL:
         return _set_where(array, key, new)
     picked = _select(array, key)
-    if not picked.offsets:
-        place = picked.shape, tuple(picked.index)
-        # After `y[a:b] += x`, Python assigns the view that has just been changed to itself.
-        if not (isinstance(new, TracedView) and new.base is array and new.place == place):
-            indexed_view(array, *place).overwrite(
-                _fitted(as_value(new, array.element), picked.shape)
-            )
+    # After `y[a:b] += x`, Python assigns the view that has just been changed to itself.
+    is_own_view = isinstance(new, TracedView) and new.base is array and new.place == picked.place
+    if is_own_view and picked.numbers is not None:
         return None
-    return _scatter(array, picked, as_value(new, array.element), lambda old, given: given)
+    value = as_value(new, array.element)
+    if picked.offsets:
+        return array.overwrite(_scattered(array, picked, value, lambda old, given: given))
+    return indexed_view(array, picked.shape, picked.index).overwrite(_fitted(value, picked.shape))
 
 
 @handles((np.ufunc, "at"))
@@ -99,7 +117,7 @@ def at(ufunc: np.ufunc, array: Any, key: Any, operand: Any = None) -> None:
     def combine(old: Value, given: Value) -> Value:
         return cast(arith.elementwise(name, cast(old, element), given), array.element)
 
-    return _scatter(array, picked, as_value(operand, element), combine)
+    return array.overwrite(_scattered(array, picked, as_value(operand, element), combine))
 
 
 @handles(np.take)
@@ -145,9 +163,9 @@ def _set_where(array: Traced, mask: Traced, new: Any) -> None:
 _USE_WHERE = "use np.where(mask, x, y)"
 
 
-def _scatter(
+def _scattered(
     array: Traced, picked: _Selection, new: Value, combine: Callable[[Value, Value], Value]
-) -> None:
+) -> Value:
     if picked.shape and picked.shape[0].lead and not array.has_lead:
         raise needs_rank("writing through an array of indices")
     (changed,) = procedures.scatter(
@@ -158,7 +176,7 @@ def _scatter(
         picked.valid(array),
         lambda old, given: [combine(*old, *given)],
     )
-    array.overwrite(changed)
+    return changed
 
 
 def _fitted(new: Value, shape: Shape) -> Value:
@@ -204,7 +222,9 @@ def _select(array: Traced, key: Any) -> _Selection:
         number: Num(hlo.view(hlo.broadcast(at.value, together), tuple(shape), own_axes))
         for number, at in arrays.items()
     }
-    return _Selection(tuple(shape), index, offsets)
+    are_numbers = all(_is_number(along[number]) for number in arrays)
+    numbers = tuple((number, along[number].value) for number in arrays) if are_numbers else None
+    return _Selection(tuple(shape), index, offsets, numbers)
 
 
 def _entry(entry: Any) -> Any:
@@ -223,6 +243,11 @@ def _is_array(entry: Any) -> bool:
     return isinstance(entry, np.ndarray | Traced) and not isinstance(entry, Size)
 
 
+def _is_number(entry: Any) -> bool:
+    """Such as a loop's counter. A 0-d array is not one."""
+    return isinstance(entry, Traced) and not (entry.extents or entry.is_created or entry.argument)
+
+
 def _picks(entry: Any) -> bool:
     return not (entry is None or entry is ... or isinstance(entry, slice))
 
@@ -233,9 +258,8 @@ def _checked(indices: Any, extent: Extent) -> Num:
     if not isinstance(indices, Traced):
         known = np.asarray(indices)
         if known.size:
-            _check_on_host(
-                Extent.of(max(int(known.max()) + 1, -int(known.min()))) - extent, complaint
-            )
+            needed = min(max(int(known.max()) + 1, -int(known.min())), _BEYOND_ANY_AXIS)
+            require(extent - needed, complaint, of_index=True)
         return _counted_from_start(Num(as_value(known.astype(np.int64))), extent)
     if indices.element is BOOL:
         raise source.error("the shape of x[mask] would depend on the data", _USE_WHERE)
@@ -253,14 +277,6 @@ def _checked(indices: Any, extent: Extent) -> Num:
     else:
         control.check_indices(~movement.is_within(offsets, extent), complaint)
     return offsets
-
-
-def _check_on_host(excess: Extent, complaint: str) -> None:
-    excess = call("max", excess, ZERO)
-    if excess.static is None:
-        hlo.CheckIndex.build([extent_value(excess)], message=complaint)
-    elif excess.static:
-        raise source.error(complaint)
 
 
 def _counted_from_start(indices: Num, extent: Extent) -> Num:
@@ -285,16 +301,17 @@ def _from_start(given: Any, extent: Extent) -> tuple[Extent, bool]:
     position = extent_of(given)
     if position.static is not None:
         position = Extent.of(max(-_BEYOND_ANY_AXIS, min(position.static, _BEYOND_ANY_AXIS)))
-    if position.static is not None and position.static < 0:
+    if position != ZERO and (-position).never_negative:
+        require(-position - 1, f"the index {position} is 0, not from the end", of_index=True)
         return position + extent, True
-    require(position, f"the index {position} is negative; count it from the start")
+    require(position, f"the index {position} is negative; count it from the start", of_index=True)
     return position, False
 
 
 def _position(given: Any, extent: Extent) -> Extent:
     position, from_end = _from_start(given, extent)
     complaint = f"the index {given} is out of range for an axis of extent {extent}"
-    require(position if from_end else extent - position - 1, complaint)
+    require(position if from_end else extent - position - 1, complaint, of_index=True)
     return position
 
 

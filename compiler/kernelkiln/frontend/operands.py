@@ -142,13 +142,15 @@ def as_shape(given: Any) -> Shape:
     return shape
 
 
-def require(never_negative: Extent, complaint: str) -> None:
+def require(never_negative: Extent, complaint: str, *, of_index: bool = False) -> None:
     """Refuse the spec now, or the call later, if an extent is below zero."""
     if never_negative.never_negative:
         return
     if never_negative.static is not None:
         raise source.error(complaint)
-    Assert.build(value=never_negative, message=complaint)
+    Assert.build(
+        value=never_negative, message=complaint, **({"of_index": True} if of_index else {})
+    )
 
 
 def axis_number(axis: Any, shape: Shape) -> int:

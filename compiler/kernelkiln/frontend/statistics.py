@@ -14,6 +14,7 @@ from kernelkiln.frontend.reductions import reduce_ufunc
 from kernelkiln.frontend.traced import Traced, handles, size, unsupported
 from kernelkiln.frontend.ufuncs import store
 from kernelkiln.ir.extent import product
+from kernelkiln.ir.types import BF16
 
 
 def _widened(a: Traced, dtype: Any = None) -> tuple[Any, np.dtype[Any]]:
@@ -111,7 +112,8 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
 
 @handles(np.linalg.vector_norm)
 def vector_norm(x: Traced, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    wide, answer = _widened(x)
+    # NumPy does not count bf16 as inexact, and so treats it like an integer.
+    wide, answer = _widened(x, np.float64 if x.element is BF16 else None)
     if isinstance(ord, str | Traced):
         raise source.error(f"the order of a vector norm must be a number, not {ord!r}")
 

@@ -13,6 +13,7 @@ from kernelkiln.frontend import (
     complex_parts,
     contractions,
     control_flow,
+    conveniences,
     indexing,
     reductions,
     scans,
@@ -29,8 +30,8 @@ from kernelkiln.ir.core import Value, building
 from kernelkiln.ir.types import Scalar
 
 _HANDLER_MODULES = (
-    assembly, complex_parts, contractions, control_flow, indexing, reductions, scans, stand_ins,
-    statistics, ufuncs, views,
+    assembly, complex_parts, contractions, control_flow, conveniences, indexing, reductions, scans,
+    stand_ins, statistics, ufuncs, views,
 )  # fmt: skip
 """Imported for what they register."""
 

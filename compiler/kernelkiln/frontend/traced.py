@@ -107,6 +107,7 @@ class Traced:
     __hash__: Any = None
     is_created = False
     """It comes from a function such as `kk.zeros`, so it is an array even at rank 0."""
+    _changes = 0
 
     def __init__(self, value: Value, *, weak: bool = False, argument: str | None = None) -> None:
         self._value = value
@@ -140,6 +141,12 @@ class Traced:
                 "pass it in as an operand or in the state, and return it",
             )
         self._value = value
+        self._changes += 1
+
+    @property
+    def changes(self) -> int:
+        """How often its elements have been overwritten."""
+        return self._changes
 
     @property
     def extents(self) -> Shape:
@@ -275,6 +282,8 @@ class Traced:
 
     def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
         operands = (*others, self) if reflected else (self, *others)
+        if ufunc in (np.add, np.subtract, np.negative) and all(map(is_weak, operands)):
+            operands = tuple(map(_counted, operands))
         result = dispatch((np.ufunc, "__call__"), ufunc, *operands)
         for each in result if isinstance(result, tuple) else [result]:
             each.weak = all(map(is_weak, operands))
@@ -284,6 +293,12 @@ class Traced:
         if not (self.extents or self.is_created):  # NumPy's scalars are rebound, not changed.
             return self._operate(ufunc, other)
         return dispatch((np.ufunc, "__call__"), ufunc, self, other, out=(self,))
+
+
+def _counted(number: Any) -> Any:
+    """Python's own truth values add up as integers, where NumPy's would be or-ed."""
+    is_truth = isinstance(number, Traced) and number.element.kind == "b"
+    return number * 1 if is_truth else number
 
 
 _ARITHMETIC = {

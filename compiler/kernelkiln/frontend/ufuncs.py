@@ -25,7 +25,7 @@ from kernelkiln.frontend.operands import (
 from kernelkiln.frontend.traced import Traced, handles, unsupported
 from kernelkiln.frontend.views import part_view
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.types import BOOL, I64, U64, Scalar
+from kernelkiln.ir.types import BF16, BOOL, F32, I64, U64, Scalar
 
 _OPS = {
     (ufunc, kind): op.name
@@ -207,6 +207,9 @@ def clip(
     max: Any = None,
 ) -> Traced:
     result: Any = _unchanged(a)
+    has_both = sum(bound is not None for bound in (a_min, a_max, min, max)) == 2
+    if has_both and result.element is BF16:  # NumPy has no loop of three operands for it.
+        result = Traced(as_value(result, F32))
     bounds = (np.maximum, a_min, min), (np.minimum, a_max, max)
     for limit, positional, keyword in bounds:
         bound = keyword if positional is None else positional

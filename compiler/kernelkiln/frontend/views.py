@@ -35,15 +35,19 @@ class TracedView(Traced):
     ) -> None:
         """`read` gives the view from the base, and `write` the base from a changed view."""
         self.base, self._read, self._write = base, read, write
-        self.place: tuple[Shape, Shape] | None = None
+        self.place: tuple[object, ...] | None = None
         """Its shape and its index into the base, if it is a window of that."""
-        self._seen = base.value
-        super().__init__(read(self._seen))
+        self._seen = base.changes
+        super().__init__(read(base.value))
+
+    @property
+    def changes(self) -> int:
+        return self.base.changes
 
     @property
     def value(self) -> Value:
-        own, latest = super().value, self.base.value
-        return own if latest is self._seen else self._read(latest)
+        own = super().value
+        return own if self.changes == self._seen else self._read(self.base.value)
 
     def overwrite(self, value: Value) -> None:
         if self._write is None:
@@ -171,13 +175,21 @@ def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
     if order != "C":
         raise unsupported(f"a reshape in the order {order!r}")
     own, wanted = a.extents, _completed(shape, a.extents)
-    # Whether NumPy copies the reshape of another view depends on its strides.
-    is_dense = not isinstance(a, TracedView) or a.place is None
-    return TracedView(
-        a if is_dense else Traced(a.value),
-        lambda whole: movement.reshape(whole, wanted),
-        (lambda changed: movement.reshape(changed, own)) if is_dense else None,
-    )
+    if not isinstance(a, TracedView) or a.place is None:
+        return TracedView(
+            a, lambda whole: movement.reshape(whole, wanted), lambda new: movement.reshape(new, own)
+        )
+    seen = a.changes
+
+    def read(whole: Value) -> Value:
+        if a.changes != seen:
+            raise source.error(
+                "the array behind this reshaped view has changed since it was reshaped",
+                "reshape a .copy(), or reshape after the change; NumPy's answer depends on strides",
+            )
+        return movement.reshape(whole, wanted)
+
+    return TracedView(a, read, None)
 
 
 def _completed(given: Any, own: Shape) -> Shape:

@@ -110,7 +110,11 @@ class _Lowering:
         return [token]
 
     def _assert(self, op: shape.Assert) -> list[Value]:
-        seqll.Assert.run(self._extents.value(op.value), ptr.address_of(op.message))
+        value, message = self._extents.value(op.value), ptr.address_of(op.message)
+        if op.of_index:
+            seqll.CheckIndex.run((value < 0).to(I64), message)
+        else:
+            seqll.Assert.run(value, message)
         return []
 
     def _check_index(self, op: seq.CheckIndex) -> list[Value]:
