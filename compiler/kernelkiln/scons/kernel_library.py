@@ -6,6 +6,7 @@ import atexit
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +55,19 @@ def _kernel_library(
         sys.exit(str(error))
 
     # What a variant depends on is its IR. That covers the spec, its imports and the options alike.
-    archives = []
-    for number, unit in enumerate(library.units, 1):
+    stale = {unit.name for unit in library.units if not steps.compiled(unit, folder)}
+    archives, started = [], count(1)
+
+    def progress(name: str, *details: Any) -> str:
+        number = next(started)  # SCons takes the variants in an order of its own.
+        return f"[{number}/{max(number, len(stale))}] compiling {library.name}.{name}"
+
+    for unit in library.units:
         path = archive_path(folder, unit.name)
-        message = f"[{number}/{len(library.units)}] compiling {library.name}.{unit.name}"
+        message = partial(progress, unit.name)
         action = _action(env, partial(steps.compile_unit, unit, folder), message)
         archives += env.Command(_file(env, path), env.Value(unit.key), action)
-        if path.exists() and not steps.compiled(unit, folder):
+        if path.exists() and unit.name in stale:
             env.AlwaysBuild(archives[-1])
 
     action = _action(
@@ -102,7 +109,7 @@ class _Step:
         return 0
 
 
-def _action(env: Any, run: Callable[[Workers], object], message: str) -> Any:
+def _action(env: Any, run: Callable[[Workers], object], message: str | Callable[..., str]) -> Any:
     return env.Action(_Step(run), message)
 
 
