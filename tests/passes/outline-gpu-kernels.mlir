@@ -1,13 +1,13 @@
 // AFTER:
-func.func @fill(%data: !llvm.ptr<1>, %unused: i64, %blocks: i64, %threads: i64) {
+func.func @fill(%data: !llvm.ptr<1>, %unused: i64, %blocks: i64) {
   %one = arith.constant 1.0 : f32
-  gpu.launch %blocks, %threads {kernel = "store", threads = 64} : i64, i64 {
+  gpu.launch %blocks {kernel = "store", threads = 64} : i64 {
     ptr.store %one, %data : f32, !llvm.ptr<1>
     gpu.terminator
   }
   func.return
 }
-// CHECK: gpu.launch_func %blocks, %threads, %data {kernel = @fill_0_store}
+// CHECK: gpu.launch_func %blocks, %data {kernel = @fill_0_store, threads = 64}
 // CHECK: gpu.module
 // CHECK-NEXT: func.func @fill_0_store({{%[0-9]+}}: !llvm.ptr<1>)
 // CHECK-NEXT: arith.constant 1.0

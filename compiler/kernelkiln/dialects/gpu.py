@@ -23,14 +23,13 @@ class Module(Container, name="gpu.module"):
 
 
 class Launch(Op, name="gpu.launch"):
-    """Runs its region in every thread. Operands: the blocks (0 does nothing) and their size."""
+    """Runs its region in every thread. Its operand is the number of blocks; 0 does nothing."""
 
     terminator = "gpu.terminator"
-    arity = (2, 0, 1)
+    arity = (1, 0, 1)
     kernel = Attribute[str]()
     """What to call the kernel, after the variant's name."""
     threads = Attribute[int]()
-    """The most that a block can have, which the kernel is compiled for."""
 
 
 class Terminator(Op, name="gpu.terminator"):
@@ -38,10 +37,11 @@ class Terminator(Op, name="gpu.terminator"):
 
 
 class LaunchFunc(Op, name="gpu.launch_func"):
-    """Operands: the number of blocks, their size, then the kernel's arguments."""
+    """Operands: the number of blocks, then the kernel's arguments."""
 
     arity = (None, 0, 0)
     kernel = Attribute[SymbolRef]()
+    threads = Attribute[int]()
 
 
 class Query(Op):
@@ -81,10 +81,8 @@ class Shared(Op, name="gpu.shared"):
 
 
 @contextmanager
-def launch(kernel: str, blocks: Num | int, threads: int, used: Num | None = None) -> Iterator[None]:
-    """`used` is the size of a block, if the host may choose one below `threads`."""
-    sizes = values([i64(blocks), i64(threads if used is None else used)])
-    op = Launch.build(sizes, (), [Region()], kernel=kernel, threads=threads)
+def launch(kernel: str, blocks: Num | int, threads: int) -> Iterator[None]:
+    op = Launch.build([i64(blocks).value], (), [Region()], kernel=kernel, threads=threads)
     with building(op.region):
         yield
         Terminator.build()

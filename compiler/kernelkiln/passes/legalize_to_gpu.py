@@ -4,7 +4,7 @@
 becomes
     %count = seqll.nest_count %nest, ...
     %blocks = <enough for %count>
-    gpu.launch %blocks, %threads {
+    gpu.launch %blocks {threads = 256} {
       <a loop over this thread's elements>
     }
 """

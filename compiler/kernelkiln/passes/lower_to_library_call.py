@@ -60,9 +60,9 @@ def _lower(program: builtin.Func, kernels: list[str], tables: Region) -> None:
         ).results
 
     def launch(op: gpu.LaunchFunc) -> list[Value]:
-        blocks, threads, *arguments = nums(op.operands)
+        blocks, *arguments = nums(op.operands)
         images = ptr.address_of_symbol(abi.gpu_module_symbol(program.device))
-        sizes = [i64(numbers[op.kernel.name]), blocks, threads, i64(len(arguments))]
+        sizes = [i64(numbers[op.kernel.name]), blocks, i64(op.threads), i64(len(arguments))]
         return dispatch("launch", values([images, *sizes, ptr.pack(arguments)]), [])
 
     def embed(op: jit.CompileFromStr) -> list[Value]:

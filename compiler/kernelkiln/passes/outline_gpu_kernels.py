@@ -1,8 +1,8 @@
 """Move the body of each launch into a kernel, whose parameters are the host values that it uses.
 
-    gpu.launch %blocks, %threads {kernel = "strided"} { <uses %data and %count> }
+    gpu.launch %blocks {kernel = "strided"} { <uses %data and %count> }
 becomes
-    gpu.launch_func %blocks, %threads, %data, %count {kernel = @axpy_0_strided}
+    gpu.launch_func %blocks, %data, %count {kernel = @axpy_0_strided}
     gpu.module { func.func @axpy_0_strided(%data, %count) {...} }
 
 Launches with equal bodies, as all matrix products of one type have, share one kernel.
@@ -17,7 +17,7 @@ import re
 
 from kernelkiln.abi import WORD
 from kernelkiln.dialects import arith, builtin, gpu, ptr, seqll
-from kernelkiln.dialects.num import Num, nums, values
+from kernelkiln.dialects.num import Num, values
 from kernelkiln.ir.core import Region, SymbolRef, Value, building, insert
 from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.rewriter import convert_partially
@@ -72,7 +72,9 @@ def _outline(launch: gpu.Launch, name: str, kernels: Region, names: dict[str, st
     kernel.sym_name = names.setdefault(print_ir(kernel), name)
     if kernel.sym_name != name:
         kernels.ops.pop()
-    gpu.LaunchFunc.build(launch.operands + arguments, kernel=SymbolRef(kernel.sym_name))
+    gpu.LaunchFunc.build(
+        launch.operands + arguments, kernel=SymbolRef(kernel.sym_name), threads=launch.threads
+    )
 
 
 def _pass_through_memory(launch: gpu.Launch) -> None:
@@ -85,8 +87,7 @@ def _pass_through_memory(launch: gpu.Launch) -> None:
         with gpu.launch("parameters", 1, 1):
             for position, value in numbered[start : start + _MAX_PARAMETERS - 1]:
                 ptr.store(Num(value), words + WORD * position, align=WORD)
-    blocks, used = nums(launch.operands)
-    with gpu.launch(launch.kernel, blocks, launch.threads, used):
+    with gpu.launch(launch.kernel, Num(launch.operands[0]), launch.threads):
         loaded = values(ptr.unpack(value.type, words, position) for position, value in numbered)
         mapping = dict(zip(stored, loaded, strict=True))
         for op in launch.region.body:

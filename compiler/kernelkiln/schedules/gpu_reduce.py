@@ -150,7 +150,7 @@ class _Streamed:
 
     def _run(self, launch: _Launch, task: _Task) -> None:
         plan, lanes = self._plan, gpu_nest.thread_scope(self._op, self._plan)
-        exchange = Exchange(launch.teams, plan, self._threads)
+        exchange = Exchange(launch.teams, plan)
         gpu_nest.read(lanes, plan.outer_reads, task.addresses)
         for number, sweep in enumerate(plan.reducing):
             lanes.run(sweep.before)

@@ -8,7 +8,6 @@ from __future__ import annotations
 from kernelkiln.abi import Group
 from kernelkiln.dialects import gpu, scf, seq
 from kernelkiln.dialects.num import Num, ceil_div, select
-from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import I32, I64
 from kernelkiln.options import Options
 from kernelkiln.schedules import gpu_nest, gpu_packs
@@ -19,8 +18,6 @@ from kernelkiln.schedules.lanes import Lanes, flatten
 from kernelkiln.schedules.plan import Plan, Sweep
 
 _PACKS = 4
-_LIGHT_BYTES, _LIGHT_OPS = 64, 200
-"""Of a thread's elements at any one time, and of a body, that need no more than 64 registers."""
 
 
 def is_stitched(plan: Plan) -> bool:
@@ -38,9 +35,7 @@ class Resident:
         self._along = Axes(op, plan, Group.REDUCED, 1)
         threads = gpu_nest.cooperative_block_size(options)
         members = ceil_div(self._along.count, self._packing.elements)
-        may_grow = not options.tile_size and _is_light(op, plan, self._packing)
-        self._most_threads = gpu_nest.MAX_THREADS if may_grow else threads
-        power = power_for(members, self._most_threads)
+        power = power_for(members, threads)
         self._teams = Teams(threads, power, power.like(0))
         # With a thread for every member of every team, the kernel needs no loop.
         most_rows = self._rows.count.like(gpu_nest.MAX_32_BIT_COUNT) >> power.to(I64)
@@ -48,7 +43,7 @@ class Resident:
             is_along_rows
             & self._along.outer_count.eq(1)
             & (members > 0)
-            & (members <= self._most_threads)
+            & (members <= threads)
             & (self._rows.count <= most_rows)
         )
 
@@ -58,7 +53,7 @@ class Resident:
         length = self._along.count.to(I32)
         with (
             self._rows.outer_loop(gpu_nest.first_elements(self._op, self._plan)) as (_, data),
-            gpu.launch("resident", blocks, self._most_threads, teams.block_size.to(I64)),
+            gpu.launch("resident", blocks, teams.threads),
         ):
             team, member = teams.place()
             row = gpu.block_id() * teams.per_block + team
@@ -68,8 +63,7 @@ class Resident:
 
     def _run(self, line: Line, member: Num, *, is_real: Num) -> None:
         plan, width = self._plan, self._packing.width
-        lanes = gpu_nest.thread_scope(self._op, plan)
-        exchange = Exchange(self._teams, plan, self._most_threads)
+        lanes, exchange = gpu_nest.thread_scope(self._op, plan), Exchange(self._teams, plan)
         gpu_nest.read(lanes, plan.outer_reads, line.start)
         firsts = [(member + self._teams.size * n) * width for n in range(self._packing.count)]
         packs = [Pack(lanes, width, line, first) for first in firsts]
@@ -92,32 +86,6 @@ class Resident:
                 _read_new(pack, plan.last)
                 _run_new(pack.lanes, plan.last)
                 pack.write(plan.last.writes)
-
-
-def _is_light(op: seq.DispatchNest, plan: Plan, packing: Packing) -> bool:
-    """Whether the kernel can do with the registers that the largest block leaves a thread."""
-    ops = list(op.region.walk())
-    is_narrow = all(result.element.size <= 4 for each in ops for result in each.results)
-    held = _bytes_held(plan) * packing.elements
-    return is_narrow and held <= _LIGHT_BYTES and len(ops) <= _LIGHT_OPS
-
-
-def _bytes_held(plan: Plan) -> int:
-    """For each element: the most that a sweep starts with, kept from earlier ones or just read."""
-    born: dict[Value, int] = {}
-    last_use: dict[Value, int] = {}
-    for number, sweep in enumerate(plan.sweeps):
-        if sweep is not plan.last:
-            born = {array.value: number for array in sweep.reads} | born
-        steps = [op for op in sweep.steps if op.results[0] not in born]
-        born |= {result: number + 1 for op in steps for result in op.results}
-        used = [value for op in steps for value in op.uses()]
-        used += [*sweep.operands, *(array.value for array in sweep.writes)]
-        last_use |= dict.fromkeys(used, number)
-    return max(
-        sum(v.element.size for v, first in born.items() if first <= number <= last_use.get(v, -1))
-        for number in range(len(plan.sweeps))
-    )
 
 
 def _read_new(pack: Pack, sweep: Sweep) -> None:

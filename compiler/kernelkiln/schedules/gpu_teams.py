@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernelkiln.dialects import gpu, ptr, scf
-from kernelkiln.dialects.num import Num, larger, select
+from kernelkiln.dialects.num import Num, select
 from kernelkiln.ir.types import I32
 from kernelkiln.schedules import gpu_nest
 from kernelkiln.schedules.lanes import Lanes, flatten
@@ -17,7 +17,7 @@ class Teams:
     """How the host divides a block. A team has 2^`power` members, 2^`spacing` threads apart.
 
     Along rows the members are neighbours. Down columns the teams are, and so a wave still reads
-    neighbouring elements. A team of more than `threads` has a larger block to itself.
+    neighbouring elements.
     """
 
     threads: int
@@ -30,11 +30,7 @@ class Teams:
 
     @property
     def per_block(self) -> Num:
-        return self.block_size >> self.power
-
-    @property
-    def block_size(self) -> Num:
-        return larger(self.size, self.threads)
+        return self.power.like(self.threads) >> self.power
 
     def place(self) -> tuple[Num, Num]:
         """In a kernel: the number of this thread's team in the block, and its own in the team."""
@@ -52,11 +48,11 @@ def power_for(count: Num, limit: int) -> Num:
 class Exchange:
     """Made once in a kernel, with the shared memory that its teams need to reach across waves."""
 
-    def __init__(self, teams: Teams, plan: Plan, most_threads: int) -> None:
+    def __init__(self, teams: Teams, plan: Plan) -> None:
         self._teams = teams
         sizes = [[result.element.size for result in sweep.results] for sweep in plan.reducing]
         self._cell = max((size for each in sizes for size in each), default=1)
-        self._plane = self._cell * most_threads
+        self._plane = self._cell * teams.threads
         self._planes = min(max(map(len, sizes), default=0), gpu.MAX_SHARED // self._plane)
         if self._planes:
             self._memory = gpu.shared(self._planes * self._plane)
