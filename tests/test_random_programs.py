@@ -62,7 +62,10 @@ def compare(seed, built, most_elements):
 
 @pytest.mark.parametrize("seed", PROGRAMS)
 def test_a_random_program_matches_numpy(lib, seed):
-    compare(seed, getattr(lib, PROGRAMS[seed].name), most_elements=200_000)
+    program = PROGRAMS[seed]
+    # That option has a GPU launched once for each line, and the simulator takes minutes over that.
+    launches_by_line = "max_supported_rank=1" in program.source
+    compare(seed, getattr(lib, program.name), most_elements=600 if launches_by_line else 200_000)
 
 
 @pytest.mark.parametrize("seed", PROGRAMS)
