@@ -15,8 +15,6 @@ import kernelkiln as kk
 import support
 from support import assert_same
 
-# These kernels take long to build. test_complex.py runs some of them on the GPUs.
-pytestmark = pytest.mark.cpu_only
 each_type = pytest.mark.parametrize("dtype", [np.complex64, np.complex128], ids=["c64", "c128"])
 CMATH_NAMES = {
     "sqrt": "sqrt", "exp": "exp", "log": "log", "log10": "log10", "sin": "sin", "cos": "cos",

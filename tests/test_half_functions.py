@@ -10,7 +10,6 @@ import kernelkiln as kk
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend.composed import apply_op
 
-pytestmark = pytest.mark.cpu_only
 UNARY = [
     op
     for op in SCALAR_OPS.values()
