@@ -29,7 +29,7 @@ def main(folder: Path) -> int:
     for name in sorted(failed - _names(KNOWN)):
         print(f"{name} fails", file=sys.stderr)
     for name in sorted(_names(KNOWN) - failed):
-        print(f"{name} passes here, though {KNOWN.name} lists it", file=sys.stderr)
+        print(f"{name} did not fail, though {KNOWN.name} lists it", file=sys.stderr)
     return 1 if failed - _names(KNOWN) else 0
 
 
