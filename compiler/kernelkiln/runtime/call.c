@@ -67,6 +67,11 @@ void kk_call_run(kk_call *call) {
     }
 }
 
+int64_t kk_call_threads(const kk_call *call) {
+    int64_t cap = call->context->threads;
+    return cap ? kk_min(kk_cpu.threads, cap) : kk_cpu.threads;
+}
+
 void kk_call_end(kk_call *call) {
     if (call->blocks) kk_call_free_all(call);
 }

@@ -73,6 +73,8 @@ struct kk_call {
 bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *context);
 void kk_call_run(kk_call *call);
 void kk_call_end(kk_call *call);
+/* The most threads that this call may use. */
+int64_t kk_call_threads(const kk_call *call);
 /* Fails the call unless the variant was built for its device. */
 bool kk_call_finds_program(kk_call *call, const kk_variant *variant);
 /* Makes room for a buffer's sizes and strides, once its rank is seen to suit its parameter. */

@@ -9,10 +9,6 @@
 typedef uint32_t four __attribute__((vector_size(16), aligned(1)));
 typedef uint64_t two __attribute__((vector_size(16), aligned(1)));
 
-static kk_window transposed(kk_window window) {
-    return (kk_window){window.data, window.step, window.pitch};
-}
-
 /* Each moves one square block, 16 bytes wide, whose rows in `from` become columns in `to`. */
 INLINE void transpose_fours(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
     four r[4];
@@ -53,10 +49,10 @@ INLINE void copy_sized(kk_window to, kk_window from, int64_t rows, int64_t width
     if (has_blocks && to.step == size && from.pitch == size && from.step)
         return transpose(to, from, rows, width, size);
     if (has_blocks && to.pitch == size && from.step == size)
-        return transpose(transposed(to), transposed(from), width, rows, size);
+        return transpose(kk_transposed(to), kk_transposed(from), width, rows, size);
     if (width < 8 && rows > width) {
         int64_t height = rows;
-        to = transposed(to), from = transposed(from), rows = width, width = height;
+        to = kk_transposed(to), from = kk_transposed(from), rows = width, width = height;
     }
     for (int64_t row = 0; row < rows; row++) {
         char *restrict out = to.data + row * to.pitch;

@@ -8,5 +8,9 @@ typedef struct {
     int64_t pitch, step; /* bytes to the next row, and to the next element of a row */
 } kk_window;
 
+static inline kk_window kk_transposed(kk_window window) {
+    return (kk_window){window.data, window.step, window.pitch};
+}
+
 void kk_copy_window(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size);
 void kk_copy_buffer(const kk_buffer *to, const kk_buffer *from, int64_t size);

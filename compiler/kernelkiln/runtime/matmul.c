@@ -44,10 +44,6 @@ static kk_window moved(kk_window window, int64_t rows, int64_t columns) {
     return window;
 }
 
-static kk_window transposed(kk_window window) {
-    return (kk_window){window.data, window.step, window.pitch};
-}
-
 static int64_t to_multiple(int64_t count, int64_t unit) { return kk_ceil_div(count, unit) * unit; }
 
 /* Lays b out as the kernel reads it: panel after panel, and each row after row. */
@@ -168,7 +164,7 @@ static void run_task(const void *job, int64_t task, int64_t thread) {
 static void transpose(product *p) {
     kk_window a = p->arrays[A];
     p->arrays[A] = p->arrays[B], p->arrays[B] = a;
-    for (int64_t i = 0; i < p->array_count; i++) p->arrays[i] = transposed(p->arrays[i]);
+    for (int64_t i = 0; i < p->array_count; i++) p->arrays[i] = kk_transposed(p->arrays[i]);
     p->m = p->work->n, p->n = p->work->m, p->is_transposed = true;
 }
 
@@ -207,8 +203,7 @@ static int64_t threads_for(kk_call *call, const product *p) {
     if (__builtin_mul_overflow(p->batch_count * p->m * p->n, each, &steps)) steps = INT64_MAX;
     if (steps < STEPS_PER_THREAD) return 1;
     if (call->before_long_work) call->before_long_work(call);
-    int64_t cap = call->context->threads ? call->context->threads : KK_MAX_THREADS;
-    return kk_min(kk_min(kk_cpu.threads, cap), steps / STEPS_PER_THREAD);
+    return kk_min(kk_call_threads(call), steps / STEPS_PER_THREAD);
 }
 
 static void multiply(kk_call *call, const kk_matmul *work, const kk_nest *nest, int64_t size) {

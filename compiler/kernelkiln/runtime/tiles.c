@@ -213,8 +213,7 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
     if (__builtin_mul_overflow(elements, kernel->cost + 1, &work)) work = INT64_MAX;
     if (work >= WORK_PER_THREAD) {
         if (call->before_long_work) call->before_long_work(call);
-        int64_t cap = call->context->threads ? call->context->threads : KK_MAX_THREADS;
-        tiler.threads = kk_min(kk_min(kk_cpu.threads, cap), work / WORK_PER_THREAD);
+        tiler.threads = kk_min(kk_call_threads(call), work / WORK_PER_THREAD);
         tiler.is_streaming = outgrows_cache(kernel, nest, elements);
     }
     (kernel->has_rows ? kk_run_reduction : kk_run_elementwise)(call, &tiler);
