@@ -8,7 +8,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """A stretch of one source line. Lines and columns count from 1; `end` is exclusive."""
+    """A stretch of one source line. Lines and columns count from 1; `end` is exclusive.
+
+    Line 0 stands for the whole file.
+    """
 
     file: str
     line: int
@@ -16,7 +19,7 @@ class Location:
     end: int = 0
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}"
+        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
 
 class CompileError(Exception):
@@ -46,6 +49,8 @@ _LONGEST_QUOTE = 400
 
 
 def _quote(location: Location) -> list[str]:
+    if not location.line:
+        return []
     linecache.checkcache(location.file)
     source = linecache.getline(location.file, location.line).rstrip()
     if not source or len(source) > _LONGEST_QUOTE:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from enum import IntEnum, IntFlag
 
+from kernelkiln import limits
+
 VERSION = 1
 """Of the structs. The loader refuses a library with a higher one."""
 WORD = 8
-MAX_RANK = 64
+MAX_RANK = limits.RANK.most
 CPU_LEVEL_COUNT = 3
 ATTACH_SYMBOL = "kernelkiln_attach"
 """The export of a deferred variant's shared object."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from kernelkiln.abi import MAX_RANK
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.ir.extent import Extent, Lead, Symbol
 from kernelkiln.ir.types import SCALARS, Scalar, Tensor, Type
@@ -41,6 +41,7 @@ def parse_signature(text: str, variables: Collection[str]) -> list[Parameter]:
         raise CompileError(f"the brackets of the signature '{text}' do not match", note=_FORMS)
     if pieces and not pieces[-1]:
         pieces.pop()
+    limits.PARAMETERS.check(len(pieces))
     parameters = [_parse_parameter(piece, variables) for piece in pieces]
     for variable in variables:
         if variable in SCALAR_OF_NAME or all(p.element != variable for p in parameters):
@@ -76,8 +77,7 @@ def _parse_parameter(text: str, variables: Collection[str]) -> Parameter:
     if not axes[-1]:
         axes.pop()
     has_lead = axes[:1] == ["..."]
-    if len(axes) > MAX_RANK:
-        raise CompileError(f"an array has at most {MAX_RANK} axes")
+    limits.RANK.check(len(axes))
     return Parameter(element, tuple(_parse_axis(axis, text) for axis in axes[has_lead:]), has_lead)
 
 

@@ -10,14 +10,13 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.frontend import source
 from kernelkiln.frontend.accuracy import SETTINGS, Accuracy
 from kernelkiln.frontend.signature import Parameter, parse_signature, parse_types
 from kernelkiln.ir.types import Scalar, Type
 from kernelkiln.options import Options
-
-MAX_VARIANTS = 4096
 
 
 @dataclass(frozen=True)
@@ -73,8 +72,7 @@ def kernel(signature: str, /, **settings: Any) -> Callable[[Callable[..., Any]],
         variables = {n: value for n, value in settings.items() if n not in (*options, *SETTINGS)}
         parameters = parse_signature(signature, variables)
         types = {name: parse_types(name, listed) for name, listed in variables.items()}
-        if prod(map(len, types.values())) > MAX_VARIANTS:
-            raise CompileError(f"a kernel has at most {MAX_VARIANTS} variants")
+        limits.VARIANTS.check(prod(map(len, types.values())))
     except CompileError as fault:
         raise CompileError(fault.message, location, fault.note) from None
     declaration = Declaration(signature, parameters, types, options, location, accuracy)

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
 
 T = TypeVar("T")
-
-MAX_NESTING = 100
 
 _BLANK = re.compile(r"(?:\s+|//[^\n]*)*+")
 _WORD = re.compile(r"[^\W\d][\w$.]*")
@@ -107,9 +106,9 @@ class Scanner:
     @contextmanager
     def nested(self) -> Iterator[None]:
         """Bounds the recursion of whoever is parsing."""
-        if self._depth == MAX_NESTING:
-            raise CompileError(f"nesting is deeper than {MAX_NESTING} levels", self.location())
         self._depth += 1
+        if self._depth > limits.NESTING.most:  # A position takes time to find.
+            limits.NESTING.check(self._depth, self.location())
         yield
         self._depth -= 1
 

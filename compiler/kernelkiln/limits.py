@@ -1,0 +1,52 @@
+"""How large an input may be. Each limit is far above real use; docs/limits.md gives the reasons."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from kernelkiln.diagnostics import CompileError, Location
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    complaint: str
+    """With `{}` where the number goes."""
+    note: str | None = None
+
+    def check(self, count: int, location: Location | None = None) -> None:
+        if count > self.most:
+            raise CompileError(self.complaint.format(f"{self.most:,}"), location, self.note)
+
+
+FILE_BYTES = Limit(256 << 20, "a file has at most {} bytes", "pass large constants as arguments")
+NESTING = Limit(100, "nesting is deeper than {} levels")
+RANK = Limit(64, "an array has at most {} axes")
+PARAMETERS = Limit(1024, "a kernel has at most {} parameters, and as many results")
+VARIANTS = Limit(4096, "a kernel has at most {} variants")
+OPS = Limit(
+    100_000,
+    "a variant has at most {} operations",
+    "a Python loop is unrolled, and a function is copied for each call; use kk.fori_loop",
+)
+EXTENT_SIZE = Limit(
+    1000,
+    "an extent's formula has at most {} names and numbers, once it is multiplied out",
+    "give that extent a name in the signature",
+)
+
+
+def read_file(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return read_stream(stream, str(path))
+
+
+def read_stream(stream: BinaryIO, name: str) -> bytes:
+    """It may be a pipe or a device, which has no size to ask for, and perhaps no end."""
+    data = bytearray()
+    while chunk := stream.read(1 << 20):
+        data += chunk
+        FILE_BYTES.check(len(data), Location(name, 0, 0))
+    return bytes(data)
