@@ -6,12 +6,17 @@ kept under generated/.tests, so that running a test again compiles only what has
 
 import atexit
 import ctypes
+import faulthandler
+import mmap
 import os
 import platform
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import traceback
+import warnings
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -153,6 +158,30 @@ def kernelkiln(*arguments, **options):
     """Run the command line in a process of its own."""
     command = [sys.executable, "-m", "kernelkiln", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def in_a_child(work, seconds=300):
+    """Call `work(note)` in a forked process. If it fails or dies, tell what it last noted."""
+    notes = mmap.mmap(-1, 4096)
+
+    def note(text):
+        notes[:] = text.encode()[: len(notes)].ljust(len(notes))
+
+    note("")
+    with warnings.catch_warnings(action="ignore"):
+        child = os.fork()
+    if not child:
+        try:
+            faulthandler.disable()
+            signal.alarm(seconds)
+            work(note)
+            os._exit(0)
+        finally:
+            traceback.print_exc()
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    ending = signal.Signals(-code).name if code < 0 else "an exception"
+    assert code == 0, f"the child ended with {ending}; {notes[:].decode().rstrip()}"
 
 
 def assert_same(actual, expected):

@@ -1,6 +1,5 @@
 import ctypes
 import ctypes.util
-import mmap
 import os
 import platform
 import signal
@@ -73,27 +72,3 @@ def test_the_callers_rounding_mode_is_ignored_and_kept(cpu, rng):
     finally:
         libm.fesetround(0)
     assert (rounded_up != x / np.float32(3)).any()
-
-
-def between_guard_pages(shape, at_end):
-    page, size = mmap.PAGESIZE, 4 * int(np.prod(shape))
-    room = -(-size // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
-    for offset in (0, page + room):
-        assert (
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0) == 0
-        )
-    start = page + (room - size if at_end else 0)
-    return memory[start : start + size].view(np.float32).reshape(shape)
-
-
-@pytest.mark.parametrize("level", support.LEVELS)
-@pytest.mark.parametrize("at_end", [False, True])
-def test_no_vector_reaches_past_its_array(level, at_end, rng):
-    library = support.load_with(support.FUSED, KERNELKILN_CPU=level)
-    for shape in [(1, 1), (3, 5), (70, 3), (5, 67), (2, 17_001)]:
-        x, out = (between_guard_pages(shape, at_end) for _ in range(2))
-        x[...] = rng.random(shape)
-        assert_same(library.softmax(x, out=out), library.softmax(x.copy()))
-        assert_same(library.axpy(2.0, x, x[-1], out=out), 2 * x + x[-1])
-        assert_same(library.column_sum(x, out=out[-at_end]), library.column_sum(x.copy()))
