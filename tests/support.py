@@ -62,9 +62,17 @@ def build(spec, targets=tuple(LEVELS), name=None, under=BUILDS):
     """The folder of the library built from one spec file."""
     name = name or Path(spec).stem
     library = read_library(name, [Path(spec)], targets, {})
-    with Workers() as workers:
-        steps.build(library, under / name, workers, 2, None, lambda message: None)
+    steps.build(library, under / name, workers(), 2, None, lambda message: None)
     return under / name
+
+
+@cache
+def workers():
+    """Shared by all builds, since a worker takes as long to start as a small kernel to compile."""
+    shared = Workers()
+    atexit.register(shared.close)
+    os.register_at_fork(after_in_child=workers.cache_clear)
+    return shared
 
 
 def load_with(folder, **environment):

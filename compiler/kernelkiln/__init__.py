@@ -4,49 +4,55 @@ The names below, the `kernelkiln` command and `kernelkiln.scons.tool` are the pu
 Every other module is private.
 """
 
-from kernelkiln.diagnostics import CompileError
-from kernelkiln.frontend.complex_parts import complex
-from kernelkiln.frontend.control_flow import cond, fori_loop, while_loop
-from kernelkiln.frontend.custom_reduce import reduce
-from kernelkiln.frontend.spec import kernel
-from kernelkiln.frontend.stand_ins import (
-    arange,
-    asarray,
-    digamma,
-    erf,
-    erfc,
-    erfinv,
-    full,
-    lgamma,
-    ones,
-    polygamma,
-    rsqrt,
-    zeros,
-    zeta,
-)
-from kernelkiln.loader import DeviceError, load
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "CompileError",
-    "DeviceError",
-    "arange",
-    "asarray",
-    "complex",
-    "cond",
-    "digamma",
-    "erf",
-    "erfc",
-    "erfinv",
-    "fori_loop",
-    "full",
-    "kernel",
-    "lgamma",
-    "load",
-    "ones",
-    "polygamma",
-    "reduce",
-    "rsqrt",
-    "while_loop",
-    "zeros",
-    "zeta",
-]
+# A name is imported at its first use: a program that only loads a library needs no compiler, and
+# a build starts its workers sooner.
+_NAMES_BY_MODULE = {
+    "diagnostics": "CompileError",
+    "frontend.complex_parts": "complex",
+    "frontend.control_flow": "cond fori_loop while_loop",
+    "frontend.custom_reduce": "reduce",
+    "frontend.spec": "kernel",
+    "frontend.stand_ins": (
+        "arange asarray digamma erf erfc erfinv full lgamma ones polygamma rsqrt zeros zeta"
+    ),
+    "loader": "DeviceError load",
+}
+_HOMES = {name: home for home, names in _NAMES_BY_MODULE.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from kernelkiln.diagnostics import CompileError as CompileError
+    from kernelkiln.frontend.complex_parts import complex as complex
+    from kernelkiln.frontend.control_flow import cond as cond
+    from kernelkiln.frontend.control_flow import fori_loop as fori_loop
+    from kernelkiln.frontend.control_flow import while_loop as while_loop
+    from kernelkiln.frontend.custom_reduce import reduce as reduce
+    from kernelkiln.frontend.spec import kernel as kernel
+    from kernelkiln.frontend.stand_ins import arange as arange
+    from kernelkiln.frontend.stand_ins import asarray as asarray
+    from kernelkiln.frontend.stand_ins import digamma as digamma
+    from kernelkiln.frontend.stand_ins import erf as erf
+    from kernelkiln.frontend.stand_ins import erfc as erfc
+    from kernelkiln.frontend.stand_ins import erfinv as erfinv
+    from kernelkiln.frontend.stand_ins import full as full
+    from kernelkiln.frontend.stand_ins import lgamma as lgamma
+    from kernelkiln.frontend.stand_ins import ones as ones
+    from kernelkiln.frontend.stand_ins import polygamma as polygamma
+    from kernelkiln.frontend.stand_ins import rsqrt as rsqrt
+    from kernelkiln.frontend.stand_ins import zeros as zeros
+    from kernelkiln.frontend.stand_ins import zeta as zeta
+    from kernelkiln.loader import DeviceError as DeviceError
+    from kernelkiln.loader import load as load
+else:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'kernelkiln' has no attribute '{name}'")
+        globals()[name] = getattr(_import_module(f"kernelkiln.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return __all__

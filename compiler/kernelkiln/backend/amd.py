@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import io
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import msgpack
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection
 
-from kernelkiln.backend.zig import run_zig
+from kernelkiln.backend import zig
 from kernelkiln.diagnostics import CompileError
 
 
 def link(object_code: bytes) -> tuple[bytes, dict[str, dict[str, int]]]:
     """The HSACO, and what each kernel uses of the device."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "k.o").write_bytes(object_code)
-        run_zig("ld.lld", "-shared", "--no-undefined", "k.o", "-o", "k.hsaco", cwd=folder)
-        hsaco = (folder / "k.hsaco").read_bytes()
+    hsaco = zig.link(["ld.lld", "-shared", "--no-undefined"], [object_code])
     return hsaco, {
         kernel[".name"]: {
             "registers": kernel[".vgpr_count"],

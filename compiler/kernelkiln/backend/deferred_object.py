@@ -6,14 +6,11 @@ and one set of devices. Such an object needs no C compiler, and links in a few m
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from kernelkiln import abi
-from kernelkiln.backend import codegen, emit, llvm_module
+from kernelkiln.backend import codegen, emit, llvm_module, zig
 from kernelkiln.backend.llvm_types import symbol
-from kernelkiln.backend.zig import run_zig
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, ral
 
@@ -71,10 +68,4 @@ def _forwarders(module: builtin.Module, runtime_symbols: Sequence[str]) -> Itera
 
 def _link(*objects: bytes) -> bytes:
     """`memcpy` and its kin stay undefined, and come from the libc that is already loaded."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        files = [f"{number}.o" for number in range(len(objects))]
-        for file, code in zip(files, objects, strict=True):
-            (folder / file).write_bytes(code)
-        run_zig("ld.lld", "-shared", "-s", "--eh-frame-hdr", *files, "-o", "code.so", cwd=folder)
-        return (folder / "code.so").read_bytes()
+    return zig.link(["ld.lld", "-shared", "-s", "--eh-frame-hdr"], objects)

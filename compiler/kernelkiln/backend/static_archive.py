@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import io
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
+from kernelkiln.backend import zig
 from kernelkiln.backend.link import link_object
-from kernelkiln.backend.zig import run_zig
 
 
 def static_archive(library: str, architecture: str, objects: Sequence[bytes]) -> bytes:
-    with tempfile.TemporaryDirectory() as name:
-        folder, member = Path(name), f"{library}.o"
-        (folder / member).write_bytes(_prefix_hidden(link_object(architecture, objects), library))
-        run_zig("ar", "rcsD", "library.a", member, cwd=folder)
-        return (folder / "library.a").read_bytes()
+    member = {f"{library}.o": _prefix_hidden(link_object(architecture, objects), library)}
+    return zig.make("library.a", ["ar", "rcsD", "library.a", *member], member)
 
 
 def _prefix_hidden(code: bytes, library: str) -> bytes:

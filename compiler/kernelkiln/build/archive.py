@@ -52,5 +52,9 @@ class Archive:
             return None
 
 
+def archive_folder(library_folder: Path) -> Path:
+    return library_folder.parent / ".objects" / library_folder.name
+
+
 def archive_path(library_folder: Path, unit: str) -> Path:
-    return library_folder.parent / ".objects" / library_folder.name / f"{unit}.zip"
+    return archive_folder(library_folder) / f"{unit}.zip"

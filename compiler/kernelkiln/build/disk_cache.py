@@ -14,6 +14,7 @@ from kernelkiln.build.archive import Archive
 from kernelkiln.build.files import replace_all
 
 _FORMAT_VERSION = 1
+_MOST_BYTES = 256 << 20
 
 
 def read(key: str) -> Archive | None:
@@ -25,6 +26,8 @@ def read(key: str) -> Archive | None:
     try:
         # Whoever may write to the cache could have swapped our folder since it was checked.
         if _is_private(os.fstat(descriptor), stat.S_IFREG):
+            with suppress(OSError):
+                os.utime(descriptor)  # The entries that have gone unused longest are evicted.
             with os.fdopen(descriptor, "rb", closefd=False) as file:
                 return Archive.from_bytes(file.read(), key)
     except OSError:
@@ -36,7 +39,20 @@ def read(key: str) -> Archive | None:
 
 def write(archive: Archive) -> None:
     with suppress(OSError):
-        replace_all({_entry(archive.key): archive.to_bytes()}, mode=0o600)
+        entry, data = _entry(archive.key), archive.to_bytes()
+        _evict(entry.parent, _MOST_BYTES - len(data))
+        replace_all({entry: data}, mode=0o600)
+
+
+def _evict(folder: Path, room: int) -> None:
+    entries = []
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):  # Another process is evicting too.
+            if stat.S_ISREG((status := path.lstat()).st_mode):
+                entries.append((status.st_mtime_ns, status.st_size, path))
+    for _, size, path in sorted(entries, reverse=True):
+        if (room := room - size) < 0:
+            path.unlink(missing_ok=True)
 
 
 def _entry(key: str) -> Path:

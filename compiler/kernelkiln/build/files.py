@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import fcntl
 import os
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-PARTIAL_SUFFIX = ".partial"
+from kernelkiln.backend.scratch import scratch_folder
 
 
-def replace_all(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
-    """Write every file aside, and only then move each into place, in order."""
-    aside = {path: path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}") for path in contents}
-    try:
-        for path, data in contents.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            aside[path].touch(mode, exist_ok=False)
-            aside[path].write_bytes(data)
-        for path, partial in aside.items():
-            partial.replace(path)
-    finally:
-        for partial in aside.values():
-            if partial.exists():
-                partial.unlink()
+def replace_all(contents: Mapping[Path, bytes | None], mode: int = 0o666) -> None:
+    """Write every file aside, and only then move each into place, in order. None removes one."""
+    if not contents:
+        return
+    for parent in (parents := {path.parent for path in contents}):
+        parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(Path(os.path.commonpath(parents))) as aside:
+        for number, (path, data) in enumerate(contents.items()):
+            try:
+                (aside / str(number)).touch(mode)
+                (aside / str(number)).write_bytes(data or b"")
+            except OSError as fault:
+                raise OSError(fault.errno, fault.strerror, str(path)) from None
+        for number, (path, data) in enumerate(contents.items()):
+            if data is None:
+                path.unlink(missing_ok=True)
+            else:
+                (aside / str(number)).replace(path)
 
 
 @contextmanager

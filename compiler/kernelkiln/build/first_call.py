@@ -57,6 +57,8 @@ class _WarmCompiler:
     def compile(self, *arguments: object) -> Archive:
         with self._lock:
             self._timer.cancel()
+            if self._workers.is_closed:
+                self._workers = Workers()
             try:
                 archive: Archive = self._workers.run("it", "compile_deferred", *arguments)
             except BaseException:

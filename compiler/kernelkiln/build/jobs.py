@@ -1,15 +1,18 @@
-"""What the workers do: everything that needs LLVM."""
+"""What the workers do: everything that needs LLVM or the linker."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from kernelkiln import pipeline
 from kernelkiln.backend import emit
 from kernelkiln.backend.deferred_object import emit_deferred
 from kernelkiln.backend.library_module import library_module
+from kernelkiln.backend.link import link
 from kernelkiln.build.archive import Archive
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.builtin import parse_module
@@ -23,7 +26,7 @@ def compile_variant(text: str, key: str, dump: Path | None) -> Archive:
 
     def after_pass(name: str) -> None:
         if dump:
-            (dump / f"{next(numbers):02}-{name}.mlir").write_text(print_ir(module))
+            (dump / f"{next(numbers):02}-{name}.mlir").write_bytes(print_ir(module).encode())
 
     if dump:
         dump.mkdir(parents=True, exist_ok=True)
@@ -57,5 +60,17 @@ def _nearest_target(target: str) -> str:
     return next((name for name in older if name in GPUS), target)
 
 
-def compile_library_table(name: str, targets: Targets, variants: list[str], manifest: str) -> bytes:
-    return emit.host_object(library_module(name, targets, variants, manifest))
+def link_library(
+    manifest: Mapping[str, Any], variants: Sequence[bytes], static: bool
+) -> dict[str, bytes]:
+    """The shared library and any static archive, by their file names."""
+    name, targets = manifest["name"], Targets.of(manifest["targets"])
+    names = [variant["name"] for kernel in manifest["kernels"] for variant in kernel["variants"]]
+    table = library_module(name, targets, names, json.dumps(manifest, separators=(",", ":")))
+    architecture, objects = targets.host.architecture, [emit.host_object(table), *variants]
+    files = {f"lib{name}.so": link(f"lib{name}.so", architecture, objects)}
+    if static:
+        from kernelkiln.backend.static_archive import static_archive  # Slow to import.
+
+        files[f"lib{name}.a"] = static_archive(name, architecture, objects)
+    return files

@@ -5,17 +5,18 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from kernelkiln.abi.exports import exported_symbols
 from kernelkiln.backend.header import header
-from kernelkiln.backend.link import link
 from kernelkiln.backend.pkg_config import pkg_config
 from kernelkiln.backend.python_package import python_package
-from kernelkiln.backend.static_archive import static_archive
+from kernelkiln.backend.scratch import remove_abandoned
 from kernelkiln.build.archive import Archive
-from kernelkiln.build.files import PARTIAL_SUFFIX, locked, replace_all
+from kernelkiln.build.files import locked, replace_all
+from kernelkiln.build.fingerprint import digest
 from kernelkiln.build.library import MANIFEST_VERSION, Library
 from kernelkiln.build.workers import Workers
 from kernelkiln.diagnostics import CompileError
@@ -32,7 +33,7 @@ def is_published(library: Library, folder: Path) -> bool:
     """Whether the folder holds exactly this library, with every file whole."""
     manifest = _read_manifest(folder)
     try:
-        return manifest.get("build_key") == library.key and all(
+        return manifest.pop("build_key", None) == _build_key(library, manifest) and all(
             _hash((folder / name).read_bytes()) == wanted
             for name, wanted in manifest["files"].items()
         )
@@ -57,6 +58,7 @@ def read_published(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 def cleanable(folder: Path) -> list[Path]:
     """The folder, unless the user has put something in it. Then, only what a build wrote."""
+    remove_abandoned(folder)
     ours = {folder / MANIFEST, *_listed(folder, _read_manifest(folder)).values()}
     present = {path for path in folder.rglob("*") if not path.is_dir() and path.suffix != ".pyc"}
     return [folder] if present <= ours else sorted(ours)
@@ -82,41 +84,40 @@ def publish(library: Library, archives: Sequence[Archive], folder: Path, workers
         },
         "exports": sorted(exported_symbols(library.manifest)),
         "library_bytes": len(shared_object),
-        "build_key": library.key,
         "files": {name: _hash(data) for name, data in sorted(files.items())},
     }
-    # Last, so that it never vouches for a file that is not yet in place.
-    files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
+    manifest["build_key"] = _build_key(library, manifest)
+    files = {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n", **files}
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         earlier = _read_manifest(folder)
-        previous = _listed(folder, earlier)
         if not earlier:
             _refuse_to_overwrite(folder, files)
-        for leftover in folder.rglob(f".*{PARTIAL_SUFFIX}"):
-            leftover.unlink()
-        replace_all({folder / name: data for name, data in files.items()})
-        for name in previous.keys() - files.keys():
-            _remove(previous[name])
+        stale = [path for name, path in _listed(folder, earlier).items() if name not in files]
+        # In this order, a build that is killed leaves no file that the manifest does not list,
+        # and Make, which goes by the shared library's date, runs it again.
+        replace_all(dict.fromkeys(stale) | {folder / name: data for name, data in files.items()})
+        for path in stale:
+            with suppress(OSError):
+                path.parent.rmdir()
 
 
 def _files(library: Library, archives: Sequence[Archive], workers: Workers) -> dict[str, bytes]:
-    shared_object, header_name, _, *archive_names = main_files(library)
-    variants = [v["name"] for kernel in library.manifest["kernels"] for v in kernel["variants"]]
-    embedded = json.dumps(library.manifest, separators=(",", ":"))
-    table = workers.run(
-        library.name, "compile_library_table", library.name, library.targets, variants, embedded
-    )
-    objects = [table, *(archive.object_code for archive in archives)]
+    """The shared library comes last."""
+    shared_object, header_name, *_ = main_files(library)
     files = {name: data for archive in archives for name, data in archive.files.items()}
     files |= python_package(library.manifest)
     files[f"{library.name}.pc"] = pkg_config(library.name).encode()
     files[header_name] = header(library.manifest).encode()
-    architecture = library.targets.host.architecture
-    files[shared_object] = link(shared_object, architecture, objects)
-    for name in archive_names:
-        files[name] = static_archive(library.name, architecture, objects)
+    objects = [archive.object_code for archive in archives]
+    files |= workers.run(shared_object, "link_library", library.manifest, objects, library.static)
+    files[shared_object] = files.pop(shared_object)
     return files
+
+
+def _build_key(library: Library, manifest: dict[str, Any]) -> str:
+    """It covers the rest of the manifest too, for which no other hash vouches."""
+    return digest(library.key, json.dumps(manifest))
 
 
 def _refuse_to_overwrite(folder: Path, files: dict[str, bytes]) -> None:
@@ -129,16 +130,10 @@ def _refuse_to_overwrite(folder: Path, files: dict[str, bytes]) -> None:
         )
 
 
-def _remove(path: Path) -> None:
-    path.unlink()
-    if not any(path.parent.iterdir()):
-        path.parent.rmdir()
-
-
 def _read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     is_ours = isinstance(manifest, dict) and "format_version" in manifest
     return manifest if is_ours and isinstance(manifest.get("files"), dict) else {}

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from kernelkiln.build.archive import Archive, archive_path
+from kernelkiln.backend.scratch import remove_abandoned
+from kernelkiln.build.archive import Archive, archive_folder, archive_path
 from kernelkiln.build.library import Library, Unit
 from kernelkiln.build.publish import is_published, publish
 from kernelkiln.build.workers import Workers
@@ -29,7 +30,8 @@ def link_library(library: Library, folder: Path, workers: Workers) -> None:
     archives = [compiled(u, folder) or compile_unit(u, folder, workers) for u in library.units]
     publish(library, archives, folder, workers)
     wanted = {archive_path(folder, unit.name) for unit in library.units}
-    for stale in set(archive_path(folder, "").parent.glob("*.zip")) - wanted:
+    remove_abandoned(archive_folder(folder))
+    for stale in set(archive_folder(folder).glob("*.zip")) - wanted:
         stale.unlink(missing_ok=True)
 
 

@@ -1,15 +1,21 @@
-"""Worker processes. LLVM holds one lock for a whole process, and may abort it."""
+"""Worker processes. LLVM holds one lock for a whole process, and may abort it.
+
+They stay in their parent's process group, so Ctrl-C and Ctrl-Z reach them. The linker runs in them
+too, so that whatever ends a build ends it as well.
+"""
 
 from __future__ import annotations
 
 import os
 import pickle
-import queue
+import select
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,22 +28,27 @@ class Workers:
     """Runs the functions of `jobs`, with a process for each thread that is waiting for one."""
 
     def __init__(self) -> None:
-        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._idle: list[_Worker] = []
         self._all: list[_Worker] = []
+        self.is_closed = False
 
     def start_one(self) -> None:
         """A worker takes a while to start, which can overlap with other work."""
-        self._idle.put(self._new())
+        self._idle.append(self._take())
 
     def run(self, what: str, job: str, *arguments: Any) -> Any:
         worker = self._take()
         result = worker.run(what, job, arguments)
-        self._idle.put(worker)
+        self._idle.append(worker)
         if isinstance(result, Exception):
             raise result
         return result
 
     def close(self) -> None:
+        """Jobs that are running fail, and so do later ones."""
+        with self._lock:
+            self.is_closed = True
         while self._all:
             self._all.pop().stop()
 
@@ -48,17 +59,15 @@ class Workers:
         self.close()
 
     def _take(self) -> _Worker:
-        """An idle worker may have been stopped meanwhile, as by Ctrl-C at a prompt."""
-        try:
-            while not (worker := self._idle.get_nowait()).is_running:
-                pass
-        except queue.Empty:
-            return self._new()
-        return worker
-
-    def _new(self) -> _Worker:
-        self._all.append(worker := _Worker())
-        return worker
+        with self._lock:
+            if self.is_closed:
+                raise CompileError("the build was stopped")
+            while self._idle:
+                # An idle worker may have been stopped meanwhile, as by Ctrl-C at a prompt.
+                if (worker := self._idle.pop()).is_running:
+                    return worker
+            self._all.append(worker := _Worker())
+            return worker
 
 
 class _Worker:
@@ -89,24 +98,42 @@ class _Worker:
             status = self._process.wait()
         cause = signal.Signals(-status).name if status < 0 else f"status {status}"
         message = f"the compiler stopped with {cause} while building {what}"
-        if not self._log.closed:
-            self._log.seek(0)
-            message += "\n" + self._log.read().decode(errors="replace")[-4000:]
-        was_killed = -status in (signal.SIGKILL, signal.SIGINT, signal.SIGTERM)
-        raise CompileError(message.strip(), note=None if was_killed else _OUR_FAULT)
+        if -status in (signal.SIGKILL, signal.SIGINT, signal.SIGTERM) or self._log.closed:
+            raise CompileError(message)
+        self._log.seek(0)
+        log = self._log.read().decode(errors="replace")[-4000:]
+        raise CompileError(f"{message}\n{log}".strip(), note=_OUR_FAULT)
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.communicate()
-        self._log.close()
+        if self.is_running:
+            _kill_with_descendants(self._process.pid)
+        self._process.wait()
+        for stream in filter(None, (self._process.stdin, self._process.stdout, self._log)):
+            with suppress(OSError):  # A request that was cut short cannot be flushed.
+                stream.close()
+
+
+def _kill_with_descendants(process: int) -> None:
+    """A stopped process starts no other, and reaps none: its children's numbers stay theirs."""
+    with suppress(ProcessLookupError):
+        if process != os.getpid():
+            os.kill(process, signal.SIGSTOP)
+        with suppress(OSError):
+            for thread in Path(f"/proc/{process}/task").iterdir():
+                with suppress(OSError):
+                    for child in (thread / "children").read_text().split():
+                        _kill_with_descendants(int(child))
+        os.kill(process, signal.SIGKILL)
 
 
 def serve() -> None:
-    from kernelkiln.build import jobs
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
+    from kernelkiln.build import jobs
+
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         job, arguments = pickle.load(requests)
@@ -118,3 +145,11 @@ def serve() -> None:
             result = CompileError(f"internal error\n{traceback.format_exc()}", note=_OUR_FAULT)
         pickle.dump(result, replies)
         replies.flush()
+
+
+def _die_with_parent() -> None:
+    """PR_SET_PDEATHSIG would fire when the thread that started us ends, and spare the linker."""
+    hangup = select.poll()
+    hangup.register(0, select.POLLHUP)
+    hangup.poll()
+    _kill_with_descendants(os.getpid())

@@ -5,53 +5,21 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from kernelkiln.cli import (
-    build,
-    check,
-    cmake_dir,
-    doctor,
-    init,
-    inspect,
-    opt,
-    simulate,
-    verify,
-    wheel,
-)
 from kernelkiln.diagnostics import CompileError
 
-_COMMANDS = {
-    "build": build,
-    "opt": opt,
-    "inspect": inspect,
-    "check": check,
-    "verify": verify,
-    "simulate": simulate,
-    "doctor": doctor,
-    "wheel": wheel,
-    "init": init,
-    "cmake-dir": cmake_dir,
-}
+_COMMANDS = (
+    "build", "opt", "inspect", "check", "verify", "simulate", "doctor", "wheel", "init",
+    "cmake-dir",
+)  # fmt: skip
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status: 0 for success, 1 for a failed build or check, 2 for bad usage."""
-    parser = argparse.ArgumentParser(
-        prog="kernelkiln", description="Write NumPy, ship a C library."
-    )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
-        description = module.__doc__ or ""
-        command = commands.add_parser(
-            name,
-            help=description.partition("\n")[0],
-            description=description,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run, usage_error=command.error)
-    arguments = _parse(parser, list(sys.argv[1:] if argv is None else argv))
+    words = list(sys.argv[1:] if argv is None else argv)
     try:
+        arguments = _parse(_parser(words), words)
         status: int = arguments.run(arguments)
     except CompileError as error:
         print(error, file=sys.stderr)
@@ -62,6 +30,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return status
     return 1
+
+
+def _parser(words: list[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="kernelkiln", description="Write NumPy, ship a C library."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    # Importing every command would take longer than many a build.
+    for name in words[:1] if words and words[0] in _COMMANDS else _COMMANDS:
+        module = import_module(f"{__name__}.{name.replace('-', '_')}")
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run, usage_error=command.error)
+    return parser
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

@@ -15,16 +15,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from kernelkiln.build import depfile, fingerprint, steps
-from kernelkiln.build.files import replace_all
-from kernelkiln.build.library import read_library
-from kernelkiln.build.publish import main_files
 from kernelkiln.build.workers import Workers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "specs", metavar="SPEC", nargs="+", type=Path, help="a Python file of kernels"
+        "specs", metavar="SPEC", nargs="+", type=Path, help="a Python or StableHLO file"
     )
     parser.add_argument("--name", help="the library's name (default: the first spec's stem)")
     parser.add_argument(
@@ -77,27 +73,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    name = arguments.specs[0].stem if arguments.name is None else arguments.name
     with Workers() as workers:
         workers.start_one()
-        with depfile.watching_reads() as inputs:
-            library = read_library(
-                name,
-                arguments.specs,
-                arguments.target,
-                dict(arguments.option),
-                ahead_of_time=arguments.ahead_of_time,
-                static=arguments.static,
-            )
-        folder = arguments.output / name
-        steps.build(library, folder, workers, arguments.jobs, arguments.dump_ir, _report)
+        _build(arguments, workers)
+    return 0
+
+
+def _build(arguments: argparse.Namespace, workers: Workers) -> None:
+    # Imported only now, while the first worker does its own importing.
+    from kernelkiln.build import depfile, fingerprint, steps
+    from kernelkiln.build.files import replace_all
+    from kernelkiln.build.library import read_library
+    from kernelkiln.build.publish import main_files
+
+    with depfile.watching_reads() as inputs:
+        library = read_library(
+            arguments.specs[0].stem if arguments.name is None else arguments.name,
+            arguments.specs,
+            arguments.target,
+            dict(arguments.option),
+            ahead_of_time=arguments.ahead_of_time,
+            static=arguments.static,
+        )
+    folder = arguments.output / library.name
+    shared_object = folder / main_files(library)[0]
     if arguments.depfile:
-        shared_object = folder / main_files(library)[0]
+        # First, or a build that is killed could leave a new library with an old list of inputs.
         rule = depfile.rule(shared_object, [*inputs, *fingerprint.source_files()])
         replace_all({arguments.depfile: rule})
-        # Even if it needed no change, or Make would run this again every time.
-        shared_object.touch()
-    return 0
+    steps.build(library, folder, workers, arguments.jobs, arguments.dump_ir, _report)
+    if arguments.depfile:
+        shared_object.touch()  # Even if it needed no change, or Make would run this every time.
 
 
 def _report(message: str) -> None:

@@ -13,6 +13,7 @@ import argparse
 import json
 from pathlib import Path
 
+from kernelkiln.audit import checks, comparison, manifest
 from kernelkiln.diagnostics import CompileError
 
 _FORMAT_VERSION = 1
@@ -67,9 +68,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _problems(arguments: argparse.Namespace) -> dict[str, list[str]]:
-    # Slow to import, and every other command would pay for it.
-    from kernelkiln.audit import checks, comparison, manifest
-
     built = manifest.Built.at(arguments.library)
     old = manifest.read_baseline(arguments.against) if arguments.against else None
     problems = checks.Checker(built).run()

@@ -11,12 +11,10 @@ import argparse
 import ctypes
 import os
 import platform
-import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
-from pathlib import Path
 
-from kernelkiln.backend.zig import run_zig
+from kernelkiln.backend import zig
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.targets import host_architecture
 
@@ -36,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         "kernelkiln": host_architecture,
         "numpy": lambda: __import__("numpy"),
         "llvmlite": _try_llvm,
-        "ziglang": _try_zig,
+        "ziglang": lambda: zig.run(["version"]),
         "nvidia-nvjitlink": _try_assembler,
         "scons": lambda: __import__("SCons"),
     }
@@ -64,10 +62,6 @@ def _try_llvm() -> None:
 
     for device, processor in (("cuda", "sm_80"), ("hip", "gfx942")):
         codegen.compile_to_assembly("", llvm_module.GPU_DIALECTS[device].triple, processor)
-
-
-def _try_zig() -> None:
-    run_zig("version", cwd=Path(tempfile.gettempdir()))
 
 
 def _try_assembler() -> None:

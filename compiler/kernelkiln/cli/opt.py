@@ -15,6 +15,7 @@ from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.builtin import parse_module
 from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.verifier import verify
+from kernelkiln.pipeline import PASSES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kernelkiln.pipeline import PASSES  # The other commands leave the passes to their workers.
-
     if arguments.list:
         for name, function in PASSES.items():
             summary = (sys.modules[function.__module__].__doc__ or "").partition("\n")[0]

@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from kernelkiln.audit.checks import Checker
 from kernelkiln.audit.manifest import Built
 from kernelkiln.build.files import replace_all
 from kernelkiln.build.wheel import VERSION_PATTERN, make_wheel
@@ -33,9 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Slow to import, and every other command would pay for it.
-    from kernelkiln.audit.checks import Checker
-
     built = Built.at(arguments.library)
     name, contents = make_wheel(built.folder, arguments.version)
     # No hash vouches for the manifest itself, which gives the wheel its name and its platform.

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.frontend import source, stablehlo
+from kernelkiln.frontend import source
 from kernelkiln.frontend.spec import Kernel
 
 _INSTALLED = tuple(
@@ -67,6 +67,8 @@ def open_spec(path: Path) -> Iterator[dict[str, Kernel]]:
         problem = "is not a .py or .mlir file" if path.exists() else "does not exist"
         raise CompileError(f"the spec {path} {problem}")
     if path.suffix != ".py":
+        from kernelkiln.frontend import stablehlo  # Slow to import.
+
         yield stablehlo.read_kernels(path)
         return
     path = path.absolute()

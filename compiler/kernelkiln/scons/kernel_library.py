@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelkiln.build import steps
-from kernelkiln.build.archive import archive_path
+from kernelkiln.build.archive import archive_folder, archive_path
 from kernelkiln.build.library import read_library
 from kernelkiln.build.publish import cleanable, is_published, main_files
 from kernelkiln.build.workers import Workers
@@ -86,7 +86,7 @@ def _kernel_library(
 
 def _clean_with(env: Any, nodes: Any, folder: Path) -> None:
     if env.GetOption("clean"):
-        paths = [*cleanable(folder), archive_path(folder, "").parent]
+        paths = [*cleanable(folder), archive_folder(folder)]
         env.Clean(nodes, [env.fs.Entry(str(path)) for path in paths])
 
 
@@ -105,6 +105,9 @@ class _Step:
             self._run(_workers())
         except CompileError as error:
             print(error, file=sys.stderr)
+            return 1
+        except OSError as error:
+            print(f"error: {error}", file=sys.stderr)
             return 1
         return 0
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from kernelkiln.backend import zig
 from kernelkiln.backend.link import C_FLAGS, OLDEST_GLIBC
-from kernelkiln.backend.zig import run_zig
 from kernelkiln.build import disk_cache
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.fingerprint import digest
@@ -69,9 +68,4 @@ def _processor(architecture: str) -> str:
 
 def _link(architecture: str, arguments: list[str | Path], code: bytes) -> bytes:
     target = f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}"
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "code.o").write_bytes(code)
-        options = "-O2", "-shared", "-s", "-Wl,-z,defs"
-        run_zig("cc", target, *options, *arguments, "-o", "linked.so", cwd=folder)
-        return (folder / "linked.so").read_bytes()
+    return zig.link(["cc", target, "-O2", "-shared", "-s", "-Wl,-z,defs", *arguments], [code])
