@@ -26,7 +26,7 @@ def driver(device: str, architecture: str) -> bytes:
     flags = [*C_FLAGS, f"-Wl,-soname,{SONAMES[device]}", "-Wl,-z,nodelete"]
     return _cached(
         [architecture, *flags, *(path.read_text() for path in files)],
-        lambda: _link(architecture, [*flags, *sources], b""),
+        lambda: _link(architecture, [*flags, *sources], []),
     )
 
 
@@ -38,7 +38,7 @@ def kernel(text: str, architecture: str, optimise: bool) -> bytes:
 
         triple = f"{architecture}-unknown-linux-gnu"
         code = simulator_codegen.compile_to_object(text, triple, processor, optimise)
-        return _link(architecture, ["code.o"], code)
+        return _link(architecture, [], [code])
 
     return _cached([architecture, processor, str(optimise), text], make)
 
@@ -66,6 +66,6 @@ def _processor(architecture: str) -> str:
     return "x86-64-v3" if {"avx2", "bmi2", "f16c", "fma", "movbe"} <= flags else "x86-64"
 
 
-def _link(architecture: str, arguments: list[str | Path], code: bytes) -> bytes:
+def _link(architecture: str, arguments: list[str | Path], objects: list[bytes]) -> bytes:
     target = f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}"
-    return zig.link(["cc", target, "-O2", "-shared", "-s", "-Wl,-z,defs", *arguments], [code])
+    return zig.link(["cc", target, "-O2", "-shared", "-s", "-Wl,-z,defs", *arguments], objects)
