@@ -64,13 +64,14 @@ def take_along(table: Value, indices: Num, along: int, valid: Num | None = None)
     return gather(table, shape, index, {along: indices}, valid)
 
 
-def pad(x: Value, fill: Value, edges: Sequence[tuple[Extent, Extent, int]]) -> Value:
+def pad(x: Value, fill: Value, edges: Sequence[tuple[Extent, Extent, Extent | int]]) -> Value:
     """For each axis: how many elements of rank-0 `fill` go before, after and between those of `x`.
 
     A negative count before or after cuts elements off.
     """
     own = x.shaped.shape
-    padded = {n: edge for n, edge in enumerate(edges) if edge != (ZERO, ZERO, 0)}
+    counts = (tuple(map(Extent.of, edge)) for edge in edges)
+    padded = {n: edge for n, edge in enumerate(counts) if set(edge) != {ZERO}}
     if not padded:
         return x
     sizes = list(own)
@@ -80,9 +81,10 @@ def pad(x: Value, fill: Value, edges: Sequence[tuple[Extent, Extent, int]]) -> V
     offsets, valid = {}, as_num(True, Tensor(shape, BOOL))
     for n, (low, _, between) in padded.items():
         offsets[n] = iota(shape, n) - filled(shape, low)
-        if between:
-            valid &= (offsets[n] % (between + 1)).eq(0) & (offsets[n] >= 0)
-            offsets[n] //= between + 1
+        if between != ZERO:
+            period = filled(shape, between + 1)
+            valid &= (offsets[n] % period).eq(0) & (offsets[n] >= 0)
+            offsets[n] //= period
         valid &= is_within(offsets[n], own[n])
     index = [ZERO if n in padded else axis(n) for n in range(len(own))]
     inside = Num(gather(x, shape, index, offsets, valid))

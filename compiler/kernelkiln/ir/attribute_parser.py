@@ -12,18 +12,21 @@ from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.ir import extent, types
 from kernelkiln.ir.core import SymbolRef
 from kernelkiln.ir.extent import Extent, Lead, Shape, Symbol
-from kernelkiln.ir.scanner import Scanner
+from kernelkiln.ir.literal_scanner import (
+    NUMBER,
+    SCALAR_NAMED,
+    LiteralScanner,
+    from_bits,
+    integer_of,
+    is_integer,
+)
 from kernelkiln.ir.types import Scalar, Shaped, Type
 
-_SCALARS = {scalar.mlir: scalar for scalar in types.SCALARS}
-_SCALAR = re.compile("|".join(rf"{re.escape(name)}(?!\w)" for name in _SCALARS))
-_DIMENSION = re.compile(r"(?:[0-9]{1,19}|\?|\*)x")
-_NUMBER = re.compile(r"0x[0-9A-Fa-f]{1,16}|-?[0-9]{1,400}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+_SCALAR = re.compile("|".join(rf"{re.escape(name)}(?!\w)" for name in SCALAR_NAMED))
 _DIGITS = re.compile(r"[0-9]{1,19}")
-_HEX_BYTES = re.compile(r'"0x(?:[0-9A-Fa-f]{2})*+"')
 
 
-class AttributeParser(Scanner):
+class AttributeParser(LiteralScanner):
     def type(self) -> Type:
         for kind in (types.Tensor, types.MemRef):
             if self.accept(f"{kind.keyword}<"):
@@ -41,20 +44,10 @@ class AttributeParser(Scanner):
         return types.Handle(self.word()) if self.accept("!") else self.scalar()
 
     def scalar(self) -> Scalar:
-        return _SCALARS[self.token(_SCALAR, "a type")]
+        return SCALAR_NAMED[self.token(_SCALAR, "a type")]
 
     def result_types(self) -> list[Type]:
         return self.separated(self.type, "(", ")") if self.peek("(") else [self.type()]
-
-    def symbol(self) -> str:
-        self.expect("@")
-        return self.word_or_string()
-
-    def dictionary(self) -> dict[str, Any]:
-        def entry() -> tuple[str, Any]:
-            return self.word_or_string(), self.attribute() if self.accept("=") else True
-
-        return dict(self.separated(entry, "{", "}"))
 
     def attribute(self) -> Any:
         if self.peek('"'):
@@ -76,7 +69,7 @@ class AttributeParser(Scanner):
         for word, truth in (("true", True), ("false", False)):
             if self.accept(word):
                 return truth
-        digits = self.match(_NUMBER)
+        digits = self.match(NUMBER)
         return self._number(digits) if digits else self.type()
 
     def extent(self) -> Extent:
@@ -111,9 +104,7 @@ class AttributeParser(Scanner):
 
     def _shape_and_element(self) -> tuple[Shape, Scalar]:
         start = self.location()
-        sizes = []
-        while dimension := self.match(_DIMENSION):
-            sizes.append(dimension[:-1])
+        sizes = self.dimensions()
         element = self.scalar()
         if self.accept(","):
             self.expect("#kk.shape")
@@ -129,16 +120,14 @@ class AttributeParser(Scanner):
 
     def _number(self, digits: str) -> Any:
         start = self.location()
-        is_integer = digits.startswith("0x") or digits.lstrip("-").isdigit()
-        base = 16 if digits.startswith("0x") else 10
-        if is_integer and not self.peek(":"):
-            return int(digits, base)
+        if is_integer(digits) and not self.peek(":"):
+            return integer_of(digits)
         scalar = self.scalar() if self.accept(":") else types.F64
         return _value_of(digits, scalar, start)
 
     def _complex(self) -> Any:
         start = self.location()
-        parts = self.separated(lambda: self.token(_NUMBER, "a number"), "(", ")")
+        parts = self.separated(lambda: self.token(NUMBER, "a number"), "(", ")")
         self.expect(":")
         scalar = self.scalar()
         if scalar.kind != "c" or len(parts) != 2:
@@ -148,7 +137,7 @@ class AttributeParser(Scanner):
 
     def _dense(self) -> np.ndarray[Any, Any]:
         start = self.location()
-        raw = bytes.fromhex(self.token(_HEX_BYTES, "a string of hexadecimal bytes")[3:-1])
+        raw = self.hex_bytes()
         self.expect(">")
         self.expect(":")
         tensor = self.type()
@@ -163,16 +152,15 @@ class AttributeParser(Scanner):
 
 
 def _value_of(digits: str, scalar: Scalar, start: Location) -> Any:
-    base = 16 if digits.startswith("0x") else 10
     try:
-        if scalar.kind == "f" and base == 16:
-            return np.array(int(digits, 16), f"u{scalar.size}").view(scalar.dtype)[()]
+        if scalar.kind == "f" and digits.startswith("0x"):
+            return from_bits(integer_of(digits), scalar)
         if scalar.kind == "f":
             with np.errstate(over="ignore"):
                 if np.isfinite(value := scalar.dtype.type(float(digits))):
                     return value
         elif scalar.kind != "c":
-            return scalar.dtype.type(int(digits, base))
+            return scalar.dtype.type(integer_of(digits))
     except (ValueError, ArithmeticError):
         pass
     raise CompileError(f"{digits} is not a value of {scalar}", start)
