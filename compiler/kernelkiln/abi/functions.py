@@ -81,6 +81,8 @@ _RUNTIME = (
     _query("lead_count", "int64_t", "const kk_buffer *lead", "The product of the `...` extents."),
     _action("compute_range", "int64_t", "int64_t count, int64_t bytes",
             "Their product, which must not overflow."),
+    _action("add_extents", "int64_t", "int64_t first, int64_t second",
+            "Their sum, which must not overflow."),
     _action("assert", "void", "int64_t value, const char *message",
             "Reports a wrong shape if `value` is negative."),
     _action("check_index", "void", "int64_t is_bad, const char *message",

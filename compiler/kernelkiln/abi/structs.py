@@ -75,6 +75,7 @@ PYTHON = Struct(
     tuple_type="void *",
     true_object="void *",
     false_object="void *",
+    none_object="void *",
     out_keyword="void *",
     dtypes="void *const *: by type",
     exceptions="void *const *: by status",

@@ -22,6 +22,10 @@ class ComputeRange(RuntimeOp, name="seqll.compute_range"):
     target = "compute_range"
 
 
+class AddExtents(RuntimeOp, name="seqll.add_extents"):
+    target = "add_extents"
+
+
 class Data(RuntimeOp, name="seqll.data"):
     target = "buffer_data"
 

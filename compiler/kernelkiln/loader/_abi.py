@@ -62,6 +62,7 @@ class Python(ctypes.Structure):
         ("tuple_type", ctypes.c_void_p),
         ("true_object", ctypes.c_void_p),
         ("false_object", ctypes.c_void_p),
+        ("none_object", ctypes.c_void_p),
         ("out_keyword", ctypes.c_void_p),
         ("dtypes", ctypes.c_void_p),
         ("exceptions", ctypes.c_void_p),

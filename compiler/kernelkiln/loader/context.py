@@ -13,7 +13,7 @@ from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
 from typing import Any, NamedTuple
 
 from . import _abi
-from .errors import EXCEPTIONS
+from .errors import exception_for
 
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "last_error": (c_char_p,),
@@ -119,8 +119,7 @@ class Context:
     def run(self, name: str, *arguments: Any) -> None:
         functions = self._runtime.functions
         if status := functions[name](self.handle, *arguments):
-            exception = EXCEPTIONS.get(_abi.STATUSES[status], RuntimeError)
-            raise exception(functions["last_error"]().decode(errors="replace"))
+            raise exception_for(status)(functions["last_error"]().decode(errors="replace"))
 
     def locate(self, data: int = 0) -> Device:
         """The GPU that holds this address; without one, that on which calls would run now."""
@@ -179,8 +178,3 @@ _runtimes: dict[int, Runtime] = {}
 def runtime_of(library: _abi.Library) -> Runtime:
     address = ctypes.addressof(library)
     return _runtimes.get(address) or _runtimes.setdefault(address, Runtime(library))
-
-
-def address_of_variant(library: _abi.Library, number: int) -> int:
-    address: int = ctypes.cast(library.variants, ctypes.POINTER(c_void_p))[number]
-    return address

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from . import _abi
+from .native import keep_forever
 from .shared_object import open_copy
 
 _Hook = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -17,9 +18,6 @@ _Hook = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 _LONGEST_REASON = 240
 """The runtime's advice follows it in the same message."""
-
-_hooks: list[object] = []
-"""Libraries are never unloaded, so neither are these."""
 
 _lock = threading.RLock()
 
@@ -46,7 +44,7 @@ os.register_at_fork(
 
 def install_hook(library: _abi.Library) -> None:
     hook = _Hook(_Programs(_abi.Runtime.from_address(library.runtime)).serve)
-    _hooks.append(hook)
+    keep_forever(hook)
     ctypes.c_void_p.from_address(library.jit_hook).value = ctypes.cast(hook, ctypes.c_void_p).value
 
 

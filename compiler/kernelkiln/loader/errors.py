@@ -1,5 +1,7 @@
 """The exception for each status of the runtime."""
 
+from . import _abi
+
 
 class DeviceError(RuntimeError):
     """The device is missing, has no code in this library, or has failed."""
@@ -9,7 +11,7 @@ class MixedDevicesError(DeviceError, ValueError):
     """The arrays of a call are not all where it runs."""
 
 
-EXCEPTIONS: dict[str, type[BaseException]] = {
+_EXCEPTIONS: dict[str, type[BaseException]] = {
     "WRONG_TYPE": TypeError,
     "WRONG_SHAPE": ValueError,
     "BAD_INDEX": IndexError,
@@ -18,3 +20,7 @@ EXCEPTIONS: dict[str, type[BaseException]] = {
     "BAD_ARGUMENT": ValueError,
     "INTERRUPTED": KeyboardInterrupt,
 }
+
+
+def exception_for(status: int) -> type[BaseException]:
+    return _EXCEPTIONS.get(_abi.STATUSES[status], RuntimeError)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import _abi, native
-from .context import Runtime, address_of_variant, runtime_of
+from .context import Runtime, runtime_of
 from .exchange import Exchange
 from .families import family_of
 from .view import View, of_ndarray
@@ -26,7 +26,6 @@ _ADAPTS_TO: dict[type, str] = {bool: "biufc", int: "iufc", float: "fc", complex:
 
 @dataclass(frozen=True)
 class Variant:
-    number: int
     address: int
     parameters: list[np.dtype[Any]]
     results: list[np.dtype[Any]]
@@ -34,8 +33,10 @@ class Variant:
 
 
 class Kernel:
-    def __init__(self, library: _abi.Library, description: Mapping[str, Any], first: int) -> None:
-        """`first` is the number of its first variant in the library."""
+    def __init__(
+        self, library: _abi.Library, description: Mapping[str, Any], addresses: Iterator[int]
+    ) -> None:
+        """It takes the next of `addresses` for each of its variants."""
         self._library, self._description = library, description
         self.name: str = description["name"]
         self._returns_tuple = description["returns_tuple"]
@@ -44,13 +45,12 @@ class Kernel:
         self._chosen: dict[tuple[Any, ...], Variant] = {}
         self._variants = [
             Variant(
-                number,
-                address_of_variant(library, number),
+                address,
                 [native.dtype_of(parameter["type"]) for parameter in variant["parameters"]],
                 [native.dtype_of(result["type"]) for result in variant["results"]],
-                native.builtin(library, self.name, [number], self._returns_tuple),
+                native.builtin(library, self.name, [address], self._returns_tuple),
             )
-            for number, variant in enumerate(description["variants"], first)
+            for variant, address in zip(description["variants"], addresses, strict=False)
         ]
 
     def as_builtin(self, owner: object) -> Callable[..., Any]:
@@ -61,7 +61,7 @@ class Kernel:
         return native.builtin(
             self._library,
             self.name,
-            [variant.number for variant in decided],
+            [variant.address for variant in decided],
             self._returns_tuple,
             doc=f"{self.name}{self._signature}\n--\n\n{self._description['doc']}",
             owner=owner,

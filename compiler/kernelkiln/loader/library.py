@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
 from collections.abc import Callable
@@ -27,11 +28,10 @@ class Library:
         variants = [variant for kernel in kernels for variant in kernel["variants"]]
         native.connect(table, {a["type"] for v in variants for a in v["parameters"] + v["results"]})
         install_hook(table)
-        self._kernels: dict[str, Callable[..., Any]] = {}
-        first = 0
-        for description in kernels:
-            self._kernels[description["name"]] = Kernel(table, description, first).as_builtin(self)
-            first += len(description["variants"])
+        addresses = iter((ctypes.c_size_t * table.variant_count).from_address(table.variants))
+        self._kernels = {
+            kernel["name"]: Kernel(table, kernel, addresses).as_builtin(self) for kernel in kernels
+        }
         vars(self).update(self._kernels)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:

@@ -5,24 +5,19 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _abi
-from .errors import EXCEPTIONS
+from .errors import exception_for
 
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 _NEW_FROM_DESCR = 94
 """Its place in NumPy's C API table, which never changes."""
-_SLOW_PATH = sys.intern("_call")
-_OUT = sys.intern("out")
 
 _BARE_BFLOAT16 = np.dtype([("bfloat16", "V2")])
-
-_forever: list[object] = []
-"""What C code points to. Libraries are never unloaded, so neither is this."""
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -50,6 +45,15 @@ class Handle(int):
         return self.__reduce__()
 
 
+def keep_forever(value: object) -> int:
+    """The address of an object that C code will point to.
+
+    A list in this module would not do: a finaliser may call a kernel after the module is cleared.
+    """
+    ctypes.pythonapi["Py_IncRef"](ctypes.py_object(value))
+    return id(value)
+
+
 @functools.cache
 def dtype_of(type_name: str) -> np.dtype[Any]:
     if type_name == "bf16":
@@ -74,11 +78,13 @@ def connect(library: _abi.Library, type_names: set[str]) -> None:
     api.head_size = object.__basicsize__
     for field, value in {
         "ndarray": np.ndarray, "float_type": float, "int_type": int, "tuple_type": tuple,
-        "true_object": True, "false_object": False, "out_keyword": _OUT,
+        "true_object": True, "false_object": False, "none_object": None,
+        "out_keyword": sys.intern("out"),
     }.items():  # fmt: skip
-        setattr(api, field, id(value))
-    api.dtypes = _array([id(dtype_of(name)) if name in type_names else 0 for name in _abi.TYPES])
-    api.exceptions = _array([id(EXCEPTIONS.get(status, RuntimeError)) for status in _abi.STATUSES])
+        setattr(api, field, keep_forever(value))
+    dtypes = [dtype_of(name) if name in type_names else None for name in _abi.TYPES]
+    api.dtypes = _array(map(keep_forever, dtypes))
+    api.exceptions = _array(keep_forever(exception_for(s)) for s in range(len(_abi.STATUSES)))
     api.PyArray_NewFromDescr = _numpy_api()[_NEW_FROM_DESCR]
     for field, *_ in _abi.Python._fields_:
         if field.startswith("Py") and not field.startswith("PyArray"):
@@ -95,18 +101,20 @@ def builtin(
     owner: object = None,
     slow_path: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
-    """Without a slow path, it trusts that each argument is an array of the right type."""
-    addresses = ctypes.cast(library.variants, ctypes.POINTER(ctypes.c_void_p))
+    """Of the variants at these addresses.
+
+    Without a slow path, it trusts that each argument is an array of the right type.
+    """
     kernel = _abi.PythonKernel(
         variant_count=len(variants),
-        variants=_array([addresses[number] for number in variants]),
+        variants=_array(variants),
         returns_tuple=returns_tuple,
-        slow_path=id(_SLOW_PATH) if slow_path else None,
+        slow_path=keep_forever(sys.intern("_call")) if slow_path else None,
     )
     definition = _MethodDefinition(
         name.encode(), library.python_call, _FASTCALL_WITH_KEYWORDS, doc.encode(errors="replace")
     )
-    _forever.extend((kernel, definition))
+    keep_forever((kernel, definition))
     handle = Handle(ctypes.addressof(kernel))
     handle._owner = owner
     if slow_path:
@@ -117,9 +125,10 @@ def builtin(
     return function
 
 
-def _array(words: list[int]) -> int:
+def _array(addresses: Iterable[int]) -> int:
+    words = list(addresses)
     array = (ctypes.c_void_p * len(words))(*words)
-    _forever.append(array)
+    keep_forever(array)
     return ctypes.addressof(array)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -11,7 +10,7 @@ from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, ptr, seqll
 from kernelkiln.dialects.num import Num, i64, larger, smaller
 from kernelkiln.ir.core import Region, building
-from kernelkiln.ir.extent import Atom, Call, Extent, Lead, Symbol
+from kernelkiln.ir.extent import Atom, Call, Extent, Lead, Monomial, Symbol
 from kernelkiln.ir.types import Shaped
 from kernelkiln.mathlib import integer
 
@@ -24,7 +23,11 @@ _FUNCTIONS: dict[str, Callable[[Num, Num], Num]] = {
 
 
 class HostExtents:
-    """Each extent is computed once, in `entry`, which runs before all else."""
+    """Each extent is computed once, in `entry`, which runs before all else.
+
+    Sums and products are checked. A broadcast argument can be of any size, and an extent that
+    wrapped around would give a buffer too small for what is written to it.
+    """
 
     def __init__(self, function: builtin.Func, descriptors: list[Num], entry: Region) -> None:
         self._entry, self._location = entry, function.location
@@ -42,11 +45,8 @@ class HostExtents:
     def value(self, extent: Extent) -> Num:
         if extent not in self._values:
             with building(self._entry):
-                terms = [
-                    reduce(operator.mul, [*map(self._atom, monomial), i64(factor)])
-                    for monomial, factor in extent.terms
-                ]
-                self._values[extent] = reduce(operator.add, terms) if terms else i64(0)
+                terms = [self._term(monomial, factor) for monomial, factor in extent.terms]
+                self._values[extent] = reduce(seqll.AddExtents.call, terms) if terms else i64(0)
         return self._values[extent]
 
     def lead(self, lead: Lead) -> Num:
@@ -61,6 +61,12 @@ class HostExtents:
                     storage, len(lead.sized), len(buffers), ptr.pack(buffers)
                 )
         return self._leads[lead]
+
+    def _term(self, monomial: Monomial, factor: int) -> Num:
+        factors = [*map(self._atom, monomial)]
+        if factor != 1 or not factors:
+            factors.append(i64(factor))
+        return reduce(seqll.ComputeRange.call, factors)
 
     def _atom(self, atom: Atom) -> Num:
         if isinstance(atom, Lead):

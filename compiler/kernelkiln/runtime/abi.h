@@ -121,6 +121,7 @@ struct kk_python {
     void *tuple_type;
     void *true_object;
     void *false_object;
+    void *none_object;
     void *out_keyword;
     void *const *dtypes; /* by type */
     void *const *exceptions; /* by status */
@@ -334,6 +335,10 @@ int64_t ral_lead_count(kk_call *call, const kk_buffer *lead)
 /* Their product, which must not overflow. */
 int64_t ral_compute_range(kk_call *call, int64_t count, int64_t bytes)
     __asm__("ral_compute_range___host___i64_i64___i64");
+
+/* Their sum, which must not overflow. */
+int64_t ral_add_extents(kk_call *call, int64_t first, int64_t second)
+    __asm__("ral_add_extents___host___i64_i64___i64");
 
 /* Reports a wrong shape if `value` is negative. */
 void ral_assert(kk_call *call, int64_t value, const char *message)

@@ -16,12 +16,8 @@ typedef struct {
 } shapes_call;
 
 static bool receive(kk_call *call, int64_t parameter, kk_buffer *buffer, const kk_buffer *given) {
-    if (!kk_call_describe(call, parameter, buffer, given->data, given->rank)) return false;
-    for (int64_t axis = 0; axis < given->rank; axis++) {
-        buffer->sizes[axis] = given->sizes[axis];
-        buffer->strides[axis] = given->strides[axis];
-    }
-    return kk_check_buffer(call, parameter, buffer);
+    return kk_call_describe_as(call, parameter, buffer, given) &&
+           kk_check_buffer(call, parameter, buffer);
 }
 
 static bool begin(kk_call *call, const kk_variant *variant, const kk_context *ctx,

@@ -16,11 +16,19 @@ int64_t ral_buffer_stride(kk_call *call, const kk_buffer *buffer, int64_t axis) 
     return buffer->strides[buffer->lead + axis];
 }
 
-int64_t ral_compute_range(kk_call *call, int64_t count, int64_t bytes) {
-    int64_t product;
-    if (!__builtin_mul_overflow(count, bytes, &product)) return product;
+static int64_t fail_too_large(kk_call *call) {
     kk_fail(call, KK_NO_MEMORY, "an array's size does not fit in 64 bits");
     return 0;
+}
+
+int64_t ral_compute_range(kk_call *call, int64_t count, int64_t bytes) {
+    int64_t product;
+    return __builtin_mul_overflow(count, bytes, &product) ? fail_too_large(call) : product;
+}
+
+int64_t ral_add_extents(kk_call *call, int64_t first, int64_t second) {
+    int64_t sum;
+    return __builtin_add_overflow(first, second, &sum) ? fail_too_large(call) : sum;
 }
 
 const kk_buffer *ral_broadcast(kk_call *call, void *storage, int64_t sized, int64_t count,

@@ -15,6 +15,7 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->variant = variant;
     call->context = context ? context : &default_context;
     call->status = KK_OK;
+    call->allocate_result = NULL;
     call->wants_only_shapes = false;
     call->before_long_work = NULL;
     call->is_on_host = NULL;
@@ -41,6 +42,15 @@ bool kk_call_describe(kk_call *call, int64_t index, kk_buffer *buffer, void *dat
     int64_t *words = kk_call_arena(call, 2 * (size_t)rank * sizeof(int64_t));
     if (!words) return false;
     *buffer = (kk_buffer){data, rank, rank - parameter->rank, words, words + rank};
+    return true;
+}
+
+bool kk_call_describe_as(kk_call *call, int64_t index, kk_buffer *buffer, const kk_buffer *given) {
+    if (!kk_call_describe(call, index, buffer, given->data, given->rank)) return false;
+    for (int64_t axis = 0; axis < given->rank; axis++) {
+        buffer->sizes[axis] = given->sizes[axis];
+        buffer->strides[axis] = given->strides[axis];
+    }
     return true;
 }
 

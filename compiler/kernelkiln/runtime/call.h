@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "abi.h"
+#include "integers.h"
 #include "nest.h"
 
 #define KK_MESSAGE_BYTES 512
@@ -80,6 +81,9 @@ bool kk_call_finds_program(kk_call *call, const kk_variant *variant);
 /* Makes room for a buffer's sizes and strides, once its rank is seen to suit its parameter. */
 bool kk_call_describe(kk_call *call, int64_t parameter, kk_buffer *buffer, void *data,
                       int64_t rank);
+/* The same for an array whose sizes and byte strides can be copied as they are. */
+bool kk_call_describe_as(kk_call *call, int64_t parameter, kk_buffer *buffer,
+                         const kk_buffer *given);
 
 /* status.c. The first failure of a call stands. These return false. */
 __attribute__((format(printf, 3, 4), cold)) bool kk_fail(kk_call *call, kk_status status,
@@ -111,12 +115,6 @@ void kk_call_free_all(kk_call *call);
 const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
                            const int64_t *sizes, int64_t in_place,
                            char *(*allocate)(kk_call *call, int64_t bytes));
-
-static inline int64_t kk_min(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t kk_max(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t kk_abs(int64_t a) { return a < 0 ? -a : a; }
-static inline int64_t kk_ceil_div(int64_t a, int64_t b) { return a <= b ? a > 0 : (a - 1) / b + 1; }
-static inline int64_t kk_round_up(int64_t a, int64_t power) { return (a + power - 1) & -power; }
 
 /* Small bookkeeping, which rarely needs the heap. Null is a failure, already recorded. */
 static inline void *kk_call_arena(kk_call *call, size_t bytes) {

@@ -3,6 +3,8 @@
 
 #include "call.h"
 
+#define ADDRESS_SPACE (UINT64_C(1) << 57) /* the widest that any machine has */
+
 typedef struct {
     int64_t parameter, axis;
 } place;
@@ -73,20 +75,30 @@ static bool check_leads(kk_call *call) {
 
 bool kk_check_arguments(kk_call *call) { return check_named_axes(call) && check_leads(call); }
 
+static bool is_within_reach(const kk_buffer *buffer) {
+    uint64_t room = ADDRESS_SPACE;
+    for (int64_t axis = 0; axis < buffer->rank; axis++) {
+        int64_t stride = buffer->strides[axis];
+        uint64_t step = stride < 0 ? -(uint64_t)stride : (uint64_t)stride, reach;
+        if (__builtin_mul_overflow(step, buffer->sizes[axis] - 1, &reach) || reach > room)
+            return false;
+        room -= reach;
+    }
+    return true;
+}
+
 bool kk_check_buffer(kk_call *call, int64_t parameter, const kk_buffer *buffer) {
     const char *name = call->variant->parameters[parameter].name;
-    bool is_empty = false, overflows = false;
+    bool is_empty = false;
     for (int64_t axis = 0; axis < buffer->rank; axis++) {
-        int64_t extent = buffer->sizes[axis], reach;
+        int64_t extent = buffer->sizes[axis];
         if (extent < 0)
             return kk_fail(call, KK_WRONG_SHAPE,
                            "%s.shape[%" PRId64 "] is %" PRId64 "; it cannot be negative", name,
                            axis, extent);
-        overflows |= __builtin_mul_overflow(buffer->strides[axis], extent, &reach);
         is_empty |= extent == 0;
     }
-    if (overflows) return kk_fail_out_of_reach(call, name);
-    if (!buffer->data && !is_empty)
-        return kk_fail(call, KK_BAD_ARGUMENT, "the data of %s is null", name);
-    return true;
+    if (is_empty) return true;
+    if (!is_within_reach(buffer)) return kk_fail_out_of_reach(call, name);
+    return buffer->data || kk_fail(call, KK_BAD_ARGUMENT, "the data of %s is null", name);
 }

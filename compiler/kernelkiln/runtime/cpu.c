@@ -9,41 +9,55 @@
 #include <unistd.h>
 
 #include "call.h"
+#include "cgroup.h"
+#include "hooks.h"
 
+#define MOST_CPUS 8192 /* that Linux can be built for */
 #define ASSUMED_LAST_CACHE_BYTES (16 << 20)
 
 kk_cpu_info kk_cpu;
 
+static const char *const level_names[] = {KK_CPU_TARGETS};
+
+#define LEVEL_COUNT ((int)(sizeof level_names / sizeof *level_names))
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static const char *const level_names[] = {"x86-64", "x86-64-v3", "x86-64-v4"};
+#define AVX_REGISTERS 0x06
+#define AVX512_REGISTERS 0xE6
 
-static bool has_all(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wanted; }
+/* CPUID says what the chip has. XCR0 says which of its registers the system saves. */
+typedef struct {
+    unsigned basic, structured, extended, saved;
+} features;
+
+static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+static int level_of(features found) {
+    unsigned basic = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_MOVBE |
+                     bit_AVX | bit_FMA | bit_F16C;
+    if (!has_all(found.basic, basic) || !has_all(found.structured, bit_AVX2 | bit_BMI | bit_BMI2) ||
+        !has_all(found.extended, bit_LZCNT) || !has_all(found.saved, AVX_REGISTERS))
+        return 0;
+    unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL;
+    return has_all(found.structured, avx512) && has_all(found.saved, AVX512_REGISTERS) ? 2 : 1;
+}
 
 static int supported_level(void) {
-    unsigned basic, structured = 0, extended = 0, unused;
-    __cpuid(1, unused, unused, basic, unused);
-    __get_cpuid_count(7, 0, &unused, &structured, &unused, &unused);
-    __get_cpuid(0x80000001, &unused, &unused, &extended, &unused);
-    if (!has_all(basic, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_MOVBE |
-                            bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) ||
-        !has_all(structured, bit_AVX2 | bit_BMI | bit_BMI2) || !has_all(extended, bit_LZCNT))
-        return 0;
-    /* CPUID says what the chip has; XCR0 says which registers the system saves. */
-    unsigned saved;
-    __asm__("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
-    if (!has_all(saved, 0x06)) return 0;
-    unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL;
-    return has_all(structured, avx512) && has_all(saved, 0xE6) ? 2 : 1;
+    features found = {0};
+    unsigned unused;
+    __cpuid(1, unused, unused, found.basic, unused);
+    __get_cpuid_count(7, 0, &unused, &found.structured, &unused, &unused);
+    __get_cpuid(0x80000001, &unused, &unused, &found.extended, &unused);
+    /* Volatile, so that it is not moved to where it would trap. */
+    if (found.basic & bit_OSXSAVE)
+        __asm__ volatile("xgetbv" : "=a"(found.saved), "=d"(unused) : "c"(0));
+    return level_of(found);
 }
 #else
-static const char *const level_names[] = {"aarch64"};
-
 static int supported_level(void) { return 0; }
 #endif
-
-#define LEVEL_COUNT ((int)(sizeof level_names / sizeof *level_names))
 
 static void choose_level(void) {
     const char *cap = getenv("KERNELKILN_CPU");
@@ -57,49 +71,38 @@ static void choose_level(void) {
         return;
     }
     int usable = (int)kk_min(allowed, supported_level());
-    for (kk_cpu.level = usable; kk_cpu.level >= 0; kk_cpu.level--)
+    for (kk_cpu.level = usable; kk_cpu.level >= 0; kk_cpu.level--) {
+        kk_cpu.target = level_names[kk_cpu.level];
         if (kk_this_library.cpu_levels >> kk_cpu.level & 1) return;
+    }
     snprintf(kk_cpu.problem, sizeof kk_cpu.problem,
              "%.100s has no code for %s, the highest level that can run here; add that target",
              kk_this_library.name, level_names[usable]);
 }
 
-static int64_t read_pair(const char *path, long long *first, long long *second) {
-    FILE *file = fopen(path, "re");
-    if (!file) return 0;
-    int count = fscanf(file, "%lld %lld", first, second);
-    fclose(file);
-    return count;
-}
-
-/* A container's quota. With more threads than that, the whole process gets throttled. */
-static int64_t cgroup_cpus(void) {
-    long long quota = 0, period = 0, unused;
-    if (read_pair("/sys/fs/cgroup/cpu.max", &quota, &period) < 2) {
-        read_pair("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
-        read_pair("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
-    }
-    return quota > 0 && period > 0 ? kk_ceil_div(quota, period) : KK_MAX_THREADS;
+int64_t kk_allowed_cpus(void) {
+    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof allowed, allowed)) return sysconf(_SC_NPROCESSORS_ONLN);
+    return CPU_COUNT_S(sizeof allowed, allowed);
 }
 
 static void choose_threads(void) {
     const char *stated = getenv("KERNELKILN_NUM_THREADS");
-    if (stated && *stated) {
+    kk_cpu.threads_are_stated = stated && *stated;
+    if (kk_cpu.threads_are_stated) {
         char *end;
         kk_cpu.threads = strtoll(stated, &end, 10);
         if (*end || kk_cpu.threads < 1)
             snprintf(kk_cpu.problem, sizeof kk_cpu.problem,
                      "KERNELKILN_NUM_THREADS is '%.60s'; expected a positive integer", stated);
     } else {
-        cpu_set_t allowed;
-        bool is_known = !sched_getaffinity(0, sizeof allowed, &allowed);
-        int64_t cpus = is_known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-        kk_cpu.threads = kk_min(cpus, cgroup_cpus());
+        /* With more threads than its quota, the whole process gets throttled. */
+        kk_cpu.threads = kk_min(kk_allowed_cpus(), kk_cgroup_cpus());
     }
     kk_cpu.threads = kk_max(1, kk_min(kk_cpu.threads, KK_MAX_THREADS));
 }
 
-__attribute__((constructor)) static void examine_machine(void) {
+KK_ON_LOAD examine_machine(void) {
     choose_level();
     choose_threads();
     int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE);

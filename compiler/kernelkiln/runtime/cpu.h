@@ -1,18 +1,24 @@
 /* This machine, as found when the library was loaded, and the few instructions that differ. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define KK_MAX_THREADS 256
 
 typedef struct {
     int level;
+    const char *target; /* the level's name */
     int64_t threads;
+    bool threads_are_stated; /* by the user, who may want more than there are CPUs */
     int64_t last_cache_bytes;
     char problem[256]; /* why no CPU kernel can run, or empty */
 } kk_cpu_info;
 
 extern kk_cpu_info kk_cpu;
+
+/* How many CPUs the calling thread may run on now. */
+int64_t kk_allowed_cpus(void);
 
 typedef uint64_t kk_float_mode;
 

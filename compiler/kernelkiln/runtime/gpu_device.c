@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "gpu.h"
+#include "hooks.h"
 
 /* By default a pool gives everything back at each synchronisation, and must then map it again. */
 #define KEPT_POOL_BYTES (UINT64_C(256) << 20)
@@ -35,9 +36,7 @@ void kk_gpu_end_setup(const kk_gpu *gpu) {
 }
 
 static void reset_lock(void) { pthread_mutex_init(&lock, NULL); }
-__attribute__((constructor)) static void survive_fork(void) {
-    pthread_atfork(NULL, NULL, reset_lock);
-}
+KK_ON_LOAD survive_fork(void) { kk_on_fork(reset_lock); }
 
 typedef struct {
     char text[KK_MESSAGE_BYTES];
@@ -113,7 +112,7 @@ static bool start(kk_call *call, vendor *own) {
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver finds no device", driver->title);
     own->starter = getpid();
     /* Not a destructor: this must run before the handlers that the driver has just registered. */
-    atexit(own->driver == &kk_cuda ? free_cuda_constants : free_hip_constants);
+    kk_on_exit(own->driver == &kk_cuda ? free_cuda_constants : free_hip_constants);
     own->device_count = count;
     return true;
 }

@@ -17,11 +17,6 @@ typedef struct compiled {
 
 kk_jit_hook kk_jit_compile;
 
-static const char *target_of(kk_call *call) {
-    static const char *const cpu_targets[] = {KK_CPU_TARGETS};
-    return call->context->device == KK_DEVICE_CPU ? cpu_targets[kk_cpu.level] : kk_gpu_target(call);
-}
-
 static kk_program find(const kk_deferred *deferred, const char *target) {
     const compiled *entry = __atomic_load_n(deferred->compiled, __ATOMIC_ACQUIRE);
     while (entry && strncmp(entry->target, target, TARGET_BYTES)) entry = entry->next;
@@ -67,24 +62,8 @@ static kk_program compile(kk_call *call, const kk_deferred *deferred, const char
 
 void ral_jit_execute(kk_call *call, const kk_deferred *deferred) {
     if (call->status) return;
-    const char *target = target_of(call);
+    const char *target = call->gpu ? kk_gpu_target(call) : kk_cpu.target;
     kk_program program = find(deferred, target);
     if (!program) program = compile(call, deferred, target);
     if (program) program(call);
-}
-
-void ral_check_output(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes) {
-    if (call->wants_only_shapes) kk_output(call, index, lead, sizes, 0, NULL);
-    if (call->status || !call->results[index].is_given) return;
-    const kk_parameter *parameter = kk_result_parameter(call, index);
-    const kk_buffer *given = &call->results[index].buffer;
-    int64_t leading = lead ? lead->rank : 0, rank = leading + parameter->rank, wanted[rank + 1];
-    bool is_same = given->rank == rank;
-    for (int64_t axis = 0; axis < rank; axis++) {
-        wanted[axis] = axis < leading ? lead->sizes[axis] : sizes[axis - leading];
-        is_same = is_same && given->sizes[axis] == wanted[axis];
-    }
-    if (!is_same)
-        kk_fail(call, KK_WRONG_SHAPE, "%s.shape is %s; expected %s", parameter->name,
-                kk_spell_shape(given->rank, given->sizes).text, kk_spell_shape(rank, wanted).text);
 }

@@ -36,33 +36,35 @@ static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place)
     return kk_may_overlap_itself(output, size);
 }
 
+/* Gives `buffer` the result's shape. If the caller has given the result, it must have that too. */
+static bool settle_shape(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes,
+                         kk_buffer *buffer) {
+    const kk_parameter *parameter = kk_result_parameter(call, index);
+    int64_t leading = lead ? lead->rank : 0, rank = leading + parameter->rank;
+    if (!kk_call_describe(call, call->variant->parameter_count + index, buffer, NULL, rank))
+        return false;
+    for (int64_t axis = 0; axis < rank; axis++)
+        buffer->sizes[axis] = axis < leading ? lead->sizes[axis] : sizes[axis - leading];
+    if (!call->results[index].is_given) return true;
+    const kk_buffer *given = &call->results[index].buffer;
+    if (given->rank == rank && !memcmp(given->sizes, buffer->sizes, (size_t)rank * sizeof *sizes))
+        return true;
+    return kk_fail(call, KK_WRONG_SHAPE, "%s.shape is %s; expected %s", parameter->name,
+                   kk_spell_shape(given->rank, given->sizes).text,
+                   kk_spell_shape(rank, buffer->sizes).text);
+}
+
 const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
                            const int64_t *sizes, int64_t in_place,
                            char *(*allocate)(kk_call *call, int64_t bytes)) {
     if (call->status) return &no_buffer;
-    const kk_parameter *parameter = kk_result_parameter(call, index);
     kk_result *result = &call->results[index];
     kk_buffer *fresh = result->is_given ? &result->stand_in : &result->buffer;
-    int64_t leading = lead ? lead->rank : 0, rank = leading + parameter->rank;
-    if (!kk_call_describe(call, call->variant->parameter_count + index, fresh, NULL, rank))
-        return &no_buffer;
-    for (int64_t axis = 0; axis < rank; axis++)
-        fresh->sizes[axis] = axis < leading ? lead->sizes[axis] : sizes[axis - leading];
-
-    if (result->is_given) {
-        const kk_buffer *given = &result->buffer;
-        if (given->rank != rank ||
-            memcmp(given->sizes, fresh->sizes, (size_t)rank * sizeof *sizes)) {
-            kk_fail(call, KK_WRONG_SHAPE, "%s.shape is %s; expected %s", parameter->name,
-                    kk_spell_shape(given->rank, given->sizes).text,
-                    kk_spell_shape(rank, fresh->sizes).text);
-            return &no_buffer;
-        }
-        if (!needs_stand_in(call, index, in_place)) return given;
-    }
+    if (!settle_shape(call, index, lead, sizes, fresh)) return &no_buffer;
+    if (result->is_given && !needs_stand_in(call, index, in_place)) return &result->buffer;
     /* A device copies only runs of bytes well, so there a stand-in lies as its result does. */
     bool is_alike = result->is_given && call->gpu;
-    int64_t size = kk_types[parameter->type].size;
+    int64_t size = kk_types[kk_result_parameter(call, index)->type].size;
     int64_t bytes = is_alike ? kk_pack_like(call, fresh, &result->buffer, size, false)
                              : kk_make_dense(call, fresh, size);
     if (call->status) return &no_buffer;
@@ -76,6 +78,15 @@ const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
 const kk_buffer *ral_output_cpu(kk_call *call, int64_t index, const kk_buffer *lead,
                                 const int64_t *sizes, int64_t in_place) {
     return kk_output(call, index, lead, sizes, in_place, ral_alloc_cpu);
+}
+
+/* Deferred code asks for its outputs itself, but a wrong call should not wait for the compiler. */
+void ral_check_output(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes) {
+    kk_buffer wanted;
+    if (call->wants_only_shapes)
+        kk_output(call, index, lead, sizes, 0, NULL);
+    else if (!call->status)
+        settle_shape(call, index, lead, sizes, &wanted);
 }
 
 void ral_send_output_cpu(kk_call *call, int64_t index, const kk_buffer *buffer) {

@@ -8,11 +8,14 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "cpu.h"
+#include "hooks.h"
+#include "integers.h"
 
 /* Long enough to bridge back-to-back calls from Python; waking a parked thread costs about this. */
 #define SPIN_NANOSECONDS 100000
@@ -77,6 +80,7 @@ static void notify(seat *worker, uint32_t state) {
 static void *work(void *argument) {
     seat *own = argument;
     int64_t thread = own - pool.seats;
+    prctl(PR_SET_NAME, "kernelkiln");
     kk_float_mode_reset();
     while (await_call(own)) {
         uint32_t gate = atomic_load(&pool.gate);
@@ -88,11 +92,23 @@ static void *work(void *argument) {
     return NULL;
 }
 
+/* Signals are for the application's threads, except those that a thread causes itself. If one of
+   those were blocked, the process would die without the application's handler being run. */
+static sigset_t signals_to_block(void) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
+    return blocked;
+}
+
 /* If the system refuses a thread, we make do with those that we have. */
 static void hire(int64_t wanted) {
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers); /* Signals are for the application's threads. */
+    /* A worker inherits its creator's CPUs, and those may be fewer than when we were loaded. */
+    if (!kk_cpu.threads_are_stated) wanted = kk_min(wanted, kk_allowed_cpus() - 1);
+    if (pool.workers >= wanted) return;
+    sigset_t blocked = signals_to_block(), callers;
+    pthread_sigmask(SIG_SETMASK, &blocked, &callers);
     while (pool.workers < wanted) {
         seat *next = &pool.seats[pool.workers + 1];
         if (pthread_create(&next->handle, NULL, work, next)) break;
@@ -102,13 +118,13 @@ static void hire(int64_t wanted) {
 }
 
 void kk_parallel(int64_t threads, int64_t tasks, kk_task run, const void *job) {
-    if (threads > tasks) threads = tasks;
+    threads = kk_min(threads, tasks);
     if (threads <= 1 || atomic_exchange(&pool.is_taken, true)) {
         for (int64_t task = 0; task < tasks; task++) run(job, task, 0);
         return;
     }
     if (pool.workers < threads - 1) hire(threads - 1);
-    pool.threads = threads = pool.workers + 1 < threads ? pool.workers + 1 : threads;
+    pool.threads = threads = kk_min(threads, pool.workers + 1);
     pool.run = run;
     pool.job = job;
     for (int64_t i = 0; i < threads; i++) {
@@ -127,12 +143,10 @@ void kk_parallel(int64_t threads, int64_t tasks, kk_task run, const void *job) {
 /* A child process has none of the threads, whatever they were doing. */
 static void forget_workers(void) { memset(&pool, 0, sizeof pool); }
 
-__attribute__((constructor)) static void watch_for_fork(void) {
-    pthread_atfork(NULL, NULL, forget_workers);
-}
+KK_ON_LOAD watch_for_fork(void) { kk_on_fork(forget_workers); }
 
 /* If the pool is in use, the process is exiting in the middle of a call, and must not wait. */
-__attribute__((destructor)) static void dismiss_workers(void) {
+KK_ON_UNLOAD dismiss_workers(void) {
     if (atomic_exchange(&pool.is_taken, true)) return;
     for (int64_t i = 1; i <= pool.workers; i++) notify(&pool.seats[i], DISMISSED);
     for (int64_t i = 1; i <= pool.workers; i++) pthread_join(pool.seats[i].handle, NULL);

@@ -4,6 +4,7 @@
    NumPy arrays and Python numbers, is handled here. The loader supplies the few functions that this
    needs, so the library has no Python header or symbol. Any other call goes back to the loader,
    which puts the arguments in order and comes here again. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "call.h"
@@ -111,12 +112,8 @@ static bool takes_out(const kk_python_kernel *kernel, const kk_variant *variant,
 /* Copied, since another thread may reshape the array once the GIL is released. */
 static bool describe_array(kk_call *call, int64_t parameter, kk_buffer *buffer, object *array) {
     const array_fields *fields = fields_of(array);
-    if (!kk_call_describe(call, parameter, buffer, fields->data, fields->rank)) return false;
-    for (int axis = 0; axis < fields->rank; axis++) {
-        buffer->sizes[axis] = fields->sizes[axis];
-        buffer->strides[axis] = fields->strides[axis];
-    }
-    return true;
+    kk_buffer given = {fields->data, fields->rank, 0, fields->sizes, fields->strides};
+    return kk_call_describe_as(call, parameter, buffer, &given);
 }
 
 /* Every result is allocated before any work starts, so the GIL is still held. */
@@ -129,6 +126,11 @@ static char *allocate_result(kk_call *call, int64_t index, int64_t bytes) {
            void *)(api.ndarray, dtype, (int)buffer->rank, buffer->sizes, NULL, NULL, 0, NULL);
     ((python_call *)call)->results[index] = array;
     return array ? fields_of(array)->data : NULL;
+}
+
+static object *raise_error(kk_status status, const char *message) {
+    PY(void, PyErr_SetString, void *, const char *)(api.exceptions[status], message);
+    return NULL;
 }
 
 static void release_gil(kk_call *call) {
@@ -146,10 +148,7 @@ static object *finish(const kk_python_kernel *kernel, const kk_call *call, objec
         else
             PY(void, Py_DecRef, object *)(results[i]);
     }
-    if (call->status)
-        PY(void, PyErr_SetString, void *, const char *)(api.exceptions[call->status],
-                                                        call->message);
-    return tuple;
+    return call->status ? raise_error(call->status, call->message) : tuple;
 }
 
 static object *run(const kk_python_kernel *kernel, const kk_variant *variant, object *const *args,
@@ -178,12 +177,26 @@ static object *run(const kk_python_kernel *kernel, const kk_variant *variant, ob
     return finish(kernel, call, results);
 }
 
+/* The list is not on the stack, since a call may have any number of arguments. */
+static object *call_loader(const kk_python_kernel *kernel, object *self, object *const *args,
+                           int64_t count, object *keywords) {
+    int64_t total = count + (keywords ? tuple_size(keywords) : 0);
+    object **with_self = malloc((size_t)(1 + total) * sizeof *with_self);
+    if (!with_self) return raise_error(KK_NO_MEMORY, "cannot allocate a list of the arguments");
+    with_self[0] = self;
+    for (int64_t i = 0; i < total; i++) with_self[1 + i] = args[i];
+    object *result = PY(object *, PyObject_VectorcallMethod, void *, object **, size_t,
+                        object *)(kernel->slow_path, with_self, (size_t)count + 1, keywords);
+    free(with_self);
+    return result;
+}
+
 object *kk_python_call(object *self, object *const *args, int64_t count, object *keywords) {
     const kk_python_kernel *kernel = PY(void *, PyLong_AsVoidPtr, object *)(self);
-    int64_t keyword_count = keywords ? tuple_size(keywords) : 0;
-    object *out =
-        keyword_count == 1 && tuple_item(keywords, 0) == api.out_keyword ? args[count] : NULL;
-    for (int64_t i = 0; i < kernel->variant_count && (out || !keyword_count); i++) {
+    if (keywords && (tuple_size(keywords) != 1 || tuple_item(keywords, 0) != api.out_keyword))
+        return call_loader(kernel, self, args, count, keywords);
+    object *out = keywords && args[count] != api.none_object ? args[count] : NULL;
+    for (int64_t i = 0; i < kernel->variant_count; i++) {
         const kk_variant *variant = kernel->variants[i];
         if (count != variant->parameter_count) break;
         int64_t words[count + 1];
@@ -191,9 +204,5 @@ object *kk_python_call(object *self, object *const *args, int64_t count, object 
             (matches(variant, args, words) && (!out || takes_out(kernel, variant, out))))
             return run(kernel, variant, args, words, out);
     }
-    object *with_self[1 + count + keyword_count];
-    with_self[0] = self;
-    for (int64_t i = 0; i < count + keyword_count; i++) with_self[1 + i] = args[i];
-    return PY(object *, PyObject_VectorcallMethod, void *, object **, size_t,
-              object *)(kernel->slow_path, with_self, (size_t)count + 1, keywords);
+    return call_loader(kernel, self, args, count, keywords);
 }
