@@ -86,6 +86,11 @@ def dense(a, b, bias):
     return np.maximum(a @ b + bias, 0)
 
 
+@kk.kernel("i8[n]")
+def four_times(x):
+    return np.concatenate([x, x, x, x])
+
+
 @kk.kernel("f32[m, n]")
 def centre(x):
     """It needs temporary arrays, and has two results."""

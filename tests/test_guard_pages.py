@@ -14,6 +14,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+import hard_use
 import hard_use_kernels as spec
 import support
 from kernelkiln.loader.native import dtype_of
@@ -23,6 +24,7 @@ PAGE = mmap.PAGESIZE
 EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 13, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 129,
            255, 257, 513, 1025, 2049, 4099, 16385, 40001]  # fmt: skip
 POINT_COUNTS = [2000] * 4 + [50_000] * 15 + [600_000]
+LAYOUTS = ["dense", "dense", "dense", "gaps", "gaps", "fenced", "fenced", "misaligned"]
 UNTOUCHED = 0xA5
 KERNELS = [name for name, value in vars(spec).items() if callable(value)]
 
@@ -49,13 +51,14 @@ class Yard:
     def place(self, shape, dtype, chance, is_plain):
         """An array in a random layout. `self.around` is it, its gaps and some bytes beyond."""
         order, at_end = list(range(len(shape))), chance.random() < 0.6
-        layout = "dense" if is_plain else chance.choice(["dense", "dense", "gaps", "fenced"])
+        layout = "dense" if is_plain else chance.choice(LAYOUTS)
         if not is_plain and chance.random() < 0.5:
             chance.shuffle(order)
         strides, span = [0] * len(shape), dtype.itemsize
         spread = chance.choices(order + order[-1:], k=2) if layout == "gaps" and shape else []
         for axis in reversed(order):
             strides[axis] = span * (chance.randint(2, 4) if axis in spread else 1)
+            strides[axis] += layout == "misaligned" and axis == order[0]
             row_span, span = span, span + strides[axis] * max(shape[axis] - 1, 0)
         span *= 0 not in shape
         if layout == "fenced" and span and shape and self._has_fences(shape[order[0]], row_span):
@@ -135,13 +138,13 @@ def run_case(kernel, reference, parameters, seed, note):
 
 @pytest.fixture(scope="module", params=support.LEVELS)
 def library(request):
-    folder = support.build(spec.__file__)
-    return support.load_with(folder, KERNELKILN_CPU=request.param, KERNELKILN_NUM_THREADS="2")
+    settings = {"KERNELKILN_CPU": request.param, "KERNELKILN_NUM_THREADS": "2"}
+    return support.load_with(hard_use.folder(), **settings)
 
 
 @cache
 def variants_of(name):
-    manifest = json.loads((support.build(spec.__file__) / "manifest.json").read_text())
+    manifest = json.loads((hard_use.folder() / "manifest.json").read_text())
     return next(kernel["variants"] for kernel in manifest["kernels"] if kernel["name"] == name)
 
 

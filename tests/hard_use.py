@@ -1,0 +1,82 @@
+"""The library and the C programs of the tests of hard use.
+
+With KERNELKILN_SANITIZE set, as ci/check_sanitizers does, gcc builds both under those sanitizers.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import support
+from kernelkiln.backend.link import C_FLAGS, RUNTIME
+from kernelkiln.build import publish
+
+SPEC = Path(__file__).with_name("hard_use_kernels.py")
+SOURCES = Path(__file__).with_name("c")
+SANITIZERS = os.environ.get("KERNELKILN_SANITIZE")
+SANITIZE = [f"-fsanitize={SANITIZERS}", "-fno-sanitize-recover=all", "-g"] if SANITIZERS else []
+SCRATCH_IS_FENCED = "KERNELKILN_FENCE_SCRATCH" in os.environ
+
+needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
+
+
+def gcc(*arguments):
+    # Python needs a sanitizer's library preloaded, but gcc must not get it.
+    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    subprocess.run(["gcc", *SANITIZE, *arguments, "-pthread", "-ldl"], check=True, env=environment)
+
+
+@cache
+def folder():
+    """That of libhard.so."""
+    built = support.build(SPEC, name="hard")
+    return sanitized(built) if SANITIZERS else built
+
+
+def sanitized(built):
+    """A copy of the folder, with the same generated code on a runtime that gcc has compiled."""
+    copy = Path(shutil.copytree(built, support.BUILDS / "sanitized", dirs_exist_ok=True))
+    with tempfile.TemporaryDirectory() as scratch:
+        objects = []
+        for number, code in enumerate(generated_objects(built)):
+            objects.append(Path(scratch, f"{number}.o"))
+            objects[-1].write_bytes(code)
+        sources = sorted(RUNTIME.glob("*.c"))
+        if SCRATCH_IS_FENCED:
+            sources[sources.index(RUNTIME / "scratch.c")] = SOURCES / "fenced_scratch.c"
+        flags = *C_FLAGS, "-O1", "-shared", f"-I{RUNTIME}", "-Wl,-z,noexecstack"
+        gcc(*flags, *sources, *objects, "-o", copy / "libhard.so")
+    return copy
+
+
+def generated_objects(built):
+    """What the linker is given when the library is made again."""
+    (built / "libhard.so").unlink()
+    with mock.patch.object(publish, "link", wraps=publish.link) as link:
+        support.build.__wrapped__(SPEC, name="hard")
+    return link.call_args.args[-1]
+
+
+@cache
+def program(name, is_linked=True):
+    """One of tests/c. If it is not linked to the library, it loads that itself."""
+    output = support.BUILDS / "programs" / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    library = [f"-L{folder()}", "-lhard", f"-Wl,-rpath,{folder()}"] if is_linked else []
+    flags = "-Wall", "-Wextra", "-Werror", "-rdynamic", f"-I{folder()}"
+    gcc(*flags, SOURCES / f"{name}.c", *library, "-lm", "-o", output)
+    return output
+
+
+def run(*command, threads=3, **environment):
+    """Its output. It must succeed, and print no complaint."""
+    environment = os.environ | {"KERNELKILN_NUM_THREADS": str(threads or "")} | environment
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
