@@ -1,0 +1,1 @@
+"""Kernels timed beside the best that other CPU compilers and libraries do. See `__main__`."""

@@ -1,0 +1,95 @@
+"""Times kernels beside NumPy, JAX, torch.compile, PyTorch and numba. Fails if a goal is missed.
+
+    ./dev bench --save all.json
+    ./dev bench softmax exp --load all.json --only default    # ours again, against those times
+
+The peers are installed, and keep what they compile, in $KERNELKILN_BENCH_CACHE (.bench_cache).
+To use fewer threads, run this under `taskset`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks.suite import tables
+from benchmarks.suite.cases import CASES, GROUPS
+from benchmarks.suite.race import Race
+from benchmarks.suite.results import DEFAULT, FAST_MATH, FLOOR, PEERS, Results, Row
+from benchmarks.timing import machine
+
+CONTENDERS = {name: [name] for name in (DEFAULT, FAST_MATH, FLOOR, *PEERS)}
+CONTENDERS |= {"ours": [DEFAULT, FAST_MATH], "peers": list(PEERS), "nobody": []}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "./dev bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    known = [*GROUPS, *CASES]
+    sizes = list(dict.fromkeys(size for case in CASES.values() for size in case.sizes))
+    parser.add_argument(
+        "cases", metavar="CASE", nargs="*", help=f"{', '.join(known)} (default: all)"
+    )
+    parser.add_argument("--sizes", nargs="+", choices=sizes, default=sizes)
+    parser.add_argument(
+        "--only",
+        metavar="WHO",
+        nargs="+",
+        choices=CONTENDERS,
+        default=list(CONTENDERS),
+        help=f"whom to time: {', '.join(CONTENDERS)}",
+    )
+    parser.add_argument("--rounds", type=int, default=5, help="0 only compiles and checks")
+    parser.add_argument("--stock-malloc", action="store_true", help="leave glibc's settings alone")
+    parser.add_argument("--load", metavar="JSON", type=Path, help="times of those not timed now")
+    parser.add_argument("--save", metavar="JSON", type=Path)
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.cases if name not in known]:
+        parser.error(f"there is no case {unknown[0]}; there are {', '.join(known)}")
+    return arguments
+
+
+def measure(arguments: argparse.Namespace, results: Results) -> list[Row]:
+    names = list(dict.fromkeys(name for who in arguments.only for name in CONTENDERS[who]))
+    cases = [
+        case
+        for group, members in GROUPS.items()
+        for case in members
+        if {group, case.name} & set(arguments.cases or GROUPS)
+    ]
+    rows = [results.row(c.name, size) for c in cases for size in c.sizes if size in arguments.sizes]
+    if names:
+        with Race(names, cases, stock_malloc=results.stock_malloc) as race:
+            results.versions |= race.versions
+            for number, row in enumerate(rows, 1):
+                if sys.stderr.isatty():
+                    print(f"\x1b[K[{number}/{len(rows)}] {row.label}", end="\r", file=sys.stderr)
+                race.run(CASES[row.case], row, arguments.rounds)
+                if arguments.save:
+                    results.save(arguments.save)
+    return rows
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    results = Results(machine(), arguments.stock_malloc)
+    if arguments.load:
+        loaded = Results.load(arguments.load)
+        if (loaded.machine, loaded.stock_malloc) != (results.machine, results.stock_malloc):
+            raise SystemExit(f"error: {arguments.load} is of another machine, or malloc setting")
+        results = loaded
+    results.rows = measure(arguments, results)
+    for group, title in tables.TITLES.items():
+        if rows := results.of_group(group):
+            print(f"\n{title}\n\n{tables.details(rows)}")
+    print(f"\n{tables.summary(results)}\n\n{tables.setting(results)}")
+    missed = results.missed_goals()
+    for goal in missed:
+        print(f"missed: {goal}")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The other contenders. They run in an environment of their own: see requirements.txt."""

@@ -1,0 +1,103 @@
+"""Starts the contenders, and has them take turns."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from benchmarks.suite import ours
+from benchmarks.suite.cases import Case
+from benchmarks.suite.contender import ROOT, Contender
+from benchmarks.suite.floor import Floor
+from benchmarks.suite.reference import Reference
+from benchmarks.suite.results import FAST_MATH, FLOOR, PEERS, Row
+
+CACHE = Path(os.environ.get("KERNELKILN_BENCH_CACHE") or ROOT / ".bench_cache").absolute()
+TUNABLES = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glibc.malloc.hugetlb=1"
+
+_TOLERANCE, _PEERS_TOLERANCE = 2e-5, 1e-3
+_FLOOR_SIZE = "16M"
+_HOPELESS = 2.5
+"""A peer that is this many times slower than another, after two rounds, gets no more."""
+
+
+class Race:
+    def __init__(self, names: Sequence[str], cases: Sequence[Case], *, stock_malloc: bool) -> None:
+        self._has_floor = FLOOR in names
+        self._contenders: dict[str, Contender] = {}
+        settings = _settings(stock_malloc)
+        for name in names:
+            if name in PEERS:
+                module = f"{__package__}.peers.with_{name.replace('.', '_')}"
+                self._contenders[name] = Contender(_peers_python(), module, settings)
+            elif name != FLOOR:
+                print(f"building the kernels ({name})", file=sys.stderr)
+                library = {
+                    ours.LIBRARY_VARIABLE: str(ours.build(cases, fast_math=name == FAST_MATH))
+                }
+                python = Path(sys.executable)
+                self._contenders[name] = Contender(python, ours.__name__, settings | library)
+        self.versions = {name: each.version() for name, each in self._contenders.items()}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        for contender in self._contenders.values():
+            contender.close()
+
+    def run(self, case: Case, row: Row, rounds: int) -> None:
+        """Replaces the row's times for these contenders, and keeps any others."""
+        reference = Reference.of(case, row.size, CACHE / "references")
+        running: dict[str, Contender | Floor] = {}
+        row.wrong = [name for name in row.wrong if name not in self._contenders]
+        for name, contender in self._contenders.items():
+            row.seconds.pop(name, None)
+            if (samples := contender.prepare(case, row.size)) is None:
+                continue
+            if reference.admits(samples, _PEERS_TOLERANCE if name in PEERS else _TOLERANCE):
+                running[name] = contender
+            else:
+                row.wrong.append(name)
+        if self._has_floor and row.size == _FLOOR_SIZE:
+            row.seconds.pop(FLOOR, None)
+            running[FLOOR] = Floor(reference.bytes_read, reference.bytes_written)
+        for number in range(rounds):
+            for name, runner in running.items():
+                if number < 2 or not _is_hopeless(name, row):
+                    seconds = runner.take_turn()
+                    row.seconds[name] = min(seconds, row.seconds.get(name, seconds))
+
+
+def _is_hopeless(name: str, row: Row) -> bool:
+    return name in PEERS and row.seconds[name] > _HOPELESS * row.seconds[row.best_peer or name]
+
+
+def _settings(stock_malloc: bool) -> dict[str, str]:
+    """JAX has no setting for its threads: like the others here, it takes all that it may use."""
+    pools = "KERNELKILN", "OMP", "OPENBLAS", "MKL", "NUMBA"
+    settings = dict(os.environ)
+    settings |= {f"{pool}_NUM_THREADS": str(len(os.sched_getaffinity(0))) for pool in pools}
+    settings |= {
+        "GLIBC_TUNABLES": "" if stock_malloc else TUNABLES,
+        "JAX_PLATFORMS": "cpu",
+        "NUMBA_CACHE_DIR": str(CACHE / "numba"),
+        "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "torch"),
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    }
+    return settings
+
+
+def _peers_python() -> Path:
+    folder, requirements = CACHE / "peers", Path(__file__).parent / "peers" / "requirements.txt"
+    python, stamp = folder / "bin" / "python", folder / requirements.name
+    if not stamp.exists() or stamp.read_text() != requirements.read_text():
+        print(f"installing the peers into {folder}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "-r", requirements], check=True)
+        stamp.write_text(requirements.read_text())
+    return python

@@ -1,0 +1,107 @@
+"""What a run has measured, and what follows from it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.suite.cases import CASES, GROUPS
+
+FORMAT_VERSION = 1
+
+DEFAULT, FAST_MATH, FLOOR = "default", "fast_math", "floor"
+PEERS = ("numpy", "jax", "torch.compile", "torch", "numba")
+
+MEAN_GOALS = {DEFAULT: 1.7, FAST_MATH: 2.0}
+WORST_GOAL = 0.9
+FLOOR_GOAL = 1.2
+
+
+@dataclass
+class Row:
+    case: str
+    size: str
+    seconds: dict[str, float] = field(default_factory=dict)
+    wrong: list[str] = field(default_factory=list)
+    """The contenders whose results failed the check. They get no time."""
+
+    @property
+    def label(self) -> str:
+        return f"`{self.case}` at {self.size}"
+
+    @property
+    def best_peer(self) -> str | None:
+        timed = [peer for peer in PEERS if peer in self.seconds]
+        return min(timed, key=self.seconds.__getitem__, default=None)
+
+    def gain(self, ours: str, peer: str | None = None) -> float | None:
+        """How many times as fast as the peer, by default the best one."""
+        return self._ratio(peer or self.best_peer, ours)
+
+    @property
+    def over_floor(self) -> float | None:
+        return self._ratio(DEFAULT, FLOOR)
+
+    def _ratio(self, slow: str | None, fast: str) -> float | None:
+        if slow is None or not {slow, fast} <= self.seconds.keys():
+            return None
+        return self.seconds[slow] / self.seconds[fast]
+
+
+@dataclass
+class Results:
+    machine: str
+    stock_malloc: bool
+    versions: dict[str, str] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+
+    @staticmethod
+    def load(path: Path) -> Results:
+        try:
+            stored = json.loads(path.read_text())
+            if stored.pop("format_version") != FORMAT_VERSION:
+                raise ValueError("another version wrote it")
+            return Results(**stored | {"rows": [Row(**row) for row in stored["rows"]]})
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as fault:
+            raise SystemExit(f"error: cannot read results from {path}: {fault}") from None
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1))
+
+    def row(self, case: str, size: str) -> Row:
+        """A new one, if need be."""
+        for row in self.rows:
+            if (row.case, row.size) == (case, size):
+                return row
+        self.rows.append(Row(case, size))
+        return self.rows[-1]
+
+    def of_group(self, group: str) -> list[Row]:
+        return [row for case in GROUPS[group] for row in self.rows if row.case == case.name]
+
+    def missed_goals(self) -> list[str]:
+        """The goals of speed hold for the core cases, with glibc told to keep its memory."""
+        missed = [
+            f"{row.label} is wrong ({ours})"
+            for row in self.rows
+            for ours in MEAN_GOALS
+            if ours in row.wrong
+        ]
+        rows = [] if self.stock_malloc else self.of_group("core")
+        for ours, goal in MEAN_GOALS.items():
+            if (mean := mean_gain(rows, ours)) and mean < goal:
+                missed.append(f"the mean gain ({ours}) is {mean:.2f}, under {goal}")
+        for row in rows:
+            if (gain := row.gain(DEFAULT)) and gain < WORST_GOAL:
+                missed.append(f"{row.label} has {gain:.2f} of the best peer's speed")
+            if CASES[row.case].streams and (over := row.over_floor) and over > FLOOR_GOAL:
+                missed.append(f"{row.label} takes {over:.2f} times the floor")
+        return missed
+
+
+def mean_gain(rows: Iterable[Row], ours: str, peer: str | None = None) -> float | None:
+    gains = [gain for row in rows if (gain := row.gain(ours, peer))]
+    return geometric_mean(gains) if gains else None

@@ -1,0 +1,65 @@
+"""Results as Markdown. A loss, or a streaming kernel that is far from the floor, is in bold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from benchmarks.suite.cases import CASES
+from benchmarks.suite.results import (
+    DEFAULT,
+    FAST_MATH,
+    FLOOR_GOAL,
+    MEAN_GOALS,
+    PEERS,
+    Results,
+    Row,
+    mean_gain,
+)
+from benchmarks.timing import spelled, table
+
+TITLES = {"core": "The core cases", "fields": "Kernels from other fields"}
+
+
+def setting(results: Results) -> str:
+    versions = (f"{peer} {results.versions[peer]}" for peer in PEERS if peer in results.versions)
+    return f"{results.machine}; {', '.join(versions) or 'no peers'}."
+
+
+def summary(results: Results) -> str:
+    lines = []
+    for group, title in TITLES.items():
+        rows = results.of_group(group)
+        for ours in MEAN_GOALS:
+            if gains := [(gain, row.label) for row in rows if (gain := row.gain(ours))]:
+                means = [_gain(mean_gain(rows, ours, peer)) for peer in (None, *PEERS)]
+                worst, where = min(gains)
+                lines.append([f"{title} ({len(gains)})", ours, *means, f"{_gain(worst)}, {where}"])
+    header = ["Mean gain of", "Options", "Over the best peer", *PEERS, "Worst case"]
+    return table(header, lines, left=2)
+
+
+def details(rows: Sequence[Row]) -> str:
+    header = ["Case", "Size", "kernelkiln", "Gain", "With `fast_math`", "Times the floor", *PEERS]
+    return table(header, [cells(row) for row in rows], left=2)
+
+
+def cells(row: Row) -> list[str]:
+    floor = "" if row.over_floor is None else f"{row.over_floor:.2f}"
+    if floor and not CASES[row.case].streams:
+        floor = f"({floor})"
+    elif (row.over_floor or 0) > FLOOR_GOAL:
+        floor = f"**{floor}**"
+    fast = _gain(row.gain(FAST_MATH)) or _time(row, FAST_MATH)
+    ours = [_time(row, DEFAULT), _gain(row.gain(DEFAULT)), fast, floor]
+    return [f"`{row.case}`", row.size, *ours, *(_time(row, peer) for peer in PEERS)]
+
+
+def _time(row: Row, contender: str) -> str:
+    if contender not in row.seconds:
+        return "wrong" if contender in row.wrong else ""
+    text = spelled(row.seconds[contender])
+    return f"*{text}*" if contender == row.best_peer else text
+
+
+def _gain(gain: float | None) -> str:
+    return "" if gain is None else f"**{gain:.2f}**" if gain < 1 else f"{gain:.2f}"
