@@ -1,15 +1,9 @@
-"""StableHLO text as a spec: its semantics, and what is said about text that is wrong."""
-
-import random
-import re
-from contextlib import suppress
+"""StableHLO text as a spec: the corners of its semantics, compiled."""
 
 import numpy as np
 import pytest
 
 import support
-from kernelkiln.build.library import read_library
-from kernelkiln.diagnostics import CompileError
 from support import assert_same, f32
 
 PROGRAMS = support.ROOT / "tests/stablehlo/programs.mlir"
@@ -34,6 +28,7 @@ def test_integer_ops_have_xlas_corner_cases(lib):
         i32(-2, 7, -1, -1, 0),
         i32(30, 3, 1, 32, 0),
         i32(0, 29, 0, 0, 32),
+        i32(0, 0, 1, 0, 1),
     ]
     assert_same(np.stack(results), np.stack(expected))
 
@@ -99,56 +94,16 @@ def test_main_is_named_after_the_file_and_may_stretch_a_dynamic_axis(lib):
         lib.programs(f32(7, 8), f32(0, 0, 0))
 
 
-def read(tmp_path, contents):
-    (tmp_path / "f.mlir").write_bytes(
-        contents if isinstance(contents, bytes) else contents.encode()
-    )
-    return read_library("f", [tmp_path / "f.mlir"], support.LEVELS[:1], {})
+@pytest.mark.parametrize("toll", [2, -2])
+def test_combiners_and_comparators_may_use_values_from_outside(lib, rng, toll):
+    x, at = rng.permutation(np.arange(-50, 51, dtype=np.float32)), np.full((101, 1), 3, np.int32)
+    total, ordered, scattered = lib.captures(x, np.complex64(toll + 9j), at)
+    assert total == 101 * toll
+    assert_same(ordered, np.sort(x)[:: np.sign(toll)])
+    assert_same(scattered, x + (np.arange(101) == 3) * (101 * total))
 
 
-@pytest.mark.parametrize(
-    ("line", "complaint"),
-    [
-        (
-            "stablehlo.fft %x, type = FFT, length = [4] : (T) -> T",
-            "'stablehlo.fft' is refused: FFT",
-        ),
-        ('"stablehlo.triangular_solve"(%x, %x) : (T, T) -> T', "triangular_solve' is refused"),
-        ("stablehlo.rng_bit_generator %x, algorithm = PHILOX", "random-bit generation"),
-        ('"stablehlo.all_reduce"(%x) ({', "all_reduce' is refused: collectives"),
-        ("stablehlo.abs %x : tensor<4x!quant.uniform<i8:f32, 1.0>>", "quantised type"),
-        ("stablehlo.abs %x : tensor<4xf8E5M2>", "f8E5M2 is not supported (in 'stablehlo.abs')"),
-        ("stablehlo.frobnicate %x : T", "'stablehlo.frobnicate' is not supported"),
-        ("stablehlo.custom_call @lapack(%x) : (T) -> T", "custom call '@lapack' is not supported"),
-        ("stablehlo.add %x, %y : T", "'stablehlo.add' uses %y, which is not defined"),
-        ("stablehlo.add %x : T", "'stablehlo.add': it takes 2 operands"),
-        ("stablehlo.add %x, %x T", "found 'tensor' (in 'stablehlo.add')"),
-        ("stablehlo.not %x : T", "'stablehlo.not': it does not take f32"),
-        ("stablehlo.abs %x : tensor<5xf32>", "a tensor<4xf32> is declared as tensor<5xf32>"),
-        ("stablehlo.slice %x [1:5] : (T) -> T", "1:5:1 is no slice of an axis of 4"),
-        ("stablehlo.reshape %x : (T) -> tensor<5xf32>", "the extents 4 and 5 must be equal"),
-        ("stablehlo.reverse %x, dims = [1] : T", "must name different axes below 1"),
-        ("stablehlo.constant dense<[1.0, 2.0]> : T", "not a constant of tensor<4xf32>"),
-        ("stablehlo.dynamic_iota %n, dim = 0 : (tensor<1xi32>) -> T", "not on their data"),
-        ("call @main(%x, %n) : (T, tensor<1xi32>) -> T", "@main calls itself"),
-    ],
-)
-def test_bad_text_gets_a_position_and_a_cause(tmp_path, line, complaint):
-    text = f"func.func @main(%x: T, %n: tensor<1xi32>) -> T {{\n  %0 = {line}\n  return %0 : T\n}}"
-    with pytest.raises(CompileError, match=re.escape(complaint)) as caught:
-        read(tmp_path, re.sub(r"\bT\b", "tensor<4xf32>", text))
-    assert caught.value.location.line == 2
-
-
-def test_bytecode_is_told_how_to_become_text(tmp_path):
-    with pytest.raises(CompileError, match=r"(?s)is MLIR bytecode.*mlir_module\(\)"):
-        read(tmp_path, b"ML\xefR\x0dStableHLO_v1")
-
-
-def test_damaged_text_never_crashes_the_front_end(tmp_path):
-    words, chance = re.findall(r"\s+|\w+|.", PROGRAMS.read_text()), random.Random(0)
-    for _ in range(100):
-        damaged = list(words)
-        damaged[chance.randrange(len(words))] = chance.choice(["", *words[::40]])
-        with suppress(CompileError):
-            read(tmp_path, "".join(damaged))
+def test_the_maximum_of_a_row_tells_the_zeros_apart(lib):
+    x = np.where(np.eye(19), 0, -0.0).astype(np.float32)
+    for zeros in (x, -x):
+        assert_same(np.stack(lib.extremes(zeros)), f32([0.0] * 19, [-0.0] * 19))

@@ -36,6 +36,8 @@ EXTENT_SIZE = Limit(
     "an extent's formula has at most {} names and numbers, once it is multiplied out",
     "give that extent a name in the signature",
 )
+ELEMENTS = Limit(1 << 58, "a StableHLO tensor has at most {} elements")
+CALL_DEPTH = Limit(64, "StableHLO's calls and regions nest at most {} deep")
 
 
 def read_file(path: Path) -> bytes:

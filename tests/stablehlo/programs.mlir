@@ -2,15 +2,16 @@
 #here = loc("programs.py":1:1)
 module @programs attributes {note = "brackets in strings: } > )"} {
   func.func public @integers(%a: tensor<?xi32> {role = "left"} loc(#here), %b: tensor<?xi32>)
-      -> (tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>) {
+      -> (tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>) {
     %0 = stablehlo.divide %a, %b : tensor<?xi32> loc(#later)
     %1 = "stablehlo.remainder"(%a, %b) : (tensor<?xi32>, tensor<?xi32>) -> tensor<?xi32>
     %2 = stablehlo.shift_right_logical %a, %b : tensor<?xi32>
     %3 = stablehlo.shift_right_arithmetic %a, %b : tensor<?xi32>
     %4 = stablehlo.popcnt %a : tensor<?xi32>
     %5 = stablehlo.count_leading_zeros %a : tensor<?xi32>
-    return %0, %1, %2, %3, %4, %5
-        : tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>
+    %6 = stablehlo.power %b, %a : tensor<?xi32>
+    return %0, %1, %2, %3, %4, %5, %6
+        : tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>, tensor<?xi32>
   }
 
   func.func @floats(%a: tensor<?xf32>, %b: tensor<?xf32>)
@@ -97,6 +98,48 @@ module @programs attributes {note = "brackets in strings: } > )"} {
       stablehlo.return %next, %w : tensor<i32>, tensor<?xf32>
     }
     return %0#0, %0#1 : tensor<i32>, tensor<?xf32>
+  }
+
+  func.func @captures(%x: tensor<?xf32>, %z: tensor<complex<f32>>, %at: tensor<?x1xi32>)
+      -> (tensor<f32>, tensor<?xf32>, tensor<?xf32>) {
+    %zero = stablehlo.constant dense<0.0> : tensor<f32>
+    %sum = stablehlo.reduce(%x init: %zero) across dimensions = [0] : (tensor<?xf32>, tensor<f32>) -> tensor<f32>
+    reducer(%a: tensor<f32>, %b: tensor<f32>) {
+      %toll = stablehlo.real %z : (tensor<complex<f32>>) -> tensor<f32>
+      %0 = stablehlo.add %a, %b : tensor<f32>
+      %1 = stablehlo.add %0, %toll : tensor<f32>
+      stablehlo.return %1 : tensor<f32>
+    }
+    %is_rising = stablehlo.compare GT, %sum, %zero : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    %sorted = "stablehlo.sort"(%x) ({
+    ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+      %first = "stablehlo.if"(%is_rising) ({
+        %less = stablehlo.compare LT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        stablehlo.return %less : tensor<i1>
+      }, {
+        %more = stablehlo.compare GT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        stablehlo.return %more : tensor<i1>
+      }) : (tensor<i1>) -> tensor<i1>
+      stablehlo.return %first : tensor<i1>
+    }) : (tensor<?xf32>) -> tensor<?xf32>
+    %scaled = "stablehlo.scatter"(%x, %at, %x) <{
+      scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>
+    }> ({
+    ^bb0(%old: tensor<f32>, %new: tensor<f32>):
+      %0 = stablehlo.add %old, %sum : tensor<f32>
+      stablehlo.return %0 : tensor<f32>
+    }) : (tensor<?xf32>, tensor<?x1xi32>, tensor<?xf32>) -> tensor<?xf32>
+    return %sum, %sorted, %scaled : tensor<f32>, tensor<?xf32>, tensor<?xf32>
+  }
+
+  func.func @extremes(%x: tensor<?x?xf32>) -> (tensor<?xf32>, tensor<?xf32>) {
+    %low = stablehlo.constant dense<0xFF800000> : tensor<f32>
+    %high = stablehlo.constant dense<0x7F800000> : tensor<f32>
+    %0 = stablehlo.reduce(%x init: %low) applies stablehlo.maximum across dimensions = [1]
+        : (tensor<?x?xf32>, tensor<f32>) -> tensor<?xf32>
+    %1 = stablehlo.reduce(%x init: %high) applies stablehlo.minimum across dimensions = [1]
+        : (tensor<?x?xf32>, tensor<f32>) -> tensor<?xf32>
+    return %0, %1 : tensor<?xf32>, tensor<?xf32>
   }
 
   func.func @main(%row: tensor<?xf32>, %like: tensor<?xf32>) -> tensor<?xf32> {

@@ -6,25 +6,39 @@ compute shapes (`folding`, `facts`) and handing each of the others to the module
 
 from __future__ import annotations
 
+import codecs
 import inspect
 import re
 from pathlib import Path
 from typing import Any
 
-from kernelkiln.abi import MAX_RANK
-from kernelkiln.diagnostics import CompileError
+from kernelkiln import limits
+from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend.operands import as_value
 from kernelkiln.frontend.signature import Parameter
 from kernelkiln.frontend.spec import Declaration, Kernel
-from kernelkiln.frontend.stablehlo import control, indexing, products
+from kernelkiln.frontend.stablehlo import (
+    batch_norm,
+    bit_patterns,
+    cholesky,
+    control,
+    einsum,
+    indexing,
+    products,
+    sorting,
+    windows,
+)
 from kernelkiln.frontend.stablehlo.importer import Importer
-from kernelkiln.frontend.stablehlo.program import Declared, Operation
+from kernelkiln.frontend.stablehlo.inlining import check_inlining, combiners_of
+from kernelkiln.frontend.stablehlo.program import Declared, Malformed, Operation
 from kernelkiln.frontend.stablehlo.reader import read_functions
 from kernelkiln.frontend.traced import Traced, current_trace
 from kernelkiln.ir.extent import Extent, Symbol
 
-_HANDLER_MODULES = (control, indexing, products)
+_HANDLER_MODULES = (
+    batch_norm, bit_patterns, cholesky, control, einsum, indexing, products, sorting, windows,
+)  # fmt: skip
 """Imported for what they register, as are the families that they import."""
 
 _BYTECODE = b"ML\xefR"
@@ -42,32 +56,42 @@ def read_kernels(path: Path) -> dict[str, Kernel]:
         name
         for function in functions.values()
         for op in function.blocks[0].walk()
-        if isinstance(called := op.attrs.get("called_computations"), tuple)
-        for name in called
+        for name in combiners_of(op)
     }
     kernels = {}
     for own, function in functions.items():
-        if function.attrs.get("sym_visibility", "public") == "public" and own not in combiners:
+        visibility = function.attrs.get("sym_visibility", "public")
+        if isinstance(visibility, str) and visibility == "public" and own not in combiners:
             name = path.stem if own == "main" else own
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or name in kernels:
                 note = "rename the function, or for @main the file: use ASCII letters, digits and _"
                 raise CompileError(f"'{name}' cannot name this kernel", function.location, note)
             kernels[name] = _kernel(functions, own)
     if not kernels:
-        raise CompileError(f"there is no public function in {path}")
+        raise CompileError("there is no public function", Location(str(path), 1, 1))
     return kernels
 
 
 def _text_of(path: Path) -> str:
     try:
-        raw = path.read_bytes()
-        if raw.startswith(_BYTECODE):
-            raise CompileError(f"{path} is MLIR bytecode", note=_HOW_TO_EXPORT)
-        return raw.decode("utf-8-sig")
+        raw = limits.read_file(path)
     except OSError as fault:
         raise CompileError(f"cannot read {path}: {fault.strerror}") from None
-    except UnicodeDecodeError:
-        raise CompileError(f"{path} is not text", note=_HOW_TO_EXPORT) from None
+    if raw.startswith(_BYTECODE):
+        raise CompileError(f"{path} is MLIR bytecode", note=_HOW_TO_EXPORT)
+    # Windows' shell writes UTF-16 when it redirects a program's output.
+    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return (
+            raw.decode("utf-16" if is_wide else "utf-8-sig")
+            .replace("\r\n", "\n")
+            .replace("\r", "\n")
+        )
+    except UnicodeDecodeError as fault:
+        before = fault.object[: fault.start]
+        where = Location(str(path), before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
+        note = f"save it as UTF-8; if it is binary, {_HOW_TO_EXPORT}"
+        raise CompileError("this is not UTF-8 text", where, note) from None
 
 
 def _kernel(functions: dict[str, Operation], name: str) -> Kernel:
@@ -75,8 +99,8 @@ def _kernel(functions: dict[str, Operation], name: str) -> Kernel:
     types = [declared for _, declared in function.blocks[0].arguments]
     if not function.types:
         raise CompileError(f"@{name} returns nothing", function.location)
-    if any(len(declared.sizes) > MAX_RANK for declared in types + function.types):
-        raise CompileError(f"an array has at most {MAX_RANK} axes", function.location)
+    limits.PARAMETERS.check(max(len(types), len(function.types)), function.location)
+    check_inlining(functions, name)
 
     def run(*arguments: Any) -> Traced | tuple[Traced, ...]:
         if current_trace.get(None) is None:
@@ -84,7 +108,7 @@ def _kernel(functions: dict[str, Operation], name: str) -> Kernel:
         importer = Importer(functions)
         try:
             results = importer.call(name, [as_value(argument) for argument in arguments])
-        except ValueError as fault:
+        except Malformed as fault:
             raise CompileError(f"@{name}: {fault}", function.location) from None
         # At the top level, wherever they arose, so that they come before anything is written.
         for extent, message in importer.facts.checks:

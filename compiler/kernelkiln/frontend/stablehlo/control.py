@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from kernelkiln.compose import control
-from kernelkiln.dialects.num import Num, larger
-from kernelkiln.frontend.stablehlo.importer import Step, splat_number
-from kernelkiln.frontend.stablehlo.program import Block
+from kernelkiln.dialects.num import Num, larger, select
+from kernelkiln.frontend.stablehlo.captures import ONLY_POINTWISE, splat_number
+from kernelkiln.frontend.stablehlo.importer import Step
+from kernelkiln.frontend.stablehlo.program import Block, Malformed
 from kernelkiln.frontend.stablehlo.registry import HANDLERS, POINTWISE, imports, require_supported
-from kernelkiln.ir.core import Value
-from kernelkiln.ir.types import BOOL, I32, I64, Scalar, Tensor
+from kernelkiln.ir.core import Value, types_of
+from kernelkiln.ir.types import BOOL, I32, I64, U32, Scalar, Tensor, with_element
 
 
 @imports("func.call", pointwise=True)
@@ -31,11 +33,16 @@ def _composite(step: Step) -> Value | Sequence[Value]:
     return step.importer.call(step.attribute("decomposition"), step.operands)
 
 
-@imports("custom_call")
+@imports("custom_call", pointwise=True)
 def _custom_call(step: Step) -> Value | Sequence[Value]:
     target = f"@{step.attribute('call_target_name')}"
     require_supported(target, step.op.location)
-    return HANDLERS[target](step)
+    if step.importer.like and target not in POINTWISE:
+        raise Malformed(ONLY_POINTWISE)
+    # The importer works out the results' shapes by itself.
+    shapes = step.integers("indices_of_shape_operands", ())
+    operands = [value for number, value in enumerate(step.operands) if number not in shapes]
+    return HANDLERS[target](replace(step, operands=operands))
 
 
 @imports("@shape_assertion")
@@ -47,40 +54,48 @@ def _shape_assertion(step: Step) -> list[Value]:
     return []
 
 
-def _single(tensors: Sequence[Value], element: Scalar) -> Value:
-    if [tensor.type for tensor in tensors] != [Tensor((), element)]:
-        raise ValueError(f"it must be decided by one tensor<{element}>")
+def _single(step: Step, tensors: Sequence[Value], element: Scalar) -> Value:
+    wanted = with_element(step.importer.like or Tensor((), element), element)
+    if types_of(tensors) != [wanted]:
+        raise Malformed(f"it must be decided by one tensor<{element}>")
     return tensors[0]
 
 
 def _like(step: Step, tensors: Sequence[Value], models: Sequence[Value]) -> list[Value]:
     if [tensor.element for tensor in tensors] != [model.element for model in models]:
-        raise ValueError("its regions return other types than it has")
+        raise Malformed("its regions return other types than it has")
     pairs = zip(tensors, models, strict=True)
-    return [step.facts.conform(tensor, model.shaped.shape) for tensor, model in pairs]
+    return [step.alike([model, tensor])[1] for tensor, model in pairs]
 
 
-@imports("if", "case")
+@imports("if", "case", pointwise=True)
 def _branch(step: Step) -> list[Value]:
     """An index that is out of range takes the last branch."""
     is_if = step.op.name == "stablehlo.if"
-    index, blocks = _single(step.operands, BOOL if is_if else I32), step.op.blocks
+    index = _single(step, step.operands, BOOL if is_if else I32)
+    blocks = step.op.blocks[::-1] if is_if else step.op.blocks
+    if not blocks or (is_if and len(blocks) != 2):
+        raise Malformed(f"it cannot have {len(blocks)} regions")
+    if (known := splat_number(index)) is not None:
+        return step.run(blocks[int(known) if 0 <= known < len(blocks) else -1], [])
+    # Read without a sign, a negative index is too large.
+    number = Num(index) if is_if else Num(index).bitcast(U32)
     models: list[Value] = []
 
-    def run(block: Block) -> list[Value]:
-        results = step.run(block, [])
-        models[:] = models or results
-        return _like(step, results, models)
+    def among(start: int, stop: int) -> list[Value]:
+        """By halves, so that many branches neither nest deeply nor take many decisions."""
+        if stop - start == 1:
+            results = step.run(blocks[start], [])
+            models[:] = models or results
+            return _like(step, results, models)
+        middle = (start + stop) // 2
+        is_late = number if is_if else number >= middle
+        late, early = partial(among, middle, stop), partial(among, start, middle)
+        if not step.importer.like:
+            return control.branch(is_late.value, late, early)
+        return [select(is_late, Num(a), Num(b)).value for a, b in zip(late(), early(), strict=True)]
 
-    def from_branch(number: int) -> list[Value]:
-        if number == len(blocks) - 1:
-            return run(blocks[number])
-        is_chosen = index if is_if else Num(index).eq(number).value
-        return control.branch(
-            is_chosen, lambda: run(blocks[number]), lambda: from_branch(number + 1)
-        )
-
-    return from_branch(0)
+    return among(0, len(blocks))
 
 
 @imports("while")
@@ -109,7 +124,7 @@ def _while(step: Step) -> list[Value]:
     return state(
         control.while_loop(
             firsts,
-            lambda tensors: _single(step.run(test, state(tensors)), BOOL),
+            lambda tensors: _single(step, step.run(test, state(tensors)), BOOL),
             lambda tensors: turn(None, tensors),
         )
     )

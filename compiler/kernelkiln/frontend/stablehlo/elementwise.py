@@ -6,21 +6,23 @@ import functools
 import math
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
-from kernelkiln.compose.movement import iota
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, apply, nums, select
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend.stablehlo.bessel import bessel_i1e
 from kernelkiln.frontend.stablehlo.importer import Step
+from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.frontend.stablehlo.registry import HANDLERS, full_name, imports
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, Extent, axis
+from kernelkiln.ir.extent import ONE, axis
 from kernelkiln.ir.types import BOOL, F32, F64, Scalar, Shaped, integer
 
 Formula = Callable[..., Num]
+
+FORMULAS: dict[str, Formula] = {}
+"""By an op's name, for other ops to be written with."""
 
 _SAME_MEANING = {
     "subtract": "arith.sub",
@@ -49,6 +51,8 @@ _SAME_MEANING = {
     "chlo.is_inf": "math.isinf",
     "chlo.next_after": "math.nextafter",
     "chlo.erf_inv": "math.erfinv",
+    "@mhlo.erf": "math.erf",
+    "@mhlo.tan": "math.tan",
     **{f"chlo.a{f}{h}": f"math.arc{f}{h}" for f in ("sin", "cos", "tan") for h in ("", "h")},
     **{f"chlo.{f}": f"math.{f}" for f in ("tan", "sinh", "cosh", "erf", "erfc")},
     **{f"chlo.{f}": f"math.{f}" for f in ("lgamma", "digamma", "polygamma", "zeta")},
@@ -72,28 +76,28 @@ def _signed(x: Num) -> Num:
     return x.bitcast(integer(x.element.bits))
 
 
-def _unsigned(x: Num) -> Num:
+def unsigned(x: Num) -> Num:
     return x.bitcast(integer(x.element.bits, signed=False))
 
 
-def _of_one_type(step: Step, operands: list[Value], kinds: str = "biufc") -> list[Num]:
+def of_one_type(step: Step, operands: list[Value], kinds: str = "biufc") -> list[Num]:
     for operand in operands:
         if operand.element is not operands[0].element:
-            raise ValueError(f"it mixes {operands[0].element} and {operand.element}")
+            raise Malformed(f"it mixes {operands[0].element} and {operand.element}")
         if operand.element.kind not in kinds:
-            raise ValueError(f"it does not take {operand.element}")
+            raise Malformed(f"it does not take {operand.element}")
     return nums(step.alike(operands))
 
 
 def _formula(name: str, kinds: str, arity: int | None = None) -> Callable[[Formula], Formula]:
     def register(formula: Formula) -> Formula:
-        count = arity or formula.__code__.co_argcount
+        count, FORMULAS[full_name(name)] = arity or formula.__code__.co_argcount, formula
 
         @imports(name, pointwise=True)
         def handler(step: Step) -> Value:
             if len(step.operands) != count:
-                raise ValueError(f"it takes {count} operands")
-            return formula(*_of_one_type(step, step.operands, kinds)).value
+                raise Malformed(f"it takes {count} operands")
+            return formula(*of_one_type(step, step.operands, kinds)).value
 
         return formula
 
@@ -149,7 +153,7 @@ def _with_ordered_zeros(a: Num, b: Num, extreme: str, on_bits: str) -> Num:
     """StableHLO has -0 below +0, and NumPy does not."""
     if a.element.kind != "f":
         return apply(extreme, a, b)
-    tie = apply(on_bits, _unsigned(a), _unsigned(b)).bitcast(a.element)
+    tie = apply(on_bits, unsigned(a), unsigned(b)).bitcast(a.element)
     return select(a.eq(b), tie, apply(extreme, a, b))
 
 
@@ -227,6 +231,18 @@ def _bessel_i1e(x: Num) -> Num:
     return Num(cast(bessel_i1e(Num(cast(x.value, F64))).value, x.element))
 
 
+@_formula("chlo.mulhi", "iu")
+def _high_half_of_product(a: Num, b: Num) -> Num:
+    bits, is_signed = a.element.bits, a.element.kind == "i"
+    if bits < 64:
+        wide = integer(2 * bits, signed=is_signed)
+        return (a.to(wide) * b.to(wide) >> bits).to(a.element)
+    # The upper digits keep their signs, so one formula serves both kinds.
+    (a1, a0), (b1, b0) = ((x >> 32, x & 0xFFFFFFFF) for x in (a, b))
+    middle = a1 * b0 + _shift_in_zeros(a0 * b0, a.like(32))
+    return a1 * b1 + (middle >> 32) + (a0 * b1 + (middle & 0xFFFFFFFF) >> 32)
+
+
 @_formula("shift_right_arithmetic", "iu")
 def _shift_in_signs(x: Num, count: Num) -> Num:
     return apply("math.right_shift", _signed(x), _signed(count)).bitcast(x.element)
@@ -234,17 +250,17 @@ def _shift_in_signs(x: Num, count: Num) -> Num:
 
 @_formula("shift_right_logical", "iu")
 def _shift_in_zeros(x: Num, count: Num) -> Num:
-    return apply("math.right_shift", _unsigned(x), _unsigned(count)).bitcast(x.element)
+    return apply("math.right_shift", unsigned(x), unsigned(count)).bitcast(x.element)
 
 
 @_formula("popcnt", "iu")
 def _count_ones(x: Num) -> Num:
-    return apply("math.bitwise_count", _unsigned(x)).bitcast(x.element)
+    return apply("math.bitwise_count", unsigned(x)).bitcast(x.element)
 
 
 @_formula("count_leading_zeros", "iu")
 def _count_leading_zeros(x: Num) -> Num:
-    smeared = _unsigned(x)
+    smeared = unsigned(x)
     for doubling in range(x.element.bits.bit_length() - 1):
         smeared |= smeared >> (1 << doubling)
     return _count_ones(~smeared).bitcast(x.element)
@@ -259,22 +275,22 @@ def _stretched(tensor: Value, like: Value) -> Value:
 @imports("select", pointwise=True)
 def _select(step: Step) -> Value:
     truth, *choices = step.operands
-    a, b = _of_one_type(step, choices)
+    a, b = of_one_type(step, choices)
     _, truth = step.alike([a.value, _stretched(truth, a.value)])
-    return select(_of_one_type(step, [truth], "b")[0], a, b).value
+    return select(of_one_type(step, [truth], "b")[0], a, b).value
 
 
 @imports("clamp", pointwise=True)
 def _clamp(step: Step) -> Value:
-    low, x, high = _of_one_type(step, [_stretched(v, step.operands[1]) for v in step.operands])
+    low, x, high = of_one_type(step, [_stretched(v, step.operands[1]) for v in step.operands])
     return _minimum(_maximum(x, low), high).value
 
 
 @imports("compare", pointwise=True)
 def _compare(step: Step) -> Value:
-    a, b = _of_one_type(step, step.operands)
+    a, b = of_one_type(step, step.operands)
     if (direction := step.attribute("comparison_direction")) not in _COMPARISONS:
-        raise ValueError(f"{direction} is not one of {', '.join(_COMPARISONS)}")
+        raise Malformed(f"{direction} is not one of {', '.join(_COMPARISONS)}")
     if step.attribute("compare_type", "") == "TOTALORDER":
         a, b = total_order(a), total_order(b)
     return apply(f"arith.{direction.lower()}", a, b).value
@@ -282,58 +298,14 @@ def _compare(step: Step) -> Value:
 
 @imports("convert", pointwise=True)
 def _convert(step: Step) -> Value:
-    (x,) = step.operands
-    return cast(x, step.element)
-
-
-@imports("bitcast_convert", pointwise=True)
-def _bitcast(step: Step) -> Value:
-    """Between widths, a last axis holds the narrow pieces, lowest first."""
-    (x,), to = nums(step.operands), step.element
-    if x.element is to:
-        return x.value
-    if {x.element.kind, to.kind} & set("bc"):
-        raise ValueError(f"a bit cast from {x.element} to {to} is not supported")
-    if x.element.bits == to.bits:
-        return x.bitcast(to).value
-    shape = x.value.shaped.shape
-    outer = [axis(number) for number in range(len(shape))]
-    if x.element.bits > to.bits:
-        shape = (*shape, Extent.of(x.element.bits // to.bits))
-        whole = _unsigned(Num(hlo.view(x.value, shape, outer)))
-        pieces = whole >> (iota(shape, len(outer)) * to.bits).to(whole.element)
-        return pieces.to(integer(to.bits, signed=False)).bitcast(to).value
-    count = to.bits // x.element.bits
-    step.facts.require_equal(shape[-1], Extent.of(count))
-    views = (hlo.view(x.value, shape[:-1], [*outer[:-1], Extent.of(n)]) for n in range(count))
-    parts = [_unsigned(Num(view)).to(integer(to.bits, signed=False)) for view in views]
-    shifted = (part << n * x.element.bits for n, part in enumerate(parts))
-    return functools.reduce(Num.__or__, shifted).bitcast(to).value
-
-
-@imports("reduce_precision", pointwise=True)
-def _reduce_precision(step: Step) -> Value:
-    """Rounds to even. What is too large for the format becomes infinite, and too small, zero."""
-    (x,) = _of_one_type(step, step.operands, "f")
-    exponent_bits, mantissa_bits = step.attribute("exponent_bits"), step.attribute("mantissa_bits")
-    if exponent_bits < 1 or mantissa_bits < 0:
-        raise ValueError(f"e{exponent_bits}m{mantissa_bits} is not a format")
-    own, bits = ml_dtypes.finfo(x.element.dtype), _unsigned(x)  # type: ignore[no-untyped-call]
-    if (dropped := own.nmant - mantissa_bits) > 0:
-        bits += ((bits >> dropped) & 1) + ((1 << dropped - 1) - 1)
-        bits = bits >> dropped << dropped
-    if exponent_bits < own.nexp:
-        bias, reach = (1 << own.nexp - 1) - 1, (1 << exponent_bits - 1) - 1
-        all_ones = (1 << own.nexp) - 1
-        exponent, sign = (bits >> own.nmant) & all_ones, bits & (1 << own.bits - 1)
-        bits = select(exponent > bias + reach, sign | (all_ones << own.nmant), bits)
-        bits = select(exponent <= bias - reach, sign, bits)
-    return select(x.ne(x), x, bits.bitcast(x.element)).value
+    (x,) = nums(step.operands)
+    is_real_part = x.element.kind == "c" and step.element.kind != "c"
+    return cast((_real(x) if is_real_part else x).value, step.element)
 
 
 @imports("map")
 def _map(step: Step) -> list[Value]:
-    return step.pointwise(step.op.blocks[0], step.alike(step.operands))
+    return step.pointwise(step.op.blocks[0])(step.alike(step.operands))
 
 
 _BROADCASTING = (

@@ -10,6 +10,7 @@ from collections import Counter
 from functools import cache
 
 from kernelkiln.dialects import hlo
+from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import (
     ONE,
@@ -75,7 +76,7 @@ class Facts:
         """Refuse the program now, or the call later, if the extent is below 0."""
         extent = self.simplified(extent)
         if extent.static is not None and extent.static < 0:
-            raise ValueError(complaint)
+            raise Malformed(complaint)
         if self.proves(extent):
             return
         self.checks.append((extent, f"{self.subject}: {complaint}"))
@@ -104,7 +105,7 @@ class Facts:
         if own == shape:
             return tensor
         if len(own) != len(shape):
-            raise ValueError(f"the shapes {list(own)} and {list(shape)} must be equal")
+            raise Malformed(f"the shapes {list(own)} and {list(shape)} must be equal")
         for a, b in zip(own, shape, strict=True):
             self.require_equal(a, b)
         return respelled(tensor, shape)

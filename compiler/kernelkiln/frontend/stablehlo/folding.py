@@ -22,6 +22,7 @@ from kernelkiln.ir.types import BOOL, I32, I64, SCALAR_OF_DTYPE, Scalar
 MAX_ELEMENTS = 64
 # Each select or product can double a formula's length.
 _LONGEST_FORMULA = 2000
+_HUGE = 1 << 62
 
 
 def constant(array: Array) -> Value:
@@ -61,9 +62,15 @@ def fold(op: Operation, operands: list[Array], facts: Facts) -> Array | None:
     name = op.name.removeprefix("stablehlo.")
     rule = _rule(op, name, element, facts)
     result = each(rule, *operands) if rule else _moved(op, name, operands, shape)
-    if result is None or any(len(str(extent)) > _LONGEST_FORMULA for extent in result.flat):
+    if result is None or any(map(_is_unwieldy, result.flat)):
         return None
     return each(lambda extent: _wrapped(extent, element), result)
+
+
+def _is_unwieldy(extent: Extent) -> bool:
+    """A factor of that size is no part of a shape, and must wrap as the op's type does."""
+    is_huge = extent.static is None and any(abs(factor) >= _HUGE for _, factor in extent.terms)
+    return is_huge or len(str(extent)) > _LONGEST_FORMULA
 
 
 def _wrapped(extent: Extent, element: Scalar) -> Extent:

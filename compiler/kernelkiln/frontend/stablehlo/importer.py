@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from kernelkiln import limits
 from kernelkiln.compose.procedures import Combine
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import as_num
 from kernelkiln.frontend.stablehlo import folding
+from kernelkiln.frontend.stablehlo.captures import ONLY_POINTWISE, capture
 from kernelkiln.frontend.stablehlo.facts import Facts, respelled
-from kernelkiln.frontend.stablehlo.program import Array, Block, Declared, Operation
+from kernelkiln.frontend.stablehlo.program import Array, Block, Declared, Malformed, Operation
 from kernelkiln.frontend.stablehlo.registry import HANDLERS, POINTWISE, require_supported
-from kernelkiln.ir.core import Value, cursor
+from kernelkiln.ir.core import Value, cursor, types_of
 from kernelkiln.ir.extent import Extent, Shape
-from kernelkiln.ir.types import Scalar, Type, with_element
+from kernelkiln.ir.types import BOOL, Scalar, Type, with_element
 
 Scope = ChainMap[str, Value]
 
-_ONLY_POINTWISE = "a combiner may hold elementwise ops on its arguments and on constants"
+Pointwise = Callable[[Sequence[Value]], list[Value]]
+
+_DOES_NOT_FIT = "its operands, attributes or regions are not of the number and kind that it takes"
+_LONGEST_LIST = 2 * limits.RANK.most
 
 
 class Importer:
@@ -33,17 +38,12 @@ class Importer:
         self.like: Type | None = None
         """Within a combiner, the kind of value that stands for each of its rank-0 tensors."""
         self._known: dict[Value, Array] = {}
-        self._callers: list[str] = []
 
     def call(self, name: str, arguments: Sequence[Value]) -> list[Value]:
         if name not in self.functions:
-            raise ValueError(f"there is no function @{name}")
-        if name in self._callers:
-            raise ValueError(f"@{name} calls itself, which is not supported")
+            raise Malformed(f"there is no function @{name}")
         function = self.functions[name]
-        self._callers.append(name)
         results = self.run(function.blocks[0], arguments, Scope())
-        self._callers.pop()
         return self._as_declared(results, function.types)
 
     def run(self, block: Block, arguments: Sequence[Value], outer: Scope) -> list[Value]:
@@ -55,11 +55,11 @@ class Importer:
             self.facts.subject, cursor().location = f"'{op.name}'", op.location
             try:
                 results = self._as_declared(self._import(op, scope), op.types)
-            except ValueError as fault:
+            except Malformed as fault:
                 raise CompileError(f"'{op.name}': {fault}", op.location) from None
-            except (TypeError, LookupError, ArithmeticError, AttributeError) as fault:
+            except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as fault:
                 # Text can put any operand or attribute anywhere; handlers assume the usual kinds.
-                raise CompileError(f"'{op.name}' is malformed: {fault!r}", op.location) from fault
+                raise CompileError(f"'{op.name}': {_DOES_NOT_FIT}", op.location) from fault
             scope.update(zip(op.results, results, strict=True))
         self.facts.subject, cursor().location = subject, location
         return self._operands(end, scope)
@@ -77,6 +77,8 @@ class Importer:
     def constant(self, array: Array) -> Value:
         declared = Declared.of(array)
         if self.like:
+            if array.size != 1:
+                raise Malformed(ONLY_POINTWISE)
             return as_num(array.reshape(())[()], with_element(self.like, declared.element)).value  # type: ignore[arg-type]
         if declared.element.kind in "biu" and array.size <= folding.MAX_ELEMENTS:
             return self.remember(folding.each(lambda n: Extent.of(int(n)), array), declared.element)
@@ -88,7 +90,7 @@ class Importer:
         if self.like and op.name in ("stablehlo.reshape", "stablehlo.broadcast_in_dim"):
             return operands
         if self.like and op.name not in POINTWISE:
-            raise CompileError(f"'{op.name}' is not supported here", op.location, _ONLY_POINTWISE)
+            raise CompileError(f"'{op.name}' is not supported here", op.location, ONLY_POINTWISE)
         known = [extents for value in operands if (extents := self.known(value)) is not None]
         if known and len(known) == len(operands):
             folded = folding.fold(op, known, self.facts)
@@ -100,31 +102,23 @@ class Importer:
     def _operands(self, op: Operation, scope: Scope) -> list[Value]:
         if missing := [name for name in op.operands if name not in scope]:
             raise CompileError(f"'{op.name}' uses {missing[0]}, which is not defined", op.location)
-        if self.like:
-            return [self._in_combiner(op, name, scope) for name in op.operands]
         tensors = [scope[name] for name in op.operands]
+        if self.like:
+            return tensors
         return [respelled(t, tuple(map(self.facts.simplified, t.shaped.shape))) for t in tensors]
-
-    def _in_combiner(self, op: Operation, name: str, scope: Scope) -> Value:
-        if name in scope.maps[0]:
-            return scope[name]
-        if (number := splat_number(scope[name])) is None:
-            message = f"'{op.name}' uses {name} from outside its combiner"
-            raise CompileError(message, op.location, _ONLY_POINTWISE)
-        return self.constant(np.array(number))
 
     def _as_declared(self, tensors: Sequence[Value], types: list[Declared]) -> list[Value]:
         if len(tensors) != len(types):
-            raise ValueError(f"there are {len(tensors)} values for {len(types)} types")
+            raise Malformed(f"there are {len(tensors)} values for {len(types)} types")
         return [self._with_type(*pair) for pair in zip(tensors, types, strict=True)]
 
     def _with_type(self, tensor: Value, declared: Declared) -> Value:
-        mismatch = ValueError(f"a {tensor.type} is declared as {declared}")
+        mismatch = Malformed(f"a {tensor.type} is declared as {declared}")
         if tensor.element is not declared.element:
             raise mismatch
         if self.like:
             if any(size != 1 for size in declared.sizes):
-                raise ValueError(_ONLY_POINTWISE)
+                raise Malformed(ONLY_POINTWISE)
             return tensor
         if len(tensor.shaped.shape) != len(declared.sizes):
             raise mismatch
@@ -132,17 +126,13 @@ class Importer:
         if any(None not in (own.static, size) and own.static != size for own, size in pairs):
             raise mismatch
         shape = tuple(own if size is None else Extent.of(size) for own, size in pairs)
+        limits.ELEMENTS.check(prod(extent.static or 1 for extent in shape), cursor().location)
         return self.facts.conform(tensor, shape)
-
-
-def splat_number(tensor: Value) -> Any:
-    """The one constant that fills the tensor, or None."""
-    return arith.constant_of(tensor.op.operands[0]) if isinstance(tensor.op, hlo.Splat) else None
 
 
 @dataclass(frozen=True)
 class Step:
-    """One op, as its handler sees it. A handler raises `ValueError` for what is wrong with it."""
+    """One op, as its handler sees it. A handler raises `Malformed` for what is wrong with it."""
 
     importer: Importer
     op: Operation
@@ -163,16 +153,22 @@ class Step:
         """Of the first result."""
         sizes = self.op.types[0].sizes
         if None in sizes:
-            raise ValueError("its result's extents must be known")
+            raise Malformed("its result's extents must be known")
         return tuple(Extent.of(size or 0) for size in sizes)
 
     def attribute(self, name: str, default: Any = None) -> Any:
         if (value := self.op.attrs.get(name, default)) is None:
-            raise ValueError(f"it needs the attribute '{name}'")
+            raise Malformed(f"it needs the attribute '{name}'")
         return value
 
     def integers(self, name: str, default: Sequence[int] | None = None) -> list[int]:
-        return [int(number) for number in np.ravel(self.attribute(name, default))]
+        stated = self.attribute(name, default)
+        if np.size(stated) > _LONGEST_LIST:
+            raise Malformed(f"{name} is too long")
+        numbers = np.ravel(stated)
+        if numbers.size and numbers.dtype.kind not in "bi":
+            raise Malformed(f"{name} must hold integers of up to 64 bits")
+        return [int(number) for number in numbers]
 
     def sizes(self, name: str, default: Sequence[int] | None = None) -> list[Extent]:
         return [Extent.of(number) for number in self.integers(name, default)]
@@ -180,13 +176,13 @@ class Step:
     def axes(self, name: str, rank: int, default: Sequence[int] | None = None) -> list[int]:
         numbers = self.integers(name, default)
         if len(set(numbers)) != len(numbers) or not set(numbers) <= set(range(rank)):
-            raise ValueError(f"{name} = {numbers} must name different axes below {rank}")
+            raise Malformed(f"{name} = {numbers} must name different axes below {rank}")
         return numbers
 
     def extents(self, tensor: Value) -> list[Extent]:
         """The elements of an operand that gives a shape."""
         if (known := self.importer.known(tensor)) is None:
-            raise ValueError("a shape may depend on the arguments' shapes, but not on their data")
+            raise Malformed("a shape may depend on the arguments' shapes, but not on their data")
         return list(known.flat)
 
     def shape(self, extents: Sequence[Extent]) -> Shape:
@@ -203,18 +199,48 @@ class Step:
     def run(self, block: Block, arguments: Sequence[Value]) -> list[Value]:
         return self.importer.run(block, arguments, self.scope)
 
-    def pointwise(self, block: Block, arguments: Sequence[Value]) -> list[Value]:
-        """Apply a block on rank-0 tensors to scalars, or to all elements of like tensors."""
-        outer, self.importer.like = self.importer.like, arguments[0].type
-        results = self.run(block, arguments)
-        self.importer.like = outer
-        return results
+    def function(self) -> Block:
+        """The body of the one function that a custom call names."""
+        (name,) = self.attribute("called_computations")
+        if name not in self.importer.functions:
+            raise Malformed(f"there is no function @{name}")
+        return self.importer.functions[name].blocks[0]
+
+    def pointwise(self, block: Block) -> Pointwise:
+        """A block on rank-0 tensors, to apply to scalars or to all elements of like tensors.
+
+        Call this where the op stands, since it fetches what the block uses from outside.
+        """
+        captured = {n: capture(self.scope[n]) for n in block.free_names() if n in self.scope}
+
+        def apply(arguments: Sequence[Value]) -> list[Value]:
+            like = arguments[0].type
+            outer, self.importer.like = self.importer.like, like
+            scope = Scope({name: within(like) for name, within in captured.items()})
+            results = self.importer.run(block, arguments, scope)
+            self.importer.like = outer
+            return results
+
+        return apply
 
     def combiner(self, block: Block) -> Combine:
+        apply = self.pointwise(block)
+
         def combine(first: list[Value], second: list[Value]) -> list[Value]:
-            results = self.pointwise(block, first + second)
-            if [value.type for value in results] != [value.type for value in first]:
-                raise ValueError("its combiner must return the types that it takes")
+            results = apply(first + second)
+            if types_of(results) != types_of(first):
+                raise Malformed("its combiner must return the types that it takes")
             return results
 
         return combine
+
+    def predicate(self, block: Block) -> Callable[[Sequence[Value]], Value]:
+        apply = self.pointwise(block)
+
+        def decide(arguments: Sequence[Value]) -> Value:
+            results = apply(arguments)
+            if [result.element for result in results] != [BOOL]:
+                raise Malformed("its comparison must return one i1")
+            return results[0]
+
+        return decide

@@ -12,6 +12,7 @@ from kernelkiln.dialects.num import Num, as_num, smaller
 from kernelkiln.frontend.stablehlo.elementwise import cast
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.movement import sliced
+from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
@@ -23,7 +24,7 @@ Start = Extent | Value
 
 def _as_i64(indices: Value) -> Value:
     if indices.element.kind not in "iu":
-        raise ValueError(f"an index cannot be {indices.element}")
+        raise Malformed(f"an index cannot be {indices.element}")
     if indices.element is U64:
         indices = smaller(Num(indices), np.iinfo(np.int64).max).value
     return cast(indices, I64)
@@ -96,7 +97,7 @@ def _real_dynamic_slice(step: Step) -> Value:
     size = addends[addends[0] is start] if start in addends else limit
     shape = tuple(step.extents(size))
     if start not in addends or set(step.extents(stride)) - {ONE}:
-        raise ValueError("with a computed start, it needs strides of 1 and limits of start + size")
+        raise Malformed("with a computed start, it needs strides of 1 and limits of start + size")
     starts = [_component(step, start, shape, [Extent.of(n)]) for n in range(len(shape))]
     return _read_window(step, shape, starts)
 
@@ -106,7 +107,7 @@ def _dynamic_update_slice(step: Step) -> Value:
     x, update, *places = step.operands
     shape = update.shaped.shape
     if update.element is not x.element:
-        raise ValueError(f"it mixes {x.element} and {update.element}")
+        raise Malformed(f"it mixes {x.element} and {update.element}")
     index, offsets = _window(step, shape, [_component(step, v, shape, []) for v in places])
     if not offsets:
         return hlo.update(x, update, index)
@@ -142,13 +143,13 @@ class _Mapping:
         listed, rank = indices.shaped.shape, len(self._own)
         self._vector = step.attribute("index_vector_dim", 0)
         if not 0 <= self._vector <= len(listed):
-            raise ValueError(f"index_vector_dim = {self._vector} is out of range")
+            raise Malformed(f"index_vector_dim = {self._vector} is out of range")
         self._listing = [number for number in range(len(listed)) if number != self._vector]
         self.dropped, paired = (step.axes(name, rank, ()) for name in names[1:3])
         self._pairs = dict(zip(paired, step.axes(names[3], len(listed), ()), strict=True))
         self._indexed = step.axes(names[4], rank, ())
         if set(paired) & {*self.dropped, *self._indexed}:
-            raise ValueError(f"the {names[2]} have another role too")
+            raise Malformed(f"the {names[2]} have another role too")
         kept = [number for number in range(rank) if number not in self.dropped + paired]
         self._rank = len(kept) + len(self._listing)
         self.window = dict(zip(kept, step.axes(names[0], self._rank, ()), strict=True))
@@ -190,7 +191,7 @@ def _gather(step: Step) -> Value:
     own, mapping = x.shaped.shape, _Mapping(step, _GATHER, x, indices)
     stated = step.extents(given[0]) if given else step.sizes("slice_sizes")
     if len(stated) != len(own):
-        raise ValueError(f"it needs {len(own)} slice sizes")
+        raise Malformed(f"it needs {len(own)} slice sizes")
     _require_fit(step, tuple(own[n] for n in mapping.window), [stated[n] for n in mapping.window])
     sizes = [size if number in mapping.window else ONE for number, size in enumerate(stated)]
     shape = mapping.shape(sizes)
@@ -199,6 +200,24 @@ def _gather(step: Step) -> Value:
     if not offsets and isinstance(valid.value.op, hlo.Splat):
         return hlo.view(x, shape, index)
     return movement.gather(x, shape, index, offsets, valid)
+
+
+@imports("torch_index_select")
+def _index_select(step: Step) -> Value:
+    """The indices' first axes pair up with the array's, and their others take one axis's place."""
+    x, indices = step.operands
+    own, listed = x.shaped.shape, indices.shaped.shape
+    (along,), (paired,) = step.integers("dim"), step.integers("batch_dims")
+    along, paired = along + len(own) * (along < 0), paired + len(listed) * (paired < 0)
+    if not 0 <= paired <= along < len(own):
+        raise Malformed(f"it needs 0 <= batch_dims <= dim < {len(own)}")
+    indices = step.facts.conform(indices, own[:paired] + listed[paired:])
+    shape = own[:along] + listed[paired:] + own[along + 1 :]
+    axes = [axis(number) for number in range(len(shape))]
+    after = along + len(listed) - paired
+    starts = Num(hlo.view(_as_i64(indices), shape, axes[:paired] + axes[along:after]))
+    index, offsets = [*axes[:along], ZERO, *axes[after:]], movement.clamped(starts, own[along] - 1)
+    return movement.gather(x, shape, index, {along: offsets}, _all_exist(step, shape, [own[along]]))
 
 
 @imports("scatter")

@@ -7,19 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelkiln.compose import movement
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import hlo
+from kernelkiln.dialects.num import as_num
 from kernelkiln.frontend.stablehlo.elementwise import cast
 from kernelkiln.frontend.stablehlo.importer import Step
+from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, Extent, Shape, axis, call, product
-from kernelkiln.ir.types import Tensor
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, product
+from kernelkiln.ir.types import Tensor, with_element
 
 
 def transposed(x: Value, order: Sequence[int]) -> Value:
     own = x.shaped.shape
     if sorted(order) != list(range(len(own))):
-        raise ValueError(f"the axes {list(order)} do not cover rank {len(own)} once each")
+        raise Malformed(f"the axes {list(order)} do not cover rank {len(own)} once each")
     index = [axis(order.index(number)) for number in range(len(own))]
     return hlo.view(x, tuple(own[number] for number in order), index)
 
@@ -27,13 +29,10 @@ def transposed(x: Value, order: Sequence[int]) -> Value:
 def padded(step: Step, x: Value, fill: Value, edges: Sequence[tuple[Extent, ...]]) -> Value:
     """`edges` has the counts before, after and between the elements of each axis."""
     if fill.type != Tensor((), x.element):
-        raise ValueError(f"a {x.type} cannot be padded with a {fill.type}")
-    checked = []
-    for (low, high, between), _ in zip(edges, x.shaped.shape, strict=True):
-        if between.static is None or between.static < 0:
-            raise ValueError(f"the interior padding {between} must be a constant, 0 or more")
-        checked.append((low, high, between.static))
-    result = movement.pad(x, fill, checked)
+        raise Malformed(f"a {x.type} cannot be padded with a {fill.type}")
+    for (_, _, between), _ in zip(edges, x.shaped.shape, strict=True):
+        step.facts.require(between, f"the interior padding {between} is negative")
+    result = movement.pad(x, fill, [(low, high, between) for low, high, between in edges])
     step.shape(result.shaped.shape)
     return result
 
@@ -43,10 +42,15 @@ def _constant(step: Step) -> Value:
     return step.importer.constant(step.attribute("value"))
 
 
-@imports("chlo.constant_like")
+@imports("chlo.constant_like", pointwise=True)
 def _constant_like(step: Step) -> Value:
     (like,) = step.operands
-    return hlo.splat(arith.constant(step.attribute("value"), step.element), like.shaped.shape)
+    return as_num(step.attribute("value"), with_element(like.type, step.element)).value
+
+
+@imports("@AllocateBuffer")
+def _allocate(step: Step) -> Value:
+    return as_num(0, Tensor(step.static_shape, step.element)).value
 
 
 @imports("get_dimension_size")
@@ -54,6 +58,15 @@ def _dimension_size(step: Step) -> Value:
     shape = step.operands[0].shaped.shape
     (number,) = step.axes("dimension", len(shape))
     return step.importer.remember(np.array(shape[number], object), step.element)
+
+
+@imports("set_dimension_size")
+def _set_dimension_size(step: Step) -> Value:
+    x, size = step.operands
+    limits = list(x.shaped.shape)
+    (number,), (limit,) = step.axes("dimension", len(limits)), step.extents(size)
+    limits[number] = limit
+    return sliced(step, [ZERO] * len(limits), limits, [ONE] * len(limits))
 
 
 def _stated_shape(step: Step) -> Shape:
@@ -143,7 +156,7 @@ def _concatenate(step: Step) -> Value:
     parts = []
     for part in step.operands:
         if part.element is not first.element:
-            raise ValueError(f"it mixes {first.element} and {part.element}")
+            raise Malformed(f"it mixes {first.element} and {part.element}")
         shape = (*first.shape[:along], part.shaped.shape[along], *first.shape[along + 1 :])
         parts.append(step.facts.conform(part, shape))
     return movement.concatenate(parts, along)
@@ -157,6 +170,7 @@ def _pad(step: Step) -> Value:
     return padded(step, x, fill, list(zip(*counts, strict=True)))
 
 
-@imports("optimization_barrier", "sdy.sharding_constraint", "@Sharding", pointwise=True)
+@imports("optimization_barrier", "sdy.sharding_constraint", "sdy.reshard", pointwise=True)
+@imports("@Sharding", "@LayoutConstraint", "@annotate_device_placement", pointwise=True)
 def _unchanged(step: Step) -> list[Value]:
     return step.operands

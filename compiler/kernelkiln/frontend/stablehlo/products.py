@@ -11,6 +11,7 @@ from kernelkiln.dialects.num import as_num
 from kernelkiln.frontend.stablehlo.elementwise import cast
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.movement import padded, transposed
+from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.frontend.stablehlo.windows import Window, windows_of
 from kernelkiln.ir.core import Value
@@ -40,7 +41,7 @@ def _dot_general(step: Step) -> Value:
     a, b = step.operands
     (batch, rows, summed), (b_batch, columns, b_summed) = roles("lhs", a), roles("rhs", b)
     if (len(batch), len(summed)) != (len(b_batch), len(b_summed)):
-        raise ValueError("both operands need as many batching axes, and as many contracting ones")
+        raise Malformed("both operands need as many batching axes, and as many contracting ones")
     a, b = transposed(a, batch + rows + summed), transposed(b, b_batch + b_summed + columns)
     return _contract(step, a, b, len(batch), len(summed))
 
@@ -65,7 +66,7 @@ def _convolution(step: Step) -> Value:
 
     def arranged(x: Value, layout: Sequence[int | str], order: Sequence[int | str]) -> Value:
         if set(layout) != set(order):
-            raise ValueError(f"the layout {list(layout)} must name the axes {list(order)}")
+            raise Malformed(f"the layout {list(layout)} must name the axes {list(order)}")
         return transposed(x, [layout.index(name) for name in order])
 
     image = arranged(image, image_layout, ["b", *spatial, "f"])
@@ -84,7 +85,7 @@ def _convolution(step: Step) -> Value:
 
     by_feature, by_batch = (step.attribute(f"{n}_group_count", 1) for n in ("feature", "batch"))
     if min(by_feature, by_batch) != 1:
-        raise ValueError("one group count must be 1, and the other 1 or more")
+        raise Malformed("one group count must be 1, and the other 1 or more")
     groups, group = by_feature * by_batch, axis(0)
     batch, share = _share(step, batch, by_batch), _share(step, features, groups)
     step.facts.require_equal(channels, depth * by_feature)

@@ -14,6 +14,10 @@ from kernelkiln.ir.types import SCALAR_OF_DTYPE, Scalar
 Array = np.ndarray[Any, Any]
 
 
+class Malformed(ValueError):
+    """What is wrong with an op or a constant. Whoever catches it adds the position."""
+
+
 @dataclass(frozen=True)
 class Declared:
     """A tensor type. None stands for `?`."""
@@ -28,6 +32,10 @@ class Declared:
     def __str__(self) -> str:
         sizes = "".join(f"{'?' if size is None else size}x" for size in self.sizes)
         return f"tensor<{sizes}{self.element}>"
+
+
+Nested = Declared | tuple["Nested", ...]
+"""A type as it is written, before `tuples` takes it apart."""
 
 
 @dataclass
@@ -61,6 +69,16 @@ class Block:
 
     def producer(self, name: str) -> Operation | None:
         return next((op for op in self.operations if name in op.results), None)
+
+    def free_names(self) -> list[str]:
+        """The values from outside that are used inside, in order of first use."""
+        defined = set(self.names)
+        free: dict[str, None] = {}
+        for op in self.operations:
+            used = op.operands + [name for block in op.blocks for name in block.free_names()]
+            free.update((name, None) for name in used if name not in defined)
+            defined.update(op.results)
+        return list(free)
 
     def walk(self) -> Iterator[Operation]:
         for op in self.operations:

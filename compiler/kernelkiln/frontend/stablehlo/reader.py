@@ -5,14 +5,19 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import numpy as np
+
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend.stablehlo import tuples
 from kernelkiln.frontend.stablehlo.literals import LiteralReader
-from kernelkiln.frontend.stablehlo.program import Block, Declared, Operation
+from kernelkiln.frontend.stablehlo.program import Block, Declared, Nested, Operation
 from kernelkiln.frontend.stablehlo.registry import require_supported
 
 _VALUE = re.compile(r"%[\w$.-]+(?:#[0-9]+)?")
 _RESULT_COUNT = re.compile(r"[0-9]{1,4}")
 _LABEL = re.compile(r"\^[\w$.-]+")
+_FORMAT = re.compile(r"e([0-9]{1,4})m([0-9]{1,4})")
 _REST_OF_LINE = re.compile(r".*")
 
 _SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
@@ -26,6 +31,9 @@ _GENERIC_NAMES = {
     "dynamic_broadcast_in_dim": {"dims": "broadcast_dimensions"},
     "concatenate": {"dim": "dimension"},
     "get_dimension_size": {"dim": "dimension"},
+    "set_dimension_size": {"dim": "dimension"},
+    "einsum": {"config": "einsum_config"},
+    "unary_einsum": {"config": "einsum_config"},
     "iota": {"dim": "iota_dimension"},
     "dynamic_iota": {"dim": "iota_dimension"},
     "dynamic_slice": {"sizes": "slice_sizes"},
@@ -48,19 +56,19 @@ _UNNAMED = {
     "custom_call": ["call_target_name"],
 }
 
-Arguments = list[tuple[str, Declared]]
+Arguments = list[tuple[str, Nested]]
 
 
 def read_functions(text: str, file: str) -> dict[str, Operation]:
     functions: dict[str, Operation] = {}
-    pending = _Reader(text, file).file()
+    pending = _Reader(text, file).file()[::-1]
     while pending:
-        op = pending.pop(0)
+        op = pending.pop()
         name = op.attrs.get("sym_name")
         if op.name not in _CONTAINERS or len(op.blocks) != 1:
             raise CompileError(f"expected a function with a body, found '{op.name}'", op.location)
         if op.name == "builtin.module":
-            pending[:0] = op.blocks[0].operations
+            pending += reversed(op.blocks[0].operations)
         elif not isinstance(name, str) or name in functions:
             raise CompileError("a function needs a name of its own", op.location)
         else:
@@ -69,6 +77,12 @@ def read_functions(text: str, file: str) -> dict[str, Operation]:
 
 
 class _Reader(LiteralReader):
+    """The methods that read the rest of an op return its results' types."""
+
+    def __init__(self, text: str, file: str) -> None:
+        super().__init__(text, file)
+        self._tuples = tuples.Tuples()
+
     def file(self) -> list[Operation]:
         operations = self._operations()
         if not self.at_end:
@@ -79,33 +93,35 @@ class _Reader(LiteralReader):
         operations = []
         while not (self.at_end or self.peek("}")):
             if self.accept("#"):
-                self.word()
+                alias = self.word()
                 self.expect("=")
-                self.skip_location() if self.peek("loc") else self.attribute()
+                self.aliases[alias] = self.attribute()
             elif self.peek("sdy.mesh") or self.peek('"sdy.mesh"'):
                 self.match(_REST_OF_LINE)
-            else:
-                operations.append(self._operation())
+            elif (op := self._operation()).name not in tuples.OPS:
+                operations.append(op)
         return operations
 
     def _operation(self) -> Operation:
-        results = []
+        results: list[str] = []
         if self.peek("%"):
-            results = [name for group in self.one_or_more(self._result_group) for name in group]
+            self.one_or_more(lambda: self._result_group(results))
             self.expect("=")
         start, is_generic = self.location(), self.peek('"')
         name = self.word_or_string()
         op = Operation(_SHORT_NAMES.get(name, name), start, results)
-        if op.name not in _RETURNS + _CONTAINERS:
+        if op.name not in _RETURNS + _CONTAINERS + tuples.OPS:
             require_supported(op.name, start)
+        if op.name == "func.func":
+            self._tuples = tuples.Tuples()
         try:
-            self._generic(op) if is_generic else self._pretty(op)
+            types = self._generic(op) if is_generic else self._pretty(op)
             self.skip_location()
         except CompileError as error:
             if op.name not in _CONTAINERS and not error.message.endswith("')"):
                 error.message += f" (in '{op.name}')"
             raise
-        if op.name not in _CONTAINERS and len(op.types) != len(results):
+        if op.name not in _CONTAINERS and len(types) != len(results):
             raise CompileError(f"'{op.name}' needs a name and a type for each result", start)
         if op.name != "builtin.module" and not all(map(_ends_in_return, op.blocks)):
             raise CompileError(f"each region of '{op.name}' must end in one return", start)
@@ -113,23 +129,29 @@ class _Reader(LiteralReader):
         op.attrs = {key: value for each in [*fields, op.attrs] for key, value in each.items()}
         renamed = _GENERIC_NAMES.get(op.name.partition(".")[2], {})
         op.attrs = {renamed.get(key, key): value for key, value in op.attrs.items()}
+        if op.name in tuples.OPS and len(results) == 1:
+            self._tuples.absorb(op, types[0])
+        else:
+            op.operands, op.types = self._tuples.use(op.operands), list(tuples.leaves(types))
+            op.results = [name for name, _ in self._tuples.define(results, types)]
         return op
 
-    def _result_group(self) -> list[str]:
-        name = self._value()
+    def _result_group(self, results: list[str]) -> None:
+        start, name = self.location(), self._value()
         count = int(self.token(_RESULT_COUNT, "a number of results")) if self.accept(":") else 1
-        return [name, *(f"{name}#{number}" for number in range(1, count))]
+        limits.OPS.check(len(results) + count, start)
+        results += [name, *(f"{name}#{number}" for number in range(1, count))]
 
     def _value(self) -> str:
         return self.token(_VALUE, "a value").removesuffix("#0")
 
-    def _argument(self) -> tuple[str, Declared]:
+    def _argument(self) -> tuple[str, Nested]:
         name = self._value()
         self.expect(":")
         return name, self._annotated_type()
 
-    def _annotated_type(self) -> Declared:
-        declared = self.tensor_type()
+    def _annotated_type(self) -> Nested:
+        declared = self.type()
         if self.peek("{"):
             self.skip_brackets()
         self.skip_location()
@@ -141,11 +163,12 @@ class _Reader(LiteralReader):
             if self.match(_LABEL):
                 arguments = self.separated(self._argument, "(", ")") if self.peek("(") else []
                 self.expect(":")
-            block = Block(arguments or [], self._operations())
+            names, types = zip(*arguments, strict=True) if arguments else ((), ())
+            block = Block(self._tuples.define(names, types), self._operations())
         self.expect("}")
         return block
 
-    def _generic(self, op: Operation) -> None:
+    def _generic(self, op: Operation) -> list[Nested]:
         op.operands = self.separated(self._value, "(", ")")
         if self.accept("<"):
             op.attrs |= self.dictionary()
@@ -154,60 +177,64 @@ class _Reader(LiteralReader):
             op.blocks = self.separated(self._block, "(", ")")
         if self.peek("{"):
             op.attrs |= self.dictionary()
-        self._signature(op)
-        if op.name == "func.func":
-            op.types = op.attrs.get("function_type", [])
+        types = self._signature(op)
+        if op.name != "func.func":
+            return types
+        if not isinstance(returned := op.attrs.get("function_type"), list):
+            raise CompileError("a function needs a function_type", op.location)
+        return returned
 
-    def _signature(self, op: Operation) -> None:
+    def _signature(self, op: Operation) -> list[Nested]:
         """Without an arrow, the results' types are the last ones listed."""
         self.expect(":")
         listed = self.types()
-        has_arrow = self.accept("->")
-        op.types = self.types() if has_arrow else listed[len(listed) - len(op.results) :]
+        return self.types() if self.accept("->") else listed[len(listed) - len(op.results) :]
 
-    def _pretty(self, op: Operation) -> None:
+    def _pretty(self, op: Operation) -> list[Nested]:
         match op.name:
             case "builtin.module":
                 if self.peek("@"):
                     self.symbol()
                 self._keyword_attributes()
                 op.blocks = [self._block()]
+                return []
             case "func.func":
-                self._function(op)
+                return self._function(op)
             case "stablehlo.constant" | "chlo.constant":
                 if self.peek("{"):
                     self.skip_brackets()
-                if not (self.peek("dense") or self.peek("dense_resource")):
-                    self.fail("'dense'")
+                start = self.location()
                 op.attrs["value"] = value = self.attribute()
-                op.types = [Declared.of(value)]
+                if not isinstance(value, np.ndarray):
+                    raise CompileError("expected a dense constant", start)
+                return [Declared.of(value)]
             case "stablehlo.reduce":
-                self._reduce(op)
+                return self._reduce(op)
             case "stablehlo.while":
-                self._while(op)
+                return self._while(op)
             case _ if op.name in _RETURNS and not self.peek("%"):
-                pass
-            case _:
-                self._clauses(op)
-                self._signature(op)
+                return []
+            case "stablehlo.optimization_barrier" if self.accept("()"):
+                return []
+        self._clauses(op)
+        return self._signature(op)
 
     def _keyword_attributes(self) -> None:
         if self.accept("attributes"):
             self.skip_brackets()
 
-    def _function(self, op: Operation) -> None:
+    def _function(self, op: Operation) -> list[Nested]:
         op.attrs["sym_visibility"] = "public" if self.peek("@") else self.word()
         op.attrs["sym_name"] = self.symbol()
-        arguments = self.separated(self._argument, "(", ")")
+        arguments, types = self.separated(self._argument, "(", ")"), []
         if self.accept("->"):
-            if self.peek("("):
-                op.types = self.separated(self._annotated_type, "(", ")")
-            else:
-                op.types = [self.tensor_type()]
+            is_list = self.peek("(")
+            types = self.separated(self._annotated_type, "(", ")") if is_list else [self.type()]
         self._keyword_attributes()
         op.blocks = [self._block(arguments)]
+        return types
 
-    def _reduce(self, op: Operation) -> None:
+    def _reduce(self, op: Operation) -> list[Nested]:
         def pair() -> tuple[str, str]:
             self.expect("(")
             operand = self._value()
@@ -225,21 +252,22 @@ class _Reader(LiteralReader):
         op.attrs["dimensions"] = self.attribute()
         if self.peek("{"):
             self.skip_brackets()
-        self._signature(op)
+        results = self._signature(op)
         if applied:
             require_supported(applied, op.location)
-            types = [Declared((), declared.element) for declared in op.types]
+            types = [Declared((), declared.element) for declared in tuples.leaves(results)]
             combine = Operation(applied, op.location, ["c"], ["a", "b"], types=types)
             end = Operation("stablehlo.return", op.location, operands=["c"])
             op.blocks = [Block([(name, t) for name in "ab" for t in types], [combine, end])]
-            return
+            return results
         self.expect("reducer")
         pairs = []
         while self.peek("("):
             pairs.append(self.separated(self._argument, "(", ")"))
         op.blocks = [self._block([each for n in (0, 1) for p in pairs for each in p[n : n + 1]])]
+        return results
 
-    def _while(self, op: Operation) -> None:
+    def _while(self, op: Operation) -> list[Nested]:
         def binding() -> str:
             name = self._value()
             self.expect("=")
@@ -247,11 +275,12 @@ class _Reader(LiteralReader):
             return name
 
         names = self.separated(binding, "(", ")")
-        op.types = self.types() if self.accept(":") else []
+        types = self.types() if self.accept(":") else []
         self._keyword_attributes()
         for keyword in ("cond", "do"):
             self.expect(keyword)
-            op.blocks.append(self._block(list(zip(names, op.types, strict=False))))
+            op.blocks.append(self._block(list(zip(names, types, strict=False))))
+        return types
 
     def _clauses(self, op: Operation) -> None:
         """Most ops share one loose form: operands and attributes in any order, up to the colon."""
@@ -269,6 +298,9 @@ class _Reader(LiteralReader):
                 ranges = self.separated(self._range, "[", "]")
                 for n, key in enumerate(("start_indices", "limit_indices", "strides")):
                     op.attrs[key] = tuple(each[n] for each in ranges)
+            elif op.name == "stablehlo.get_tuple_element" and self.accept("["):
+                op.attrs["index"] = self.integer()
+                self.expect("]")
             elif self.peek("}") or self.at_end:
                 self.fail("':'")
             else:
@@ -290,8 +322,8 @@ class _Reader(LiteralReader):
             kind = name.removesuffix("_dims")
             return {f"lhs_{kind}_dimensions": value, f"rhs_{kind}_dimensions": self.attribute()}
         if name == "format":
-            if not (bits := re.fullmatch(r"e([0-9]{1,4})m([0-9]{1,4})", str(value))):
-                raise CompileError(f"expected a format such as e5m10, found '{value}'", start)
+            if not (bits := isinstance(value, str) and _FORMAT.fullmatch(value)):
+                raise CompileError("expected a format such as e5m10", start)
             return {"exponent_bits": int(bits[1]), "mantissa_bits": int(bits[2])}
         return {name: value}
 

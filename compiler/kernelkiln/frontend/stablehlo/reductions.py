@@ -1,27 +1,24 @@
-"""Reductions and sorts, with the program's own combiners and comparators."""
+"""Reductions, with the program's own combiners."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from kernelkiln.compose import movement, procedures
+from kernelkiln.compose import procedures
 from kernelkiln.compose.procedures import Combine
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, as_num, nums, select, values
 from kernelkiln.frontend.reductions import IDENTITIES
-from kernelkiln.frontend.stablehlo.elementwise import cast, total_order
-from kernelkiln.frontend.stablehlo.facts import respelled
-from kernelkiln.frontend.stablehlo.importer import Step, splat_number
+from kernelkiln.frontend.stablehlo.captures import splat_number
+from kernelkiln.frontend.stablehlo.elementwise import FORMULAS, cast
+from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.program import Block
 from kernelkiln.frontend.stablehlo.registry import imports
-from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import Extent
-from kernelkiln.ir.types import BOOL, F32, I32, Scalar, Tensor, integer
+from kernelkiln.ir.core import Region, Value, building, inline
+from kernelkiln.ir.types import BOOL, F32, Scalar, Tensor, integer
 
-# Each as an op on numbers and on bools.
+# The ops whose identities they share, on numbers and on bools.
 _SIMPLE = {
     "stablehlo.add": ("arith.add", "arith.or"),
     "stablehlo.multiply": ("arith.mul", "arith.and"),
@@ -40,7 +37,9 @@ class Folder:
         self.elements = [declared.element for declared in step.op.types]
         self.firsts = [step.facts.conform(first, ()) for first in self.promoted(firsts)]
         self.combine = step.combiner(block)
-        self._simple = _simple_op(block, self.elements[0]) if len(firsts) == 1 else None
+        self._simple = _simple_op(block) if len(firsts) == 1 else None
+        if self._simple:
+            self.combine(self.firsts, self.firsts)  # Only to have the block's types checked.
 
     def promoted(self, tensors: Sequence[Value]) -> list[Value]:
         return [cast(*pair) for pair in zip(tensors, self.elements, strict=True)]
@@ -73,10 +72,10 @@ class Folder:
         return list(self.combine(self.firsts_like(totals[0]), list(totals)))
 
     def _identity(self, element: Scalar) -> Any:
-        return IDENTITIES[self._simple or ""](element)
+        return IDENTITIES[_SIMPLE[self._simple or ""][element is BOOL]](element)
 
     def _combine_simply(self, first: list[Value], second: list[Value]) -> list[Value]:
-        return [arith.elementwise(self._simple or "", *first, *second)]
+        return [FORMULAS[self._simple or ""](*nums(first + second)).value]
 
     def _widened(self, tensors: Sequence[Value]) -> list[Value]:
         """A long sum in 16 bits would stop growing."""
@@ -84,13 +83,11 @@ class Folder:
         return [cast(tensor, F32) if is_half else tensor for tensor in tensors]
 
 
-def _simple_op(block: Block, element: Scalar) -> str | None:
+def _simple_op(block: Block) -> str | None:
     """The op that the block is, if it is one whose identity is known."""
     op = block.operations[0]
     is_whole = op.results == block.returned and sorted(op.operands) == sorted(block.names)
-    if op.name in _SIMPLE and is_whole and len(op.operands) == 2:
-        return _SIMPLE[op.name][element is BOOL]
-    return None
+    return op.name if op.name in _SIMPLE and is_whole and len(op.operands) == 2 else None
 
 
 def reduce_present(
@@ -119,16 +116,27 @@ def reduce_present(
         ]
         return values([*chosen, has_a | has_b])
 
-    carried = [*tensors, flags.value]
-    *totals, exist = hlo.reduce(carried, axes, [0] * len(carried), combine_present)
+    *totals, exist = _reduce_with_captures([*tensors, flags.value], axes, combine_present)
     return totals, Num(exist).ne(0)
 
 
-def truth_of(step: Step, block: Block, arguments: Sequence[Value]) -> Value:
-    results = step.pointwise(block, arguments)
-    if [result.element for result in results] != [BOOL]:
-        raise ValueError("its comparison must return one i1")
-    return results[0]
+def _reduce_with_captures(
+    tensors: list[Value], axes: Sequence[int], combine: Combine
+) -> list[Value]:
+    """With identities of 0. The host's words that the combiner uses go along as more operands."""
+    count, shape = len(tensors), tensors[0].shaped.shape
+    region = Region([tensor.element for tensor in tensors] * 2)
+    with building(region):
+        hlo.Yield.build(combine(region.args[:count], region.args[count:]))
+    words = region.free_values()
+
+    def closed(first: list[Value], second: list[Value]) -> list[Value]:
+        own = values(Num(a) | Num(b) for a, b in zip(first[count:], second[count:], strict=True))
+        copy = region.clone(dict(zip(words, own, strict=True)))
+        return inline(copy, first[:count] + second[:count]) + own
+
+    carried = tensors + [hlo.splat(word, shape) for word in words]
+    return hlo.reduce(carried, axes, [0] * len(carried), closed)[:count]
 
 
 @imports("reduce")
@@ -137,29 +145,3 @@ def _reduce(step: Step) -> list[Value]:
     folder = Folder(step, step.op.blocks[0], step.operands[count:])
     tensors = folder.promoted(step.alike(step.operands[:count]))
     return folder.reduce(tensors, step.axes("dimensions", len(tensors[0].shaped.shape)))
-
-
-@imports("sort")
-def _sort(step: Step) -> list[Value]:
-    tensors = step.alike(step.operands)
-    rank = len(tensors[0].shaped.shape)
-    along = int(np.lib.array_utils.normalize_axis_index(step.attribute("dimension", -1), rank))
-
-    def less(first: list[Value], second: list[Value]) -> Value:
-        interleaved = [value for pair in zip(first, second, strict=True) for value in pair]
-        return truth_of(step, step.op.blocks[0], interleaved)
-
-    order = procedures.argsort(tensors, along, less)
-    return [movement.take_along(tensor, order, along) for tensor in tensors]
-
-
-@imports("chlo.top_k", "@mhlo.topk", "@stablehlo.dynamic_top_k")
-def _top_k(step: Step) -> list[Value]:
-    x, *given = step.operands
-    (count,) = step.shape(step.extents(given[0]) if given else [Extent.of(step.attribute("k"))])
-    *rows, length = x.shaped.shape
-    step.facts.require(length - count, f"there are no {count} largest of {length} elements")
-    keys = total_order(Num(x)).value
-    order = procedures.argsort([keys], len(rows), lambda a, b: (Num(*a) > Num(*b)).value)
-    best = Num(respelled(order.value, (*rows, count)))
-    return [movement.take_along(x, best, len(rows)), best.to(I32).value]

@@ -21,11 +21,14 @@ POINTWISE: set[str] = set()
 
 _REFUSED = {
     "FFT is not supported": "fft",
-    "triangular solve and factorisation are not supported": "triangular_solve cholesky",
-    "random-bit generation is not supported": "rng rng_bit_generator",
+    "triangular solve is not supported": "triangular_solve",
+    "random-bit generation is not supported": "rng rng_bit_generator"
+    " @stablehlo.dynamic_rng_bit_generator",
     "quantised types are not supported": "uniform_quantize uniform_dequantize",
     "collectives are not supported": "all_gather all_reduce all_to_all collective_broadcast"
-    " collective_permute cross-replica-sum partition_id reduce_scatter replica_id",
+    " collective_permute cross-replica-sum partition_id reduce_scatter replica_id"
+    " async_start async_done",
+    "a kernel talks to no host and no other process": "infeed outfeed recv send",
 }
 
 

@@ -12,7 +12,7 @@ from kernelkiln.dialects.num import Num, as_num, select
 from kernelkiln.frontend.stablehlo.elementwise import cast
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.movement import padded
-from kernelkiln.frontend.stablehlo.reductions import Folder, reduce_present, truth_of
+from kernelkiln.frontend.stablehlo.reductions import Folder, reduce_present
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, product
@@ -86,9 +86,7 @@ def _reduce_window(step: Step) -> list[Value]:
 @imports("@stablehlo.dynamic_reduce_window")
 def _dynamic_reduce_window(step: Step) -> list[Value]:
     count = len(step.op.types)
-    (combiner,) = step.attribute("called_computations")
-    block = step.importer.functions[combiner].blocks[0]
-    folder = Folder(step, block, step.operands[count : 2 * count])
+    folder = Folder(step, step.function(), step.operands[count : 2 * count])
     *columns, padding = map(step.extents, step.operands[2 * count :])
     return _fold_windows(step, folder, step.operands[:count], windows_of(*columns, padding=padding))
 
@@ -137,8 +135,10 @@ def _select_and_scatter(step: Step) -> list[Value]:
         present &= movement.is_within(along, own[number])
         position = position * movement.filled(shape, own[number]) + along
 
+    prefers = step.predicate(step.op.blocks[0])
+
     def choose(a: list[Value], b: list[Value]) -> list[Value]:
-        keeps = Num(truth_of(step, step.op.blocks[0], [a[0], b[0]]))
+        keeps = Num(prefers([a[0], b[0]]))
         return [select(keeps, Num(p), Num(q)).value for p, q in zip(a, b, strict=True)]
 
     if len(shape) > len(places):
