@@ -48,6 +48,14 @@ def take_and_clear(x, i, j):
     return x[i, j], y
 
 
+@kk.kernel("f32[n]", unroll_factors=1)
+def running_total(x):
+    total = alias = kk.asarray(0, np.float32)
+    total += x.sum()
+    kk.asarray(total)[...] *= 2
+    return (x + alias,)
+
+
 def check(lib, kernel, *arguments):
     actual = getattr(lib, kernel.__name__)(*arguments)
     for one, wanted in zip(actual, kernel(*arguments), strict=True):
@@ -60,6 +68,10 @@ def ramp(*shape):
 
 def test_a_loop_gathers_from_a_view_that_is_also_returned(lib):
     check(lib, returned_table, ramp(3, 5), np.int32([3, 0, 2]))
+
+
+def test_an_array_of_rank_0_changes_in_place(lib):
+    check(lib, running_total, ramp(5))
 
 
 def test_a_row_at_a_loops_counter_is_a_view(lib):

@@ -13,6 +13,7 @@ import kernelkiln as kk
 import support
 from kernelkiln import pipeline
 from kernelkiln.build.workers import Workers
+from kernelkiln.cli import main
 from support import kernelkiln
 
 LEVEL = support.LEVELS[0]
@@ -135,10 +136,8 @@ def test_a_failed_build_leaves_the_last_good_library(project, tool):
 
 def test_damaged_files_are_repaired(project, tool):
     before = project.files()
-    for path in (
-        project.folder / "libdemo.so",
-        *project.root.glob("generated/.objects/demo/scale*"),
-    ):
+    (archive,) = project.root.glob("generated/.objects/demo/scale*")
+    for path in (archive, *(project.folder / name for name in ("libdemo.so", "manifest.json"))):
         path.write_bytes(path.read_bytes()[:500])
     assert project.build(tool) == {"scale", "link"}
     assert project.files() == before
@@ -193,12 +192,16 @@ def test_the_dump_has_a_file_for_each_pass_which_opt_reproduces(first_builds, tm
         (["opt", "missing.mlir"], 1, "No such file"),
         (["build", "missing.py"], 1, "does not exist"),
         (["build", "x.py", "-j0"], 2, "positive"),
+        (["verify", "lib", "x.py", "--device=tpu"], 2, "the devices are cpu, cuda"),
         ([], 2, "usage"),
     ],
 )
-def test_the_exit_status_tells_failure_from_bad_usage(arguments, status, words):
-    done = kernelkiln(*arguments)
-    assert (done.returncode, words in done.stdout + done.stderr) == (status, True)
+def test_the_exit_status_tells_failure_from_bad_usage(arguments, status, words, capsys):
+    try:
+        actual = main(arguments)
+    except SystemExit as exit_:
+        actual = exit_.code
+    assert (actual, words in "".join(capsys.readouterr())) == (status, True)
 
 
 def test_a_crash_in_a_worker_is_an_error_and_the_next_job_runs():

@@ -199,6 +199,11 @@ def rename_extent(manifest):
         (lambda m: scale_variant(m)["results"][0].update(type="f64"), "compatibility", "f64.* now"),
         (lambda m: scale_variant(m)["parameters"][1].update(name="k"), "compatibility", "k: f32"),
         (lambda m: m["kernels"][1]["variants"][0].update(deferred=False), "compatibility", "defer"),
+        (
+            lambda m: m["kernels"][0].update(returns_tuple=True),
+            "compatibility",
+            "no longer .* tuple",
+        ),
         (lambda m: resources(m).update(registers=1), "growth", r"from 1 to \d+ registers"),
         (lambda m: m.update(library_bytes=1000), "growth", "library grew from 1000"),
         (lambda m: (m.update(library_bytes=1000), m["kernels"].pop()), None, ""),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import unicodedata
 from dataclasses import dataclass
 
 
@@ -55,5 +56,13 @@ def _quote(location: Location) -> list[str]:
     source = linecache.getline(location.file, location.line).rstrip()
     if not source or len(source) > _LONGEST_QUOTE:
         return []
-    indent = "".join(c if c == "\t" else " " for c in source[: location.column - 1])
-    return [source, indent + "^" * max(1, location.end - location.column)]
+    start, end = location.column - 1, max(location.column, location.end - 1)
+    indent = "".join(c if c == "\t" else " " * _width(c) for c in source[:start])
+    return [source, indent + "^" * max(1, sum(map(_width, source[start:end])))]
+
+
+def _width(character: str) -> int:
+    """In a terminal's cells."""
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1

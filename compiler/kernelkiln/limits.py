@@ -38,6 +38,8 @@ EXTENT_SIZE = Limit(
 )
 ELEMENTS = Limit(1 << 58, "a StableHLO tensor has at most {} elements")
 CALL_DEPTH = Limit(64, "StableHLO's calls and regions nest at most {} deep")
+EXTENT_BITS = Limit(256, "a number in an extent's formula has at most {} bits")
+CONSTANT_BYTES = Limit(128 << 20, "a constant has at most {} bytes", "pass it as an argument")
 
 
 def read_file(path: Path) -> bytes:

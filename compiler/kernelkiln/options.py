@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.ir.types import SCALARS, Type, element_of
+from kernelkiln.ir.types import SCALAR_OF_NAME, SCALARS, Type, element_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,6 @@ class Options:
 
 
 _LIMITS = {"tile_sizes": 1 << 20, "unroll_factors": 16, "max_supported_rank": 8}
-_TYPE_NAMES = {name: s.name for s in SCALARS for name in (s.name, s.dtype.name)}
 
 
 def _check(name: str, value: object) -> object:
@@ -92,7 +91,7 @@ def _check_deferred_types(value: object) -> tuple[str, ...]:
     listed = value.replace(",", " ").split() if isinstance(value, str) else value
     if not isinstance(listed, list | tuple) or not all(isinstance(n, str) for n in listed):
         raise CompileError(f'jit must be True, False or types such as "c64 c128", not {value!r}')
-    if unknown := [name for name in listed if name not in _TYPE_NAMES]:
+    if unknown := [name for name in listed if name not in SCALAR_OF_NAME]:
         known = " ".join(scalar.name for scalar in SCALARS)
         raise CompileError(f"unknown type '{unknown[0]}' in jit", note=f"the types are {known}")
-    return tuple(dict.fromkeys(_TYPE_NAMES[name] for name in listed))
+    return tuple(dict.fromkeys(SCALAR_OF_NAME[name].name for name in listed))

@@ -13,7 +13,7 @@ import numpy as np
 from kernelkiln.audit.manifest import Json
 from kernelkiln.audit.reference import float_limits
 from kernelkiln.frontend.accuracy import Range
-from kernelkiln.frontend.signature import SCALAR_OF_NAME
+from kernelkiln.ir.types import SCALAR_OF_NAME
 
 Array = np.ndarray[Any, Any]
 

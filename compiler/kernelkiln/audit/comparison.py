@@ -19,6 +19,11 @@ def broken_promises(old: Json, new: Json) -> Iterator[str]:
     for target in Targets(cpus, before.gpus).names:
         if target not in after.names:
             yield f"the target {target} is gone"
+    tuples = {kernel["name"]: kernel["returns_tuple"] for kernel in new["kernels"]}
+    for kernel in old["kernels"]:
+        name, was_tuple = kernel["name"], kernel.get("returns_tuple")
+        if was_tuple is not None and tuples.get(name, was_tuple) != was_tuple:
+            yield f"{name} {'no longer' if was_tuple else 'now'} returns a tuple"
     now = variants(new)
     for name, was in variants(old).items():
         if name not in now:
@@ -39,7 +44,9 @@ def _contract(variant: Json) -> object:
 
     def axis(extent: object) -> str:
         """A result's extent may be a formula, such as `max(n - 1, 0)`."""
-        return re.sub(r"\w+\b(?!\()", lambda word: positions.get(word[0], word[0]), str(extent))
+        return re.sub(
+            r"[^\s(),-]++(?!\()", lambda word: positions.get(word[0], word[0]), str(extent)
+        )
 
     return [
         (array.get("name"), array["type"], array["shape"] and list(map(axis, array["shape"])))

@@ -36,6 +36,7 @@ _WHOLE_FORM = {
             "name": str,
             "signature": str,
             "options": dict,
+            "returns_tuple": bool,
             "variants": [_VARIANT | {"deferred": bool}],
         }
     ],
@@ -83,7 +84,8 @@ def read_baseline(path: Path) -> Json:
 def as_baseline(manifest: Json) -> Json:
     """Without the hashes and docs, which change too often to be worth keeping."""
     kernels = [
-        {"name": kernel["name"], "variants": kernel["variants"]} for kernel in manifest["kernels"]
+        {field: kernel[field] for field in ("name", "returns_tuple", "variants")}
+        for kernel in manifest["kernels"]
     ]
     return {field: manifest[field] for field in _BASELINE_FORM} | {"kernels": kernels}
 

@@ -19,8 +19,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 
+_FRAMES_PER_LEVEL = 50
 _OUR_FAULT = "this is a fault in kernelkiln, not in the spec; please report it"
 
 
@@ -132,6 +134,7 @@ def serve() -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
+    sys.setrecursionlimit(_FRAMES_PER_LEVEL * limits.NESTING.most)
     from kernelkiln.build import jobs
 
     requests = os.fdopen(0, "rb")

@@ -11,6 +11,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.builtin import parse_module
 from kernelkiln.ir.printer import print_ir
@@ -51,7 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
     for name in arguments.passes:
         try:
             PASSES[name](module)
-        except (LookupError, TypeError, ValueError, AttributeError) as fault:
+        except CompileError:
+            raise
+        except Exception as fault:  # Valid IR is not always IR that the earlier passes can produce.
             note = "each pass expects what the earlier ones in --list produce"
             raise CompileError(f"{name} cannot run on this IR: {fault!r}", note=note) from fault
         verify(module)
@@ -60,7 +63,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _read(file: str) -> str:
-    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    data = (
+        limits.read_stream(sys.stdin.buffer, file) if file == "-" else limits.read_file(Path(file))
+    )
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as fault:

@@ -11,6 +11,7 @@ or in the spec's own rounding noise where that is more. A kernel can say what it
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -33,7 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "specs", metavar="SPEC", nargs="+", type=Path, help="a spec that it was built from"
     )
-    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda, hip, cuda:1, ...")
+    parser.add_argument(
+        "--device",
+        type=device_name,
+        default="cpu",
+        help="cpu (the default), cuda, hip, cuda:1, ...",
+    )
     parser.add_argument(
         "--only",
         metavar="NAME",
@@ -41,6 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="verify just this kernel or variant; may be repeated",
     )
+
+
+def device_name(text: str) -> str:
+    if not re.fullmatch(r"cpu|(cuda|hip)(:[0-9]+)?", text):
+        raise argparse.ArgumentTypeError("the devices are cpu, cuda, hip, cuda:1 and so on")
+    return text
 
 
 def run(arguments: argparse.Namespace) -> int:

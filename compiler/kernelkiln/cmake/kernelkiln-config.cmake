@@ -1,5 +1,5 @@
 # kernelkiln_add_library(<name> SPECS <file>... [TARGETS <target>...] [OPTIONS <name>=<value>...]
-#                        [AHEAD_OF_TIME] [OUTPUT_DIRECTORY <folder>])
+#                        [AHEAD_OF_TIME] [STATIC] [OUTPUT_DIRECTORY <folder>])
 #
 # Builds the specs into <folder>/<name>, and defines the target <name> to link with. The folder
 # defaults to generated/ in the current binary folder.
@@ -16,7 +16,8 @@ cmake_policy(PUSH)
 cmake_policy(VERSION 3.20)
 
 function(kernelkiln_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "AHEAD_OF_TIME" "OUTPUT_DIRECTORY" "SPECS;TARGETS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "AHEAD_OF_TIME;STATIC" "OUTPUT_DIRECTORY"
+                        "SPECS;TARGETS;OPTIONS")
   if(NOT arg_SPECS OR arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "write kernelkiln_add_library(${name} SPECS <file>... TARGETS <target>...)")
   endif()
@@ -38,10 +39,15 @@ function(kernelkiln_add_library name)
   if(arg_AHEAD_OF_TIME)
     list(APPEND arg_OPTIONS --ahead-of-time)
   endif()
+  set(byproducts "${folder}/${name}.h")
+  if(arg_STATIC)
+    list(APPEND arg_OPTIONS --static)
+    list(APPEND byproducts "${folder}/lib${name}.a")
+  endif()
 
   add_custom_command(
     OUTPUT "${folder}/lib${name}.so"
-    BYPRODUCTS "${folder}/${name}.h"
+    BYPRODUCTS ${byproducts}
     COMMAND "${KERNELKILN_EXECUTABLE}" build ${specs} --name "${name}" ${arg_TARGETS} ${arg_OPTIONS}
             --output "${output}" --depfile "${depfile}"
     DEPENDS ${specs}
@@ -53,11 +59,18 @@ function(kernelkiln_add_library name)
 
   # CMake wants an imported target's include folder to exist before anything is built.
   file(MAKE_DIRECTORY "${folder}")
-  add_library(${name} SHARED IMPORTED GLOBAL)
-  set_target_properties(${name} PROPERTIES
-    IMPORTED_LOCATION "${folder}/lib${name}.so"
-    IMPORTED_SONAME "lib${name}.so"
-    INTERFACE_INCLUDE_DIRECTORIES "${folder}")
+  if(arg_STATIC)
+    add_library(${name} STATIC IMPORTED GLOBAL)
+    set_target_properties(${name} PROPERTIES
+      IMPORTED_LOCATION "${folder}/lib${name}.a"
+      INTERFACE_LINK_LIBRARIES "-pthread;${CMAKE_DL_LIBS};m")
+  else()
+    add_library(${name} SHARED IMPORTED GLOBAL)
+    set_target_properties(${name} PROPERTIES
+      IMPORTED_LOCATION "${folder}/lib${name}.so"
+      IMPORTED_SONAME "lib${name}.so")
+  endif()
+  set_target_properties(${name} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${folder}")
   add_dependencies(${name} ${name}_kernels)
 endfunction()
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln import limits
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend import source
@@ -43,9 +44,9 @@ def as_traced(operand: Any) -> Traced:
 def as_value(operand: Any, element: Scalar | None = None) -> Value:
     """A traced array, a NumPy array or a number, as a tensor of `element`s."""
     if isinstance(operand, Size) and element and element.kind in "iu" and element.size < 8:
-        limits, complaint = np.iinfo(element.dtype), f"{operand} does not fit in {element.name}"
-        require(-operand.extent + limits.max, complaint)
-        require(operand.extent - limits.min, complaint)
+        bounds, complaint = np.iinfo(element.dtype), f"{operand} does not fit in {element.name}"
+        require(-operand.extent + bounds.max, complaint)
+        require(operand.extent - bounds.min, complaint)
     if isinstance(operand, Traced):
         return cast(operand.value, element or operand.element)
     if is_weak(operand) and element:
@@ -53,6 +54,7 @@ def as_value(operand: Any, element: Scalar | None = None) -> Value:
             operand = element.dtype.type(operand)
     array = np.asarray(operand)
     own = scalar_of(array.dtype)
+    limits.CONSTANT_BYTES.check(array.nbytes)
     array = array.astype(own.dtype)
     if array.size == 1:
         shape = tuple(map(Extent.of, array.shape))

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from math import prod
 
 from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.ir.extent import Extent, Lead, Symbol
-from kernelkiln.ir.types import SCALARS, Scalar, Tensor, Type
+from kernelkiln.ir.types import SCALAR_OF_NAME, SCALARS, Scalar, Tensor, Type
 
-SCALAR_OF_NAME = {name: s for s in SCALARS for name in (s.dtype.name, s.name)}
-
-_COMMA_OUTSIDE_BRACKETS = re.compile(r"((?:[^,\[]++|\[[^\]]*+\]?)*+),")
-_PARAMETER = re.compile(r"(\w+)\s*+(?:\[([^\[\]]*+)\])?")
+_BALANCED = re.compile(r"(?:[^\[\]]++|\[[^\[\]]*+\])*+")
+_COMMA_OUTSIDE_BRACKETS = re.compile(r"((?:[^,\[]++|\[[^\]]*+\])*+),")
+_PARAMETER = re.compile(r"([^\s\[]++)\s*+(?:\[([^\[\]]*+)\])?")
 _FORMS = "write parameters as f32, f32[m, n], f32[n, 3] or f32[..., n], with commas between them"
 _TYPES = f"the types are {' '.join(scalar.name for scalar in SCALARS)}"
 
@@ -36,9 +37,10 @@ class Parameter:
 
 
 def parse_signature(text: str, variables: Collection[str]) -> list[Parameter]:
-    pieces = [piece.strip() for piece in _COMMA_OUTSIDE_BRACKETS.findall(text + ",")]
-    if text.count("[") != text.count("]"):
+    text = unicodedata.normalize("NFKC", text)  # As Python does with its own names.
+    if not _BALANCED.fullmatch(text):
         raise CompileError(f"the brackets of the signature '{text}' do not match", note=_FORMS)
+    pieces = [piece.strip() for piece in _COMMA_OUTSIDE_BRACKETS.findall(text + ",")]
     if pieces and not pieces[-1]:
         pieces.pop()
     limits.PARAMETERS.check(len(pieces))
@@ -65,7 +67,7 @@ def parse_types(variable: str, listed: object) -> tuple[Scalar, ...]:
 
 def _parse_parameter(text: str, variables: Collection[str]) -> Parameter:
     found = _PARAMETER.fullmatch(text)
-    if not found:
+    if not (found and found[1].isidentifier()):
         raise CompileError(f"cannot read the parameter '{text}' of the signature", note=_FORMS)
     element, inside = found.groups()
     if element not in SCALAR_OF_NAME and element not in variables:
@@ -78,13 +80,16 @@ def _parse_parameter(text: str, variables: Collection[str]) -> Parameter:
         axes.pop()
     has_lead = axes[:1] == ["..."]
     limits.RANK.check(len(axes))
-    return Parameter(element, tuple(_parse_axis(axis, text) for axis in axes[has_lead:]), has_lead)
+    extents = tuple(_parse_axis(axis, text) for axis in axes[has_lead:])
+    if prod(extent.static or 1 for extent in extents) >= 1 << 63:
+        raise CompileError(f"'{text}' has more elements than any array can")
+    return Parameter(element, extents, has_lead)
 
 
 def _parse_axis(text: str, parameter: str) -> Extent:
     if re.fullmatch(r"[0-9]{1,18}", text):
         return Extent.of(int(text))
-    if text.isidentifier() and re.fullmatch(r"\w+", text):
+    if text.isidentifier():
         return Extent.of(Symbol(text))
     note = "`...` can only come first" if text == "..." else "an axis is a name or a number"
     raise CompileError(f"cannot read the axis '{text}' of '{parameter}'", note=note)

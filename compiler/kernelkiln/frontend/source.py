@@ -1,10 +1,13 @@
-"""Finds the line of the user's code that is running."""
+"""The user's Python code: its text, and the line of it that is running."""
 
 from __future__ import annotations
 
+import codecs
+import io
 import linecache
 import sys
 import sysconfig
+import tokenize
 import traceback
 from functools import lru_cache
 from pathlib import Path
@@ -12,10 +15,42 @@ from types import CodeType
 
 import numpy as np
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
 
 _OUR_FOLDERS = (f"{Path(__file__).parents[1]}/", f"{Path(np.__file__).parent}/", "<frozen ")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + "/"
+_SAVE_AS_UTF8 = "save it as UTF-8"
+
+
+def compile_file(file: str) -> CodeType:
+    text = _decode(limits.read_file(Path(file)), _shown(file))
+    try:
+        return compile(text, file, "exec", dont_inherit=True)
+    except SyntaxError:
+        # Python finds an error's column in the file's bytes, which it takes for plain UTF-8.
+        try:
+            return compile(text, "<no file>", "exec", dont_inherit=True)
+        except SyntaxError as fault:
+            fault.filename = file
+            raise fault from None
+
+
+def _decode(data: bytes, file: str) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data:
+        message = "the file is UTF-16 or UTF-32, or is no text at all"
+        raise CompileError(message, Location(file, 0, 0), _SAVE_AS_UTF8)
+    try:
+        # `detect_encoding` has a vaguer complaint about a stray byte in the first lines.
+        lines = io.BytesIO(data[:4096].decode(errors="replace").encode())
+        return data.decode(tokenize.detect_encoding(lines.readline)[0])
+    except UnicodeDecodeError as fault:
+        before = (fault.object[: fault.start] + b"?").splitlines()
+        column = len(before[-1].decode(fault.encoding, errors="replace"))
+        message = f"the byte 0x{fault.object[fault.start]:02X} is not {fault.encoding.upper()} text"
+        raise CompileError(message, Location(file, len(before), column), _SAVE_AS_UTF8) from None
+    except (SyntaxError, LookupError) as fault:
+        raise CompileError(str(fault), Location(file, 0, 0), _SAVE_AS_UTF8) from None
 
 
 def here() -> Location | None:

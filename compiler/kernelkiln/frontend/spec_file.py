@@ -8,7 +8,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -32,7 +32,7 @@ class _SourceOnlyLoader(SourceFileLoader):
     """Python's bytecode cache misses an edit that keeps a file's size within one second."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        return source.compile_file(self.path)
 
 
 class _UserModuleFinder:
@@ -79,7 +79,8 @@ def open_spec(path: Path) -> Iterator[dict[str, Kernel]]:
     importlib.invalidate_caches()
     linecache.checkcache()
     try:
-        yield _kernels(_run(path, name))
+        with chdir(Path.cwd()):  # Wherever the spec goes, the build's own paths stay right.
+            yield _kernels(_run(path, name))
     finally:
         sys.meta_path.remove(finder)
         sys.path[:] = search_path

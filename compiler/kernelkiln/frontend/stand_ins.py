@@ -132,9 +132,11 @@ def _trace_asarray(a: Any, dtype: Any) -> Traced:
     if isinstance(a, tuple | list) and _holds_traced(a):
         return stack([_trace_asarray(part, dtype) for part in a])
     element = None if dtype is None else scalar_of(dtype)
-    if isinstance(a, Traced) and a.extents and element in (None, a.element):
+    if isinstance(a, Traced) and (a.extents or a.is_created) and element in (None, a.element):
         return a
-    return Traced(as_value(a, element))
+    array = Traced(as_value(a, element))
+    array.is_created = True
+    return array
 
 
 def _holds_traced(a: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
 from kernelkiln.frontend import (
@@ -51,7 +52,7 @@ def trace(variant: Variant) -> builtin.Func:
             returned = variant.function(*[_argument(name, value) for name, value in named])
             cursor.location = location
             builtin.Return.build(_results(returned))
-    except Exception as fault:
+    except (Exception, SystemExit) as fault:
         raise _explain(fault, state, variant) from None
     finally:
         current_trace.reset(token)
@@ -69,6 +70,7 @@ def _argument(name: str, value: Value) -> Traced:
 
 def _results(returned: Any) -> list[Value]:
     results = list(returned) if isinstance(returned, tuple | list) else [returned]
+    limits.PARAMETERS.check(len(results))
     for result in results or [None]:
         if not isinstance(result, Traced | np.ndarray | np.generic | int | float | complex):
             raise CompileError(
@@ -77,7 +79,7 @@ def _results(returned: Any) -> list[Value]:
     return [as_value(result) for result in results]
 
 
-def _explain(fault: Exception, state: Trace, variant: Variant) -> CompileError:
+def _explain(fault: BaseException, state: Trace, variant: Variant) -> CompileError:
     error = source.as_compile_error(fault)
     if state.escapes and state.escapes[-1].location == error.location:
         error = state.escapes[-1]

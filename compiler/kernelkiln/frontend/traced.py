@@ -17,6 +17,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.shape import extent_value
@@ -47,6 +48,7 @@ class Trace:
     """NumPy swallows some of these and raises its own vaguer error, so they are kept."""
     scopes: list[object] = field(default_factory=lambda: [object()])
     """The kernel's own, then one for each branch or loop body that is being traced."""
+    calls: int = 0
 
 
 current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -56,6 +58,7 @@ current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
 def nested_scope() -> Iterator[None]:
     """Arrays from outside cannot be changed in it, and those made in it cannot be used after it."""
     scopes = _scopes()
+    limits.NESTING.check(len(scopes))
     scopes.append(object())
     try:
         yield
@@ -70,8 +73,10 @@ def _scopes() -> list[object]:
 
 def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
     """Trace one call of a NumPy function, at the position of the user's code."""
-    if current_trace.get() is None:
+    if (trace := current_trace.get()) is None:
         raise source.error("a traced array is used after its kernel has been traced")
+    trace.calls += 1
+    limits.OPS.check(trace.calls)
     if function not in HANDLERS:
         name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.", 1)
         raise unsupported(name)
@@ -106,10 +111,11 @@ def _escape(what: str, note: str) -> NoReturn:
 class Traced:
     __hash__: Any = None
     is_created = False
-    """It comes from a function such as `kk.zeros`, so it is an array even at rank 0."""
+    """It comes from `kk.zeros`, `kk.asarray` or the like, so it is an array even at rank 0."""
     _changes = 0
 
     def __init__(self, value: Value, *, weak: bool = False, argument: str | None = None) -> None:
+        limits.RANK.check(len(value.shaped.shape))
         self._value = value
         self._trace, self._scope = current_trace.get(), _scopes()[-1]
         self.weak = weak
@@ -248,6 +254,7 @@ class Traced:
         return length
 
     def __iter__(self) -> Iterator[Any]:
+        limits.OPS.check(len(self))
         return iter([self[position] for position in range(len(self))])
 
     def __bool__(self) -> NoReturn:
@@ -352,6 +359,7 @@ class Size(Traced):
             if ufunc is np.divmod:
                 return tuple(size(extents.call(name, a, b)) for name in ("floordiv", "mod"))
             if ufunc is np.power and b.static is not None:
+                limits.EXTENT_SIZE.check(abs(b.static))
                 return (
                     size(extents.product([a] * b.static))
                     if b.static >= 0

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.ir import extent, types
 from kernelkiln.ir.core import SymbolRef
@@ -112,6 +113,7 @@ class AttributeParser(LiteralScanner):
         else:
             shape = tuple(Extent.of(int(size)) for size in sizes if size.isdigit())
         self.expect(">")
+        limits.RANK.check(len(shape), start)
         stated = ["?" if size.static is None else str(size) for size in shape]
         if sizes != (["*"] if shape and shape[0].lead else stated):
             note = "name every run-time extent, as in tensor<?x4xf32, #kk.shape<n, 4>>"

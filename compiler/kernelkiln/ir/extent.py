@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 
+from kernelkiln import limits
+
 
 @dataclass(frozen=True, slots=True)
 class Symbol:
@@ -70,6 +72,10 @@ FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "min": min,
     "max": max,
 }
+
+_HUGE = 1 << limits.EXTENT_BITS.most
+_FEW_TERMS = 8
+"""Shorter sums are not worth measuring."""
 
 Atom = Symbol | Lead | Axis | Call
 Monomial = tuple[Atom, ...]
@@ -134,6 +140,14 @@ class Extent:
                     yield from atom.left.atoms()
                     yield from atom.right.atoms()
 
+    @property
+    def size(self) -> int:
+        """How many names and numbers it is written with."""
+        return sum(
+            1 + sum(1 + a.left.size + a.right.size if isinstance(a, Call) else 1 for a in monomial)
+            for monomial, _ in self.terms
+        )
+
     def axes(self) -> set[int]:
         return {atom.number for atom in self.atoms() if isinstance(atom, Axis)}
 
@@ -177,10 +191,13 @@ class Extent:
         return self + -other
 
     def __mul__(self, other: Extent | int) -> Extent:
+        other = Extent.of(other)
+        if other.static is None and self.static is None:
+            limits.EXTENT_SIZE.check(self.size * len(other.terms) + other.size * len(self.terms))
         return _collect(
             (tuple(sorted(left + right, key=str)), a * b)
             for left, a in self.terms
-            for right, b in Extent.of(other).terms
+            for right, b in other.terms
         )
 
     def __str__(self) -> str:
@@ -218,6 +235,8 @@ def call(function: str, left: Extent, right: Extent) -> Extent:
     a, b = left.static, right.static
     if a is not None and b is not None:
         return Extent.of(FUNCTIONS[function](a, b))
+    limits.EXTENT_SIZE.check(left.size + right.size)
+    limits.NESTING.check(1 + max(_depth(left), _depth(right)))
     if function in ("min", "max"):
         for small, large in ((left, right), (right, left)):
             if (large - small).never_negative:
@@ -239,6 +258,11 @@ def _without_inner_clamp(value: Extent) -> Extent:
     return value
 
 
+def _depth(value: Extent) -> int:
+    calls = (atom for monomial, _ in value.terms for atom in monomial if isinstance(atom, Call))
+    return max((1 + max(_depth(atom.left), _depth(atom.right)) for atom in calls), default=0)
+
+
 def _never_negative(atom: Atom) -> bool:
     if not isinstance(atom, Call):
         return True
@@ -249,8 +273,12 @@ def _never_negative(atom: Atom) -> bool:
 def _collect(terms: Iterable[tuple[Monomial, int]]) -> Extent:
     totals: dict[Monomial, int] = {}
     for monomial, factor in terms:
+        if not -_HUGE < factor < _HUGE:
+            limits.EXTENT_BITS.check(factor.bit_length())
         totals[monomial] = totals.get(monomial, 0) + factor
     kept = [term for term in totals.items() if term[1]]
+    if len(kept) > _FEW_TERMS:
+        limits.EXTENT_SIZE.check(Extent(tuple(kept)).size)
     if len(kept) > 1:
         kept.sort(key=lambda term: (-len(term[0]), [str(atom) for atom in term[0]]))
     return Extent(tuple(kept))

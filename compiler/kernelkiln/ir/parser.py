@@ -15,15 +15,18 @@ from kernelkiln.ir.types import Type
 _VALUE_NAME = re.compile(r"%[\w$.-]+")
 _VALUE_USE = re.compile(r"%[\w$.-]+(?:#[0-9]+)?")
 _BLOCK_NAME = re.compile(r"\^[\w$.-]+")
-_MAX_RESULTS = 1 << 16
 
 
 def parse_ir(text: str, file: str = "<text>") -> list[Op]:
     """The top-level ops of `text`. An op without `loc` gets its position in the text."""
     parser = Parser(text, file)
     ops = []
-    while not parser.at_end:
-        ops.append(parser.op())
+    try:
+        while not parser.at_end:
+            ops.append(parser.op())
+    except CompileError as fault:
+        fault.location = fault.location or parser.location()
+        raise
     return ops
 
 
@@ -34,10 +37,11 @@ class Parser(AttributeParser):
 
     def op(self) -> Op:
         start = self.location()
-        names = []
+        groups = []
         if self.peek("%"):
-            names = [name for group in self.one_or_more(self._result_names) for name in group]
+            groups = self.one_or_more(self._result_group)
             self.expect("=")
+        count = sum(size for _, size in groups)
         named_at = self.location()
         is_generic = self.peek('"')
         name = self.word_or_string()
@@ -45,9 +49,10 @@ class Parser(AttributeParser):
         if name not in OP_CLASSES:
             raise CompileError(f"unknown op '{name}'", named_at)
         cls = OP_CLASSES[name]
-        op = self._generic_form(cls, name) if is_generic else cls.parse(self, name, len(names))
-        if len(names) != len(op.results):
-            raise CompileError(f"'{name}' has {len(op.results)} results, not {len(names)}", start)
+        op = self._generic_form(cls, name) if is_generic else cls.parse(self, name, count)
+        if count != len(op.results):
+            raise CompileError(f"'{name}' has {len(op.results)} results, not {count}", start)
+        names = (f"{stem}#{n}" if n else stem for stem, size in groups for n in range(size))
         for result_name, result in zip(names, op.results, strict=True):
             self._define(result_name, result, start)
         op.location = self._stated_location() or start
@@ -128,12 +133,9 @@ class Parser(AttributeParser):
         self.expect(":")
         return name, self.type()
 
-    def _result_names(self) -> list[str]:
-        name = self.value_name()
-        count = self.integer() if self.accept(":") else 1
-        if count > _MAX_RESULTS:
-            raise CompileError(f"an op has at most {_MAX_RESULTS} results", self.location())
-        return [name, *(f"{name}#{position}" for position in range(1, count))]
+    def _result_group(self) -> tuple[str, int]:
+        """`%r:2` stands for two results."""
+        return self.value_name(), self.integer() if self.accept(":") else 1
 
     def _define(self, name: str, value: Value, location: Location) -> None:
         if name in self._scopes[-1]:

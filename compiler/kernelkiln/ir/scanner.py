@@ -14,7 +14,8 @@ from kernelkiln.diagnostics import CompileError, Location
 T = TypeVar("T")
 
 _BLANK = re.compile(r"(?:\s+|//[^\n]*)*+")
-_WORD = re.compile(r"[^\W\d][\w$.]*")
+# Python's names may hold combining marks, which are no part of \w.
+_WORD = re.compile(r"(?![0-9$.])(?:[\w$.]|[^\0-\x7f\s])++")
 _WORD_CHARACTER = re.compile(r"[\w$.]")
 _INTEGER = re.compile(r"[0-9]{1,20}")
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\[0-9A-Fa-f]{2}|\\["\\nt])*+"')

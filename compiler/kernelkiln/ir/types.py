@@ -52,6 +52,7 @@ C128 = Scalar("c128", "complex<f64>", "c", np.dtype(np.complex128))
 # Built libraries identify a type by its position here, so new ones go at the end.
 SCALARS = (BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128)
 SCALAR_OF_DTYPE = {scalar.dtype: scalar for scalar in SCALARS}
+SCALAR_OF_NAME = {name: scalar for scalar in SCALARS for name in (scalar.dtype.name, scalar.name)}
 
 
 def integer(bits: int, *, signed: bool = True) -> Scalar:
