@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernelkiln.ir.core import Op
+from kernelkiln.ir.core import Attribute, Op
 from kernelkiln.ir.types import BOOL, I64, with_element
 
 
@@ -15,6 +15,8 @@ class Gather(Op, name="mem.gather"):
 
     pure = True
     arity = (3, 1, 0)
+    scattered = Attribute(False)
+    """It is not worth asking whether the lanes of a vector are adjacent."""
 
     def verify(self) -> None:
         wanted = [with_element(self.result.type, element) for element in (BOOL, I64, I64)]

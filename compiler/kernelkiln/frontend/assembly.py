@@ -114,7 +114,9 @@ def pad(
         extent = array.extents[n]
         require(extent - 1, f"np.pad cannot extend an empty axis, but {extent} is 0")
         position = movement.iota(shape, n) - movement.filled(shape, before)
-        offsets[n] = _BORDERS[mode](position, movement.filled(shape, extent))
+        outside = _BORDERS[mode](position, movement.filled(shape, extent))
+        # It changes no value, but lets the schedules skip the border's arithmetic.
+        offsets[n] = select(movement.is_within(position, extent), position, outside)
     return _gathered(array, shape, offsets)
 
 

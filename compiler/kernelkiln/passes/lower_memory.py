@@ -4,8 +4,8 @@
 becomes, on a GPU,
     %x = scf.if %valid -> f32 { <ptr.load of %base + %offset> } else { <0> }
 
-On the CPU, a vector whose lanes turn out to be valid and adjacent is one load. That is so for most
-of a padded or rolled array.
+On the CPU, a vector whose lanes turn out to be valid and adjacent is one load. Other vectors of
+addresses are read and written lane by lane.
 """
 
 from __future__ import annotations
@@ -13,12 +13,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from kernelkiln.dialects import builtin, gpu, mem, ptr, scf, vector
-from kernelkiln.dialects.num import Num, as_num, nums, select, splat
+from kernelkiln.dialects.num import Num, Splat, apply, as_num, nums, select, splat
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.rewriter import Patterns, convert_partially
-from kernelkiln.ir.types import I64, PTR, Pointer, Scalar, Type, Vector, element_of
+from kernelkiln.ir.types import I64, PTR, Pointer, Scalar, Vector
 
-_Gather = Callable[[Type, Num, Num], Num]
+_Gather = Callable[[mem.Gather, Num, Num], Num]
 
 
 def lower_memory(module: builtin.Module) -> None:
@@ -31,49 +31,79 @@ def lower_memory(module: builtin.Module) -> None:
 
 def _patterns(memory: Pointer, gather: _Gather) -> Patterns:
     def read(op: mem.Read) -> list[Value]:
-        return [_load(op.result.element, Num(op.operands[0]), memory).value]
+        loaded = [_load(op.result.element, at, memory) for at in _lanes(Num(op.operands[0]))]
+        return [_joined(loaded).value]
 
     def write(op: mem.Write) -> list[Value]:
-        value, address = nums(op.operands)
-        ptr.store(value, ptr.cast(address, memory), align=_alignment(value.element, memory))
+        for value, address in zip(*map(_lanes, nums(op.operands)), strict=True):
+            ptr.store(value, ptr.cast(address, memory), align=_alignment(value.element, memory))
         return []
 
     def load(op: mem.Gather) -> list[Value]:
         valid, base, offset = nums(op.operands)
-        return [gather(op.result.type, valid, base + offset).value]
+        return [gather(op, valid, base + offset).value]
 
     return {mem.Read: read, mem.Write: write, mem.Gather: load}
+
+
+def _lanes(whole: Num, depth: int = 4) -> list[Num]:
+    """Its scalars. The last steps to an address cost little on those, and 64-bit lanes are dear."""
+    if not isinstance(whole.type, Vector):
+        return [whole]
+    if op := whole.value.op:
+        operands = nums(op.operands)
+        if isinstance(op, Splat):
+            return operands * whole.type.lanes
+        if isinstance(op, vector.FromElements):
+            return operands
+        if op.name in ("arith.add", "arith.mul") and whole.element is I64 and depth:
+            has_scalar = any(isinstance(operand.op, Splat) for operand in op.operands)
+            if has_scalar:
+                pairs = zip(*(_lanes(operand, depth - 1) for operand in operands), strict=True)
+                return [apply(op.name, *pair) for pair in pairs]
+    return [vector.extract(whole, lane) for lane in range(whole.type.lanes)]
+
+
+def _joined(lanes: list[Num]) -> Num:
+    return vector.from_elements(lanes) if len(lanes) > 1 else lanes[0]
 
 
 def _alignment(element: Scalar, memory: Pointer) -> int:
     return 1 if memory == PTR else element.size
 
 
-def _load(type_: Type, address: Num, memory: Pointer) -> Num:
-    return ptr.load(type_, ptr.cast(address, memory), align=_alignment(element_of(type_), memory))
+def _load(element: Scalar, address: Num, memory: Pointer) -> Num:
+    return ptr.load(element, ptr.cast(address, memory), align=_alignment(element, memory))
 
 
-def _gather_on_gpu(type_: Type, valid: Num, address: Num) -> Num:
-    if isinstance(type_, Vector):
-        lanes = ((vector.extract(v, lane) for v in (valid, address)) for lane in range(type_.lanes))
-        return vector.from_elements([_gather_on_gpu(type_.element, *lane) for lane in lanes])
-    return scf.choose(
-        valid, lambda: [_load(type_, address, gpu.GLOBAL)], lambda: [as_num(0, type_)]
-    )[0]
+def _gather_on_gpu(op: mem.Gather, valid: Num, address: Num) -> Num:
+    element = op.result.element
+
+    def load(is_valid: Num, at: Num) -> Num:
+        return scf.choose(
+            is_valid, lambda: [_load(element, at, gpu.GLOBAL)], lambda: [as_num(0, element)]
+        )[0]
+
+    return _joined(list(map(load, _lanes(valid), _lanes(address))))
 
 
-def _gather_on_cpu(type_: Type, valid: Num, address: Num) -> Num:
+def _gather_on_cpu(op: mem.Gather, valid: Num, address: Num) -> Num:
+    type_, element = op.result.type, op.result.element
     # Lanes that are not valid read a zero of ours, which spares a branch for each.
     zero = ptr.as_integer(ptr.address_of((0, 0)))
     if not isinstance(type_, Vector):
-        return _load(type_, select(valid, address, zero), PTR)
-    first, lanes, element = vector.extract(address, 0), type_.lanes, type_.element
+        return _load(element, select(valid, address, zero), PTR)
+    lanes = type_.lanes
 
-    def lane_by_lane() -> list[Num]:
-        safe = select(valid, address, splat(zero, lanes))
-        loaded = [_load(element, vector.extract(safe, lane), PTR) for lane in range(lanes)]
-        return [vector.from_elements(loaded)]
+    def load(addresses: Num) -> list[Num]:
+        return [_joined([_load(element, at, PTR) for at in _lanes(addresses)])]
 
+    def guarded() -> list[Num]:
+        return load(select(valid, address, splat(zero, lanes)))
+
+    if op.scattered:
+        return scf.choose(vector.any_lane(~valid), guarded, lambda: load(address), rare=True)[0]
+    first = vector.extract(address, 0)
     adjacent = splat(first, lanes) + vector.step(lanes, I64) * element.size
     is_scattered = vector.any_lane(~valid | address.ne(adjacent))
-    return scf.choose(is_scattered, lane_by_lane, lambda: [_load(type_, first, PTR)])[0]
+    return scf.choose(is_scattered, guarded, lambda: [ptr.load(type_, ptr.cast(first, PTR))])[0]

@@ -9,9 +9,10 @@ from functools import partial
 
 from kernelkiln import abi
 from kernelkiln.abi import Access
-from kernelkiln.dialects import arith, ptr, scf, seq, vector
+from kernelkiln.dialects import arith, mem, ptr, scf, seq, vector
 from kernelkiln.dialects.num import Num, i64, smaller, splat
 from kernelkiln.ir.types import BOOL, I64, PTR, Scalar, Type, integer
+from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu_search import searched_positions
 from kernelkiln.schedules.lanes import Lane, Lanes, Spread
 from kernelkiln.schedules.plan import Array, Plan
@@ -40,8 +41,9 @@ def choose_vectors(plan: Plan, level: CpuLevel, unroll: int | None) -> Vectors:
     for sweep in plan.sweeps:
         work.update(value.element.size for value in sweep.results[:1])
         work.update(array.element.size for array in sweep.writes)
-        for op in sweep.steps:
-            elements = [value.element for value in op.operands + op.results]
+        for op in indices.steps_on_data(sweep):
+            operands = [] if isinstance(op, mem.Gather) else op.operands
+            elements = [value.element for value in operands + op.results]
             if sizes := [element.size for element in elements if element is not BOOL]:
                 work[max(sizes)] += arith.cost_of(op)
     # A c128 is computed as two f64.
@@ -177,7 +179,6 @@ class Tile:
             return columns.load(row, array.element) if columns else ptr.load(array.element, row)
         if columns is None:
             return ptr.as_integer(row)
-        step, width = self.step(array), columns.lanes.width
-        first = splat(ptr.as_integer(row) + columns.start * step, width)
-        lanes = [vector.step(width, I64) + copy * width for copy in range(columns.lanes.copies)]
-        return [first + lane * splat(step, width) for lane in lanes]
+        step, lanes = self.step(array), columns.lanes
+        first = ptr.as_integer(row) + columns.start * step
+        return indices.positions(first, step, lanes.width, lanes.copies, columns.count)

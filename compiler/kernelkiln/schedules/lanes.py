@@ -7,10 +7,12 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from kernelkiln.dialects import arith, mem, scf, vector
+from kernelkiln.dialects import arith, mem, ptr, scf, vector
 from kernelkiln.dialects.num import Num, apply, as_num, nums, select, splat, values
 from kernelkiln.ir.core import Op, Region, Value, insert
-from kernelkiln.ir.types import BOOL, Scalar, Type, Vector
+from kernelkiln.ir.types import BOOL, I32, PTR, Scalar, Type, Vector
+from kernelkiln.schedules import indices
+from kernelkiln.schedules.indices import Indices, Ramp, Verdict
 from kernelkiln.schedules.plan import Sweep
 
 Spread = list[Num]
@@ -98,12 +100,65 @@ class Lanes:
                     for xy in zip(self[op.operands[0]], reciprocal, strict=True)
                 ]
             ]
-        if isinstance(op, mem.Gather) and self.in_use is not None:
-            operands[0] = [valid & self.in_use for valid in self.spread(operands[0])]
-        types = [self.type_of(result.element) for result in op.results]
+        if isinstance(op, mem.Gather):
+            return [self._gather(op, operands)]
+        match op.name, operands[0]:
+            case "arith.select", Indices(summary=Verdict() as mask) if _is_of_data(op, operands):
+                return [self._select(op, operands, mask)]
+            case "arith.convert", Indices(summary=Ramp() as ramp) as source:
+                return [self._convert(op, source, ramp)]
+        return [indices.follow(op, operands, self._in_each(op, operands))]
+
+    def _in_each(self, op: Op, operands: Sequence[Lane], **attrs: object) -> Spread:
+        type_ = self.type_of(op.result.element)
         copies = zip(*map(self.spread, operands), strict=True)
-        results = zip(*(_rebuilt(op, list(copy), types) for copy in copies), strict=True)
-        return [nums(result) for result in results]
+        return [Num(*_rebuilt(op, list(copy), [type_], **attrs)) for copy in copies]
+
+    def _gather(self, op: Op, operands: list[Lane]) -> Spread:
+        def lane_by_lane() -> Spread:
+            valid, base, offset = indices.rebuilt(operands)
+            if self.in_use is not None:
+                valid = [part & self.in_use for part in self.spread(valid)]
+            is_lookup = isinstance(base, Num) and not isinstance(operands[2], Indices | Num)
+            return self._in_each(op, [valid, base, offset], scattered=is_lookup)
+
+        match list(map(indices.summary_of, operands)):
+            case Verdict() as valid, Ramp() as base, Ramp() as offset:
+                address, element = indices.add(base, offset), op.result.element
+            case _:
+                return lane_by_lane()
+        used = next(operand.used for operand in operands if isinstance(operand, Indices))
+
+        def whole_vectors() -> Spread:
+            first, size = ptr.cast(address.first, PTR), self.width * element.size
+            starts = (first + copy * size for copy in range(self.copies))
+            return [ptr.load(self.type_of(element), start, used) for start in starts]
+
+        is_adjacent = valid.everywhere & address.holds & address.step.eq(element.size)
+        return scf.choose(~is_adjacent, lane_by_lane, whole_vectors, rare=True)
+
+    def _select(self, op: Op, operands: list[Lane], mask: Verdict) -> Spread:
+        """A branch costs less than a mask from 64-bit lanes."""
+
+        def otherwise() -> Spread:
+            return scf.choose(
+                mask.nowhere,
+                lambda: self.spread(operands[2]),
+                lambda: self._in_each(op, indices.rebuilt(operands)),
+            )
+
+        return scf.choose(mask.everywhere, lambda: self.spread(operands[1]), otherwise)
+
+    def _convert(self, op: Op, source: Indices, ramp: Ramp) -> Spread:
+        """Most targets are slow to convert 64-bit lanes, and 32 bits mostly suffice."""
+        least, greatest, holds = ramp.bounds(source.last_lane)
+        fits = holds & least.to(I32).to(least.element).eq(least) & (greatest < 1 << 31)
+        return scf.choose(
+            ~fits,
+            lambda: self._in_each(op, indices.rebuilt([source])),
+            lambda: [v.to(op.result.element) for v in ramp.vectors(I32, self.width, self.copies)],
+            rare=True,
+        )
 
     @staticmethod
     def _uniform(operands: list[Lane]) -> list[Num]:
@@ -160,5 +215,12 @@ def flatten(spreads: Iterable[Spread]) -> list[Num]:
     return [part for spread in spreads for part in spread]
 
 
-def _rebuilt(op: Op, operands: list[Num], types: list[Type]) -> list[Value]:
-    return insert(type(op)(op.name, values(operands), types, op.attrs, (), op.location)).results
+def _is_of_data(op: Op, operands: list[Lane]) -> bool:
+    """Whether a select chooses between numbers that are not indices."""
+    is_loaded = any(not isinstance(operand, Indices | Num) for operand in operands)
+    return op.result.element is not BOOL and (is_loaded or op.result.element.kind == "f")
+
+
+def _rebuilt(op: Op, operands: list[Num], types: list[Type], **attrs: object) -> list[Value]:
+    attrs = op.attrs | {name: value for name, value in attrs.items() if value}
+    return insert(type(op)(op.name, values(operands), types, attrs, (), op.location)).results
