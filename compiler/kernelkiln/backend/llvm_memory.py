@@ -19,7 +19,10 @@ class Memory:
     def load(self, op: ptr.Load, address: Typed, count: Typed | None = None) -> Typed:
         wanted = op.result.type
         stored = _in_memory(wanted)
-        if count and isinstance(stored, Vector):
+        if count and isinstance(count.type, Vector):
+            callee, zeros = f"llvm.masked.load.{overload(stored)}.p0", "zeroinitializer"
+            value = self._out.call(callee, stored, address, count, Typed(stored, zeros))
+        elif count and isinstance(stored, Vector):
             value = self._load_first(stored, address, count)
         else:
             value = self._out.compute(

@@ -12,7 +12,10 @@ from kernelkiln.ir.types import I64, PTR, Pointer, Type
 
 
 class Load(Op, name="ptr.load"):
-    """With a second operand, only that many lanes are read, and the others hold anything."""
+    """With a second operand, only that many lanes are read, and the others hold anything.
+
+    It may also be a mask, unless the elements are complex. The lanes that it leaves out hold 0.
+    """
 
     arity = (None, 1, 0)
     align = Attribute(1)

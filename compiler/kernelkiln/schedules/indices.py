@@ -76,7 +76,9 @@ class Indices(list[Num]):
 
     @property
     def last_lane(self) -> Num:
-        return i64(vector.lane_count(self[0]) * len(self) - 1) if self.used is None else self.used - 1
+        return (
+            i64(vector.lane_count(self[0]) * len(self) - 1) if self.used is None else self.used - 1
+        )
 
 
 def positions(first: Num, step: Num, width: int, copies: int, used: Num | None = None) -> Indices:

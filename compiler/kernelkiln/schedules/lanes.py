@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from kernelkiln.dialects import arith, mem, ptr, scf, vector
 from kernelkiln.dialects.num import Num, apply, as_num, nums, select, splat, values
@@ -115,27 +115,43 @@ class Lanes:
         return [Num(*_rebuilt(op, list(copy), [type_], **attrs)) for copy in copies]
 
     def _gather(self, op: Op, operands: list[Lane]) -> Spread:
+        element = op.result.element
+
+        def in_use(valid: Lane) -> Lane:
+            return valid if self.in_use is None else [v & self.in_use for v in self.spread(valid)]
+
         def lane_by_lane() -> Spread:
             valid, base, offset = indices.rebuilt(operands)
-            if self.in_use is not None:
-                valid = [part & self.in_use for part in self.spread(valid)]
             is_lookup = isinstance(base, Num) and not isinstance(operands[2], Indices | Num)
-            return self._in_each(op, [valid, base, offset], scattered=is_lookup)
+            return self._in_each(op, [in_use(valid), base, offset], scattered=is_lookup)
 
         match list(map(indices.summary_of, operands)):
             case Verdict() as valid, Ramp() as base, Ramp() as offset:
-                address, element = indices.add(base, offset), op.result.element
+                address = indices.add(base, offset)
             case _:
                 return lane_by_lane()
+        is_adjacent = address.holds & address.step.eq(element.size)
         used = next(operand.used for operand in operands if isinstance(operand, Indices))
 
-        def whole_vectors() -> Spread:
-            first, size = ptr.cast(address.first, PTR), self.width * element.size
-            starts = (first + copy * size for copy in range(self.copies))
-            return [ptr.load(self.type_of(element), start, used) for start in starts]
+        def at_border() -> Spread:
+            def masked() -> Spread:
+                masks = self.spread(in_use(*indices.rebuilt(operands[:1])))
+                return self.load(element, address.first, masks)
 
-        is_adjacent = valid.everywhere & address.holds & address.step.eq(element.size)
-        return scf.choose(~is_adjacent, lane_by_lane, whole_vectors, rare=True)
+            if isinstance(operands[0], Num) or element.kind == "c":
+                return lane_by_lane()
+            return scf.choose(is_adjacent, masked, lane_by_lane)
+
+        inside = partial(self.load, element, address.first, [used] * self.copies)
+        return scf.choose(~(is_adjacent & valid.everywhere), at_border, inside, rare=True)
+
+    def load(self, element: Scalar, address: Num, limits: Sequence[Num | None]) -> Spread:
+        """Adjacent elements. Each copy has a limit, as `ptr.load` takes it."""
+        first, size = ptr.cast(address, PTR), self.width * element.size
+        return [
+            ptr.load(self.type_of(element), first + copy * size, limit)
+            for copy, limit in enumerate(limits)
+        ]
 
     def _select(self, op: Op, operands: list[Lane], mask: Verdict) -> Spread:
         """A branch costs less than a mask from 64-bit lanes."""
