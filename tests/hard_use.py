@@ -15,7 +15,8 @@ import pytest
 
 import support
 from kernelkiln.backend.link import C_FLAGS, RUNTIME
-from kernelkiln.build import publish
+from kernelkiln.build.library import read_library
+from kernelkiln.build.steps import compiled
 
 SPEC = Path(__file__).with_name("hard_use_kernels.py")
 SOURCES = Path(__file__).with_name("c")
@@ -41,26 +42,28 @@ def folder():
 
 def sanitized(built):
     """A copy of the folder, with the same generated code on a runtime that gcc has compiled."""
-    copy = Path(shutil.copytree(built, support.BUILDS / "sanitized", dirs_exist_ok=True))
-    with tempfile.TemporaryDirectory() as scratch:
-        objects = []
-        for number, code in enumerate(generated_objects(built)):
-            objects.append(Path(scratch, f"{number}.o"))
-            objects[-1].write_bytes(code)
-        sources = sorted(RUNTIME.glob("*.c"))
-        if SCRATCH_IS_FENCED:
-            sources[sources.index(RUNTIME / "scratch.c")] = SOURCES / "fenced_scratch.c"
-        flags = *C_FLAGS, "-O1", "-shared", f"-I{RUNTIME}", "-Wl,-z,noexecstack"
-        gcc(*flags, *sources, *objects, "-o", copy / "libhard.so")
+    from kernelkiln.build import jobs  # It loads LLVM, which other tests leave to the workers.
+
+    library = read_library("hard", [SPEC], tuple(support.LEVELS), {})
+    variants = [compiled(unit, built).object_code for unit in library.units]
+    with mock.patch.object(jobs, "link", link_with_gcc):
+        files = jobs.link_library(library.manifest, variants, static=False)
+    copy = shutil.copytree(built, support.BUILDS / "sanitized", dirs_exist_ok=True)
+    (copy / "libhard.so").write_bytes(files["libhard.so"])
     return copy
 
 
-def generated_objects(built):
-    """What the linker is given when the library is made again."""
-    (built / "libhard.so").unlink()
-    with mock.patch.object(publish, "link", wraps=publish.link) as link:
-        support.build.__wrapped__(SPEC, name="hard")
-    return link.call_args.args[-1]
+def link_with_gcc(file_name, architecture, objects):
+    sources = sorted(RUNTIME.glob("*.c"))
+    if SCRATCH_IS_FENCED:
+        sources[sources.index(RUNTIME / "scratch.c")] = SOURCES / "fenced_scratch.c"
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, code in enumerate(objects):
+            sources.append(Path(scratch, f"{number}.o"))
+            sources[-1].write_bytes(code)
+        output = Path(scratch, file_name)
+        gcc(*C_FLAGS, "-O1", "-shared", f"-I{RUNTIME}", *sources, "-o", output)
+        return output.read_bytes()
 
 
 @cache
@@ -78,5 +81,5 @@ def run(*command, threads=3, **environment):
     """Its output. It must succeed, and print no complaint."""
     environment = os.environ | {"KERNELKILN_NUM_THREADS": str(threads or "")} | environment
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), f"status {done.returncode}: {done.stderr}"
     return done.stdout

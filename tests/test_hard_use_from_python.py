@@ -182,3 +182,21 @@ def test_a_gather_and_a_product_reach_beyond_32_bits(cpu, rng):
     support.assert_same(cpu.gather(a[:, 1], np.int32([2, 0, -1])), a[[2, 0, -1], 1])
     out = far_apart((3, 3), "f4")
     support.assert_same(cpu.dense(a, a.T, a[:, 0], out=out), a.copy() @ a.T.copy() + a[:, 0])
+
+
+@pytest.mark.skipif("KERNELKILN_LARGE" not in os.environ, reason="it needs 7 GB of memory")
+def test_real_arrays_of_more_than_2_to_the_31_elements(cpu):
+    row = (np.arange(32771) % 251).astype(np.uint8)
+    x, out = np.tile(row, (65537, 1)), np.empty((65537, len(row)), np.uint8)
+    x[-1, -1] = 255
+    last = x[-1].copy()
+    cpu.blend(x, x, out=out)
+    assert (out[:-1] == row * row + row).all() and (out[-1] == last * last + last).all()
+    cpu.transposed(x, out=(out := out.reshape(len(row), -1)))
+    assert (out[:, :-1] == row[:, None] + 1).all() and (out[:, -1] == last + 1).all()
+    support.assert_same(cpu.column_max(x), last)
+    assert cpu.total(x.view(np.int8)) == 65536 * row.view(np.int8).sum() + last.view(np.int8).sum()
+    del x, out
+    peaks = np.zeros((1 << 31) + 77, np.int16)
+    peaks[-3] = 1
+    assert cpu.argmax(peaks) == len(peaks) - 3

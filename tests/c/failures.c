@@ -11,6 +11,7 @@
 #endif
 #define STAND_IN __attribute__((no_sanitize("address", "undefined")))
 
+void *REAL(malloc)(size_t bytes);
 void *REAL(memalign)(size_t alignment, size_t bytes);
 void *REAL(calloc)(size_t count, size_t bytes);
 void REAL(free)(void *pointer);
@@ -30,9 +31,7 @@ STAND_IN static void *noted(void *pointer) {
     return is_watching ? live[i] = pointer : pointer;
 }
 
-STAND_IN void *malloc(size_t bytes) {
-    return refuses_memory() ? NULL : noted(REAL(memalign)(16, bytes));
-}
+STAND_IN void *malloc(size_t bytes) { return refuses_memory() ? NULL : noted(REAL(malloc)(bytes)); }
 
 STAND_IN void *calloc(size_t count, size_t bytes) {
     return refuses_memory() ? NULL : noted(REAL(calloc)(count, bytes));
