@@ -8,6 +8,8 @@ import support
 
 def pytest_configure(config):
     os.environ["KERNELKILN_CACHE_DIR"] = str(support.BUILDS / "cache")
+    # Products run the generated kernel, except where a test asks for the stand-in BLAS.
+    os.environ.update(KERNELKILN_CUBLAS="0", KERNELKILN_HIPBLAS="0")
     config.addinivalue_line("markers", "cpu_only: leave out the simulated GPUs")
     config.addinivalue_line("markers", "gpu_only: leave out the CPU's ISA levels")
 

@@ -35,6 +35,8 @@ NAMES = {
     "end_capture": ("cuStreamEndCapture", "hipStreamEndCapture"),
     "instantiate": ("cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags"),
     "replay": ("cuGraphLaunch", "hipGraphLaunch"),
+    "create_blas": ("cublasCreate_v2", "hipblasCreate"),
+    "gemm": ("cublasGemmStridedBatchedEx", "hipblasGemmStridedBatchedEx"),
 }
 
 
@@ -43,11 +45,39 @@ class Gpu:
         self.vendor, self.ordinal, self.driver = vendor, ordinal, support.driver(vendor)
         self.name = f"{vendor}:{ordinal}"
 
+    @staticmethod
+    def named(name):
+        vendor, _, ordinal = name.partition(":")
+        return Gpu(vendor, int(ordinal or 0))
+
     def function(self, name):
         return NAMES[name][self.vendor == "hip"]
 
     def calls(self, *names):
         return sum(self.driver.calls(self.function(name)) for name in names)
+
+    def handles(self):
+        """The live streams, events, graphs, pools, modules, kernels and BLAS handles."""
+        return self.driver.api.kernelkiln_simulator_handles()
+
+    def with_blas(self, spec, setting=None):
+        """A copy of a spec's library that has loaded nothing yet, and will use the stand-in."""
+        folder = support.library_on(self.vendor, spec.__file__).library._file.parent
+        variable = {"cuda": "KERNELKILN_CUBLAS", "hip": "KERNELKILN_HIPBLAS"}[self.vendor]
+        setting = setting or str(support.simulation().driver(self.vendor))
+        return support.OnDevice(support.load_with(folder, **{variable: setting}), self.vendor)
+
+    @contextmanager
+    def far_apart(self, rows, pitch):
+        """The rows of a matrix, so many bytes from each other. Only they take real memory."""
+        data = self.make("allocate", pitch * (len(rows) - 1) + rows[0].nbytes)
+        try:
+            for number, row in enumerate(rows):
+                self.call("upload", data + number * pitch, row.ctypes.data, row.nbytes, 0)
+            layout = {"data": (data, False), "strides": (pitch, rows.itemsize), "stream": 1}
+            yield SimpleNamespace(__cuda_array_interface__=rows.__array_interface__ | layout)
+        finally:
+            self.call("free", data)
 
     @contextmanager
     def current(self):

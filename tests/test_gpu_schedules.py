@@ -9,6 +9,8 @@ from kernels.fused import rows
 
 import kernelkiln as kk
 import support
+from device_arrays import Gpu as Device
+from device_arrays import WithInterface
 from support import assert_same
 
 
@@ -68,6 +70,11 @@ def low_rank_sum(x):
 @kk.kernel("f32[..., n]", max_supported_rank=2)
 def low_rank(x):
     return x - x.min(-1, keepdims=True)
+
+
+@kk.kernel("f32[m, n]", max_supported_rank=1, unroll_factors=[1], tile_sizes=[64])
+def line_by_line(x):
+    return x - x.max()
 
 
 @kk.kernel("f32[...]", max_supported_rank=2, enable_ftz=True)
@@ -326,6 +333,55 @@ def test_the_host_loops_over_axes_beyond_max_supported_rank(gpu, numbers):
     assert len(gpu.check(low_rank_sum, x[..., :5])) > 2
     assert set(gpu.check(low_rank, x.T, out=x.copy().T)) == {"streamed"}
     assert gpu.check(low_rank_halve, x.copy()) == ["packed"]
+
+
+def test_a_reduction_over_the_hosts_axes_takes_work_in_proportion(gpu, numbers):
+    def accesses(lines):
+        before = gpu.driver.api.kernelkiln_simulator_accesses()
+        gpu.check(line_by_line, numbers(lines, 4)[:, :3])
+        return (gpu.driver.api.kernelkiln_simulator_accesses() - before) % (1 << 32)
+
+    assert accesses(400) < 11 * accesses(40)
+
+
+@pytest.mark.parametrize(
+    ("spec", "kernel"),
+    [
+        (add, "packed"),
+        (add_transposed, "transposed"),
+        (low_rank, "resident"),
+        (low_rank_sum, "streamed"),
+    ],
+)
+def test_offsets_beyond_32_bits_reach_their_elements(gpu, numbers, spec, kernel):
+    device, x = Device.named(gpu.lib.device), numbers(8, 8)
+    count = 2 if spec in (add, add_transposed) else 1
+    with device.far_apart(x, 5 << 27) as spread:
+        result = gpu.run(spec, *[spread] * count)
+        assert_same(device.read(result), spec(*[x] * count))
+    assert gpu.kernels == [kernel]
+
+
+@pytest.mark.parametrize(
+    ("spec", "shape", "kernels"),
+    [
+        (low_rank_halve, (1 << 32,), ["packed"]),
+        (low_rank_halve, ((1 << 32) + 1,), ["strided"]),
+        (low_rank, (1 << 30, 2), ["resident"]),
+        (low_rank, ((1 << 31) + 1, 2), ["streamed"] * 3),
+        (low_rank, (1, (1 << 32) + 2), ["streamed"] * 2),
+    ],
+)
+def test_counts_beyond_32_bits_get_64_bit_kernels(gpu, numbers, spec, shape, kernels):
+    """The launches are captured and never run, so the array need not be there."""
+    device = Device.named(gpu.lib.device)
+    x = WithInterface(device, numbers(4), device.stream())
+    gpu.run(spec, x, out=x)
+    x = x.view(
+        lambda a: np.lib.stride_tricks.as_strided(a, shape, (4 * shape[-1], 4)[-len(shape) :])
+    )
+    device.capture(x.stream, lambda: gpu.run(spec, x, out=x))
+    assert gpu.kernels == kernels
 
 
 def test_empty_arrays_launch_nothing(gpu, numbers):

@@ -87,6 +87,9 @@ _RUNTIME = (
             "Reports a wrong shape if `value` is negative."),
     _action("check_index", "void", "int64_t is_bad, const char *message",
             "Reports an index out of range unless `is_bad` is 0."),
+    RuntimeFunction("index_error_word", "char *", (),
+                    "Where a kernel may leave a `kk_index_error *`, for the next wait to report.",
+                    devices=DEVICES[1:]),
     _action("read_scalar", "int64_t", "const char *data",
             "An i64 from the device, once it is written; 0 after a failure.", DEVICES),
     _action("is_running", "int64_t", "int64_t condition",
@@ -113,6 +116,9 @@ _RUNTIME = (
             "Runs a CPU kernel.", ("cpu",)),
     *(_action(f"matmul_{element}", "void", "const kk_matmul *work, const kk_nest *batch",
               "Multiplies matrices at each point of a nest over their batch axes.", ("cpu",))
+      for element in ("f32", "f64")),
+    *(_action(f"gemm_{element}", "int64_t", "const kk_gemm *work",
+              "Whether the vendor's BLAS has taken the product, and queued it.", DEVICES[1:])
       for element in ("f32", "f64")),
     _query("nest_rank", "int64_t", "const kk_nest *nest, int64_t group",
            "How many axes a group has left. Axis 0 is the innermost."),

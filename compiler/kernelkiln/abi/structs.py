@@ -245,17 +245,46 @@ GPU_MODULE = Struct(
     kernel_count="int64_t",
     kernels="const char *const *",
     loaded="void **: one word, at first null, for the driver back end to use",
+    multiplies="int64_t: its program has matrix products, which a BLAS may take",
+)
+GEMM_OPERAND = Struct(
+    "kk_gemm_operand",
+    "The matrices of one array of a `kk_gemm`. Strides are in bytes.",
+    data="char *",
+    pitch="int64_t: to the next row",
+    step="int64_t: to the next column",
+    inner_stride="int64_t",
+    outer_stride="int64_t",
+)
+GEMM = Struct(
+    "kk_gemm",
+    "c[m, n] = a[m, depth] @ b[depth, n] on a GPU, at each point of two batch axes.",
+    m="int64_t",
+    n="int64_t",
+    depth="int64_t",
+    inner_count="int64_t",
+    outer_count="int64_t",
+    of_halves="int64_t: each element of a and b is exactly an f16 or a bf16",
+    operands="const kk_gemm_operand *: a, b and c",
+)
+INDEX_ERROR = Struct(
+    "kk_index_error",
+    "A check of indices that has failed on a GPU.",
+    message="const char *",
+    variant="const char *",
 )
 
 STRUCTS = (
     BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
     KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
     RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
+    GEMM_OPERAND, GEMM, INDEX_ERROR,
 )  # fmt: skip
 
 _SHARED_WITH_PROGRAMS = (
     BUFFER, NEST_OPERAND, TILE_OPERAND, TILE, KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
     MATMUL, MATMUL_BLOCK, MATMUL_KERNEL,
+    GEMM_OPERAND, GEMM, INDEX_ERROR,
 )  # fmt: skip
 RUNTIME_VERSION = zlib.crc32(
     repr([VERSION, MAX_RANK, *(list(struct.fields) for struct in _SHARED_WITH_PROGRAMS)]).encode()

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelkiln import abi
 from kernelkiln.backend import codegen, llvm_module
-from kernelkiln.dialects import builtin, gpu, ptr
+from kernelkiln.dialects import builtin, gpu, ptr, ral
 from kernelkiln.ir.core import SymbolRef, building
 from kernelkiln.targets import GPUS, Gpu
 
@@ -35,9 +35,10 @@ def emit(module: builtin.Module) -> Emitted:
             emitted.files[f"llvm/{module.sym_name}.{target.name}.ll"] = text.encode()
             build = _nvidia_images if target.device == "cuda" else _amd_images
             images[target.device] |= build(text, target, module.sym_name, emitted)
+    multiplies = any(op.target.startswith("gemm_") for op in module.region.find(ral.Dispatch))
     with building(module.region):
         for device, by_target in images.items():
-            _embed(device, by_target, names)
+            _embed(device, by_target, names, multiplies)
     emitted.object_code = host_object(module)
     return emitted
 
@@ -71,7 +72,7 @@ def _amd_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[
     return {target.name: hsaco}
 
 
-def _embed(device: str, images: dict[str, bytes], kernels: list[str]) -> None:
+def _embed(device: str, images: dict[str, bytes], kernels: list[str], multiplies: bool) -> None:
     listed = (
         abi.IMAGE.words(target=target, data=np.frombuffer(data + b"\0", np.uint8), size=len(data))
         for target, data in images.items()
@@ -86,5 +87,6 @@ def _embed(device: str, images: dict[str, bytes], kernels: list[str]) -> None:
             kernel_count=len(kernels),
             kernels=tuple(kernels),
             loaded=SymbolRef(f"{name}.loaded"),
+            multiplies=multiplies,
         ),
     )

@@ -18,6 +18,7 @@ from ._loader import DeviceError as DeviceError
 from ._loader import load as _load
 
 _library = _load(_Path(__file__).with_name("lib{name}.so"))
+synchronize = _library.synchronize
 
 __all__ = {kernels!r}
 globals().update(_library._kernels)
@@ -42,6 +43,8 @@ def python_package(manifest: Mapping[str, Any]) -> dict[str, bytes]:
 
 
 def _stubs(manifest: Mapping[str, Any]) -> Iterator[str]:
+    if all(kernel["name"] != "synchronize" for kernel in manifest["kernels"]):
+        yield "def synchronize(device: str, stream: _Any = None) -> None: ...\n"
     for kernel in manifest["kernels"]:
         signature = python_signature([p["name"] for p in kernel["variants"][0]["parameters"]])
         declared = [

@@ -11,12 +11,34 @@ from kernelkiln.ir.types import BOOL, I64
 
 Tensors = Sequence[Value]
 
+_MOST_HOST_STEPS = 5
+
 
 def on_host(tensor: Value) -> Num:
     """A bool or an integer of rank 0, as an i64 scalar. What the host has is not fetched."""
-    if isinstance(tensor.op, hlo.Splat):
-        return Num(tensor.op.operands[0]).to(I64)
+    if _host_has(tensor):
+        return Num(_as_scalar(tensor)).to(I64)
     return Num(hlo.Extract.build([Num(tensor).to(I64).value], [I64]).result)
+
+
+def _host_has(tensor: Value, steps: int = _MOST_HOST_STEPS) -> bool:
+    """Whether it is a scalar or an extent, or a short integer formula of those."""
+    op = tensor.op
+    if not (steps and isinstance(op, arith.Elementwise)):
+        return isinstance(op, hlo.Splat)
+    is_plain = op.name.startswith("arith.") or (op.name == "math.cast" and tensor.element is I64)
+    return is_plain and all(
+        operand.element.kind in "biu" and _host_has(operand, steps - 1) for operand in op.operands
+    )
+
+
+def _as_scalar(tensor: Value) -> Value:
+    op = tensor.op
+    assert op
+    if isinstance(op, hlo.Splat):
+        return op.operands[0]
+    name = "arith.convert" if op.name == "math.cast" else op.name
+    return arith.elementwise(name, *map(_as_scalar, op.operands), to=tensor.element)
 
 
 def branch(
@@ -61,4 +83,4 @@ def check_indices(is_bad: Num, message: str) -> None:
         [False],
         lambda a, b: [arith.elementwise("arith.or", *a, *b)],
     )
-    hlo.CheckIndex.build([on_host(anywhere).value], message=message)
+    hlo.CheckIndex.build([Num(anywhere).to(I64).value], message=message)

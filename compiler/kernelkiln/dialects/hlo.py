@@ -175,7 +175,10 @@ class Extract(Op, name="hlo.extract"):
 
 
 class CheckIndex(Op, name="hlo.check_index"):
-    """Fails the call with an index error unless its operand, an i64 scalar, is 0."""
+    """Fails the call with an index error unless its operand, an i64 or a tensor<i64>, is 0.
+
+    A GPU reports a tensor's verdict later, so the work after the check still runs.
+    """
 
     arity = (1, 0, 0)
     message = Attribute[str]()

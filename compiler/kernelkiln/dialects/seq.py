@@ -47,6 +47,13 @@ class Read(Op, name="seq.read"):
     arity = (1, 1, 0)
 
 
+class Data(Op, name="seq.data"):
+    """The address of a buffer's first element."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
 class CheckIndex(Op, name="seq.check_index"):
     arity = (1, 0, 0)
     message = Attribute[str]()

@@ -54,6 +54,10 @@ class CheckIndex(RuntimeOp, name="seqll.check_index"):
     target = "check_index"
 
 
+class IndexErrorWord(RuntimeOp, name="seqll.index_error_word"):
+    target = "index_error_word"
+
+
 class Read(RuntimeOp, name="seqll.read"):
     target = "read_scalar"
 
@@ -101,6 +105,17 @@ class MatmulF64(RuntimeOp, name="seqll.matmul_f64"):
 
 
 MATMULS: dict[str, type[RuntimeOp]] = {"f32": MatmulF32, "f64": MatmulF64}
+
+
+class GemmF32(RuntimeOp, name="seqll.gemm_f32"):
+    target = "gemm_f32"
+
+
+class GemmF64(RuntimeOp, name="seqll.gemm_f64"):
+    target = "gemm_f64"
+
+
+GEMMS: dict[str, type[RuntimeOp]] = {"f32": GemmF32, "f64": GemmF64}
 
 
 class NestRank(RuntimeOp, name="seqll.nest_rank"):

@@ -21,6 +21,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "context_create": (c_void_p,),
     "context_destroy": (None, c_void_p),
     "context_set_device": (c_int, c_void_p, c_char_p, c_void_p),
+    "context_synchronize": (c_int, c_void_p),
     "kernelkiln_shapes": (c_int, c_void_p, c_void_p, c_void_p),
     "kernelkiln_call": (c_int, c_void_p, c_void_p, c_void_p, c_char_p),
     "kernelkiln_allocate": (c_int, c_void_p, c_int64, c_void_p),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import native
+from .context import runtime_of, stream_handle
 from .deferred import install_hook
 from .kernel import Kernel
 from .shared_object import open_library
@@ -28,11 +29,17 @@ class Library:
         variants = [variant for kernel in kernels for variant in kernel["variants"]]
         native.connect(table, {a["type"] for v in variants for a in v["parameters"] + v["results"]})
         install_hook(table)
+        self._table = table
         addresses = iter((ctypes.c_size_t * table.variant_count).from_address(table.variants))
         self._kernels = {
             kernel["name"]: Kernel(table, kernel, addresses).as_builtin(self) for kernel in kernels
         }
         vars(self).update(self._kernels)
+
+    def synchronize(self, device: str, stream: Any = None) -> None:
+        """Wait for the work in a GPU's stream, and raise any error of that work."""
+        handle = 0 if stream is None else stream_handle(stream)
+        runtime_of(self._table).context(str(device), handle).run("context_synchronize")
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         kernels = ", ".join(vars(self).get("_kernels", ()))

@@ -11,9 +11,12 @@ becomes
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, matmul, seq
+from kernelkiln.abi import INDEX_ERROR, WORD
+from kernelkiln.dialects import builtin, gpu, matmul, ptr, scf, seq, seqll
+from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value, insert
-from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
+from kernelkiln.ir.rewriter import Patterns, convert_partially, remove_dead_ops
+from kernelkiln.ir.types import I64, PTR, MemRef
 from kernelkiln.schedules import gpu_elementwise, gpu_matmul, gpu_reduce, gpu_serial
 
 
@@ -31,7 +34,27 @@ def legalize_to_gpu(module: builtin.Module) -> None:
             insert(epilogue)
         return []
 
+    def check(op: seq.CheckIndex) -> list[Value] | None:
+        if not isinstance(op.operands[0].type, MemRef):
+            return None
+        _report_later(op, module.sym_name)
+        return []
+
+    patterns: Patterns = {seq.DispatchNest: launch, matmul.OfNest: multiply, seq.CheckIndex: check}
     for function in module.functions:
         if function.device == "gpu":
-            convert_partially(function, {seq.DispatchNest: launch, matmul.OfNest: multiply})
+            convert_partially(function, patterns)
             remove_dead_ops(function.region)
+
+
+def _report_later(op: seq.CheckIndex, variant: str) -> None:
+    """The host need not wait for the verdict, since each access guards itself. The first stands."""
+    verdict = ptr.cast(Num(seq.Data.build(op.operands, [PTR]).result), gpu.GLOBAL)
+    word = ptr.cast(seqll.IndexErrorWord.call(), gpu.GLOBAL)
+    error = ptr.as_integer(ptr.address_of(INDEX_ERROR.words(message=op.message, variant=variant)))
+    with (
+        gpu.launch("verdict", 1, 1),
+        scf.when(ptr.load(I64, verdict, align=WORD).ne(0)),
+        scf.when(ptr.load(I64, word, align=WORD).eq(0)),
+    ):
+        ptr.store(error, word, align=WORD)

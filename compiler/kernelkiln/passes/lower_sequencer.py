@@ -88,6 +88,7 @@ class _Lowering:
             seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
             seq.Addresses: lambda op: op.operands,
             seq.Stride: lambda op: [self._stride(op).value],
+            seq.Data: lambda op: [self._buffers[op.operands[0]].data.value],
             seq.Read: lambda op: [seqll.Read.call(self._buffers[op.operands[0]].data).value],
             seq.CheckIndex: self._check_index,
             scf.While: _stop_on_failure,
@@ -118,7 +119,9 @@ class _Lowering:
         return []
 
     def _check_index(self, op: seq.CheckIndex) -> list[Value]:
-        seqll.CheckIndex.run(Num(op.operands[0]), ptr.address_of(op.message))
+        buffer = self._buffers.get(op.operands[0])
+        is_bad = seqll.Read.call(buffer.data) if buffer else Num(op.operands[0])
+        seqll.CheckIndex.run(is_bad, ptr.address_of(op.message))
         return []
 
     def _stride(self, op: seq.Stride) -> Num:

@@ -10,8 +10,8 @@ becomes
     func.return %y
 
 An update takes over its base's buffer if nothing needs the old values. What a branch gives, or a
-loop carries, lives in one buffer outside it. All checks of shapes and all outputs come before the
-first dispatch, so a refused call writes nothing.
+loop carries, lives in one buffer outside it. All outputs, and all checks of shapes that do not
+depend on data, come before the first dispatch, so a refused call writes nothing.
 """
 
 from __future__ import annotations
@@ -19,11 +19,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from kernelkiln.dialects import builtin, fuse, hlo, matmul, scf, seq, shape
+from kernelkiln.dialects import builtin, fuse, hlo, matmul, scf, seq
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.types import I64, MemRef, Tensor
 from kernelkiln.passes.buffers import allocate, base_of, clone, deliver, view
+from kernelkiln.passes.early_checks import take_checks
 
 
 def sequence(module: builtin.Module) -> None:
@@ -36,8 +37,7 @@ def _sequence(function: builtin.Func) -> None:
     for argument in region.args:
         if isinstance(argument.type, Tensor):
             argument.type = _memref(argument)
-    checks = [op for op in region.ops if isinstance(op, shape.Assert)]
-    region.ops = [op for op in region.ops if not isinstance(op, shape.Assert)]
+    checks = take_checks(region)
     entry = Region()
     with building(entry, function.location):
         outputs = [
@@ -146,7 +146,9 @@ class _Sequencer:
         product, no_epilogue = allocate(op.result), Region()
         with building(no_epilogue):
             scf.Yield.build()
-        matmul.OfBuffers.build([*map(self._at, op.operands), product], (), [no_epilogue])
+        matmul.OfBuffers.build(
+            [*map(self._at, op.operands), product], (), [no_epilogue], **op.attrs
+        )
         return [product]
 
     def _branch(self, op: scf.If) -> list[Value]:

@@ -76,6 +76,9 @@ typedef struct kk_matmul kk_matmul;
 typedef struct kk_matmul_block kk_matmul_block;
 typedef struct kk_matmul_kernel kk_matmul_kernel;
 typedef struct kk_overloads kk_overloads;
+typedef struct kk_gemm_operand kk_gemm_operand;
+typedef struct kk_gemm kk_gemm;
+typedef struct kk_index_error kk_index_error;
 typedef void (*kk_jit_hook)(kk_jit_request *request);
 typedef void (*kk_program)(kk_call *call);
 typedef void (*kk_matmul_function)(const kk_matmul_block *block);
@@ -235,6 +238,7 @@ struct kk_gpu_module {
     int64_t kernel_count;
     const char *const *kernels;
     void **loaded; /* one word, at first null, for the driver back end to use */
+    int64_t multiplies; /* its program has matrix products, which a BLAS may take */
 };
 
 /* The runtime, as deferred code gets it. */
@@ -300,6 +304,32 @@ struct kk_overloads {
     const kk_variant *const *variants;
 };
 
+/* The matrices of one array of a `kk_gemm`. Strides are in bytes. */
+struct kk_gemm_operand {
+    char *data;
+    int64_t pitch; /* to the next row */
+    int64_t step; /* to the next column */
+    int64_t inner_stride;
+    int64_t outer_stride;
+};
+
+/* c[m, n] = a[m, depth] @ b[depth, n] on a GPU, at each point of two batch axes. */
+struct kk_gemm {
+    int64_t m;
+    int64_t n;
+    int64_t depth;
+    int64_t inner_count;
+    int64_t outer_count;
+    int64_t of_halves; /* each element of a and b is exactly an f16 or a bf16 */
+    const kk_gemm_operand *operands; /* a, b and c */
+};
+
+/* A check of indices that has failed on a GPU. */
+struct kk_index_error {
+    const char *message;
+    const char *variant;
+};
+
 /* An argument. A scalar is a rank-0 array in host memory. */
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
     __asm__("ral_recv_input___host___i64___ptr");
@@ -347,6 +377,12 @@ void ral_assert(kk_call *call, int64_t value, const char *message)
 /* Reports an index out of range unless `is_bad` is 0. */
 void ral_check_index(kk_call *call, int64_t is_bad, const char *message)
     __asm__("ral_check_index___host___i64_ptr___void");
+
+/* Where a kernel may leave a `kk_index_error *`, for the next wait to report. */
+char *ral_index_error_word_cuda(kk_call *call)
+    __asm__("ral_index_error_word___cuda______ptr");
+char *ral_index_error_word_hip(kk_call *call)
+    __asm__("ral_index_error_word___hip______ptr");
 
 /* An i64 from the device, once it is written; 0 after a failure. */
 int64_t ral_read_scalar_cpu(kk_call *call, const char *data)
@@ -415,6 +451,18 @@ void ral_matmul_f32_cpu(kk_call *call, const kk_matmul *work, const kk_nest *bat
 /* Multiplies matrices at each point of a nest over their batch axes. */
 void ral_matmul_f64_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch)
     __asm__("ral_matmul_f64___cpu___ptr_ptr___void");
+
+/* Whether the vendor's BLAS has taken the product, and queued it. */
+int64_t ral_gemm_f32_cuda(kk_call *call, const kk_gemm *work)
+    __asm__("ral_gemm_f32___cuda___ptr___i64");
+int64_t ral_gemm_f32_hip(kk_call *call, const kk_gemm *work)
+    __asm__("ral_gemm_f32___hip___ptr___i64");
+
+/* Whether the vendor's BLAS has taken the product, and queued it. */
+int64_t ral_gemm_f64_cuda(kk_call *call, const kk_gemm *work)
+    __asm__("ral_gemm_f64___cuda___ptr___i64");
+int64_t ral_gemm_f64_hip(kk_call *call, const kk_gemm *work)
+    __asm__("ral_gemm_f64___hip___ptr___i64");
 
 /* How many axes a group has left. Axis 0 is the innermost. */
 int64_t ral_nest_rank(kk_call *call, const kk_nest *nest, int64_t group)

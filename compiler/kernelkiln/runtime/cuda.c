@@ -24,6 +24,7 @@ typedef struct {
 static struct {
     int (*device)(int *device, int ordinal);
     int (*retain_primary)(void **context, int device);
+    int (*release_primary)(int device);
     int (*current)(void **context);
     int (*current_device)(int *device);
     int (*context_id)(void *context, uint64_t *id);
@@ -35,15 +36,22 @@ static struct {
     int (*error_text)(int code, const char **text);
 } cu;
 
-/* The context that PyTorch, CuPy and JAX use too. It is kept for the life of the process. */
+static void *_Atomic retained[REMEMBERED_DEVICES];
+
+/* The context that PyTorch, CuPy and JAX use too. It is kept until the library is unloaded. */
 static int primary_context(int ordinal, void **context) {
-    static void *_Atomic retained[REMEMBERED_DEVICES];
     bool is_remembered = ordinal < REMEMBERED_DEVICES;
     if (is_remembered && (*context = retained[ordinal])) return 0;
     int device, code = cu.device(&device, ordinal);
     if (!code) code = cu.retain_primary(context, device);
-    if (!code && is_remembered) retained[ordinal] = *context;
+    if (!code && is_remembered && atomic_exchange(&retained[ordinal], *context))
+        cu.release_primary(device); /* Another thread was first. */
     return code;
+}
+
+static void finish(void) {
+    for (int ordinal = 0, device; ordinal < REMEMBERED_DEVICES; ordinal++)
+        if (retained[ordinal] && !cu.device(&device, ordinal)) cu.release_primary(device);
 }
 
 static int choose_context(int ordinal, void *stream, void *current, void **context) {
@@ -121,6 +129,8 @@ static const kk_symbol symbols[] = {
     {"cuDeviceGet", &cu.device},
     {"cuDeviceGetAttribute", &kk_cuda.device_attribute},
     {"cuDevicePrimaryCtxRetain", &cu.retain_primary},
+    {"cuDevicePrimaryCtxRelease_v2", &cu.release_primary},
+    {"cuCtxSynchronize", &kk_cuda.synchronize},
     {"cuCtxGetCurrent", &cu.current},
     {"cuCtxGetDevice", &cu.current_device},
     {"cuCtxGetId", &cu.context_id},
@@ -132,11 +142,14 @@ static const kk_symbol symbols[] = {
     {"cuModuleUnload", &kk_cuda.module_unload},
     {"cuLaunchKernel", &kk_cuda.launch},
     {"cuMemPoolCreate", &kk_cuda.pool_create},
+    {"cuMemPoolDestroy", &kk_cuda.pool_destroy},
     {"cuMemPoolSetAttribute", &kk_cuda.pool_set},
     {"cuMemAllocFromPoolAsync", &kk_cuda.pool_allocate},
     {"cuMemFreeAsync", &kk_cuda.pool_free},
     {"cuMemAlloc_v2", &kk_cuda.allocate},
     {"cuMemFree_v2", &kk_cuda.free},
+    {"cuMemHostAlloc", &kk_cuda.allocate_pinned},
+    {"cuMemFreeHost", &kk_cuda.free_pinned},
     {"cuMemcpyHtoDAsync_v2", &kk_cuda.upload},
     {"cuMemcpyDtoHAsync_v2", &kk_cuda.download},
     {"cuMemcpyDtoDAsync_v2", &kk_cuda.copy},
@@ -163,6 +176,7 @@ kk_driver kk_cuda = {
     .pool_support_attribute = POOLS_SUPPORTED,
     .enter = enter,
     .leave = leave,
+    .finish = finish,
     .architecture = architecture,
     .suitability = suitability,
     .copy_rows = copy_rows,

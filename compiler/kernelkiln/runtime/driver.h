@@ -15,6 +15,7 @@ enum {
     KK_CAPTURE_RELAXED = 2,
     KK_STREAM_NON_BLOCKING = 1,
     KK_EVENT_WITHOUT_TIMING = 2,
+    KK_PINNED_FOR_DEVICES = 2,
     KK_POINTER_ORDINAL = 9,
     KK_POOL_RELEASE_THRESHOLD = 4,
 };
@@ -52,6 +53,7 @@ typedef struct {
      */
     int (*enter)(int ordinal, void *stream, kk_binding *binding);
     void (*leave)(const kk_binding *binding);
+    void (*finish)(void); /* null, or gives back what `enter` has kept */
     int (*architecture)(int ordinal, kk_architecture *architecture);
     /* 0 if an image for the target cannot run there. Higher is better. */
     int (*suitability)(const char *target, const char *architecture);
@@ -72,14 +74,18 @@ typedef struct {
                   unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
                   void *stream, void **arguments, void **extra);
     int (*pool_create)(void **pool, const kk_pool_properties *properties);
+    int (*pool_destroy)(void *pool);
     int (*pool_set)(void *pool, int attribute, void *value);
     int (*pool_allocate)(char **data, size_t bytes, void *pool, void *stream);
     int (*pool_free)(char *data, void *stream);
     int (*allocate)(char **data, size_t bytes);
     int (*free)(char *data);
+    int (*allocate_pinned)(void **data, size_t bytes, unsigned flags);
+    int (*free_pinned)(void *data);
     int (*upload)(char *to, const void *from, size_t bytes, void *stream);
     int (*download)(void *to, const char *from, size_t bytes, void *stream);
     int (*copy)(char *to, const char *from, size_t bytes, void *stream);
+    int (*synchronize)(void);
     int (*stream_create)(void **stream, unsigned flags);
     int (*stream_destroy)(void *stream);
     int (*stream_synchronize)(void *stream);

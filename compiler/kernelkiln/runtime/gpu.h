@@ -1,6 +1,8 @@
 /* The GPU layer, which both vendors share. */
 #pragma once
 
+#include <pthread.h>
+
 #include "call.h"
 #include "driver.h"
 
@@ -11,7 +13,10 @@ typedef struct kk_constant {
     char *data;
 } kk_constant;
 
-/* What the library keeps for one CUDA context or HIP device, until the process ends. */
+typedef struct kk_loaded kk_loaded;
+typedef struct kk_mailbox kk_mailbox;
+
+/* What the library keeps for one CUDA context or HIP device, until it is unloaded. */
 typedef struct kk_place {
     struct kk_place *next;
     const kk_driver *driver;
@@ -21,6 +26,13 @@ typedef struct kk_place {
     kk_architecture architecture;
     void *pool; /* null if the device cannot allocate in stream order */
     kk_constant *_Atomic constants;
+    kk_mailbox *_Atomic mailboxes;
+    kk_loaded *modules;
+
+    _Atomic bool has_sought_blas;
+    const struct kk_blas *blas; /* null if there is none */
+    void *blas_handle;
+    pthread_mutex_t blas_lock;
 } kk_place;
 
 typedef struct kk_temporary kk_temporary;
@@ -33,6 +45,8 @@ struct kk_gpu {
     int capture_mode; /* the thread's, during a setup */
     kk_place *place;
     kk_temporary *temporaries;
+    bool will_wait;  /* for results in host memory */
+    char *own_error; /* if so, where its index errors go, once it has a check */
 };
 
 /* gpu_device.c. Leaving undoes entering, and is needed only if that succeeded. */
@@ -44,15 +58,31 @@ __attribute__((format(printf, 3, 4))) bool kk_gpu_check(kk_call *call, int code,
 /* Such as sm_90 or gfx942. */
 const char *kk_gpu_target(kk_call *call);
 bool kk_gpu_is_capturing(const kk_gpu *gpu);
+/* Also fails the call with any index error that the device has found. */
 bool kk_gpu_synchronize(kk_call *call);
 /* Guards whatever is made on first use. Readers take no lock: lists only grow, at their heads. */
 void kk_gpu_begin_setup(kk_gpu *gpu);
 void kk_gpu_end_setup(const kk_gpu *gpu);
+/* The first of the files that the process has, else the first that loads. Null ends the list. */
+void *kk_open_first(const char *const *files);
+/* Null, or the name of one that is missing. */
+const char *kk_find_symbols(void *library, const kk_symbol *symbols);
+
+/* gpu_places.c */
+kk_place *kk_place_create(kk_call *call);
+/* For the end of the process. Calls that are still under way find the rest of it whole. */
+void kk_place_free_memory(kk_place *place);
+void kk_place_destroy(kk_place *place);
+
+/* gpu_index_errors.c. Those that have come in by now for the call's stream; each only once. */
+bool kk_gpu_report_index_errors(kk_call *call);
+void kk_gpu_free_mailboxes(kk_place *place);
 
 /* gpu_memory.c. A temporary ends with the call at the latest; other memory is the caller's. */
 char *kk_gpu_allocate(kk_call *call, int64_t bytes);
 void kk_gpu_free(const kk_call *call, char *data);
 char *kk_gpu_temporary(kk_call *call, int64_t bytes);
+void kk_gpu_end_temporary(kk_call *call, char *data);
 void kk_gpu_free_temporaries(const kk_call *call);
 
 /* gpu_copy.c. `to` and `from` must step the same way along each axis. */
@@ -60,6 +90,10 @@ void kk_gpu_copy_buffer(kk_call *call, const kk_buffer *to, const kk_buffer *fro
 
 /* gpu_modules.c */
 bool kk_gpu_preload(kk_call *call, const kk_gpu_module *module);
+/* Fails the call during a capture. */
+bool kk_gpu_may_load(kk_call *call);
+/* The driver is told only if the thread has turned to the place. */
+void kk_gpu_unload_modules(kk_place *place, bool is_reached);
 
 /* gpu_arrays.c. Runs the program, with device copies of the arrays that it cannot use in place. */
 void kk_gpu_run(kk_call *call, kk_program program);

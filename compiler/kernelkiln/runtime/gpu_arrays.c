@@ -145,13 +145,25 @@ static int64_t list_arrays(const kk_call *call, array *arrays) {
     return count;
 }
 
+static bool has_host_results(const kk_call *call) {
+    const kk_variant *variant = call->variant;
+    for (int64_t i = 0; call->is_on_host && i < variant->result_count; i++)
+        if (call->is_on_host[variant->parameter_count + i]) return true;
+    return false;
+}
+
 void kk_gpu_run(kk_call *call, kk_program program) {
     kk_gpu gpu;
     if (!kk_gpu_enter(call, &gpu)) return;
+    kk_gpu_report_index_errors(call);
+    gpu.will_wait = has_host_results(call);
     array arrays[call->variant->parameter_count + call->variant->result_count];
     const array *end = arrays + list_arrays(call, arrays);
     for (const array *own = arrays; own < end && !call->status; own++) stage(call, own);
     if (!call->status) program(call);
+    /* After an index error, no result reaches the host. */
+    if (!call->status && gpu.own_error) kk_gpu_synchronize(call);
+    gpu.own_error = NULL;
     for (const array *own = arrays; own < end && !call->status; own++) {
         if (own->is_result && own->is_on_host)
             return_to_host(call, own);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,14 +11,11 @@
 #include "gpu.h"
 #include "hooks.h"
 
-/* By default a pool gives everything back at each synchronisation, and must then map it again. */
-#define KEPT_POOL_BYTES (UINT64_C(256) << 20)
-
 typedef struct {
     kk_driver *driver;
     _Atomic int device_count; /* 0 until the driver has started */
     kk_place *_Atomic places;
-    pid_t starter;
+    pid_t starter; /* 0 once the process has begun to exit */
 } vendor;
 
 static vendor vendors[] = {[KK_DEVICE_CUDA] = {&kk_cuda}, [KK_DEVICE_HIP] = {&kk_hip}};
@@ -66,43 +62,58 @@ bool kk_gpu_check(kk_call *call, int code, const char *action, ...) {
 }
 
 /* A version that the process already uses comes first: it made the caller's streams. */
-static void *open_driver(const kk_driver *driver) {
+void *kk_open_first(const char *const *files) {
     void *library = NULL;
-    for (const char *const *file = driver->files; *file && !library; file++)
+    for (const char *const *file = files; *file && !library; file++)
         library = dlopen(*file, RTLD_NOW | RTLD_NOLOAD);
-    for (const char *const *file = driver->files; *file && !library; file++)
+    for (const char *const *file = files; *file && !library; file++)
         library = dlopen(*file, RTLD_NOW);
     return library;
 }
 
-/* So that leak checkers stay quiet. A forked child has no device, and a dead context no memory. */
-static void free_constants(const vendor *own) {
-    const kk_driver *driver = own->driver;
-    for (kk_place *place = own->places; place && own->starter == getpid(); place = place->next) {
-        const kk_constant *node = atomic_exchange(&place->constants, NULL);
-        kk_binding binding = {0};
-        if (node && !driver->enter(place->ordinal, NULL, &binding) && binding.owner == place->owner)
-            for (; node; node = node->next) driver->free(node->data);
-        driver->leave(&binding);
+const char *kk_find_symbols(void *library, const kk_symbol *symbols) {
+    for (; symbols->name; symbols++) {
+        void *function = dlsym(library, symbols->name);
+        if (!function) break;
+        memcpy(symbols->slot, &function, sizeof function);
+    }
+    return symbols->name;
+}
+
+/* So that leak checkers stay quiet. A forked child has no device. */
+static void before_exit(vendor *own) {
+    for (kk_place *place = own->places; place && own->starter == getpid(); place = place->next)
+        kk_place_free_memory(place);
+    own->starter = 0;
+}
+
+static void before_cuda_exits(void) { before_exit(&vendors[KK_DEVICE_CUDA]); }
+static void before_hip_exits(void) { before_exit(&vendors[KK_DEVICE_HIP]); }
+
+/* `dlclose` runs this just before those. `exit` runs it after them, and it then leaves the rest,
+   which other threads may still use. */
+__attribute__((destructor(102))) static void unload(void) {
+    for (vendor *own = vendors; own < vendors + sizeof vendors / sizeof *vendors; own++) {
+        if (own->starter != getpid()) continue;
+        for (kk_place *place = own->places, *next; place; place = next) {
+            next = place->next;
+            kk_place_destroy(place);
+        }
+        own->places = NULL;
+        if (own->driver->finish) own->driver->finish();
     }
 }
 
-static void free_cuda_constants(void) { free_constants(&vendors[KK_DEVICE_CUDA]); }
-static void free_hip_constants(void) { free_constants(&vendors[KK_DEVICE_HIP]); }
-
 static bool start(kk_call *call, vendor *own) {
     const kk_driver *driver = own->driver;
-    void *library = open_driver(driver);
+    void *library = kk_open_first(driver->files);
     if (!library)
         return kk_fail(call, KK_DEVICE_ERROR, "no %s driver is installed: %s", driver->title,
                        dlerror());
-    for (const kk_symbol *symbol = driver->symbols; symbol->name; symbol++) {
-        void *function = dlsym(library, symbol->name);
-        if (!function)
-            return kk_fail(call, KK_DEVICE_ERROR, "the %s driver is too old: it has no %s",
-                           driver->title, symbol->name);
-        memcpy(symbol->slot, &function, sizeof function);
-    }
+    const char *missing = kk_find_symbols(library, driver->symbols);
+    if (missing)
+        return kk_fail(call, KK_DEVICE_ERROR, "the %s driver is too old: it has no %s",
+                       driver->title, missing);
     int count = 0, code = driver->init(0);
     if (!code) code = driver->device_count(&count);
     if (code && code != KK_DRIVER_NO_DEVICE)
@@ -112,20 +123,9 @@ static bool start(kk_call *call, vendor *own) {
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver finds no device", driver->title);
     own->starter = getpid();
     /* Not a destructor: this must run before the handlers that the driver has just registered. */
-    kk_on_exit(own->driver == &kk_cuda ? free_cuda_constants : free_hip_constants);
+    kk_on_exit(own->driver == &kk_cuda ? before_cuda_exits : before_hip_exits);
     own->device_count = count;
     return true;
-}
-
-/* A pool of our own, since the settings of the device's default one are the application's. */
-static int create_pool(const kk_driver *driver, int ordinal, void **pool) {
-    int is_supported;
-    int code = driver->device_attribute(&is_supported, driver->pool_support_attribute, ordinal);
-    if (code || !is_supported) return code;
-    kk_pool_properties properties = {.is_pinned = 1, .is_on_device = 1, .ordinal = ordinal};
-    uint64_t kept = KEPT_POOL_BYTES;
-    code = driver->pool_create(pool, &properties);
-    return code ? code : driver->pool_set(*pool, KK_POOL_RELEASE_THRESHOLD, &kept);
 }
 
 static kk_place *find_place(vendor *own, uint64_t owner) {
@@ -134,17 +134,9 @@ static kk_place *find_place(vendor *own, uint64_t owner) {
     return place;
 }
 
-static kk_place *add_place(kk_call *call, vendor *own, const kk_binding *binding) {
-    const kk_driver *driver = own->driver;
-    kk_place *place = calloc(1, sizeof *place);
-    if (!place) return kk_fail_no_memory(call, sizeof *place), NULL;
-    int code = driver->architecture(binding->ordinal, &place->architecture);
-    if (!code) code = create_pool(driver, binding->ordinal, &place->pool);
-    if (!kk_gpu_check(call, code, "set up device %d", binding->ordinal)) return free(place), NULL;
-    snprintf(place->name, sizeof place->name, "%s:%d", driver->name, binding->ordinal);
-    place->driver = driver;
-    place->ordinal = binding->ordinal;
-    place->owner = binding->owner;
+static kk_place *add_place(kk_call *call, vendor *own) {
+    kk_place *place = kk_place_create(call);
+    if (!place) return NULL;
     place->next = own->places;
     return own->places = place;
 }
@@ -164,8 +156,7 @@ static bool bind(kk_call *call, vendor *own, int64_t ordinal) {
                        name, gpu->binding.ordinal, name, ordinal);
     if ((gpu->place = find_place(own, gpu->binding.owner))) return true;
     kk_gpu_begin_setup(gpu);
-    if (!(gpu->place = find_place(own, gpu->binding.owner)))
-        gpu->place = add_place(call, own, &gpu->binding);
+    if (!(gpu->place = find_place(own, gpu->binding.owner))) gpu->place = add_place(call, own);
     kk_gpu_end_setup(gpu);
     return gpu->place;
 }
@@ -203,5 +194,12 @@ bool kk_gpu_synchronize(kk_call *call) {
     /* The driver would refuse too, and spoil the graph. */
     if (kk_gpu_is_capturing(gpu))
         return kk_fail(call, KK_DEVICE_ERROR, "cannot wait for a stream that is being captured");
-    return kk_gpu_check(call, gpu->driver->stream_synchronize(gpu->stream), "finish the work");
+    const kk_index_error *error = NULL;
+    int code = 0;
+    if (gpu->own_error)
+        code = gpu->driver->download(&error, gpu->own_error, sizeof error, gpu->stream);
+    if (!code) code = gpu->driver->stream_synchronize(gpu->stream);
+    if (!kk_gpu_check(call, code, "finish the work")) return false;
+    return error ? kk_fail(call, KK_BAD_INDEX, "%s", error->message)
+                 : kk_gpu_report_index_errors(call);
 }

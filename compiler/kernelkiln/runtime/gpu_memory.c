@@ -78,11 +78,13 @@ void kk_gpu_free_temporaries(const kk_call *call) {
 
 static char *alloc(kk_call *call, int64_t bytes) { return kk_gpu_temporary(call, bytes); }
 
-static void dealloc(kk_call *call, char *data) {
+void kk_gpu_end_temporary(kk_call *call, char *data) {
     if (call->status || !data) return;
     find_temporary(call->gpu, data)->data = NULL;
     kk_gpu_free(call, data);
 }
+
+static void dealloc(kk_call *call, char *data) { kk_gpu_end_temporary(call, data); }
 
 static char *find_constant(kk_place *place, const void *source, int64_t bytes) {
     for (const kk_constant *node = place->constants; node; node = node->next)

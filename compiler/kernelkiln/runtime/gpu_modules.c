@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "gpu.h"
+#include "blas.h"
 
 /* A `kk_gpu_module` in one place. Its `loaded` word heads a list of these. */
-typedef struct loaded {
-    struct loaded *next;
+typedef struct kk_loaded {
+    struct kk_loaded *next, *next_in_place;
     const kk_place *place;
-    void *functions[];
+    void *handle, *functions[];
 } loaded;
 
 static loaded *_Atomic *head_of(const kk_gpu_module *module) {
@@ -72,22 +72,35 @@ static const loaded *add(kk_call *call, const kk_gpu_module *module) {
         driver->module_unload(handle);
         return free(node), NULL;
     }
-    node->place = call->gpu->place;
+    kk_place *place = call->gpu->place;
+    node->place = place, node->handle = handle;
+    node->next_in_place = place->modules;
+    place->modules = node;
     node->next = *head_of(module);
     return *head_of(module) = node;
+}
+
+void kk_gpu_unload_modules(kk_place *place, bool is_reached) {
+    for (loaded *node = place->modules, *next; node; node = next) {
+        next = node->next_in_place;
+        if (is_reached) place->driver->module_unload(node->handle);
+        free(node);
+    }
+}
+
+bool kk_gpu_may_load(kk_call *call) {
+    return !kk_gpu_is_capturing(call->gpu) ||
+           kk_fail(call, KK_DEVICE_ERROR,
+                   "cannot load kernels on %s while the stream is being captured; before the "
+                   "capture, call the kernel once, or %s_context_preload",
+                   call->gpu->place->name, kk_this_library.name);
 }
 
 static const loaded *load(kk_call *call, const kk_gpu_module *module) {
     const kk_place *place = call->gpu->place;
     const loaded *node = find(module, place);
     if (node) return node;
-    if (kk_gpu_is_capturing(call->gpu)) {
-        kk_fail(call, KK_DEVICE_ERROR,
-                "cannot load kernels on %s while the stream is being captured; before the capture, "
-                "call the kernel once, or %s_context_preload",
-                place->name, kk_this_library.name);
-        return NULL;
-    }
+    if (!kk_gpu_may_load(call) || (module->multiplies && !kk_blas_prepare(call))) return NULL;
     kk_gpu_begin_setup(call->gpu);
     if (!(node = find(module, place))) node = add(call, module);
     kk_gpu_end_setup(call->gpu);

@@ -17,8 +17,8 @@ static int64_t read_scalar(kk_call *call, const char *data) {
     const kk_gpu *gpu = call->gpu;
     if (kk_gpu_is_capturing(gpu))
         return kk_fail(call, KK_DEVICE_ERROR,
-                       "%s branches on its data or checks indices, so it must wait for the "
-                       "device, and cannot be captured in a graph",
+                       "%s branches on its data, so it must wait for the device, and cannot be "
+                       "captured in a graph",
                        call->variant->name);
     int64_t value = 0;
     int code = gpu->driver->download(&value, data, sizeof value, gpu->stream);

@@ -1,8 +1,9 @@
-"""Matrix products on a GPU: each block makes one square tile of a result at a time.
+"""Matrix products on a GPU. The vendor's BLAS gets the first offer, and a kernel does the rest.
 
-The block goes along the depth in slabs. It copies a slab of each factor to shared memory, and each
-thread adds to a few rows and columns of the tile that it keeps in registers. The next slab is
-fetched before that arithmetic, which hides the wait for it.
+Each block of that kernel makes one square tile of a result at a time, and goes along the depth in
+slabs. It copies a slab of each factor to shared memory, and each thread adds to a few rows and
+columns of the tile that it keeps in registers. The next slab is fetched before that arithmetic,
+which hides the wait for it.
 """
 
 from __future__ import annotations
@@ -10,9 +11,9 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass, replace
 
-from kernelkiln.abi import Group
+from kernelkiln.abi import GEMM, GEMM_OPERAND, Group
 from kernelkiln.dialects import gpu, matmul, ptr, scf, seqll, vector
-from kernelkiln.dialects.num import Num, as_num, ceil_div, fma, select, smaller
+from kernelkiln.dialects.num import Num, as_num, ceil_div, fma, i64, select, smaller
 from kernelkiln.ir.types import F32, I64, Scalar, Vector
 from kernelkiln.schedules import gpu_nest
 
@@ -30,60 +31,92 @@ _BATCH = int(Group.PARALLEL)
 
 
 def schedule(op: matmul.OfNest) -> None:
-    if op.element is not F32:
-        _Product(op, _SMALL_TILE).launch()  # A large tile of f64 would not fit in the registers.
-        return
-    large = _Product(op, _LARGE_TILE)
-    gpu_nest.launch_either(large, _Product(op, _SMALL_TILE).launch)
+    stack = _Stack(op)
+    with scf.loop(0, seqll.NestCount.call(op.nest, _BATCH, _AXES_IN_KERNEL)) as outer:
+        data = [
+            seqll.NestData.call(op.nest, matrix)
+            + seqll.NestOffset.call(op.nest, _BATCH, _AXES_IN_KERNEL, matrix, outer)
+            for matrix in range(3)
+        ]
+        is_taken = seqll.GEMMS[op.type].call(stack.described(data)).ne(0)
+        small, large = (_Tiles(stack, data, tile, is_taken) for tile in (_SMALL_TILE, _LARGE_TILE))
+        # A large tile of f64 would not fit in the registers.
+        gpu_nest.launch_either(large if op.element is F32 else None, small.launch)
 
 
-class _Product:
-    def __init__(self, op: matmul.OfNest, tile: int) -> None:
-        self._op, self._tile = op, tile
-        self._sizes, self._strides = op.sizes, op.strides[:3]
+class _Stack:
+    """The matrices along the two innermost batch axes."""
+
+    def __init__(self, op: matmul.OfNest) -> None:
+        self.element, self._of_halves = op.element, op.attrs.get("of_halves", False)
+        self.sizes, self.strides = op.sizes, op.strides[:3]
         axes = range(_AXES_IN_KERNEL)
-        self._batch = [seqll.NestSize.call(op.nest, _BATCH, axis) for axis in axes]
-        self._batch_strides = [
+        self.batch = [seqll.NestSize.call(op.nest, _BATCH, axis) for axis in axes]
+        self.batch_strides = [
             [seqll.NestStride.call(op.nest, _BATCH, axis, matrix) for axis in axes]
             for matrix in range(3)
         ]
         self._join_stacked()
-        m, n, _ = self._sizes
-        self._across, self._down = ceil_div(n, tile), ceil_div(m, tile)
-        self._count = self._across * self._down * self._batch[0] * self._batch[1]
-        self.applies = (self._count >= _FILLS_A_GPU) & (smaller(m, n) > _SMALL_TILE)
 
     def _join_stacked(self) -> None:
         """Short matrices that share a right factor fill their tiles if taken as one."""
-        m, joins = self._sizes[0], self._batch_strides[1][0].eq(0)
+        m, joins = self.sizes[0], self.batch_strides[1][0].eq(0)
         for matrix in (0, 2):
-            own, to_next = self._strides[matrix], self._batch_strides[matrix][0]
-            self._strides[matrix] = replace(own, pitch=select(m.eq(1), to_next, own.pitch))
-            joins &= to_next.eq(m * self._strides[matrix].pitch)
-        self._sizes[0] = select(joins, m * self._batch[0], m)
-        self._batch[0] = select(joins, 1, self._batch[0])
+            own, to_next = self.strides[matrix], self.batch_strides[matrix][0]
+            self.strides[matrix] = replace(own, pitch=select(m.eq(1), to_next, own.pitch))
+            joins &= to_next.eq(m * self.strides[matrix].pitch)
+        self.sizes[0] = select(joins, m * self.batch[0], m)
+        self.batch[0] = select(joins, 1, self.batch[0])
+
+    def described(self, data: list[Num]) -> Num:
+        """As a `kk_gemm`."""
+        operands: list[Num] = []
+        for start, own, (inner, outer) in zip(data, self.strides, self.batch_strides, strict=True):
+            operands += GEMM_OPERAND.words(
+                data=start, pitch=own.pitch, step=own.step, inner_stride=inner, outer_stride=outer
+            )
+        m, n, depth = self.sizes
+        return ptr.pack(
+            GEMM.words(
+                m=m,
+                n=n,
+                depth=depth,
+                inner_count=self.batch[0],
+                outer_count=self.batch[1],
+                of_halves=i64(int(self._of_halves)),
+                operands=ptr.pack(operands),
+            )
+        )
+
+
+class _Tiles:
+    def __init__(self, stack: _Stack, data: list[Num], tile: int, is_taken: Num) -> None:
+        self._stack, self._tile = stack, tile
+        self._data = [ptr.cast(start, gpu.GLOBAL) for start in data]
+        m, n, _ = stack.sizes
+        self._across, self._down = ceil_div(n, tile), ceil_div(m, tile)
+        # A launch of no blocks still loads the kernel, which a later capture may need.
+        self._count = select(
+            is_taken, 0, self._across * self._down * stack.batch[0] * stack.batch[1]
+        )
+        self.applies = (self._count >= _FILLS_A_GPU) & (smaller(m, n) > _SMALL_TILE)
 
     def launch(self) -> None:
-        nest, blocks = self._op.nest, gpu_nest.blocks_for(self._count, 1)
-        with scf.loop(0, seqll.NestCount.call(nest, _BATCH, _AXES_IN_KERNEL)) as outer:
-            data = [
-                ptr.cast(seqll.NestData.call(nest, matrix), gpu.GLOBAL)
-                + seqll.NestOffset.call(nest, _BATCH, _AXES_IN_KERNEL, matrix, outer)
-                for matrix in range(3)
-            ]
-            with gpu.launch(f"matmul{self._tile}", blocks, _THREADS):
-                slabs = [_Slab.allocate(self._op.element, self._tile) for _ in range(2)]
-                with scf.loop(gpu.block_id().to(I64), self._count, blocks) as task:
-                    self._make_tile(task, data, *slabs)
+        blocks = gpu_nest.blocks_for(self._count, 1)
+        with gpu.launch(f"matmul{self._tile}", blocks, _THREADS):
+            slabs = [_Slab.allocate(self._stack.element, self._tile) for _ in range(2)]
+            with scf.loop(gpu.block_id().to(I64), self._count, blocks) as task:
+                self._make_tile(task, *slabs)
 
-    def _make_tile(self, task: Num, data: list[Num], left: _Slab, right: _Slab) -> None:
-        (m, n, depth), (of_a, of_b, of_c) = self._sizes, self._strides
-        band, element = task // self._across, self._op.element
+    def _make_tile(self, task: Num, left: _Slab, right: _Slab) -> None:
+        stack = self._stack
+        (m, n, depth), (of_a, of_b, of_c) = stack.sizes, stack.strides
+        band, element = task // self._across, stack.element
         row, column = band % self._down * self._tile, task % self._across * self._tile
-        inner, outer = band // self._down % self._batch[0], band // self._down // self._batch[0]
+        inner, outer = band // self._down % stack.batch[0], band // self._down // stack.batch[0]
         a, b, c = (
             start + inner * strides[0] + outer * strides[1]
-            for start, strides in zip(data, self._batch_strides, strict=True)
+            for start, strides in zip(self._data, stack.batch_strides, strict=True)
         )
         feeds = (
             _Feed(left, a + row * of_a.pitch, m - row, of_a.pitch, of_a.step),

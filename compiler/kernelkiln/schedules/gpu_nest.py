@@ -120,9 +120,12 @@ class Axes:
         self.count = reduce(operator.mul, self.sizes)
 
     @contextmanager
-    def outer_loop(self, data: Addresses) -> Iterator[tuple[Num, Addresses]]:
-        """On the host: each position along the other axes, and the arrays' addresses there."""
-        with scf.loop(0, self.outer_count) as position:
+    def outer_loop(self, data: Addresses, extra: Num | int = 0) -> Iterator[tuple[Num, Addresses]]:
+        """On the host: each position along the other axes, and the arrays' addresses there.
+
+        `extra` positions follow the last, and begin again at the first address.
+        """
+        with scf.loop(0, self.outer_count + extra) as position:
             offsets = {
                 array: seqll.NestOffset.call(
                     self._nest, self._group, self._limit, array.number, position

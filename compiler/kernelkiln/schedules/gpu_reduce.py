@@ -3,6 +3,7 @@
 A team of threads streams through each row, once for each sweep, all in one launch. When the rows
 are too few to fill the device, each is cut into chunks with a team apiece, and every sweep is a
 launch of its own. It leaves partial results in memory, which the teams of later launches combine.
+Where the host loops over reduced axes, one launch combines them first, into each row's first cell.
 No atomics are used, so the order is the same in every run.
 """
 
@@ -36,9 +37,11 @@ _COALESCED_PACKS, _COALESCED_COLUMNS = 8, 32
 
 @dataclass(frozen=True)
 class _Launch:
-    """Sweeps before `phase` are done, if rows are split. `slab` counts along the host's axes."""
+    """It works on the sweep `phase`. `slab` counts along the host's axes."""
 
     phase: Num
+    stored: Num
+    """How many sweeps have all their partial results in memory."""
     slab: Num
     teams: Teams
     pieces: Num
@@ -89,19 +92,25 @@ class _Streamed:
         # Even an empty allocation is a node of a graph, and a wait on a device without pools.
         (partials,) = scf.choose(self._is_split, self._allocate, lambda: [ptr.null()])
         self._partials = ptr.cast(partials, gpu.GLOBAL)
+        # Or else each of many launches would go through the partial results of them all.
+        merges = along.outer_count > 1
+        self._settled_chunks = select(merges, 1, self._chunks)
         with (
             rows.outer_loop(gpu_nest.first_elements(self._op, self._plan)) as (_, of_rows),
             scf.loop(select(self._is_split, 0, last), last + 1) as phase,
-            along.outer_loop(of_rows) as (slab, data),
+            along.outer_loop(of_rows, (merges & (phase < last)).to(I64)) as (slab, data),
         ):
-            # Such a launch only combines the partial results, for which one team a row will do.
+            # These launches only combine partial results, for which one team a row will do.
+            is_merge = slab.eq(along.outer_count)
             finishes = self._is_split & phase.eq(last) & (not self._plan.last.writes)
-            power = select(finishes, power_for(self._chunks, self._threads), teams.power)
+            combines = is_merge | finishes
+            power = select(combines, power_for(self._chunks, self._threads), teams.power)
             launch = _Launch(
                 phase,
-                slab,
-                Teams(self._threads, power, select(finishes, 0, teams.spacing)),
-                select(finishes, slab.eq(0).to(I64), pieces),
+                select(self._is_split, phase + is_merge.to(I64), 0),
+                select(is_merge, 0, slab),
+                Teams(self._threads, power, select(combines, 0, teams.spacing)),
+                select(combines, (is_merge | slab.eq(0)).to(I64), pieces),
             )
             self._launch(launch, data)
         seqll.Dealloc.run(partials)
@@ -180,10 +189,11 @@ class _Streamed:
             return [[ptr.load(result.element, cell, align=WORD)] for result, cell in cells]
 
         start, stop, step = task.bounds
-        earlier = widened(task.member), self._chunks, step
+        chunks = select(launch.phase > number, self._settled_chunks, self._chunks)
+        earlier = widened(task.member), chunks, step
         own = start, select(launch.phase < number, 0, stop), step
         return scf.choose(
-            self._is_split & (launch.phase > number),
+            launch.stored > number,
             lambda: flatten(accumulate(lanes, sweep, earlier, partial)),
             lambda: flatten(accumulate(lanes, sweep, own, elements)),
         )

@@ -14,10 +14,10 @@ from kernelkiln.build.simulated_images import SESSION_VARIABLE, library_folders
 from kernelkiln.simulator import host_code
 from kernelkiln.targets import Gpu
 
-# Every name that a program may try, so that no real driver is found first.
+# Every name that a program may try, so that no real driver or BLAS is found first.
 _ALIASES = {
-    "cuda": ("libcuda.so",),
-    "hip": ("libamdhip64.so", "libamdhip64.so.6", "libamdhip64.so.8"),
+    "cuda": ("libcuda.so", "libcublas.so.13", "libcublas.so.12"),
+    "hip": ("libamdhip64.so", "libamdhip64.so.6", "libamdhip64.so.8", "libhipblas.so.3"),
 }
 _SERVER_VARIABLES = ("HOME", "KERNELKILN_", "LD_LIBRARY_PATH", "PYTHON", "TMPDIR", "XDG_", "ZIG_")
 # `ledger` in driver/driver.h.

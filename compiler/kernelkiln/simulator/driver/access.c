@@ -110,12 +110,17 @@ static char *global_access(uint64_t address, uint32_t bytes, bool is_store, int 
     return found->storage + offset;
 }
 
+static unsigned accesses;
+
+/* For tests. It wraps around. */
+EXPORT unsigned kernelkiln_simulator_accesses(void) { return accesses; }
+
 char *checked_access(uint64_t address, uint32_t bytes, uint32_t align, uint32_t kind, int line) {
     bool is_store = kind % 2;
     int space = kind / 2;
     bool is_shared =
         space == GENERIC_SPACE ? address >> TAG_SHIFT == SHARED_TAG : space == SHARED_SPACE;
-    running.kernel->steps++;
+    running.kernel->steps++, accesses++;
     char *storage = is_shared ? shared_access(address, bytes, is_store, line)
                               : global_access(address, bytes, is_store, line);
     if (address & (align - 1))

@@ -270,3 +270,27 @@ API(cuModuleLoadDataEx, (module * *m, const void *image, unsigned count, int *ke
 API(cuModuleUnload, (module * m), unload_module(m))
 API(cuModuleGetFunction, (kernel * *k, module *m, const char *name), find_kernel(k, m, name))
 API(cuLaunchKernel, LAUNCH_PARAMETERS, launch_kernel LAUNCH_ARGUMENTS)
+
+/* libcublas.so, which is another name of this file. */
+
+const struct blas blas = {0, -1, 68, 77, 70, 1, 7, 13, 15};
+
+EXPORT const char *cublasGetStatusName(int status) {
+    switch (status) {
+    case 0: return "CUBLAS_STATUS_SUCCESS";
+    case 1: return "CUBLAS_STATUS_NOT_INITIALIZED";
+    case 3: return "CUBLAS_STATUS_ALLOC_FAILED";
+    case 7: return "CUBLAS_STATUS_INVALID_VALUE";
+    case 13: return "CUBLAS_STATUS_EXECUTION_FAILED";
+    case 15: return "CUBLAS_STATUS_NOT_SUPPORTED";
+    default: return "an unknown status";
+    }
+}
+
+API(cublasCreate_v2, (blas_handle * *h), blas_create(h))
+API(cublasDestroy_v2, (blas_handle * h), blas_destroy(h))
+API(cublasSetAtomicsMode, (blas_handle * h, int mode), blas_set_atomics(h, mode))
+API(cublasSetStream_v2, (blas_handle * h, stream *s), blas_set_stream(h, s))
+API(cublasSetWorkspace_v2, (blas_handle * h, uint64_t address, size_t n),
+    blas_set_workspace(h, address, n))
+API(cublasGemmStridedBatchedEx, GEMM_PARAMETERS, blas_gemm GEMM_ARGUMENTS)

@@ -63,6 +63,7 @@ typedef struct graph graph;
 typedef struct pool pool;
 typedef struct module module;
 typedef struct kernel kernel;
+typedef struct blas_handle blas_handle;
 
 /* What the front tells the core. */
 
@@ -71,6 +72,12 @@ extern const struct vendor {
     uint64_t address_tag;
     bool is_hip; /* It needs no call to start it, and some of its limits differ. */
 } vendor;
+
+/* The numbers of its BLAS: an operation, the algorithm, compute types, and statuses. */
+extern const struct blas {
+    int as_is, algorithm, in_f32, in_tf32, in_f64;
+    int not_initialized, invalid_value, execution_failed, not_supported;
+} blas;
 
 int current_context(context **result);
 
@@ -110,7 +117,17 @@ const char *explanation(int status, const char *otherwise);
 void *zeroed(size_t bytes);
 
 /* An object is never freed, so that a stale handle is always told from a live one. */
-typedef enum { CONTEXT, STREAM, EVENT, GRAPH, EXECUTABLE, POOL, MODULE, KERNEL } handle_kind;
+typedef enum {
+    CONTEXT,
+    STREAM,
+    EVENT,
+    GRAPH,
+    EXECUTABLE,
+    POOL,
+    MODULE,
+    BLAS_HANDLE,
+    KERNEL
+} handle_kind;
 void *new_handle(handle_kind kind, size_t bytes);
 int check_handle(const void *handle, handle_kind kind);
 int retire_handle(const void *handle, handle_kind kind);
@@ -313,6 +330,24 @@ int load_module(module **result, const void *image);
 int unload_module(module *module);
 int find_kernel(kernel **result, module *module, const char *name);
 int compile_kernel(kernel *kernel, bool optimise);
+
+/* blas.c. These give the statuses of the BLAS. */
+
+#define GEMM_PARAMETERS                                                                            \
+    (blas_handle * handle, int a_form, int b_form, int m, int n, int k, const void *alpha,         \
+     uint64_t a, int a_type, int lda, int64_t a_next, uint64_t b, int b_type, int ldb,             \
+     int64_t b_next, const void *beta, uint64_t c, int c_type, int ldc, int64_t c_next, int count, \
+     int compute_type, int algorithm)
+#define GEMM_ARGUMENTS                                                                             \
+    (handle, a_form, b_form, m, n, k, alpha, a, a_type, lda, a_next, b, b_type, ldb, b_next, beta, \
+     c, c_type, ldc, c_next, count, compute_type, algorithm)
+
+int blas_create(blas_handle **result);
+int blas_destroy(blas_handle *handle);
+int blas_set_atomics(blas_handle *handle, int mode);
+int blas_set_stream(blas_handle *handle, stream *stream);
+int blas_set_workspace(blas_handle *handle, uint64_t address, size_t bytes);
+int blas_gemm GEMM_PARAMETERS;
 
 /* compiler.c */
 

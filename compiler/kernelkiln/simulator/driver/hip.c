@@ -174,3 +174,27 @@ API(hipModuleLoadData, (module * *m, const void *image), load_module(m, image))
 API(hipModuleUnload, (module * m), unload_module(m))
 API(hipModuleGetFunction, (kernel * *k, module *m, const char *name), find_kernel(k, m, name))
 API(hipModuleLaunchKernel, LAUNCH_PARAMETERS, launch_kernel LAUNCH_ARGUMENTS)
+
+/* libhipblas.so, which is another name of this file. */
+
+const struct blas blas = {111, 160, 2, 6, 7, 1, 3, 5, 7};
+
+EXPORT const char *hipblasStatusToString(int status) {
+    switch (status) {
+    case 0: return "HIPBLAS_STATUS_SUCCESS";
+    case 1: return "HIPBLAS_STATUS_NOT_INITIALIZED";
+    case 2: return "HIPBLAS_STATUS_ALLOC_FAILED";
+    case 3: return "HIPBLAS_STATUS_INVALID_VALUE";
+    case 5: return "HIPBLAS_STATUS_EXECUTION_FAILED";
+    case 7: return "HIPBLAS_STATUS_NOT_SUPPORTED";
+    default: return "an unknown status";
+    }
+}
+
+API(hipblasCreate, (blas_handle * *h), blas_create(h))
+API(hipblasDestroy, (blas_handle * h), blas_destroy(h))
+API(hipblasSetAtomicsMode, (blas_handle * h, int mode), blas_set_atomics(h, mode))
+API(hipblasSetStream, (blas_handle * h, stream *s), blas_set_stream(h, s))
+API(hipblasSetWorkspace, (blas_handle * h, uint64_t address, size_t n),
+    blas_set_workspace(h, address, n))
+API(hipblasGemmStridedBatchedEx, GEMM_PARAMETERS, blas_gemm GEMM_ARGUMENTS)

@@ -3,6 +3,8 @@
 
 /* Addresses are aligned to this, as the vendors promise, and to no more. */
 enum { ALIGNMENT = 256, SLOTS = 1 << 18 };
+/* Of a larger allocation only the start is poisoned, so that pages never used take no memory. */
+enum { MOST_POISONED = 64 << 20 };
 
 struct pool {
     int device;
@@ -30,12 +32,16 @@ int find_allocation(allocation **result, uint64_t address) {
 
 /* A NaN in every float type, and a huge value in every integer type from 16 bits up. */
 void poison(char *storage, size_t bytes) {
-    for (size_t i = 0; i < bytes; i++) storage[i] = i % 2 ? 0x7f : 0xff;
+    static const uint64_t pattern = 0x7fff7fff7fff7fff;
+    size_t done = 0;
+    for (; bytes - done >= sizeof pattern; done += sizeof pattern)
+        memcpy(storage + done, &pattern, sizeof pattern);
+    memcpy(storage + done, &pattern, bytes - done);
 }
 
 static bool back(allocation *a) {
     if (!a->storage && posix_memalign((void **)&a->storage, ALIGNMENT, a->size)) return false;
-    poison(a->storage, a->size);
+    poison(a->storage, a->size < MOST_POISONED ? a->size : MOST_POISONED);
     return true;
 }
 

@@ -53,18 +53,20 @@ void *zeroed(size_t bytes) {
 }
 
 static void *live_handles[KERNEL + 1];
+static int64_t handle_count;
 
 static int compare(const void *a, const void *b) { return (a > b) - (a < b); }
 
 void *new_handle(handle_kind kind, size_t bytes) {
     void *handle = zeroed(bytes);
+    handle_count += kind != CONTEXT;
     tsearch(handle, &live_handles[kind], compare);
     return handle;
 }
 
 int check_handle(const void *handle, handle_kind kind) {
-    static const char *names[] = {"context",          "stream", "event",  "graph",
-                                  "executable graph", "pool",   "module", "function"};
+    static const char *names[] = {"context", "stream", "event",       "graph",   "executable graph",
+                                  "pool",    "module", "BLAS handle", "function"};
     if (tfind(handle, &live_handles[kind], compare)) return SUCCESS;
     int status = kind == CONTEXT ? INVALID_CONTEXT : INVALID_HANDLE;
     return refuse(status, "%p is not a live %s", handle, names[kind]);
@@ -72,6 +74,7 @@ int check_handle(const void *handle, handle_kind kind) {
 
 int retire_handle(const void *handle, handle_kind kind) {
     TRY(check_handle(handle, kind));
+    handle_count -= kind != CONTEXT;
     tdelete(handle, &live_handles[kind], compare);
     return SUCCESS;
 }
@@ -169,6 +172,16 @@ EXPORT void kernelkiln_simulator_fail(const char *name, int status, int skipped)
 EXPORT void kernelkiln_simulator_log(int descriptor) { launch_log = descriptor; }
 
 EXPORT int64_t kernelkiln_simulator_allocations(void) { return ledger->allocations; }
+
+/* Not contexts, nor the streams that come with them. */
+EXPORT int64_t kernelkiln_simulator_handles(void) {
+    pthread_mutex_lock(&lock);
+    int64_t count = handle_count;
+    for (stream *each = all_streams; each; each = each->next)
+        count -= each->owner || each == each->context->legacy_stream;
+    pthread_mutex_unlock(&lock);
+    return count;
+}
 
 EXPORT int64_t kernelkiln_simulator_faults(void) {
     pthread_mutex_lock(&lock);

@@ -1,0 +1,80 @@
+/* Index errors that a device finds after its call has returned.
+
+   A small kernel follows each check. If the check has failed, it stores the address of a
+   `kk_index_error` in a word that the host reads later. */
+#include <stdatomic.h>
+
+#include "gpu.h"
+
+/* A graph may be replayed in any stream, so what was captured reports to all of them. */
+#define EVERY_STREAM ((void *)-1)
+
+/* In pinned host memory, which the device writes and the host reads without waiting. */
+struct kk_mailbox {
+    const kk_index_error *_Atomic error;
+    void *stream;
+    kk_mailbox *next;
+};
+
+static kk_mailbox *find_mailbox(kk_place *place, const void *stream) {
+    kk_mailbox *box = place->mailboxes;
+    while (box && box->stream != stream) box = box->next;
+    return box;
+}
+
+static kk_mailbox *add_mailbox(kk_call *call, void *stream) {
+    kk_place *place = call->gpu->place;
+    kk_mailbox *box;
+    int code = place->driver->allocate_pinned((void **)&box, sizeof *box, KK_PINNED_FOR_DEVICES);
+    if (!kk_gpu_check(call, code, "allocate pinned memory")) return NULL;
+    *box = (kk_mailbox){NULL, stream, place->mailboxes};
+    return place->mailboxes = box;
+}
+
+/* 0 and 1 both name the legacy stream. */
+static void *own_stream(const kk_gpu *gpu) { return gpu->stream == (void *)1 ? NULL : gpu->stream; }
+
+/* A call that will wait keeps its errors to itself, though other threads may share its stream. */
+static char *own_word(kk_call *call) {
+    static const int64_t zero;
+    kk_gpu *gpu = call->gpu;
+    if (!gpu->own_error && (gpu->own_error = kk_gpu_temporary(call, sizeof zero)))
+        kk_gpu_check(call, gpu->driver->upload(gpu->own_error, &zero, sizeof zero, gpu->stream),
+                     "check indices");
+    return gpu->own_error;
+}
+
+static char *index_error_word(kk_call *call) {
+    if (call->status) return NULL;
+    kk_gpu *gpu = call->gpu;
+    if (gpu->will_wait) return own_word(call);
+    void *stream = kk_gpu_is_capturing(gpu) ? EVERY_STREAM : own_stream(gpu);
+    kk_mailbox *box = find_mailbox(gpu->place, stream);
+    if (!box) {
+        kk_gpu_begin_setup(gpu);
+        box = find_mailbox(gpu->place, stream) ?: add_mailbox(call, stream);
+        kk_gpu_end_setup(gpu);
+    }
+    return box ? (char *)&box->error : NULL;
+}
+
+bool kk_gpu_report_index_errors(kk_call *call) {
+    const kk_gpu *gpu = call->gpu;
+    for (kk_mailbox *box = gpu->place->mailboxes; box; box = box->next) {
+        if (box->stream != own_stream(gpu) && box->stream != EVERY_STREAM) continue;
+        const kk_index_error *error = box->error ? atomic_exchange(&box->error, NULL) : NULL;
+        if (error)
+            return kk_fail(call, KK_BAD_INDEX, "%s, in work that %s queued on %s", error->message,
+                           error->variant, gpu->place->name);
+    }
+    return true;
+}
+
+void kk_gpu_free_mailboxes(kk_place *place) {
+    for (kk_mailbox *box = atomic_exchange(&place->mailboxes, NULL), *next; box; box = next) {
+        next = box->next;
+        place->driver->free_pinned(box);
+    }
+}
+
+KK_FOR_BOTH_VENDORS(char *, index_error_word, (kk_call * call), (call))

@@ -1,0 +1,93 @@
+"""A GPU finds an index out of range after its call has returned. The next wait reports it."""
+
+import numpy as np
+import pytest
+
+import device_programs as spec
+import support
+from device_arrays import Gpu, WithInterface
+from support import assert_same
+
+TABLE, WEIGHTS = np.arange(15.0).reshape(5, 3), np.ones((3, 4))
+GOOD, BAD = np.array([4, -5, 2]), np.array([1, 1 << 40, -6])
+LATE = "out of range for an axis of extent m, in work that embed queued on"
+
+
+@pytest.fixture(params=support.GPUS)
+def gpu(request):
+    gpu = Gpu(request.param)
+    faults = gpu.driver.faults
+    yield gpu
+    assert gpu.driver.faults == faults
+
+
+@pytest.fixture
+def lib(gpu):
+    lib = support.library_on(gpu.vendor, spec.__file__)
+    lib.embed(TABLE, GOOD, WEIGHTS)
+    return lib
+
+
+def on_device(gpu, rows, stream):
+    return [WithInterface(gpu, array, stream) for array in (TABLE, rows, WEIGHTS)]
+
+
+def test_the_host_does_not_wait_and_the_error_comes_once_in_its_own_stream(lib, gpu):
+    stream, other = gpu.stream(), gpu.stream()
+    bad, good = on_device(gpu, BAD, stream), on_device(gpu, GOOD, stream)
+    before = gpu.calls("synchronize", "synchronize_all", "download")
+    lib.embed(*bad)
+    result = lib.embed(*good)
+    assert gpu.calls("synchronize", "synchronize_all", "download") == before
+    gpu.call("synchronize_all")
+    lib.synchronize(stream=other)
+    with pytest.raises(IndexError, match=f"{LATE} {gpu.name}"):
+        lib.synchronize(stream=stream)
+    lib.synchronize(stream=stream)
+    assert_same(gpu.read(result), spec.embed(TABLE, GOOD, WEIGHTS))
+
+
+def test_after_another_librarys_wait_the_next_call_reports_it_and_writes_nothing(lib, gpu):
+    stream = gpu.stream()
+    bad, good = on_device(gpu, BAD, stream), on_device(gpu, GOOD, stream)
+    out = WithInterface(gpu, np.zeros((3, 4)), stream)
+    lib.embed(*bad)
+    gpu.call("synchronize", stream)
+    with pytest.raises(IndexError, match=LATE):
+        lib.embed(*good, out=out)
+    assert not out.read().any()
+    lib.embed(*good, out=out)
+    assert_same(out.read(), spec.embed(TABLE, GOOD, WEIGHTS))
+
+
+def test_a_call_with_host_results_reports_its_own_and_leaves_them_alone(lib):
+    out = np.zeros((3, 4))
+    with pytest.raises(IndexError, match=r"extent m$"):
+        lib.embed(TABLE, BAD, WEIGHTS, out=out)
+    assert not out.any()
+    with pytest.raises(IndexError, match=r"extent m$"):
+        lib.embed(TABLE, BAD, WEIGHTS[:, :0])
+    lib.synchronize()
+
+
+def test_a_graph_reports_it_whichever_stream_replays_it(lib, gpu):
+    stream = gpu.stream()
+    arrays, out = on_device(gpu, GOOD, stream), WithInterface(gpu, np.zeros((3, 4)), stream)
+    replay = gpu.capture(stream, lambda: lib.embed(*arrays, out=out))
+    replay()
+    lib.synchronize(stream=stream)
+    assert_same(out.read(), spec.embed(TABLE, GOOD, WEIGHTS))
+    arrays[1].write(BAD)
+    replay()
+    gpu.call("synchronize", stream)
+    with pytest.raises(IndexError, match=LATE):
+        lib.synchronize(stream=gpu.stream())
+
+
+def test_it_ends_a_loop_that_would_go_on_for_ever(lib, gpu):
+    links, start = np.array([9, 1, 1]), np.array(0)
+    assert lib.follow(links, np.array(2)) == 1
+    for arguments in (links, start), (WithInterface(gpu, links), WithInterface(gpu, start)):
+        with pytest.raises(IndexError, match="extent n"):
+            lib.follow(*arguments)
+    lib.synchronize()
