@@ -1,6 +1,7 @@
 """Test generated/fused on an NVIDIA GPU, and time it beside PyTorch and a plain copy.
 
-It needs only that prebuilt package and NumPy. PyTorch, CuPy and JAX are used if they are there.
+It needs only that prebuilt package and NumPy. generated/device_programs, cuBLAS, PyTorch, CuPy and
+JAX are used if they are there.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from typing import Any
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
-from ci.gpu_suite import benchmarks, checks, cuda  # noqa: E402
+from ci.gpu_suite import benchmarks, checks, cuda, programs  # noqa: E402
 
 
 def main() -> int:
@@ -49,7 +50,7 @@ def main() -> int:
 
 def run_checks(fused: Any, small: bool) -> int:
     failures = 0
-    for name, check in checks.listed(fused, small):
+    for name, check in (*checks.listed(fused, small), *programs.listed(small)):
         try:
             check()
             print(f"ok    {name}", flush=True)

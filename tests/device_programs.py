@@ -12,6 +12,11 @@ def product(a, b):
     return a @ b
 
 
+@kk.kernel("f16[m, k], f16[k, n]")
+def halves(a, b):
+    return a @ b
+
+
 @kk.kernel("f64[m, 3], i64[k], f64[3, n]")
 def embed(table, rows, weights):
     """It has a constant, a check of indices, and a product with an epilogue."""

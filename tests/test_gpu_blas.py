@@ -116,6 +116,12 @@ def test_f32_keeps_its_precision_and_its_bits_at_any_alignment(lib, rng):
         assert_same(lib.product(shifted(a, i), shifted(b, j), out=shifted(0 * first, k)), first)
 
 
+def test_halves_lose_no_bit_and_are_summed_in_f32(lib, gpu, rng):
+    a, before = (1 + rng.integers(1024, size=(5, 1)) / 1024).astype(np.float16), gpu.calls("gemm")
+    assert_same(lib.halves(a.repeat(4096, 1), np.ones((4096, 1), np.float16)), 4096 * a)
+    assert gpu.calls("gemm") == before + 1
+
+
 def test_an_epilogue_follows_the_blas(lib, gpu, rng):
     arguments = whole(rng, 5, 3, dtype=float), np.array([4, 0, -1]), whole(rng, 3, 8, dtype=float)
     before = gpu.calls("gemm")

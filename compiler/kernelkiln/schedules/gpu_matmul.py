@@ -38,7 +38,8 @@ def schedule(op: matmul.OfNest) -> None:
             + seqll.NestOffset.call(op.nest, _BATCH, _AXES_IN_KERNEL, matrix, outer)
             for matrix in range(3)
         ]
-        is_taken = seqll.GEMMS[op.type].call(stack.described(data)).ne(0)
+        gemm = seqll.GEMMS.get(op.type)
+        is_taken = (gemm.call(stack.described(data)) if gemm else i64(0)).ne(0)
         small, large = (_Tiles(stack, data, tile, is_taken) for tile in (_SMALL_TILE, _LARGE_TILE))
         # A large tile of f64 would not fit in the registers.
         gpu_nest.launch_either(large if op.element is F32 else None, small.launch)

@@ -1,0 +1,124 @@
+"""Matrix products, with and without cuBLAS, and index errors that come after their call."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ci.gpu_suite import cuda
+from ci.gpu_suite.cases import Array, optional
+from ci.gpu_suite.checks import Unavailable
+from ci.gpu_suite.cuda import Buffer
+
+_SMALL_SHAPES = [((5, 7), (7, 3)), ((1, 40), (40, 70)), ((3, 9, 8), (3, 8, 1)), ((4, 2, 9), (9, 5))]
+_LARGE_SHAPES = [
+    ((2048, 515), (515, 2050)),
+    ((16, 100_000), (100_000, 24)),
+    ((70_000, 4, 4), (70_000, 4, 4)),
+    ((3, 1, 256, 256), (4, 256, 256)),
+]
+_VIEWS: list[Callable[[Array], Array]] = [
+    lambda x: x,
+    lambda x: x.swapaxes(-1, -2).copy().swapaxes(-1, -2),
+    lambda x: np.concatenate([x[..., :1], x], -1)[..., 1:],
+    lambda x: x[..., ::-1, :],
+]
+
+
+def listed(small: bool) -> Iterator[tuple[str, Callable[[], None]]]:
+    shapes = _SMALL_SHAPES + ([] if small else _LARGE_SHAPES)
+    checks: dict[str, Callable[[Any], None]] = {
+        "products match numpy": partial(_products_match_numpy, shapes),
+        "products keep their bits": partial(_products_keep_their_bits, 300 if small else 50_000),
+        "products can be captured": _products_can_be_captured,
+    }
+    for (name, check), uses_blas in itertools.product(checks.items(), (True, False)):
+        title = f"{name}, {'with' if uses_blas else 'without'} cuBLAS"
+        yield title, partial(_run, check, uses_blas)
+    yield "index errors come at the next wait", partial(_run, _index_errors_come_late, False)
+
+
+def _run(check: Callable[[Any], None], uses_blas: bool) -> None:
+    check(_library(uses_blas))
+
+
+def _find_cublas() -> str:
+    optional("torch")  # It loads the one from its own packages.
+    for name in ("libcublas.so.13", "libcublas.so.12"):
+        try:
+            ctypes.CDLL(name)
+        except OSError:
+            continue
+        return name
+    raise Unavailable("no cuBLAS")
+
+
+@cache
+def _library(uses_blas: bool) -> Any:
+    """A copy for each setting, which a library reads when it loads. A named BLAS must be used."""
+    if not (package := optional("device_programs")):
+        raise Unavailable("run: kernelkiln build tests/device_programs.py --target sm_90")
+    os.environ["KERNELKILN_CUBLAS"] = _find_cublas() if uses_blas else "0"
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(package.__file__).with_name("libdevice_programs.so")
+        return package._loader.load(shutil.copy(file, folder))
+
+
+def _products_match_numpy(shapes: Sequence[tuple[tuple[int, ...], ...]], lib: Any) -> None:
+    """In the short sums, TF32 would miss the bound for f32."""
+    rng = np.random.default_rng(0)
+    for dtype, pair in itertools.product((np.float16, np.float32, np.float64), shapes):
+        a, b = (rng.random(shape).astype(dtype) for shape in pair)
+        if dtype == np.float16 and a.ndim + b.ndim > 4:
+            continue
+        kernel = lib.halves if dtype == np.float16 else lib.product
+        tolerance = {2: 2e-3, 4: 3e-5, 8: 1e-12}[a.itemsize] * max(a.shape[-1] / 20_000, 1)
+        for left, right in zip(_VIEWS, _VIEWS[::-1], strict=True):
+            for x, y in (left(a), left(b)), (left(a), right(b)):
+                expected = x.astype(float) @ y.astype(float)
+                np.testing.assert_allclose(kernel(x, y, device="cuda"), expected, tolerance)
+
+
+def _products_keep_their_bits(depth: int, lib: Any) -> None:
+    """So deep a product is split along its depth, through the workspace."""
+    a = np.random.default_rng(0).standard_normal((16, depth), np.float32)
+
+    def work(shift: int, stream: int) -> bytes:
+        moved = np.empty(a.size + shift, a.dtype)[shift:].reshape(a.shape)
+        moved[...] = a
+        return bytes(lib.product(moved, moved.T, device="cuda", stream=stream).tobytes())
+
+    with ThreadPoolExecutor(4) as threads:
+        results = threads.map(work, range(12), [cuda.new_stream() for _ in range(3)] * 4)
+        np.testing.assert_equal(len(set(results)), 1)
+
+
+def _products_can_be_captured(lib: Any) -> None:
+    x = np.arange(64.0 * 64).reshape(64, 64) % 7
+    a, out = Buffer.of(x), Buffer.of(x)
+    a.stream = out.stream = cuda.new_stream()
+    lib.product(a, a, out=out)
+    with cuda.captured(a.stream, lambda: lib.product(a, a, out=out)) as replay:
+        for y in (x + 1, x + 2):
+            a.write(y)
+            replay()
+            np.testing.assert_array_equal(cuda.read(out), y @ y)
+
+
+def _index_errors_come_late(lib: Any) -> None:
+    table, weights, bad = np.ones((5, 3)), np.ones((3, 4)), np.array([1, 1 << 40])
+    lib.embed(*map(Buffer.of, (table, bad, weights)))
+    with np.testing.assert_raises_regex(IndexError, "in work that embed queued"):
+        lib.synchronize("cuda")
+    with np.testing.assert_raises_regex(IndexError, "out of range"):
+        lib.embed(table, bad, weights, device="cuda")
+    np.testing.assert_array_equal(lib.embed(table, bad[:1], weights, device="cuda"), [[8] * 4])
