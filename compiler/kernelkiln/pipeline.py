@@ -21,6 +21,7 @@ from kernelkiln.passes.legalize_to_gpu import legalize_to_gpu
 from kernelkiln.passes.lower_memory import lower_memory
 from kernelkiln.passes.lower_sequencer import lower_sequencer
 from kernelkiln.passes.lower_to_library_call import lower_to_library_call
+from kernelkiln.passes.merge_dispatches import merge_dispatches
 from kernelkiln.passes.outline_gpu_kernels import outline_gpu_kernels
 from kernelkiln.passes.pack_jit import pack_jit
 from kernelkiln.passes.plan_buffers import plan_buffers
@@ -30,6 +31,8 @@ from kernelkiln.passes.simplify import simplify
 from kernelkiln.passes.specialize_layout import specialize_layout
 from kernelkiln.passes.specialize_rank import specialize_rank
 from kernelkiln.passes.split_complex import split_complex
+from kernelkiln.passes.unroll_axes import unroll_axes
+from kernelkiln.passes.unroll_reductions import unroll_reductions
 from kernelkiln.passes.widen_halves import widen_halves
 
 Pass = Callable[[Module], None]
@@ -60,6 +63,7 @@ STAGES = (
     }, f"hlo math mem fuse.yield scf shape {_JIT}"),
     Stage("fuse", {
         "simplify": simplify,
+        "unroll-reductions": unroll_reductions,
         "fuse": fuse_ops,
     }, f"fuse {_UNFUSED} math mem scf shape {_JIT}"),
     # After fusion, which weighs whole functions; before the schedules, which copy bodies.
@@ -71,12 +75,14 @@ STAGES = (
     }, f"fuse {_UNFUSED} mem scf shape {_JIT}"),
     Stage("sequence", {
         "sequence": sequence,
+        "merge-dispatches": merge_dispatches,
         # Before buffers are reused: an epilogue writes while the factors are still being read.
         "fuse-epilogues": fuse_epilogues,
         "plan-buffers": plan_buffers,
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {
+        "unroll-axes": unroll_axes,
         "specialize-rank": specialize_rank,
         "specialize-layout": specialize_layout,
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),

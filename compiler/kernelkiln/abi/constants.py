@@ -16,6 +16,9 @@ ATTACH_SYMBOL = "kernelkiln_attach"
 DEVICES = ("cpu", "cuda", "hip")
 MAX_LANES = 64
 """The most lanes that a CPU vector has."""
+CACHE_LINE = 64
+STREAMING_ALIGNMENT = 16
+"""All that malloc promises, and so all that a store around the caches may need."""
 MATMUL_ROWS = 6
 """The rows of a matrix product that the CPU keeps in registers."""
 

@@ -156,6 +156,7 @@ TILE_OPERAND = Struct(
     data="char *",
     pitch="int64_t: from one row to the next",
     step="int64_t: from one lane to the next, for positions",
+    ahead="int64_t: from an element to the memory that is best prefetched meanwhile",
 )
 TILE = Struct(
     "kk_tile",
@@ -165,6 +166,7 @@ TILE = Struct(
     sweep="int64_t: -1 for all of them, if the tile holds the whole of the reduced axes",
     first="int64_t: this piece writes the results that do not span the reduced axes",
     streaming="int64_t: the results are too large to be worth caching",
+    alignment_mask="int64_t: elementwise vectors start where these bits of the first result are 0",
     states="char *const *: by sweep; earlier ones are read, and `sweep`'s own is written",
     cache="char *: scratch memory for values that one sweep leaves to a later one",
     scalars="const int64_t *",

@@ -42,7 +42,14 @@ def comment(text: str) -> str:
 
 def _c_header() -> Iterator[str]:
     yield f"/* {_ORIGIN} */\n#pragma once\n\n#include <stdint.h>\n"
-    for name in ("MAX_RANK", "MAX_LANES", "CPU_LEVEL_COUNT", "MATMUL_ROWS"):
+    for name in (
+        "MAX_RANK",
+        "MAX_LANES",
+        "CACHE_LINE",
+        "STREAMING_ALIGNMENT",
+        "CPU_LEVEL_COUNT",
+        "MATMUL_ROWS",
+    ):
         yield f"#define KK_{name} {getattr(abi, name)}"
     types = ", ".join(f"{{\"{s.name}\", {s.size}, '{s.kind}'}}" for s in SCALARS)
     yield "#define KK_TYPES \\\n    " + " \\\n    ".join(textwrap.wrap(types, 92)) + "\n"

@@ -11,15 +11,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import combinations, islice
 
 from kernelkiln.dialects import hlo
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import ZERO, Axis, Shape, axis
+from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, axis
 from kernelkiln.passes.fusion_facts import (
     Facts,
     can_fuse,
     gather_facts,
+    is_short,
+    never_meet,
     row_of,
     tensors_in,
     without_units,
@@ -189,7 +191,7 @@ class _Grouper:
             return False
         if facts.cost <= WORTH_STORING:
             return True
-        return len(uses) < 2 and (facts.row is not None or not any(_repeats(*u) for u in uses))
+        return _visit_once(uses) and (facts.row is not None or not any(_repeats(*u) for u in uses))
 
     def _stitch(self, op: hlo.Reduce, group: Group, index: Index, *, exactly: bool) -> bool:
         """Make room in `group` for the reduction, if its rows can be the group's rows."""
@@ -248,7 +250,27 @@ def _fitting_axes(value: Value, group: Group) -> list[list[int]]:
 def _repeats(group: Group, index: Index) -> bool:
     """Whether the group's inner loop would compute the same elements again and again."""
     axes = {number for entry in index for number in entry.axes()}
-    return len(axes) < len(group.space) and not axes.isdisjoint(group.reduced or group.axes[-1:])
+    loops = [n for n in group.axes if n in group.reduced or not is_short(group.space[n])]
+    return not axes.issuperset(loops) and not axes.isdisjoint(group.reduced or loops[-1:])
+
+
+def _visit_once(uses: list[tuple[Group, Index]]) -> bool:
+    """Whether no element is computed for two of the uses, once short axes are unrolled."""
+    if len(uses) < 2:
+        return True
+    group = uses[0][0]
+    if len(uses) > MAX_READS or any(other is not group for other, _ in uses):
+        return False
+    indices = {index for _, index in uses}
+    for number in group.parallel:
+        if is_short(group.space[number]) and len(indices) <= MAX_READS:
+            fixed = map(Extent.of, range(group.space[number].static or 0))
+            points = [[at if n == number else axis(n) for n in group.axes] for at in fixed]
+            indices = {tuple(e.at(point) for e in index) for index in indices for point in points}
+    return all(
+        any(never_meet(a, b, group.space) for a, b in zip(*pair, strict=True))
+        for pair in combinations(indices, 2)
+    )
 
 
 def _index_over(shape: Shape, axes: list[int]) -> Index:

@@ -145,7 +145,8 @@ class _Kernel:
         else:
             along = layout.lanes == "reduced"
             schedule = cpu_reduce.along_rows if along else cpu_reduce.across_rows
-        widest = max(self._vectors(plan, level).span for level in self._levels)
+        vectors = partial(self._vectors, plan, across=layout.lanes == "parallel")
+        widest = max(vectors(level).span for level in self._levels)
         return abi.LAYOUT.words(
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
@@ -153,9 +154,7 @@ class _Kernel:
             functions=self._functions(
                 f"layout{number}",
                 [PTR],
-                lambda level, tile: schedule(
-                    plan, Tile(tile, plan, layout), self._vectors(plan, level)
-                ),
+                lambda level, tile: schedule(plan, Tile(tile, plan, layout), vectors(level)),
             ),
         )
 
@@ -168,8 +167,8 @@ class _Kernel:
             ),
         )
 
-    def _vectors(self, plan: Plan, level: CpuLevel) -> Vectors:
-        return choose_vectors(plan, level, self._options.unroll_factor)
+    def _vectors(self, plan: Plan, level: CpuLevel, *, across: bool = False) -> Vectors:
+        return choose_vectors(plan, level, self._options.unroll_factor, across=across)
 
     def _functions(
         self, role: str, parameters: list[Type], body: Callable[..., None]

@@ -5,6 +5,8 @@
 
 #define KK_MAX_RANK 64
 #define KK_MAX_LANES 64
+#define KK_CACHE_LINE 64
+#define KK_STREAMING_ALIGNMENT 16
 #define KK_CPU_LEVEL_COUNT 3
 #define KK_MATMUL_ROWS 6
 #define KK_TYPES \
@@ -181,6 +183,7 @@ struct kk_tile_operand {
     char *data;
     int64_t pitch; /* from one row to the next */
     int64_t step; /* from one lane to the next, for positions */
+    int64_t ahead; /* from an element to the memory that is best prefetched meanwhile */
 };
 
 /* The work of one call of a CPU kernel. Vector lanes run along its width. */
@@ -190,6 +193,7 @@ struct kk_tile {
     int64_t sweep; /* -1 for all of them, if the tile holds the whole of the reduced axes */
     int64_t first; /* this piece writes the results that do not span the reduced axes */
     int64_t streaming; /* the results are too large to be worth caching */
+    int64_t alignment_mask; /* elementwise vectors start where these bits of the first result are 0 */
     char *const *states; /* by sweep; earlier ones are read, and `sweep`'s own is written */
     char *cache; /* scratch memory for values that one sweep leaves to a later one */
     const int64_t *scalars;

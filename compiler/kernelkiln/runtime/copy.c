@@ -3,53 +3,33 @@
 #include <string.h>
 
 #include "call.h"
+#include "transpose.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
-typedef uint32_t four __attribute__((vector_size(16), aligned(1)));
-typedef uint64_t two __attribute__((vector_size(16), aligned(1)));
+#define VECTOR_BYTES 16
 
-/* Each moves one square block, 16 bytes wide, whose rows in `from` become columns in `to`. */
-INLINE void transpose_fours(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
-    four r[4];
-    for (int i = 0; i < 4; i++) r[i] = *(const four *)(from + i * from_pitch);
-    four a = __builtin_shufflevector(r[0], r[1], 0, 4, 1, 5);
-    four b = __builtin_shufflevector(r[2], r[3], 0, 4, 1, 5);
-    four c = __builtin_shufflevector(r[0], r[1], 2, 6, 3, 7);
-    four d = __builtin_shufflevector(r[2], r[3], 2, 6, 3, 7);
-    *(four *)to = __builtin_shufflevector(a, b, 0, 1, 4, 5);
-    *(four *)(to + to_pitch) = __builtin_shufflevector(a, b, 2, 3, 6, 7);
-    *(four *)(to + 2 * to_pitch) = __builtin_shufflevector(c, d, 0, 1, 4, 5);
-    *(four *)(to + 3 * to_pitch) = __builtin_shufflevector(c, d, 2, 3, 6, 7);
-}
-
-INLINE void transpose_twos(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
-    two a = *(const two *)from, b = *(const two *)(from + from_pitch);
-    *(two *)to = __builtin_shufflevector(a, b, 0, 2);
-    *(two *)(to + to_pitch) = __builtin_shufflevector(a, b, 1, 3);
-}
-
-/* `to` is adjacent along its rows and `from` down its columns. The last blocks may overlap. */
-INLINE void transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size) {
-    int64_t side = 16 / size;
-    for (int64_t next_column = 0; next_column < width; next_column += side) {
-        int64_t column = kk_min(next_column, width - side);
-        for (int64_t next_row = 0; next_row < rows; next_row += side) {
-            int64_t row = kk_min(next_row, rows - side);
-            (size == 4 ? transpose_fours
-                       : transpose_twos)(to.data + row * to.pitch + column * size, to.pitch,
-                                         from.data + row * size + column * from.step, from.step);
-        }
+/* Fills each short row of a gapless window with one element, by whole vectors. What spills into
+   the next rows is overwritten in their turn. Returns the number of rows done. */
+INLINE int64_t repeat_in_rows(kk_window to, kk_window from, int64_t rows, int64_t size) {
+    int64_t safe = kk_max(0, rows - kk_ceil_div(VECTOR_BYTES, to.pitch));
+    for (int64_t row = 0; row < safe; row++) {
+        char copies[VECTOR_BYTES];
+        for (int64_t at = 0; at < VECTOR_BYTES; at += size)
+            memcpy(copies + at, from.data + row * from.pitch, (size_t)size);
+#pragma GCC unroll 1
+        for (int64_t at = 0; at < to.pitch; at += VECTOR_BYTES)
+            memcpy(to.data + row * to.pitch + at, copies, VECTOR_BYTES);
     }
+    return safe;
 }
 
 /* Inlined for each size, so that every memcpy below is one move, and the loops can vectorise. */
 INLINE void copy_sized(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size) {
-    bool has_blocks = (size == 4 || size == 8) && kk_min(rows, width) * size >= 16;
-    if (has_blocks && to.step == size && from.pitch == size && from.step)
-        return transpose(to, from, rows, width, size);
-    if (has_blocks && to.pitch == size && from.step == size)
-        return transpose(kk_transposed(to), kk_transposed(from), width, rows, size);
+    if (from.step == 0 && to.step == size && to.pitch == width * size) {
+        int64_t done = repeat_in_rows(to, from, rows, size);
+        to.data += done * to.pitch, from.data += done * from.pitch, rows -= done;
+    }
     if (width < 8 && rows > width) {
         int64_t height = rows;
         to = kk_transposed(to), from = kk_transposed(from), rows = width, width = height;
@@ -63,6 +43,9 @@ INLINE void copy_sized(kk_window to, kk_window from, int64_t rows, int64_t width
             for (int64_t i = 0; i < width; i++) memcpy(out + i * size, in, (size_t)size);
         } else if (to.step == size && from.step == -size) {
             for (int64_t i = 0; i < width; i++) memcpy(out + i * size, in - i * size, (size_t)size);
+        } else if (to.step == size && from.step == 2 * size) {
+            for (int64_t i = 0; i < width; i++)
+                memcpy(out + i * size, in + 2 * i * size, (size_t)size);
         } else {
 #pragma GCC unroll 4
             for (int64_t i = 0; i < width; i++)
@@ -72,6 +55,13 @@ INLINE void copy_sized(kk_window to, kk_window from, int64_t rows, int64_t width
 }
 
 void kk_copy_window(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size) {
+    if (!rows || !width) return;
+    if (to.step == size && from.pitch == size && from.step && from.step != size &&
+        kk_transpose(to, from, rows, width, size))
+        return;
+    if (to.pitch == size && from.step == size && to.step != size &&
+        kk_transpose(kk_transposed(to), kk_transposed(from), width, rows, size))
+        return;
     switch (size) {
     case 1: return copy_sized(to, from, rows, width, 1);
     case 2: return copy_sized(to, from, rows, width, 2);

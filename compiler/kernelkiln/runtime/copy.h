@@ -12,5 +12,10 @@ static inline kk_window kk_transposed(kk_window window) {
     return (kk_window){window.data, window.step, window.pitch};
 }
 
+static inline kk_window kk_moved(kk_window window, int64_t rows, int64_t columns) {
+    window.data += rows * window.pitch + columns * window.step;
+    return window;
+}
+
 void kk_copy_window(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size);
 void kk_copy_buffer(const kk_buffer *to, const kk_buffer *from, int64_t size);

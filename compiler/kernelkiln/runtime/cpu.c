@@ -13,7 +13,6 @@
 #include "hooks.h"
 
 #define MOST_CPUS 8192 /* that Linux can be built for */
-#define ASSUMED_LAST_CACHE_BYTES (16 << 20)
 
 kk_cpu_info kk_cpu;
 
@@ -102,9 +101,15 @@ static void choose_threads(void) {
     kk_cpu.threads = kk_max(1, kk_min(kk_cpu.threads, KK_MAX_THREADS));
 }
 
+static int64_t cache_bytes(int name, int64_t assumed) {
+    int64_t bytes = sysconf(name);
+    return bytes > 0 ? bytes : assumed;
+}
+
 KK_ON_LOAD examine_machine(void) {
     choose_level();
     choose_threads();
-    int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    kk_cpu.last_cache_bytes = cache > 0 ? cache : ASSUMED_LAST_CACHE_BYTES;
+    kk_cpu.first_cache_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
+    kk_cpu.second_cache_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
+    kk_cpu.last_cache_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20);
 }

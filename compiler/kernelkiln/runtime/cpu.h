@@ -11,7 +11,7 @@ typedef struct {
     const char *target; /* the level's name */
     int64_t threads;
     bool threads_are_stated; /* by the user, who may want more than there are CPUs */
-    int64_t last_cache_bytes;
+    int64_t first_cache_bytes, second_cache_bytes, last_cache_bytes;
     char problem[256]; /* why no CPU kernel can run, or empty */
 } kk_cpu_info;
 

@@ -1,12 +1,14 @@
 /* Covers an elementwise nest with tiles. */
 #include <string.h>
 
+#include "cpu.h"
+#include "packing.h"
 #include "pool.h"
-#include "tiles.h"
 
 #define SHORT_AXIS 32
 #define CYCLES_PER_ROW 24.0
-#define TRANSPOSED_ROWS 32
+#define TRANSPOSED_ROWS 64
+#define ROWS_AHEAD 2
 
 typedef struct {
     const kk_tiler *tiler;
@@ -61,31 +63,52 @@ static void run_block(const void *argument, int64_t index, int64_t thread) {
     kk_run_tile(j->tiler, thread, &work);
 }
 
+/* Puts the axes of a tile first. Returns whether an array is transposed within it. */
+static bool choose_axes(kk_tiler *tiler, const kk_axes *group) {
+    if (group->rank < 2) return false;
+    bool is_short = tiler->lanes->size < SHORT_AXIS;
+    tiler->is_flat = is_short && !has_positions(tiler) &&
+                     (group->rank == 2 || tiler->lanes->size * tiler->rows->size >= 4 * SHORT_AXIS);
+    if (tiler->is_flat) return false;
+    if (is_short) kk_move_axis(group, best_lanes(tiler, group), 0);
+    int64_t across = transposed_axis(tiler, group);
+    if (across) kk_move_axis(group, across, 1);
+    return across;
+}
+
+static kk_grid choose_blocks(const kk_tiler *tiler, const kk_axes *group, bool is_transposed) {
+    int64_t width = tiler->lanes->size, height = tiler->rows->size;
+    int64_t least_rows = is_transposed ? kk_min(height, TRANSPOSED_ROWS) : 1;
+    /* Both sides of a transposition need long runs of memory, and so a large tile. */
+    int64_t room = least_rows == TRANSPOSED_ROWS ? kk_cpu.second_cache_bytes / 8
+                                                 : kk_cpu.first_cache_bytes / 2;
+    int64_t elements = kk_tile_elements(tiler, room);
+    if (tiler->is_flat)
+        return kk_grid_of(group, width,
+                          kk_min(height, kk_round_up(kk_ceil_div(elements, width), 32)));
+    int64_t widest = kk_ceil_div(elements, least_rows);
+    if (tiler->packed_bytes) widest = kk_min(widest, kk_ceil_div(room, tiler->packed_bytes));
+    int64_t blocks = kk_ceil_div(width, kk_round_up(widest, KK_MAX_LANES));
+    width = kk_min(width, kk_round_up(kk_ceil_div(width, blocks), KK_MAX_LANES));
+    return kk_grid_of(group, width,
+                      kk_min(height, kk_max(least_rows, kk_ceil_div(elements, width))));
+}
+
 void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {
     const kk_kernel *kernel = tiler->kernel;
     const kk_axes *group = &tiler->nest->groups[KK_GROUP_PARALLEL];
     tiler->lanes = &group->axes[0], tiler->rows = &group->axes[1];
     tiler->layout = &kernel->layouts[kernel->layout_count - 1];
-    int64_t across = 0;
-    if (group->rank > 1) {
-        bool is_short = tiler->lanes->size < SHORT_AXIS;
-        tiler->is_flat =
-            is_short && !has_positions(tiler) &&
-            (group->rank == 2 || tiler->lanes->size * tiler->rows->size >= 4 * SHORT_AXIS);
-        if (is_short && !tiler->is_flat) kk_move_axis(group, best_lanes(tiler, group), 0);
-        if (!tiler->is_flat && (across = transposed_axis(tiler, group)))
-            kk_move_axis(group, across, 1);
-    }
+    bool is_transposed = choose_axes(tiler, group);
     for (tiler->layout = kernel->layouts; !suits(tiler, tiler->layout);) tiler->layout++;
+    kk_choose_packs(tiler);
 
-    int64_t elements = kk_tile_elements(tiler);
-    int64_t least_rows = across ? kk_min(tiler->rows->size, TRANSPOSED_ROWS) : 1;
-    int64_t width = tiler->lanes->size;
-    if (!tiler->is_flat && width * least_rows > elements)
-        width = kk_min(width, kk_round_up(kk_ceil_div(elements, least_rows), 64));
-    int64_t rows = kk_min(tiler->rows->size, kk_max(least_rows, kk_ceil_div(elements, width)));
-    if (tiler->is_flat && rows < tiler->rows->size) rows = kk_round_up(rows, 32);
-    job j = {tiler, kk_grid_of(group, width, rows)};
+    job j = {tiler, choose_blocks(tiler, group, is_transposed)};
+    int64_t width = j.grid.block[0], rows = j.grid.block[1];
+    /* On long runs, the processor's own prefetcher does better. */
+    bool has_short_runs = is_transposed && rows == TRANSPOSED_ROWS && width < tiler->lanes->size;
+    tiler->soon = (kk_distance){tiler->rows, has_short_runs ? ROWS_AHEAD : 0};
+    tiler->next_tile = kk_grid_advance(&j.grid);
     if (kk_tiler_reserve(call, tiler, rows, width, 0, 0, 0))
         kk_parallel(tiler->threads, j.grid.count, run_block, &j);
 }

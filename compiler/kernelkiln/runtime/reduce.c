@@ -7,16 +7,22 @@
 #include <string.h>
 
 #include "cpu.h"
+#include "packing.h"
 #include "pool.h"
-#include "tiles.h"
 
 /* Pieces are bounded so that the cache can hold one, and so that their sums stay accurate. */
 #define LONGEST_PIECE_ALONG 16384
+#define LONGEST_KEPT_ROW 262144
+#define FEWEST_WHOLE_ROWS 4
 #define LONGEST_PACKED_PIECE 2048
 #define LONGEST_PIECE_ACROSS 256
 /* Down wide rows, more separate streams than this defeat the prefetcher. */
-#define WIDE_PIECE_ACROSS 8
+#define WIDE_PIECE_ACROSS 4
 #define WIDEST_BLOCK 2048
+#define NARROWEST_BLOCK 256
+/* The states of shorter parts would take too long to pass between cores. */
+#define SHORTEST_PART 128
+#define ELEMENTS_AHEAD 512 /* enough to hide the latency of memory */
 #define PARTS_PER_THREAD 8
 
 typedef struct {
@@ -141,6 +147,25 @@ static void run_shared(job *j) {
     kk_parallel(j->last_pieces > 1 ? tiler->threads : 1, tasks, run_part, j);
 }
 
+static bool writes_whole_rows(const kk_tiler *tiler) {
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
+        if (operand->access == KK_ACCESS_WRITE && operand->span & KK_SPAN_REDUCED) return true;
+    }
+    return false;
+}
+
+static int64_t passes_over_rows(const kk_tiler *tiler) {
+    return tiler->kernel->sweep_count + writes_whole_rows(tiler);
+}
+
+/* The cycles that the layout spends on each row of a tile, besides those for its elements. */
+static int64_t row_overhead(const kk_tiler *tiler, int64_t width) {
+    if (tiler->layout->lanes == KK_GROUP_PARALLEL) return 16 + tiler->kernel->cost;
+    int64_t tail_vectors = kk_ceil_div(width % 32, 8);
+    return passes_over_rows(tiler) * (20 + 12 * tail_vectors);
+}
+
 /* Takes the layout, and the axis for its lanes, that should waste the fewest cycles. */
 static void choose_layout(kk_tiler *tiler) {
     const kk_kernel *kernel = tiler->kernel;
@@ -151,12 +176,10 @@ static void choose_layout(kk_tiler *tiler) {
     for (int64_t n = 0; n < kernel->layout_count; n++) {
         tiler->layout = &kernel->layouts[n];
         int64_t lanes = tiler->layout->lanes;
-        int64_t cycles_per_row =
-            lanes == KK_GROUP_REDUCED ? 30 * (kernel->sweep_count + 1) : 16 + kernel->cost;
         for (int64_t i = 0; i < groups[lanes].rank; i++) {
             const kk_axis *axis = &groups[lanes].axes[i];
             double cost = kk_packing_cost(tiler, axis, &groups[!lanes].axes[0]) +
-                          (double)cycles_per_row / (double)kk_max(axis->size, 1);
+                          (double)row_overhead(tiler, axis->size) / (double)kk_max(axis->size, 1);
             if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
         }
     }
@@ -164,26 +187,44 @@ static void choose_layout(kk_tiler *tiler) {
     kk_move_axis(&groups[best->lanes], best_axis, 0);
     tiler->lanes = &groups[best->lanes].axes[0];
     tiler->rows = &groups[!best->lanes].axes[0];
+    kk_choose_packs(tiler);
 }
 
 static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
     const kk_axes *reduced = &tiler->nest->groups[KK_GROUP_REDUCED];
     int64_t length = kk_max(reduced->axes[0].size, 1);
     if (is_along) {
-        if (length <= LONGEST_PIECE_ALONG) return length;
-        return kk_packed_bytes(tiler) ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG / 2;
+        /* A value that one sweep keeps for the next would be computed again for each piece. */
+        bool keeps = tiler->layout->cache_bytes && tiler->rows->size >= FEWEST_WHOLE_ROWS &&
+                     !tiler->packed_bytes;
+        if (length <= (keeps ? LONGEST_KEPT_ROW : LONGEST_PIECE_ALONG)) return length;
+        return tiler->packed_bytes ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG / 2;
     }
     if (reduced->rank == 1 && length <= LONGEST_PIECE_ACROSS / 2) return length;
-    int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 2 / tiler->lanes->size, WIDE_PIECE_ACROSS);
+    int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, WIDE_PIECE_ACROSS);
     return kk_min(length, kk_min(fitting, LONGEST_PIECE_ACROSS));
 }
 
-static bool writes_whole_rows(const kk_tiler *tiler) {
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
-        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
-        if (operand->access == KK_ACCESS_WRITE && operand->span & KK_SPAN_REDUCED) return true;
-    }
-    return false;
+/* Long runs of memory are best, but when rows are few the threads must share their columns. */
+static int64_t block_width(const kk_tiler *tiler) {
+    int64_t parts = kk_ceil_div(tiler->nest->groups[KK_GROUP_REDUCED].count, SHORTEST_PART);
+    int64_t width = kk_ceil_div(tiler->lanes->size, kk_ceil_div(tiler->threads, parts));
+    return kk_min(kk_max(width, NARROWEST_BLOCK), WIDEST_BLOCK);
+}
+
+/* With one sweep the kernel is always loading. With more, it fetches a whole row or tile ahead. */
+static void choose_prefetch(kk_tiler *tiler, const job *j) {
+    int64_t length = j->pieces.block[0];
+    bool is_whole = j->pieces.count <= 1, waits = passes_over_rows(tiler) > 1;
+    tiler->next_tile = kk_grid_advance(is_whole ? &j->blocks : &j->pieces);
+    if (!j->is_along && !waits && tiler->bytes_moved < kk_cpu.last_cache_bytes / 2)
+        tiler->soon = (kk_distance){tiler->lanes, 0};
+    else if (!j->is_along)
+        tiler->soon = tiler->next_tile;
+    else if (is_whole && length <= LONGEST_PIECE_ALONG && (waits || length < ELEMENTS_AHEAD))
+        tiler->soon = (kk_distance){tiler->rows, kk_ceil_div(ELEMENTS_AHEAD, length)};
+    else
+        tiler->soon = (kk_distance){tiler->lanes, ELEMENTS_AHEAD};
 }
 
 void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
@@ -195,22 +236,23 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     j.pieces = kk_grid_of(&tiler->nest->groups[KK_GROUP_REDUCED], length, 1);
     bool is_whole = j.pieces.count <= 1;
 
-    int64_t rows = kk_ceil_div(kk_tile_elements(tiler), length);
-    if (!is_whole) rows = j.is_along ? kk_min(rows, 16) : WIDEST_BLOCK;
+    int64_t rows = kk_ceil_div(kk_tile_elements(tiler, kk_cpu.first_cache_bytes / 2), length);
+    if (!is_whole) rows = j.is_along ? kk_min(rows, 16) : block_width(tiler);
     if (!j.is_along) rows = kk_round_up(rows, 64);
-    if (j.is_along && kk_packed_bytes(tiler)) rows = kk_round_up(rows, 8);
+    if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, 8);
     rows = kk_min(rows, parallel->axes[0].size);
     j.blocks = kk_grid_of(parallel, rows, 1);
+    choose_prefetch(tiler, &j);
 
     int64_t spare = 0, shared = 0, wanted_tasks = tiler->threads * PARTS_PER_THREAD;
     if (!is_whole) {
         j.last_pieces = writes_whole_rows(tiler) ? j.pieces.count : 1;
-        j.state_bytes = kk_round_up(rows * kernel->state_bytes + 1, KK_ALIGNMENT);
+        j.state_bytes = kk_round_up(rows, KK_MAX_LANES) * kk_max(kernel->state_bytes, 1);
         spare = (kernel->sweep_count + levels_above(j.pieces.count)) * j.state_bytes;
     }
     if (!is_whole && tiler->threads > 1 && j.blocks.count < wanted_tasks) {
-        j.span =
-            INT64_C(1) << levels_above(j.pieces.count / kk_ceil_div(wanted_tasks, j.blocks.count));
+        int64_t span = j.pieces.count / kk_ceil_div(wanted_tasks, j.blocks.count);
+        j.span = INT64_C(1) << levels_above(kk_max(span, SHORTEST_PART / length));
         j.parts = kk_ceil_div(j.pieces.count, j.span);
         shared = j.blocks.count * kernel->sweep_count * j.parts * j.state_bytes;
     }
@@ -219,7 +261,7 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     if (!kk_tiler_reserve(call, tiler, j.is_along ? rows : length, j.is_along ? length : rows,
                           cache, spare, shared))
         return;
-    if (j.parts)
+    if (j.parts > 1)
         run_shared(&j);
     else
         kk_parallel(tiler->threads, j.blocks.count, run_block, &j);

@@ -1,18 +1,14 @@
 #include "tiles.h"
 
-#include <string.h>
-
-#include "copy.h"
 #include "cpu.h"
+#include "packing.h"
 #include "scratch.h"
 
 /* In simple instructions. Less work than this is done sooner than another thread could help. */
 #define WORK_PER_THREAD 100000
 #define TASKS_PER_THREAD 16
 #define LARGEST_SHARED_TILE 32768
-#define PACKED_BYTES_PER_TILE 16384
-#define CACHE_LINE 64
-#define STREAMING_ALIGNMENT 16
+#define SHORTEST_ALIGNED_ROW 1024 /* bytes */
 
 kk_grid kk_grid_of(const kk_axes *group, int64_t block0, int64_t block1) {
     kk_grid grid = {group, {block0, block1}, 1};
@@ -42,34 +38,12 @@ void kk_move_axis(const kk_axes *group, int64_t from, int64_t to) {
     group->axes[to] = moved;
 }
 
-static bool can_be_packed(const kk_tiler *tiler, int64_t i) {
-    return !tiler->layout->uniform[i] && tiler->kernel->operands[i].access != KK_ACCESS_POSITION;
-}
-
-static bool is_packed(const kk_tiler *tiler, int64_t i) {
-    int64_t size = tiler->kernel->operands[i].size;
-    if (!can_be_packed(tiler, i)) return false;
-    if (tiler->is_flat && tiler->rows->strides[i] != tiler->lanes->size * size) return true;
-    return tiler->lanes->size > 1 && tiler->lanes->strides[i] != size;
-}
-
-int64_t kk_packed_bytes(const kk_tiler *tiler) {
-    int64_t bytes = 0;
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
-        if (is_packed(tiler, i)) bytes += tiler->kernel->operands[i].size;
-    return bytes;
-}
-
-double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows) {
-    double cost = 0;
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
-        int64_t step = lanes->strides[i], pitch = kk_abs(rows->strides[i]);
-        if (!can_be_packed(tiler, i) || step == tiler->kernel->operands[i].size) continue;
-        bool shares_lines = kk_abs(step) < CACHE_LINE || (pitch && pitch < CACHE_LINE);
-        double each = step == 0 ? 0.25 : shares_lines ? 1 : 4;
-        cost += pitch ? each : each / (double)kk_max(1, kk_min(rows->size, 16));
+kk_distance kk_grid_advance(const kk_grid *grid) {
+    for (int64_t i = 0; i < grid->group->rank; i++) {
+        int64_t block = i < 2 ? grid->block[i] : 1;
+        if (block < grid->group->axes[i].size) return (kk_distance){&grid->group->axes[i], block};
     }
-    return cost;
+    return (kk_distance){grid->group->axes, 0};
 }
 
 static int64_t element_count(const kk_nest *nest) {
@@ -78,143 +52,108 @@ static int64_t element_count(const kk_nest *nest) {
     return __builtin_mul_overflow(rows, length, &count) ? INT64_MAX : count;
 }
 
-int64_t kk_tile_elements(const kk_tiler *tiler) {
+int64_t kk_tile_elements(const kk_tiler *tiler, int64_t room) {
     if (tiler->kernel->tile_size) return tiler->kernel->tile_size;
-    int64_t elements = element_count(tiler->nest), packed = kk_packed_bytes(tiler);
+    int64_t elements = element_count(tiler->nest),
+            packed = tiler->packed_bytes - tiler->repeated_bytes;
     if (tiler->threads > 1)
         elements = kk_min(elements / (tiler->threads * TASKS_PER_THREAD) + 1, LARGEST_SHARED_TILE);
-    if (packed) elements = kk_min(elements, PACKED_BYTES_PER_TILE / packed);
+    if (packed) elements = kk_min(elements, room / packed);
     return kk_round_up(kk_min(elements + 1, INT64_C(1) << 40), 256);
-}
-
-/* What a thread packed last for an array. A broadcast one is the same from tile to tile. */
-typedef struct {
-    const char *source;
-    int64_t rows, width;
-} packed_already;
-
-/* An odd number of cache lines, so that the rows do not all fall in one cache set. */
-static int64_t padded_pitch(int64_t row_bytes) {
-    return row_bytes < 4 * CACHE_LINE ? row_bytes : kk_round_up(row_bytes, CACHE_LINE) | CACHE_LINE;
-}
-
-static int64_t pack_bytes(const kk_tiler *tiler, int64_t size) {
-    return kk_round_up(tiler->pack_rows * padded_pitch(tiler->pack_width * size), CACHE_LINE);
 }
 
 bool kk_tiler_reserve(kk_call *call, kk_tiler *tiler, int64_t rows, int64_t width, int64_t cache,
                       int64_t spare, int64_t shared) {
-    int64_t count = tiler->nest->operand_count, packs = 0;
-    tiler->pack_rows = rows, tiler->pack_width = width;
-    for (int64_t i = 0; i < count; i++)
-        if (is_packed(tiler, i)) packs += pack_bytes(tiler, tiler->kernel->operands[i].size);
-    if (!packs && !cache && !spare && !shared) return true;
-    tiler->pack_offset = kk_round_up(count * (int64_t)sizeof(packed_already), CACHE_LINE);
-    tiler->cache_offset = tiler->pack_offset + packs;
-    tiler->spare_offset = tiler->cache_offset + kk_round_up(cache, CACHE_LINE);
-    tiler->thread_bytes = kk_round_up(tiler->spare_offset + spare, 2 * CACHE_LINE);
+    tiler->cache_offset = kk_place_packs(tiler, rows, width);
+    if (!tiler->cache_offset && !cache && !spare && !shared) return true;
+    tiler->spare_offset = tiler->cache_offset + kk_round_up(cache, KK_CACHE_LINE);
+    tiler->thread_bytes = kk_round_up(tiler->spare_offset + spare, 2 * KK_CACHE_LINE);
     tiler->scratch = kk_scratch_acquire(call, tiler->threads * tiler->thread_bytes + shared);
-    for (int64_t i = 0; tiler->scratch && packs && i < tiler->threads; i++)
-        memset(tiler->scratch + i * tiler->thread_bytes, 0, (size_t)tiler->pack_offset);
+    for (int64_t i = 0; tiler->scratch && i < tiler->threads; i++)
+        kk_forget_packs(tiler, tiler->scratch + i * tiler->thread_bytes);
     return tiler->scratch;
 }
 
-static kk_window window_of(const kk_tiler *tiler, const kk_tile_work *work, int64_t i) {
-    /* In integers, since the data of positions is null. */
-    char *data = (char *)((uintptr_t)tiler->nest->data[i] + (uintptr_t)work->offsets[i]);
-    return (kk_window){data, tiler->rows->strides[i], tiler->lanes->strides[i]};
-}
-
-static bool is_written(const kk_tiler *tiler, const kk_tile_work *work, int64_t i) {
-    const kk_kernel_operand *operand = &tiler->kernel->operands[i];
-    bool is_last_sweep = work->sweep == KK_ALL_SWEEPS || work->sweep == tiler->kernel->sweep_count;
-    return operand->access == KK_ACCESS_WRITE && is_last_sweep &&
-           (work->is_first || operand->span & KK_SPAN_REDUCED);
-}
-
-/* An array with one element for each reduced row has it even if the rows are empty. */
-static int64_t rows_of(const kk_tiler *tiler, const kk_tile_work *work, int64_t i) {
-    bool is_per_row =
-        tiler->kernel->has_rows && !(tiler->kernel->operands[i].span & KK_SPAN_REDUCED);
-    return is_per_row ? 1 : work->rows;
-}
-
-static kk_tile_operand pack(const kk_tiler *tiler, const kk_tile_work *work, int64_t i, char *into,
-                            packed_already *last) {
-    const kk_kernel_operand *operand = &tiler->kernel->operands[i];
-    kk_window source = window_of(tiler, work, i);
-    int64_t pitch = tiler->is_flat ? work->width * operand->size
-                    : source.pitch ? padded_pitch(tiler->pack_width * operand->size)
-                                   : 0;
-    int64_t rows = rows_of(tiler, work, i);
-    packed_already wanted = {source.data, pitch ? rows : kk_min(rows, 1), work->width};
-    if (operand->access == KK_ACCESS_READ && memcmp(last, &wanted, sizeof wanted)) {
-        kk_window packed = {into, pitch, operand->size};
-        kk_copy_window(packed, source, wanted.rows, wanted.width, operand->size);
-        *last = wanted;
+/* Elementwise code can start its vectors where the results are aligned, if they all are at once. */
+static void align_results(const kk_tiler *tiler, kk_tile *tile) {
+    const kk_tile_operand *first = NULL;
+    uintptr_t starts = 0, differences = 0;
+    bool is_any_packed = false;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        if (tiler->kernel->operands[i].access != KK_ACCESS_WRITE || tiler->layout->uniform[i])
+            continue;
+        const kk_tile_operand *own = &tile->operands[i];
+        if (!first) first = own;
+        is_any_packed |= tiler->packs[i].is_packed;
+        starts |= (uintptr_t)own->data | (uintptr_t)(tile->rows > 1 ? own->pitch : 0);
+        differences |= ((uintptr_t)own->data ^ (uintptr_t)first->data) |
+                       (own->step != first->step) |
+                       (uintptr_t)(tile->rows > 1 ? own->pitch ^ first->pitch : 0);
     }
-    return (kk_tile_operand){into, pitch, operand->size};
+    if (!first || is_any_packed) return;
+    bool can_align =
+        !tiler->kernel->has_rows && tile->width * first->step >= SHORTEST_ALIGNED_ROW &&
+        !(starts & (uintptr_t)(first->step - 1)) && differences % KK_STREAMING_ALIGNMENT == 0;
+    tile->alignment_mask = can_align ? KK_CACHE_LINE - 1 : 0;
+    tile->streaming = tiler->is_streaming && (can_align || starts % KK_STREAMING_ALIGNMENT == 0);
 }
 
 void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work) {
     int64_t count = tiler->nest->operand_count;
     char *own = tiler->scratch ? tiler->scratch + thread * tiler->thread_bytes : NULL;
-    int64_t pack_offset = tiler->pack_offset;
+    bool prefetches = tiler->bytes_moved > tiler->threads * kk_cpu.second_cache_bytes / 2;
     kk_tile_operand operands[count];
+    for (int64_t i = 0; i < count; i++) {
+        kk_window window = kk_tile_window(tiler, work, i);
+        kk_distance distance = tiler->packs[i].is_packed ? tiler->next_tile : tiler->soon;
+        uint64_t ahead = (uint64_t)distance.axis->strides[i] * (uint64_t)distance.steps;
+        operands[i] = (kk_tile_operand){window.data, window.pitch, window.step,
+                                        prefetches ? (int64_t)ahead : 0};
+    }
+    if (tiler->packed_bytes) kk_pack_tile(tiler, work, own, operands);
     kk_tile tile = {
         .rows = tiler->is_flat ? 1 : work->rows,
         .width = tiler->is_flat ? work->rows * work->width : work->width,
         .sweep = work->sweep,
         .first = work->is_first,
-        .streaming = tiler->is_streaming,
         .states = work->states,
         .cache = own ? own + tiler->cache_offset : NULL,
         .scalars = tiler->scalars,
         .operands = operands,
     };
-    for (int64_t i = 0; i < count; i++) {
-        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
-        kk_window window = window_of(tiler, work, i);
-        bool packs = own && is_packed(tiler, i);
-        operands[i] = packs ? pack(tiler, work, i, own + pack_offset, (packed_already *)own + i)
-                            : (kk_tile_operand){window.data, window.pitch, window.step};
-        if (packs) pack_offset += pack_bytes(tiler, operand->size);
-        uintptr_t starts = (uintptr_t)window.data | (uintptr_t)(tile.rows > 1 ? window.pitch : 0);
-        if (operand->access == KK_ACCESS_WRITE && !tiler->layout->uniform[i])
-            tile.streaming &= !packs && starts % STREAMING_ALIGNMENT == 0;
-    }
+    if (tiler->is_streaming) align_results(tiler, &tile);
     tiler->layout->functions[kk_cpu.level](&tile);
     if (tile.streaming) kk_streaming_fence();
-    for (int64_t i = 0; own && i < count; i++) {
-        if (!is_written(tiler, work, i) || !is_packed(tiler, i)) continue;
-        kk_window packed = {operands[i].data, operands[i].pitch, operands[i].step};
-        kk_copy_window(window_of(tiler, work, i), packed, rows_of(tiler, work, i), work->width,
-                       packed.step);
-    }
+    if (tiler->packed_bytes) kk_unpack_tile(tiler, work, own);
 }
 
-/* Results that would not survive in the cache are better written around it. */
-static bool outgrows_cache(const kk_kernel *kernel, const kk_nest *nest, int64_t elements) {
-    int64_t bytes = 0;
-    for (int64_t i = 0; i < nest->operand_count; i++) {
-        const kk_kernel_operand *operand = &kernel->operands[i];
-        if (operand->access == KK_ACCESS_WRITE &&
-            (!kernel->has_rows || operand->span & KK_SPAN_REDUCED))
-            bytes += operand->size;
+/* Of the arrays that have an element for each point of the nest, and at least this access. */
+static int64_t bytes_moved(const kk_tiler *tiler, int64_t least_access) {
+    int64_t bytes = 0, span = 0;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+        span |= tiler->kernel->operands[i].span;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
+        bool counts = operand->access >= least_access && operand->access != KK_ACCESS_POSITION;
+        if (counts && operand->span == span) bytes += operand->size;
     }
-    return bytes && elements > kk_cpu.last_cache_bytes / bytes;
+    return __builtin_mul_overflow(bytes, element_count(tiler->nest), &bytes) ? INT64_MAX : bytes;
 }
 
 void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *nest,
                        const int64_t *scalars) {
     if (call->status || !nest->groups[KK_GROUP_PARALLEL].count) return;
-    kk_tiler tiler = {.kernel = kernel, .nest = nest, .scalars = scalars, .threads = 1};
+    kk_pack packs[nest->operand_count];
+    kk_tiler tiler = {
+        .kernel = kernel, .nest = nest, .scalars = scalars, .threads = 1, .packs = packs};
     int64_t elements = element_count(nest), work;
     if (__builtin_mul_overflow(elements, kernel->cost + 1, &work)) work = INT64_MAX;
     if (work >= WORK_PER_THREAD) {
         if (call->before_long_work) call->before_long_work(call);
         tiler.threads = kk_min(kk_call_threads(call), work / WORK_PER_THREAD);
-        tiler.is_streaming = outgrows_cache(kernel, nest, elements);
+        /* Results that would not survive in the cache are better written around it. */
+        tiler.is_streaming = bytes_moved(&tiler, KK_ACCESS_WRITE) > kk_cpu.last_cache_bytes / 2;
+        tiler.bytes_moved = bytes_moved(&tiler, KK_ACCESS_READ);
     }
     (kernel->has_rows ? kk_run_reduction : kk_run_elementwise)(call, &tiler);
     if (tiler.scratch) kk_scratch_release(tiler.scratch);

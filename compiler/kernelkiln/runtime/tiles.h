@@ -1,10 +1,8 @@
-/* Feeds a CPU kernel with tiles.
-
-   A kernel takes only arrays that are adjacent along its lanes. Any other array is packed into
-   scratch memory tile by tile, so one body of vector code serves all strides. */
+/* Feeds a CPU kernel with tiles. */
 #pragma once
 
 #include "call.h"
+#include "copy.h"
 
 /* Axes cut into blocks: the first two by `block`, the others into single positions. */
 typedef struct {
@@ -14,6 +12,20 @@ typedef struct {
 } kk_grid;
 
 typedef struct {
+    const kk_axis *axis;
+    int64_t steps;
+} kk_distance;
+
+/* Where an array goes in scratch memory. A bundle of interleaved ones is described by its first. */
+typedef struct {
+    bool is_packed;
+    int64_t first, channel;
+    int64_t channels;     /* in the bundle that it is first of, or 0 */
+    int64_t offset;       /* within a thread's own part of the scratch memory */
+    int64_t plane, pitch; /* bytes to the next channel, and to the next row */
+} kk_pack;
+
+typedef struct {
     const kk_kernel *kernel;
     const kk_nest *nest;
     const int64_t *scalars;
@@ -21,12 +33,20 @@ typedef struct {
     const kk_axis *lanes, *rows; /* the two axes of a tile */
     bool is_flat;                /* a tile's rows are laid end to end, and run as one */
     bool is_streaming;
+    int64_t bytes_moved; /* by the whole dispatch; 0 if it is small */
     int64_t threads;
+
+    /* What the kernel prefetches: of packed arrays the next tile, and of others what is `soon`. */
+    kk_distance next_tile, soon;
+
+    /* Set by `kk_choose_packs`. */
+    kk_pack *packs;
+    int64_t packed_bytes;   /* of an element, summed over the packed arrays */
+    int64_t repeated_bytes; /* the part of that which is the same in each row of a tile */
 
     /* Set by `kk_tiler_reserve`. Offsets are within a thread's own part of `scratch`. */
     char *scratch;
-    int64_t pack_rows, pack_width;
-    int64_t thread_bytes, pack_offset, cache_offset, spare_offset;
+    int64_t thread_bytes, cache_offset, spare_offset;
 } kk_tiler;
 
 /* One call of the kernel. */
@@ -44,12 +64,15 @@ kk_grid kk_grid_of(const kk_axes *group, int64_t block0, int64_t block1);
 /* Adds a block's place to `offsets`, and gives its extents along the first two axes. */
 void kk_grid_locate(const kk_grid *grid, int64_t index, int64_t operand_count, int64_t *offsets,
                     int64_t extents[2]);
+/* From most blocks to the next. It has no steps if there is only one. */
+kk_distance kk_grid_advance(const kk_grid *grid);
 void kk_move_axis(const kk_axes *group, int64_t from, int64_t to);
 
-/* The bytes of an element, summed over the arrays that must be packed. */
-int64_t kk_packed_bytes(const kk_tiler *tiler);
-/* About how many cycles an element loses if `lanes` and `rows` are the axes of a tile. */
-double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows);
+static inline kk_window kk_tile_window(const kk_tiler *tiler, const kk_tile_work *work, int64_t i) {
+    /* In integers, since the data of positions is null. */
+    char *data = (char *)((uintptr_t)tiler->nest->data[i] + (uintptr_t)work->offsets[i]);
+    return (kk_window){data, tiler->rows->strides[i], tiler->lanes->strides[i]};
+}
 
 /* Gets scratch memory for tiles up to this size, with `spare` bytes more for each thread, and
    `shared` bytes after them all. */
@@ -60,6 +83,5 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
 /* The two ways to cover a nest with tiles: elementwise.c and reduce.c. */
 void kk_run_elementwise(kk_call *call, kk_tiler *tiler);
 void kk_run_reduction(kk_call *call, kk_tiler *tiler);
-/* Elements in a tile, so that packed arrays stay in the first cache and the threads share evenly.
- */
-int64_t kk_tile_elements(const kk_tiler *tiler);
+/* Elements in a tile, so that its packs fit in `room` bytes and the threads share evenly. */
+int64_t kk_tile_elements(const kk_tiler *tiler, int64_t room);

@@ -18,8 +18,12 @@ def accumulate(
     sweep: Sweep,
     bounds: tuple[Num, Num, Num],
     elements: Callable[[Num], list[Spread]],
+    levels: int = 1,
 ) -> list[Spread]:
-    """Combine `elements(position)` for each position in the range (start, stop, step)."""
+    """Combine `elements(position)` for each position in the range (start, stop, step).
+
+    Floats are added up in blocks, and those in blocks again, `levels` deep.
+    """
     start, stop, step = bounds
 
     def fold(low: Num, high: Num, by: Num, items: Callable[[Num], list[Spread]]) -> list[Spread]:
@@ -28,7 +32,10 @@ def accumulate(
 
         return lanes.regroup(scf.fold(low, high, by, flatten(lanes.identities(sweep)), body))
 
-    if not sweep.adds_floats:
-        return fold(start, stop, step, elements)
-    block = step * BLOCK
-    return fold(start, stop, block, lambda at: fold(at, smaller(at + block, stop), step, elements))
+    def blocks(low: Num, high: Num, level: int) -> list[Spread]:
+        if not level:
+            return fold(low, high, step, elements)
+        size = step * BLOCK**level
+        return fold(low, high, size, lambda at: blocks(at, smaller(at + size, high), level - 1))
+
+    return blocks(start, stop, levels if sweep.adds_floats else 0)

@@ -7,10 +7,10 @@ of the right factor, and adds its product with one element from each row of the 
 from __future__ import annotations
 
 from kernelkiln import abi
+from kernelkiln.abi import CACHE_LINE
 from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, as_num, fma, smaller, splat
 from kernelkiln.ir.types import I64, PTR, Scalar, Vector
-from kernelkiln.schedules.cpu_tile import CACHE_LINE
 from kernelkiln.targets import CpuLevel
 
 _UNROLL = 4

@@ -13,13 +13,11 @@ from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
 from kernelkiln import abi
-from kernelkiln.abi import Access, Span
 from kernelkiln.dialects import ptr, scf, vector
-from kernelkiln.dialects.num import Num, i64, select, smaller
+from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.types import PTR, integer
-from kernelkiln.schedules.accumulate import accumulate
-from kernelkiln.schedules.cpu_search import search, searched_positions
+from kernelkiln.ir.types import PTR
+from kernelkiln.schedules.cpu_search import Search
 from kernelkiln.schedules.cpu_tile import (
     Columns,
     Tile,
@@ -35,47 +33,34 @@ from kernelkiln.schedules.plan import Array, Plan, Sweep
 def along_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
     """Lanes lie along a row, and are combined with each other at the end of each sweep."""
     lanes = tile.scope(vectors)
-    # While the costliest sweep computes from the cache, the next row can be on its way.
-    costliest = max(plan.sweeps[1:], key=lambda sweep: sweep.cost, default=None)
-    streams = [a for a in plan.arrays if a.access is Access.READ and a.span == Span(3)]
-    padded_width = (tile.width + (abi.MAX_LANES - 1)) & -abi.MAX_LANES
-    cache = dict(zip(plan.cached, _slots(plan.cached, tile.cache, padded_width), strict=True))
+    cache = dict(
+        zip(plan.cached, _slots(plan.cached, tile.cache, _padded(tile.width)), strict=True)
+    )
 
     with scf.loop(0, tile.rows) as row:
 
         def compute(sweep: Sweep, columns: Columns) -> Lanes:
-            if sweep is costliest and sweep.reads + sweep.writes and columns.count is None:
-                tile.prefetch(columns, streams, row + 1)
+            if sweep is plan.busiest:
+                tile.prefetch(columns, row)
             # The cache is padded, so whole vectors of it can be used even in a tail.
             return _compute(sweep, tile, row, columns, Columns(columns.lanes, columns.start), cache)
 
         def reduce_row(sweep: Sweep) -> list[Num]:
-            wide = lanes.inner(vectors.width, vectors.copies)
-            whole = whole_iterations(tile.width, vectors)
-
-            def elements(start: Num) -> list[Spread]:
-                scope = compute(sweep, Columns(wide.inner(), start))
-                return [scope[operand] for operand in sweep.operands]
-
-            def add_tail(start: Num, totals: list[Num]) -> list[Num]:
-                columns = tail_columns(lanes, vectors, start, tile.width)
-                scope = compute(sweep, columns)
-                pairs = zip(sweep.operands, flatten(scope.identities(sweep)), strict=True)
-                used = [[select(columns.in_use(v.element), scope[v][0], idle)] for v, idle in pairs]
-                return flatten(scope.combine(sweep, scope.regroup(totals), used))
-
-            bounds = i64(0), whole, i64(vectors.span)
-            totals = _fold(wide, vectors, sweep, bounds, elements, tile.step)
-            single = _combine_copies(wide, sweep, totals)
-            single = scf.fold(whole, tile.width, vectors.width, single, add_tail)
-            return _combine_lanes(lanes, sweep, single)
+            search = Search(sweep, vectors.lane_bytes, is_long=bool(plan.cached))
+            totals = _reduce_along(
+                lanes, vectors, sweep, search, tile.width, partial(compute, sweep)
+            )
+            found = search.positions(
+                lanes.regroup(totals), lambda array, at: [tile.position(array, row, *at)]
+            )
+            return flatten(found)
 
         def finish() -> None:
             with scf.when(tile.is_first):
                 for array in plan.outer_writes:
                     ptr.store(lanes[array.value][0], tile.row(array, row))
             if plan.last.writes:
-                for_columns(lanes, vectors, tile.width, store)
+                for_columns(lanes, vectors, i64(0), tile.width, store)
 
         def store(columns: Columns) -> None:
             compute(plan.last, columns)
@@ -83,6 +68,35 @@ def along_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
 
         tile.read(lanes, plan.outer_reads, row, None)
         _run_sweeps(plan, tile, Columns(lanes, row), tile.rows, reduce_row, finish)
+
+
+def _reduce_along(
+    lanes: Lanes,
+    vectors: Vectors,
+    sweep: Sweep,
+    search: Search,
+    width: Num,
+    compute: Callable[[Columns], Lanes],
+) -> list[Num]:
+    """The sweep's results for one row, with a column in place of each searched position."""
+    wide = lanes.inner(vectors.width, vectors.copies)
+    narrowed, whole = search.narrowed, whole_iterations(width, vectors)
+
+    def elements(start: Num) -> list[Spread]:
+        scope = compute(Columns(wide.inner(), start))
+        return [scope[operand] for operand in sweep.operands]
+
+    def add_tail(start: Num, totals: list[Num]) -> list[Num]:
+        columns = tail_columns(lanes, vectors, start, width)
+        scope = compute(columns)
+        found = search.numbered([scope[v] for v in sweep.operands], search.columns(scope, start))
+        pairs = zip(flatten(found), flatten(scope.identities(narrowed)), strict=True)
+        used = [[select(columns.in_use(each.element), each, idle)] for each, idle in pairs]
+        return flatten(scope.combine(narrowed, scope.regroup(totals), used))
+
+    totals = search.plus_lane(wide, search.fold(wide, (i64(0), whole, i64(vectors.span)), elements))
+    single = _combine_copies(wide, narrowed, totals)
+    return _combine_lanes(lanes, narrowed, scf.fold(whole, width, vectors.width, single, add_tail))
 
 
 def across_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
@@ -96,18 +110,27 @@ def across_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
 
         def compute(sweep: Sweep, position: Num) -> Columns:
             here = Columns(lanes.inner(), columns.start, columns.count)
+            if sweep is plan.busiest:
+                tile.prefetch(here, position, by_strips=True)
             _compute(
                 sweep, tile, position, here, Columns(here.lanes, position * vectors.span), cache
             )
             return here
+
+        def position_at(array: Array, numbers: Spread) -> Spread:
+            top = lanes.inner()
+            tile.read(top, [array], i64(0), columns)
+            parts = zip(top[array.value], numbers, lanes.spread(tile.pitch(array)), strict=True)
+            return [first + number * pitch for first, number, pitch in parts]
 
         def reduce_rows(sweep: Sweep) -> list[Num]:
             def elements(position: Num) -> list[Spread]:
                 scope = compute(sweep, position).lanes
                 return [scope[operand] for operand in sweep.operands]
 
-            bounds = i64(0), tile.rows, i64(1)
-            return flatten(_fold(lanes, vectors, sweep, bounds, elements, tile.pitch))
+            search = Search(sweep, vectors.lane_bytes)
+            totals = search.fold(lanes, (i64(0), tile.rows, i64(1)), elements)
+            return flatten(search.positions(totals, position_at))
 
         def finish() -> None:
             with scf.when(tile.is_first):
@@ -118,9 +141,10 @@ def across_rows(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                     tile.write(compute(plan.last, position), plan.last.writes, position)
 
         tile.read(lanes, plan.outer_reads, i64(0), columns)
-        _run_sweeps(plan, tile, columns, tile.width, reduce_rows, finish)
+        # States are padded, so whole vectors of them can be used even in a tail.
+        _run_sweeps(plan, tile, Columns(lanes, columns.start), tile.width, reduce_rows, finish)
 
-    for_columns(tile.scope(vectors), vectors, tile.width, run)
+    for_columns(tile.scope(vectors), vectors, i64(0), tile.width, run)
 
 
 def merge(plan: Plan, vectors: Vectors, number: Num, into: Num, other: Num, rows: Num) -> None:
@@ -128,25 +152,9 @@ def merge(plan: Plan, vectors: Vectors, number: Num, into: Num, other: Num, rows
     lanes = Lanes(vectors.level.features, vectors.width)
     for own, sweep in enumerate(plan.reducing):
         with scf.when(number.eq(own)), scf.loop(0, rows, vectors.width) as start:
-            columns = Columns(lanes, start, smaller(rows - start, vectors.width))
+            columns = Columns(lanes, start)
             first, second = (_load_state(sweep, columns, state, rows) for state in (into, other))
             _store_state(sweep, columns, into, rows, lanes.combine(sweep, first, second))
-
-
-def _fold(
-    lanes: Lanes,
-    vectors: Vectors,
-    sweep: Sweep,
-    bounds: tuple[Num, Num, Num],
-    elements: Callable[[Num], list[Spread]],
-    stride: Callable[[Array], Num],
-) -> list[Spread]:
-    advances = {n: stride(array) * bounds[2] for n, array in searched_positions(sweep).items()}
-    if not advances:
-        return accumulate(lanes, sweep, bounds, elements)
-    # The runtime's pieces are short enough to count in 16 bits.
-    counter = integer(max(16, 8 * vectors.level.vector_bytes // vectors.width))
-    return search(lanes, sweep, bounds, elements, advances, counter)
 
 
 def _run_sweeps(
@@ -199,6 +207,10 @@ def _compute(
     return lanes
 
 
+def _padded(count: Num) -> Num:
+    return (count + (abi.MAX_LANES - 1)) & -abi.MAX_LANES
+
+
 def _slots(values: list[Value], base: Num, count: Num) -> Iterator[Num]:
     """Where each value's `count` elements start, when they are laid end to end."""
     offset = 0
@@ -208,12 +220,12 @@ def _slots(values: list[Value], base: Num, count: Num) -> Iterator[Num]:
 
 
 def _load_state(sweep: Sweep, rows: Columns, state: Num, count: Num) -> list[Spread]:
-    slots = zip(sweep.results, _slots(sweep.results, state, count), strict=True)
+    slots = zip(sweep.results, _slots(sweep.results, state, _padded(count)), strict=True)
     return [rows.load(slot, result.element) for result, slot in slots]
 
 
 def _store_state(sweep: Sweep, rows: Columns, state: Num, count: Num, totals: list[Spread]) -> None:
-    for total, slot in zip(totals, _slots(sweep.results, state, count), strict=True):
+    for total, slot in zip(totals, _slots(sweep.results, state, _padded(count)), strict=True):
         rows.store(total, slot)
 
 

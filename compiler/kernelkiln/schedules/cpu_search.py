@@ -1,17 +1,22 @@
-"""A faster loop for reductions that look for a position, such as argmax.
+"""A faster way for reductions that look for a position, such as argmax.
 
-Their combiners only compare positions with each other, and choose between them. Each lane meets its
-positions in rising order, so those comparisons are known beforehand. The loop then carries only
-the number of the iteration that won, in lanes as narrow as the data's, in place of an i64.
+Their combiners only compare positions with each other, and choose between them. So the elements'
+numbers within the tile can stand in for them, in lanes as narrow as the data's in place of i64.
+And since each lane meets its positions in rising order, the main loop knows those comparisons
+beforehand.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from kernelkiln.dialects import fuse, scf
-from kernelkiln.dialects.num import Num, as_num, select
-from kernelkiln.ir.types import I64, Scalar
+import numpy as np
+
+from kernelkiln.dialects import fuse, scf, vector
+from kernelkiln.dialects.num import Num, as_num, select, splat
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.types import I64, Scalar, integer
+from kernelkiln.schedules.accumulate import accumulate
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Array, Sweep
 
@@ -21,8 +26,91 @@ COSTLIEST_SEARCH = 60
 _COMPARISONS = {"arith.eq", "arith.ne", "arith.lt", "arith.le", "arith.gt", "arith.ge"}
 
 
+class Search:
+    """For a sweep that searches for nothing, this changes nothing."""
+
+    def __init__(self, sweep: Sweep, lane_bytes: int, *, is_long: bool = False) -> None:
+        """The runtime's pieces can be counted in 16 bits, unless rows may stay whole."""
+        self._arrays = searched_positions(sweep)
+        self._counter = integer(max(32 if is_long else 16, 8 * lane_bytes))
+        self._levels = 2 if is_long else 1
+        slots = iter(range(len(sweep.operands)))
+        self.narrowed = Sweep(
+            steps=sweep.steps,
+            reductions=[
+                _narrowed(op, [next(slots) in self._arrays for _ in op.operands], self._counter)
+                for op in sweep.reductions
+            ],
+        )
+        """The sweep's reductions, on element numbers."""
+
+    def fold(
+        self,
+        lanes: Lanes,
+        bounds: tuple[Num, Num, Num],
+        elements: Callable[[Num], list[Spread]],
+    ) -> list[Spread]:
+        """Like `accumulate`. A searched result is where the iteration that won began."""
+        sweep, (start, stop, step) = self.narrowed, bounds
+        if not self._arrays:
+            return accumulate(lanes, sweep, bounds, elements, self._levels)
+        earlier, later = as_num(0, self._counter), as_num(1, self._counter)
+        stride = lanes.spread(step.to(self._counter))[0]
+
+        def iteration(at: Num, carried: list[Num]) -> list[Num]:
+            number, best = carried[0] + stride, lanes.regroup(carried[1:])
+            found = self.numbered(elements(at), lanes.spread(later))
+            won = lanes.combine(sweep, self.numbered(best, lanes.spread(earlier)), found)
+            for n in self._arrays:
+                won[n] = [select(w.eq(1), number, b) for w, b in zip(won[n], best[n], strict=True)]
+            return [number, *flatten(won)]
+
+        def run() -> list[Num]:
+            first = lanes.spread(start.to(self._counter))
+            carried = [first[0], *flatten(self.numbered(elements(start), first))]
+            return scf.fold(start + step, stop, step, carried, iteration)[1:]
+
+        return lanes.regroup(
+            scf.choose(start < stop, run, lambda: flatten(lanes.identities(sweep)))
+        )
+
+    def numbered(self, operands: list[Spread], numbers: Spread) -> list[Spread]:
+        return [numbers if n in self._arrays else each for n, each in enumerate(operands)]
+
+    def columns(self, lanes: Lanes, start: Num) -> Spread:
+        """The numbers of the elements in the lanes, if they lie along a row."""
+        first = splat(start.to(self._counter), lanes.width) + vector.step(
+            lanes.width, self._counter
+        )
+        return [first + copy * lanes.width for copy in range(lanes.copies)]
+
+    def plus_lane(self, lanes: Lanes, totals: list[Spread]) -> list[Spread]:
+        """Makes columns of what `fold` gave along a row."""
+        own = self.columns(lanes, as_num(0, I64))
+        return self._where_found(
+            totals, lambda _, at: [a + b for a, b in zip(at, own, strict=True)]
+        )
+
+    def positions(
+        self, totals: list[Spread], position: Callable[[Array, Spread], Spread]
+    ) -> list[Spread]:
+        """The sweep's true results, given where the elements with some numbers are."""
+        return self._where_found(totals, lambda array, at: position(array, [n.to(I64) for n in at]))
+
+    def _where_found(
+        self, totals: list[Spread], change: Callable[[Array, Spread], Spread]
+    ) -> list[Spread]:
+        totals = list(totals)
+        for n, array in self._arrays.items():
+            totals[n] = [
+                select(old.eq(_nowhere(old.element)), _nowhere(new.element), new)
+                for old, new in zip(totals[n], change(array, totals[n]), strict=True)
+            ]
+        return totals
+
+
 def searched_positions(sweep: Sweep) -> dict[int, Array]:
-    """The sweep's operands, by number, that can be carried as iteration numbers."""
+    """The sweep's operands, by number, that can be carried as element numbers."""
     if sweep.adds_floats or sweep.cost > COSTLIEST_SEARCH:
         return {}
     rising = {array.value: array for array in sweep.reads if array.rises}
@@ -34,49 +122,35 @@ def searched_positions(sweep: Sweep) -> dict[int, Array]:
     }
 
 
+def _nowhere(element: Scalar) -> int:
+    return int(np.iinfo(element.dtype).max)
+
+
+def _positions_in(reduction: fuse.Reduce, slot: int) -> set[Value]:
+    """The combiner's values that are one of the two positions that it was given."""
+    positions = set(reduction.region.args[slot :: len(reduction.operands)])
+    for op in reduction.region.body:
+        if op.name == "arith.select" and positions.issuperset(op.operands[1:]):
+            positions.add(op.result)
+    return positions
+
+
 def _only_order_matters(reduction: fuse.Reduce, slot: int) -> bool:
-    combiner = reduction.region
-    positions = set(combiner.args[slot :: len(reduction.operands)])
+    combiner, positions = reduction.region, _positions_in(reduction, slot)
     for op in combiner.body:
         uses = [value in positions for value in op.uses()]
-        if op.name == "arith.select" and uses == [False, True, True]:
-            positions.add(op.result)
-        elif any(uses) and not (op.name in _COMPARISONS and all(uses)):
+        is_allowed = positions.issuperset(op.results) or (op.name in _COMPARISONS and all(uses))
+        if any(uses) and not is_allowed:
             return False
-    return [n for n, value in enumerate(combiner.yielded) if value in positions] == [slot]
+    yielded = [n for n, value in enumerate(combiner.yielded) if value in positions]
+    return yielded == [slot] and reduction.identities[slot] == _nowhere(I64)
 
 
-def search(
-    lanes: Lanes,
-    sweep: Sweep,
-    bounds: tuple[Num, Num, Num],
-    elements: Callable[[Num], list[Spread]],
-    advances: dict[int, Num],
-    counter: Scalar,
-) -> list[Spread]:
-    """Like `accumulate`. `advances` says how much each searched operand grows in an iteration."""
-    start, stop, step = bounds
-
-    def with_positions(spreads: list[Spread], position: Num) -> list[Spread]:
-        return [lanes.spread(position) if n in advances else s for n, s in enumerate(spreads)]
-
-    def iteration(at: Num, carried: list[Num]) -> list[Num]:
-        number, best = carried[0] + 1, lanes.regroup(carried[1:])
-        earlier, later = as_num(0, I64), as_num(1, I64)
-        won = lanes.combine(
-            sweep, with_positions(best, earlier), with_positions(elements(at), later)
-        )
-        for n in advances:
-            won[n] = [select(w.eq(1), number, b) for w, b in zip(won[n], best[n], strict=True)]
-        return [number, *flatten(won)]
-
-    def run() -> list[Num]:
-        first, zero = elements(start), as_num(0, counter)
-        carried = [lanes.spread(zero)[0], *flatten(with_positions(first, zero))]
-        best = lanes.regroup(scf.fold(start + step, stop, step, carried, iteration)[1:])
-        for n, advance in advances.items():
-            parts = zip(first[n], best[n], lanes.spread(advance), strict=True)
-            best[n] = [position + number.to(I64) * each for position, number, each in parts]
-        return flatten(best)
-
-    return lanes.regroup(scf.choose(start < stop, run, lambda: flatten(lanes.identities(sweep))))
+def _narrowed(reduction: fuse.Reduce, is_searched: list[bool], counter: Scalar) -> fuse.Reduce:
+    copy, identities = reduction.clone({}), list(reduction.identities)
+    for slot in np.flatnonzero(is_searched).tolist():
+        identities[slot] = counter.dtype.type(_nowhere(counter))
+        for value in (copy.results[slot], *_positions_in(copy, slot)):
+            value.type = counter
+    copy.identities = tuple(identities)
+    return copy

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 from kernelkiln import abi
 from kernelkiln.abi import Access
 from kernelkiln.dialects import arith, mem, ptr, scf, seq, vector
-from kernelkiln.dialects.num import Num, i64, smaller, splat
+from kernelkiln.dialects.num import Num, i64, select, smaller, splat
 from kernelkiln.ir.types import BOOL, I64, PTR, Scalar, Type, integer
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu_search import searched_positions
 from kernelkiln.schedules.lanes import Lane, Lanes, Spread
-from kernelkiln.schedules.plan import Array, Plan
+from kernelkiln.schedules.plan import Array, Plan, Sweep
 from kernelkiln.targets import CpuLevel
-
-CACHE_LINE = 64
-STREAMING_ALIGNMENT = 16
-"""All that malloc promises, and so all that the runtime asks of an array before it streams."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,14 @@ class Vectors:
     def span(self) -> int:
         return self.width * self.copies
 
+    @property
+    def lane_bytes(self) -> int:
+        return self.level.vector_bytes // self.width
 
-def choose_vectors(plan: Plan, level: CpuLevel, unroll: int | None) -> Vectors:
+
+def choose_vectors(
+    plan: Plan, level: CpuLevel, unroll: int | None, *, across: bool = False
+) -> Vectors:
     """Fill a register with the type of most of the work, and unroll while registers last."""
     work = Counter(array.element.size for array in plan.arrays if array.access is Access.READ)
     for sweep in plan.sweeps:
@@ -49,12 +52,15 @@ def choose_vectors(plan: Plan, level: CpuLevel, unroll: int | None) -> Vectors:
     # A c128 is computed as two f64.
     size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
     cost = max(sweep.cost for sweep in plan.sweeps)
-    accumulators = max(
-        (sweep.state_bytes - (I64.size - size) * len(searched_positions(sweep))) / size
-        for sweep in plan.sweeps
-    )
-    copies = 1 if cost > 400 or accumulators > 6 else 2 if cost > 100 or accumulators > 2 else 4
+    held = max(_bytes_held(sweep, size, across=across) for sweep in plan.sweeps) / size
+    copies = 1 if cost > 400 or held > 6 else 2 if cost > 100 or held > 2 else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
+
+
+def _bytes_held(sweep: Sweep, lane_bytes: int, *, across: bool) -> int:
+    """What a lane keeps in registers throughout a sweep that reduces."""
+    own = sweep.state_bytes - (I64.size - lane_bytes) * len(searched_positions(sweep))
+    return own + (sum(value.element.size for value in sweep.of_row) if across and own else 0)
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ class Columns:
 
 def whole_iterations(width: Num, vectors: Vectors) -> Num:
     """The columns that full, unrolled iterations cover."""
-    return width - width % vectors.span
+    return width & -vectors.span if vectors.span.bit_count() == 1 else width - width % vectors.span
 
 
 def tail_columns(lanes: Lanes, vectors: Vectors, start: Num, width: Num) -> Columns:
@@ -97,14 +103,14 @@ def tail_columns(lanes: Lanes, vectors: Vectors, start: Num, width: Num) -> Colu
 
 
 def for_columns(
-    lanes: Lanes, vectors: Vectors, width: Num, body: Callable[[Columns], None]
+    lanes: Lanes, vectors: Vectors, first: Num, end: Num, body: Callable[[Columns], None]
 ) -> None:
     """Run `body` on unrolled vectors, then on single ones that may be partly used."""
-    whole = whole_iterations(width, vectors)
-    with scf.loop(0, whole, vectors.span) as start:
+    whole = first + whole_iterations(end - first, vectors)
+    with scf.loop(first, whole, vectors.span) as start:
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
-    with scf.loop(whole, width, vectors.width) as start:
-        body(tail_columns(lanes, vectors, start, width))
+    with scf.loop(whole, end, vectors.width) as start:
+        body(tail_columns(lanes, vectors, start, end))
 
 
 class Tile:
@@ -126,7 +132,14 @@ class Tile:
             return [ptr.unpack(type_, operands, first + size * a.number) for a in plan.arrays]
 
         self._data, self._pitch = of_each("data", PTR), of_each("pitch", I64)
-        self._step = of_each("step", I64)
+        self._step, self._ahead = of_each("step", I64), of_each("ahead", I64)
+        self._streams = [
+            a for a in plan.arrays if a.span == plan.span and a.number not in self._uniform
+        ]
+        self._prefetches = reduce(
+            operator.or_, [self._ahead[a.number] for a in self._streams], i64(0)
+        ).ne(0)
+        self._alignment_mask = field("alignment_mask")
 
     def scope(self, vectors: Vectors) -> Lanes:
         """The outermost scope, which knows the scalars."""
@@ -161,18 +174,38 @@ class Tile:
             return []
 
         narrowest = columns.lanes.width * min(array.element.size for array in arrays)
-        if columns.count is not None or narrowest < STREAMING_ALIGNMENT:
+        if columns.count is not None or narrowest < abi.STREAMING_ALIGNMENT:
             store_all()
         else:
-            streamed = partial(store_all, streaming=True, align=STREAMING_ALIGNMENT)
+            streamed = partial(store_all, streaming=True, align=abi.STREAMING_ALIGNMENT)
             scf.choose(self._streaming, streamed, store_all)
 
-    def prefetch(self, columns: Columns, arrays: list[Array], row: Num) -> None:
-        for array in arrays:
-            size = array.element.size
-            first = self.row(array, row) + columns.start * size
-            for offset in range(0, columns.lanes.width * columns.lanes.copies * size, CACHE_LINE):
-                ptr.prefetch(first + offset)
+    def columns_before_alignment(self, array: Array, row: Num) -> Num:
+        address = ptr.as_integer(self.row(array, row))
+        return (-address & self._alignment_mask) >> (array.element.size.bit_length() - 1)
+
+    def prefetch(self, columns: Columns, row: Num, *, by_strips: bool = False) -> None:
+        """Ask for what the runtime says will be read, or written through the cache, soon."""
+        span = columns.lanes.width * columns.lanes.copies
+
+        def lines_of(access: Access) -> None:
+            for array in (array for array in self._streams if array.access is access):
+                down, across = self.pitch(array), i64(array.element.size)
+                if by_strips:
+                    # Memory delivers fastest in order, and a tile with no gaps allows any order.
+                    is_dense = (down > 0) & (down <= self.width * across + 2 * abi.CACHE_LINE)
+                    down = select(is_dense, across * span, down)
+                    across = select(is_dense, across * self.rows, across)
+                first = self._data[array.number] + self._ahead[array.number]
+                first += row * down + columns.start * across
+                for offset in range(0, span * array.element.size, abi.CACHE_LINE):
+                    ptr.prefetch(first + offset)
+
+        if columns.count is None:
+            with scf.when(self._prefetches):
+                lines_of(Access.READ)
+                with scf.when(~self._streaming):
+                    lines_of(Access.WRITE)
 
     def _element(self, array: Array, row: Num, columns: Columns | None) -> Lane:
         if array.access is not Access.POSITION:

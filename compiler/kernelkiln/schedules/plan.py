@@ -6,8 +6,10 @@ divides and stores. An elementwise body is just a last sweep.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from kernelkiln.abi import Access, Span
 from kernelkiln.dialects import arith, fuse, seq
@@ -43,6 +45,8 @@ class Sweep:
     saved: list[Value] = field(default_factory=list)
     reductions: list[fuse.Reduce] = field(default_factory=list)
     writes: list[Array] = field(default_factory=list)
+    of_row: list[Value] = field(default_factory=list)
+    """What its steps use that is the same throughout a row, but may differ between rows."""
     needs: set[int] = field(default_factory=set)
     """The sweeps that must run before it, for the values that it restores."""
 
@@ -85,12 +89,15 @@ class Plan:
             )
         ]
         reads, writes = self.arrays[: op.read_count], self.arrays[op.read_count :]
+        self.span = Span(reduce(operator.or_, (array.span for array in self.arrays)))
+        """Arrays with a smaller span are used again and again, and so stay in the cache."""
         self.scalars = body.args[op.read_count :]
         self.outer_reads = [array for array in reads if array.number in outer]
         self.outer_writes = [array for array in writes if array.number in outer]
         self.cached: list[Value] = []
         self.sweeps = [Sweep()]
         self._inner_reads = [array for array in reads if array.number not in outer]
+        self._of_row = {array.value for array in self.outer_reads if array.span}
         self._inner_ops = self._sort_into_sweeps(body.body)
         self.last.writes = [array for array in writes if array.number not in outer]
         self._computed_in: dict[Value, int] = {}
@@ -117,6 +124,12 @@ class Plan:
         return self.sweeps[-1]
 
     @property
+    def busiest(self) -> Sweep:
+        """The costliest sweep that works from the cache, or else the only one over the row."""
+        later = [sweep for sweep in self.sweeps[1:] if sweep.reductions or sweep.writes]
+        return max(later, key=lambda sweep: sweep.cost, default=self.sweeps[0])
+
+    @property
     def cost(self) -> int:
         return sum(sweep.cost for sweep in self.sweeps)
 
@@ -141,6 +154,8 @@ class Plan:
                 costs.update(dict.fromkeys(op.results, inner[op]))
             else:
                 self.sweeps[number].before.append(op)
+            if op not in inner and (isinstance(op, fuse.Reduce) or self._of_row.intersection(uses)):
+                self._of_row.update(op.results)
             ready.update(dict.fromkeys(op.results, number))
         return inner
 
@@ -156,6 +171,7 @@ class Plan:
                 needed.update(op.uses())
         sweep.steps.reverse()
         sweep.reads = [array for array in self._inner_reads if array.value in needed]
+        sweep.of_row = [value for value in needed if value in self._of_row]
         self._computed_in |= {result: number for op in sweep.steps for result in op.results}
 
     def _restore(self, sweep: Sweep, values: Iterable[Value]) -> None:

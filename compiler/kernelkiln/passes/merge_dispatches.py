@@ -1,0 +1,79 @@
+"""Join neighbouring dispatches that fill different parts of one buffer, as `np.stack` gives.
+
+    seq.dispatch %x, %c, <%y at [$0, 0]> {...}
+    seq.dispatch %x, %s, <%y at [$0, 1]> {...}
+becomes
+    seq.dispatch %x, %c, %s, <%y at [$0, 0]>, <%y at [$0, 1]> {...}
+
+What both read is then read once, and interleaved results are stored in whole cache lines.
+"""
+
+from __future__ import annotations
+
+from itertools import product
+
+from kernelkiln.dialects import builtin, seq
+from kernelkiln.ir.core import Op, Region, Value, building
+from kernelkiln.ir.extent import Shape
+from kernelkiln.ir.rewriter import remove_dead_ops
+from kernelkiln.passes.buffers import base_of
+from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED, never_meet
+from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, place_of
+
+
+def merge_dispatches(module: builtin.Module) -> None:
+    for function in module.functions:
+        _merge(function.region)
+    remove_dead_ops(module.region)
+
+
+def _merge(region: Region) -> None:
+    ops, region.ops = region.ops, []
+    run: list[seq.Dispatch] = []
+    for op in ops:
+        for inner in () if op.isolated else op.regions:
+            _merge(inner)
+        if run and not (op.pure or _can_join(run, op)):
+            _build(region, run)
+            run = []
+        if isinstance(op, seq.Dispatch) and not op.serial and not op.reduced:
+            run.append(op)
+        else:
+            region.ops.append(op)
+
+
+def _build(region: Region, run: list[seq.Dispatch]) -> None:
+    if len(run) == 1:
+        region.ops += run
+        return
+    with building(region, run[0].location):
+        joint = JointDispatch()
+        for op in run:
+            joint.add(op, [place_of(array) for array in op.arrays])
+        joint.build(run[0].arrays[0].shaped.shape, reduced=())
+
+
+def _can_join(run: list[seq.Dispatch], op: Op) -> bool:
+    if not isinstance(op, seq.Dispatch) or op.serial or op.reduced:
+        return False
+    space, everyone = op.arrays[0].shaped.shape, [*run, op]
+    if space != run[0].arrays[0].shaped.shape or len(run) >= LONGEST_UNROLLED:
+        return False
+    if sum(len(each.arrays) for each in everyone) > MOST_ARRAYS:
+        return False
+    read = {base_of(array) for each in everyone for array in each.arrays[: each.read_count]}
+    earlier = [array for each in run for array in each.arrays[each.read_count :]]
+    own = op.arrays[op.read_count :]
+    shared = [(a, b) for a, b in product(earlier, own) if base_of(a) is base_of(b)]
+    return (
+        bool(shared)
+        and read.isdisjoint(map(base_of, earlier + own))
+        and all(_are_apart(a, b, space) for a, b in shared)
+    )
+
+
+def _are_apart(first: Value, second: Value, space: Shape) -> bool:
+    (buffer, here), (other, there) = place_of(first), place_of(second)
+    return buffer is other and any(
+        never_meet(a, b, space) for a, b in zip(here, there, strict=True)
+    )

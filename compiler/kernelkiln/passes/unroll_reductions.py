@@ -1,0 +1,77 @@
+"""Write out each reduction over a few elements, if their number is known at build time.
+
+    %s = hlo.reduce %x {axes = [1]} { arith.add }  // %x has the shape [n, 3]
+becomes
+    %a = hlo.view %x {index = [$0, 0]}
+    %b = hlo.view %x {index = [$0, 1]}
+    %c = hlo.view %x {index = [$0, 2]}
+    %s = %a + %b + %c + 0
+
+The sum is then elementwise, so it can fuse into a reduction over other axes, and needs no loop.
+"""
+
+from __future__ import annotations
+
+from itertools import product
+
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.builtin import Module
+from kernelkiln.ir.core import Region, Value, insert
+from kernelkiln.ir.extent import Extent, Shape, axis
+from kernelkiln.ir.extent import product as size_of
+from kernelkiln.ir.rewriter import convert_partially
+from kernelkiln.ir.types import Tensor
+from kernelkiln.passes.fusion_facts import is_short
+
+_NEVER_MINUS_ZERO = ("arith.abs", "math.square", "math.exp")
+
+
+def unroll_reductions(module: Module) -> None:
+    convert_partially(module, {hlo.Reduce: _unroll})
+
+
+def _unroll(op: hlo.Reduce) -> list[Value] | None:
+    source, shape = op.operands[0].shaped.shape, op.results[0].shaped.shape
+    row = [source[number] for number in op.axes]
+    is_plain = all(isinstance(each, arith.Elementwise | arith.Constant) for each in op.region.body)
+    if not (is_plain and is_short(size_of(row))):
+        return None
+
+    def slices(point: tuple[int, ...]) -> list[Value]:
+        fixed, kept = dict(zip(op.axes, point, strict=True)), iter(range(len(shape)))
+        index = [
+            Extent.of(fixed[n]) if n in fixed else axis(next(kept)) for n in range(len(source))
+        ]
+        return [hlo.view(operand, shape, index) for operand in op.operands]
+
+    def total(parts: list[list[Value]]) -> list[Value]:
+        half = (len(parts) + 1) // 2
+        if len(parts) == 1:
+            return parts[0]
+        return _on_tensors(op.region, total(parts[:half]) + total(parts[half:]), shape)
+
+    results = total([slices(point) for point in product(*(range(e.static or 0) for e in row))])
+    if not _may_sum_to_minus_zero(op):
+        return results
+    zero = hlo.splat(arith.constant(0, results[0].element), shape)
+    return [arith.elementwise("arith.add", results[0], zero)]
+
+
+def _may_sum_to_minus_zero(op: hlo.Reduce) -> bool:
+    """A sum starts from 0, and so must not."""
+    if [each.name for each in op.region.body] != ["arith.add"]:
+        return False
+    term, kind = op.operands[0].op, op.operands[0].element.kind
+    is_square = term and term.name == "arith.mul" and term.operands[0] is term.operands[1]
+    is_safe = is_square or (term and term.name in _NEVER_MINUS_ZERO)
+    return kind == "c" or (kind == "f" and not is_safe)
+
+
+def _on_tensors(combiner: Region, arguments: list[Value], shape: Shape) -> list[Value]:
+    tensors = dict(zip(combiner.args, arguments, strict=True))
+    for op in combiner.body:
+        if isinstance(op, arith.Constant):
+            tensors[op.result] = hlo.splat(insert(op.clone({})).result, shape)
+        else:
+            insert(op.clone(tensors)).result.type = Tensor(shape, op.result.element)
+    return [tensors[value] for value in combiner.yielded]

@@ -1,0 +1,20 @@
+/* A kernel takes only arrays that are adjacent along its lanes. Any other array is packed into
+   scratch memory tile by tile, so one body of vector code serves all strides. */
+#pragma once
+
+#include "tiles.h"
+
+/* Decides which arrays are packed, once the layout and the axes of a tile are chosen. */
+void kk_choose_packs(kk_tiler *tiler);
+/* About how many cycles an element loses if `lanes` and `rows` are the axes of a tile. */
+double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows);
+/* Gives each pack its place, for tiles up to this size. Returns the bytes that a thread needs. */
+int64_t kk_place_packs(kk_tiler *tiler, int64_t rows, int64_t width);
+/* Makes a thread's memory ready for its first tile. */
+void kk_forget_packs(const kk_tiler *tiler, char *memory);
+
+/* Copies a tile's packed arguments into `memory`, and points `operands` there. */
+void kk_pack_tile(const kk_tiler *tiler, const kk_tile_work *work, char *memory,
+                  kk_tile_operand *operands);
+/* Copies its packed results to where they belong. */
+void kk_unpack_tile(const kk_tiler *tiler, const kk_tile_work *work, char *memory);
