@@ -3,6 +3,7 @@
 import ctypes
 
 VERSION = 1
+MAX_RANK = 64
 ATTACH_SYMBOL = "kernelkiln_attach"
 STATUSES = (
     "OK",

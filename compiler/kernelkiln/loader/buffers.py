@@ -7,12 +7,12 @@ import struct
 from array import array
 from collections.abc import Sequence
 
+from . import _abi
 from .context import Context
 from .view import View
 
 Shape = tuple[int, ...]
 
-_MAX_RANK = 64
 _WORD = 8
 _BUFFER = struct.Struct("Qqqqq")
 """Its data, rank, lead, sizes and strides."""
@@ -56,7 +56,7 @@ def _ask_shapes(
     context: Context, variant: int, arguments: Sequence[View], count: int
 ) -> list[Shape]:
     given = [_Axes(view.shape, view.strides) for view in arguments]
-    found = [_Axes((0,) * _MAX_RANK, ()) for _ in range(count)]
+    found = [_Axes((0,) * _abi.MAX_RANK, ()) for _ in range(count)]
     data = [view.data for view in arguments] + [0] * count
     buffers = array("B")
     for address, axes in zip(data, given + found, strict=True):

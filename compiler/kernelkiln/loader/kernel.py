@@ -6,7 +6,6 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -16,20 +15,12 @@ from . import _abi, native
 from .context import Runtime, runtime_of
 from .exchange import Exchange
 from .families import family_of
+from .variants import ADAPTS_TO, Chooser, Variant
 from .view import View, of_ndarray
 
 Array = np.ndarray[Any, Any]
 
 _KEYWORDS = ("out", "device", "stream")
-_ADAPTS_TO: dict[type, str] = {bool: "biufc", int: "iufc", float: "fc", complex: "c"}
-
-
-@dataclass(frozen=True)
-class Variant:
-    address: int
-    parameters: list[np.dtype[Any]]
-    results: list[np.dtype[Any]]
-    run: Callable[..., Any]
 
 
 class Kernel:
@@ -42,7 +33,6 @@ class Kernel:
         self._returns_tuple = description["returns_tuple"]
         self._parameters = description["variants"][0]["parameters"]
         self._signature = python_signature([parameter["name"] for parameter in self._parameters])
-        self._chosen: dict[tuple[Any, ...], Variant] = {}
         self._variants = [
             Variant(
                 address,
@@ -52,6 +42,7 @@ class Kernel:
             )
             for variant, address in zip(description["variants"], addresses, strict=False)
         ]
+        self._choose = Chooser(self.name, self._variants)
 
     def as_builtin(self, owner: object) -> Callable[..., Any]:
         """The runtime picks the variant itself only where the arrays' types leave no choice."""
@@ -76,7 +67,7 @@ class Kernel:
                 args = self._signature.bind(*args, **named).args
             except TypeError as fault:
                 raise TypeError(f"{self.name}{self._signature}: {fault}") from None
-        operands = [v if type(v) in _ADAPTS_TO or family_of(v) else _native(v) for v in args]
+        operands = [v if type(v) in ADAPTS_TO or family_of(v) else _native(v) for v in args]
         outputs = {} if out is None else self._name_outputs(out)
         is_on_cpu = device in (None, "cpu") and stream is None
         if is_on_cpu and not any(map(family_of, [*operands, *outputs.values()])):
@@ -113,7 +104,7 @@ class Kernel:
     ) -> Sequence[Any]:
         named = dict(zip(self._signature.parameters, operands, strict=False))
         exchange = Exchange(self._runtime, named | outputs, device, stream)
-        borrowed = [o if type(o) in _ADAPTS_TO else exchange.borrow(o) for o in operands]
+        borrowed = [o if type(o) in ADAPTS_TO else exchange.borrow(o) for o in operands]
         variant = self._choose(borrowed)
         arguments = [
             operand if isinstance(operand, View) else of_ndarray(np.asarray(operand, dtype))
@@ -134,23 +125,6 @@ class Kernel:
     def _runtime(self) -> Runtime:
         return runtime_of(self._library)
 
-    def _choose(self, operands: Sequence[Any]) -> Variant:
-        # A dtype equals the Python type that it is made from, so the two are kept apart.
-        types = tuple((type(o),) if type(o) in _ADAPTS_TO else (None, o.dtype) for o in operands)
-        if types not in self._chosen:
-            self._chosen[types] = self._search(operands)
-        return self._chosen[types]
-
-    def _search(self, operands: Sequence[Any]) -> Variant:
-        fitting = [v for v in self._variants if all(map(_fits, operands, v.parameters))]
-        if len(fitting) > 1:
-            return max(fitting, key=lambda variant: _preference(operands, variant))
-        if fitting:
-            return fitting[0]
-        given = ", ".join(str(getattr(o, "dtype", type(o).__name__)) for o in operands)
-        built = "; ".join(f"({', '.join(map(str, v.parameters))})" for v in self._variants)
-        raise TypeError(f"{self.name} has no variant for ({given}); it has {built}")
-
 
 def python_signature(names: Sequence[str]) -> inspect.Signature:
     parameters = []
@@ -169,31 +143,6 @@ def _native(value: Any) -> Array:
     """An ndarray in this machine's byte order. Any strides and alignment will do."""
     array = np.asarray(value)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-
-
-def _kind(dtype: np.dtype[Any]) -> str:
-    return "f" if dtype.name == "bfloat16" else dtype.kind
-
-
-def _fits(operand: Any, dtype: np.dtype[Any]) -> bool:
-    if type(operand) not in _ADAPTS_TO:
-        return bool(operand.dtype == dtype)
-    return _kind(dtype) in _ADAPTS_TO[type(operand)]
-
-
-def _preference(operands: Sequence[Any], variant: Variant) -> tuple[int, ...]:
-    """A Python number would best take NumPy's promoted type, else its own kind, and the widest."""
-    numbers = [
-        (operand, dtype)
-        for operand, dtype in zip(operands, variant.parameters, strict=True)
-        if type(operand) in _ADAPTS_TO
-    ]
-    promoted = np.result_type(*(getattr(operand, "dtype", operand) for operand in operands))
-    return (
-        sum(dtype == promoted for _, dtype in numbers),
-        -sum(_ADAPTS_TO[type(number)].index(_kind(dtype)) for number, dtype in numbers),
-        sum(dtype.itemsize for _, dtype in numbers),
-    )
 
 
 @contextmanager

@@ -1,8 +1,6 @@
 /* The life of a call: set up, check, run the program, clean up. */
 #include "call.h"
 
-#include <inttypes.h>
-
 #include "cpu.h"
 #include "gpu.h"
 
@@ -27,30 +25,6 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->results = kk_call_arena(call, (size_t)variant->result_count * sizeof(kk_result));
     if (call->status) return false;
     for (int64_t i = 0; i < variant->result_count; i++) call->results[i].is_given = false;
-    return true;
-}
-
-bool kk_call_describe(kk_call *call, int64_t index, kk_buffer *buffer, void *data, int64_t rank) {
-    const kk_parameter *parameter = &call->variant->parameters[index];
-    bool is_open = parameter->passing == KK_PASS_UNRANKED;
-    if (is_open ? rank < parameter->rank : rank != parameter->rank)
-        return kk_fail(call, KK_WRONG_SHAPE, "%s.ndim is %" PRId64 "; expected %s%" PRId64,
-                       parameter->name, rank, is_open ? "at least " : "", parameter->rank);
-    if (rank > KK_MAX_RANK)
-        return kk_fail(call, KK_WRONG_SHAPE, "%s.ndim is %" PRId64 "; expected at most %d",
-                       parameter->name, rank, KK_MAX_RANK);
-    int64_t *words = kk_call_arena(call, 2 * (size_t)rank * sizeof(int64_t));
-    if (!words) return false;
-    *buffer = (kk_buffer){data, rank, rank - parameter->rank, words, words + rank};
-    return true;
-}
-
-bool kk_call_describe_as(kk_call *call, int64_t index, kk_buffer *buffer, const kk_buffer *given) {
-    if (!kk_call_describe(call, index, buffer, given->data, given->rank)) return false;
-    for (int64_t axis = 0; axis < given->rank; axis++) {
-        buffer->sizes[axis] = given->sizes[axis];
-        buffer->strides[axis] = given->strides[axis];
-    }
     return true;
 }
 

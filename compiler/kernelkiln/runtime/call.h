@@ -78,12 +78,6 @@ void kk_call_end(kk_call *call);
 int64_t kk_call_threads(const kk_call *call);
 /* Fails the call unless the variant was built for its device. */
 bool kk_call_finds_program(kk_call *call, const kk_variant *variant);
-/* Makes room for a buffer's sizes and strides, once its rank is seen to suit its parameter. */
-bool kk_call_describe(kk_call *call, int64_t parameter, kk_buffer *buffer, void *data,
-                      int64_t rank);
-/* The same for an array whose sizes and byte strides can be copied as they are. */
-bool kk_call_describe_as(kk_call *call, int64_t parameter, kk_buffer *buffer,
-                         const kk_buffer *given);
 
 /* status.c. The first failure of a call stands. These return false. */
 __attribute__((format(printf, 3, 4), cold)) bool kk_fail(kk_call *call, kk_status status,
@@ -100,6 +94,8 @@ kk_shape_text kk_spell_shape(int64_t rank, const int64_t *sizes);
 
 /* check.c */
 bool kk_check_arguments(kk_call *call);
+__attribute__((cold)) bool kk_fail_wrong_rank(kk_call *call, const kk_parameter *parameter,
+                                              int64_t rank);
 /* Whether a description that did not come from NumPy can be that of an array at all. */
 bool kk_check_buffer(kk_call *call, int64_t parameter, const kk_buffer *buffer);
 
@@ -123,6 +119,30 @@ static inline void *kk_call_arena(kk_call *call, size_t bytes) {
     void *start = call->arena + call->arena_used;
     call->arena_used += (bytes + 7) & ~(size_t)7;
     return start;
+}
+
+/* Makes room for a buffer's sizes and strides, once its rank is seen to suit its parameter. */
+static inline bool kk_call_describe(kk_call *call, int64_t index, kk_buffer *buffer, void *data,
+                                    int64_t rank) {
+    const kk_parameter *parameter = &call->variant->parameters[index];
+    int64_t most = parameter->passing == KK_PASS_UNRANKED ? KK_MAX_RANK : parameter->rank;
+    if (rank < parameter->rank || rank > most)
+        return kk_fail_wrong_rank(call, parameter, rank), false;
+    int64_t *words = kk_call_arena(call, 2 * (size_t)rank * sizeof(int64_t));
+    if (!words) return false;
+    *buffer = (kk_buffer){data, rank, rank - parameter->rank, words, words + rank};
+    return true;
+}
+
+/* The same for an array whose sizes and byte strides can be copied as they are. */
+static inline bool kk_call_describe_as(kk_call *call, int64_t index, kk_buffer *buffer,
+                                       const kk_buffer *given) {
+    if (!kk_call_describe(call, index, buffer, given->data, given->rank)) return false;
+    for (int64_t axis = 0; axis < given->rank; axis++) {
+        buffer->sizes[axis] = given->sizes[axis];
+        buffer->strides[axis] = given->strides[axis];
+    }
+    return true;
 }
 
 /* C passes f16, bf16 and complex scalars differently or not at all, so those go by address. */

@@ -75,6 +75,14 @@ static bool check_leads(kk_call *call) {
 
 bool kk_check_arguments(kk_call *call) { return check_named_axes(call) && check_leads(call); }
 
+bool kk_fail_wrong_rank(kk_call *call, const kk_parameter *parameter, int64_t rank) {
+    bool is_open = parameter->passing == KK_PASS_UNRANKED,
+         is_excess = is_open && rank > KK_MAX_RANK;
+    const char *bound = is_excess ? "at most " : is_open ? "at least " : "";
+    return kk_fail(call, KK_WRONG_SHAPE, "%s.ndim is %" PRId64 "; expected %s%" PRId64,
+                   parameter->name, rank, bound, is_excess ? KK_MAX_RANK : parameter->rank);
+}
+
 static bool is_within_reach(const kk_buffer *buffer) {
     uint64_t room = ADDRESS_SPACE;
     for (int64_t axis = 0; axis < buffer->rank; axis++) {
