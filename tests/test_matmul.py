@@ -13,10 +13,11 @@ import kernelkiln as kk
 import support
 from support import assert_same
 
-each_type = pytest.mark.parametrize("dtype", [np.float32, np.float64], ids=["f32", "f64"])
+each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64], ids=["f32", "f64"])
+each_type = pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
 
 
-@kk.kernel("T[..., m, k], T[..., k, n]", T="f32 f64")
+@kk.kernel("T[..., m, k], T[..., k, n]", T="f32 f64 i32")
 def product(a, b):
     return a @ b
 
@@ -44,6 +45,14 @@ def with_epilogue(a, b, residual, per_row, scale):
     return total > 0, total
 
 
+@kk.kernel("f32[b, t, h, e], f32[b, h, t, t], i64[t, t]")
+def rearranged(values, weights, counts):
+    """Each product goes to its place with its axes in another order."""
+    mixed = np.einsum("bhqk,bkhe->bqhe", weights, values)
+    ramp = np.broadcast_to(kk.arange(counts.shape[0]), counts.shape)
+    return mixed.reshape(*mixed.shape[:2], -1), (ramp @ counts).T - counts
+
+
 def whole(rng, shape, dtype=np.float32):
     return rng.integers(-4, 5, shape).astype(dtype)
 
@@ -62,7 +71,7 @@ def layouts(x):
 @each_type
 def test_every_edge_of_a_block_is_right(lib, dtype, rng):
     sizes = [(m, 5, n) for m, n in itertools.product((1, 5, 6, 13), (1, 3, 8, 17, 64, 75))]
-    sizes += [(7, k, 19) for k in (1, 3, 4, 8, 9, 255, 256, 257, 515)]
+    sizes += [(7, k, 19) for k in (1, 3, 4, 8, 9, 511, 512, 513, 1027)]
     for m, k, n in [*sizes, (65, 9, 129), (3, 2, 700), (700, 2, 3)]:
         a, b = whole(rng, (m, k), dtype), whole(rng, (k, n), dtype)
         assert_same(lib.product(a, b), exact(a, b))
@@ -71,10 +80,10 @@ def test_every_edge_of_a_block_is_right(lib, dtype, rng):
 @each_type
 def test_factors_and_result_may_have_any_strides(lib, dtype, rng):
     a, b = whole(rng, (14, 260), dtype), whole(rng, (260, 37), dtype)
-    outs = layouts(np.full((14, 37), np.nan, dtype))
+    outs = layouts(np.zeros((14, 37), dtype))
     for (i, left), (j, right) in itertools.product(enumerate(layouts(a)), enumerate(layouts(b))):
         out = outs[(i + j) % 4]
-        out[...] = np.nan
+        out[...] = 9999
         lib.product(left, right, out=out)
         assert_same(out, exact(a, b))
     repeated = np.broadcast_to(a[:1], a.shape), np.broadcast_to(b[:, :1], b.shape)
@@ -91,6 +100,49 @@ def test_batch_axes_broadcast(lib, rng, left, right):
         assert_same(lib.product(a, b), exact(a, b))
         out = np.empty_like(exact(a, b).mT, order="C").mT
         assert_same(lib.product(a[..., ::-1, :], b, out=out), exact(a[..., ::-1, :], b))
+
+
+@pytest.mark.cpu_only
+@each_type
+def test_thin_products_are_right_with_any_strides(lib, dtype, rng):
+    """They take dots, a lone row, or b in place, and each has blocks of its own depth."""
+    sizes = [(1, 70, 600), (3, 70, 300), (16, 45, 530), (200, 33, 40), (1, 2100, 1), (13, 1100, 3)]
+    for m, k, n in sizes + [size[::-1] for size in sizes]:
+        a, b = whole(rng, (m, k), dtype), whole(rng, (k, n), dtype)
+        expected = exact(a, b)
+        for left, right, out in itertools.product(layouts(a), layouts(b), layouts(expected)[:2]):
+            out[...] = 9999
+            assert_same(lib.product(left, right, out=out), expected)
+
+
+@pytest.mark.cpu_only
+def test_a_factor_may_be_too_deep_to_keep_packed_or_too_large_for_the_caches(lib, rng):
+    for m, k, n in ((20, 70_000, 17), (1, 2100, 2048)):
+        a, b = whole(rng, (m, k)), whole(rng, (k, n))
+        assert_same(lib.product(a, b), a @ b)
+
+
+@pytest.mark.cpu_only
+def test_a_packed_factor_is_used_again_only_for_the_same_columns(lib, rng):
+    a, column = whole(rng, (3, 100, 600))[:, 1:], whole(rng, (600, 1))
+    for b in (np.broadcast_to(column, (600, 300)), whole(rng, (600, 300))):
+        assert_same(lib.product(a, b), a @ b)
+
+
+def test_a_batch_axis_may_continue_the_columns(lib, rng):
+    a, b = whole(rng, (7, 9)), whole(rng, (9, 5, 6)).swapaxes(0, 1)
+    out = np.zeros((7, 5, 6), np.float32).swapaxes(0, 1)
+    assert_same(lib.product(a, b, out=out), exact(a, b))
+
+
+def test_a_product_is_written_straight_to_a_transposed_place(lib, rng):
+    arguments = (
+        whole(rng, (2, 9, 3, 10)),
+        whole(rng, (2, 3, 9, 9)),
+        rng.integers(2**62, size=(9, 9)),
+    )
+    for actual, expected in zip(lib.rearranged(*arguments), rearranged(*arguments), strict=True):
+        assert_same(actual, expected)
 
 
 def test_many_large_tiles_and_many_threads_cover_the_result(lib, rng):
@@ -155,7 +207,7 @@ def test_products_chain_with_views_and_fused_code(lib, rng):
             np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-@each_type
+@each_float
 def test_rounding_errors_stay_small(lib, dtype, rng):
     a, b = rng.random((9, 600), dtype), rng.random((600, 21), dtype)
     expected = (a.astype(np.longdouble) @ b).astype(float)
@@ -171,11 +223,19 @@ def test_a_gpu_gets_large_tiles_for_large_products_and_one_tile_for_a_stack(lib,
     assert launches == [("matmul128", 128), ("matmul64", 1)]
 
 
-def test_the_bits_depend_on_neither_threads_nor_strides(rng):
-    a, b = rng.random((150, 600), np.float32), rng.random((600, 290), np.float32)
+@pytest.mark.parametrize(("m", "n"), [(150, 290), (1, 900), (900, 2), (16, 300)])
+def test_the_bits_do_not_depend_on_the_threads(rng, m, n):
+    a, b = rng.random((m, 1100), np.float32), rng.random((1100, n), np.float32)
     alone, shared = (
-        support.load_with(support.build(__file__), KERNELKILN_NUM_THREADS=n) for n in "12"
+        support.load_with(support.build(__file__), KERNELKILN_NUM_THREADS=n) for n in "15"
     )
-    expected = alone.product(a, b)
+    for left, right in zip(layouts(a), layouts(b), strict=True):
+        assert_same(shared.product(left, right), alone.product(left, right))
+
+
+@pytest.mark.cpu_only
+def test_the_bits_of_a_product_that_is_not_thin_do_not_depend_on_strides(lib, rng):
+    a, b = rng.random((150, 600), np.float32), rng.random((600, 290), np.float32)
+    expected = lib.product(a, b)
     for left, right, out in zip(layouts(a), layouts(b), layouts(0 * expected), strict=True):
-        assert_same(shared.product(left, right, out=out), expected)
+        assert_same(lib.product(left, right, out=out), expected)

@@ -21,6 +21,10 @@ STREAMING_ALIGNMENT = 16
 """All that malloc promises, and so all that a store around the caches may need."""
 MATMUL_ROWS = 6
 """The rows of a matrix product that the CPU keeps in registers."""
+MATMUL_LOW_ROWS = 4
+"""The same where fewer are left. Fewer still would only wait for each other's sums."""
+MATMUL_ROW_PANELS = 4
+"""How many panels a lone row takes at a time."""
 
 
 class Status(IntEnum):

@@ -116,7 +116,7 @@ _RUNTIME = (
             "Runs a CPU kernel.", ("cpu",)),
     *(_action(f"matmul_{element}", "void", "const kk_matmul *work, const kk_nest *batch",
               "Multiplies matrices at each point of a nest over their batch axes.", ("cpu",))
-      for element in ("f32", "f64")),
+      for element in ("f32", "f64", "i32", "i64")),
     *(_action(f"gemm_{element}", "int64_t", "const kk_gemm *work",
               "Whether the vendor's BLAS has taken the product, and queued it.", DEVICES[1:])
       for element in ("f32", "f64")),

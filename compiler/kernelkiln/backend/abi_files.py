@@ -49,6 +49,8 @@ def _c_header() -> Iterator[str]:
         "STREAMING_ALIGNMENT",
         "CPU_LEVEL_COUNT",
         "MATMUL_ROWS",
+        "MATMUL_LOW_ROWS",
+        "MATMUL_ROW_PANELS",
     ):
         yield f"#define KK_{name} {getattr(abi, name)}"
     types = ", ".join(f"{{\"{s.name}\", {s.size}, '{s.kind}'}}" for s in SCALARS)

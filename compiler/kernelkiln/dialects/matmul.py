@@ -4,14 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelkiln.dialects.num import Num, nums
+from kernelkiln.dialects.num import Num, fma, nums
 from kernelkiln.ir.core import Attribute, Op
-from kernelkiln.ir.types import F32, F64, Scalar
+from kernelkiln.ir.types import F32, F64, I32, I64, Scalar
 
-ELEMENTS = (F32, F64)
+ELEMENTS = (F32, F64, I32, I64)
+_TYPE_RULE = f"takes one of the types {', '.join(each.name for each in ELEMENTS)}"
 
 
-class OfTensors(Op, name="hlo.matmul"):
+def multiply_add(a: Num, b: Num, total: Num) -> Num:
+    """One step of a product's sum."""
+    return fma(a, b, total) if a.element.kind == "f" else a * b + total
+
+
+class _Product(Op):
+    of_halves = Attribute(False)
+    """Every element of the f32 factors is exactly an f16 or a bf16."""
+
+
+class OfTensors(_Product, name="hlo.matmul"):
     """[batch..., m, depth] by [batch..., depth, n]. A factor that is a view is read in place."""
 
     pure = True
@@ -20,13 +31,13 @@ class OfTensors(Op, name="hlo.matmul"):
     def verify(self) -> None:
         tensors = [value.shaped for value in self.operands + self.results]
         elements = {tensor.element for tensor in tensors}
-        self.require(len(elements) == 1 and elements <= set(ELEMENTS), "takes all f32 or all f64")
+        self.require(len(elements) == 1 and elements <= set(ELEMENTS), _TYPE_RULE)
         self.require(all(len(tensor.named_shape) >= 2 for tensor in tensors), "takes matrices")
         a, b, (*batch, m, n) = (tensor.shape for tensor in tensors)
         self.require((a, b) == ((*batch, m, a[-1]), (*batch, a[-1], n)), "has the wrong shapes")
 
 
-class OfBuffers(Op, name="seq.matmul"):
+class OfBuffers(_Product, name="seq.matmul"):
     """Writes the product of its first two operands to the third, which overlaps neither.
 
     Its region may hold one elementwise dispatch over the product's shape: the epilogue. That may
@@ -47,7 +58,7 @@ class Strides:
     """To the next column."""
 
 
-class OfNest(Op, name="seq.matmul_nest"):
+class OfNest(_Product, name="seq.matmul_nest"):
     """Operands: a nest over the batch axes, m, n, the depth, and two strides of each array.
 
     The arrays are the factors, the product, and then those of the epilogue.
@@ -59,7 +70,7 @@ class OfNest(Op, name="seq.matmul_nest"):
 
     def verify(self) -> None:
         self.require(len(self.operands) >= 10, "needs the strides of three matrices")
-        self.require(self.type in (each.name for each in ELEMENTS), "needs the type f32 or f64")
+        self.require(self.type in (each.name for each in ELEMENTS), _TYPE_RULE)
 
     @property
     def element(self) -> Scalar:

@@ -104,7 +104,20 @@ class MatmulF64(RuntimeOp, name="seqll.matmul_f64"):
     target = "matmul_f64"
 
 
-MATMULS: dict[str, type[RuntimeOp]] = {"f32": MatmulF32, "f64": MatmulF64}
+class MatmulI32(RuntimeOp, name="seqll.matmul_i32"):
+    target = "matmul_i32"
+
+
+class MatmulI64(RuntimeOp, name="seqll.matmul_i64"):
+    target = "matmul_i64"
+
+
+MATMULS: dict[str, type[RuntimeOp]] = {
+    "f32": MatmulF32,
+    "f64": MatmulF64,
+    "i32": MatmulI32,
+    "i64": MatmulI64,
+}
 
 
 class GemmF32(RuntimeOp, name="seqll.gemm_f32"):

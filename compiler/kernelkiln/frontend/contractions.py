@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.compose import movement, products
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.compose.products import Algebra, Labels, Term, cast, for_sums
 from kernelkiln.frontend import source
 from kernelkiln.frontend.composed import COMPOSED
 from kernelkiln.frontend.operands import (
@@ -17,19 +16,13 @@ from kernelkiln.frontend.operands import (
     as_value,
     axis_numbers,
     broadcast_shapes,
-    cast,
     common_type,
     scalar_of,
 )
 from kernelkiln.frontend.traced import Traced, describe, handles, needs_rank, unsupported
-from kernelkiln.frontend.ufuncs import op_for, store
-from kernelkiln.frontend.views import flattened
-from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import Extent, Shape, axis, product
-from kernelkiln.ir.types import F32
-
-Labels = list[Hashable]
-Term = tuple[Value, Labels]
+from kernelkiln.frontend.ufuncs import store
+from kernelkiln.frontend.views import flattened, indexed_view
+from kernelkiln.ir.extent import Extent, axis
 
 
 def contract(
@@ -38,11 +31,16 @@ def contract(
     """Multiply the operands along equal labels, and sum over the labels that `output` lacks."""
     arrays = [Traced(as_value(operand)) for operand in operands]
     element = common_type(*arrays) if dtype is None else scalar_of(dtype)
-    wide = F32 if element in arith.HALVES else element
-    terms = [(cast(as_value(x, element), wide), own) for x, own in zip(arrays, labels, strict=True)]
-    algebra = _Algebra(terms)
-    if any(algebra.extents[label].lead for label in output[1:]):
+    terms = [
+        (cast(cast(x.value, element), for_sums(element)), own)
+        for x, own in zip(arrays, labels, strict=True)
+    ]
+    extents = _extents(terms)
+    if sum(bool(extent.lead) for extent in extents.values()) > 1:
+        raise needs_rank("this product of arrays with `...`")
+    if any(extents[label].lead for label in output[1:]):
         raise needs_rank("the place of `...` in this product")
+    algebra = Algebra(extents)
     while len(terms) > 1:
         first, second, *rest = terms
         needed = output + [label for _, own in rest for label in own]
@@ -50,63 +48,12 @@ def contract(
     return Traced(cast(algebra.spread(algebra.total(terms[0], output), output), element))
 
 
-class _Algebra:
-    def __init__(self, terms: list[Term]) -> None:
-        self.extents: dict[Hashable, Extent] = {}
-        for tensor, labels in terms:
-            for label, extent in zip(labels, tensor.shaped.shape, strict=True):
-                (self.extents[label],) = broadcast_shapes(
-                    (self.extents.get(label, extent),), (extent,)
-                )
-        if sum(bool(extent.lead) for extent in self.extents.values()) > 1:
-            raise needs_rank("this product of arrays with `...`")
-
-    def spread(self, term: Term, labels: Labels) -> Value:
-        """A view with these axes. It repeats along new labels, and a repeated one is a diagonal."""
-        tensor, own = term
-        return hlo.view(tensor, self._shape(labels), [axis(labels.index(label)) for label in own])
-
-    def total(self, term: Term, needed: Labels) -> Term:
-        labels = self._in_order(term[1])
-        tensor = self.spread(term, labels)
-        if axes := [number for number, label in enumerate(labels) if label not in needed]:
-            name = op_for("add", tensor.element)
-            (tensor,) = hlo.reduce(
-                [tensor], axes, [0], lambda a, b: [arith.elementwise(name, *a, *b)]
-            )
-        return tensor, [label for label in labels if label in needed]
-
-    def multiply(self, a: Term, b: Term, needed: Labels) -> Term:
-        a, b = self.total(a, needed + b[1]), self.total(b, needed + a[1])
-        labels = self._in_order(a[1] + b[1])
-        inner = [label for label in labels if label not in needed]
-        rows, columns = (
-            [x for x in own if x not in other] for own, other in ((a[1], b[1]), (b[1], a[1]))
-        )
-        if not (inner and rows and columns) or self.extents[inner[0]].lead:
-            name = op_for("multiply", a[0].element)
-            terms = arith.elementwise(name, self.spread(a, labels), self.spread(b, labels))
-            return self.total((terms, labels), needed)
-        # Further rows and columns become batch axes, which needs no copy.
-        row, column = ([x for x in own[-1:] if not self.extents[x].lead] for own in (rows, columns))
-        batch = [label for label in labels if label not in row + column + inner]
-        left, right = self._matrices(a, batch, row, inner), self._matrices(b, batch, inner, column)
-        kept = batch + row + column
-        return movement.reshape(products.matmul(left, right), self._shape(kept)), kept
-
-    def _matrices(self, term: Term, batch: Labels, rows: Labels, columns: Labels) -> Value:
-        own = [label for label in batch if label in term[1]]
-        sides = product(self._shape(rows)), product(self._shape(columns))
-        merged = movement.reshape(self.spread(term, own + rows + columns), self._shape(own) + sides)
-        places = [*map(batch.index, own), len(batch), len(batch) + 1]
-        return hlo.view(merged, self._shape(batch) + sides, [axis(place) for place in places])
-
-    def _shape(self, labels: Labels) -> Shape:
-        return tuple(self.extents[label] for label in labels)
-
-    def _in_order(self, labels: Labels) -> Labels:
-        """Each once, with `...` first."""
-        return sorted(dict.fromkeys(labels), key=lambda label: not self.extents[label].lead)
+def _extents(terms: list[Term]) -> dict[Hashable, Extent]:
+    extents: dict[Hashable, Extent] = {}
+    for tensor, labels in terms:
+        for label, extent in zip(labels, tensor.shaped.shape, strict=True):
+            (extents[label],) = broadcast_shapes((extents.get(label, extent),), (extent,))
+    return extents
 
 
 def _labelled(x: Traced, core: str) -> Labels:
@@ -218,7 +165,13 @@ def einsum(
     named = output.replace("...", "")
     if len(set(named) & set(letters)) != len(named) or (batch and "..." not in output):
         raise source.error(f"the output of {subscripts!r} does not fit its operands")
-    return store(contract(arrays, labels, _parsed(output, batch + len(named)), dtype), out)
+    kept = _parsed(output, batch + len(named))
+    result = contract(arrays, labels, kept, dtype)
+    if len(arrays) == 1 and set(labels[0]) == set(kept) and result.element is arrays[0].element:
+        # As in NumPy, a transpose or a diagonal is a view, through which its base can be changed.
+        index = [axis(kept.index(label)) for label in labels[0]]
+        result = indexed_view(arrays[0], result.extents, index)
+    return store(result, out)
 
 
 def _parsed(term: str, rank: int) -> Labels:

@@ -9,7 +9,8 @@ becomes
     }
 
 The product then needs no buffer of its own, and the CPU runs the dispatch on each strip of it while
-that is still in the first cache.
+that is still in the first cache. The dispatch may take the product's axes in any order. If it only
+copies, it is dropped: the product is written straight to its place.
 """
 
 from __future__ import annotations
@@ -18,9 +19,9 @@ from collections import defaultdict
 
 from kernelkiln.dialects import builtin, matmul, seq
 from kernelkiln.ir.core import Op, Region, Value, building, insert
-from kernelkiln.ir.extent import ZERO, identity
+from kernelkiln.ir.extent import Shape, axis, identity
 from kernelkiln.ir.rewriter import remove_dead_ops
-from kernelkiln.passes.buffers import base_of, with_units
+from kernelkiln.passes.buffers import base_of, view, with_units
 from kernelkiln.passes.fusion_facts import without_units
 
 
@@ -45,8 +46,8 @@ def _fuse(region: Region) -> None:
         if isinstance(last_work, matmul.OfBuffers) and isinstance(op, seq.Dispatch):
             product = last_work.operands[2]
             is_private = product in temporaries and users[product] == {last_work, op}
-            if is_private and (home := _home_for_product(last_work, op)):
-                _join(region, last_work, op, home)
+            if is_private and _suits(last_work, op):
+                _join(region, last_work, op)
                 last_work = None
                 continue
         region.ops.append(op)
@@ -54,34 +55,54 @@ def _fuse(region: Region) -> None:
             last_work = op
 
 
-def _home_for_product(multiply: matmul.OfBuffers, dispatch: seq.Dispatch) -> Value | None:
-    """A written array that can hold the product meanwhile, if the dispatch suits as an epilogue."""
-    *factors, product = multiply.operands
+def _order(product: Value, dispatch: seq.Dispatch) -> list[int] | None:
+    """For each axis of the dispatch, which of the product's it is, not counting those of extent 1.
+
+    None unless the dispatch reads every element of the product at one point, and only there.
+    """
+    views = [array.op for array in dispatch.arrays if base_of(array) is product]
+    plain = [v for v in views if isinstance(v, seq.View) and v.operands == [product]]
+    if len(plain) < len(views) or len({v.index for v in plain}) != 1:
+        return None
     shape, space = product.shaped.shape, dispatch.arrays[0].shaped.shape
-    if dispatch.reduced or "position" in dispatch.access or space != without_units(shape):
+    index = [at for at, extent in zip(plain[0].index, shape, strict=True) if not extent.is_unit]
+    if len(index) != len(space) or set(index) != set(identity(space)):
         return None
-    axes = iter(identity(space))
-    in_order = tuple(ZERO if extent.is_unit else next(axes) for extent in shape)
+    order = [index.index(at) for at in identity(space)]
+    return order if space == tuple(without_units(shape)[number] for number in order) else None
+
+
+def _suits(multiply: matmul.OfBuffers, dispatch: seq.Dispatch) -> bool:
+    *factors, product = multiply.operands
+    if dispatch.reduced or "position" in dispatch.access or _order(product, dispatch) is None:
+        return False
     reads, writes = dispatch.arrays[: dispatch.read_count], dispatch.arrays[dispatch.read_count :]
-    for array in reads:
-        view = array.op
-        is_plain = isinstance(view, seq.View) and (view.operands, view.index) == (
-            [product],
-            in_order,
-        )
-        if base_of(array) is product and not is_plain:
-            return None
     needed = set(map(base_of, factors + reads))
-    if any(base_of(w) in needed or len(seq.varying_axes(w)) < len(space) for w in writes):
-        return None
-    return next((array for array in writes if array.element is product.element), None)
+    if any(base_of(w) in needed or len(seq.varying_axes(w)) < len(w.shaped.shape) for w in writes):
+        return False
+    return any(array.element is product.element for array in writes)
 
 
-def _join(region: Region, multiply: matmul.OfBuffers, dispatch: seq.Dispatch, home: Value) -> None:
+def _join(region: Region, multiply: matmul.OfBuffers, dispatch: seq.Dispatch) -> None:
+    """A written array of the product's type holds the product meanwhile."""
     product = multiply.operands[2]
     region.ops[:] = [op for op in region.ops if op not in (multiply, product.op)]
-    dispatch.operands = [home if base_of(v) is product else v for v in dispatch.operands]
-    multiply.region.ops.insert(0, dispatch)
+    space, index = (
+        without_units(product.shaped.shape),
+        tuple(map(axis, _order(product, dispatch) or ())),
+    )
     with building(region, multiply.location):
+        turned = {v: _turned(v, space, index) for v in dispatch.arrays if base_of(v) is not product}
+        writes = dispatch.arrays[dispatch.read_count :]
+        home = next(turned[array] for array in writes if array.element is product.element)
+        dispatch.operands = [
+            turned.get(array, home) for array in dispatch.arrays
+        ] + dispatch.scalars
+        if dispatch.arrays != [home, home] or dispatch.region.yielded != dispatch.region.args:
+            multiply.region.ops.insert(0, dispatch)
         multiply.operands[2] = with_units(home, product.shaped.shape)
         insert(multiply)
+
+
+def _turned(array: Value, space: Shape, index: Shape) -> Value:
+    return array if index == identity(space) else view(array, space, index)

@@ -101,13 +101,12 @@ def _define(
 def _matmul_table(module: builtin.Module, element: Scalar, name: str) -> tuple[Any, ...]:
     entries: list[tuple[Any, ...]] = [(0,) * len(abi.MATMUL_KERNEL)] * abi.CPU_LEVEL_COUNT
     for level in module.targets.cpus:
-        lanes, functions = level.vector_bytes // element.size, {}
-        for role in ("panel", "edge"):
-            body = partial(cpu_matmul.multiply_block, element=element, is_edge=role == "edge")
-            functions[role] = _define(f"{name}.{role}.{level.name}", level, [PTR], body)
-        entries[level.level] = abi.MATMUL_KERNEL.words(
-            lanes=lanes, panel_columns=lanes * cpu_matmul.vectors_in_panel(level), **functions
-        )
+        functions = {
+            role: _define(f"{name}.{role}.{level.name}", level, [PTR], body)
+            for role, body in cpu_matmul.micro_kernels(element).items()
+        }
+        geometry = cpu_matmul.geometry(level, element)
+        entries[level.level] = abi.MATMUL_KERNEL.words(**geometry, **functions)
     return sum(entries, ())
 
 

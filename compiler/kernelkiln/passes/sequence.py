@@ -147,7 +147,7 @@ class _Sequencer:
         with building(no_epilogue):
             scf.Yield.build()
         matmul.OfBuffers.build(
-            [*map(self._at, op.operands), product], (), [no_epilogue], **op.attrs
+            [*map(self._in_memory, op.operands), product], (), [no_epilogue], **op.attrs
         )
         return [product]
 

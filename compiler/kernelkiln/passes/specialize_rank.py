@@ -55,7 +55,9 @@ def _collapse_batch(op: matmul.OfBuffers) -> list[Value]:
         for matrix in matrices
         for number in range(2)
     )
-    matmul.OfNest.build([nest.result, *sizes, *strides], (), op.regions, type=product.element.name)
+    matmul.OfNest.build(
+        [nest.result, *sizes, *strides], (), op.regions, type=product.element.name, **op.attrs
+    )
     return []
 
 

@@ -9,6 +9,8 @@
 #define KK_STREAMING_ALIGNMENT 16
 #define KK_CPU_LEVEL_COUNT 3
 #define KK_MATMUL_ROWS 6
+#define KK_MATMUL_LOW_ROWS 4
+#define KK_MATMUL_ROW_PANELS 4
 #define KK_TYPES \
     {"bool", 1, 'b'}, {"i8", 1, 'i'}, {"i16", 2, 'i'}, {"i32", 4, 'i'}, {"i64", 8, 'i'}, {"u8", \
     1, 'u'}, {"u16", 2, 'u'}, {"u32", 4, 'u'}, {"u64", 8, 'u'}, {"f16", 2, 'f'}, {"bf16", 2, \
@@ -284,11 +286,14 @@ struct kk_matmul {
 struct kk_matmul_block {
     int64_t depth;
     int64_t rows; /* from 1 to KK_MATMUL_ROWS */
-    int64_t columns; /* at an edge, from 1 to the lanes of a vector */
+    int64_t columns;
     int64_t adds; /* the product is added to c, and does not replace it */
     const char *a;
     int64_t a_pitch;
-    const char *b; /* aligned, and with rows as long as a panel is wide */
+    const char *b;
+    int64_t b_pitch; /* to the next row of a panel */
+    int64_t b_next; /* to the next panel; for dots, to the next column */
+    int64_t b_ahead; /* from a row of a panel to what is prefetched while it is read */
     char *c;
     int64_t c_pitch;
 };
@@ -296,9 +301,13 @@ struct kk_matmul_block {
 /* The micro-kernels of one type and ISA level. */
 struct kk_matmul_kernel {
     int64_t lanes;
-    int64_t panel_columns;
-    kk_matmul_function panel; /* for the whole width of a panel */
-    kk_matmul_function edge; /* for one vector of it, or less */
+    int64_t panel_columns; /* a power of two */
+    int64_t masks_edge; /* `edge` reads no more of b than its columns; else whole vectors */
+    kk_matmul_function panels; /* for whole panels */
+    kk_matmul_function low_panels; /* the same, for up to KK_MATMUL_LOW_ROWS rows */
+    kk_matmul_function one_row; /* for whole groups of KK_MATMUL_ROW_PANELS, where b is not packed */
+    kk_matmul_function edge; /* for a part of one panel */
+    kk_matmul_function dots; /* for any columns of b, whose elements are adjacent */
 };
 
 /* All variants of one kernel. */
@@ -455,6 +464,14 @@ void ral_matmul_f32_cpu(kk_call *call, const kk_matmul *work, const kk_nest *bat
 /* Multiplies matrices at each point of a nest over their batch axes. */
 void ral_matmul_f64_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch)
     __asm__("ral_matmul_f64___cpu___ptr_ptr___void");
+
+/* Multiplies matrices at each point of a nest over their batch axes. */
+void ral_matmul_i32_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch)
+    __asm__("ral_matmul_i32___cpu___ptr_ptr___void");
+
+/* Multiplies matrices at each point of a nest over their batch axes. */
+void ral_matmul_i64_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch)
+    __asm__("ral_matmul_i64___cpu___ptr_ptr___void");
 
 /* Whether the vendor's BLAS has taken the product, and queued it. */
 int64_t ral_gemm_f32_cuda(kk_call *call, const kk_gemm *work)

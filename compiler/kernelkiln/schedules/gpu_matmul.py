@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from kernelkiln.abi import GEMM, GEMM_OPERAND, Group
 from kernelkiln.dialects import gpu, matmul, ptr, scf, seqll, vector
-from kernelkiln.dialects.num import Num, as_num, ceil_div, fma, i64, select, smaller
+from kernelkiln.dialects.num import Num, as_num, ceil_div, i64, select, smaller
 from kernelkiln.ir.types import F32, I64, Scalar, Vector
 from kernelkiln.schedules import gpu_nest
 
@@ -138,7 +138,10 @@ class _Tiles:
             fetched = fetch(start + _SLAB)
             for level in range(_SLAB):
                 factors = itertools.product(left.read(level, y), right.read(level, x))
-                sums = [fma(*pair, total) for pair, total in zip(factors, sums, strict=True)]
+                sums = [
+                    matmul.multiply_add(*pair, total)
+                    for pair, total in zip(factors, sums, strict=True)
+                ]
             return sums + fetched
 
         zeros = [as_num(0, element)] * share**2
