@@ -1,7 +1,7 @@
 """A contender's process. It is stopped between its turns, since its idle threads may spin.
 
 It runs a module with a `VERSION`, and a `prepare(case, arguments)` that gives the call to time, or
-None if it has nothing for that case.
+None if it has nothing for that case. The module may have `CASES` of its own.
 """
 
 from __future__ import annotations
@@ -90,7 +90,8 @@ class _Server:
 
     def prepare(self, name: str, size: str) -> list[Array] | None:
         self._call = None  # Frees the last case's arrays first.
-        self._call = self._module.prepare(CASES[name], CASES[name].arguments(size))
+        case = getattr(self._module, "CASES", CASES)[name]
+        self._call = self._module.prepare(case, case.arguments(size))
         return [sample(result) for result in as_tuple(self._call())] if self._call else None
 
     def take_turn(self) -> float:

@@ -29,7 +29,7 @@ class Race:
     def __init__(self, names: Sequence[str], cases: Sequence[Case], *, stock_malloc: bool) -> None:
         self._has_floor = FLOOR in names
         self._contenders: dict[str, Contender] = {}
-        settings = _settings(stock_malloc)
+        settings = settings_for(stock_malloc)
         for name in names:
             if name in PEERS:
                 module = f"{__package__}.peers.with_{name.replace('.', '_')}"
@@ -77,7 +77,7 @@ def _is_hopeless(name: str, row: Row) -> bool:
     return name in PEERS and row.seconds[name] > _HOPELESS * row.seconds[row.best_peer or name]
 
 
-def _settings(stock_malloc: bool) -> dict[str, str]:
+def settings_for(stock_malloc: bool) -> dict[str, str]:
     """JAX has no setting for its threads: like the others here, it takes all that it may use."""
     pools = "KERNELKILN", "OMP", "OPENBLAS", "MKL", "NUMBA"
     settings = dict(os.environ)
