@@ -21,7 +21,7 @@ import numpy as np
 import kernelkiln as kk
 from benchmarks.suite.cases import Case
 from benchmarks.suite.contender import ROOT, Contender
-from benchmarks.suite.ours import LIBRARY_VARIABLE
+from benchmarks.suite.ours import LIBRARY_VARIABLE, host_level
 from benchmarks.suite.race import settings_for
 
 _TOLERANCE = 1e-4
@@ -43,6 +43,7 @@ def parse_arguments(description: str | None) -> argparse.Namespace:
 def build(spec: Path) -> Path:
     folder = ROOT / "generated" / "benchmarks"
     command = [sys.executable, "-m", "kernelkiln", "build", str(spec), "-o", str(folder)]
+    command += ["--target", host_level()]
     subprocess.run(command, cwd=ROOT, check=True, stdout=sys.stderr)
     return folder / spec.stem
 

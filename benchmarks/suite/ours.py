@@ -33,7 +33,7 @@ def build(cases: Iterable[Case], *, fast_math: bool) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     spec = folder / ("fast.py" if fast_math else "plain.py")
     spec.write_text(f"from {__name__} import declared\n\nglobals().update(declared({names}))\n")
-    options = ["--target", _host_level(), "--option", f"{fast_math=}", "-o", str(folder)]
+    options = ["--target", host_level(), "--option", f"{fast_math=}", "-o", str(folder)]
     command = [sys.executable, "-m", "kernelkiln", "build", str(spec), *options]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if done.returncode:
@@ -47,7 +47,7 @@ def declared(names: list[str]) -> dict[str, Kernel]:
     return {name: Kernel(spec.__wrapped__, spec._declaration) for name, spec in specs.items()}
 
 
-def _host_level() -> str:
+def host_level() -> str:
     flags = set(Path("/proc/cpuinfo").read_text().split())
     found = (name for name, needed in _LEVELS.items() if needed <= flags)
     return os.environ.get("KERNELKILN_CPU") or next(found, "cpu")
