@@ -91,6 +91,12 @@ def four_times(x):
     return np.concatenate([x, x, x, x])
 
 
+@kk.kernel("f32[n]")
+def halve_until_small(x):
+    """It never ends if there is an infinity."""
+    return kk.while_loop(lambda y: (y > 1).any(), lambda y: y / 2, x)
+
+
 @kk.kernel("f32[m, n]")
 def centre(x):
     """It needs temporary arrays, and has two results."""

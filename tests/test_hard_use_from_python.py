@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import signal
 import sys
 import textwrap
 import time
@@ -120,6 +121,25 @@ def test_a_million_calls_do_not_grow_the_process(cpu):
         assert resident_pages() - before < 64
 
     support.in_a_child(call_and_measure)
+
+
+def test_a_signal_handler_runs_during_an_endless_loop_and_can_end_it(cpu):
+    def call(note):
+        seen = []
+
+        def give_up_the_second_time(*_):
+            seen.append(cpu.halve_until_small(np.float32([3])).item())
+            if len(seen) == 2:
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+                raise TimeoutError("given up")
+
+        signal.signal(signal.SIGVTALRM, give_up_the_second_time)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.05, 0.05)
+        with pytest.raises(TimeoutError, match="given up"):
+            cpu.halve_until_small(np.float32([3, np.inf]))
+        assert seen == [0.75, 0.75]
+
+    support.in_a_child(call)
 
 
 def test_any_number_of_arguments_is_refused_without_a_crash(cpu):

@@ -80,6 +80,7 @@ PYTHON = Struct(
     dtypes="void *const *: by type",
     exceptions="void *const *: by status",
     PyArray_NewFromDescr="void *",
+    PyErr_CheckSignals="void *",
     PyErr_SetString="void *",
     PyEval_RestoreThread="void *",
     PyEval_SaveThread="void *",

@@ -68,6 +68,7 @@ class Python(ctypes.Structure):
         ("dtypes", ctypes.c_void_p),
         ("exceptions", ctypes.c_void_p),
         ("PyArray_NewFromDescr", ctypes.c_void_p),
+        ("PyErr_CheckSignals", ctypes.c_void_p),
         ("PyErr_SetString", ctypes.c_void_p),
         ("PyEval_RestoreThread", ctypes.c_void_p),
         ("PyEval_SaveThread", ctypes.c_void_p),

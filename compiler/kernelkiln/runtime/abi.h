@@ -133,6 +133,7 @@ struct kk_python {
     void *const *dtypes; /* by type */
     void *const *exceptions; /* by status */
     void *PyArray_NewFromDescr;
+    void *PyErr_CheckSignals;
     void *PyErr_SetString;
     void *PyEval_RestoreThread;
     void *PyEval_SaveThread;

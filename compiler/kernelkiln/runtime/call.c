@@ -15,7 +15,7 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->status = KK_OK;
     call->allocate_result = NULL;
     call->wants_only_shapes = false;
-    call->before_long_work = NULL;
+    call->before_long_work = call->before_turn = NULL;
     call->is_on_host = NULL;
     call->gpu = NULL;
     call->nest.capacity = 0;

@@ -58,6 +58,8 @@ struct kk_call {
     bool wants_only_shapes;
     /* If not null, called before work that takes long. */
     void (*before_long_work)(kk_call *call);
+    /* If not null, called before each turn of a loop that may never end. It may fail the call. */
+    void (*before_turn)(kk_call *call);
 
     /* Null, or for each parameter and result, whether a GPU call finds it in host memory. */
     const bool *is_on_host;

@@ -6,10 +6,13 @@
    which puts the arguments in order and comes here again. */
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "call.h"
 
 #define WRITEABLE 0x400
+/* Each look at the signals may have to wait 5 ms for the GIL. */
+#define MILLISECONDS_BETWEEN_LOOKS 200
 
 kk_python kk_python_api;
 
@@ -30,7 +33,9 @@ typedef struct {
 typedef struct {
     kk_call call;
     object **results;
-    void *thread_state;
+    void *thread_state; /* while the GIL is released */
+    int64_t next_look;
+    bool has_raised; /* a signal handler has, so the exception is set already */
 } python_call;
 
 static void *type_of(object *o) { return ((void **)((char *)o + api.head_size))[-1]; }
@@ -138,7 +143,25 @@ static void release_gil(kk_call *call) {
     call->before_long_work = NULL;
 }
 
-static object *finish(const kk_python_kernel *kernel, const kk_call *call, object **results) {
+/* So that Ctrl-C ends a loop that does not converge, as it would in NumPy. */
+static void look_at_signals(kk_call *call) {
+    python_call *own = (python_call *)call;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    int64_t now = time.tv_sec * INT64_C(1000) + time.tv_nsec / 1000000;
+    if (now < own->next_look) return;
+    bool is_first_turn = !own->next_look;
+    own->next_look = now + MILLISECONDS_BETWEEN_LOOKS;
+    if (is_first_turn) return;
+    if (own->thread_state) PY(void, PyEval_RestoreThread, void *)(own->thread_state);
+    own->has_raised = PY(int, PyErr_CheckSignals, void)();
+    if (own->has_raised) kk_fail(call, KK_INTERRUPTED, "the call was interrupted");
+    release_gil(call);
+}
+
+static object *finish(const kk_python_kernel *kernel, const python_call *own) {
+    const kk_call *call = &own->call;
+    object **results = own->results;
     int64_t count = call->variant->result_count;
     if (!call->status && !kernel->returns_tuple) return results[0];
     object *tuple = call->status ? NULL : PY(object *, PyTuple_New, int64_t)(count);
@@ -148,7 +171,7 @@ static object *finish(const kk_python_kernel *kernel, const kk_call *call, objec
         else
             PY(void, Py_DecRef, object *)(results[i]);
     }
-    return call->status ? raise_error(call->status, call->message) : tuple;
+    return call->status && !own->has_raised ? raise_error(call->status, call->message) : tuple;
 }
 
 static object *run(const kk_python_kernel *kernel, const kk_variant *variant, object *const *args,
@@ -157,7 +180,7 @@ static object *run(const kk_python_kernel *kernel, const kk_variant *variant, ob
     for (int64_t i = 0; i < variant->result_count; i++)
         results[i] = out ? keep(given_result(kernel, out, i)) : NULL;
     python_call own;
-    own.results = results, own.thread_state = NULL;
+    own.results = results, own.thread_state = NULL, own.next_look = 0, own.has_raised = false;
     kk_call *call = &own.call;
     bool is_ready = kk_call_begin(call, variant, NULL);
     for (int64_t i = 0; is_ready && i < variant->parameter_count; i++)
@@ -171,10 +194,11 @@ static object *run(const kk_python_kernel *kernel, const kk_variant *variant, ob
     }
     call->allocate_result = allocate_result;
     call->before_long_work = release_gil;
+    call->before_turn = look_at_signals;
     kk_call_run(call);
     kk_call_end(call);
     if (own.thread_state) PY(void, PyEval_RestoreThread, void *)(own.thread_state);
-    return finish(kernel, call, results);
+    return finish(kernel, &own);
 }
 
 /* The list is not on the stack, since a call may have any number of arguments. */

@@ -31,4 +31,7 @@ void ral_check_index(kk_call *call, int64_t is_bad, const char *message) {
     if (is_bad) kk_fail(call, KK_BAD_INDEX, "%s", message);
 }
 
-int64_t ral_is_running(kk_call *call, int64_t condition) { return !call->status && condition; }
+int64_t ral_is_running(kk_call *call, int64_t condition) {
+    if (call->before_turn && !call->status && condition) call->before_turn(call);
+    return !call->status && condition;
+}
