@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,7 +28,7 @@ class Reference:
         path = folder / _digest() / f"{case.name}-{size}.npz"
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            np.savez(unfinished := path.with_suffix(".new.npz"), *_compute(case, size))
+            np.savez(unfinished := path.with_suffix(f".{os.getpid()}.npz"), *_compute(case, size))
             unfinished.replace(path)
         with np.load(path) as stored:
             (read, written), *samples = stored.values()
