@@ -1,42 +1,16 @@
-"""Timing on a noisy machine: contenders take turns, and each keeps its best round."""
+"""What the benchmarks share: the clock of `kernelkiln bench`, tables, and the machine's name."""
 
 from __future__ import annotations
 
 import os
 import platform
 import re
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-Call = Callable[[], object]
+from kernelkiln.audit.timing import best_times, fastest, spelled
 
-_ROUND_SECONDS = 0.02
-
-
-def best_times(calls: Sequence[Call], rounds: int) -> list[float]:
-    """Seconds for one call of each."""
-    best = [float("inf")] * len(calls)
-    for _ in range(rounds):
-        best = [min(so_far, _round(call)) for so_far, call in zip(best, calls, strict=True)]
-    return best
-
-
-def _round(call: Call) -> float:
-    """The fastest of at least two calls."""
-    times: list[float] = []
-    while len(times) < 2 or sum(times) < _ROUND_SECONDS:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def spelled(seconds: float) -> str:
-    for unit, name in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")):
-        if seconds >= unit:
-            return f"{seconds / unit:.{0 if seconds >= 100 * unit else 1}f} {name}"
-    return f"{seconds * 1e9:.0f} ns"
+__all__ = ["best_times", "fastest", "machine", "spelled", "table"]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:

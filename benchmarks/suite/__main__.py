@@ -13,8 +13,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from benchmarks import manual
 from benchmarks.suite import tables
 from benchmarks.suite.cases import CASES, GROUPS
+from benchmarks.suite.chart import chart
 from benchmarks.suite.race import Race
 from benchmarks.suite.results import DEFAULT, FAST_MATH, FLOOR, PEERS, Results, Row
 from benchmarks.timing import machine
@@ -45,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stock-malloc", action="store_true", help="leave glibc's settings alone")
     parser.add_argument("--load", metavar="JSON", type=Path, help="times of those not timed now")
     parser.add_argument("--save", metavar="JSON", type=Path)
+    manual.add_argument(parser)
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in known]:
         parser.error(f"there is no case {unknown[0]}; there are {', '.join(known)}")
@@ -81,14 +84,20 @@ def main() -> int:
             raise SystemExit(f"error: {arguments.load} is of another machine, or malloc setting")
         results = loaded
     results.rows = measure(arguments, results)
-    for group, title in tables.TITLES.items():
-        if rows := results.of_group(group):
-            print(f"\n{title}\n\n{tables.details(rows)}")
-    print(f"\n{tables.summary(results)}\n\n{tables.setting(results)}")
-    missed = results.missed_goals()
-    for goal in missed:
-        print(f"missed: {goal}")
-    return 1 if missed else 0
+    print(f"{tables.every_case(results)}\n\n{tables.report(results)}")
+    if arguments.write_docs:
+        write_docs(results)
+    return 1 if results.missed_goals() else 0
+
+
+def write_docs(results: Results) -> None:
+    if results.stock_malloc:
+        manual.write("./dev bench --stock-malloc --sizes 16M", tables.report(results))
+        return
+    manual.PAGE.with_suffix(".svg").write_text(chart(results))
+    picture = f"![The gain of each case over its best peer]({manual.PAGE.stem}.svg)"
+    parts = tables.report(results), picture, tables.every_case(results)
+    manual.write("./dev bench", "\n\n".join(parts))
 
 
 if __name__ == "__main__":

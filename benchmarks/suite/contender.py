@@ -13,7 +13,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,11 +20,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.suite.cases import CASES, Array, Case
+from benchmarks.timing import fastest
 
 Call = Callable[[], Any]
 
 ROOT = Path(__file__).parents[2]
-TURN_SECONDS = 0.025
 _SAMPLED = 1 << 18
 _PR_SET_PDEATHSIG = 1
 
@@ -96,12 +95,7 @@ class _Server:
 
     def take_turn(self) -> float:
         assert self._call
-        call, clock, best = self._call, time.perf_counter, float("inf")
-        end = clock() + TURN_SECONDS
-        while (start := clock()) < end:
-            call()
-            best = min(best, clock() - start)
-        return best
+        return fastest(self._call)
 
 
 def _serve(module: str) -> None:

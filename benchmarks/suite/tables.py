@@ -20,6 +20,18 @@ from benchmarks.timing import spelled, table
 TITLES = {"core": "The core cases", "fields": "Kernels from other fields"}
 
 
+def report(results: Results) -> str:
+    parts = [summary(results), setting(results)]
+    if missed := results.missed_goals():
+        parts.append("Goals missed:\n\n" + "\n".join(f"- {goal}" for goal in missed))
+    return "\n\n".join(parts)
+
+
+def every_case(results: Results) -> str:
+    groups = ((title, results.of_group(group)) for group, title in TITLES.items())
+    return "\n\n".join(f"### {title}\n\n{details(rows)}" for title, rows in groups if rows)
+
+
 def setting(results: Results) -> str:
     versions = (f"{peer} {results.versions[peer]}" for peer in PEERS if peer in results.versions)
     return f"{results.machine}; {', '.join(versions) or 'no peers'}."

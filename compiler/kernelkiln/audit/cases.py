@@ -92,6 +92,10 @@ class Cases:
         yield from self._broadcast(shapes)
         yield from self._special_combinations()
 
+    def ordinary(self, shapes: Sequence[tuple[int, ...]]) -> list[Array]:
+        """Contiguous arguments of these shapes, with no special values."""
+        return self._each(self._ordinary, shapes)
+
     def _is_too_big(self, shapes: Sequence[tuple[int, ...]]) -> bool:
         return max(map(prod, shapes), default=0) > self._most_elements
 

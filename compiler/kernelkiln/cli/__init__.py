@@ -10,8 +10,8 @@ from importlib import import_module
 from kernelkiln.diagnostics import CompileError
 
 _COMMANDS = (
-    "build", "opt", "inspect", "check", "verify", "simulate", "doctor", "wheel", "init",
-    "cmake-dir",
+    "build", "opt", "inspect", "check", "verify", "bench", "simulate", "doctor", "wheel",
+    "init", "cmake-dir",
 )  # fmt: skip
 
 

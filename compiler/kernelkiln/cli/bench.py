@@ -1,0 +1,169 @@
+"""Time a built library, beside its specs run in NumPy.
+
+    kernelkiln bench generated/demo kernels/demo.py --extent n=768 --extent ...=4096
+
+Each variant gets random contiguous arguments, and allocates its results. By default its largest
+array has about a million elements, but no named extent is over 1024. Bandwidth counts each argument
+and result once. On a GPU, the time includes the copies to it and back.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.audit import timing
+from kernelkiln.audit.cases import Cases
+from kernelkiln.audit.manifest import Built, Json
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend.spec import Kernel, variants_of
+from kernelkiln.frontend.spec_file import open_spec
+from kernelkiln.loader import load
+
+_LEAD = "..."
+_ELEMENTS, _LONGEST_NAMED = 1 << 20, 1024
+_ROUNDS = 5
+_LINE = "{:28} {:>9} {:>8} {:>9} {:>7}  {}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder or its .so")
+    parser.add_argument(
+        "specs", metavar="SPEC", nargs="*", type=Path, help="a spec that it was built from"
+    )
+    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda, hip, cuda:1, ...")
+    parser.add_argument(
+        "--only",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="time just this kernel or variant; may be repeated",
+    )
+    parser.add_argument(
+        "--extent",
+        metavar="NAME=LENGTH",
+        action="append",
+        default=[],
+        type=_extent,
+        help="a named extent's length, or that of the leading axes as ...=LENGTH; may be repeated",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    built, given = Built.at(arguments.library), dict(arguments.extent)
+    chosen = _chosen(built, arguments.only)
+    free = dict.fromkeys(axis for _, variant in chosen for axis in _free_axes(variant))
+    if unknown := [name for name in given if name not in free]:
+        note = f"the extents are {', '.join(free)}" if free else "all the shapes are static"
+        raise CompileError(f"no kernel to be timed has the extent {unknown[0]}", note=note)
+    library, statuses = load(built.shared_object), []
+    with ExitStack() as stack:
+        specs = _open_specs(built, arguments.specs, stack)
+        print(_LINE.format("variant", "time", "GB/s", "NumPy", "gain", "extents"))
+        for kernel, variant in chosen:
+            call = partial(getattr(library, kernel["name"]), device=arguments.device)
+            statuses.append(_report(variant, call, specs.get(kernel["name"]), given))
+    if arguments.device != "cpu":
+        print(f"the times include the copies to {arguments.device} and back")
+    return max(statuses)
+
+
+@dataclass(frozen=True)
+class _Spec:
+    kernel: Kernel
+    runs_in_numpy: bool
+
+
+def _chosen(built: Built, only: Sequence[str]) -> list[tuple[Json, Json]]:
+    pairs = [(kernel, v) for kernel in built.manifest["kernels"] for v in kernel["variants"]]
+    names = {described["name"] for pair in pairs for described in pair}
+    if unknown := [name for name in only if name not in names]:
+        raise CompileError(f"{built.name} has no kernel or variant {unknown[0]}")
+    return [(k, v) for k, v in pairs if not only or k["name"] in only or v["name"] in only]
+
+
+def _open_specs(built: Built, paths: Sequence[Path], stack: ExitStack) -> dict[str, _Spec]:
+    names, specs = {kernel["name"] for kernel in built.manifest["kernels"]}, {}
+    for path in dict.fromkeys(paths):
+        for name, kernel in stack.enter_context(open_spec(path)).items():
+            if name not in names:
+                raise CompileError(f"{built.name} has no kernel {name}", note="build it again")
+            specs[name] = _Spec(kernel, path.suffix == ".py")
+    return specs
+
+
+def _report(
+    variant: Json, call: Callable[..., Any], spec: _Spec | None, given: Mapping[str, int]
+) -> int:
+    """Prints one line, and gives an exit status."""
+    extents = _extents(variant, given)
+    shown = " ".join(f"{name}={length}" for name, length in extents.items())
+    try:
+        values = _arguments(variant, extents, spec)
+        results = call(*values)
+    except (ValueError, IndexError, RuntimeError, MemoryError) as fault:
+        print(f"{variant['name']:28} cannot run with {shown or 'its shapes'}: {fault}", flush=True)
+        return 1
+    moved = sum(a.nbytes for a in (*values, *(results if type(results) is tuple else [results])))
+    (ours,) = timing.best_times([lambda: call(*values)], _ROUNDS)
+    numpys = _numpy_time(spec.kernel, values) if spec and spec.runs_in_numpy else None
+    beside = (timing.spelled(numpys), f"{numpys / ours:.1f}x") if numpys else ("-", "-")
+    rate = f"{moved / ours / 1e9:.1f}"
+    print(_LINE.format(variant["name"], timing.spelled(ours), rate, *beside, shown), flush=True)
+    return 0
+
+
+def _numpy_time(kernel: Kernel, values: Sequence[Any]) -> float | None:
+    """None if NumPy cannot do it, as when a temporary that we never make is too large."""
+    try:
+        with np.errstate(all="ignore"):
+            return timing.best_times([lambda: kernel(*values)], _ROUNDS)[0]
+    except Exception:
+        return None
+
+
+def _arguments(variant: Json, extents: Mapping[str, int], spec: _Spec | None) -> list[Any]:
+    parameters, domain = variant["parameters"], {}
+    if spec:
+        accuracy = next(variants_of("", spec.kernel)).declaration.accuracy
+        domain = dict(accuracy.ranges([parameter["name"] for parameter in parameters]))
+    shapes = [tuple(extents.get(axis, axis) for axis in p["shape"] or ()) for p in parameters]
+    arrays = Cases(parameters, domain, {}).ordinary(shapes)
+    return [a[()] if p["shape"] is None else a for p, a in zip(parameters, arrays, strict=True)]
+
+
+def _free_axes(variant: Json) -> list[str]:
+    axes = (axis for parameter in variant["parameters"] for axis in parameter["shape"] or ())
+    return [axis for axis in dict.fromkeys(axes) if isinstance(axis, str)]
+
+
+def _extents(variant: Json, given: Mapping[str, int]) -> dict[str, int]:
+    """Those not given share one power of two, and `...` makes up the rest."""
+    shapes = [array["shape"] or () for array in variant["parameters"] + variant["results"]]
+
+    def largest(named: int, lead: int) -> int:
+        # A result's extent may be a formula, which is taken to be as long as a name.
+        known = {_LEAD: lead, **given}
+        lengths = ([a if isinstance(a, int) else known.get(a, named) for a in s] for s in shapes)
+        return max(map(prod, lengths), default=1)
+
+    named = _LONGEST_NAMED
+    while named > 4 and largest(named, 1) > max(_ELEMENTS, largest(4, 1)):
+        named //= 2
+    defaults = {_LEAD: max(1, _ELEMENTS // max(1, largest(named, 1))), **given}
+    return {axis: defaults.get(axis, named) for axis in _free_axes(variant)}
+
+
+def _extent(text: str) -> tuple[str, int]:
+    name, _, length = text.partition("=")
+    if not name or not length.isdecimal():
+        raise argparse.ArgumentTypeError("write NAME=LENGTH, as in n=768")
+    return name, int(length)
