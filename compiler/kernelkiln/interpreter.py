@@ -251,6 +251,7 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     mem.Gather: _Interpreter._gather,
     mem.Read: _Interpreter._read,
     mem.Write: _Interpreter._write,
+    mem.Workspace: lambda self, op, *place: list(place),
     scf.If: lambda self, op, condition: self.call(op.regions[not condition], []),
     scf.For: _Interpreter._for,
     scf.While: _Interpreter._while,

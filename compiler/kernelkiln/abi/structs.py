@@ -185,7 +185,7 @@ LAYOUT = Struct(
     "The code of a CPU kernel for one arrangement of its arrays.",
     lanes="int64_t: the group that lies along the width of a tile",
     uniform="const int64_t *: for each array, whether it is the same in every lane",
-    cache_bytes="int64_t: for each element of the reduced axes",
+    cache_bytes="int64_t: for each element of the reduced axes; for a procedure, in all",
     functions="const kk_tile_function *: by CPU level",
 )
 KERNEL = Struct(
@@ -199,6 +199,7 @@ KERNEL = Struct(
     state_bytes="int64_t: the most that one sweep produces for one row",
     merge="const kk_merge_function *: by CPU level",
     cost="int64_t: simple instructions for one element",
+    steps_at="int64_t: the scalar that multiplies a procedure's cost; -1 for any other kernel",
     tile_size="int64_t: the user's choice of elements in a tile, or 0",
 )
 MATMUL = Struct(

@@ -7,14 +7,21 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from kernelkiln.dialects import arith, fuse, hlo, mem, scf
-from kernelkiln.dialects.num import Num, i64, nums, select, smaller, values
+from kernelkiln.dialects.num import Num, i64, larger, nums, select, smaller, values
 from kernelkiln.dialects.shape import ExtentOf, extent_value
 from kernelkiln.ir.core import Region, Value, building, insert, types_of
-from kernelkiln.ir.extent import ZERO, Extent, Shape, axis
-from kernelkiln.ir.types import I64, Scalar
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, product
+from kernelkiln.ir.types import I64, Scalar, Tensor
 
 Combine = Callable[[list[Value], list[Value]], Sequence[Value]]
 """Builds scalar code, as the combiner of `hlo.reduce` does. It may use the host's scalars."""
+
+_SHORTEST_BLOCK, _MOST_BLOCKS = 500, 1024
+_USUAL_STEPS = Extent.of(1000)
+_DEEPEST = 7
+_WIDEST_ELEMENT = 16
+_STRIP = 8
+"""A scan down columns stops after this many rows, so that the CPU can go on to the next columns."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +41,35 @@ class Cursor:
     def write(self, number: Num) -> None:
         mem.Write.build([number.value, self.address.value])
 
+    def workspace(self, along: int, count: int) -> Cursor:
+        """For up to `count` elements along an axis, which only this point needs, and only now."""
+        place = values([self.address, self.strides[along]])
+        op = mem.Workspace.build(place, [I64, I64], count=count, size=self.element.size)
+        address, stride = nums(op.results)
+        return Cursor(address, {along: stride}, self.element)
+
+
+def read(rows: Sequence[Cursor], along: int, place: Num) -> list[Num]:
+    return [row.moved(along, place).read() for row in rows]
+
+
+def write(rows: Sequence[Cursor], along: int, place: Num, numbers: list[Num]) -> list[Num]:
+    for row, number in zip(rows, numbers, strict=True):
+        row.moved(along, place).write(number)
+    return numbers
+
 
 def procedure(
     space: Shape,
     arrays: Sequence[tuple[Value, Sequence[Extent]]],
     changed: int,
     body: Callable[[list[Cursor]], None],
+    steps: Extent = _USUAL_STEPS,
 ) -> list[Value]:
     """Run `body` at each point of `space`, with a cursor at each array's index there.
 
-    It may write to the first `changed` arrays, whose new values are the results.
+    It may write to the first `changed` arrays, whose new values are the results. A point
+    takes about `steps` steps, which decides how many threads are worth waking.
     """
     tensors = [tensor for tensor, _ in arrays]
     region = Region([I64] * len(tensors))
@@ -56,7 +82,8 @@ def procedure(
     with building(region):
         body(cursors)
         fuse.Yield.build()
-    scalars = _close_over_scalars(region)
+    scalars = [*_close_over_scalars(region), extent_value(steps)]
+    region.args.append(Value(I64))
     return hlo.Procedure.build(
         tensors + scalars,
         types_of(tensors[:changed]),
@@ -90,35 +117,113 @@ def _apart(shape: Shape, serial: Sequence[int]) -> tuple[Shape, list[Extent]]:
 
 
 def scan(
-    operands: Sequence[Value], along: int, combine: Combine, *, reverse: bool = False
+    operands: Sequence[Value],
+    along: int,
+    combine: Combine,
+    *,
+    reverse: bool = False,
+    associative: bool = True,
 ) -> list[Value]:
-    """Each element combined with all that come before it, in order."""
+    """Each element combined with all that come before it."""
     shape = operands[0].shaped.shape
+    if reverse:
+        back = [size - 1 - axis(n) if n == along else axis(n) for n, size in enumerate(shape)]
+        reversed_ = [hlo.view(operand, shape, back) for operand in operands]
+        totals = scan(reversed_, along, combine, associative=associative)
+        return [hlo.view(total, shape, back) for total in totals]
     space, index = _apart(shape, [along])
+    blocks = call("floordiv", shape[along] - 1, Extent.of(_SHORTEST_BLOCK))
+    if associative and not space and (blocks.static is None or blocks.static > 1):
+        return _scan_in_blocks(operands, blocks, combine)
 
-    def body(rows: list[Cursor]) -> None:
+    def body(cursors: list[Cursor]) -> None:
+        into, rows = cursors[: len(operands)], cursors[len(operands) :]
         length = Num(extent_value(shape[along]))
+        strip = select(abs(rows[0].strides[along]) > _WIDEST_ELEMENT, _STRIP, larger(length, 1))
+        with scf.loop(0, length, strip) as start:
+            totals = scf.choose(
+                start > 0,
+                lambda: read(into, along, start - 1),
+                lambda: write(into, along, start, read(rows, along, start)),
+            )
+            bounds = larger(start, 1), smaller(start + strip, length)
+            _accumulate(totals, rows, into, along, bounds, combine)
 
-        def at(count: Num) -> list[Cursor]:
-            return [row.moved(along, length - 1 - count if reverse else count) for row in rows]
+    arrays = [(array, index) for array in (*_empty_like(operands, shape), *operands)]
+    return procedure(space, arrays, len(operands), body, shape[along])
 
-        def step(count: Num, totals: list[Num]) -> list[Num]:
-            here = at(count)
-            totals = nums(combine(values(totals), values(cursor.read() for cursor in here)))
-            for cursor, total in zip(here, totals, strict=True):
-                cursor.write(total)
-            return totals
 
-        with scf.when(length > 0):
-            scf.fold(1, length, 1, [cursor.read() for cursor in at(i64(0))], step)
+def _scan_in_blocks(operands: Sequence[Value], blocks: Extent, combine: Combine) -> list[Value]:
+    """One long row, as a few first elements and then blocks of one size, which run side by side.
 
-    return procedure(space, [(operand, index) for operand in operands], len(operands), body)
+    The blocks are added up; then the first elements and those sums are scanned; then each block is.
+    """
+    (length,) = shape = operands[0].shaped.shape
+    count = len(operands)
+    blocks = call("min", call("max", blocks, ZERO), Extent.of(_MOST_BLOCKS))
+    size = call("floordiv", length - 1, blocks)
+    head = length - blocks * size
+
+    def add_up(cursors: list[Cursor]) -> None:
+        sums, rows = cursors[:count], cursors[count:]
+        bounds = i64(1), Num(extent_value(size))
+        write(sums, 0, i64(0), _accumulate(read(rows, 0, i64(0)), rows, [], 0, bounds, combine))
+
+    def carry(cursors: list[Cursor]) -> None:
+        into, sums, rows = cursors[:count], cursors[count:-count], cursors[-count:]
+
+        def exchange(place: Num, totals: list[Num]) -> list[Num]:
+            own = read(sums, 0, place)
+            return nums(combine(values(write(sums, 0, place, totals)), values(own)))
+
+        with scf.when(Num(extent_value(length)) > 0):
+            first = write(into, 0, i64(0), read(rows, 0, i64(0)))
+            totals = _accumulate(first, rows, into, 0, (i64(1), Num(extent_value(head))), combine)
+            scf.fold(0, Num(extent_value(blocks)), 1, totals, exchange)
+
+    def finish(cursors: list[Cursor]) -> None:
+        into, before, rows = cursors[:count], cursors[count:-count], cursors[-count:]
+        bounds = i64(0), Num(extent_value(size))
+        _accumulate(read(before, 0, i64(0)), rows, into, 0, bounds, combine)
+
+    def at(arrays: Sequence[Value], place: Extent) -> list[tuple[Value, list[Extent]]]:
+        return [(array, [place]) for array in arrays]
+
+    block, start = axis(0), head + axis(0) * size
+    sums = _empty_like(operands, (blocks,))
+    sums = procedure((blocks,), at(sums, block) + at(operands, start), count, add_up, size)
+    arrays = at([*_empty_like(operands, shape), *sums, *operands], ZERO)
+    begun = procedure((), arrays, 2 * count, carry, head + blocks)
+    arrays = at(begun[:count], start) + at(begun[count:], block) + at(operands, start)
+    return procedure((blocks,), arrays, count, finish, size)
+
+
+def _accumulate(
+    first: list[Num],
+    rows: Sequence[Cursor],
+    into: Sequence[Cursor],
+    along: int,
+    bounds: tuple[Num, Num],
+    combine: Combine,
+) -> list[Num]:
+    def step(place: Num, totals: list[Num]) -> list[Num]:
+        totals = nums(combine(values(totals), values(read(rows, along, place))))
+        return write(into, along, place, totals) if into else totals
+
+    return scf.fold(*bounds, 1, first, step)
+
+
+def _empty_like(tensors: Sequence[Value], shape: Shape) -> list[Value]:
+    return [hlo.empty(shape, tensor.element) for tensor in tensors]
 
 
 def argsort(
     keys: Sequence[Value], along: int, less: Callable[[list[Value], list[Value]], Value]
 ) -> Num:
-    """The stable order of the keys, by merging. It is a permutation whatever `less` does."""
+    """The stable order by any comparison. It is a permutation whatever `less` does.
+
+    `sorting` is far faster, where the order is that of the keys themselves.
+    """
     shape = keys[0].shaped.shape
     space, index = _apart(shape, [along])
 
@@ -150,7 +255,9 @@ def argsort(
         scf.repeat([i64(1)], lambda run: run[0] < length, two_rounds)
 
     arrays = [hlo.empty(shape, I64), hlo.empty(shape, I64), *keys]
-    return Num(procedure(space, [(array, index) for array in arrays], 2, body)[0])
+    return Num(
+        procedure(space, [(array, index) for array in arrays], 2, body, shape[along] * 20)[0]
+    )
 
 
 def scatter(
@@ -191,7 +298,37 @@ def scatter(
             for target, combined in zip(targets, nums(combine(old, new)), strict=True):
                 target.write(combined)
 
-    read = [*values([valid, *offsets.values()]), *updates]
+    given = [*values([valid, *offsets.values()]), *updates]
     places = [entry.at(origin) for entry in index]
-    arrays = [*((base, places) for base in bases), *((tensor, origin) for tensor in read)]
-    return procedure(space, arrays, len(bases), body)
+    arrays = [(base, places) for base in bases]
+    for tensor in given:
+        idle = set(range(len(shape))) - _varying_axes(tensor, _DEEPEST) - set(serial)
+        own = [ZERO if n in idle else entry for n, entry in enumerate(origin)]
+        arrays.append((_narrowed(tensor, idle), own))
+    return procedure(space, arrays, len(bases), body, product(shape[n] for n in serial))
+
+
+def _varying_axes(tensor: Value, depth: int) -> set[int]:
+    """Those along which it is not known to be broadcast. A `...` always counts."""
+    op, shape = tensor.op, tensor.shaped.shape
+    lead = {0} if tensor.shaped.lead else set()
+    if isinstance(op, hlo.Splat | hlo.View):
+        return lead | (op.axes() if isinstance(op, hlo.View) else set())
+    if isinstance(op, arith.Elementwise) and depth:
+        return lead.union(*(_varying_axes(operand, depth - 1) for operand in op.operands))
+    return set(range(len(shape)))
+
+
+def _narrowed(tensor: Value, idle: set[int]) -> Value:
+    """With extents of 1 along axes that it is broadcast along: less to compute and to store."""
+    op = tensor.op
+    if not (idle and op):
+        return tensor
+    shape = tuple(ONE if n in idle else size for n, size in enumerate(tensor.shaped.shape))
+    if isinstance(op, hlo.View):
+        return hlo.view(op.operands[0], shape, op.index)
+    if isinstance(op, hlo.Splat):
+        return hlo.splat(op.operands[0], shape)
+    operands = [_narrowed(operand, idle) for operand in op.operands]
+    types = [Tensor(shape, tensor.element)]
+    return insert(type(op)(op.name, operands, types, dict(op.attrs), (), op.location)).result

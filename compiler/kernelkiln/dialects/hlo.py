@@ -143,7 +143,8 @@ class Procedure(Op, name="hlo.procedure"):
 
     The operands are tensors, then scalars. The first tensors, one for each result, are changed. The
     region gets the address of each tensor's element at its entry in `indices`, then the byte
-    strides of each tensor's axes after `...`, then the scalars.
+    strides of each tensor's axes after `...`, then the scalars. The last of those says about how
+    many steps a point takes, and is 0 only if there is nothing to do.
     """
 
     pure = True

@@ -33,3 +33,15 @@ class Write(Op, name="mem.write"):
     """Operands: the value, and the address."""
 
     arity = (2, 0, 0)
+
+
+class Workspace(Op, name="mem.workspace"):
+    """Gives an address and a stride for `count` elements of `size` bytes, as its operands do.
+
+    A schedule may give memory of its own in their place, so they hold nothing before the point
+    runs or after it. It stands at the top level of a procedure.
+    """
+
+    arity = (2, 2, 0)
+    count = Attribute[int]()
+    size = Attribute[int]()

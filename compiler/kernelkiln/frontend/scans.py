@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kernelkiln.compose import movement, procedures
+from kernelkiln.compose import movement, procedures, sorting
 from kernelkiln.dialects import arith
-from kernelkiln.dialects.num import Num, nums
+from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.composed import widened
 from kernelkiln.frontend.operands import as_traced, as_value, axis_number, scalar_of
 from kernelkiln.frontend.traced import Traced, handles
 from kernelkiln.frontend.ufuncs import op_for, store
 from kernelkiln.frontend.views import flattened
 from kernelkiln.ir.core import Value
+
+_ASSOCIATIVE = {
+    np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin, np.logaddexp, np.logaddexp2,
+    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_and, np.logical_or, np.logical_xor,
+}  # fmt: skip
 
 
 @handles((np.ufunc, "accumulate"))
@@ -28,7 +32,10 @@ def accumulate(
     terms = widened(Traced(as_value(x, element)))
     name = op_for(ufunc.__name__, terms.element)
     (totals,) = procedures.scan(
-        [terms.value], axis_number(axis, x.extents), lambda a, b: [arith.elementwise(name, *a, *b)]
+        [terms.value],
+        axis_number(axis, x.extents),
+        lambda a, b: [arith.elementwise(name, *a, *b)],
+        associative=ufunc in _ASSOCIATIVE,
     )
     return store(
         Traced(as_value(Traced(totals), element)), out[0] if isinstance(out, tuple) else out
@@ -60,7 +67,7 @@ def argsort(a: Traced, axis: Any = -1, kind: Any = None, *, stable: Any = None) 
     """It is stable whatever the kind."""
     if axis is None or not a.extents:
         a, axis = flattened(a), 0
-    return Traced(procedures.argsort(_keys(a), axis_number(axis, a.extents), _precedes).value)
+    return Traced(sorting.stable_order(_keys(a), axis_number(axis, a.extents)).value)
 
 
 @handles(np.sort)
@@ -68,6 +75,10 @@ def sort(a: Traced, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
     if axis is None:
         a, axis = flattened(a), 0
     along = axis_number(axis, a.extents)
+    # Equal floats can be told apart, by the sign of a zero or the bits of a NaN.
+    shows_order = a.element.kind == "f" and (stable or kind in ("stable", "mergesort"))
+    if not (shows_order or a.element.kind == "c"):
+        return Traced(sorting.sorted_values(a.value, along))
     order = Num(argsort(a, axis).value)
     return Traced(
         movement.take_along(a.value, order, along, movement.is_within(order, a.extents[along]))
@@ -77,17 +88,6 @@ def sort(a: Traced, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
 def _keys(x: Any) -> list[Value]:
     """The most significant first. NumPy sorts complex numbers by which parts are NaN at first."""
     if x.element.kind != "c":
-        return [widened(x).value]
+        return [x.value]
     gaps = np.isnan(x.real).astype(np.int8) * 2 + np.isnan(x.imag)
     return [gaps.value, x.real.value, x.imag.value]
-
-
-def _precedes(first: Sequence[Value], second: Sequence[Value]) -> Value:
-    def less(a: Num, b: Num) -> Num:
-        return (a < b) | (a.eq(a) & b.ne(b)) if a.element.kind == "f" else a < b
-
-    *earlier, (a, b) = zip(nums(first), nums(second), strict=True)
-    result = less(a, b)
-    for a, b in reversed(earlier):
-        result = less(a, b) | (~less(b, a) & result)
-    return result.value

@@ -27,8 +27,8 @@ from kernelkiln.schedules.cpu_tile import Tile, Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
 from kernelkiln.targets import CpuLevel
 
-_SERIAL_COST = 1000
-"""A guess: how long a procedure's loops are is known only when it runs."""
+_STEP_COST = 4
+"""A guess, for each step of a procedure."""
 
 
 def legalize_to_cpu(module: builtin.Module) -> None:
@@ -130,7 +130,8 @@ class _Kernel:
             sweep_count=len(plan.reducing),
             state_bytes=max((sweep.state_bytes for sweep in plan.reducing), default=0),
             merge=self._merge_functions(plan) if plan.reducing else 0,
-            cost=_SERIAL_COST if self._op.serial else plan.cost,
+            cost=_STEP_COST if self._op.serial else plan.cost,
+            steps_at=len(self._op.scalars) - 1 if self._op.serial else -1,
             tile_size=self._options.tile_size or 0,
         )
 
@@ -149,7 +150,8 @@ class _Kernel:
         return abi.LAYOUT.words(
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
-            cache_bytes=plan.cache_bytes * (1 if layout.lanes == "reduced" else widest),
+            cache_bytes=plan.cache_bytes * (1 if layout.lanes == "reduced" else widest)
+            + cpu_serial.workspace_bytes(self._op, self._levels),
             functions=self._functions(
                 f"layout{number}",
                 [PTR],

@@ -43,7 +43,12 @@ def _patterns(memory: Pointer, gather: _Gather) -> Patterns:
         valid, base, offset = nums(op.operands)
         return [gather(op, valid, base + offset).value]
 
-    return {mem.Read: read, mem.Write: write, mem.Gather: load}
+    return {
+        mem.Read: read,
+        mem.Write: write,
+        mem.Gather: load,
+        mem.Workspace: lambda op: op.operands,
+    }
 
 
 def _lanes(whole: Num, depth: int = 4) -> list[Num]:

@@ -214,7 +214,7 @@ struct kk_kernel_operand {
 struct kk_layout {
     int64_t lanes; /* the group that lies along the width of a tile */
     const int64_t *uniform; /* for each array, whether it is the same in every lane */
-    int64_t cache_bytes; /* for each element of the reduced axes */
+    int64_t cache_bytes; /* for each element of the reduced axes; for a procedure, in all */
     const kk_tile_function *functions; /* by CPU level */
 };
 
@@ -228,6 +228,7 @@ struct kk_kernel {
     int64_t state_bytes; /* the most that one sweep produces for one row */
     const kk_merge_function *merge; /* by CPU level */
     int64_t cost; /* simple instructions for one element */
+    int64_t steps_at; /* the scalar that multiplies a procedure's cost; -1 for any other kernel */
     int64_t tile_size; /* the user's choice of elements in a tile, or 0 */
 };
 

@@ -94,6 +94,11 @@ static kk_grid choose_blocks(const kk_tiler *tiler, const kk_axes *group, bool i
                       kk_min(height, kk_max(least_rows, kk_ceil_div(elements, width))));
 }
 
+void kk_run_grid(const kk_tiler *tiler, kk_grid grid) {
+    job j = {tiler, grid};
+    kk_parallel(tiler->threads, grid.count, run_block, &j);
+}
+
 void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {
     const kk_kernel *kernel = tiler->kernel;
     const kk_axes *group = &tiler->nest->groups[KK_GROUP_PARALLEL];

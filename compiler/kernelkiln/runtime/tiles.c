@@ -148,6 +148,8 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
         .kernel = kernel, .nest = nest, .scalars = scalars, .threads = 1, .packs = packs};
     int64_t elements = element_count(nest), work;
     if (__builtin_mul_overflow(elements, kernel->cost + 1, &work)) work = INT64_MAX;
+    if (kernel->steps_at >= 0 && __builtin_mul_overflow(work, scalars[kernel->steps_at], &work))
+        work = INT64_MAX;
     if (work >= WORK_PER_THREAD) {
         if (call->before_long_work) call->before_long_work(call);
         tiler.threads = kk_min(kk_call_threads(call), work / WORK_PER_THREAD);
@@ -155,6 +157,9 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
         tiler.is_streaming = bytes_moved(&tiler, KK_ACCESS_WRITE) > kk_cpu.last_cache_bytes / 2;
         tiler.bytes_moved = bytes_moved(&tiler, KK_ACCESS_READ);
     }
-    (kernel->has_rows ? kk_run_reduction : kk_run_elementwise)(call, &tiler);
+    if (kernel->steps_at >= 0)
+        kk_run_procedure(call, &tiler);
+    else
+        (kernel->has_rows ? kk_run_reduction : kk_run_elementwise)(call, &tiler);
     if (tiler.scratch) kk_scratch_release(tiler.scratch);
 }

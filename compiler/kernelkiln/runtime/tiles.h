@@ -79,8 +79,11 @@ static inline kk_window kk_tile_window(const kk_tiler *tiler, const kk_tile_work
 bool kk_tiler_reserve(kk_call *call, kk_tiler *tiler, int64_t rows, int64_t width, int64_t cache,
                       int64_t spare, int64_t shared);
 void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work);
+/* Runs each block of the grid as a tile, on the tiler's threads. */
+void kk_run_grid(const kk_tiler *tiler, kk_grid grid);
 
-/* The two ways to cover a nest with tiles: elementwise.c and reduce.c. */
+/* The ways to cover a nest with tiles: procedure.c, elementwise.c and reduce.c. */
+void kk_run_procedure(kk_call *call, kk_tiler *tiler);
 void kk_run_elementwise(kk_call *call, kk_tiler *tiler);
 void kk_run_reduction(kk_call *call, kk_tiler *tiler);
 /* Elements in a tile, so that its packs fit in `room` bytes and the threads share evenly. */

@@ -6,6 +6,7 @@ import operator
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
+from typing import Self
 
 from kernelkiln.dialects import arith, mem, ptr, scf, vector
 from kernelkiln.dialects.num import Num, apply, as_num, nums, select, splat, values
@@ -34,9 +35,9 @@ class Lanes:
         self.in_use: Num | None = None
         """A mask, if some lanes may lie beyond the arrays. Those hold anything."""
 
-    def inner(self, width: int | None = None, copies: int | None = None) -> Lanes:
+    def inner(self, width: int | None = None, copies: int | None = None) -> Self:
         """A scope that sees this one's values. Those that are spread must keep their shape."""
-        scope = Lanes(self.features, width or self.width, copies or self.copies, self.known)
+        scope = type(self)(self.features, width or self.width, copies or self.copies, self.known)
         scope.in_use = self.in_use if scope.width == self.width else None
         return scope
 

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
-from kernelkiln.compose import movement, procedures
+from kernelkiln.compose import movement, procedures, sorting
+from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.stablehlo.elementwise import total_order
 from kernelkiln.frontend.stablehlo.facts import respelled
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.program import Block, Malformed
 from kernelkiln.frontend.stablehlo.registry import imports
-from kernelkiln.ir.core import Value
+from kernelkiln.ir.core import Region, Value, building
 from kernelkiln.ir.extent import Extent
 from kernelkiln.ir.types import I32
+
+_LONGEST_KEY = 200
+"""In ops. It bounds the recursion that looks for one."""
 
 
 def _axis(step: Step, name: str, tensor: Value) -> int:
@@ -29,7 +34,40 @@ def _order(step: Step, comparator: Block, tensors: Sequence[Value], along: int) 
     def less(first: list[Value], second: list[Value]) -> Value:
         return is_less([value for pair in zip(first, second, strict=True) for value in pair])
 
+    if _compares_one_key(less, tensors) and (last := less([*tensors], [*tensors]).op):
+        return _by_key(Num(last.operands[0]), along, rising=last.name == "arith.lt")
     return procedures.argsort(tensors, along, less)
+
+
+def _compares_one_key(
+    less: Callable[[list[Value], list[Value]], Value], tensors: Sequence[Value]
+) -> bool:
+    """Whether it is `key(first) < key(second)`, or the same with `>`, as JAX's mostly are."""
+    trial = Region([tensor.element for tensor in tensors] * 2)
+    first, second = trial.args[: len(tensors)], trial.args[len(tensors) :]
+    with building(trial):
+        last = less(first, second).op
+
+    @cache
+    def mirror(a: Value, b: Value) -> bool:
+        if a.op is None or b.op is None:
+            return (a, b) in zip(first, second, strict=True)
+        if a.type != b.type or a.op.name != b.op.name:
+            return False
+        if isinstance(a.op, arith.Constant):
+            return bool(a.op.value.tobytes() == b.op.attrs["value"].tobytes())
+        return isinstance(a.op, arith.Elementwise) and all(
+            map(mirror, a.op.operands, b.op.operands)
+        )
+
+    if last is None or last.name not in ("arith.lt", "arith.gt") or len(trial.ops) > _LONGEST_KEY:
+        return False
+    return last.operands[0].element.kind != "c" and mirror(*last.operands)
+
+
+def _by_key(key: Num, along: int, *, rising: bool) -> Num:
+    key = key if rising else -key if key.element.kind == "f" else ~key
+    return sorting.stable_order([key.value], along)
 
 
 def _head(step: Step, order: Num, along: int, count: Extent) -> Num:
@@ -53,9 +91,8 @@ def _sort(step: Step) -> list[Value]:
 def _top_k(step: Step) -> list[Value]:
     x, *given = step.operands
     (count,) = step.extents(given[0]) if given else step.sizes("k")
-    along, keys = _axis(step, "axis", x), total_order(Num(x)).value
-    is_better = Num.__gt__ if step.attribute("largest", True) else Num.__lt__
-    order = procedures.argsort([keys], along, lambda a, b: is_better(Num(*a), Num(*b)).value)
+    along = _axis(step, "axis", x)
+    order = _by_key(total_order(Num(x)), along, rising=not step.attribute("largest", True))
     best = _head(step, order, along, count)
     return [movement.take_along(x, best, along), best.to(I32).value]
 

@@ -1,0 +1,260 @@
+"""Sorts by integer keys, with control flow that does not depend on the data.
+
+A row is cut into chunks. A sorting network orders each, and merges then join them, every merge in
+pieces of one length. All the chunks, and all the pieces, take the same steps, so the CPU runs them
+in lockstep and a GPU has a thread for each.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelkiln.compose import movement
+from kernelkiln.compose.procedures import Cursor, procedure
+from kernelkiln.dialects import hlo, scf
+from kernelkiln.dialects.num import Num, as_num, i64, larger, nums, select, smaller, values
+from kernelkiln.dialects.shape import extent_value
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, Extent, axis, call, identity, product
+from kernelkiln.ir.types import I32, I64, Scalar, Tensor, integer
+
+_LONGEST_CHUNK = 4096
+"""A power of two. The chunks in the lanes of a vector fit the second cache together."""
+_SHORTEST_CHUNK = 128
+_FEWEST_CHUNKS = 8
+"""Rows are cut up further if they alone would leave lanes idle."""
+
+_GROUP = 8
+"""Elements that go through several stages of the network in registers."""
+_Network = Sequence[tuple[int, int]]
+
+
+def _apart(distance: int) -> list[tuple[int, int]]:
+    return [(n, n + distance) for n in range(_GROUP) if not n & distance]
+
+
+def _mirrored(span: int) -> list[tuple[int, int]]:
+    return [(n, n ^ (span - 1)) for n in range(_GROUP) if n % span < span // 2]
+
+
+_FIRST_MERGE = _mirrored(8) + _apart(2) + _apart(1)
+_LATER_MERGE = _apart(4) + _apart(2) + _apart(1)
+_SORT = _apart(1) + _mirrored(4) + _apart(1) + _FIRST_MERGE
+
+_Item = list[Num]
+"""An element's keys, the most significant first."""
+
+
+def sorted_values(x: Value, along: int) -> Value:
+    """Real numbers in rising order, with -0 before 0, and NaNs last. Each keeps its bits."""
+    element = x.element
+    if element.kind != "f":
+        return Num(*_sort([_at_least_32_bits(Num(x))], along, with_order=False)).to(element).value
+    signed = integer(element.bits)
+    # The NaNs with a sign come first by their bits. Subtracting wraps them round to the end.
+    nans = _greatest(signed) - _bits_of_infinity(element)
+    key = _flipped_if_negative(Num(x).bitcast(signed)) - nans
+    key = Num(*_sort([_at_least_32_bits(key)], along, with_order=False)).to(signed)
+    return _flipped_if_negative(key + nans).bitcast(element).value
+
+
+def stable_order(keys: Sequence[Value], along: int) -> Num:
+    """By real keys, the most significant first. Zeros are equal, and so are NaNs, which go last."""
+    ranks = [_at_least_32_bits(_rank(key)) for key in nums(keys)]
+    return Num(_sort(ranks, along, with_order=True)[-1])
+
+
+def _rank(x: Num) -> Num:
+    if x.element.kind != "f":
+        return x
+    bits = x.bitcast(integer(x.element.bits))
+    magnitude, infinity = bits & _greatest(bits.element), _bits_of_infinity(x.element)
+    return select(magnitude > infinity, infinity + 1, select(bits < 0, -magnitude, magnitude))
+
+
+def _flipped_if_negative(bits: Num) -> Num:
+    return select(bits < 0, bits ^ _greatest(bits.element), bits)
+
+
+def _at_least_32_bits(x: Num) -> Num:
+    return x if x.element.size >= I32.size else x.to(I32)
+
+
+def _greatest(element: Scalar) -> int:
+    return int(np.iinfo(element.dtype).max)
+
+
+def _bits_of_infinity(element: Scalar) -> int:
+    return int(np.array(np.inf, element.dtype).view(integer(element.bits).dtype))
+
+
+def _sort(keys: Sequence[Num], along: int, *, with_order: bool) -> list[Value]:
+    """The sorted keys, and then, if wanted, where each came from."""
+    shape = keys[0].value.shaped.shape
+    rows, length = hlo.without_axes(shape, [along]), shape[along]
+    to_fill_lanes = call(
+        "min",
+        _quotient(Extent.of(_FEWEST_CHUNKS), product(rows)),
+        _quotient(length, _SHORTEST_CHUNK),
+    )
+    count = call("max", _quotient(length + (_LONGEST_CHUNK - 1), _LONGEST_CHUNK), to_fill_lanes)
+    count = call("max", count, ONE)
+    size = _quotient(length + count - 1, count)
+    # A merge reads one element past its runs, and ignores it.
+    padding = count * size - length + call("min", count - 1, ONE)
+    last = len(rows)
+    moved = [axis(last if n == along else n - (n > along)) for n in range(len(shape))]
+
+    def padded(key: Num) -> Value:
+        row = hlo.view(key.value, (*rows, length), moved)
+        end = as_num(_greatest(key.element), Tensor((*rows, padding), key.element))
+        return row if padding.static == 0 else movement.concatenate([row, end.value], last)
+
+    arrays = _sort_chunks([padded(key) for key in keys], count, size, with_order=with_order)
+    if count != ONE:
+
+        def double(level: Num, carried: list[Num]) -> list[Num]:
+            return nums(_merge(values(carried), len(keys), count, size, level))
+
+        levels = _bit_length(Num(extent_value(count - 1)))
+        arrays = values(scf.fold(0, levels, 1, nums(arrays), double))
+    back = [axis(n) for n in range(len(shape)) if n != along] + [axis(along)]
+    return [hlo.view(array, shape, back) for array in arrays]
+
+
+def _sort_chunks(
+    keys: list[Value], count: Extent, size: Extent, *, with_order: bool
+) -> list[Value]:
+    *rows, _ = whole = keys[0].shaped.shape
+    space, chunk = (*rows, count), axis(len(rows))
+    results = keys + [hlo.empty(whole, I64) for _ in range(with_order)]
+    # Positions within the chunk break the ties, in lanes that are half as wide as an i64.
+    elements = [key.element for key in keys] + [I32] * with_order
+    room = call("min", call("max", size * 2, Extent.of(_GROUP)), Extent.of(_LONGEST_CHUNK))
+    room = call("min", room, size * _GROUP)
+    spares = [hlo.empty((*rows, count * room), element) for element in elements]
+
+    def body(cursors: list[Cursor]) -> None:
+        *cursors, number = cursors
+        own, length = cursors[: len(results)], Num(extent_value(size))
+        work = [spare.workspace(len(rows), _LONGEST_CHUNK) for spare in cursors[len(results) :]]
+        levels = _bit_length(larger(length, _GROUP) - 1)
+        with scf.loop(0, length) as place:
+            item = _read(own[: len(keys)], place)
+            _write(work, place, item + [place.to(I32)] * with_order)
+        with scf.loop(length, smaller(i64(1) << levels, length * _GROUP)) as place:
+            _write(work, place, [as_num(_greatest(element), element) for element in elements])
+        _bitonic_sort(work, length, levels)
+        start = number.read() * length
+        with scf.loop(0, length) as place:
+            item = _read(work, place)
+            _write(own, place, [*item[:-1], start + item[-1].to(I64)] if with_order else item)
+
+    row = identity(space)[:-1]
+    arrays = [
+        *((result, (*row, chunk * size)) for result in results),
+        *((spare, (*row, chunk * room)) for spare in spares),
+        (hlo.positions((count,)), (chunk,)),
+    ]
+    return procedure(space, arrays, len(arrays) - 1, body, size * 4)[: len(results)]
+
+
+def _bitonic_sort(work: list[Cursor], length: Num, levels: Num) -> None:
+    """Beyond `length` are the greatest keys. They never move, so their groups are skipped."""
+
+    def through(network: _Network, distance: Num) -> None:
+        with scf.loop(0, length, distance * _GROUP) as start, scf.loop(0, distance) as offset:
+            upper = distance - 1 - offset if network is _FIRST_MERGE else offset
+            places = [
+                start + (offset if n < _GROUP // 2 else upper) + distance * n for n in range(_GROUP)
+            ]
+            items = [_read(work, place) for place in places]
+            for low, high in network:
+                items[low], items[high] = _in_order(items[low], items[high])
+            for place, item in zip(places, items, strict=True):
+                _write(work, place, item)
+
+    through(_SORT, i64(1))
+    # Each pass makes three stages. The last may repeat some, which changes nothing.
+    with scf.loop(1, levels - 2) as stages_left:
+        through(_FIRST_MERGE, i64(1) << stages_left)
+        with scf.loop(0, stages_left, 3) as done:
+            through(_LATER_MERGE, i64(1) << larger(stages_left - done - 3, 0))
+
+
+def _merge(
+    arrays: list[Value], key_count: int, count: Extent, size: Extent, level: Num
+) -> list[Value]:
+    """Join the sorted runs of 2**level chunks in pairs. Each point writes `size` elements."""
+    *rows, _ = whole = arrays[0].shaped.shape
+    space, piece = (*rows, count), axis(len(rows))
+
+    def body(cursors: list[Cursor]) -> None:
+        into, source, number = cursors[: len(arrays)], cursors[len(arrays) : -1], cursors[-1].read()
+        keys, others = source[:key_count], source[key_count:]
+        length, total = Num(extent_value(size)), Num(extent_value(count * size))
+        run, start = length << level, (number >> (level + 1) << (level + 1)) * length
+        middle, end = smaller(start + run, total), smaller(start + 2 * run, total)
+        # The two heads add up to this when the piece begins.
+        both = middle + number * length
+
+        def bisect(_: Num, bounds: list[Num]) -> list[Num]:
+            low, high = bounds
+            left = (low + high) >> 1
+            is_enough = (low >= high) | _less(_read(keys, both - left - 1), _read(keys, left))
+            return [select(is_enough, low, left + 1), select(is_enough, left, high)]
+
+        def step(place: Num, heads: list[Num]) -> list[Num]:
+            left, right = heads
+            a, b = _read(keys, left), _read(keys, right)
+            takes_right = (right < end) & ((left >= middle) | _less(b, a))
+            item = [select(takes_right, y, x) for x, y in zip(a, b, strict=True)]
+            _write(into, place, item + _read(others, select(takes_right, right, left)))
+            return [left + 1 - takes_right.to(I64), right + takes_right.to(I64)]
+
+        bounds = [larger(both - end, start), smaller(both - middle, middle)]
+        left, _ = scf.fold(0, _bit_length(run), 1, bounds, bisect)
+        scf.fold(0, length, 1, [left, both - left], step)
+
+    row = identity(space)[:-1]
+    operands = [
+        *((hlo.empty(whole, array.element), (*row, piece * size)) for array in arrays),
+        *((array, (*row, Extent.of(0))) for array in arrays),
+        (hlo.positions((count,)), (piece,)),
+    ]
+    return procedure(space, operands, len(arrays), body, size * 2)
+
+
+def _read(rows: Sequence[Cursor], place: Num) -> _Item:
+    return [row.moved(max(row.strides), place).read() for row in rows]
+
+
+def _write(rows: Sequence[Cursor], place: Num, item: _Item) -> None:
+    for row, number in zip(rows, item, strict=True):
+        row.moved(max(row.strides), place).write(number)
+
+
+def _less(first: _Item, second: _Item) -> Num:
+    *earlier, (a, b) = zip(first, second, strict=True)
+    result = a < b
+    for a, b in reversed(earlier):
+        result = (a < b) | (a.eq(b) & result)
+    return result
+
+
+def _in_order(first: _Item, second: _Item) -> tuple[_Item, _Item]:
+    swaps, pairs = _less(second, first), list(zip(first, second, strict=True))
+    return [select(swaps, b, a) for a, b in pairs], [select(swaps, a, b) for a, b in pairs]
+
+
+def _quotient(dividend: Extent, divisor: Extent | int) -> Extent:
+    return call("floordiv", dividend, Extent.of(divisor))
+
+
+def _bit_length(number: Num) -> Num:
+    bits = i64(0)
+    for step in (32, 16, 8, 4, 2, 1):
+        bits = select((number >> (bits + step)) > 0, bits + step, bits)
+    return bits + (number > 0).to(I64)
