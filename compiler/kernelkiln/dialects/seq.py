@@ -166,6 +166,10 @@ class DispatchNest(Body, name="seq.dispatch_nest"):
         return self.nest.op.operands if self.nest.op else []
 
     @property
+    def reduced(self) -> tuple[int, ...]:
+        return self.nest.op.reduced if isinstance(self.nest.op, Collapse) else ()
+
+    @property
     def scalars(self) -> list[Value]:
         return self.operands[1:]
 

@@ -22,7 +22,14 @@ from kernelkiln.dialects.num import Num, nums
 from kernelkiln.ir.core import Region, SymbolRef, Value, building
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Scalar, Type
-from kernelkiln.schedules import cpu_elementwise, cpu_matmul, cpu_reduce, cpu_serial
+from kernelkiln.schedules import (
+    cpu_across_rows,
+    cpu_along_rows,
+    cpu_elementwise,
+    cpu_matmul,
+    cpu_serial,
+    cpu_sweeps,
+)
 from kernelkiln.schedules.cpu_tile import Tile, Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
 from kernelkiln.targets import CpuLevel
@@ -144,7 +151,7 @@ class _Kernel:
             schedule = cpu_elementwise.schedule
         else:
             along = layout.lanes == "reduced"
-            schedule = cpu_reduce.along_rows if along else cpu_reduce.across_rows
+            schedule = cpu_along_rows.schedule if along else cpu_across_rows.schedule
         vectors = partial(self._vectors, plan, across=layout.lanes == "parallel")
         widest = max(vectors(level).span for level in self._levels)
         return abi.LAYOUT.words(
@@ -163,7 +170,7 @@ class _Kernel:
         return self._functions(
             "merge",
             [I64, PTR, PTR, I64],
-            lambda level, *arguments: cpu_reduce.merge(
+            lambda level, *arguments: cpu_sweeps.merge(
                 plan, self._vectors(plan, level), *arguments
             ),
         )

@@ -27,8 +27,8 @@ static int64_t best_lanes(const kk_tiler *tiler, const kk_axes *group) {
     double least = 0;
     for (int64_t i = 0; i < group->rank; i++) {
         const kk_axis *axis = &group->axes[i];
-        double cost =
-            kk_packing_cost(tiler, axis, &group->axes[!i]) + CYCLES_PER_ROW / (double)axis->size;
+        double cost = kk_packing_cost(tiler, axis, &group->axes[!i], &group->axes[!i]) +
+                      CYCLES_PER_ROW / (double)axis->size;
         if (!i || cost < least) best = i, least = cost;
     }
     return best;
@@ -46,12 +46,18 @@ static int64_t transposed_axis(const kk_tiler *tiler, const kk_axes *group) {
     return 0;
 }
 
-static bool suits(const kk_tiler *tiler, const kk_layout *layout) {
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
-        bool varies = tiler->lanes->strides[i] || (tiler->is_flat && tiler->rows->strides[i]);
-        if (layout->uniform[i] && varies) return false;
-    }
-    return true;
+static bool is_in_place(const kk_tiler *tiler) {
+    const kk_nest *nest = tiler->nest;
+    for (int64_t i = nest->operand_count;
+         i-- && tiler->kernel->operands[i].access == KK_ACCESS_WRITE;)
+        for (int64_t j = 0; j < i; j++)
+            if (nest->data[j] == nest->data[i]) return true;
+    return false;
+}
+
+static bool suits(const kk_tiler *tiler) {
+    return kk_layout_suits(tiler, tiler->lanes) &&
+           (!tiler->is_flat || kk_layout_suits(tiler, tiler->rows));
 }
 
 static void run_block(const void *argument, int64_t index, int64_t thread) {
@@ -105,8 +111,9 @@ void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {
     tiler->lanes = &group->axes[0], tiler->rows = &group->axes[1];
     tiler->layout = &kernel->layouts[kernel->layout_count - 1];
     bool is_transposed = choose_axes(tiler, group);
-    for (tiler->layout = kernel->layouts; !suits(tiler, tiler->layout);) tiler->layout++;
+    for (tiler->layout = kernel->layouts; !suits(tiler);) tiler->layout++;
     kk_choose_packs(tiler);
+    tiler->is_in_place = is_in_place(tiler);
 
     job j = {tiler, choose_blocks(tiler, group, is_transposed)};
     int64_t width = j.grid.block[0], rows = j.grid.block[1];

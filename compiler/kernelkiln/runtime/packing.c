@@ -69,7 +69,8 @@ void kk_choose_packs(kk_tiler *tiler) {
         if (tiler->packs[i].channels) bundle_channels(tiler, i);
 }
 
-double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows) {
+double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows,
+                       const kk_axis *outer) {
     double cost = 0;
     for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
         int64_t step = lanes->strides[i], pitch = kk_abs(rows->strides[i]);
@@ -77,9 +78,16 @@ double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axi
         if (!can_be_packed(tiler, i) || step == size) continue;
         bool shares_lines = kk_abs(step) < KK_CACHE_LINE || (pitch && pitch < KK_CACHE_LINE);
         double each = step == 0 ? 0.25 : pitch == size ? 0.6 : shares_lines ? 1 : 4;
-        cost += pitch ? each : each / (double)kk_max(1, kk_min(rows->size, 16));
+        int64_t uses = !pitch ? rows->size : !outer->strides[i] ? outer->size : 1;
+        cost += each / (double)kk_max(1, kk_min(uses, 16));
     }
     return cost;
+}
+
+bool kk_packs_repeat_along(const kk_tiler *tiler, const kk_axis *axis) {
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+        if (tiler->packs[i].is_packed && axis->strides[i]) return false;
+    return tiler->packed_bytes && axis->size > 1;
 }
 
 /* An odd number of cache lines, so that the rows do not all fall in one cache set. */

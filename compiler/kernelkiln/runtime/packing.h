@@ -6,8 +6,12 @@
 
 /* Decides which arrays are packed, once the layout and the axes of a tile are chosen. */
 void kk_choose_packs(kk_tiler *tiler);
-/* About how many cycles an element loses if `lanes` and `rows` are the axes of a tile. */
-double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows);
+/* About how many cycles an element loses if `lanes` and `rows` are the axes of a tile. An array
+   that does not vary along `outer` can be packed once for many tiles. */
+double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows,
+                       const kk_axis *outer);
+/* Whether tiles that differ only along this axis have the same packs. */
+bool kk_packs_repeat_along(const kk_tiler *tiler, const kk_axis *axis);
 /* Gives each pack its place, for tiles up to this size. Returns the bytes that a thread needs. */
 int64_t kk_place_packs(kk_tiler *tiler, int64_t rows, int64_t width);
 /* Makes a thread's memory ready for its first tile. */

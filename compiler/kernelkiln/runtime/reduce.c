@@ -16,6 +16,7 @@
 #define FEWEST_WHOLE_ROWS 4
 #define LONGEST_PACKED_PIECE 2048
 #define LONGEST_PIECE_ACROSS 256
+#define LONGEST_WHOLE_ACROSS 128
 /* Down wide rows, more separate streams than this defeat the prefetcher. */
 #define WIDE_PIECE_ACROSS 4
 #define WIDEST_BLOCK 2048
@@ -178,8 +179,13 @@ static void choose_layout(kk_tiler *tiler) {
         int64_t lanes = tiler->layout->lanes;
         for (int64_t i = 0; i < groups[lanes].rank; i++) {
             const kk_axis *axis = &groups[lanes].axes[i];
-            double cost = kk_packing_cost(tiler, axis, &groups[!lanes].axes[0]) +
-                          (double)row_overhead(tiler, axis->size) / (double)kk_max(axis->size, 1);
+            if (!kk_layout_suits(tiler, axis)) continue;
+            const kk_axis *rows = &groups[!lanes].axes[0];
+            bool is_one_piece = lanes == KK_GROUP_PARALLEL && groups[!lanes].rank == 1 &&
+                                rows->size <= LONGEST_WHOLE_ACROSS;
+            double cost =
+                kk_packing_cost(tiler, axis, rows, is_one_piece ? &groups[lanes].axes[!i] : rows) +
+                (double)row_overhead(tiler, axis->size) / (double)kk_max(axis->size, 1);
             if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
         }
     }
@@ -200,7 +206,7 @@ static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
         if (length <= (keeps ? LONGEST_KEPT_ROW : LONGEST_PIECE_ALONG)) return length;
         return tiler->packed_bytes ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG / 2;
     }
-    if (reduced->rank == 1 && length <= LONGEST_PIECE_ACROSS / 2) return length;
+    if (reduced->rank == 1 && length <= LONGEST_WHOLE_ACROSS) return length;
     int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, WIDE_PIECE_ACROSS);
     return kk_min(length, kk_min(fitting, LONGEST_PIECE_ACROSS));
 }
@@ -242,6 +248,7 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, 8);
     rows = kk_min(rows, parallel->axes[0].size);
     j.blocks = kk_grid_of(parallel, rows, 1);
+    j.blocks.goes_down = kk_packs_repeat_along(tiler, &parallel->axes[1]);
     choose_prefetch(tiler, &j);
 
     int64_t spare = 0, shared = 0, wanted_tasks = tiler->threads * PARTS_PER_THREAD;
@@ -256,8 +263,8 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
         j.parts = kk_ceil_div(j.pieces.count, j.span);
         shared = j.blocks.count * kernel->sweep_count * j.parts * j.state_bytes;
     }
-    int64_t cache =
-        tiler->layout->cache_bytes * (j.is_along ? kk_round_up(length, KK_MAX_LANES) : length);
+    int64_t cache = tiler->layout->cache_bytes *
+                    (j.is_along ? kk_round_up(length, KK_MAX_LANES) + KK_MAX_LANES : length);
     if (!kk_tiler_reserve(call, tiler, j.is_along ? rows : length, j.is_along ? length : rows,
                           cache, spare, shared))
         return;

@@ -6,12 +6,12 @@
 
 /* In simple instructions. Less work than this is done sooner than another thread could help. */
 #define WORK_PER_THREAD 100000
-#define TASKS_PER_THREAD 16
+#define TASKS_PER_THREAD 8
 #define LARGEST_SHARED_TILE 32768
 #define SHORTEST_ALIGNED_ROW 1024 /* bytes */
 
 kk_grid kk_grid_of(const kk_axes *group, int64_t block0, int64_t block1) {
-    kk_grid grid = {group, {block0, block1}, 1};
+    kk_grid grid = {group, {block0, block1}, 1, false};
     for (int64_t i = 0; i < group->rank; i++)
         grid.count *= i < 2 ? kk_ceil_div(group->axes[i].size, grid.block[i]) : group->axes[i].size;
     return grid;
@@ -19,7 +19,8 @@ kk_grid kk_grid_of(const kk_axes *group, int64_t block0, int64_t block1) {
 
 void kk_grid_locate(const kk_grid *grid, int64_t index, int64_t operand_count, int64_t *offsets,
                     int64_t extents[2]) {
-    for (int64_t i = 0; i < 2 || index; i++) {
+    for (int64_t turn = 0; turn < 2 || index; turn++) {
+        int64_t i = turn < 2 ? turn ^ grid->goes_down : turn;
         const kk_axis *axis = &grid->group->axes[i];
         int64_t block = i < 2 ? grid->block[i] : 1, start = 0;
         if (index) {
@@ -39,11 +40,17 @@ void kk_move_axis(const kk_axes *group, int64_t from, int64_t to) {
 }
 
 kk_distance kk_grid_advance(const kk_grid *grid) {
-    for (int64_t i = 0; i < grid->group->rank; i++) {
-        int64_t block = i < 2 ? grid->block[i] : 1;
+    for (int64_t turn = 0; turn < grid->group->rank; turn++) {
+        int64_t i = turn < 2 ? turn ^ grid->goes_down : turn, block = i < 2 ? grid->block[i] : 1;
         if (block < grid->group->axes[i].size) return (kk_distance){&grid->group->axes[i], block};
     }
     return (kk_distance){grid->group->axes, 0};
+}
+
+bool kk_layout_suits(const kk_tiler *tiler, const kk_axis *axis) {
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+        if (tiler->layout->uniform[i] && axis->strides[i]) return false;
+    return true;
 }
 
 static int64_t element_count(const kk_nest *nest) {
@@ -74,8 +81,9 @@ bool kk_tiler_reserve(kk_call *call, kk_tiler *tiler, int64_t rows, int64_t widt
     return tiler->scratch;
 }
 
-/* Elementwise code can start its vectors where the results are aligned, if they all are at once. */
-static void align_results(const kk_tiler *tiler, kk_tile *tile) {
+/* Streaming needs aligned stores. A kernel can start a row at such an address, if all results
+   reach one at the same column. */
+static void allow_streaming(const kk_tiler *tiler, kk_tile *tile) {
     const kk_tile_operand *first = NULL;
     uintptr_t starts = 0, differences = 0;
     bool is_any_packed = false;
@@ -91,11 +99,16 @@ static void align_results(const kk_tiler *tiler, kk_tile *tile) {
                        (uintptr_t)(tile->rows > 1 ? own->pitch ^ first->pitch : 0);
     }
     if (!first || is_any_packed) return;
-    bool can_align =
-        !tiler->kernel->has_rows && tile->width * first->step >= SHORTEST_ALIGNED_ROW &&
-        !(starts & (uintptr_t)(first->step - 1)) && differences % KK_STREAMING_ALIGNMENT == 0;
-    tile->alignment_mask = can_align ? KK_CACHE_LINE - 1 : 0;
-    tile->streaming = tiler->is_streaming && (can_align || starts % KK_STREAMING_ALIGNMENT == 0);
+    bool has_strips = tiler->kernel->has_rows && tiler->layout->lanes == KK_GROUP_PARALLEL;
+    bool can_align = !has_strips && tile->width * first->step >= SHORTEST_ALIGNED_ROW &&
+                     !(starts & (uintptr_t)(first->step - 1)) &&
+                     differences % KK_STREAMING_ALIGNMENT == 0;
+    bool is_aligned = starts % KK_STREAMING_ALIGNMENT == 0;
+    /* Rows with gaps between them share no cache line, and should leave none half streamed. */
+    bool has_gaps = tile->rows > 1 && first->pitch != tile->width * first->step;
+    if (can_align && (!is_aligned || has_gaps)) tile->alignment_mask = KK_CACHE_LINE - 1;
+    tile->streaming = can_align || is_aligned;
+    tile->may_repeat &= !tile->streaming;
 }
 
 void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work) {
@@ -116,12 +129,13 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
         .width = tiler->is_flat ? work->rows * work->width : work->width,
         .sweep = work->sweep,
         .first = work->is_first,
+        .may_repeat = !tiler->is_in_place,
         .states = work->states,
         .cache = own ? own + tiler->cache_offset : NULL,
         .scalars = tiler->scalars,
         .operands = operands,
     };
-    if (tiler->is_streaming) align_results(tiler, &tile);
+    if (tiler->is_streaming) allow_streaming(tiler, &tile);
     tiler->layout->functions[kk_cpu.level](&tile);
     if (tile.streaming) kk_streaming_fence();
     if (tiler->packed_bytes) kk_unpack_tile(tiler, work, own);

@@ -9,6 +9,7 @@ typedef struct {
     const kk_axes *group;
     int64_t block[2];
     int64_t count;
+    bool goes_down; /* consecutive blocks differ along the second axis, not the first */
 } kk_grid;
 
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
     const kk_layout *layout;
     const kk_axis *lanes, *rows; /* the two axes of a tile */
     bool is_flat;                /* a tile's rows are laid end to end, and run as one */
-    bool is_streaming;
+    bool is_streaming, is_in_place;
     int64_t bytes_moved; /* by the whole dispatch; 0 if it is small */
     int64_t threads;
 
@@ -73,6 +74,9 @@ static inline kk_window kk_tile_window(const kk_tiler *tiler, const kk_tile_work
     char *data = (char *)((uintptr_t)tiler->nest->data[i] + (uintptr_t)work->offsets[i]);
     return (kk_window){data, tiler->rows->strides[i], tiler->lanes->strides[i]};
 }
+
+/* Whether the layout takes arrays to be the same in all lanes only if they are so along `axis`. */
+bool kk_layout_suits(const kk_tiler *tiler, const kk_axis *axis);
 
 /* Gets scratch memory for tiles up to this size, with `spare` bytes more for each thread, and
    `shared` bytes after them all. */

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import select
-from kernelkiln.ir.types import I64
-from kernelkiln.schedules.cpu_tile import Columns, Tile, Vectors, for_columns
+from kernelkiln.schedules.cpu_tile import (
+    Columns,
+    Tile,
+    Vectors,
+    for_two_stretches,
+    whole_iterations,
+)
 from kernelkiln.schedules.plan import Plan
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
     sweep, lanes = plan.last, tile.scope(vectors)
+    # A last iteration that goes over some columns again is quicker than a tail of masked vectors.
+    whole, last = whole_iterations(tile.width, vectors), tile.width - vectors.span
+    overlaps = tile.may_repeat & (last > 0) & (tile.width - whole > vectors.width)
     with scf.loop(0, tile.rows) as row:
         tile.read(lanes, plan.outer_reads, row, None)
         lanes.run(sweep.before)
@@ -21,9 +29,6 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
             columns.lanes.run(sweep.steps)
             tile.write(columns, sweep.writes, row)
 
-        # A loop over the two parts of the row, so that their code is written once.
         aligned = tile.columns_before_alignment(sweep.writes[0], row)
-        with scf.loop(aligned.eq(0).to(I64), 2) as part:
-            is_head = part.eq(0)
-            first, end = select(is_head, 0, aligned), select(is_head, aligned, tile.width)
-            for_columns(lanes, vectors, first, end, compute)
+        pause, resume = select(overlaps, whole, aligned), select(overlaps, last, aligned)
+        for_two_stretches(lanes, vectors, pause, resume, tile.width, compute)

@@ -113,6 +113,20 @@ def for_columns(
         body(tail_columns(lanes, vectors, start, end))
 
 
+def for_two_stretches(
+    lanes: Lanes,
+    vectors: Vectors,
+    pause: Num,
+    resume: Num,
+    end: Num,
+    body: Callable[[Columns], None],
+) -> None:
+    """The columns before `pause`, then those from `resume` on. The code is written once."""
+    with scf.loop(pause.eq(0).to(I64), 2) as stretch:
+        is_head = stretch.eq(0)
+        for_columns(lanes, vectors, select(is_head, 0, resume), select(is_head, pause, end), body)
+
+
 class Tile:
     """A `kk_tile`, read once at the top of the kernel."""
 
@@ -139,6 +153,7 @@ class Tile:
         self._prefetches = reduce(
             operator.or_, [self._ahead[a.number] for a in self._streams], i64(0)
         ).ne(0)
+        self.may_repeat = field("may_repeat").ne(0)
         self._alignment_mask = field("alignment_mask")
 
     def scope(self, vectors: Vectors) -> Lanes:
@@ -204,8 +219,10 @@ class Tile:
         if columns.count is None:
             with scf.when(self._prefetches):
                 lines_of(Access.READ)
-                with scf.when(~self._streaming):
-                    lines_of(Access.WRITE)
+                # Whole rows already crowd the first cache.
+                if by_strips or not self._plan.reducing:
+                    with scf.when(~self._streaming):
+                        lines_of(Access.WRITE)
 
     def _element(self, array: Array, row: Num, columns: Columns | None) -> Lane:
         if array.access is not Access.POSITION:

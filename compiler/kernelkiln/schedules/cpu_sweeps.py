@@ -1,0 +1,108 @@
+"""What both CPU schedules of reductions share: which sweeps a call runs, and their states.
+
+Usually a tile holds whole rows, and one call runs every sweep while they are in the cache. Longer
+rows come in pieces, one sweep at a time. The call then leaves that sweep's partial results in a
+*state*, the runtime merges the states pairwise, and later calls read the totals from there.
+A state holds each result for all the tile's rows, then the next result.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+
+from kernelkiln import abi
+from kernelkiln.dialects import ptr, scf
+from kernelkiln.dialects.num import Num
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.types import PTR
+from kernelkiln.schedules.cpu_tile import (
+    Columns,
+    Tile,
+    Vectors,
+)
+from kernelkiln.schedules.lanes import Lanes, Spread, flatten
+from kernelkiln.schedules.plan import Plan, Sweep
+
+
+def merge(plan: Plan, vectors: Vectors, number: Num, into: Num, other: Num, rows: Num) -> None:
+    """Combine two states of one sweep."""
+    lanes = Lanes(vectors.level.features, vectors.width)
+    for own, sweep in enumerate(plan.reducing):
+        with scf.when(number.eq(own)), scf.loop(0, rows, vectors.width) as start:
+            columns = Columns(lanes, start)
+            first, second = (_load_state(sweep, columns, state, rows) for state in (into, other))
+            _store_state(sweep, columns, into, rows, lanes.combine(sweep, first, second))
+
+
+def run_sweeps(
+    plan: Plan,
+    tile: Tile,
+    rows: Columns,
+    row_count: Num,
+    reduce_sweep: Callable[[Sweep], list[Num]],
+    finish: Callable[[], None],
+) -> None:
+    """Run what `tile.sweep` asks for. `rows` says which of the state's rows the lanes hold."""
+    lanes, is_whole = rows.lanes, tile.sweep < 0
+    for number, sweep in enumerate(plan.reducing):
+        lanes.run(sweep.before)
+        users = [later for later, other in enumerate(plan.sweeps) if number in other.needs]
+        is_wanted = reduce(operator.or_, [tile.sweep.eq(n) for n in (number, *users)], is_whole)
+        own = scf.choose(
+            is_wanted, partial(reduce_sweep, sweep), partial(_identities, lanes, sweep)
+        )
+
+        def through_state(
+            number: int = number, sweep: Sweep = sweep, own: list[Num] = own
+        ) -> list[Num]:
+            state = ptr.unpack(PTR, tile.states, number)
+            with scf.when(tile.sweep.eq(number)):
+                _store_state(sweep, rows, state, row_count, lanes.regroup(own))
+            return flatten(_load_state(sweep, rows, state, row_count))
+
+        totals = scf.choose(tile.sweep >= number, through_state, partial(list, own))
+        is_per_lane = lanes.width > 1
+        lanes.bind(sweep.results, lanes.regroup(totals) if is_per_lane else totals)
+    with scf.when(is_whole | tile.sweep.eq(len(plan.reducing))):
+        lanes.run(plan.last.before)
+        finish()
+
+
+def _identities(lanes: Lanes, sweep: Sweep) -> list[Num]:
+    return flatten(lanes.identities(sweep))
+
+
+def compute(
+    sweep: Sweep, tile: Tile, row: Num, columns: Columns, in_cache: Columns, cache: dict[Value, Num]
+) -> Lanes:
+    lanes = columns.lanes
+    tile.read(lanes, sweep.reads, row, columns)
+    lanes.bind(sweep.restored, [in_cache.load(cache[v], v.element) for v in sweep.restored])
+    lanes.run(sweep.steps)
+    for value in sweep.saved:
+        in_cache.store(lanes[value], cache[value])
+    return lanes
+
+
+def _padded(count: Num) -> Num:
+    return (count + (abi.MAX_LANES - 1)) & -abi.MAX_LANES
+
+
+def slots(values: list[Value], base: Num, count: Num) -> Iterator[Num]:
+    """Where each value's `count` elements start, when they are laid end to end."""
+    offset = 0
+    for value in values:
+        yield base + count * offset
+        offset += value.element.size
+
+
+def _load_state(sweep: Sweep, rows: Columns, state: Num, count: Num) -> list[Spread]:
+    places = zip(sweep.results, slots(sweep.results, state, _padded(count)), strict=True)
+    return [rows.load(slot, result.element) for result, slot in places]
+
+
+def _store_state(sweep: Sweep, rows: Columns, state: Num, count: Num, totals: list[Spread]) -> None:
+    for total, slot in zip(totals, slots(sweep.results, state, _padded(count)), strict=True):
+        rows.store(total, slot)
