@@ -141,6 +141,15 @@ class Function:
     def errors(self, actual: Array, exact: Array, *operands: Array) -> Array:
         return ulps(actual, exact, self.floor(*operands) if self.floor else 0)
 
+    def worst_error(self, actual: Array, exact: Array, *operands: Array) -> float:
+        """Most results are correctly rounded, and it saves much time to set those aside."""
+        with np.errstate(all="ignore"):
+            is_right = actual == exact.astype(actual.dtype)
+            is_right &= np.signbit(actual) == np.signbit(exact)
+            at = np.flatnonzero(~(is_right | (np.isnan(actual) & np.isnan(exact))))
+            errors = self.errors(actual[at], exact[at], *(operand[at] for operand in operands))
+        return float(errors.max(initial=0.5))
+
 
 def ulps(actual: Array, exact: Array, floor: Any = 0) -> Array:
     """The error in last places of the exact value. A wrong NaN or sign of zero is infinite."""
