@@ -1,9 +1,12 @@
-"""`fast_math` loosens the spec's own arithmetic, and nothing inside a math function."""
+"""`fast_math` loosens the spec's own arithmetic. A math function by itself keeps its bound."""
 
 import numpy as np
+import pytest
+import scipy.special
 from tools.accuracy import FUNCTIONS, ulps
 
 import kernelkiln as kk
+from support import assert_same
 
 # Each rests on roundings that reassociation would remove.
 NAMES = ("exp", "expm1", "log1p", "sin", "arcsinh")
@@ -12,6 +15,40 @@ NAMES = ("exp", "expm1", "log1p", "sin", "arcsinh")
 @kk.kernel("f32[n]", fast_math=True, unroll_factors=1)
 def amid_arithmetic(x):
     return [2 * getattr(np, name)(x + 0.5) for name in NAMES]
+
+
+@kk.kernel("T[n], T[n]", T="f32 f64", fast_math=True, unroll_factors=1)
+def beside_one(x, y):
+    return np.tanh(x) + 1, 1 - np.tanh(y), 1 + kk.erf(x), 1 - kk.erf(y)
+
+
+@kk.kernel("c64[n], c64[n]", fast_math=True, unroll_factors=1)
+def product(z, w):
+    return z * w
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_tanh_and_erf_beside_one_are_off_by_at_most_four_epsilons(lib, dtype):
+    x = np.concatenate([*FUNCTIONS["tanh"].samples(dtype, 20_000), np.linspace(-5, 5, 20_000)])
+    x = x.astype(dtype)
+    tanh, erf = np.tanh(x.astype(np.longdouble)), scipy.special.erf(x.astype(float))
+    sums = 1 + tanh, 1 - tanh, 1 + erf, 1 - erf
+    for actual, exact in zip(lib.beside_one(x, x), sums, strict=True):
+        assert abs(actual - exact).max() <= 4 * np.finfo(dtype).eps
+        assert actual.min() >= 0
+        assert actual.max() <= 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_tanh_and_erf_beside_one_reach_their_limits_exactly(lib, dtype):
+    x = np.array([-np.inf, -1e30, -400, 0, 400, 1e30, np.inf, np.nan], dtype)
+    for actual in lib.beside_one(x, -x):
+        assert_same(actual, np.array([0, 0, 0, 1, 2, 2, 2, np.nan], dtype))
+
+
+def test_a_complex_product_is_still_right(lib, rng):
+    z, w = rng.normal(size=(2, 202)).astype(np.float32).view(np.complex64)
+    np.testing.assert_allclose(lib.product(z, w), z.astype(complex) * w, rtol=2**-22)
 
 
 def test_math_functions_keep_their_bounds_and_special_values(lib):

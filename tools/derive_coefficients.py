@@ -55,6 +55,7 @@ def constants(type_: str) -> dict[str, Iterable[float]]:
     return {
         "HALF_PI": in_parts(mp.pi / 2, whole, whole, whole),
         "TWO_OVER_PI_DIGITS": digits_of_quarter_turns(type_, 1),
+        "LN2": in_parts(mp.log(2), whole, whole),
         "LOG2_E": in_parts(1 / mp.log(2), whole // 2, whole),
         "LOG10_E": in_parts(1 / mp.log(10), whole // 2, whole),
         "LOG10_2": in_parts(mp.log10(2), whole // 2, whole),

@@ -14,6 +14,7 @@ HALF_LN2 = mp.log(2) / 2 * 1.002
 QUARTER_PI = mp.pi / 4 * 1.02
 """Both are a little wide, as a reduction can round to the wrong side."""
 ATANH_END = (mp.sqrt(2) - 1) / (mp.sqrt(2) + 1)
+ERF_TAIL_START = 0.875
 DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
 
 
@@ -55,22 +56,22 @@ def _exponentials() -> Iterator[Fit]:
     ends = -HALF_LN2, HALF_LN2
     yield from _both("EXP", (5, 10), *ends, quadratic_part, lambda r: r**2 / mp.exp(r))
     yield from _both("EXPM1", (6, 11), *ends, quadratic_part, lambda r: r**2 / mp.expm1(r))
-    yield from _both("EXP2", (6, 11), -0.5, 0.5, lambda r: (2**r - 1) / r, lambda r: r / 2**r)
+    for name, terms in (("EXP2", (6, 11)), ("ROUGH_EXP2", (5, 10))):
+        yield from _both(name, terms, -0.5, 0.5, lambda r: (2**r - 1) / r, lambda r: r / 2**r)
     yield from _odd("SINH", (3, 5), HALF_LN2, mp.sinh)
     yield from _even("COSH", (3, 5), HALF_LN2, mp.cosh)
-    yield from _odd("TANH", (5, 11), 0.625, mp.tanh)
+    yield from _both(
+        "TANH", (5, 10), -HALF_LN2 / 2, HALF_LN2 / 2,
+        lambda r: 2 * quadratic_part(2 * r),
+        lambda r: 2 * r**2 / mp.expm1(2 * r),
+    )  # fmt: skip
 
 
 def _logarithms() -> Iterator[Fit]:
     def series(z: Real) -> Real:
         return (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z
 
-    yield Fit(
-        "LOG", "F32", 9, mp.sqrt(0.5) - 1, mp.sqrt(2) - 1,
-        lambda f: (mp.log1p(f) - f) / f**2,
-        lambda f: f**2 / mp.log1p(f),
-    )  # fmt: skip
-    yield Fit("LOG", "F64", 7, 0, ATANH_END**2, series, lambda z: z / 2)
+    yield from _both("LOG", (3, 7), 0, ATANH_END**2, series, lambda z: z / 2)
     # A power magnifies the error by up to the logarithm of the smallest float.
     for type_, terms, gain in (("F32", 3, 104), ("F64", 8, 745)):
         yield Fit(
@@ -108,16 +109,21 @@ def _error_functions() -> Iterator[Fit]:
         return lambda t: erfinv_ratio((t + centre) ** 2)
 
     yield from _both(
-        "ERF_NEAR_ZERO", (7, 12), 0, 1,
+        "ERF_NEAR_ZERO", (6, 11), 0, ERF_TAIL_START**2,
         lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
         lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)),
     )  # fmt: skip
-    for type_, terms, saturated in (("F32", 7, 4), ("F64", 19, 6)):
+    for type_, terms, saturated in (("F32", 9, 4), ("F64", 22, 6)):
         yield Fit(
-            "ERF_TAIL", type_, terms, 0, saturated - 1,
-            lambda t: mp.log(mp.erfc(1 + t)),
-            lambda t: mp.erfc(1 + t) / mp.erf(1 + t),
+            "ERF_TAIL", type_, terms, 0, saturated - ERF_TAIL_START,
+            lambda t: mp.erfc(ERF_TAIL_START + t) ** 0.25,
+            lambda t: 4 * mp.erfc(ERF_TAIL_START + t) ** 0.75 / mp.erf(ERF_TAIL_START + t),
         )  # fmt: skip
+    yield Fit(
+        "ROUGH_ERF", "F32", 8, 0, 4,
+        lambda a: (mp.erfc(a) ** 0.25 - 1) / a,
+        lambda a: 4 * a * mp.erfc(a) ** 0.75,
+    )  # fmt: skip
     for type_, terms, middle, end in (("F32", 11, 2, 10.5), ("F64", 23, 3, 27.5)):
         last = (end - middle) / (end + middle)
         yield Fit("ERFC", type_, terms, -1, last, scaled_erfc(middle), lambda t: 1)

@@ -7,13 +7,14 @@ import math
 from kernelkiln.dialects.num import Num, fma, select, smaller
 from kernelkiln.ir.types import F32, F64
 from kernelkiln.mathlib import coefficients
-from kernelkiln.mathlib.exponential import exp_of_ordinary, exp_of_pair
-from kernelkiln.mathlib.floats import copysign, horner, sqrt, unless_rare
+from kernelkiln.mathlib.exponential import exp_of_pair
+from kernelkiln.mathlib.floats import horner, sqrt, unless_rare, with_sign_of
 from kernelkiln.mathlib.logarithm import log
 from kernelkiln.mathlib.pairs import two_product
 from kernelkiln.mathlib.registry import expansion
 
-_ROUNDS_TO_ONE = {F32: 4.0, F64: 6.0}
+_ERF_TAIL_START = 0.875
+ERF_ROUNDS_TO_ONE = {F32: 4.0, F64: 6.0}
 _ERFC_VANISHES = {F32: 10.5, F64: 27.5}
 _ERFC_CENTRE = {F32: 2.0, F64: 3.0}
 _ERFINV_TAIL_START = 6.0
@@ -24,10 +25,11 @@ _ERFINV_TAIL_CENTRE = {F32: 3.25, F64: 4.25}
 def erf(x: Num) -> Num:
     a = abs(x)
     near_zero = fma(a, horner(a * a, coefficients.ERF_NEAR_ZERO[x.element]), a)
-    log_of_tail = horner(
-        smaller(a, _ROUNDS_TO_ONE[x.element]) - 1, coefficients.ERF_TAIL[x.element]
-    )
-    return copysign(select(a >= 1, 1 - exp_of_ordinary(log_of_tail), near_zero), x)
+    # The fourth root of erfc falls gently enough for a polynomial.
+    t = smaller(a, ERF_ROUNDS_TO_ONE[x.element]) - _ERF_TAIL_START
+    root = horner(t, coefficients.ERF_TAIL[x.element])
+    square = root * root
+    return with_sign_of(select(a >= _ERF_TAIL_START, fma(-square, square, 1), near_zero), x)
 
 
 @expansion

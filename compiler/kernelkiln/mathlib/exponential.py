@@ -7,7 +7,15 @@ from dataclasses import dataclass
 
 from kernelkiln.dialects.num import Num, fma, select
 from kernelkiln.mathlib import coefficients
-from kernelkiln.mathlib.floats import bits, clamp, format_of, horner, power_of_two, unless_rare
+from kernelkiln.mathlib.floats import (
+    bits,
+    clamp_keeping_nan,
+    format_of,
+    horner,
+    unless_rare,
+    unsigned,
+    with_sign_of,
+)
 from kernelkiln.mathlib.pairs import ordered_two_sum
 from kernelkiln.mathlib.registry import expansion
 
@@ -21,20 +29,23 @@ class Reduced:
     k: Num
     high: Num
     low: Num
-    k_bits: Num
-    """An integer whose low bits hold k."""
+    shifted: Num
+    """k plus `rounding_shift`, and plus the offset that was asked for."""
 
     @staticmethod
-    def of(x: Num) -> Reduced:
+    def of(x: Num, offset: int = 0) -> Reduced:
         form = format_of(x)
-        shifted = fma(x, 1 / LN2, form.rounding_shift)
-        k = shifted - form.rounding_shift
-        return Reduced(k, fma(k, -form.ln2_high, x), k * -form.ln2_low, bits(shifted))
+        shifted = fma(x, 1 / LN2, form.rounding_shift + offset)
+        k = shifted - (form.rounding_shift + offset)
+        return Reduced(k, fma(k, -form.ln2_high, x), k * -form.ln2_low, shifted)
 
 
 @expansion
 def exp(x: Num) -> Num:
-    return _scale_anywhere(*_power_and_exponent(x), x, LN2)
+    parts = Reduced.of(x)
+    r = fma(parts.k, -format_of(x).ln2_low, parts.high)
+    power = horner(r, (1, 1, *coefficients.EXP[x.element]))
+    return _scale_anywhere(power, parts.shifted)
 
 
 @expansion
@@ -42,23 +53,18 @@ def exp2(x: Num) -> Num:
     shift = format_of(x).rounding_shift
     shifted = x + shift
     power = horner(x - (shifted - shift), (1, *coefficients.EXP2[x.element]))
-    return _scale_anywhere(power, bits(shifted), x, 1)
+    return _scale_anywhere(power, shifted)
 
 
 @expansion
 def expm1(x: Num) -> Num:
     form = format_of(x)
-    parts = Reduced.of(clamp(x, -(form.fraction_bits + 4) * LN2, (form.bias + 1.25) * LN2))
+    bounded = clamp_keeping_nan(x, -(form.fraction_bits + 4) * LN2, (form.bias + 1.25) * LN2)
     # Halved, as 2^k itself can overflow where the result does not.
-    half = power_of_two(parts.k - 1)
+    parts = Reduced.of(bounded, form.bias - 1)
+    half = (bits(parts.shifted) << form.fraction_bits).bitcast(x.element)
     leading = fma(half, parts.high, half - 0.5)
-    result = 2 * fma(half, _beyond_first_terms(parts.high, parts.low), leading)
-    return select(abs(x) >= form.epsilon / 4, result, x)
-
-
-def exp_of_ordinary(x: Num) -> Num:
-    """For an `x` whose exponential is known to be a normal number."""
-    return _scale(*_power_and_exponent(x))
+    return with_sign_of(2 * fma(half, _beyond_first_terms(parts.high, parts.low), leading), x)
 
 
 def exp_of_pair(high: Num, low: Num) -> Num:
@@ -66,13 +72,7 @@ def exp_of_pair(high: Num, low: Num) -> Num:
     parts = Reduced.of(high)
     leading, lost = ordered_two_sum(1, parts.high)
     power = leading + (lost + _beyond_first_terms(parts.high, parts.low + low))
-    return _scale_anywhere(power, parts.k_bits, high, LN2)
-
-
-def _power_and_exponent(x: Num) -> tuple[Num, Num]:
-    parts = Reduced.of(x)
-    r = fma(parts.k, -format_of(x).ln2_low, parts.high)
-    return horner(r, (1, 1, *coefficients.EXP[x.element])), parts.k_bits
+    return _scale_anywhere(power, parts.shifted)
 
 
 def _beyond_first_terms(high: Num, low: Num) -> Num:
@@ -85,18 +85,23 @@ def _scale(x: Num, exponent: Num) -> Num:
     return (bits(x) + (exponent << format_of(x).fraction_bits)).bitcast(x.element)
 
 
-def _scale_anywhere(power: Num, exponent: Num, x: Num, doubling: float) -> Num:
-    """power * 2^exponent, for the function of `x` that doubles when `x` grows by `doubling`."""
-    form = format_of(x)
+def _scale_anywhere(power: Num, shifted: Num) -> Num:
+    """power * 2^k, given k + `rounding_shift`. Testing that, and not x, frees a register."""
+    form, k_bits = format_of(power), bits(shifted)
+    zero, reach = form.rounding_shift, form.bias - 2
+    is_extreme = unsigned(k_bits - bits(power.like(zero - reach))) > 2 * reach
+    limit = form.bias + form.fraction_bits + 2
 
     def near_the_limits() -> Num:
         # Scaling in two steps lets the multiplier round denormals, and overflow to infinity.
         half = form.bias // 2
-        is_negative = x < 0
-        moved = exponent + select(is_negative, exponent.like(half), -half)
-        scaled = _scale(power, moved) * select(is_negative, x.like(2.0**-half), 2.0**half)
-        limit = (form.bias + form.fraction_bits + 2) * doubling
-        return select(abs(x) < limit, scaled, select(is_negative, 0, x + math.inf))
+        is_negative = shifted < zero
+        moved = k_bits + select(is_negative, k_bits.like(half), -half)
+        scaled = _scale(power, moved) * select(is_negative, power.like(2.0**-half), 2.0**half)
+        return select(shifted < zero + limit, scaled, shifted + math.inf)
 
-    is_ordinary = abs(x) < (form.bias - 2) * doubling
-    return unless_rare(~is_ordinary, _scale(power, exponent), near_the_limits)
+    def extreme() -> Num:
+        # Masks make many results vanish, so those go no further.
+        return unless_rare(is_extreme & ~(shifted <= zero - limit), power.like(0), near_the_limits)
+
+    return unless_rare(is_extreme, _scale(power, k_bits), extreme)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import Num, Operand, apply, fma, larger, smaller
-from kernelkiln.ir.types import F32, F64, I32, I64, Scalar
+from kernelkiln.ir.types import F32, F64, I32, I64, U32, U64, Scalar
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,10 @@ def bits(x: Num) -> Num:
     return x.bitcast(format_of(x).integer)
 
 
+def unsigned(integer: Num) -> Num:
+    return integer.bitcast(U32 if integer.element is I32 else U64)
+
+
 def copysign(magnitude: Operand, sign: Num) -> Num:
     return apply("arith.copysign", magnitude, sign)
 
@@ -58,6 +62,17 @@ def with_sign_flipped(x: Num, sign_bit: Num) -> Num:
     return (bits(x) ^ (sign_bit & -(1 << (x.element.bits - 1)))).bitcast(x.element)
 
 
+def with_sign_of(x: Num, sign: Num) -> Num:
+    """A shorter `copysign`, for an `x` that is negative only where `sign` is."""
+    return (bits(x) | (bits(sign) & -(1 << (x.element.bits - 1)))).bitcast(x.element)
+
+
+def is_outside(x: Num, low: float) -> Num:
+    """Whether `x` is below the positive `low`, infinite or NaN."""
+    # One more in the exponent carries infinity and NaN into the sign bit, so one compare will do.
+    return bits(x) + (1 << format_of(x).fraction_bits) < bits(x.like(2 * low))
+
+
 def sqrt(x: Num) -> Num:
     return apply("arith.sqrt", x)
 
@@ -65,6 +80,10 @@ def sqrt(x: Num) -> Num:
 def clamp(x: Num, low: float, high: float) -> Num:
     """A NaN gives `low`."""
     return smaller(larger(x, low), high)
+
+
+def clamp_keeping_nan(x: Num, low: float, high: float) -> Num:
+    return larger(x.like(low), smaller(x.like(high), x))
 
 
 def nearest_integer(x: Num) -> Num:

@@ -11,7 +11,7 @@ import math
 from kernelkiln.dialects.num import Num, fma, select, smaller
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.floats import format_of, horner, nearest_integer, unless_rare
-from kernelkiln.mathlib.logarithm import log
+from kernelkiln.mathlib.logarithm import careful_log, log
 from kernelkiln.mathlib.registry import expansion
 from kernelkiln.mathlib.rounding import floor, is_whole
 from kernelkiln.mathlib.trigonometric import sincos_of_half_turns
@@ -32,7 +32,7 @@ def lgamma(x: Num) -> Num:
     factors = select(whole.eq(0), fma(a, a, a), select(whole.eq(1), a, 1))
     for step in range(2, STIRLING_START):
         factors = select(whole > step, factors * (t + step), factors)
-    logarithm = log(select(is_large, a, factors))
+    logarithm = careful_log(select(is_large, a, factors))
     near = fma(
         t, horner(t, coefficients.LGAMMA[x.element]), select(whole < 2, -logarithm, logarithm)
     )

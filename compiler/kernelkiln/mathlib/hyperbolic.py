@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import math
 
-from kernelkiln.dialects.num import Num, fma, larger, select, smaller
+from kernelkiln.dialects import scf
+from kernelkiln.dialects.num import Num, fma, has, larger, select, smaller
+from kernelkiln.ir.types import F32
 from kernelkiln.mathlib import coefficients
-from kernelkiln.mathlib.exponential import LN2, Reduced, exp_of_ordinary
-from kernelkiln.mathlib.floats import copysign, format_of, horner, power_of_two, sqrt
+from kernelkiln.mathlib.exponential import LN2, Reduced
+from kernelkiln.mathlib.floats import (
+    bits,
+    copysign,
+    format_of,
+    horner,
+    power_of_two,
+    sqrt,
+    with_sign_of,
+)
 from kernelkiln.mathlib.logarithm import log1p_of_pair
 from kernelkiln.mathlib.pairs import ordered_two_sum, residual, two_sum
 from kernelkiln.mathlib.registry import expansion
 
-_TANH_SERIES_END = 0.625
 _TANH_IS_ONE = 20.0
 _DWARFS_ONE = 2.0**60
 """Adding 1 to this changes nothing in any type, and its square does not overflow."""
@@ -31,11 +40,12 @@ def cosh(x: Num) -> Num:
 
 @expansion
 def tanh(x: Num) -> Num:
-    a = abs(x)
-    z = a * a
-    near_zero = fma(a, z * horner(z, coefficients.TANH[x.element]), a)
-    elsewhere = 1 - 2 / (exp_of_ordinary(2 * smaller(a, _TANH_IS_ONE)) + 1)
-    return copysign(select(a >= _TANH_SERIES_END, elsewhere, near_zero), x)
+    a = smaller(x.like(_TANH_IS_ONE), abs(x))
+    u = _half_expm1_of_double(a)
+    # u / (1 + u), as a correction to a first guess, so that the quotient's roundings count little.
+    # Just below 1 they can reach 2 ULP without FMA. No f32 does, but an f64 might.
+    guess = smaller(a, 1) if x.element is F32 else select(a < 0.75, a, 1)
+    return with_sign_of(guess - fma(guess, u, guess - u) / (1 + u), x)
 
 
 @expansion
@@ -62,6 +72,29 @@ def arctanh(x: Num) -> Num:
     a = abs(x)
     result = 0.5 * log1p_of_pair(*two_sum(2 * a, 2 * a * a / (1 - a)))
     return copysign(select(a < 1, result, select(a.eq(1), a * math.inf, math.nan)), x)
+
+
+def _half_expm1_of_double(a: Num) -> Num:
+    """(exp(2 a) - 1) / 2 for a moderate `a`, which is k ln 2 / 2 + r."""
+    form = format_of(a)
+    shift = form.rounding_shift + form.bias
+    shifted = fma(a, 2 / LN2, shift)
+    k, scale = shifted - shift, (bits(shifted) << form.fraction_bits).bitcast(a.element)
+    whole, series = fma(scale, 0.5, -0.5), coefficients.TANH[a.element]
+
+    def in_one_step() -> list[Num]:
+        r = fma(k, -LN2 / 2, a)
+        return [fma(scale, fma(r * r, horner(r, series), r), whole)]
+
+    def in_two_steps() -> list[Num]:
+        high, low = fma(k, -form.ln2_high / 2, a), k * (-form.ln2_low / 2)
+        r = high + low
+        return [fma(scale, fma(r * r, horner(r, series), low), fma(scale, high, whole))]
+
+    if a.element is not F32:
+        return in_two_steps()[0]
+    # The nearest f32 happens to have five more bits of ln 2.
+    return scf.choose(has("fma"), in_one_step, in_two_steps)[0]
 
 
 def _sum_of_exponentials(a: Num, sign: int) -> Num:

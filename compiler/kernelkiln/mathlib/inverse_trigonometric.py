@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from kernelkiln.dialects.num import Num, fma, select
+from kernelkiln.dialects.num import Num, fma, larger, select, smaller
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.basic import signbit
-from kernelkiln.mathlib.floats import copysign, horner, sqrt
+from kernelkiln.mathlib.floats import copysign, horner, sqrt, unless_rare, with_sign_of
 from kernelkiln.mathlib.pairs import Pair, ordered_two_sum
 from kernelkiln.mathlib.registry import expansion
 
@@ -14,7 +14,7 @@ from kernelkiln.mathlib.registry import expansion
 def arcsin(x: Num) -> Num:
     is_steep, (t, series) = abs(x) > 0.5, _arcsine_series(abs(x))
     quarters = select(is_steep, x.like(1), 0)
-    return copysign(_quarter_turns_plus(quarters, select(is_steep, -2 * t, t), series), x)
+    return with_sign_of(_quarter_turns_plus(quarters, select(is_steep, -2 * t, abs(x)), series), x)
 
 
 @expansion
@@ -35,18 +35,19 @@ def arctan(x: Num) -> Num:
 def arctan2(y: Num, x: Num) -> Num:
     rise, run = abs(y), abs(x)
     is_steep, is_left = rise > run, signbit(x)
-    slope = select(is_steep, run, rise) / select(is_steep, rise, run)
+    # In these orders, so that either NaN comes through.
+    slope = smaller(rise, run) / larger(run, rise)
     # Two zeros or two infinities have an angle, but no quotient.
-    slope = select(rise.eq(run), select(run.eq(0), run, 1), slope)
+    slope = unless_rare(rise.eq(run), slope, lambda: select(run.eq(0), run, 1))
     quarters = select(is_steep, 1, select(is_left, x.like(2), 0))
-    return copysign(_arctangent(quarters, select(is_steep ^ is_left, -slope, slope)), y)
+    return with_sign_of(_arctangent(quarters, select(is_steep ^ is_left, -slope, slope)), y)
 
 
 def _arcsine_series(a: Num) -> Pair:
-    """t and arcsin(t) / t - 1, where t is `a` up to 1/2, and beyond it sin(arccos(a) / 2)."""
-    is_steep = a > 0.5
-    z = select(is_steep, fma(a, -0.5, 0.5), a * a)
-    return select(is_steep, sqrt(z), a), z * horner(z, coefficients.ARCSIN[a.element])
+    """sin(arccos(a) / 2), and arcsin(t) / t - 1, where t is the smaller of that and `a`."""
+    square = fma(a, -0.5, 0.5)
+    z = smaller(a * a, square)
+    return sqrt(square), z * horner(z, coefficients.ARCSIN[a.element])
 
 
 def _arctangent(quarters: Num, t: Num) -> Num:

@@ -6,18 +6,31 @@ import math
 from collections.abc import Callable, Sequence
 
 from kernelkiln.dialects import scf
-from kernelkiln.dialects.num import Num, Operand, fma, larger, select
-from kernelkiln.ir.types import F32, I32
+from kernelkiln.dialects.num import Num, Operand, fma, larger, select, smaller
+from kernelkiln.ir.types import F32
 from kernelkiln.mathlib import coefficients
-from kernelkiln.mathlib.exponential import LN2, exp, exp2
-from kernelkiln.mathlib.floats import bits, copysign, format_of, horner, unless_rare, upper_half
+from kernelkiln.mathlib.exponential import LN2, exp_of_pair
+from kernelkiln.mathlib.floats import (
+    bits,
+    format_of,
+    horner,
+    is_outside,
+    unless_rare,
+    unsigned,
+    upper_half,
+    with_sign_of,
+)
 from kernelkiln.mathlib.pairs import Pair, ordered_two_sum, residual, two_product, two_sum
 from kernelkiln.mathlib.registry import expansion
 
 
 @expansion
 def log(x: Num) -> Num:
-    return _natural(*_split_any(x))
+    if x.element is not F32:
+        return careful_log(x)
+    k, f = _split_any(x)
+    # The nearest f32 happens to have five more bits of ln 2, so one part will do.
+    return fma(k, LN2, _beyond_first_term(f, f))
 
 
 @expansion
@@ -38,29 +51,47 @@ def log1p(x: Num) -> Num:
     def special() -> Num:
         return select(x.eq(-1), -math.inf, select(x < 0, math.nan, x))
 
-    return unless_rare(~((x > -1) & (x < math.inf)), copysign(log1p_of_pair(x), x), special)
+    is_special = is_outside(1 + x, format_of(x).smallest_normal)
+    return unless_rare(is_special, with_sign_of(log1p_of_pair(x), x), special)
 
 
 @expansion
 def logaddexp(a: Num, b: Num) -> Num:
-    return _log_of_sum(a, b, exp, LN2)
+    def of_finite(top: Num, gap: Num, gap_low: Num) -> Num:
+        form = format_of(top)
+        k, f, lost = _split_one_plus(exp_of_pair(gap, gap_low))
+        rest = _beyond_first_term(f, fma(k, form.ln2_low, lost))
+        # The first sum is exact where it cancels, so the logarithm is not rounded on its own.
+        return (top + fma(k, form.ln2_high, f)) + rest
+
+    return _log_of_sum(a, b, of_finite)
 
 
 @expansion
 def logaddexp2(a: Num, b: Num) -> Num:
-    return _log_of_sum(a, b, exp2, 1)
+    def of_finite(top: Num, gap: Num, gap_low: Num) -> Num:
+        ln2, ln2_low = coefficients.LN2[top.element]
+        high, low = two_product(gap, ln2)
+        ratio = exp_of_pair(high, fma(gap, ln2_low, fma(gap_low, ln2, low)))
+        k, f, lost = _split_one_plus(ratio)
+        factor, factor_low = coefficients.LOG2_E[top.element]
+        upper = upper_half(f + lost)
+        rest = _beyond_first_term(f, (f - upper) + lost) * (factor + factor_low)
+        high, low = ordered_two_sum(k, upper * factor)
+        return (top + high) + (fma(upper, factor_low, rest) + low)
+
+    return _log_of_sum(a, b, of_finite)
+
+
+def careful_log(x: Num) -> Num:
+    """A little nearer than `log`, for where other terms will cancel most of it."""
+    return _natural(*_split_any(x))
 
 
 def log1p_of_pair(high: Num, low: Num | None = None, doublings: Operand | None = None) -> Num:
     """log(1 + high + low) + doublings * ln 2, for a finite `high` above -1."""
-    form = format_of(high)
-    k, _ = _split(1 + high)
-    shift = _exponent(1 + high) << form.fraction_bits
-    # Four times too large at first, as 2^-k itself can be denormal.
-    scale = (bits(high.like(4)) - shift).bitcast(high.element) * 0.25
-    f, lost = ordered_two_sum(scale - 1, (bits(high) - shift).bitcast(high.element))
-    lost = lost if low is None else fma(low, scale, lost)
-    return _natural(k if doublings is None else k + doublings, f, fma(-f, lost, lost))
+    k, f, lost = _split_one_plus(high, low)
+    return _natural(k if doublings is None else k + doublings, f, lost)
 
 
 def log_as_pair(x: Num) -> Pair:
@@ -69,7 +100,7 @@ def log_as_pair(x: Num) -> Pair:
     log(1 + f) = 2 s + s³ (2/3 + ...), where s = f / (2 + f).
     """
     form = format_of(x)
-    k, f = _split_positive(x)
+    k, f = _split_any(x)
     divisor, divisor_low = ordered_two_sum(2, f)
     inverse = 1 / divisor
     s = f * inverse
@@ -87,22 +118,25 @@ def log_as_pair(x: Num) -> Pair:
     return high, fma(k, form.ln2_low, low + small)
 
 
-def _exponent(x: Num) -> Num:
-    return (bits(x) - bits(x.like(math.sqrt(0.5)))) >> format_of(x).fraction_bits
-
-
 def _split(x: Num) -> Pair:
     """k and f of a normal number."""
     form, start = format_of(x), bits(x.like(math.sqrt(0.5)))
-    fraction = ((bits(x) - start) & ((1 << form.fraction_bits) - 1)) + start
-    return _exponent(x).to(I32).to(x.element), fraction.bitcast(x.element) - 1
+    moved = bits(x) - start
+    if x.element is F32:
+        k = (moved >> form.fraction_bits).to(F32)
+    else:
+        # AVX2 can neither convert a 64-bit integer nor shift it with its sign.
+        biased = unsigned(moved + bits(x.like(1))) >> form.fraction_bits
+        shifted = biased.bitcast(form.integer) | bits(x.like(form.rounding_shift))
+        k = shifted.bitcast(x.element) - (form.rounding_shift + form.bias)
+    return k, ((moved & ((1 << form.fraction_bits) - 1)) + start).bitcast(x.element) - 1
 
 
-def _split_positive(x: Num) -> Pair:
-    form = format_of(x)
-    is_denormal = x < form.smallest_normal
-    k, f = _split(select(is_denormal, x * (1 / form.epsilon), x))
-    return select(is_denormal, k - form.fraction_bits, k), f
+def _split_one_plus(high: Num, low: Num | None = None) -> tuple[Num, Num, Num]:
+    """k and f of 1 + high + low, and what rounding that sum takes from its logarithm."""
+    rounded = 1 + high
+    lost = high - (rounded - 1)
+    return *_split(rounded), (lost if low is None else lost + low) / rounded
 
 
 def _split_any(x: Num) -> Pair:
@@ -114,9 +148,8 @@ def _split_any(x: Num) -> Pair:
         special = select(x.eq(0), -math.inf, select(x < 0, math.nan, x))
         return select((x > 0) & (x < 1), k - form.fraction_bits, special), f
 
-    is_ordinary = (x >= format_of(x).smallest_normal) & (x < math.inf)
-    usual = _split(x)
-    k, f = scf.choose(~is_ordinary, denormal_or_special, lambda: usual, rare=True)
+    usual, is_rare = _split(x), is_outside(x, format_of(x).smallest_normal)
+    k, f = scf.choose(is_rare, denormal_or_special, lambda: usual, rare=True)
     return k, f
 
 
@@ -137,21 +170,21 @@ def _in_base(k: Num, whole: Num, whole_low: Num, f: Num, log_of_e: Sequence[floa
 
 def _beyond_first_term(f: Num, extra: Num) -> Num:
     """log(1 + f) - f + extra."""
-    if f.element is F32:
-        return fma(f * f, horner(f, coefficients.LOG[F32]), extra)
-    # In f64 a division is cheaper than the twenty terms that it saves: log(1 + f) = 2 atanh(s).
+    # A division is cheaper than the terms that it saves: log(1 + f) = 2 atanh(s), 2 s = f - s f.
     s = f / (2 + f)
-    z, half_square = s * s, 0.5 * f * f
-    return fma(s, fma(z, horner(z, coefficients.LOG[f.element]), half_square), extra) - half_square
+    z = s * s
+    return fma(s, fma(z, horner(z, coefficients.LOG[f.element]), -f), extra)
 
 
-def _log_of_sum(a: Num, b: Num, power: Callable[[Num], Num], log_of_2: float) -> Num:
-    """log(power(a) + power(b)) in the base of `power`."""
-    log_of_base = LN2 / log_of_2
-    top = larger(a, b)
-    gap, gap_low = two_sum(select(a > b, b, a), -top)
-    ratio = power(gap)
-    excess = log1p_of_pair(ratio, ratio * gap_low * log_of_base)
-    result = fma(excess, 1 / log_of_base, top)
-    result = select(ratio > 0, result, select(a.eq(a), top + 0, a))
-    return select(a.eq(b), a + log_of_2, result)
+def _log_of_sum(a: Num, b: Num, of_finite: Callable[[Num, Num, Num], Num]) -> Num:
+    """`of_finite` gets the larger operand, and as a pair the other one less that."""
+    # In these orders, so that either NaN reaches the gap.
+    top, bottom = larger(a, b), smaller(b, a)
+    gap, gap_low = two_sum(bottom, -top)
+    form = format_of(a)
+
+    def far_apart() -> Num:
+        return select(bottom.eq(bottom), top + 0, bottom)
+
+    is_far = ~(gap > -(form.bias + form.fraction_bits + 4))
+    return unless_rare(is_far, of_finite(top, gap, gap_low), far_apart)

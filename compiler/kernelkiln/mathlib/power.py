@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import math
 
-from kernelkiln.dialects.num import Num, fma, larger, select
+from kernelkiln.dialects.num import Num, fma, select
 from kernelkiln.ir.types import F32, F64, I32
 from kernelkiln.mathlib.basic import isinf, isnan, signbit
 from kernelkiln.mathlib.exponential import exp_of_pair
-from kernelkiln.mathlib.floats import bits, clamp, copysign, format_of, horner, sqrt, unless_rare
+from kernelkiln.mathlib.floats import (
+    bits,
+    clamp,
+    copysign,
+    format_of,
+    horner,
+    is_outside,
+    sqrt,
+    unless_rare,
+)
 from kernelkiln.mathlib.integer import integer_power
 from kernelkiln.mathlib.logarithm import log_as_pair
 from kernelkiln.mathlib.pairs import residual, two_product
@@ -40,7 +49,9 @@ def power(x: Num, y: Num) -> Num:
         result = select(has_no_value, math.nan, select(signbit(x) & is_odd(y), -size, size))
         return select(x.eq(1) | y.eq(0), 1, result)
 
-    return unless_rare(~((x > 0) & (x < math.inf)) | isnan(y), magnitude, negative_or_special)
+    # The product is NaN for an infinite y too, which the branch passes through.
+    is_rare = is_outside(fma(y, 0, x), format_of(x).smallest_normal)
+    return unless_rare(is_rare, magnitude, negative_or_special)
 
 
 def bounded_exponent(y: Num) -> Num:
@@ -75,11 +86,14 @@ def _rough_inverse_cube_root(a: Num) -> Num:
 
 @expansion
 def hypot(x: Num, y: Num) -> Num:
-    bias = format_of(x).bias
-    longer, limit, step = larger(abs(x), abs(y)), 2.0 ** (bias // 3), 2.0 ** (3 * bias // 4)
+    form = format_of(x)
 
-    def scale(if_long: float) -> Num:
-        return select(longer > limit, if_long, select(longer < 1 / limit, x.like(1 / if_long), 1))
+    def rescaled() -> Num:
+        step = 2.0 ** (3 * form.bias // 4)
+        a, b = (part * select(square < 1, x.like(step), 1 / step) for part in (x, y))
+        length = sqrt(fma(a, a, b * b)) * select(square < 1, x.like(1 / step), step)
+        return select(isinf(x) | isinf(y), math.inf, length)
 
-    a, b = x * scale(1 / step), y * scale(1 / step)
-    return select(isinf(x) | isinf(y), math.inf, sqrt(fma(a, a, b * b)) * scale(step))
+    square = fma(x, x, y * y)
+    is_rare = is_outside(square, form.smallest_normal / form.epsilon)
+    return unless_rare(is_rare, sqrt(square), rescaled)

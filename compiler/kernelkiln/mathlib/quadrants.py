@@ -5,11 +5,12 @@ An f64 can lie within 2^-61 of a multiple of π/2, so this needs far more bits o
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kernelkiln.dialects import scf
-from kernelkiln.dialects.num import Num, as_num, fma, select
+from kernelkiln.dialects.num import Num, as_num, fma, has, select
 from kernelkiln.ir.types import F32, F64
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.floats import bits, format_of, nearest_integer, upper_half
@@ -31,10 +32,22 @@ class Angle(NamedTuple):
 
 def reduce_radians(a: Num) -> Angle:
     """For an angle that is not negative. Infinity gives NaN."""
-    usual = _by_three_parts(a)
-    is_huge = a >= _THREE_PARTS_SUFFICE[a.element]
-    digits = coefficients.TWO_OVER_PI_DIGITS[a.element]
-    return Angle(*scf.choose(is_huge, lambda: _by_digits(a, digits), lambda: usual, rare=True))
+    return _unless_huge(a, _by_three_parts(a), lambda angle: angle)
+
+
+def reduce_radians_quickly(a: Num) -> Angle:
+    """`high` may be off by half its last place. `low` matters only where `high` is tiny."""
+
+    def with_fma() -> Angle:
+        k, quadrant = _nearest_quadrant(a)
+        first, second, third = coefficients.HALF_PI[a.element]
+        return Angle(quadrant, fma(k, -second, fma(k, -first, a)), k * -third)
+
+    def normalised(angle: Angle) -> Angle:
+        return Angle(angle.quadrant, *ordered_two_sum(angle.high, angle.low))
+
+    usual = scf.choose(has("fma"), with_fma, lambda: normalised(_by_three_parts(a)))
+    return _unless_huge(a, Angle(*usual), normalised)
 
 
 def reduce_times_ln2(a: Num, radians: Pair) -> Angle:
@@ -54,14 +67,27 @@ def reduce_half_turns(x: Num) -> Angle:
     return Angle(_low_bits(k), *_in_radians(quarters - k, x.like(0)))
 
 
-def _by_three_parts(a: Num) -> Angle:
+def _unless_huge(a: Num, usual: Angle, finish: Callable[[Angle], Angle]) -> Angle:
+    def huge() -> Angle:
+        return finish(_by_digits(a, coefficients.TWO_OVER_PI_DIGITS[a.element]))
+
+    is_huge = a >= _THREE_PARTS_SUFFICE[a.element]
+    return Angle(*scf.choose(is_huge, huge, lambda: usual, rare=True))
+
+
+def _nearest_quadrant(a: Num) -> Pair:
+    """As a float, and in the low bits of an integer."""
     shift = format_of(a).rounding_shift
+    shifted = fma(a, 2 / math.pi, shift)
+    return shifted - shift, bits(shifted)
+
+
+def _by_three_parts(a: Num) -> Angle:
     first, second, third = coefficients.HALF_PI[a.element]
-    shifted = fma(a, 1 / (first + second), shift)
-    k = shifted - shift
+    k, quadrant = _nearest_quadrant(a)
     product, product_low = two_product(k, -second)
     high, low = ordered_two_sum(residual(a, k, first), product)
-    return Angle(bits(shifted), high, low + fma(k, -third, product_low))
+    return Angle(quadrant, high, low + fma(k, -third, product_low))
 
 
 def _by_digits(a: Num, digits: Sequence[float]) -> Angle:

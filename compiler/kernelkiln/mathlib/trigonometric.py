@@ -6,18 +6,23 @@ from kernelkiln.dialects.num import Num, fma, select
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.floats import bits, horner, with_sign_flipped
 from kernelkiln.mathlib.pairs import Pair, ordered_two_sum, residual
-from kernelkiln.mathlib.quadrants import Angle, reduce_half_turns, reduce_radians
+from kernelkiln.mathlib.quadrants import (
+    Angle,
+    reduce_half_turns,
+    reduce_radians,
+    reduce_radians_quickly,
+)
 from kernelkiln.mathlib.registry import expansion
 
 
 @expansion
 def sin(x: Num) -> Num:
-    return with_sign_flipped(_sine(reduce_radians(abs(x)), 0), bits(x))
+    return with_sign_flipped(_sine(reduce_radians_quickly(abs(x)), 0), bits(x))
 
 
 @expansion
 def cos(x: Num) -> Num:
-    return _sine(reduce_radians(abs(x)), 1)
+    return _sine(reduce_radians_quickly(abs(x)), 1)
 
 
 @expansion
@@ -31,11 +36,6 @@ def tan(x: Num) -> Num:
     return with_sign_flipped(select((quadrant & 1).eq(0), tangent, -cotangent), bits(x))
 
 
-def sincos(x: Num) -> Pair:
-    """What the two have in common is built twice, and merged afterwards."""
-    return sin(x), cos(x)
-
-
 def sincos_of_half_turns(x: Num) -> Pair:
     """sin(πx) and cos(πx), except that both may have the other sign."""
     angle = reduce_half_turns(x)
@@ -47,6 +47,7 @@ def _sine(angle: Angle, quadrants_ahead: int) -> Num:
     quadrant += quadrants_ahead
     z = r * r
     sine = r + fma(r * z, horner(z, coefficients.SIN[r.element]), low)
-    cosine = 1 + fma(z, horner(z, coefficients.COS[r.element]), -r * low)
-    chosen = select((quadrant & 1).eq(0), sine, cosine)
+    cosine = fma(z, horner(z, coefficients.COS[r.element]), 1)
+    # A blend reads the sign bit, so this needs no compare.
+    chosen = select(quadrant << (r.element.bits - 1) < 0, cosine, sine)
     return with_sign_flipped(chosen, quadrant << (r.element.bits - 2))
