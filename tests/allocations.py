@@ -1,12 +1,14 @@
-"""Finds what a call takes from the heap besides its results, by counting the requests to malloc."""
-
-from __future__ import annotations
+"""Prints the bytes that each kernel of kernels/fused takes from the heap, besides its result."""
 
 import ctypes
 import subprocess
 import sys
-from collections.abc import Callable
-from pathlib import Path
+
+import numpy as np
+
+import kernelkiln as kk
+
+ROWS, COLUMNS = 2048, 1024
 
 _COUNTER = """
 #include <stdatomic.h>
@@ -24,7 +26,7 @@ int posix_memalign(void **p, size_t alignment, size_t n) {
 """
 
 
-def build_counter(folder: Path) -> Path:
+def build_counter(folder):
     """A library for LD_PRELOAD that adds up every request to the allocator."""
     source, library = folder / "counter.c", folder / "counter.so"
     source.write_text(_COUNTER)
@@ -33,10 +35,21 @@ def build_counter(folder: Path) -> Path:
     return library
 
 
-def allocated_bytes(call: Callable[[], object]) -> int:
-    """All that one call asks for, once warm. The counter must be preloaded."""
-    counter = ctypes.c_size_t.in_dll(ctypes.CDLL(None), "allocated_bytes")
-    call()
-    before = counter.value
-    call()
-    return counter.value - before
+def bytes_beyond_result(function, *arguments):
+    """The least of a few calls, as a thread sets itself up once. The counter must be preloaded."""
+    counter, beyond = ctypes.c_size_t.in_dll(ctypes.CDLL(None), "allocated_bytes"), []
+    for _ in range(5):
+        before = counter.value
+        result = function(*arguments)
+        beyond.append(max(0, counter.value - before - result.nbytes))
+    return min(beyond)
+
+
+if __name__ == "__main__":
+    library, x = kk.load(sys.argv[1]), np.ones((ROWS, COLUMNS), np.float32)
+    cases = dict.fromkeys(["softmax", "logsumexp", "sum", "column_sum", "argmax"], (x,))
+    cases |= {"bias_gelu": (x, x[0]), "rms_norm": (x, x[0]), "layer_norm": (x, x[0], x[1])}
+    cases |= {"axpy": (2.5, x, x), "black_scholes": (x, x, x, 0.1, 0.2)}
+    for name, arguments in cases.items():
+        print(name, bytes_beyond_result(getattr(library, name), *arguments))
+    print("numpy", bytes_beyond_result(lambda: np.exp(x) / np.exp(x).sum(0)))
