@@ -63,6 +63,18 @@ def test_a_c_project_builds_runs_and_follows_an_imported_module(system, project,
     assert run([project / program], project) == "5 10 15\n"
 
 
+def test_cmake_can_link_the_static_archive(project, capsys):
+    need("cc", "cmake", "ninja")
+    lists = project / "CMakeLists.txt"
+    lists.write_text(lists.read_text().replace("cpu", f"{support.LEVELS[0]} STATIC"))
+    main(["cmake-dir"])
+    found = f"-Dkernelkiln_DIR={capsys.readouterr().out.strip()}"
+    run(["cmake", "-Bbuild", "-GNinja", found], project)
+    run(["ninja", "-Cbuild"], project)
+    shutil.rmtree(project / "build/generated")
+    assert run([project / "build/main"], project) == "2 4 6\n"
+
+
 def test_the_depfile_lists_data_files_and_pkg_config_copes_with_spaces(project):
     need("pkg-config")
     (project / "factor.txt").write_text("3")

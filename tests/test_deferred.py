@@ -17,7 +17,8 @@ import pytest
 import kernelkiln as kk
 import support
 from kernelkiln import abi
-from kernelkiln.build import fingerprint, first_call
+from kernelkiln.build import disk_cache, fingerprint, first_call
+from kernelkiln.build.archive import Archive
 from kernelkiln.build.library import read_library
 from kernelkiln.dialects import jit
 from support import assert_same
@@ -216,6 +217,18 @@ def test_a_damaged_entry_is_compiled_again(damage, cache, compilations):
     assert entry.read_bytes() == whole
 
 
+def test_a_full_cache_evicts_what_has_gone_unused_longest(cache, monkeypatch):
+    archives = [Archive(key, bytes(1000), {}, {}) for key in "abcd"]
+    monkeypatch.setattr(disk_cache, "_MOST_BYTES", 3 * len(archives[0].to_bytes()))
+    for archive in archives[:3]:
+        disk_cache.write(archive)
+    for second, entry in enumerate(entries(cache)):
+        os.utime(entry, (second, second))
+    assert disk_cache.read("a") == archives[0]
+    disk_cache.write(archives[3])
+    assert [entry.name for entry in entries(cache)] == ["a", "c", "d"]
+
+
 def test_a_cache_that_cannot_be_written_still_lets_the_call_work(cache, monkeypatch):
     cache.mkdir(0o500)
     assert_same(fresh().tenth(X), X / 10)
@@ -344,32 +357,10 @@ def test_a_library_that_this_release_cannot_serve_is_refused(module, name, messa
         lib.tenth(X)
 
 
-FORMAT_1_ROW_MAX = """\
-builtin.module @row_max attributes {options = {max_supported_rank = 5, enable_ftz = false,
-    fast_math = false, jit = false}, targets = ["x86-64", "sm_90"]} {
-  func.func @row_max(%0: tensor<*xf64, #kk.shape<lead(x), n>>) -> tensor<*xf64, #kk.shape<lead(x)>>
-      attributes {llvm.emit_c_interface = true} {
-    %1 = hlo.reduce %0 {axes = [1], identities = [0xFFF0000000000000 : f64]}
-        : (tensor<*xf64, #kk.shape<lead(x), n>>) -> tensor<*xf64, #kk.shape<lead(x)>> {
-    ^bb0(%2: f64, %3: f64):
-      %4 = math.maximum %2, %3 : f64
-      hlo.yield %4 : f64
-    }
-    func.return %1 : tensor<*xf64, #kk.shape<lead(x)>>
-  }
-}
-"""
-
-
-def test_the_text_that_older_libraries_hold_still_compiles(monkeypatch):
-    compile_, stored = first_call.shared_object, {"code": FORMAT_1_ROW_MAX, "format_version": 1}
-    monkeypatch.setattr(first_call, "shared_object", lambda **given: compile_(**given | stored))
-    assert_same(fresh().row_max(X), 4.0)
-
-
 def test_a_gpu_that_is_newer_than_the_compiler_gets_ptx():
     symbols = [f.symbol(device) for f in abi.RUNTIME.values() for device in f.devices]
-    archive = first_call._compiler.compile(FORMAT_1_ROW_MAX, "sm_99", symbols, "key")
+    code = (support.ROOT / "tests/releases/0.1/row_max.mlir").read_text()
+    archive = first_call._compiler.compile(code, "sm_99", symbols, "key")
     assert sorted(archive.files) == ["llvm/row_max.compute_90.ll", "ptx/row_max.compute_90.ptx"]
 
 

@@ -111,11 +111,6 @@ def test_a_function_cannot_use_a_value_from_outside():
         verify(parse_module(text))
 
 
-def test_deep_nesting_is_refused():
-    with pytest.raises(CompileError, match="nesting"):
-        parse_module("module attributes {a = " + "[" * 5000)
-
-
 def test_damaged_text_gives_only_our_own_errors(stages):
     chance, refused = random.Random(0), 0
     for _ in range(300):

@@ -43,7 +43,7 @@ class CompileError(Exception):
             lines = [f"{self.location}: {lines[0]}", *_quote(self.location)]
         if self.note:
             lines.append(f"note: {self.note}")
-        return "\n".join(lines)
+        return "\n".join(lines).encode(errors="backslashreplace").decode()
 
 
 _LONGEST_QUOTE = 400

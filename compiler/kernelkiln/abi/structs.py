@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from typing import Any
 
-from kernelkiln.abi.constants import MAX_RANK, VERSION, WORD
+from kernelkiln.abi.constants import MAX_LANES, MAX_RANK, VERSION, WORD
 
 
 class Struct:
@@ -298,9 +298,11 @@ _SHARED_WITH_PROGRAMS = (
     MATMUL, MATMUL_BLOCK, MATMUL_KERNEL,
     GEMM_OPERAND, GEMM, INDEX_ERROR,
 )  # fmt: skip
-RUNTIME_VERSION = zlib.crc32(
-    repr([VERSION, MAX_RANK, *(list(struct.fields) for struct in _SHARED_WITH_PROGRAMS)]).encode()
-)
+_LAYOUTS = [
+    [(name, field.partition(":")[0]) for name, field in struct.fields.items()]
+    for struct in _SHARED_WITH_PROGRAMS
+]
+RUNTIME_VERSION = zlib.crc32(repr([VERSION, MAX_RANK, MAX_LANES, _LAYOUTS]).encode())
 """Deferred code runs only on a runtime with the same layouts. Functions are matched by name."""
 
 FUNCTION_TYPES = {

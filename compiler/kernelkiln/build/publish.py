@@ -17,7 +17,7 @@ from kernelkiln.backend.scratch import remove_abandoned
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.files import locked, replace_all
 from kernelkiln.build.fingerprint import digest
-from kernelkiln.build.library import MANIFEST_VERSION, Library
+from kernelkiln.build.library import Library
 from kernelkiln.build.workers import Workers
 from kernelkiln.diagnostics import CompileError
 
@@ -47,8 +47,6 @@ def read_published(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
         manifest = _read_manifest(folder)
         if not manifest:
             raise CompileError(f"{folder / MANIFEST} is missing or damaged", note="build it again")
-        if manifest["format_version"] != MANIFEST_VERSION:
-            raise CompileError(f"{folder} was built by a newer kernelkiln", note="upgrade this one")
         files = {name: path.read_bytes() for name, path in _listed(folder, manifest).items()}
     for name, wanted in manifest["files"].items():
         if name not in files or _hash(files[name]) != wanted:

@@ -29,6 +29,12 @@ def link_library(library: Library, folder: Path, workers: Workers) -> None:
     # Another build in the same folder may have replaced an archive since it was made.
     archives = [compiled(u, folder) or compile_unit(u, folder, workers) for u in library.units]
     publish(library, archives, folder, workers)
+    _remove_leftovers(library, folder)
+
+
+def _remove_leftovers(library: Library, folder: Path) -> None:
+    """Of variants that are gone, and of builds that were killed."""
+    remove_abandoned(folder)
     wanted = {archive_path(folder, unit.name) for unit in library.units}
     remove_abandoned(archive_folder(folder))
     for stale in set(archive_folder(folder).glob("*.zip")) - wanted:
@@ -58,6 +64,7 @@ def build(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     if is_current:
+        _remove_leftovers(library, folder)
         report(f"{folder} is up to date")
     else:
         report(linking_message(library))

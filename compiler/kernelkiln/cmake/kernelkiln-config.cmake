@@ -63,7 +63,7 @@ function(kernelkiln_add_library name)
     add_library(${name} STATIC IMPORTED GLOBAL)
     set_target_properties(${name} PROPERTIES
       IMPORTED_LOCATION "${folder}/lib${name}.a"
-      INTERFACE_LINK_LIBRARIES "-pthread;${CMAKE_DL_LIBS};m")
+      INTERFACE_LINK_LIBRARIES "-pthread;${CMAKE_DL_LIBS}")
   else()
     add_library(${name} SHARED IMPORTED GLOBAL)
     set_target_properties(${name} PROPERTIES

@@ -76,7 +76,7 @@ def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
     if (trace := current_trace.get()) is None:
         raise source.error("a traced array is used after its kernel has been traced")
     trace.calls += 1
-    limits.OPS.check(trace.calls)
+    limits.OPS.check(max(trace.calls, len(cursor().ops)))
     if function not in HANDLERS:
         name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.", 1)
         raise unsupported(name)
