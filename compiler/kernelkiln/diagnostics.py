@@ -46,6 +46,11 @@ class CompileError(Exception):
         return "\n".join(lines).encode(errors="backslashreplace").decode()
 
 
+def explained(fault: CompileError | OSError) -> str:
+    """What a command prints before it fails."""
+    return str(fault if isinstance(fault, CompileError) else CompileError(str(fault)))
+
+
 _LONGEST_QUOTE = 400
 
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelkiln.build.library import MANIFEST_VERSION
-from kernelkiln.build.publish import MANIFEST
+from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.targets import Targets
 

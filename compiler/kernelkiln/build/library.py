@@ -14,6 +14,7 @@ from typing import Any
 
 from kernelkiln import abi
 from kernelkiln.build import fingerprint
+from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.dialects import builtin
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
@@ -24,8 +25,6 @@ from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.types import Shaped
 from kernelkiln.options import Options
 from kernelkiln.targets import Targets
-
-MANIFEST_VERSION = 1
 
 _PROCESS = ctypes.CDLL(None)
 _VARIANT_SUFFIXES = ("", "_results")
@@ -52,6 +51,19 @@ class Library:
     """All but what only compiling can tell."""
     static: bool = False
     """A static archive is built too."""
+
+    @property
+    def shared_object(self) -> str:
+        return f"lib{self.name}.so"
+
+    @property
+    def header(self) -> str:
+        return f"{self.name}.h"
+
+    @property
+    def main_files(self) -> list[str]:
+        """Those that other rules of a build may depend on."""
+        return [self.shared_object, self.header, MANIFEST, *[f"lib{self.name}.a"] * self.static]
 
     @property
     def key(self) -> str:

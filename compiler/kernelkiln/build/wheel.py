@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
-import json
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelkiln.backend.link import OLDEST_GLIBC
-from kernelkiln.build.publish import MANIFEST, read_published
+from kernelkiln.build.published import MANIFEST, manifest_bytes, read_published
 from kernelkiln.targets import Targets
 
 VERSION_PATTERN = re.compile(
@@ -31,7 +30,7 @@ def make_wheel(folder: Path, version: str) -> tuple[str, bytes]:
     files.pop(f"lib{package}.a", None)
     files = {name: data for name, data in files.items() if not name.startswith("llvm/")}
     manifest["files"] = {name: manifest["files"][name] for name in files}
-    files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
+    files[MANIFEST] = manifest_bytes(manifest)
 
     project = re.sub("_+", "_", package).strip("_").lower()
     architecture = Targets.of(manifest["targets"]).host.architecture

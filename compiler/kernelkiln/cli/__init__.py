@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from kernelkiln.diagnostics import CompileError
+from kernelkiln.diagnostics import CompileError, explained
 
 _COMMANDS = (
     "build", "opt", "inspect", "check", "verify", "bench", "simulate", "doctor", "wheel",
@@ -21,10 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = _parse(_parser(words), words)
         status: int = arguments.run(arguments)
-    except CompileError as error:
-        print(error, file=sys.stderr)
-    except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (CompileError, OSError) as fault:
+        print(explained(fault), file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     else:

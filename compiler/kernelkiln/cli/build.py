@@ -84,7 +84,6 @@ def _build(arguments: argparse.Namespace, workers: Workers) -> None:
     from kernelkiln.build import depfile, fingerprint, steps
     from kernelkiln.build.files import replace_all
     from kernelkiln.build.library import read_library
-    from kernelkiln.build.publish import main_files
 
     with depfile.watching_reads() as inputs:
         library = read_library(
@@ -96,7 +95,7 @@ def _build(arguments: argparse.Namespace, workers: Workers) -> None:
             static=arguments.static,
         )
     folder = arguments.output / library.name
-    shared_object = folder / main_files(library)[0]
+    shared_object = folder / library.shared_object
     if arguments.depfile:
         # First, or a build that is killed could leave a new library with an old list of inputs.
         rule = depfile.rule(shared_object, [*inputs, *fingerprint.source_files()])

@@ -13,9 +13,10 @@ from typing import Any
 from kernelkiln.build import steps
 from kernelkiln.build.archive import archive_folder, archive_path
 from kernelkiln.build.library import read_library
-from kernelkiln.build.publish import cleanable, is_published, main_files
+from kernelkiln.build.publish import is_published
+from kernelkiln.build.published import cleanable
 from kernelkiln.build.workers import Workers
-from kernelkiln.diagnostics import CompileError
+from kernelkiln.diagnostics import CompileError, explained
 
 
 def tool(env: Any) -> None:
@@ -48,11 +49,11 @@ def _kernel_library(
             ahead_of_time=ahead_of_time,
             static=static,
         )
-    except CompileError as error:
+    except (CompileError, OSError) as fault:
         if env.GetOption("clean"):
             _clean_with(env, env.Dir(target), folder)
             return []
-        sys.exit(str(error))
+        sys.exit(explained(fault))
 
     # What a variant depends on is its IR. That covers the spec, its imports and the options alike.
     stale = {unit.name for unit in library.units if not steps.compiled(unit, folder)}
@@ -73,7 +74,7 @@ def _kernel_library(
     action = _action(
         env, partial(steps.link_library, library, folder), steps.linking_message(library)
     )
-    files = [_file(env, folder / name) for name in main_files(library)]
+    files = [_file(env, folder / name) for name in library.main_files]
     nodes = env.Command(files, [env.Value(library.key), *archives], action)
     # Else SCons would delete the last good library first, or fetch only these files from a cache.
     env.Precious(nodes)
@@ -103,11 +104,8 @@ class _Step:
     def __call__(self, target: Any, source: Any, env: Any) -> int:
         try:
             self._run(_workers())
-        except CompileError as error:
-            print(error, file=sys.stderr)
-            return 1
-        except OSError as error:
-            print(f"error: {error}", file=sys.stderr)
+        except (CompileError, OSError) as fault:
+            print(explained(fault), file=sys.stderr)
             return 1
         return 0
 

@@ -12,91 +12,118 @@ builtin.module @tour attributes {options = {unroll_factors = [1], max_supported_
       scf.yield %13 : tensor<?x?xf64, #kk.shape<n, n>>
     }
     %14 = hlo.view %9 {index = [#kk<$0>, #kk<$1>]} : (tensor<?x?xf64, #kk.shape<n, n>>) -> tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>
-    %15 = shape.extent {value = #kk<n>} : i64
-    %16 = hlo.procedure %14, %15 {indices = [[#kk<$0>, #kk<0>]], space = [#kk<max(0, n - 1)>]} : (tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>, i64) -> tensor<?x?xf64, #kk.shape<max(0, n - 1), n>> {
-    ^bb0(%17: i64, %18: i64, %19: i64, %20: i64):
-      %21 = arith.constant 0 : i64
-      %22 = arith.gt %20, %21 : (i64, i64) -> i1
-      scf.if %22 {
-        %23 = arith.constant 0 : i64
-        %24 = arith.mul %23, %19 : i64
-        %25 = arith.add %17, %24 : i64
-        %26 = mem.read %25 : (i64) -> f64
-        %27 = arith.constant 1 : i64
-        %28 = arith.constant 1 : i64
-        %29 = scf.for %30 = %27 to %20 step %28 iter_args(%31 = %26) -> f64 : i64 {
-          %32 = arith.mul %30, %19 : i64
-          %33 = arith.add %17, %32 : i64
-          %34 = mem.read %33 : (i64) -> f64
-          %35 = arith.add %31, %34 : f64
-          mem.write %35, %33 : f64, i64
-          scf.yield %35 : f64
+    %15 = hlo.empty : tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>
+    %16 = shape.extent {value = #kk<n>} : i64
+    %17 = shape.extent {value = #kk<n>} : i64
+    %18 = hlo.procedure %15, %14, %16, %17 {indices = [[#kk<$0>, #kk<0>], [#kk<$0>, #kk<0>]], space = [#kk<max(0, n - 1)>]} : (tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>, tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>, i64, i64) -> tensor<?x?xf64, #kk.shape<max(0, n - 1), n>> {
+    ^bb0(%19: i64, %20: i64, %21: i64, %22: i64, %23: i64, %24: i64, %25: i64, %26: i64):
+      %27 = arith.abs %24 : i64
+      %28 = arith.constant 16 : i64
+      %29 = arith.gt %27, %28 : (i64, i64) -> i1
+      %30 = arith.constant 1 : i64
+      %31 = arith.gt %25, %30 : (i64, i64) -> i1
+      %32 = arith.select %31, %25, %30 : (i1, i64, i64) -> i64
+      %33 = arith.constant 8 : i64
+      %34 = arith.select %29, %33, %32 : (i1, i64, i64) -> i64
+      %35 = arith.constant 0 : i64
+      scf.for %36 = %35 to %25 step %34 : i64 {
+        %37 = arith.constant 0 : i64
+        %38 = arith.gt %36, %37 : (i64, i64) -> i1
+        %39 = scf.if %38 -> f64 {
+          %40 = arith.constant 1 : i64
+          %41 = arith.sub %36, %40 : i64
+          %42 = arith.mul %41, %22 : i64
+          %43 = arith.add %19, %42 : i64
+          %44 = mem.read %43 : (i64) -> f64
+          scf.yield %44 : f64
+        } else {
+          %45 = arith.mul %36, %24 : i64
+          %46 = arith.add %20, %45 : i64
+          %47 = mem.read %46 : (i64) -> f64
+          %48 = arith.mul %36, %22 : i64
+          %49 = arith.add %19, %48 : i64
+          mem.write %47, %49 : f64, i64
+          scf.yield %47 : f64
         }
-        scf.yield
-      } else {
+        %50 = arith.constant 1 : i64
+        %51 = arith.gt %36, %50 : (i64, i64) -> i1
+        %52 = arith.select %51, %36, %50 : (i1, i64, i64) -> i64
+        %53 = arith.add %36, %34 : i64
+        %54 = arith.lt %53, %25 : (i64, i64) -> i1
+        %55 = arith.select %54, %53, %25 : (i1, i64, i64) -> i64
+        %56 = arith.constant 1 : i64
+        %57 = scf.for %58 = %52 to %55 step %56 iter_args(%59 = %39) -> f64 : i64 {
+          %60 = arith.mul %58, %24 : i64
+          %61 = arith.add %20, %60 : i64
+          %62 = mem.read %61 : (i64) -> f64
+          %63 = arith.add %59, %62 : f64
+          %64 = arith.mul %58, %22 : i64
+          %65 = arith.add %19, %64 : i64
+          mem.write %63, %65 : f64, i64
+          scf.yield %63 : f64
+        }
         scf.yield
       }
       fuse.yield
     }
-    %36 = hlo.view %9 {index = [#kk<$0 + 1>, #kk<$1>]} : (tensor<?x?xf64, #kk.shape<n, n>>) -> tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>
-    %37 = hlo.update %9, %16 {index = [#kk<$0 + 1>, #kk<$1>]} : (tensor<?x?xf64, #kk.shape<n, n>>, tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>) -> tensor<?x?xf64, #kk.shape<n, n>>
-    %38 = arith.constant 0 : i64
-    %39 = hlo.splat %38 : (i64) -> tensor<?xi64, #kk.shape<k>>
-    %40 = arith.lt %1, %39 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
-    %41 = shape.extent {value = #kk<n>} : i64
-    %42 = hlo.splat %41 : (i64) -> tensor<?xi64, #kk.shape<k>>
-    %43 = arith.add %1, %42 : tensor<?xi64, #kk.shape<k>>
-    %44 = arith.select %40, %43, %1 : (tensor<?xi1, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi64, #kk.shape<k>>
-    %45 = arith.constant 0 : i64
-    %46 = hlo.splat %45 : (i64) -> tensor<?xi64, #kk.shape<k>>
-    %47 = arith.ge %44, %46 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
-    %48 = shape.extent {value = #kk<n>} : i64
-    %49 = hlo.splat %48 : (i64) -> tensor<?xi64, #kk.shape<k>>
-    %50 = arith.lt %44, %49 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
-    %51 = arith.and %47, %50 : tensor<?xi1, #kk.shape<k>>
-    %52 = arith.not %51 : tensor<?xi1, #kk.shape<k>>
-    %53 = hlo.reduce %52 {axes = [0], identities = [0 : i1]} : (tensor<?xi1, #kk.shape<k>>) -> tensor<i1> {
-    ^bb0(%54: i1, %55: i1):
-      %56 = arith.or %54, %55 : i1
-      hlo.yield %56 : i1
+    %66 = hlo.view %9 {index = [#kk<$0 + 1>, #kk<$1>]} : (tensor<?x?xf64, #kk.shape<n, n>>) -> tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>
+    %67 = hlo.update %9, %18 {index = [#kk<$0 + 1>, #kk<$1>]} : (tensor<?x?xf64, #kk.shape<n, n>>, tensor<?x?xf64, #kk.shape<max(0, n - 1), n>>) -> tensor<?x?xf64, #kk.shape<n, n>>
+    %68 = arith.constant 0 : i64
+    %69 = hlo.splat %68 : (i64) -> tensor<?xi64, #kk.shape<k>>
+    %70 = arith.lt %1, %69 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
+    %71 = shape.extent {value = #kk<n>} : i64
+    %72 = hlo.splat %71 : (i64) -> tensor<?xi64, #kk.shape<k>>
+    %73 = arith.add %1, %72 : tensor<?xi64, #kk.shape<k>>
+    %74 = arith.select %70, %73, %1 : (tensor<?xi1, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi64, #kk.shape<k>>
+    %75 = arith.constant 0 : i64
+    %76 = hlo.splat %75 : (i64) -> tensor<?xi64, #kk.shape<k>>
+    %77 = arith.ge %74, %76 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
+    %78 = shape.extent {value = #kk<n>} : i64
+    %79 = hlo.splat %78 : (i64) -> tensor<?xi64, #kk.shape<k>>
+    %80 = arith.lt %74, %79 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
+    %81 = arith.and %77, %80 : tensor<?xi1, #kk.shape<k>>
+    %82 = arith.not %81 : tensor<?xi1, #kk.shape<k>>
+    %83 = hlo.reduce %82 {axes = [0], identities = [0 : i1]} : (tensor<?xi1, #kk.shape<k>>) -> tensor<i1> {
+    ^bb0(%84: i1, %85: i1):
+      %86 = arith.or %84, %85 : i1
+      hlo.yield %86 : i1
     }
-    %57 = arith.convert %53 : (tensor<i1>) -> tensor<i64>
-    %58 = hlo.extract %57 : (tensor<i64>) -> i64
-    hlo.check_index %58 {message = "an index is out of range for an axis of extent n"} : i64
-    %59 = hlo.view %44 {index = [#kk<$0>]} : (tensor<?xi64, #kk.shape<k>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %60 = arith.constant 0 : i64
-    %61 = hlo.splat %60 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %62 = arith.ge %59, %61 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
-    %63 = shape.extent {value = #kk<n>} : i64
-    %64 = hlo.splat %63 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %65 = arith.lt %59, %64 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
-    %66 = arith.and %62, %65 : tensor<?x?x1xi1, #kk.shape<k, n, 1>>
-    %67 = hlo.addresses %37 : (tensor<?x?xf64, #kk.shape<n, n>>) -> tensor<?x?xi64, #kk.shape<n, n>>
-    %68 = hlo.view %67 {index = [#kk<0>, #kk<$1>]} : (tensor<?x?xi64, #kk.shape<n, n>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %69 = arith.constant 0 : i64
-    %70 = hlo.splat %69 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %71 = hlo.stride %37 {axis = 0} : (tensor<?x?xf64, #kk.shape<n, n>>) -> i64
-    %72 = hlo.splat %71 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %73 = arith.mul %59, %72 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %74 = arith.add %70, %73 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %75 = mem.gather %66, %68, %74 : (tensor<?x?x1xi1, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xf64, #kk.shape<k, n, 1>>
-    %76 = hlo.constant {value = dense<"0x00000000000000400000000000001040"> : tensor<2xf64>} : tensor<2xf64>
-    %77 = hlo.view %75 {index = [#kk<$0>, #kk<$1>, #kk<0>]} : (tensor<?x?x1xf64, #kk.shape<k, n, 1>>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
-    %78 = hlo.view %76 {index = [#kk<$2>]} : (tensor<2xf64>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
-    %79 = arith.div %77, %78 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>
-    %80 = arith.constant 1 : i64
-    %81 = hlo.splat %80 : (i64) -> tensor<i64>
-    %82 = arith.gt %3, %81 : (tensor<i64>, tensor<i64>) -> tensor<i1>
-    %83 = arith.convert %82 : (tensor<i1>) -> tensor<i64>
-    %84 = hlo.extract %83 : (tensor<i64>) -> i64
-    %85 = arith.constant 0 : i64
-    %86 = arith.ne %84, %85 : (i64, i64) -> i1
-    %87 = scf.if %86 -> tensor<?x?xf64, #kk.shape<n, n>> {
-      %88 = hlo.view %0 {index = [#kk<$1>, #kk<$0>]} : tensor<?x?xf64, #kk.shape<n, n>>
-      scf.yield %88 : tensor<?x?xf64, #kk.shape<n, n>>
+    %87 = arith.convert %83 : (tensor<i1>) -> tensor<i64>
+    hlo.check_index %87 {message = "an index is out of range for an axis of extent n"} : tensor<i64>
+    %88 = hlo.view %74 {index = [#kk<$0>]} : (tensor<?xi64, #kk.shape<k>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %89 = arith.constant 0 : i64
+    %90 = hlo.splat %89 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %91 = arith.ge %88, %90 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
+    %92 = shape.extent {value = #kk<n>} : i64
+    %93 = hlo.splat %92 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %94 = arith.lt %88, %93 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
+    %95 = arith.and %91, %94 : tensor<?x?x1xi1, #kk.shape<k, n, 1>>
+    %96 = hlo.addresses %67 : (tensor<?x?xf64, #kk.shape<n, n>>) -> tensor<?x?xi64, #kk.shape<n, n>>
+    %97 = hlo.view %96 {index = [#kk<0>, #kk<$1>]} : (tensor<?x?xi64, #kk.shape<n, n>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %98 = arith.constant 0 : i64
+    %99 = hlo.splat %98 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %100 = hlo.stride %67 {axis = 0} : (tensor<?x?xf64, #kk.shape<n, n>>) -> i64
+    %101 = hlo.splat %100 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %102 = arith.mul %88, %101 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %103 = arith.add %99, %102 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %104 = mem.gather %95, %97, %103 : (tensor<?x?x1xi1, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xf64, #kk.shape<k, n, 1>>
+    %105 = hlo.constant {value = dense<"0x00000000000000400000000000001040"> : tensor<2xf64>} : tensor<2xf64>
+    %106 = hlo.view %104 {index = [#kk<$0>, #kk<$1>, #kk<0>]} : (tensor<?x?x1xf64, #kk.shape<k, n, 1>>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
+    %107 = hlo.view %105 {index = [#kk<$2>]} : (tensor<2xf64>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
+    %108 = arith.div %106, %107 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>
+    %109 = arith.constant 1 : i64
+    %110 = hlo.splat %109 : (i64) -> tensor<i64>
+    %111 = arith.gt %3, %110 : (tensor<i64>, tensor<i64>) -> tensor<i1>
+    %112 = arith.gt %2, %109 : (i64, i64) -> i1
+    %113 = arith.convert %112 : (i1) -> i64
+    %114 = arith.constant 0 : i64
+    %115 = arith.ne %113, %114 : (i64, i64) -> i1
+    %116 = scf.if %115 -> tensor<?x?xf64, #kk.shape<n, n>> {
+      %117 = hlo.view %0 {index = [#kk<$1>, #kk<$0>]} : tensor<?x?xf64, #kk.shape<n, n>>
+      scf.yield %117 : tensor<?x?xf64, #kk.shape<n, n>>
     } else {
       scf.yield %0 : tensor<?x?xf64, #kk.shape<n, n>>
     }
-    func.return %79, %87 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>, tensor<?x?xf64, #kk.shape<n, n>>
+    func.return %108, %116 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>, tensor<?x?xf64, #kk.shape<n, n>>
   }
 }
