@@ -40,6 +40,11 @@ def looked_up(table, indices):
     return table[indices]
 
 
+@kk.kernel("f32[m, n]")
+def pooled(x):
+    return x.reshape(x.shape[0] // 2, 2, x.shape[1] // 2, 2).max((1, 3))
+
+
 def layouts(rng, dtype):
     for m, n in SHAPES:
         whole = rng.integers(0, 200, (2 * m, 2 * n)).astype(dtype)
@@ -77,3 +82,20 @@ def test_a_lookup_takes_any_indices_and_strides(lib, rng):
     for count in (0, 5, 32, 77):
         indices = rng.integers(-50, 50, count, np.int32)
         assert_same(lib.looked_up(table, indices), table[indices])
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("stray", [50, -51, -(2**31), 2**31 - 1])
+def test_one_stray_index_among_many_fails_the_call(lib, stray):
+    indices = np.arange(-50, 50, dtype=np.int32)
+    indices[70] = stray
+    with pytest.raises(IndexError):
+        lib.looked_up(np.ones(50, np.float32), indices)
+
+
+def test_halving_both_axes_needs_even_extents(lib, rng):
+    x = rng.standard_normal((12, 74), np.float32)[::-2]
+    assert_same(lib.pooled(x), pooled(x))
+    assert lib.pooled(x[:0, :7]).shape == (0, 3)
+    with pytest.raises(ValueError, match="cannot reshape"):
+        lib.pooled(x[:, :7])

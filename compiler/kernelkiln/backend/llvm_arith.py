@@ -72,7 +72,9 @@ def emit(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> T
         case "arith.not":
             return out.compute(result, f"xor {x}, {filled(result, '-1')}")
         case "arith.select":
-            return out.compute(result, f"select {', '.join(map(str, operands))}")
+            # Else x86 turns some into branches, which a merge mispredicts half the time.
+            hint = "" if isinstance(result, Vector) else ", !unpredictable !{}"
+            return out.compute(result, f"select {', '.join(map(str, operands))}{hint}")
         case "arith.bitcast":
             return out.compute(result, f"bitcast {x} to {type_name(result)}")
     op.require(name == "arith.convert", "has no lowering to LLVM")

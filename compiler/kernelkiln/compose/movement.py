@@ -104,14 +104,31 @@ def concatenate(parts: Sequence[Value], along: int) -> Value:
 
 def reshape(x: Value, shape: Shape) -> Value:
     """Splitting an axis is a view. Merging axes has `x` computed into a new array."""
-    runs = _matching_runs(x.shaped.shape, shape)
     own = x.shaped.shape
+    runs = _splits(own, shape) or _matching_runs(own, shape)
     if any(len(old) > 1 for old, _ in runs):
         merged = tuple(product(own[n] for n in old) for old, _ in runs)
         x = hlo.update(hlo.empty(merged, x.element), x, [_flat(own, old) for old, _ in runs])
         return hlo.view(x, shape, [_flat(shape, new) for _, new in runs])
     index = {old[0]: _flat(shape, new) for old, new in runs if old}
     return hlo.view(x, shape, [index.get(n, ZERO) for n in range(len(own))])
+
+
+def _splits(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
+    """Runs as below, if each axis is split into ones that provably hold no more, as (n // 2, 2) do.
+
+    Both shapes hold as many elements, so then each run holds exactly as many, or all are empty.
+    """
+    left, right = ([n for n, extent in enumerate(s) if extent != ONE] for s in (old, new))
+    runs = []
+    for number in left:
+        held = (product(new[n] for n in right[:end]) for end in range(1, len(right) + 1))
+        fitting = [end + 1 for end, size in enumerate(held) if (old[number] - size).never_negative]
+        if not fitting:
+            return []
+        runs.append(([number], right[: fitting[-1]]))
+        right = right[fitting[-1] :]
+    return [] if right else runs
 
 
 def _matching_runs(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:

@@ -8,6 +8,7 @@ in lockstep and a GPU has a thread for each.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, axis, call, identity, product
 from kernelkiln.ir.types import I32, I64, Scalar, Tensor, integer
 
-_LONGEST_CHUNK = 4096
+_LONGEST_CHUNK = 8192
 """A power of two. The chunks in the lanes of a vector fit the second cache together."""
 _SHORTEST_CHUNK = 128
 _FEWEST_CHUNKS = 8
@@ -193,7 +194,7 @@ def _merge(
 
     def body(cursors: list[Cursor]) -> None:
         into, source, number = cursors[: len(arrays)], cursors[len(arrays) : -1], cursors[-1].read()
-        keys, others = source[:key_count], source[key_count:]
+        keys, last = source[:key_count], len(rows)
         length, total = Num(extent_value(size)), Num(extent_value(count * size))
         run, start = length << level, (number >> (level + 1) << (level + 1)) * length
         middle, end = smaller(start + run, total), smaller(start + 2 * run, total)
@@ -206,17 +207,28 @@ def _merge(
             is_enough = (low >= high) | _less(_read(keys, both - left - 1), _read(keys, left))
             return [select(is_enough, low, left + 1), select(is_enough, left, high)]
 
-        def step(place: Num, heads: list[Num]) -> list[Num]:
-            left, right = heads
-            a, b = _read(keys, left), _read(keys, right)
-            takes_right = (right < end) & ((left >= middle) | _less(b, a))
-            item = [select(takes_right, y, x) for x, y in zip(a, b, strict=True)]
-            _write(into, place, item + _read(others, select(takes_right, right, left)))
-            return [left + 1 - takes_right.to(I64), right + takes_right.to(I64)]
+        def addresses(place: Num) -> list[Num]:
+            return [row.moved(last, place).address for row in source]
 
         bounds = [larger(both - end, start), smaller(both - middle, middle)]
         left, _ = scf.fold(0, _bit_length(run), 1, bounds, bisect)
-        scf.fold(0, length, 1, [left, both - left], step)
+        # Addresses take fewer instructions than positions, and the loop is short of registers.
+        firsts, left_end, right_end = addresses(left), addresses(middle)[0], addresses(end)[0]
+        sums = [a + b for a, b in zip(firsts, addresses(both - left), strict=True)]
+
+        def step(place: Num, lefts: list[Num]) -> list[Num]:
+            strides = [row.strides[last] for row in source]
+            rights = [s - a + place * n for s, a, n in zip(sums, lefts, strides, strict=True)]
+            a, b = (
+                [replace(row, address=at).read() for row, at in zip(source, side, strict=True)]
+                for side in (lefts, rights)
+            )
+            is_less = _less(b[:key_count], a[:key_count])
+            takes_right = (rights[0] < right_end) & ((lefts[0] >= left_end) | is_less)
+            _write(into, place, [select(takes_right, y, x) for x, y in zip(a, b, strict=True)])
+            return [select(takes_right, at, at + n) for at, n in zip(lefts, strides, strict=True)]
+
+        scf.fold(0, length, 1, firsts, step)
 
     row = identity(space)[:-1]
     operands = [

@@ -37,7 +37,7 @@ from kernelkiln.frontend.ufuncs import loop_types, op_for, store
 from kernelkiln.frontend.views import TracedView, flattened, indexed_view
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call
-from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.ir.types import BOOL, I64, U64
 
 _EVERYTHING = slice(None)
 _BEYOND_ANY_AXIS = 1 << 60
@@ -275,8 +275,25 @@ def _checked(indices: Any, extent: Extent) -> Num:
         is_bad = (known_index < lowest) | (known_index >= length)
         hlo.CheckIndex.build([is_bad.to(I64).value], message=complaint)
     else:
-        control.check_indices(~movement.is_within(offsets, extent), complaint)
+        control.check_indices(_any_is_outside(value, extent), complaint)
     return offsets
+
+
+def _any_is_outside(indices: Value, extent: Extent) -> Num:
+    """By their extremes, which are found in the indices' own type, and so in narrow lanes."""
+    limits, every_axis = np.iinfo(indices.element.dtype), range(len(indices.shaped.shape))
+
+    def extreme(name: str, identity: int) -> Num:
+        def combine(first: list[Value], second: list[Value]) -> list[Value]:
+            return [arith.elementwise(name, *first, *second)]
+
+        return Num(*hlo.reduce([indices], every_axis, [identity], combine))
+
+    least, greatest = extreme("math.minimum", limits.max), extreme("math.maximum", limits.min)
+    length, exist = movement.filled((), extent), least <= greatest
+    if indices.element.kind == "u":
+        return exist & (greatest.to(U64) >= length.to(U64))
+    return exist & ((least.to(I64) < -length) | (greatest.to(I64) >= length))
 
 
 def _counted_from_start(indices: Num, extent: Extent) -> Num:
