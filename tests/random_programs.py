@@ -4,8 +4,10 @@ Any order of summation is allowed, so each value carries what is known of its er
 that must match NumPy bit for bit go into comparisons, casts and other ops with jumps.
 """
 
+import math
 import random
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,19 +36,25 @@ class Term:
     def kind(self):
         return self.sample.dtype.kind
 
+    @property
+    def sums_exactly(self):
+        return not self.slack and (self.kind != "f" or (self.whole or np.inf) <= 32)
+
 
 @dataclass(frozen=True)
 class Program:
     name: str
     parameters: list
-    shapes: set
-    """Of all its values."""
+    largest: Callable
+    """From `lead`, k, m and n: the most elements of a value, or multiplies of a product."""
     slacks: list
     source: str
 
 
 PRELUDE = """\
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
 import kernelkiln as kk
 
 def assigned(x, to, source):
@@ -54,13 +62,26 @@ def assigned(x, to, source):
     y[to] = y[source]
     return y
 
+def places(x):
+    # Along its last axis. Some come twice, and all count from the end.
+    n = x.shape[-1]
+    return (kk.arange(n) * 6 + 1) % n - n
+
+def scattered(ufunc, x):
+    y = x.copy()
+    ufunc.at(y, (..., places(x)), x)
+    return y + 0
+
+def padded(x, mode):
+    return np.pad(np.pad(x, {-1: (1, 1)}), {-1: (3, 1)}, mode)[..., : x.shape[-1]]
+
 """
 
 
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.terms, self.lines, self.scope = [], [], {}
+        self.terms, self.lines, self.scope, self.work = [], [], {}, set()
         exec(PRELUDE, self.scope)
 
     def parameter(self, shape, type_name):
@@ -146,8 +167,17 @@ class Writer:
             form, shape = self.random.choice(choices)
             self.add(form.format(x.name), shape, whole=x.whole, slack=x.slack)
 
+    def along_an_axis(self, x, form, added="", **facts):
+        """The form is written for the last axis. `added` says how that grows."""
+        if not x.shape or x.shape[-1] == "...":
+            return
+        is_across = x.shape[-2:-1] not in ((), ("...",)) and self.random.random() < 0.4
+        shape, axis = list(x.shape), -1 - is_across
+        shape[axis] = f"({shape[axis]}{added})" if added else shape[axis]
+        expression = f"{form.format(x.name + '.mT')}.mT" if is_across else form.format(x.name)
+        self.add(expression, shape, **facts)
+
     def movement(self):
-        """Along the last axis, and back to the same shape."""
         x = self.pick(exact=True)
         forms = [
             "np.roll({0}, 2, -1)",
@@ -158,9 +188,48 @@ class Writer:
             "np.take_along_axis({0}, np.argsort({0}, -1, kind='stable'), -1)",
             "assigned({0}, np.s_[..., 1:], np.s_[..., :-1])",
             "assigned({0}, np.s_[..., ::-1], np.s_[...])",
-        ] + ["(np.cumsum({0}, -1) + 0)"] * (x.kind != "f" or (x.whole or np.inf) <= 32)
-        if x.shape and x.shape[-1] != "...":
-            self.add(self.random.choice(forms).format(x.name), x.shape)
+            *(f"padded({{0}}, '{mode}')" for mode in ("edge", "reflect", "symmetric", "wrap")),
+        ] + ["{0}.ravel()[::-1].reshape({0}.shape)"] * ("..." not in x.shape)
+        self.along_an_axis(x, self.random.choice(forms), whole=x.whole)
+
+    def growth(self):
+        x = self.pick(exact=True)
+        form, added = self.random.choice([
+            ("np.concatenate([{0}, {0}[..., ::-1]], -1)", " * 2"),
+            ("np.pad({0}, {{-1: (1, 2)}}, constant_values=1)", " + 3"),
+            ("sliding_window_view(np.pad({0}, {{-1: (2, 2)}}), 3, -1)[..., ::2].max(-1)", " + 2"),
+        ])  # fmt: skip
+        self.along_an_axis(x, f"({form} + 0)", added, whole=x.whole)
+
+    def indexing(self):
+        x = self.pick(exact=True)
+        forms = [
+            "{0}[..., places({0})]",
+            "np.take({0}, places({0}) * 2 + 3, -1, mode='wrap')",
+            "np.take({0}, places({0}) + 3, -1, mode='clip')",
+            "np.take_along_axis({0}, places({0}) + ({0} > 0), -1)",
+            "scattered(np.maximum, {0})",
+        ] + ["scattered(np.add, {0})"] * x.sums_exactly
+        self.along_an_axis(x, self.random.choice(forms))
+
+    def scan(self):
+        x = self.pick(exact=True)
+        functions = ["maximum.accumulate", "minimum.accumulate"]
+        functions += ["cumsum"] * 2 * x.sums_exactly + ["cumprod"] * (x.kind != "f")
+        self.along_an_axis(x, f"(np.{self.random.choice(functions)}({{0}}, -1) + 0)")
+
+    def product(self):
+        x, y = self.pick(exact=True), self.pick(exact=True)
+        is_float = np.result_type(x.sample, y.sample).kind == "f"
+        if is_float and (x.whole or np.inf) * (y.whole or np.inf) > 256:
+            return
+        if min(len(x.shape), len(y.shape)) < 2 or "..." in x.shape[-2:] + y.shape[-2:]:
+            return
+        batch = broadcast(x.shape[:-2], y.shape[:-2])
+        if batch is not None and x.shape[-1] == y.shape[-1]:
+            shape = (*batch, x.shape[-2], y.shape[-2])
+            self.work.add((*shape, x.shape[-1]))
+            self.add(f"{x.name} @ {y.name}.mT + 0", shape)
 
     def control(self):
         x, y = self.pick(exact=True), self.pick(exact=True)
@@ -169,6 +238,12 @@ class Writer:
             "kk.fori_loop(0, 3, lambda i, s: (s[1], s[0] + s[1]), ({0}, {0} * {0}))[0]",
             "kk.while_loop(lambda s: s[0] < 2, lambda s: (s[0] + 1, s[1] + {0}), (0, {0}))[1]",
         ]
+        if x.shape and x.shape[-1] != "...":
+            forms += [
+                "kk.fori_loop(0, np.minimum({0}.shape[-1], 3), "
+                "lambda i, s: s + {0}[..., i][..., None], {0})",
+                "kk.cond({0}.shape[-1] > 2, lambda v: v * v[..., 2][..., None], lambda v: v, {0})",
+            ]
         self.add(self.random.choice(forms).format(x.name, y.name), x.shape)
 
     def reduction(self):
@@ -176,8 +251,7 @@ class Writer:
         named = [n - len(x.shape) for n, axis in enumerate(x.shape) if axis != "..."]
         axes = tuple(self.random.sample(named, self.random.randint(0, len(named)))) or None
         functions = ["max", "min"] + ["any", "all", "argmax", "argmin"] * (not x.slack)
-        sums_exactly = not x.slack and (x.kind != "f" or (x.whole or np.inf) <= 32)
-        functions += ["sum"] * 3 * sums_exactly + ["prod"] * (x.kind != "f")
+        functions += ["sum"] * 3 * x.sums_exactly + ["prod"] * (x.kind != "f")
         functions += ["mean"] * 2 * bool(x.slack or x.whole) + ["var"] * bool(x.whole)
         function, keep = self.random.choice(functions), self.random.random() < 0.6
         if function.startswith("arg") and axes:
@@ -222,8 +296,8 @@ def program(seed):
     for shape, type_name in parameters:
         writer.parameter(shape, type_name)
     moves = [writer.unary, writer.transcendental, writer.view, writer.movement, writer.control,
-             *[writer.continuous] * 2,
-             *[writer.binary] * 4, *[writer.reduction] * 2]  # fmt: skip
+             writer.growth, writer.indexing, writer.scan, writer.product, *[writer.continuous] * 2,
+             *[writer.binary] * 4, *[writer.reduction] * 3]  # fmt: skip
     wanted = chance.randint(3, 14)
     while len(writer.lines) < wanted:
         chance.choice(moves)()
@@ -241,8 +315,10 @@ def program(seed):
     body = [*writer.lines, f"return {', '.join(term.name for term in results)},"]
     source = f'@kk.kernel("{signature}"{options})\ndef program{seed}({names}):\n'
     source += "".join(f"    {line}\n" for line in body)
-    shapes = {term.shape for term in writer.terms}
-    return Program(f"program{seed}", parameters, shapes, [term.slack for term in results], source)
+    shapes = {term.shape for term in writer.terms} | writer.work
+    counts = ("".join(f"max({axis}, 1) * " for axis in shape) + "1" for shape in shapes)
+    largest = eval(f"lambda lead, k, m, n: max(1, {', '.join(counts)})".replace("...", "lead"))
+    return Program(f"program{seed}", parameters, largest, [term.slack for term in results], source)
 
 
 def spec_text(programs):
@@ -251,16 +327,18 @@ def spec_text(programs):
 
 def arguments(program, rng, most_elements):
     """Awkward extents, leading axes that broadcast, views of every kind, and special values."""
+
+    def pick(choices):
+        return choices[rng.integers(len(choices))]
+
     while True:
-        extents = {name: int(rng.choice(EXTENTS)) for name in "kmn"}
+        extents = {name: pick(EXTENTS) for name in "kmn"}
         if rng.random() < 0.2:
-            extents[rng.choice(list("kmn"))] = int(rng.choice([1025, 5000, 17001, 40000]))
-        lead = [int(rng.choice(EXTENTS[: rng.choice([5, 13, 18])])) for _ in range(rng.integers(5))]
-        shapes = [_concrete(shape, extents, lead, rng) for shape, _ in program.parameters]
-        sizes = {"...": np.prod(np.maximum(lead, 1), dtype=float), **extents}
-        counts = [np.prod([max(sizes.get(a, a), 1) for a in shape]) for shape in program.shapes]
-        if max(counts) <= most_elements:
+            extents[pick("kmn")] = pick([1025, 5000, 17001, 40000])
+        lead = [pick(EXTENTS[: pick([5, 13, 18])]) for _ in range(rng.integers(5))]
+        if program.largest(math.prod(max(size, 1) for size in lead), **extents) <= most_elements:
             break
+    shapes = [_concrete(shape, extents, lead, rng) for shape, _ in program.parameters]
     has_specials = rng.random() < 0.3
     return [
         _array(concrete, TYPES[name], has_specials, rng)

@@ -1,7 +1,8 @@
-"""Random fused programs against NumPy. KERNELKILN_TEST_SEEDS=100:400 runs other programs."""
+"""Random programs against NumPy. KERNELKILN_TEST_SEEDS=100:400 runs others, on every machine."""
 
 import os
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,21 +14,24 @@ from kernelkiln.frontend.trace import trace
 from kernelkiln.interpreter import interpret
 from kernelkiln.ir.core import Region, building
 
-FIRST, END = map(int, os.environ.get("KERNELKILN_TEST_SEEDS", "0:60").split(":"))
-PROGRAMS = {seed: random_programs.program(seed) for seed in range(FIRST, END)}
-CALLS = 25
+CHOSEN = os.environ.get("KERNELKILN_TEST_SEEDS")
+SEEDS = range(*map(int, (CHOSEN or "0:60").split(":")))
+CALLS, PROGRAMS_IN_A_LIBRARY = 25, 60
+PROGRAMS = {seed: random_programs.program(seed) for seed in SEEDS}
+# The vendors share all their schedules, so the short form gives each of them half the programs.
+RUNS = dict.fromkeys(support.LEVELS, SEEDS) | {
+    vendor: SEEDS if CHOSEN else SEEDS[half::2] for half, vendor in enumerate(support.GPUS)
+}
 
 
-@pytest.fixture(scope="module")
-def spec(tmp_path_factory):
-    path = tmp_path_factory.getbasetemp() / "random_spec.py"
-    path.write_text(random_programs.spec_text(PROGRAMS.values()))
-    return path
-
-
-@pytest.fixture(scope="module")
-def lib(spec, machine):
-    return support.library_on(machine, spec)
+@cache
+def library(machine, seeds, folder):
+    spec = folder / f"random_{seeds[0]}.py"
+    spec.write_text(random_programs.spec_text(PROGRAMS[seed] for seed in seeds))
+    if CHOSEN or machine not in support.GPUS:
+        return support.library_on(machine, spec)
+    target = {"cuda": "sm_90", "hip": "gfx942"}[machine]
+    return support.load_on(machine, support.build(spec, (target,), under=support.BUILDS / target))
 
 
 def reference(program):
@@ -60,11 +64,14 @@ def compare(seed, built, most_elements):
                 support.assert_same(actual, wanted)
 
 
-@pytest.mark.parametrize("seed", PROGRAMS)
-def test_a_random_program_matches_numpy(lib, seed):
-    program = PROGRAMS[seed]
-    # That option has a GPU launched once for each line, and the simulator takes minutes over that.
-    launches_by_line = "max_supported_rank=1" in program.source
+@pytest.mark.parametrize(("machine", "seed"), [(m, seed) for m in RUNS for seed in RUNS[m]])
+def test_a_random_program_matches_numpy(machine, seed, tmp_path_factory):
+    program, seeds = PROGRAMS[seed], RUNS[machine]
+    first = seeds.index(seed) // PROGRAMS_IN_A_LIBRARY * PROGRAMS_IN_A_LIBRARY
+    together = seeds[first : first + PROGRAMS_IN_A_LIBRARY]
+    lib = library(machine, together, tmp_path_factory.getbasetemp())
+    # That option has a GPU launched once for each line, which is slow under the simulator.
+    launches_by_line = "max_supported_rank=1" in program.source and machine in support.GPUS
     compare(seed, getattr(lib, program.name), most_elements=600 if launches_by_line else 200_000)
 
 
@@ -72,4 +79,8 @@ def test_a_random_program_matches_numpy(lib, seed):
 def test_the_interpreter_matches_numpy_too(seed):
     with building(Region()):
         function = trace(next(variants_of("f", reference(PROGRAMS[seed]))))
-    compare(seed, lambda *arguments: interpret(function, arguments), most_elements=30)
+    compare(
+        seed,
+        lambda *arguments: interpret(function, arguments),
+        most_elements=max(30, 4 * PROGRAMS[seed].largest(1, 1, 1, 1)),
+    )

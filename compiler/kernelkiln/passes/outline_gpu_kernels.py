@@ -35,10 +35,11 @@ def outline_gpu_kernels(module: builtin.Module) -> None:
         prefix = re.sub(r"[^A-Za-z0-9_]", lambda c: f"_u{ord(c[0]):04x}", function.sym_name)
 
         def outline(op: gpu.Launch, prefix: str = prefix) -> list[Value]:
-            if len(_passed(op)) > _MAX_PARAMETERS:
-                _pass_through_memory(op)
+            used = list(op.region.free_values())
+            if len(_passed(used)) > _MAX_PARAMETERS:
+                _pass_through_memory(op, _passed(used)[_MAX_PARAMETERS - 1 :])
             else:
-                _outline(op, f"{prefix}_{len(kernels.ops)}_{op.kernel}", kernels, names)
+                _outline(op, used, f"{prefix}_{len(kernels.ops)}_{op.kernel}", kernels, names)
             return []
 
         convert_partially(function, {gpu.Launch: outline})
@@ -47,13 +48,15 @@ def outline_gpu_kernels(module: builtin.Module) -> None:
             gpu.Module.build((), (), [kernels])
 
 
-def _passed(launch: gpu.Launch) -> list[Value]:
-    return [v for v in launch.region.free_values() if not isinstance(v.op, arith.Constant)]
+def _passed(used: list[Value]) -> list[Value]:
+    return [v for v in used if not isinstance(v.op, arith.Constant)]
 
 
-def _outline(launch: gpu.Launch, name: str, kernels: Region, names: dict[str, str]) -> None:
+def _outline(
+    launch: gpu.Launch, used: list[Value], name: str, kernels: Region, names: dict[str, str]
+) -> None:
     """`names` has the name of each kernel so far, by its text."""
-    passed = _passed(launch)
+    passed = _passed(used)
     arguments = [Num(v).to(I32).value if v.type is BOOL else v for v in passed]
     with building(kernels):
         kernel = builtin.function(
@@ -61,7 +64,7 @@ def _outline(launch: gpu.Launch, name: str, kernels: Region, names: dict[str, st
         )
     mapping = dict(zip(passed, kernel.region.args, strict=True))
     with building(kernel.region):
-        for value in launch.region.free_values():
+        for value in used:
             if isinstance(value.op, arith.Constant):
                 insert(value.op.clone(mapping))
             elif value.type is BOOL:
@@ -77,9 +80,8 @@ def _outline(launch: gpu.Launch, name: str, kernels: Region, names: dict[str, st
     )
 
 
-def _pass_through_memory(launch: gpu.Launch) -> None:
+def _pass_through_memory(launch: gpu.Launch, stored: list[Value]) -> None:
     """Build launches that have few enough parameters, to be outlined in their turn."""
-    stored = _passed(launch)[_MAX_PARAMETERS - 1 :]
     memory = seqll.Alloc.call(WORD * len(stored))
     words = ptr.cast(memory, gpu.GLOBAL)
     numbered = list(enumerate(stored))
