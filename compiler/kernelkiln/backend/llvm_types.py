@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 import struct
+from functools import cache
 from typing import Any
 
 from kernelkiln.diagnostics import CompileError
@@ -19,6 +20,7 @@ _FLOATS = {"f16": "i16", "bf16": "i16", "f32": "float", "f64": "double"}
 _ESCAPED = [chr(b) if 32 <= b < 127 and chr(b) not in '"\\' else f"\\{b:02X}" for b in range(256)]
 
 
+@cache
 def type_name(type_: Type) -> str:
     match type_:
         case Scalar(kind="b" | "i" | "u"):
@@ -42,6 +44,7 @@ def interleaved(type_: Type) -> Vector:
     return Vector(2 * lanes, PARTS[element_of(type_)])
 
 
+@cache
 def overload(type_: Type) -> str:
     """The suffix that picks an intrinsic's instance for this type."""
     if isinstance(type_, Vector):

@@ -6,6 +6,7 @@ too, so that whatever ends a build ends it as well.
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import select
@@ -23,6 +24,7 @@ from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 
 _FRAMES_PER_LEVEL = 50
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _OUR_FAULT = "this is a fault in kernelkiln, not in the spec; please report it"
 
 
@@ -137,6 +139,9 @@ def serve() -> None:
     sys.setrecursionlimit(_FRAMES_PER_LEVEL * limits.NESTING.most)
     from kernelkiln.build import jobs
 
+    # A pass makes ops by the thousand, and the collector would search them all again and again.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         job, arguments = pickle.load(requests)

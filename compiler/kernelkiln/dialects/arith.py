@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from kernelkiln.ir.types import (
     F64,
     SCALAR_OF_DTYPE,
     Scalar,
+    Type,
+    element_of,
     with_element,
 )
 
@@ -73,16 +76,27 @@ class Elementwise(Op):
         return SCALAR_OPS[self.name]
 
     def verify(self) -> None:
-        definition = self.definition
-        self.require(len(self.operands) == definition.arity, f"takes {definition.arity} operands")
-        type_ = self.operands[-1].type
-        wanted = [type_] * definition.arity
-        if self.name == "arith.select":
-            wanted[0] = with_element(type_, BOOL)
-        self.require([value.type for value in self.operands] == wanted, "mixes operand types")
-        self.require(self.operands[-1].element.kind in definition.kinds, f"does not take {type_}")
-        element = _result_element(definition, self.operands[-1], self.result.element)
-        self.require(self.result.type == with_element(type_, element), "has the wrong result type")
+        types = [value.type for value in self.operands]
+        if complaint := _misfit(self.name, self.result.type, *types):
+            self.require(False, complaint)
+
+
+@lru_cache(maxsize=4096)
+def _misfit(name: str, result: Type, *operands: Type) -> str | None:
+    """Most ops are of this kind, and few of them differ in their types."""
+    definition = SCALAR_OPS[name]
+    if len(operands) != definition.arity:
+        return f"takes {definition.arity} operands"
+    type_ = operands[-1]
+    wanted = [type_] * definition.arity
+    if name == "arith.select":
+        wanted[0] = with_element(type_, BOOL)
+    if list(operands) != wanted:
+        return "mixes operand types"
+    if element_of(type_).kind not in definition.kinds:
+        return f"does not take {type_}"
+    element = _result_element(definition, element_of(type_), element_of(result))
+    return None if result == with_element(type_, element) else "has the wrong result type"
 
 
 OP_CLASSES.update(dict.fromkeys(SCALAR_OPS, Elementwise))
@@ -95,7 +109,7 @@ def constant(value: Any, scalar: Scalar) -> Value:
 def elementwise(name: str, *operands: Value, to: Scalar = BOOL) -> Value:
     """Build one of `SCALAR_OPS`. `to` is the result's element type, for the ops that state it."""
     last = operands[-1]
-    type_ = with_element(last.type, _result_element(SCALAR_OPS[name], last, to))
+    type_ = with_element(last.type, _result_element(SCALAR_OPS[name], last.element, to))
     return insert(Elementwise(name, operands, [type_], {}, (), None)).result
 
 
@@ -124,8 +138,7 @@ def _turns(op: Op) -> int:
     return len(range(*bounds)) if op.name == "scf.for" and None not in bounds else 1
 
 
-def _result_element(definition: ScalarOp, operand: Value, stated: Scalar) -> Scalar:
-    own = operand.element
+def _result_element(definition: ScalarOp, own: Scalar, stated: Scalar) -> Scalar:
     match definition.result:
         case "bool":
             return BOOL

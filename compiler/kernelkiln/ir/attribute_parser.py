@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -24,15 +25,28 @@ from kernelkiln.ir.literal_scanner import (
 from kernelkiln.ir.types import Scalar, Shaped, Type
 
 _SCALAR = re.compile("|".join(rf"{re.escape(name)}(?!\w)" for name in SCALAR_NAMED))
+# No comment or string can be in it, so it ends where the type does.
+_SHAPED = re.compile(r'(?:tensor|memref)<(?:[^<>/"]++|<[^<>/"]*+>)*+>')
 _DIGITS = re.compile(r"[0-9]{1,19}")
 
 
 class AttributeParser(LiteralScanner):
+    @cached_property
+    def _shaped_types(self) -> dict[str, Type]:
+        """By their text. A program repeats a few of them, and they are slow to read."""
+        return {}
+
     def type(self) -> Type:
+        text = self.upcoming(_SHAPED)
+        if text in self._shaped_types:
+            self.expect(text)
+            return self._shaped_types[text]
         for kind in (types.Tensor, types.MemRef):
             if self.accept(f"{kind.keyword}<"):
-                shape, element = self._shape_and_element()
-                return kind(shape, element)
+                shaped = kind(*self._shape_and_element())
+                if text:
+                    self._shaped_types[text] = shaped
+                return shaped
         if self.accept("vector<"):
             lanes = self.token(_DIGITS, "a number of lanes")
             self.token(re.compile("x"), "'x'")

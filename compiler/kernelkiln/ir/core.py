@@ -87,10 +87,16 @@ class Region:
 
     def walk(self) -> Iterator[Op]:
         """Every op at any depth, each before the ops inside it."""
-        for op in self.ops:
-            yield op
-            for region in op.regions:
-                yield from region.walk()
+        # Nested generators would hand each op up through every level.
+        pending: list[Iterator[Op]] = [iter(self.ops)]
+        while pending:
+            for op in pending[-1]:
+                yield op
+                if op.regions:
+                    pending += (iter(region.ops) for region in reversed(op.regions))
+                    break
+            else:
+                pending.pop()
 
     def find(self, kind: type[OpT]) -> list[OpT]:
         return [op for op in self.walk() if isinstance(op, kind)]

@@ -72,6 +72,11 @@ class Scanner:
             self._advance(found.end())
         return found[0] if found else None
 
+    def upcoming(self, pattern: re.Pattern[str]) -> str:
+        """What `match` would give, or nothing, without moving on."""
+        found = pattern.match(self._text, self._position)
+        return found[0] if found else ""
+
     def token(self, pattern: re.Pattern[str], wanted: str) -> str:
         return self.match(pattern) or self.fail(wanted)
 

@@ -131,17 +131,21 @@ class Handle(Type):
 
 PTR = Pointer()
 
+_WITH_ELEMENTS = (Vector, Shaped)
+
 
 def element_of(type_: Type) -> Scalar:
     if isinstance(type_, Scalar):
         return type_
-    if isinstance(type_, Vector | Shaped):
+    if isinstance(type_, _WITH_ELEMENTS):
         return type_.element
     raise TypeError(f"{type_} has no elements")
 
 
 def with_element(type_: Type, element: Scalar) -> Type:
     """A type of the same shape or lanes, and other elements."""
-    if isinstance(type_, Vector):
-        return Vector(type_.lanes, element)
-    return type_.of(element) if isinstance(type_, Shaped) else element
+    if not isinstance(type_, _WITH_ELEMENTS):
+        return element
+    if type_.element is element:
+        return type_
+    return Vector(type_.lanes, element) if isinstance(type_, Vector) else type_.of(element)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.ir.core import Op, Value
@@ -18,20 +19,21 @@ def is_listed(op: Op, names: Collection[str]) -> bool:
 
 
 def require_legal(root: Op, legal: Collection[str], when: str) -> None:
+    passed = set()
     for region in root.regions:
         for op in region.walk():
-            if not is_listed(op, legal):
-                raise CompileError(f"'{op.name}' has no lowering {when}", op.location)
+            if op.name not in passed:
+                op.require(is_listed(op, legal), f"has no lowering {when}")
+                passed.add(op.name)
 
 
 def _verify(op: Op, visible: set[Value]) -> None:
     op.require(visible.issuperset(op.operands), "uses a value that is not defined before it")
-    counts = len(op.operands), len(op.results), len(op.regions)
-    if counts != op.arity:
-        for what, count, wanted in zip(_COUNTED, counts, op.arity, strict=True):
-            op.require(wanted in (None, count), f"has {count} {what}, not {wanted}")
+    if complaint := _miscount((len(op.operands), len(op.results), len(op.regions)), op.arity):
+        op.require(False, complaint)
     for name in op.required:
-        op.require(name in op.attrs, f"needs the attribute '{name}'")
+        if name not in op.attrs:
+            op.require(False, f"needs the attribute '{name}'")
     for region in op.regions:
         inside = set() if op.isolated else visible
         inside.update(region.args)
@@ -49,4 +51,9 @@ def _verify(op: Op, visible: set[Value]) -> None:
         raise CompileError(f"'{op.name}' is malformed: {fault}", op.location) from fault
 
 
-_COUNTED = ("operands", "results", "regions")
+@lru_cache(maxsize=1024)
+def _miscount(counts: tuple[int, ...], arity: tuple[int | None, ...]) -> str | None:
+    for what, count, wanted in zip(("operands", "results", "regions"), counts, arity, strict=True):
+        if wanted not in (None, count):
+            return f"has {count} {what}, not {wanted}"
+    return None
