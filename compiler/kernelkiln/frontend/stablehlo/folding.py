@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.compose.movement import filled
+from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.frontend.stablehlo.facts import Facts
@@ -51,6 +52,12 @@ def as_tensor(extents: Array, element: Scalar) -> Value:
     return (tensor.ne(0) if element is BOOL else tensor.to(element)).value
 
 
+def rule_name(op: Operation) -> str:
+    """A comparison goes by its direction."""
+    name = op.name.removeprefix("stablehlo.")
+    return str(op.attrs.get("comparison_direction")) if name == "compare" else name
+
+
 def fold(op: Operation, operands: list[Array], facts: Facts) -> Array | None:
     """The op's result, if it is of a kind that shapes are computed with."""
     if len(op.types) != 1 or op.types[0].element not in (BOOL, I32, I64):
@@ -59,9 +66,12 @@ def fold(op: Operation, operands: list[Array], facts: Facts) -> Array | None:
     shape = tuple(-1 if size is None else size for size in sizes)
     if None in sizes or np.prod(shape, dtype=object) > MAX_ELEMENTS:
         return None
-    name = op.name.removeprefix("stablehlo.")
-    rule = _rule(op, name, element, facts)
-    result = each(rule, *operands) if rule else _moved(op, name, operands, shape)
+    name = rule_name(op)
+    rule = _rule(name, element, facts)
+    try:
+        result = each(rule, *operands) if rule else _moved(op, name, operands, shape)
+    except CompileError:  # The formula is past a limit, so the kernel will compute the number.
+        return None
     if result is None or any(map(_is_unwieldy, result.flat)):
         return None
     return each(lambda extent: _wrapped(extent, element), result)
@@ -96,7 +106,7 @@ def _moved(op: Operation, name: str, operands: list[Array], shape: tuple[int, ..
     return None
 
 
-def _rule(op: Operation, name: str, element: Scalar, facts: Facts) -> Callable[..., Extent] | None:
+def _rule(name: str, element: Scalar, facts: Facts) -> Callable[..., Extent] | None:
     def sign(a: Extent) -> Extent:
         return facts.smaller(ONE, facts.larger(-ONE, a))
 
@@ -145,4 +155,4 @@ def _rule(op: Operation, name: str, element: Scalar, facts: Facts) -> Callable[.
             "sign": sign,
             "abs": magnitude,
         }
-    return rules.get(op.attrs["comparison_direction"] if name == "compare" else name)
+    return rules.get(name)

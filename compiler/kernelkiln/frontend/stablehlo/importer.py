@@ -14,13 +14,13 @@ from kernelkiln import limits
 from kernelkiln.compose.procedures import Combine
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.num import as_num
-from kernelkiln.frontend.stablehlo import folding
+from kernelkiln.frontend.stablehlo import floor_division, folding
 from kernelkiln.frontend.stablehlo.captures import ONLY_POINTWISE, capture
 from kernelkiln.frontend.stablehlo.facts import Facts, respelled
 from kernelkiln.frontend.stablehlo.program import Array, Block, Declared, Malformed, Operation
 from kernelkiln.frontend.stablehlo.registry import HANDLERS, POINTWISE, require_supported
 from kernelkiln.ir.core import Value, cursor, types_of
-from kernelkiln.ir.extent import Extent, Shape
+from kernelkiln.ir.extent import Extent, Shape, call
 from kernelkiln.ir.types import BOOL, Scalar, Type, with_element
 
 Scope = ChainMap[str, Value]
@@ -38,6 +38,7 @@ class Importer:
         self.like: Type | None = None
         """Within a combiner, the kind of value that stands for each of its rank-0 tensors."""
         self._known: dict[Value, Array] = {}
+        self._divisions = floor_division.FloorDivisions()
 
     def call(self, name: str, arguments: Sequence[Value]) -> list[Value]:
         if name not in self.functions:
@@ -91,6 +92,22 @@ class Importer:
             return operands
         if self.like and op.name not in POINTWISE:
             raise CompileError(f"'{op.name}' is not supported here", op.location, ONLY_POINTWISE)
+        name = folding.rule_name(op)
+        if self.like or name not in floor_division.STEPS or not all(map(_is_count, operands)):
+            return self._build(op, operands, scope)
+        division = self._divisions.completed_by(name, operands)
+        (result,) = (division and self._floored(*division)) or self._build(op, operands, scope)
+        self._divisions.note(name, operands, result)
+        return [result]
+
+    def _floored(self, function: str, dividend: Value, divisor: Value) -> list[Value] | None:
+        a, b = self.known(dividend), self.known(divisor)
+        if a is None or b is None or not self.facts.proves(b.item() - 1):
+            return None
+        extent = call(function, a.item(), b.item())
+        return [self.remember(np.array(extent, object), dividend.element)]
+
+    def _build(self, op: Operation, operands: list[Value], scope: Scope) -> Sequence[Value]:
         known = [extents for value in operands if (extents := self.known(value)) is not None]
         if known and len(known) == len(operands):
             folded = folding.fold(op, known, self.facts)
@@ -128,6 +145,10 @@ class Importer:
         shape = tuple(own if size is None else Extent.of(size) for own, size in pairs)
         limits.ELEMENTS.check(prod(extent.static or 1 for extent in shape), cursor().location)
         return self.facts.conform(tensor, shape)
+
+
+def _is_count(tensor: Value) -> bool:
+    return not tensor.shaped.shape and tensor.element.kind in "bi"
 
 
 @dataclass(frozen=True)
