@@ -1,6 +1,7 @@
 """Functions that JAX exports, with static and with symbolic shapes, compared with JAX itself."""
 
-from functools import cache
+import re
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +10,10 @@ import pytest
 from jax import export, lax
 
 import support
+from kernelkiln.build import steps
 from kernelkiln.build.files import replace_all
-from kernelkiln.frontend.spec import variants_of
-from kernelkiln.frontend.spec_file import open_spec
-from kernelkiln.frontend.trace import trace
-from kernelkiln.interpreter import interpret
-from kernelkiln.ir.core import Region, building
+from kernelkiln.build.library import read_library
+from stablehlo_support import interpreted
 
 
 def pool(x, window, strides, padding, **dilations):
@@ -38,6 +37,15 @@ def attention(x, y, i):
     return jax.nn.softmax(x @ y.T / jnp.sqrt(x.shape[1])) @ y
 
 
+def same_padding(x, y, i):
+    convolved = lax.conv(x[:, None], y[:1, None, :3], (2,), "SAME")
+    return lax.reduce_window(convolved, 0.0, lax.add, (1, 1, 3), (1, 1, 2), "SAME")
+
+
+def nothing(x, y, i):
+    return x[:, :0] @ y[:, :0].T, jnp.sort(x[:0], 0), x.at[i[:0]].add(1), lax.top_k(x, 0)
+
+
 # Each takes two f32[b, n] and an i32[3] of indices, some of them out of range.
 CASES = {
     "attention": attention,
@@ -53,10 +61,11 @@ CASES = {
     "convolution": lambda x, y, i: convolve(x, y, lhs_dilation=(2,), rhs_dilation=(2,)),
     "feature_groups": lambda x, y, i: convolve(x, y, feature_group_count=2),
     "batch_groups": lambda x, y, i: convolve(x, y, batch_group_count=2),
+    "same_padding": same_padding,
     "einsum": lambda x, y, i: (jnp.einsum("bi,bj->bij", x, y), jnp.einsum("bi,bi", x, y)),
     "slices": lambda x, y, i: (x[:, 1:] - y[:, :-1], x[::-1, ::2], x[-1]),
     "reshape": lambda x, y, i: (x.T.reshape(-1), jnp.tile(y, (1, 2)).reshape(2, -1)),
-    "pad": lambda x, y, i: lax.pad(x, 7.0, [(x.shape[0], 0, 0), (-1, 2, 1)]),
+    "pad": lambda x, y, i: lax.pad(x, 7.0, [(x.shape[0], 0, x.shape[1]), (-1, 2, 1)]),
     "concatenate": lambda x, y, i: jnp.concatenate([x, y, x[:1]]) + 1,
     "roll": lambda x, y, i: (jnp.roll(x, 1, 1), jnp.roll(y, i[0], 1)),
     "triangle": lambda x, y, i: jnp.tril(x) + jnp.eye(*x.shape),
@@ -71,6 +80,11 @@ CASES = {
     ),
     "sort": lambda x, y, i: lax.sort((x.round(), y), 1, num_keys=1),
     "top_k": lambda x, y, i: (*lax.top_k(x.round(), 2), *lax.top_k(y, y.shape[1] - 1)),
+    "approximate_top_k": lambda x, y, i: lax.approx_min_k(y, x.shape[1] - 1),
+    "nothing": nothing,
+    "complex": lambda x, y, i: lax.complex(x, y).at[i].mul(2j).max(1),
+    "halves": lambda x, y, i: jnp.argmax(x.astype("bfloat16") * y.astype("bfloat16"), 0),
+    "random": lambda x, y, i: jax.random.uniform(jax.random.key(i[0]), x.shape),
     "switch": lambda x, y, i: lax.switch(i[0], [lambda: x, lambda: x * y, lambda: -y]),
     "halve_until_small": halve_until_small,
     "scan": lambda x, y, i: lax.scan(lambda c, row: (c / 2 + row, c), y[0], x),
@@ -80,9 +94,13 @@ CASES = {
         lax.bitcast_convert_type(jnp.stack([i, -i], 1).astype(jnp.int16), jnp.int32),
         lax.reduce_precision(x * 1e5, 5, 3),
         lax.clz(i),
+        lax.mulhi(i << 25, -i << 24),
     ),
 }
-COMPILED = ["attention", "pool_gradient", "scan", "halve_until_small"]
+STATIC, SYMBOLIC = "4, 6", "b, 2*n"
+CPU = support.LEVELS[-1]
+# To keep the build short, the simulated GPU shares the cases with the interpreter.
+SHARES = {CPU: list(CASES), "cuda": list(CASES)[::2], "interpreter": list(CASES)[1::2]}
 
 
 def arguments(shape):
@@ -98,39 +116,55 @@ def exported(function, dimensions):
 
 @cache
 def expected(name, shape):
-    return jax.tree.leaves(jax.jit(CASES[name])(*arguments(shape)))
+    quickly = {"xla_backend_optimization_level": 0}
+    return jax.tree.leaves(jax.jit(CASES[name], compiler_options=quickly)(*arguments(shape)))
 
 
-def assert_like_jax(results, names, shape):
-    answers = [answer for name in names for answer in expected(name, shape)]
-    for actual, wanted in zip(results, answers, strict=True):
+def assert_like_jax(results, name, shape):
+    for actual, wanted in zip(jax.tree.leaves(results), expected(name, shape), strict=True):
         np.testing.assert_allclose(actual, np.asarray(wanted), 1e-5, 1e-5, strict=True)
 
 
-@pytest.fixture(scope="module")
-def kernel(machine):
-    """The compiled cases share one function, since each library takes seconds to link."""
-    text = exported(lambda *given: [CASES[name](*given) for name in COMPILED], "b, 2*n")
-    path = support.BUILDS / "from_jax.mlir"
-    replace_all({path: text.encode()})
-    return support.library_on(machine, path).from_jax
+@cache
+def spec(name, dimensions):
+    path = support.BUILDS / "from_jax" / f"{name}_{re.sub('[ ,*]', '', dimensions)}.mlir"
+    replace_all({path: exported(CASES[name], dimensions).encode()})
+    return path
 
 
-@pytest.mark.parametrize(
-    ("name", "dimensions"),
-    [(name, dimensions) for name in CASES for dimensions in ("4, 6", "b, n")]
-    + [(name, "b, 2*n") for name in ("pool", "reshape", "slices")],
-)
-def test_the_imported_function_means_what_jax_means(name, dimensions, tmp_path):
-    (tmp_path / "f.mlir").write_text(exported(CASES[name], dimensions))
-    with open_spec(tmp_path / "f.mlir") as kernels, building(Region()):
-        function = trace(next(variants_of("f", kernels["f"])))
-    assert_like_jax(interpret(function, arguments((4, 6))), [name], (4, 6))
+def form(name, machine):
+    """Each case has symbolic shapes on the CPU and static ones elsewhere, or the reverse."""
+    return SYMBOLIC if (list(CASES).index(name) % 3 > 0) == (machine == CPU) else STATIC
 
 
-@pytest.mark.parametrize("shape", [(4, 6), (19, 38)])
-def test_one_library_serves_every_shape(kernel, shape):
-    assert_like_jax(kernel(*arguments(shape)), COMPILED, shape)
+@cache
+def library(machine):
+    specs = [spec(name, form(name, machine)) for name in SHARES[machine]]
+    folder = support.BUILDS / "from_jax" / machine
+    built = read_library("from_jax", specs, ["sm_90" if machine == "cuda" else machine], {})
+    steps.build(built, folder, support.workers(), 2, None, lambda message: None)
+    return support.load_on(machine, folder)
+
+
+def kernel(name, machine):
+    path = spec(name, form(name, machine))
+    if machine == "interpreter":
+        return partial(interpreted, path, path.stem)
+    return getattr(library(machine), path.stem)
+
+
+@pytest.mark.parametrize(("machine", "name"), [(m, name) for m in SHARES for name in SHARES[m]])
+def test_the_exported_function_computes_what_jax_does(machine, name):
+    is_any_shape = form(name, machine) == SYMBOLIC and machine != "interpreter"
+    for shape in [(4, 6), (19, 38)] if is_any_shape else [(4, 6)]:
+        assert_like_jax(kernel(name, machine)(*arguments(shape)), name, shape)
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (2, 4), (3, 5), (5, 10)])
+@pytest.mark.parametrize("name", ["same_padding", "slices"])
+def test_extents_round_as_in_jax(name, shape):
+    path = spec(name, "b, n")
+    assert_like_jax(interpreted(path, path.stem, *arguments(shape)), name, shape)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +176,7 @@ def test_one_library_serves_every_shape(kernel, shape):
         ((2, 4), (2, 4), "n >= 3"),
     ],
 )
-def test_shape_assertions_refuse_the_call(kernel, first, second, complaint):
+@pytest.mark.parametrize(("name", "machine"), [("mean", CPU), ("attention", "cuda")])
+def test_shape_assertions_refuse_the_call(name, machine, first, second, complaint):
     with pytest.raises(ValueError, match=complaint):
-        kernel(arguments(first)[0], *arguments(second)[1:])
+        kernel(name, machine)(arguments(first)[0], *arguments(second)[1:])

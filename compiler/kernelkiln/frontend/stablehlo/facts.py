@@ -6,7 +6,7 @@ that their tensors have one type from then on. What cannot be proved is checked 
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from functools import cache
 
 from kernelkiln.dialects import hlo
@@ -26,6 +26,9 @@ from kernelkiln.ir.extent import (
     product,
 )
 
+# Every proof tries each relation. Forgetting one only leaves more to be checked at the call.
+_MOST_RELATIONS = 64
+
 
 class Facts:
     def __init__(self) -> None:
@@ -33,7 +36,9 @@ class Facts:
         """Extents that a call must not make negative, each with its message."""
         self.subject = ""
         """What the messages are about."""
-        self._never_negative: list[Extent] = []
+        self._bounds: dict[Atom, int] = {}
+        self._relations: deque[Extent] = deque(maxlen=_MOST_RELATIONS)
+        """What is never negative, besides each atom less its bound."""
         self._replacements: list[dict[Atom, Extent]] = []
         self._tests: dict[Atom, Extent] = {}
         self._forget_conclusions()
@@ -51,9 +56,7 @@ class Facts:
         """Whether it is certainly 0 or more."""
         if extent.static is not None:
             return extent.static >= 0
-        # A bound on one atom is already in that atom's lowest value.
-        relations = (known for known in self._never_negative if not _variable_part(known).atom)
-        margins = (self._lowest(extent - known) for known in (ZERO, *relations))
+        margins = (self._lowest(extent - known) for known in (ZERO, *self._relations))
         return any(margin is not None and margin >= 0 for margin in margins)
 
     def smaller(self, a: Extent, b: Extent) -> Extent:
@@ -83,7 +86,7 @@ class Facts:
         if self.proves(-extent):
             self._learn_zero(extent)
         else:
-            self._never_negative.append(extent)
+            self._learn(extent)
         self._forget_conclusions()
 
     def require_equal(self, a: Extent, b: Extent) -> None:
@@ -110,6 +113,24 @@ class Facts:
             self.require_equal(a, b)
         return respelled(tensor, shape)
 
+    def _learn(self, never_negative: Extent) -> None:
+        variable = Extent(tuple(term for term in never_negative.terms if term[0]))
+        if variable.atom:
+            bound = (variable - never_negative).static or 0
+            self._bounds[variable.atom] = max(bound, self._bounds.get(variable.atom, bound))
+        elif variable.terms:
+            self._relations.append(never_negative)
+
+    def _replace(self, symbol: Symbol, by: Extent) -> None:
+        replacement: dict[Atom, Extent] = {symbol: by}
+        self._replacements.append(replacement)
+        outdated = [atom for atom in self._bounds if symbol in Extent.of(atom).atoms()]
+        bounded = [Extent.of(atom) - self._bounds.pop(atom) for atom in outdated]
+        known = [*self._relations, *bounded, Extent.of(symbol)]
+        self._relations.clear()
+        for each in known:
+            self._learn(each.substitute(replacement.get))
+
     def _learn_zero(self, zero: Extent) -> None:
         match zero.terms:
             case (((Call("mod", whole, part),), _),) if (part.static or 0) > 0:
@@ -122,12 +143,9 @@ class Facts:
             if isinstance(symbol, Symbol) and abs(factor) == 1:
                 others = solved - Extent.of(symbol) * factor
                 if symbol not in others.atoms():
-                    replacement: dict[Atom, Extent] = {symbol: (rest - others) * factor}
-                    self._replacements.append(replacement)
-                    known = [Extent.of(symbol), *self._never_negative]
-                    self._never_negative = [each.substitute(replacement.get) for each in known]
+                    self._replace(symbol, (rest - others) * factor)
                     return
-        self._never_negative.append(zero)
+        self._learn(zero)
 
     def _simplify(self, extent: Extent) -> Extent:
         for replacement in self._replacements:
@@ -162,8 +180,7 @@ class Facts:
         return None if any(atoms and each < 0 for atoms, each in total.items()) else total[()]
 
     def _find_lowest_of_atom(self, atom: Atom) -> int | None:
-        own = (known for known in self._never_negative if _variable_part(known).atom == atom)
-        bounds = [(Extent.of(atom) - known).static for known in own]
+        bounds = [self._bounds.get(atom)]
         if not isinstance(atom, Call):
             bounds.append(0)
         else:
@@ -180,10 +197,6 @@ class Facts:
                 elif min(left, right) >= 0:
                     bounds.append(0)
         return max((bound for bound in bounds if bound is not None), default=None)
-
-
-def _variable_part(extent: Extent) -> Extent:
-    return Extent(tuple(term for term in extent.terms if term[0]))
 
 
 def respelled(tensor: Value, shape: Shape) -> Value:
