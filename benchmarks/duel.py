@@ -35,7 +35,7 @@ def library() -> Any:
 
 def parse_arguments(description: str | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--rounds", type=int, default=7, help="0 only compiles and checks")
+    parser.add_argument("--rounds", type=int, default=15, help="0 only compiles and checks")
     parser.add_argument("--stock-malloc", action="store_true", help="leave glibc's settings alone")
     return parser.parse_args()
 
