@@ -11,6 +11,8 @@
 
 #define PIECE_BYTES 32 /* divides the width of every panel */
 #define PREFETCH_BYTES 512
+#define USUAL_THREAD_BYTES (1 << 20)
+#define USUAL_SCRATCH_BYTES (16 << 20)
 
 /* The start of a thread's scratch memory. The copies follow it. */
 typedef struct {
@@ -192,6 +194,10 @@ static void lay_out_scratch(job *j) {
     int64_t end = j->epilogue_at = j->c_at + (p->copies_c ? p->rows * j->c_pitch : 0);
     for (int64_t i = EPILOGUE; i < p->array_count; i++)
         end += padded(p->group_rows * p->columns * p->work->epilogue->operands[i - EPILOGUE].size);
+    /* Each thread keeps its place from one product to the next, and so finds it in its own cache.
+     */
+    if (p->threads > 1)
+        end = kk_max(end, kk_min(USUAL_THREAD_BYTES, USUAL_SCRATCH_BYTES / p->threads));
     j->thread_bytes = kk_round_up(end, sizeof(workspace));
 }
 

@@ -25,7 +25,7 @@ typedef struct {
     int64_t batch_count;
 
     kk_product_method method;
-    bool copies_a, copies_b, copies_c; /* the kernel cannot use it where it lies */
+    bool copies_a, copies_b, copies_c; /* the kernel works on a copy in scratch memory */
     bool keeps_b; /* the copy has the whole depth, and so can serve the thread's next part */
     int64_t block_depth;
     int64_t group_rows; /* so many rows go through a copy of a, or the epilogue, at a time */

@@ -171,5 +171,8 @@ void kk_plan_product(kk_call *call, kk_product *p) {
     cut_columns(p);
     cut_rows(p);
     p->group_rows = kk_min(p->rows, rows_in_group(p));
+    /* Shallow blocks add to c often. Threads would prefetch its lines away from each other. */
+    p->copies_c |= p->threads > 1 && p->across > 1 && p->method == KK_PANELS_IN_PLACE &&
+                   p->block_depth < kk_min(p->work->depth, BLOCK_DEPTH);
     p->parts_per_task = kk_max(1, kk_part_count(p) / (4 * TASKS_PER_THREAD * p->threads));
 }
