@@ -111,14 +111,16 @@ def test_a_million_calls_do_not_grow_the_process(cpu):
                 with suppress(TypeError):
                     cpu.softmax(beyond)
 
-    def resident_pages():
-        return int(Path("/proc/self/statm").read_text().split()[1])
+    def own_pages():
+        """Not those of files, which a forked child maps again as it comes to use them."""
+        _, resident, of_files, *_ = map(int, Path("/proc/self/statm").read_text().split())
+        return resident - of_files
 
     def call_and_measure(note):
         call(5000)
-        before = resident_pages()
+        before = own_pages()
         call(250_000)
-        assert resident_pages() - before < 64
+        assert own_pages() - before < 64
 
     support.in_a_child(call_and_measure)
 
