@@ -100,10 +100,10 @@ def test_a_device_that_the_library_has_no_code_for_is_reported(folder, timed, ca
     assert "outer cannot run" in lines(capsys)[0]
 
 
-@pytest.mark.parametrize("extent", ["n", "n=-1", "=3", "n=1e3"])
-def test_a_malformed_extent_is_bad_usage(folder, extent):
+@pytest.mark.parametrize("word", ["extent=n", "extent=n=-1", "extent==3", "device=tpu"])
+def test_a_malformed_extent_or_device_is_bad_usage(folder, word):
     with pytest.raises(SystemExit, match="2"):
-        main(["bench", folder, f"--extent={extent}"])
+        main(["bench", folder, f"--{word}"])
 
 
 def test_each_call_keeps_its_best_time_over_all_rounds(monkeypatch):

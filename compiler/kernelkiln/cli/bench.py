@@ -23,6 +23,7 @@ import numpy as np
 from kernelkiln.audit import timing
 from kernelkiln.audit.cases import Cases
 from kernelkiln.audit.manifest import Built, Json
+from kernelkiln.cli.verify import device_name
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.spec import Kernel, variants_of
 from kernelkiln.frontend.spec_file import open_spec
@@ -39,7 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "specs", metavar="SPEC", nargs="*", type=Path, help="a spec that it was built from"
     )
-    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda, hip, cuda:1, ...")
+    parser.add_argument(
+        "--device",
+        type=device_name,
+        default="cpu",
+        help="cpu (the default), cuda, hip, cuda:1, ...",
+    )
     parser.add_argument(
         "--only",
         metavar="NAME",

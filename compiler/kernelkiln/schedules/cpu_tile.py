@@ -91,6 +91,26 @@ class Columns:
         return vector.step(width, counter) < splat(count.to(counter), width)
 
 
+class MostlyWhole(Columns):
+    """A vector that is partly used only at the end of a row. Only then is it moved under a mask."""
+
+    def load(self, row: Num, element: Scalar) -> Spread:
+        return self._either(lambda columns: columns.load(row, element))
+
+    def store(self, spread: Spread, row: Num, **attrs: object) -> None:
+        def store_in(columns: Columns) -> Spread:
+            columns.store(spread, row, **attrs)
+            return []
+
+        self._either(store_in)
+
+    def _either(self, move: Callable[[Columns], Spread]) -> Spread:
+        assert self.count is not None
+        part, whole = Columns(self.lanes, self.start, self.count), Columns(self.lanes, self.start)
+        is_part = self.count < self.lanes.width
+        return scf.choose(is_part, partial(move, part), partial(move, whole), rare=True)
+
+
 def whole_iterations(width: Num, vectors: Vectors) -> Num:
     """The columns that full, unrolled iterations cover."""
     return width & -vectors.span if vectors.span.bit_count() == 1 else width - width % vectors.span
