@@ -12,7 +12,7 @@ from kernelkiln.frontend.stablehlo.elementwise import FORMULAS, cast, of_one_typ
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ZERO, axis
+from kernelkiln.ir.extent import ZERO, Extent, axis, call
 from kernelkiln.ir.types import F32
 
 
@@ -41,5 +41,6 @@ def _cholesky(step: Step) -> Value:
             at(i, j).write(select(i.eq(j), Num(cast(pivot.value, wide)), rest / at(j, j).read()))
 
     corner = [*map(axis, range(len(batch))), ZERO, ZERO]
-    (factor,) = procedures.procedure(tuple(batch), [(triangle.value, corner)], 1, factorise)
+    steps = call("floordiv", size * size * size, Extent.of(3)) + 1
+    (factor,) = procedures.procedure(tuple(batch), [(triangle.value, corner)], 1, factorise, steps)
     return cast(factor, a.element)
