@@ -142,8 +142,7 @@ def damaged(chance):
 
 
 def test_damaged_text_is_refused_in_our_words_or_compiles(tmp_path):
-    """KERNELKILN_FUZZ_ROUNDS makes it a long run."""
-    errors, rounds = [], int(os.environ.get("KERNELKILN_FUZZ_ROUNDS", 150))
+    errors, rounds = [], 8 * int(os.getenv("KERNELKILN_FUZZ_CASES", "20"))
     for seed in range(rounds):
         try:
             units = read(tmp_path, damaged(random.Random(seed))).units

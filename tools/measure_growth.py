@@ -5,6 +5,7 @@ from __future__ import annotations
 import resource
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -30,9 +31,29 @@ _SPECS = {
 }
 
 
-def _cost(text: str) -> str:
+def _stablehlo_steps(count: int) -> str:
+    steps = "".join(f"%{n + 1} = stablehlo.multiply %{n}, %0 : T\n" for n in range(count))
+    text = f"func.func @main(%0: T) -> T {{\n{steps}return %{count} : T }}"
+    return text.replace("T", "tensor<?xf32>")
+
+
+def _stablehlo_numbers(thousands: int) -> str:
+    listed = ", ".join(f"{n}.5" for n in range(1000 * thousands))
+    text = (
+        f"func.func @main() -> T {{ %0 = stablehlo.constant dense<[{listed}]> : T return %0 : T }}"
+    )
+    return text.replace("T", f"tensor<{1000 * thousands}xf32>")
+
+
+_PROGRAMS = {
+    "steps of StableHLO": (100, _stablehlo_steps),
+    "thousand numbers listed in StableHLO": (100, _stablehlo_numbers),
+}
+
+
+def _cost(name: str, text: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        (spec := Path(folder, "spec.py")).write_text(_HEAD + text)
+        (spec := Path(folder, name)).write_text(text)
         start = time.process_time()
         for unit in read_library("growth", [spec], ["x86-64-v3"], {}).units:
             jobs.compile_variant(unit.text, unit.key, None)
@@ -42,9 +63,12 @@ def _cost(text: str) -> str:
 
 def main() -> None:
     print("| Input | Cost | At ten times the size |\n| --- | --- | --- |")
+    inputs: list[tuple[str, int, str, Callable[[int], str]]]
+    inputs = [(what, n, "spec.py", (_HEAD + text).format) for what, (n, text) in _SPECS.items()]
+    inputs += [(what, n, "spec.mlir", write) for what, (n, write) in _PROGRAMS.items()]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh_processes:
-        for what, (usual, text) in _SPECS.items():
-            small, large = fresh_processes.map(_cost, [text.format(usual), text.format(10 * usual)])
+        for what, usual, name, write in inputs:
+            small, large = fresh_processes.map(_cost, [name] * 2, [write(usual), write(10 * usual)])
             print(f"| {usual} {what} | {small} | {large} |")
 
 
