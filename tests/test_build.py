@@ -12,6 +12,7 @@ import pytest
 import kernelkiln as kk
 import support
 from kernelkiln import pipeline
+from kernelkiln.build.library import read_library
 from kernelkiln.build.workers import Workers
 from kernelkiln.cli import main
 from support import kernelkiln
@@ -164,6 +165,8 @@ def test_two_libraries_with_the_same_names_each_run_their_own_code(first_builds,
     for project in (first, second):
         ctypes.CDLL(project.folder / "libdemo.so", ctypes.RTLD_GLOBAL)
     assert (first.scale(), second.scale()) == (2, 5)
+    # Their names are now this process's too, which must not keep it from building them again.
+    assert read_library("demo", [first.root / "kernels/demo.py"], [LEVEL], {}).units
 
 
 def test_a_build_does_not_overwrite_the_users_own_package(tmp_path):

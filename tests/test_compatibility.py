@@ -101,7 +101,7 @@ def test_a_stored_manifest_opens_and_its_entry_points_remain(release):
 @every_release
 def test_a_stored_runtime_can_still_run_deferred_code(release):
     stored, now = json.loads((release / "deferred.json").read_text()), runtime()
-    assert stored["runtime_version"] == now["runtime_version"]
+    assert stored["runtime_version"] == now["runtime_version"], "see this file's docstring"
     assert set(stored["runtime_symbols"]) <= set(now["runtime_symbols"])
 
 

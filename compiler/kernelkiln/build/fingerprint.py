@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -23,6 +22,8 @@ def digest(*parts: str | bytes) -> str:
 @cache
 def of_compiler() -> str:
     """Of all that turns a variant's IR into its object."""
+    from importlib.metadata import version  # Slow to import, and workers only need `digest`.
+
     compiling = (path for path in _sources() if path.parts[0] not in _NO_PART_IN_COMPILING)
     return digest(*map(version, _TOOLS), *((_PACKAGE / path).read_bytes() for path in compiling))
 

@@ -26,7 +26,7 @@ from kernelkiln.ir.types import Shaped
 from kernelkiln.options import Options
 from kernelkiln.targets import Targets
 
-_PROCESS = ctypes.CDLL(None)
+_C_LIBRARY = [ctypes.CDLL(name) for name in ("libc.so.6", "libm.so.6", "libpthread.so.0")]
 _VARIANT_SUFFIXES = ("", "_results")
 _KERNEL_SUFFIXES = ("_dlpack", "_shapes")
 _TYPE_NAMES = ("status", "context", "unranked", "shape", "allocator", "dl_tensor", "dl_type")
@@ -161,8 +161,8 @@ class _Reader:
             is_ours = re.fullmatch(r"memref\d+|context_.*", symbol)
             owner = "the library's own interface" if is_ours else self._owners.get(symbol)
             # An export would take the place of the C library's function, in the whole program.
-            if not owner and hasattr(_PROCESS, f"{self._library}_{symbol}"):
-                owner = "the C library or Python"
+            if not owner and any(hasattr(part, f"{self._library}_{symbol}") for part in _C_LIBRARY):
+                owner = "the C library"
             if owner:
                 raise CompileError(
                     f"{kernel} needs the name {self._library}_{symbol}, which belongs to {owner}",

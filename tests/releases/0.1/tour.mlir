@@ -75,55 +75,65 @@ builtin.module @tour attributes {options = {unroll_factors = [1], max_supported_
     %72 = hlo.splat %71 : (i64) -> tensor<?xi64, #kk.shape<k>>
     %73 = arith.add %1, %72 : tensor<?xi64, #kk.shape<k>>
     %74 = arith.select %70, %73, %1 : (tensor<?xi1, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi64, #kk.shape<k>>
-    %75 = arith.constant 0 : i64
-    %76 = hlo.splat %75 : (i64) -> tensor<?xi64, #kk.shape<k>>
-    %77 = arith.ge %74, %76 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
-    %78 = shape.extent {value = #kk<n>} : i64
-    %79 = hlo.splat %78 : (i64) -> tensor<?xi64, #kk.shape<k>>
-    %80 = arith.lt %74, %79 : (tensor<?xi64, #kk.shape<k>>, tensor<?xi64, #kk.shape<k>>) -> tensor<?xi1, #kk.shape<k>>
-    %81 = arith.and %77, %80 : tensor<?xi1, #kk.shape<k>>
-    %82 = arith.not %81 : tensor<?xi1, #kk.shape<k>>
-    %83 = hlo.reduce %82 {axes = [0], identities = [0 : i1]} : (tensor<?xi1, #kk.shape<k>>) -> tensor<i1> {
-    ^bb0(%84: i1, %85: i1):
-      %86 = arith.or %84, %85 : i1
-      hlo.yield %86 : i1
+    %75 = hlo.reduce %1 {axes = [0], identities = [9223372036854775807 : i64]} : (tensor<?xi64, #kk.shape<k>>) -> tensor<i64> {
+    ^bb0(%76: i64, %77: i64):
+      %78 = math.minimum %76, %77 : i64
+      hlo.yield %78 : i64
     }
-    %87 = arith.convert %83 : (tensor<i1>) -> tensor<i64>
-    hlo.check_index %87 {message = "an index is out of range for an axis of extent n"} : tensor<i64>
-    %88 = hlo.view %74 {index = [#kk<$0>]} : (tensor<?xi64, #kk.shape<k>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %89 = arith.constant 0 : i64
-    %90 = hlo.splat %89 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %91 = arith.ge %88, %90 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
-    %92 = shape.extent {value = #kk<n>} : i64
-    %93 = hlo.splat %92 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %94 = arith.lt %88, %93 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
-    %95 = arith.and %91, %94 : tensor<?x?x1xi1, #kk.shape<k, n, 1>>
-    %96 = hlo.addresses %67 : (tensor<?x?xf64, #kk.shape<n, n>>) -> tensor<?x?xi64, #kk.shape<n, n>>
-    %97 = hlo.view %96 {index = [#kk<0>, #kk<$1>]} : (tensor<?x?xi64, #kk.shape<n, n>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %98 = arith.constant 0 : i64
-    %99 = hlo.splat %98 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %100 = hlo.stride %67 {axis = 0} : (tensor<?x?xf64, #kk.shape<n, n>>) -> i64
+    %79 = hlo.reduce %1 {axes = [0], identities = [-9223372036854775808 : i64]} : (tensor<?xi64, #kk.shape<k>>) -> tensor<i64> {
+    ^bb0(%80: i64, %81: i64):
+      %82 = math.maximum %80, %81 : i64
+      hlo.yield %82 : i64
+    }
+    %83 = shape.extent {value = #kk<n>} : i64
+    %84 = hlo.splat %83 : (i64) -> tensor<i64>
+    %85 = arith.le %75, %79 : (tensor<i64>, tensor<i64>) -> tensor<i1>
+    %86 = arith.neg %84 : tensor<i64>
+    %87 = arith.lt %75, %86 : (tensor<i64>, tensor<i64>) -> tensor<i1>
+    %88 = arith.ge %79, %84 : (tensor<i64>, tensor<i64>) -> tensor<i1>
+    %89 = arith.or %87, %88 : tensor<i1>
+    %90 = arith.and %85, %89 : tensor<i1>
+    %91 = hlo.reduce %90 {axes = [], identities = [0 : i1]} : tensor<i1> {
+    ^bb0(%92: i1, %93: i1):
+      %94 = arith.or %92, %93 : i1
+      hlo.yield %94 : i1
+    }
+    %95 = arith.convert %91 : (tensor<i1>) -> tensor<i64>
+    hlo.check_index %95 {message = "an index is out of range for an axis of extent n"} : tensor<i64>
+    %96 = hlo.view %74 {index = [#kk<$0>]} : (tensor<?xi64, #kk.shape<k>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %97 = arith.constant 0 : i64
+    %98 = hlo.splat %97 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %99 = arith.ge %96, %98 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
+    %100 = shape.extent {value = #kk<n>} : i64
     %101 = hlo.splat %100 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %102 = arith.mul %88, %101 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %103 = arith.add %99, %102 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
-    %104 = mem.gather %95, %97, %103 : (tensor<?x?x1xi1, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xf64, #kk.shape<k, n, 1>>
-    %105 = hlo.constant {value = dense<"0x00000000000000400000000000001040"> : tensor<2xf64>} : tensor<2xf64>
-    %106 = hlo.view %104 {index = [#kk<$0>, #kk<$1>, #kk<0>]} : (tensor<?x?x1xf64, #kk.shape<k, n, 1>>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
-    %107 = hlo.view %105 {index = [#kk<$2>]} : (tensor<2xf64>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
-    %108 = arith.div %106, %107 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>
-    %109 = arith.constant 1 : i64
-    %110 = hlo.splat %109 : (i64) -> tensor<i64>
-    %111 = arith.gt %3, %110 : (tensor<i64>, tensor<i64>) -> tensor<i1>
-    %112 = arith.gt %2, %109 : (i64, i64) -> i1
-    %113 = arith.convert %112 : (i1) -> i64
-    %114 = arith.constant 0 : i64
-    %115 = arith.ne %113, %114 : (i64, i64) -> i1
-    %116 = scf.if %115 -> tensor<?x?xf64, #kk.shape<n, n>> {
-      %117 = hlo.view %0 {index = [#kk<$1>, #kk<$0>]} : tensor<?x?xf64, #kk.shape<n, n>>
-      scf.yield %117 : tensor<?x?xf64, #kk.shape<n, n>>
+    %102 = arith.lt %96, %101 : (tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xi1, #kk.shape<k, n, 1>>
+    %103 = arith.and %99, %102 : tensor<?x?x1xi1, #kk.shape<k, n, 1>>
+    %104 = hlo.addresses %67 : (tensor<?x?xf64, #kk.shape<n, n>>) -> tensor<?x?xi64, #kk.shape<n, n>>
+    %105 = hlo.view %104 {index = [#kk<0>, #kk<$1>]} : (tensor<?x?xi64, #kk.shape<n, n>>) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %106 = arith.constant 0 : i64
+    %107 = hlo.splat %106 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %108 = hlo.stride %67 {axis = 0} : (tensor<?x?xf64, #kk.shape<n, n>>) -> i64
+    %109 = hlo.splat %108 : (i64) -> tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %110 = arith.mul %96, %109 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %111 = arith.add %107, %110 : tensor<?x?x1xi64, #kk.shape<k, n, 1>>
+    %112 = mem.gather %103, %105, %111 : (tensor<?x?x1xi1, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>, tensor<?x?x1xi64, #kk.shape<k, n, 1>>) -> tensor<?x?x1xf64, #kk.shape<k, n, 1>>
+    %113 = hlo.constant {value = dense<"0x00000000000000400000000000001040"> : tensor<2xf64>} : tensor<2xf64>
+    %114 = hlo.view %112 {index = [#kk<$0>, #kk<$1>, #kk<0>]} : (tensor<?x?x1xf64, #kk.shape<k, n, 1>>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
+    %115 = hlo.view %113 {index = [#kk<$2>]} : (tensor<2xf64>) -> tensor<?x?x2xf64, #kk.shape<k, n, 2>>
+    %116 = arith.div %114, %115 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>
+    %117 = arith.constant 1 : i64
+    %118 = hlo.splat %117 : (i64) -> tensor<i64>
+    %119 = arith.gt %3, %118 : (tensor<i64>, tensor<i64>) -> tensor<i1>
+    %120 = arith.gt %2, %117 : (i64, i64) -> i1
+    %121 = arith.convert %120 : (i1) -> i64
+    %122 = arith.constant 0 : i64
+    %123 = arith.ne %121, %122 : (i64, i64) -> i1
+    %124 = scf.if %123 -> tensor<?x?xf64, #kk.shape<n, n>> {
+      %125 = hlo.view %0 {index = [#kk<$1>, #kk<$0>]} : tensor<?x?xf64, #kk.shape<n, n>>
+      scf.yield %125 : tensor<?x?xf64, #kk.shape<n, n>>
     } else {
       scf.yield %0 : tensor<?x?xf64, #kk.shape<n, n>>
     }
-    func.return %108, %116 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>, tensor<?x?xf64, #kk.shape<n, n>>
+    func.return %116, %124 : tensor<?x?x2xf64, #kk.shape<k, n, 2>>, tensor<?x?xf64, #kk.shape<n, n>>
   }
 }
