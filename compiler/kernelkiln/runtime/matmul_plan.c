@@ -149,12 +149,10 @@ static void cut_rows(kk_product *p) {
     p->keeps_b = p->work->depth <= kk_max(p->block_depth, room / p->size / p->columns);
     bool is_cheap = p->keeps_b || !p->copies_b;
     int64_t bands = p->across * p->batch_count;
-    int64_t for_each_thread = kk_ceil_div(p->m, kk_ceil_div(p->threads, bands)),
-            rows = for_each_thread;
-    if (is_cheap && p->threads > 1)
-        rows = kk_ceil_div(p->m, kk_ceil_div(TASKS_PER_THREAD * p->threads, bands));
-    rows =
-        clamped(rows, kk_min(for_each_thread, TURNED_ROWS), is_cheap ? PART_ROWS : 8 * PART_ROWS);
+    int64_t share = kk_ceil_div(p->m, kk_ceil_div(p->threads, bands));
+    int64_t tasks = is_cheap && p->threads > 1 ? TASKS_PER_THREAD * p->threads : p->threads;
+    int64_t rows = clamped(kk_ceil_div(p->m, kk_ceil_div(tasks, bands)), kk_min(share, TURNED_ROWS),
+                           is_cheap ? PART_ROWS : 8 * PART_ROWS);
     p->rows = to_multiple(kk_ceil_div(p->m, kk_ceil_div(p->m, rows)), KK_MATMUL_ROWS);
     p->down = kk_ceil_div(p->m, p->rows);
 }
