@@ -64,6 +64,21 @@ def _powers(rng: np.random.Generator, dtype: Any, count: int) -> list[Array]:
     return [x, np.where(x < 0, np.rint(y), y).astype(dtype)]
 
 
+def _logarithms_of_terms(base: float) -> Sampler:
+    """In a third of the pairs, the larger operand is about as big as what the other one adds."""
+
+    def sampler(rng: np.random.Generator, dtype: Any, count: int) -> list[Array]:
+        x, y = _pairs(rng, dtype, count)
+        gap = abs(_spread(rng, -3, np.log2(-np.finfo(dtype).minexp) + 0.1, count))
+        top = base**-gap * rng.uniform(-1.5, 1.5, count)
+        is_close = rng.random(count) < 1 / 3
+        return [
+            np.where(is_close, new, old).astype(dtype) for new, old in ((top, x), (top - gap, y))
+        ]
+
+    return sampler
+
+
 def _zeta_arguments(rng: np.random.Generator, dtype: Any, count: int) -> list[Array]:
     s, q = 1 + abs(_spread(rng, -12, 5, count)), abs(_spread(rng, -8, 12, count))
     return [s.astype(dtype), q.astype(dtype)]
@@ -198,8 +213,12 @@ _ALL = (
     Function("power", mp.power, sampler=_powers),
     Function("cbrt", lambda x: mp.sign(x) * mp.cbrt(abs(x))),
     Function("hypot", mp.hypot, sampler=_pairs),
-    Function("logaddexp", _log_of_sum(mp.e), 4, _pairs, floor=_larger_operand),
-    Function("logaddexp2", _log_of_sum(mp.mpf(2)), 5, _pairs, floor=_larger_operand),
+    Function(
+        "logaddexp", _log_of_sum(mp.e), 3, _logarithms_of_terms(math.e), floor=_larger_operand
+    ),
+    Function(
+        "logaddexp2", _log_of_sum(mp.mpf(2)), 3, _logarithms_of_terms(2.0), floor=_larger_operand
+    ),
     Function("erf", mp.erf, in_scipy=scipy.special.erf),
     Function("erfc", mp.erfc, 5, in_scipy=scipy.special.erfc),
     Function("erfinv", mp.erfinv, 4, in_scipy=lambda y: np.copysign(scipy.special.erfinv(y), y)),

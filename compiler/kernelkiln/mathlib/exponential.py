@@ -12,11 +12,12 @@ from kernelkiln.mathlib.floats import (
     clamp_keeping_nan,
     format_of,
     horner,
+    power_of_two,
     unless_rare,
     unsigned,
     with_sign_of,
 )
-from kernelkiln.mathlib.pairs import ordered_two_sum
+from kernelkiln.mathlib.pairs import Pair, ordered_two_sum
 from kernelkiln.mathlib.registry import expansion
 
 LN2 = math.log(2)
@@ -69,10 +70,16 @@ def expm1(x: Num) -> Num:
 
 def exp_of_pair(high: Num, low: Num) -> Num:
     """Off by little more than its last rounding, so that an exact power comes out exact."""
-    parts = Reduced.of(high)
+    return exp_as_pair(high, low)[0]
+
+
+def exp_as_pair(high: Num, low: Num) -> Pair:
+    """The low part is 0 where the high one is denormal."""
+    parts, form = Reduced.of(high), format_of(high)
     leading, lost = ordered_two_sum(1, parts.high)
-    power = leading + (lost + _beyond_first_terms(parts.high, parts.low + low))
-    return _scale_anywhere(power, parts.shifted)
+    power, lost = ordered_two_sum(leading, lost + _beyond_first_terms(parts.high, parts.low + low))
+    scale = select(parts.k > -form.bias, power_of_two(parts.k), 0)
+    return _scale_anywhere(power, parts.shifted), lost * scale
 
 
 def _beyond_first_terms(high: Num, low: Num) -> Num:

@@ -9,7 +9,7 @@ from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import Num, Operand, fma, larger, select, smaller
 from kernelkiln.ir.types import F32
 from kernelkiln.mathlib import coefficients
-from kernelkiln.mathlib.exponential import LN2, exp_of_pair
+from kernelkiln.mathlib.exponential import LN2, exp_as_pair
 from kernelkiln.mathlib.floats import (
     bits,
     format_of,
@@ -59,10 +59,9 @@ def log1p(x: Num) -> Num:
 def logaddexp(a: Num, b: Num) -> Num:
     def of_finite(top: Num, gap: Num, gap_low: Num) -> Num:
         form = format_of(top)
-        k, f, lost = _split_one_plus(exp_of_pair(gap, gap_low))
-        rest = _beyond_first_term(f, fma(k, form.ln2_low, lost))
-        # The first sum is exact where it cancels, so the logarithm is not rounded on its own.
-        return (top + fma(k, form.ln2_high, f)) + rest
+        k, f, lost = _split_one_plus(*exp_as_pair(gap, gap_low))
+        high, low = two_sum(top, fma(k, form.ln2_high, f))
+        return high + _beyond_first_term(f, fma(k, form.ln2_low, lost) + low)
 
     return _log_of_sum(a, b, of_finite)
 
@@ -72,13 +71,14 @@ def logaddexp2(a: Num, b: Num) -> Num:
     def of_finite(top: Num, gap: Num, gap_low: Num) -> Num:
         ln2, ln2_low = coefficients.LN2[top.element]
         high, low = two_product(gap, ln2)
-        ratio = exp_of_pair(high, fma(gap, ln2_low, fma(gap_low, ln2, low)))
-        k, f, lost = _split_one_plus(ratio)
+        ratio = exp_as_pair(high, fma(gap, ln2_low, fma(gap_low, ln2, low)))
+        k, f, lost = _split_one_plus(*ratio)
         factor, factor_low = coefficients.LOG2_E[top.element]
         upper = upper_half(f + lost)
         rest = _beyond_first_term(f, (f - upper) + lost) * (factor + factor_low)
-        high, low = ordered_two_sum(k, upper * factor)
-        return (top + high) + (fma(upper, factor_low, rest) + low)
+        excess, excess_low = ordered_two_sum(k, upper * factor)
+        high, low = two_sum(top, excess)
+        return high + (fma(upper, factor_low, rest) + (low + excess_low))
 
     return _log_of_sum(a, b, of_finite)
 
