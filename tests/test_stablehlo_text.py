@@ -133,7 +133,7 @@ def damaged(chance):
         number = chance.choice([0, 1, 2, 3, -1, 64, 2**31, 2**63, 10**30, 0.5])
         words[at] = re.sub(r"^\d+", str(number), words[at])
     else:
-        kin = [word for word in words if word[0] == words[at][0]]
+        kin = [word for word in words if word[0] == words[at][0] and word != words[at]] or [""]
         words[at] = chance.choice(["", chance.choice(words), *chance.choices(kin, k=4)])
     parts = [text[: kept.start()], "".join(words), text[end:]]
     for n in (0, 2):
