@@ -51,6 +51,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in known]:
         parser.error(f"there is no case {unknown[0]}; there are {', '.join(known)}")
+    if arguments.write_docs and arguments.load and arguments.only != ["nobody"]:
+        parser.error("the manual takes the times of one run: with --load, give --only nobody")
     return arguments
 
 

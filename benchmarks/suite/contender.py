@@ -64,7 +64,8 @@ class Contender:
             self._process.stdin.flush()
             return pickle.load(self._process.stdout)
         except (EOFError, BrokenPipeError):
-            raise SystemExit(f"error: {self._module} stopped at {request}") from None
+            ending = f"ended with status {self._process.wait()}"
+            raise SystemExit(f"error: {self._module} {ending} at {request}") from None
         finally:
             self._process.send_signal(signal.SIGSTOP)
 
