@@ -26,6 +26,7 @@ from kernelkiln.passes.outline_gpu_kernels import outline_gpu_kernels
 from kernelkiln.passes.pack_jit import pack_jit
 from kernelkiln.passes.plan_buffers import plan_buffers
 from kernelkiln.passes.relax_math import relax_math
+from kernelkiln.passes.replace_divisions import replace_divisions
 from kernelkiln.passes.sequence import sequence
 from kernelkiln.passes.simplify import simplify
 from kernelkiln.passes.specialize_layout import specialize_layout
@@ -69,6 +70,7 @@ STAGES = (
     # After fusion, which weighs whole functions; before the schedules, which copy bodies.
     Stage("expand", {
         "relax-math": relax_math,
+        "replace-divisions": replace_divisions,
         "split-complex": split_complex,
         "widen-halves": widen_halves,
         "expand-math": expand_math,

@@ -168,6 +168,7 @@ TILE = Struct(
     first="int64_t: this piece writes the results that do not span the reduced axes",
     streaming="int64_t: the results are too large to be worth caching",
     alignment_mask="int64_t: vector stores start where these bits of the first result are 0",
+    adds="int64_t: with a row in each lane, `sweep` adds to its state, and does not replace it",
     may_repeat="int64_t: no result is also an argument, so an element can be computed twice",
     states="char *const *: by sweep; earlier ones are read, and `sweep`'s own is written",
     cache="char *: scratch memory for values that one sweep leaves to a later one",
@@ -186,6 +187,7 @@ LAYOUT = Struct(
     "The code of a CPU kernel for one arrangement of its arrays.",
     lanes="int64_t: the group that lies along the width of a tile",
     uniform="const int64_t *: for each array, whether it is the same in every lane",
+    span="int64_t: the columns of one unrolled iteration, at the widest ISA level",
     cache_bytes="int64_t: for each element of the reduced axes; for a procedure, in all",
     functions="const kk_tile_function *: by CPU level",
 )

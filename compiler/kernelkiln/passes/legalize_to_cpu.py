@@ -30,7 +30,8 @@ from kernelkiln.schedules import (
     cpu_serial,
     cpu_sweeps,
 )
-from kernelkiln.schedules.cpu_tile import Tile, Vectors, choose_vectors
+from kernelkiln.schedules.cpu_tile import Tile
+from kernelkiln.schedules.cpu_vectors import Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
 from kernelkiln.targets import CpuLevel
 
@@ -157,6 +158,7 @@ class _Kernel:
         return abi.LAYOUT.words(
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
+            span=widest,
             cache_bytes=plan.cache_bytes * (1 if layout.lanes == "reduced" else widest)
             + cpu_serial.workspace_bytes(self._op, self._levels),
             functions=self._functions(

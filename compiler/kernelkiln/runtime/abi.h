@@ -197,6 +197,7 @@ struct kk_tile {
     int64_t first; /* this piece writes the results that do not span the reduced axes */
     int64_t streaming; /* the results are too large to be worth caching */
     int64_t alignment_mask; /* vector stores start where these bits of the first result are 0 */
+    int64_t adds; /* with a row in each lane, `sweep` adds to its state, and does not replace it */
     int64_t may_repeat; /* no result is also an argument, so an element can be computed twice */
     char *const *states; /* by sweep; earlier ones are read, and `sweep`'s own is written */
     char *cache; /* scratch memory for values that one sweep leaves to a later one */
@@ -215,6 +216,7 @@ struct kk_kernel_operand {
 struct kk_layout {
     int64_t lanes; /* the group that lies along the width of a tile */
     const int64_t *uniform; /* for each array, whether it is the same in every lane */
+    int64_t span; /* the columns of one unrolled iteration, at the widest ISA level */
     int64_t cache_bytes; /* for each element of the reduced axes; for a procedure, in all */
     const kk_tile_function *functions; /* by CPU level */
 };

@@ -54,20 +54,23 @@ INLINE void copy_sized(kk_window to, kk_window from, int64_t rows, int64_t width
     }
 }
 
-void kk_copy_window(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size) {
+void kk_copy_layers(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
+                    kk_layers layers) {
     if (!rows || !width) return;
     if (to.step == size && from.pitch == size && from.step && from.step != size &&
-        kk_transpose(to, from, rows, width, size))
+        kk_transpose(to, from, rows, width, size, layers))
         return;
     if (to.pitch == size && from.step == size && to.step != size &&
-        kk_transpose(kk_transposed(to), kk_transposed(from), width, rows, size))
+        kk_transpose(kk_transposed(to), kk_transposed(from), width, rows, size, layers))
         return;
-    switch (size) {
-    case 1: return copy_sized(to, from, rows, width, 1);
-    case 2: return copy_sized(to, from, rows, width, 2);
-    case 4: return copy_sized(to, from, rows, width, 4);
-    case 8: return copy_sized(to, from, rows, width, 8);
-    default: return copy_sized(to, from, rows, width, 16);
+    for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step) {
+        switch (size) {
+        case 1: copy_sized(to, from, rows, width, 1); break;
+        case 2: copy_sized(to, from, rows, width, 2); break;
+        case 4: copy_sized(to, from, rows, width, 4); break;
+        case 8: copy_sized(to, from, rows, width, 8); break;
+        default: copy_sized(to, from, rows, width, 16);
+        }
     }
 }
 

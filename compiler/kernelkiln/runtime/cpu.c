@@ -13,6 +13,7 @@
 #include "hooks.h"
 
 #define MOST_CPUS 8192 /* that Linux can be built for */
+#define LAST_TO_SECOND_CACHE 32
 
 kk_cpu_info kk_cpu;
 
@@ -101,15 +102,34 @@ static void choose_threads(void) {
     kk_cpu.threads = kk_max(1, kk_min(kk_cpu.threads, KK_MAX_THREADS));
 }
 
-static int64_t cache_bytes(int name, int64_t assumed) {
-    int64_t bytes = sysconf(name);
-    return bytes > 0 ? bytes : assumed;
+static long read_cache_fact(int index, const char *name) {
+    char path[96];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/%s", index, name);
+    FILE *file = fopen(path, "re");
+    long number = 0;
+    if (file && fscanf(file, "%ld", &number) != 1) number = 0;
+    if (file) fclose(file);
+    return number;
+}
+
+/* sysconf knows nothing of ARM's caches, and on AMD adds up third ones that no core shares. */
+static void measure_caches(void) {
+    int64_t bytes[] = {32 << 10, 512 << 10, 16 << 20}, last_found = 0;
+    long level;
+    for (int index = 0; (level = read_cache_fact(index, "level")) >= 1 && level <= 3; index++) {
+        /* The cache for data is listed before that for instructions. */
+        int64_t kibibytes = level > last_found ? read_cache_fact(index, "size") : 0;
+        if (kibibytes > 0) bytes[level - 1] = kibibytes << 10;
+        last_found = level;
+    }
+    kk_cpu.first_cache_bytes = bytes[0];
+    kk_cpu.second_cache_bytes = bytes[1];
+    /* A far larger one is shared by so many cores that a few can count on only a part of it. */
+    kk_cpu.last_cache_bytes = kk_min(bytes[2], LAST_TO_SECOND_CACHE * bytes[1]);
 }
 
 KK_ON_LOAD examine_machine(void) {
     choose_level();
     choose_threads();
-    kk_cpu.first_cache_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
-    kk_cpu.second_cache_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
-    kk_cpu.last_cache_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20);
+    measure_caches();
 }

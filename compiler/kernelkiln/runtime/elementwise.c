@@ -6,6 +6,7 @@
 #include "pool.h"
 
 #define SHORT_AXIS 32
+#define LONG_AXIS 256
 #define CYCLES_PER_ROW 24.0
 #define TRANSPOSED_ROWS 64
 #define ROWS_AHEAD 2
@@ -46,15 +47,6 @@ static int64_t transposed_axis(const kk_tiler *tiler, const kk_axes *group) {
     return 0;
 }
 
-static bool is_in_place(const kk_tiler *tiler) {
-    const kk_nest *nest = tiler->nest;
-    for (int64_t i = nest->operand_count;
-         i-- && tiler->kernel->operands[i].access == KK_ACCESS_WRITE;)
-        for (int64_t j = 0; j < i; j++)
-            if (nest->data[j] == nest->data[i]) return true;
-    return false;
-}
-
 static bool suits(const kk_tiler *tiler) {
     return kk_layout_suits(tiler, tiler->lanes) &&
            (!tiler->is_flat || kk_layout_suits(tiler, tiler->rows));
@@ -62,11 +54,26 @@ static bool suits(const kk_tiler *tiler) {
 
 static void run_block(const void *argument, int64_t index, int64_t thread) {
     const job *j = argument;
-    int64_t count = j->tiler->nest->operand_count, offsets[count], extents[2];
+    int64_t count = j->tiler->nest->operand_count, offsets[count], extents[KK_BLOCKED_AXES];
     memset(offsets, 0, sizeof offsets);
     kk_grid_locate(&j->grid, index, count, offsets, extents);
-    kk_tile_work work = {offsets, extents[1], extents[0], KK_ALL_SWEEPS, true, NULL};
+    kk_tile_work work = {offsets, extents[1], extents[0], KK_ALL_SWEEPS, .is_first = true};
     kk_run_tile(j->tiler, thread, &work);
+    for (int64_t layer = 1; layer < extents[2]; layer++) {
+        for (int64_t i = 0; i < count; i++) offsets[i] += j->grid.group->axes[2].strides[i];
+        kk_run_tile(j->tiler, thread, &work);
+    }
+}
+
+/* Rows that are packed anyway may as well be laid end to end, if the other arrays lie so too. */
+static bool is_flat_once_packed(const kk_tiler *tiler) {
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        int64_t row_bytes =
+            tiler->layout->uniform[i] ? 0 : tiler->lanes->size * tiler->kernel->operands[i].size;
+        if (!tiler->packs[i].is_packed && tiler->rows->strides[i] != row_bytes) return false;
+    }
+    return tiler->packed_bytes && !tiler->repeated_bytes && tiler->lanes->size < LONG_AXIS &&
+           !has_positions(tiler);
 }
 
 /* Puts the axes of a tile first. Returns whether an array is transposed within it. */
@@ -89,15 +96,16 @@ static kk_grid choose_blocks(const kk_tiler *tiler, const kk_axes *group, bool i
     int64_t room = least_rows == TRANSPOSED_ROWS ? kk_cpu.second_cache_bytes / 8
                                                  : kk_cpu.first_cache_bytes / 2;
     int64_t elements = kk_tile_elements(tiler, room);
-    if (tiler->is_flat)
-        return kk_grid_of(group, width,
-                          kk_min(height, kk_round_up(kk_ceil_div(elements, width), 32)));
-    int64_t widest = kk_ceil_div(elements, least_rows);
-    if (tiler->packed_bytes) widest = kk_min(widest, kk_ceil_div(room, tiler->packed_bytes));
-    int64_t blocks = kk_ceil_div(width, kk_round_up(widest, KK_MAX_LANES));
-    width = kk_min(width, kk_round_up(kk_ceil_div(width, blocks), KK_MAX_LANES));
-    return kk_grid_of(group, width,
-                      kk_min(height, kk_max(least_rows, kk_ceil_div(elements, width))));
+    if (!tiler->is_flat) {
+        int64_t widest = kk_ceil_div(elements, least_rows);
+        if (tiler->packed_bytes) widest = kk_min(widest, kk_ceil_div(room, tiler->packed_bytes));
+        int64_t blocks = kk_ceil_div(width, kk_round_up(widest, KK_MAX_LANES));
+        width = kk_min(width, kk_round_up(kk_ceil_div(width, blocks), KK_MAX_LANES));
+    }
+    int64_t rows = kk_max(least_rows, kk_ceil_div(elements, width));
+    /* Whole iterations leave no tail. */
+    rows = kk_min(height, width < SHORT_AXIS ? kk_round_up(rows, SHORT_AXIS) : rows);
+    return kk_grid_of(group, width, rows, kk_max(elements / width / rows, 1));
 }
 
 void kk_run_grid(const kk_tiler *tiler, kk_grid grid) {
@@ -113,14 +121,20 @@ void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {
     bool is_transposed = choose_axes(tiler, group);
     for (tiler->layout = kernel->layouts; !suits(tiler);) tiler->layout++;
     kk_choose_packs(tiler);
-    tiler->is_in_place = is_in_place(tiler);
+    if (group->rank == 1 && tiler->threads == 1 && !tiler->packed_bytes && !kernel->tile_size) {
+        /* Most small calls end here, and would spend longer on a grid than on their elements. */
+        int64_t offsets[tiler->nest->operand_count];
+        memset(offsets, 0, sizeof offsets);
+        return kk_run_tile(
+            tiler, 0, &(kk_tile_work){offsets, 1, group->count, KK_ALL_SWEEPS, .is_first = true});
+    }
+    tiler->is_flat |= !is_transposed && is_flat_once_packed(tiler);
 
-    job j = {tiler, choose_blocks(tiler, group, is_transposed)};
-    int64_t width = j.grid.block[0], rows = j.grid.block[1];
+    kk_grid grid = choose_blocks(tiler, group, is_transposed);
+    int64_t width = grid.block[0], rows = grid.block[1];
     /* On long runs, the processor's own prefetcher does better. */
-    bool has_short_runs = is_transposed && rows == TRANSPOSED_ROWS && width < tiler->lanes->size;
-    tiler->soon = (kk_distance){tiler->rows, has_short_runs ? ROWS_AHEAD : 0};
-    tiler->next_tile = kk_grid_advance(&j.grid);
-    if (kk_tiler_reserve(call, tiler, rows, width, 0, 0, 0))
-        kk_parallel(tiler->threads, j.grid.count, run_block, &j);
+    if (is_transposed && rows == TRANSPOSED_ROWS && width < tiler->lanes->size)
+        tiler->soon = (kk_distance){tiler->rows, ROWS_AHEAD};
+    tiler->next_tile = kk_grid_advance(&grid);
+    if (kk_tiler_reserve(call, tiler, rows, width, 0, 0, 0)) kk_run_grid(tiler, grid);
 }

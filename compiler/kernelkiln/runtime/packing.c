@@ -109,9 +109,10 @@ int64_t kk_place_packs(kk_tiler *tiler, int64_t rows, int64_t width) {
         int64_t row_bytes = width * tiler->kernel->operands[i].size;
         bool repeats = !tiler->is_flat && !tiler->rows->strides[i];
         pack->offset = bytes;
-        pack->plane = tiler->is_flat ? row_bytes : padded_pitch(row_bytes);
-        pack->pitch = repeats ? 0 : pack->plane * pack->channels;
-        bytes += kk_round_up(pack->plane * pack->channels * (repeats ? 1 : rows), KK_CACHE_LINE);
+        int64_t pitch = tiler->is_flat ? row_bytes : padded_pitch(row_bytes);
+        pack->pitch = repeats ? 0 : pitch;
+        pack->plane = padded_pitch(pitch * (repeats ? 1 : rows));
+        bytes += kk_round_up(pack->plane * pack->channels, KK_CACHE_LINE);
     }
     return bytes;
 }
@@ -134,11 +135,10 @@ static void copy_bundle(const kk_tiler *tiler, const kk_tile_work *work, int64_t
     bool is_read = tiler->kernel->operands[i].access == KK_ACCESS_READ;
     kk_window to = is_read ? packed : own, from = is_read ? own : packed;
     if (pack->channels == 1) return kk_copy_window(to, from, rows, work->width, size);
-    for (int64_t row = 0; row < rows; row++)
-        kk_copy_window(
-            (kk_window){to.data + row * to.pitch, is_read ? pack->plane : size, to.step},
-            (kk_window){from.data + row * from.pitch, is_read ? size : pack->plane, from.step},
-            pack->channels, work->width, size);
+    /* Each row of the tile is a layer, whose rows are the channels. */
+    kk_layers layers = {rows, to.pitch, from.pitch};
+    to.pitch = is_read ? pack->plane : size, from.pitch = is_read ? size : pack->plane;
+    kk_copy_layers(to, from, pack->channels, work->width, size, layers);
 }
 
 /* Whether a tile of the array is one stretch of memory, about as long as its pack. */

@@ -21,7 +21,6 @@ void kk_run_procedure(kk_call *call, kk_tiler *tiler) {
     choose_lanes(group);
     tiler->lanes = &group->axes[0], tiler->rows = &group->axes[1];
     tiler->layout = tiler->kernel->layouts;
-    tiler->soon = (kk_distance){tiler->rows, 0};
     kk_choose_packs(tiler);
 
     /* Points side by side share cache lines and pages, so their tiles are as wide as can be. */
@@ -34,5 +33,5 @@ void kk_run_procedure(kk_call *call, kk_tiler *tiler) {
     int64_t width = kk_min(tiler->lanes->size, kk_round_up(points, multiple));
     int64_t rows = kk_min(tiler->rows->size, kk_ceil_div(points, width));
     if (kk_tiler_reserve(call, tiler, rows, width, tiler->layout->cache_bytes, 0, 0))
-        kk_run_grid(tiler, kk_grid_of(group, width, rows));
+        kk_run_grid(tiler, kk_grid_of(group, width, rows, 1));
 }

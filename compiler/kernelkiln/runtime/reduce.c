@@ -13,6 +13,7 @@
 /* Pieces are bounded so that the cache can hold one, and so that their sums stay accurate. */
 #define LONGEST_PIECE_ALONG 16384
 #define LONGEST_KEPT_ROW 262144
+#define MOST_ROWS_TOGETHER 16
 #define FEWEST_WHOLE_ROWS 4
 #define LONGEST_PACKED_PIECE 2048
 #define LONGEST_PIECE_ACROSS 256
@@ -23,6 +24,7 @@
 #define NARROWEST_BLOCK 256
 /* The states of shorter parts would take too long to pass between cores. */
 #define SHORTEST_PART 128
+#define ROWS_IN_A_RUN (SHORTEST_PART / 2)
 #define ELEMENTS_AHEAD 512 /* enough to hide the latency of memory */
 #define PARTS_PER_THREAD 8
 
@@ -31,6 +33,7 @@ typedef struct {
     bool is_along; /* the lanes lie along a row, not across rows */
     kk_grid blocks, pieces;
     int64_t state_bytes;
+    int64_t run;         /* how many pieces are added to one state, as a leaf of the tree */
     int64_t last_pieces; /* how many the last sweep must visit */
 
     /* When threads share one block: each takes `span` pieces, a whole branch of the tree. */
@@ -45,9 +48,9 @@ typedef struct {
     char **states;
 } block;
 
-static void run_piece(const block *b, int64_t piece, int64_t sweep) {
+static void run_piece(const block *b, int64_t piece, int64_t sweep, bool adds) {
     const job *j = b->job;
-    int64_t count = j->tiler->nest->operand_count, offsets[count], length[2];
+    int64_t count = j->tiler->nest->operand_count, offsets[count], length[KK_BLOCKED_AXES];
     memcpy(offsets, b->offsets, sizeof offsets);
     kk_grid_locate(&j->pieces, piece, count, offsets, length);
     kk_tile_work work = {offsets,
@@ -55,7 +58,8 @@ static void run_piece(const block *b, int64_t piece, int64_t sweep) {
                          j->is_along ? length[0] : b->rows,
                          sweep,
                          piece == 0,
-                         b->states};
+                         b->states,
+                         adds};
     kk_run_tile(j->tiler, b->thread, &work);
 }
 
@@ -70,9 +74,10 @@ static int64_t levels_above(int64_t leaves) {
 /* Leaves the total of some pieces in `state`. `spare` has room for a state on each level. */
 static void reduce_pieces(const block *b, int64_t sweep, int64_t first, int64_t count, char *state,
                           char *spare) {
-    if (count == 1) {
+    if (count <= b->job->run) {
         b->states[sweep] = state;
-        return run_piece(b, first, sweep);
+        for (int64_t i = 0; i < count; i++) run_piece(b, first + i, sweep, i > 0);
+        return;
     }
     int64_t half = INT64_C(1) << (levels_above(count) - 1);
     reduce_pieces(b, sweep, first, half, state, spare);
@@ -82,7 +87,7 @@ static void reduce_pieces(const block *b, int64_t sweep, int64_t first, int64_t 
 
 static block locate_block(const job *j, int64_t index, int64_t thread, int64_t *offsets,
                           char **states) {
-    int64_t count = j->tiler->nest->operand_count, rows[2];
+    int64_t count = j->tiler->nest->operand_count, rows[KK_BLOCKED_AXES];
     memset(offsets, 0, (size_t)count * sizeof *offsets);
     kk_grid_locate(&j->blocks, index, count, offsets, rows);
     return (block){j, thread, rows[0], offsets, states};
@@ -97,13 +102,13 @@ static void run_block(const void *argument, int64_t index, int64_t thread) {
     int64_t sweeps = j->tiler->kernel->sweep_count, offsets[j->tiler->nest->operand_count];
     char *states[sweeps + 1];
     block b = locate_block(j, index, thread, offsets, states);
-    if (j->pieces.count <= 1) return run_piece(&b, 0, KK_ALL_SWEEPS);
+    if (j->pieces.count <= 1) return run_piece(&b, 0, KK_ALL_SWEEPS, false);
     for (int64_t sweep = 0; sweep < sweeps; sweep++) {
         char *total = spare_of(j, thread) + sweep * j->state_bytes;
         reduce_pieces(&b, sweep, 0, j->pieces.count, total, total + j->state_bytes);
         states[sweep] = total;
     }
-    for (int64_t piece = 0; piece < j->last_pieces; piece++) run_piece(&b, piece, sweeps);
+    for (int64_t piece = 0; piece < j->last_pieces; piece++) run_piece(&b, piece, sweeps, false);
 }
 
 /* A sweep's total ends up in the state of its first part. */
@@ -124,7 +129,7 @@ static void run_part(const void *argument, int64_t task, int64_t thread) {
         return reduce_pieces(&b, j->sweep, first, kk_min(j->span, j->pieces.count - first),
                              shared_state(j, index, j->sweep, part), spare_of(j, thread));
     for (int64_t piece = first; piece < kk_min(first + j->span, j->last_pieces); piece++)
-        run_piece(&b, piece, j->sweep);
+        run_piece(&b, piece, j->sweep, false);
 }
 
 /* The top of the same tree that `reduce_pieces` builds. */
@@ -204,7 +209,7 @@ static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
         bool keeps = tiler->layout->cache_bytes && tiler->rows->size >= FEWEST_WHOLE_ROWS &&
                      !tiler->packed_bytes;
         if (length <= (keeps ? LONGEST_KEPT_ROW : LONGEST_PIECE_ALONG)) return length;
-        return tiler->packed_bytes ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG / 2;
+        return tiler->packed_bytes ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG;
     }
     if (reduced->rank == 1 && length <= LONGEST_WHOLE_ACROSS) return length;
     int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, WIDE_PIECE_ACROSS);
@@ -218,19 +223,27 @@ static int64_t block_width(const kk_tiler *tiler) {
     return kk_min(kk_max(width, NARROWEST_BLOCK), WIDEST_BLOCK);
 }
 
-/* With one sweep the kernel is always loading. With more, it fetches a whole row or tile ahead. */
-static void choose_prefetch(kk_tiler *tiler, const job *j) {
+/* A second pass over a block should find it in the cache. */
+static int64_t rows_together(const kk_tiler *tiler) {
+    int64_t row_bytes = tiler->bytes_moved / tiler->nest->groups[KK_GROUP_PARALLEL].count + 1;
+    int64_t fitting = kk_cpu.last_cache_bytes / 4 / tiler->threads / row_bytes;
+    bool is_worth_it = passes_over_rows(tiler) > 1 && !tiler->packed_bytes &&
+                       row_bytes < kk_cpu.last_cache_bytes / tiler->threads;
+    return is_worth_it ? kk_max(1, kk_min(fitting, MOST_ROWS_TOGETHER)) : MOST_ROWS_TOGETHER;
+}
+
+/* A kernel of several passes fetches a whole row or tile ahead, while it works from the cache.
+   One of a single pass is always loading, and needs help only with short runs of main memory. */
+static kk_distance prefetch_distance(const kk_tiler *tiler, const job *j) {
     int64_t length = j->pieces.block[0];
-    bool is_whole = j->pieces.count <= 1, waits = passes_over_rows(tiler) > 1;
-    tiler->next_tile = kk_grid_advance(is_whole ? &j->blocks : &j->pieces);
-    if (!j->is_along && !waits && tiler->bytes_moved < kk_cpu.last_cache_bytes / 2)
-        tiler->soon = (kk_distance){tiler->lanes, 0};
-    else if (!j->is_along)
-        tiler->soon = tiler->next_tile;
-    else if (is_whole && length <= LONGEST_PIECE_ALONG && (waits || length < ELEMENTS_AHEAD))
-        tiler->soon = (kk_distance){tiler->rows, kk_ceil_div(ELEMENTS_AHEAD, length)};
-    else
-        tiler->soon = (kk_distance){tiler->lanes, ELEMENTS_AHEAD};
+    bool is_whole = j->pieces.count <= 1, is_single = passes_over_rows(tiler) <= 1;
+    bool is_long = j->is_along && length >= LONGEST_PIECE_ALONG / 2;
+    if (is_single && (is_long || tiler->bytes_moved < kk_cpu.last_cache_bytes))
+        return (kk_distance){NULL, 0};
+    if (!j->is_along || (!is_whole && !is_long)) return tiler->next_tile;
+    if (is_long || (is_single && length >= ELEMENTS_AHEAD))
+        return (kk_distance){tiler->lanes, ELEMENTS_AHEAD};
+    return (kk_distance){tiler->rows, kk_ceil_div(ELEMENTS_AHEAD, length)};
 }
 
 void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
@@ -239,17 +252,19 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     choose_layout(tiler);
     job j = {.tiler = tiler, .is_along = tiler->layout->lanes == KK_GROUP_REDUCED};
     int64_t length = piece_length(tiler, j.is_along);
-    j.pieces = kk_grid_of(&tiler->nest->groups[KK_GROUP_REDUCED], length, 1);
+    j.pieces = kk_grid_of(&tiler->nest->groups[KK_GROUP_REDUCED], length, 1, 1);
+    j.run = j.is_along ? 1 : INT64_C(1) << levels_above(ROWS_IN_A_RUN / length);
     bool is_whole = j.pieces.count <= 1;
 
     int64_t rows = kk_ceil_div(kk_tile_elements(tiler, kk_cpu.first_cache_bytes / 2), length);
-    if (!is_whole) rows = j.is_along ? kk_min(rows, 16) : block_width(tiler);
+    if (!is_whole) rows = j.is_along ? kk_min(rows, rows_together(tiler)) : block_width(tiler);
     if (!j.is_along) rows = kk_round_up(rows, 64);
     if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, 8);
     rows = kk_min(rows, parallel->axes[0].size);
-    j.blocks = kk_grid_of(parallel, rows, 1);
+    j.blocks = kk_grid_of(parallel, rows, 1, 1);
     j.blocks.goes_down = kk_packs_repeat_along(tiler, &parallel->axes[1]);
-    choose_prefetch(tiler, &j);
+    tiler->next_tile = kk_grid_advance(is_whole ? &j.blocks : &j.pieces);
+    tiler->soon = prefetch_distance(tiler, &j);
 
     int64_t spare = 0, shared = 0, wanted_tasks = tiler->threads * PARTS_PER_THREAD;
     if (!is_whole) {

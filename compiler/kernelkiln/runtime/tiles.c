@@ -8,28 +8,37 @@
 #define WORK_PER_THREAD 100000
 #define TASKS_PER_THREAD 8
 #define LARGEST_SHARED_TILE 32768
-#define SHORTEST_ALIGNED_ROW 1024 /* bytes */
+#define SHORTEST_STREAMED_RUN 2048 /* bytes */
 
-kk_grid kk_grid_of(const kk_axes *group, int64_t block0, int64_t block1) {
-    kk_grid grid = {group, {block0, block1}, 1, false};
+static int64_t block_along(const kk_grid *grid, int64_t axis) {
+    return axis < KK_BLOCKED_AXES ? grid->block[axis] : 1;
+}
+
+/* The axes, from the one along which consecutive blocks differ. */
+static int64_t axis_in_turn(const kk_grid *grid, int64_t turn) {
+    return turn < 2 ? turn ^ grid->goes_down : turn;
+}
+
+kk_grid kk_grid_of(const kk_axes *group, int64_t width, int64_t rows, int64_t layers) {
+    kk_grid grid = {group, {width, rows, layers}, 1, false};
     for (int64_t i = 0; i < group->rank; i++)
-        grid.count *= i < 2 ? kk_ceil_div(group->axes[i].size, grid.block[i]) : group->axes[i].size;
+        grid.count *= kk_ceil_div(group->axes[i].size, block_along(&grid, i));
     return grid;
 }
 
 void kk_grid_locate(const kk_grid *grid, int64_t index, int64_t operand_count, int64_t *offsets,
-                    int64_t extents[2]) {
-    for (int64_t turn = 0; turn < 2 || index; turn++) {
-        int64_t i = turn < 2 ? turn ^ grid->goes_down : turn;
+                    int64_t extents[KK_BLOCKED_AXES]) {
+    extents[1] = extents[2] = 1;
+    for (int64_t turn = 0; turn < grid->group->rank; turn++) {
+        int64_t i = axis_in_turn(grid, turn), block = block_along(grid, i), start = 0;
         const kk_axis *axis = &grid->group->axes[i];
-        int64_t block = i < 2 ? grid->block[i] : 1, start = 0;
-        if (index) {
+        if (index && block < axis->size) {
             int64_t blocks = kk_ceil_div(axis->size, block);
             start = index % blocks * block;
             index /= blocks;
             for (int64_t j = 0; j < operand_count; j++) offsets[j] += start * axis->strides[j];
         }
-        if (i < 2) extents[i] = kk_min(block, axis->size - start);
+        if (i < KK_BLOCKED_AXES) extents[i] = kk_min(block, axis->size - start);
     }
 }
 
@@ -41,10 +50,11 @@ void kk_move_axis(const kk_axes *group, int64_t from, int64_t to) {
 
 kk_distance kk_grid_advance(const kk_grid *grid) {
     for (int64_t turn = 0; turn < grid->group->rank; turn++) {
-        int64_t i = turn < 2 ? turn ^ grid->goes_down : turn, block = i < 2 ? grid->block[i] : 1;
-        if (block < grid->group->axes[i].size) return (kk_distance){&grid->group->axes[i], block};
+        int64_t i = axis_in_turn(grid, turn), block = block_along(grid, i);
+        if (block < grid->group->axes[i].size)
+            return (kk_distance){&grid->group->axes[i], i < 2 ? block : 1};
     }
-    return (kk_distance){grid->group->axes, 0};
+    return (kk_distance){NULL, 0};
 }
 
 bool kk_layout_suits(const kk_tiler *tiler, const kk_axis *axis) {
@@ -81,33 +91,34 @@ bool kk_tiler_reserve(kk_call *call, kk_tiler *tiler, int64_t rows, int64_t widt
     return tiler->scratch;
 }
 
-/* Streaming needs aligned stores. A kernel can start a row at such an address, if all results
-   reach one at the same column. */
+/* A cache line that is partly streamed and partly not costs as much as a hundred others. So the
+   kernel starts each row's streaming at a line, which all results must reach at the same column.
+   That is not needed, and short rows can stream too, if rows follow each other with no tails. */
 static void allow_streaming(const kk_tiler *tiler, kk_tile *tile) {
+    if (tiler->kernel->has_rows && tiler->layout->lanes == KK_GROUP_PARALLEL) return;
     const kk_tile_operand *first = NULL;
-    uintptr_t starts = 0, differences = 0;
-    bool is_any_packed = false;
+    bool is_seamless = tile->width % tiler->layout->span == 0, are_in_step = true;
     for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
         if (tiler->kernel->operands[i].access != KK_ACCESS_WRITE || tiler->layout->uniform[i])
             continue;
         const kk_tile_operand *own = &tile->operands[i];
+        uintptr_t data = (uintptr_t)own->data, pitch = tile->rows > 1 ? (uintptr_t)own->pitch : 0;
+        if (tiler->packs[i].is_packed ||
+            (data | pitch) % (uintptr_t)tiler->kernel->operands[i].size)
+            return;
         if (!first) first = own;
-        is_any_packed |= tiler->packs[i].is_packed;
-        starts |= (uintptr_t)own->data | (uintptr_t)(tile->rows > 1 ? own->pitch : 0);
-        differences |= ((uintptr_t)own->data ^ (uintptr_t)first->data) |
-                       (own->step != first->step) |
-                       (uintptr_t)(tile->rows > 1 ? own->pitch ^ first->pitch : 0);
+        is_seamless &=
+            data % KK_STREAMING_ALIGNMENT == 0 && (!pitch || own->pitch == tile->width * own->step);
+        uintptr_t apart =
+            (data - (uintptr_t)first->data) | (pitch ? pitch - (uintptr_t)first->pitch : 0);
+        are_in_step &= own->step == first->step && apart % KK_STREAMING_ALIGNMENT == 0;
     }
-    if (!first || is_any_packed) return;
-    bool has_strips = tiler->kernel->has_rows && tiler->layout->lanes == KK_GROUP_PARALLEL;
-    bool can_align = !has_strips && tile->width * first->step >= SHORTEST_ALIGNED_ROW &&
-                     !(starts & (uintptr_t)(first->step - 1)) &&
-                     differences % KK_STREAMING_ALIGNMENT == 0;
-    bool is_aligned = starts % KK_STREAMING_ALIGNMENT == 0;
-    /* Rows with gaps between them share no cache line, and should leave none half streamed. */
-    bool has_gaps = tile->rows > 1 && first->pitch != tile->width * first->step;
-    if (can_align && (!is_aligned || has_gaps)) tile->alignment_mask = KK_CACHE_LINE - 1;
-    tile->streaming = can_align || is_aligned;
+    if (!first) return;
+    int64_t row_bytes = tile->width * first->step;
+    is_seamless &= row_bytes * tile->rows >= SHORTEST_STREAMED_RUN;
+    bool can_align = are_in_step && row_bytes >= SHORTEST_STREAMED_RUN;
+    tile->alignment_mask = can_align && !is_seamless ? KK_CACHE_LINE - 1 : 0;
+    tile->streaming = can_align || is_seamless;
     tile->may_repeat &= !tile->streaming;
 }
 
@@ -119,9 +130,10 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
     for (int64_t i = 0; i < count; i++) {
         kk_window window = kk_tile_window(tiler, work, i);
         kk_distance distance = tiler->packs[i].is_packed ? tiler->next_tile : tiler->soon;
-        uint64_t ahead = (uint64_t)distance.axis->strides[i] * (uint64_t)distance.steps;
-        operands[i] = (kk_tile_operand){window.data, window.pitch, window.step,
-                                        prefetches ? (int64_t)ahead : 0};
+        uint64_t ahead = prefetches && distance.steps
+                             ? (uint64_t)distance.axis->strides[i] * (uint64_t)distance.steps
+                             : 0;
+        operands[i] = (kk_tile_operand){window.data, window.pitch, window.step, (int64_t)ahead};
     }
     if (tiler->packed_bytes) kk_pack_tile(tiler, work, own, operands);
     kk_tile tile = {
@@ -129,7 +141,8 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
         .width = tiler->is_flat ? work->rows * work->width : work->width,
         .sweep = work->sweep,
         .first = work->is_first,
-        .may_repeat = !tiler->is_in_place,
+        .adds = work->adds,
+        .may_repeat = !tiler->is_in_place && !work->adds,
         .states = work->states,
         .cache = own ? own + tiler->cache_offset : NULL,
         .scalars = tiler->scalars,
@@ -139,6 +152,15 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
     tiler->layout->functions[kk_cpu.level](&tile);
     if (tile.streaming) kk_streaming_fence();
     if (tiler->packed_bytes) kk_unpack_tile(tiler, work, own);
+}
+
+static bool is_in_place(const kk_tiler *tiler) {
+    const kk_nest *nest = tiler->nest;
+    for (int64_t i = nest->operand_count;
+         i-- && tiler->kernel->operands[i].access == KK_ACCESS_WRITE;)
+        for (int64_t j = 0; j < i; j++)
+            if (nest->data[j] == nest->data[i]) return true;
+    return false;
 }
 
 /* Of the arrays that have an element for each point of the nest, and at least this access. */
@@ -160,6 +182,7 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
     kk_pack packs[nest->operand_count];
     kk_tiler tiler = {
         .kernel = kernel, .nest = nest, .scalars = scalars, .threads = 1, .packs = packs};
+    tiler.is_in_place = is_in_place(&tiler);
     int64_t elements = element_count(nest), work;
     if (__builtin_mul_overflow(elements, kernel->cost + 1, &work)) work = INT64_MAX;
     if (kernel->steps_at >= 0 && __builtin_mul_overflow(work, scalars[kernel->steps_at], &work))
@@ -167,9 +190,10 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
     if (work >= WORK_PER_THREAD) {
         if (call->before_long_work) call->before_long_work(call);
         tiler.threads = kk_min(kk_call_threads(call), work / WORK_PER_THREAD);
-        /* Results that would not survive in the cache are better written around it. */
-        tiler.is_streaming = bytes_moved(&tiler, KK_ACCESS_WRITE) > kk_cpu.last_cache_bytes / 2;
         tiler.bytes_moved = bytes_moved(&tiler, KK_ACCESS_READ);
+        /* Results that would not survive in the cache are better written around it. */
+        tiler.is_streaming = bytes_moved(&tiler, KK_ACCESS_WRITE) > kk_cpu.last_cache_bytes / 2 &&
+                             tiler.bytes_moved > 2 * kk_cpu.last_cache_bytes;
     }
     if (kernel->steps_at >= 0)
         kk_run_procedure(call, &tiler);

@@ -4,10 +4,12 @@
 #include "call.h"
 #include "copy.h"
 
-/* Axes cut into blocks: the first two by `block`, the others into single positions. */
+#define KK_BLOCKED_AXES 3
+
+/* Axes cut into blocks: the first few by `block`, the others into single positions. */
 typedef struct {
     const kk_axes *group;
-    int64_t block[2];
+    int64_t block[KK_BLOCKED_AXES];
     int64_t count;
     bool goes_down; /* consecutive blocks differ along the second axis, not the first */
 } kk_grid;
@@ -57,14 +59,15 @@ typedef struct {
     int64_t sweep;
     bool is_first;
     char *const *states;
+    bool adds;
 } kk_tile_work;
 
 #define KK_ALL_SWEEPS (-1)
 
-kk_grid kk_grid_of(const kk_axes *group, int64_t block0, int64_t block1);
-/* Adds a block's place to `offsets`, and gives its extents along the first two axes. */
+kk_grid kk_grid_of(const kk_axes *group, int64_t width, int64_t rows, int64_t layers);
+/* Adds a block's place to `offsets`, and gives its extents along the blocked axes. */
 void kk_grid_locate(const kk_grid *grid, int64_t index, int64_t operand_count, int64_t *offsets,
-                    int64_t extents[2]);
+                    int64_t extents[KK_BLOCKED_AXES]);
 /* From most blocks to the next. It has no steps if there is only one. */
 kk_distance kk_grid_advance(const kk_grid *grid);
 void kk_move_axis(const kk_axes *group, int64_t from, int64_t to);

@@ -117,64 +117,81 @@ INLINE void move_in_blocks(kk_window to, kk_window from, int64_t rows, int64_t w
 }
 
 /* The compiler turns these loops into shuffles, since it knows the number of channels. */
-INLINE void move_channels(char *mixed, kk_window planes, int64_t count, int64_t channels,
-                          int64_t size, bool splits) {
+INLINE void move_channels(char *mixed, kk_window planes, int64_t first, int64_t count,
+                          int64_t channels, int64_t size, bool splits) {
     VECTORISED for (int64_t i = 0; i < count; i++) {
         UNROLLED for (int64_t channel = 0; channel < channels; channel++) {
-            char *together = mixed + (i * channels + channel) * size;
-            char *apart = planes.data + channel * planes.pitch + i * size;
+            char *together = mixed + ((first + i) * channels + channel) * size;
+            char *apart = planes.data + channel * planes.pitch + (first + i) * size;
             memcpy(splits ? apart : together, splits ? together : apart, (size_t)size);
         }
     }
 }
 
-INLINE bool move_few(char *mixed, kk_window planes, int64_t count, int64_t channels, int64_t size,
-                     bool splits) {
+/* A last vector that overlaps the one before it is quicker than the compiler's scalar tail. */
+INLINE void move_layers_of_channels(kk_window to, kk_window from, int64_t count, int64_t channels,
+                                    int64_t size, kk_layers layers, bool splits) {
+    int64_t vector = 2 * HALF / size;
+    for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step)
+        for (int64_t done = 0, run = count & -vector; done < count; done += run, run = vector)
+            move_channels(splits ? from.data : to.data, splits ? to : kk_transposed(from),
+                          kk_min(done, count - vector), run & -vector, channels, size, splits);
+}
+
+INLINE bool move_few(kk_window to, kk_window from, int64_t count, int64_t channels, int64_t size,
+                     kk_layers layers, bool splits) {
+    if (count * size < 2 * HALF) return false;
     switch (channels) {
-    case 2: return move_channels(mixed, planes, count, 2, size, splits), true;
-    case 3: return move_channels(mixed, planes, count, 3, size, splits), true;
-    case 4: return size < 4 && (move_channels(mixed, planes, count, 4, size, splits), true);
+    case 2: return move_layers_of_channels(to, from, count, 2, size, layers, splits), true;
+    case 3: return move_layers_of_channels(to, from, count, 3, size, layers, splits), true;
+    case 4:
+        return size < 4 &&
+               (move_layers_of_channels(to, from, count, 4, size, layers, splits), true);
     default: return false;
     }
 }
 
 INLINE bool transpose_sized(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
-                            bool has_shuffles) {
+                            kk_layers layers, bool has_shuffles) {
     if (has_shuffles && from.step == rows * size &&
-        move_few(from.data, to, width, rows, size, true))
+        move_few(to, from, width, rows, size, layers, true))
         return true;
     if (has_shuffles && to.pitch == width * size &&
-        move_few(to.data, kk_transposed(from), rows, width, size, false))
+        move_few(to, from, rows, width, size, layers, false))
         return true;
     if (kk_min(rows, width) * size < HALF) return false;
-    move_in_blocks(to, from, rows, width, size);
+    for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step)
+        move_in_blocks(to, from, rows, width, size);
     return true;
 }
 
 INLINE bool transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
-                      bool has_shuffles) {
+                      kk_layers layers, bool has_shuffles) {
     switch (size) {
-    case 1: return has_shuffles && transpose_sized(to, from, rows, width, 1, true);
-    case 2: return has_shuffles && transpose_sized(to, from, rows, width, 2, true);
-    case 4: return transpose_sized(to, from, rows, width, 4, has_shuffles);
-    case 8: return transpose_sized(to, from, rows, width, 8, has_shuffles);
+    case 1: return has_shuffles && transpose_sized(to, from, rows, width, 1, layers, true);
+    case 2: return has_shuffles && transpose_sized(to, from, rows, width, 2, layers, true);
+    case 4: return transpose_sized(to, from, rows, width, 4, layers, has_shuffles);
+    case 8: return transpose_sized(to, from, rows, width, 8, layers, has_shuffles);
     default: return false;
     }
 }
 
 #if defined(__x86_64__)
-__attribute__((target("avx2"))) static bool
-transpose_with_avx2(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size) {
-    return transpose(to, from, rows, width, size, true);
+__attribute__((target("avx2"))) static bool transpose_with_avx2(kk_window to, kk_window from,
+                                                                int64_t rows, int64_t width,
+                                                                int64_t size, kk_layers layers) {
+    return transpose(to, from, rows, width, size, layers, true);
 }
 
 /* Baseline x86-64 cannot pick bytes freely, so the narrow cases are not worth their code there. */
-bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size) {
-    if (kk_cpu.level > 0) return transpose_with_avx2(to, from, rows, width, size);
-    return transpose(to, from, rows, width, size, false);
+bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
+                  kk_layers layers) {
+    if (kk_cpu.level > 0) return transpose_with_avx2(to, from, rows, width, size, layers);
+    return transpose(to, from, rows, width, size, layers, false);
 }
 #else
-bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size) {
-    return transpose(to, from, rows, width, size, true);
+bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
+                  kk_layers layers) {
+    return transpose(to, from, rows, width, size, layers, true);
 }
 #endif

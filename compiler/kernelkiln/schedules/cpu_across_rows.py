@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import Num, i64
+from kernelkiln.schedules.cpu_columns import Columns, for_columns
 from kernelkiln.schedules.cpu_search import Search
 from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
-from kernelkiln.schedules.cpu_tile import (
-    Columns,
-    Tile,
-    Vectors,
-    for_columns,
-)
+from kernelkiln.schedules.cpu_tile import Tile
+from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Spread, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
 
@@ -26,8 +23,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
 
         def step(sweep: Sweep, position: Num) -> Columns:
             here = Columns(lanes.inner(), columns.start, columns.count)
-            if sweep is plan.busiest:
-                tile.prefetch(here, position, by_strips=True)
+            tile.prefetch(here, position, sweep, plan.busiest)
             compute(
                 sweep, tile, position, here, Columns(here.lanes, position * vectors.span), cache
             )
@@ -60,4 +56,6 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
         # States are padded, so whole vectors of them can be used even in a tail.
         run_sweeps(plan, tile, Columns(lanes, columns.start), tile.width, reduce_rows, finish)
 
-    for_columns(tile.scope(vectors), vectors, i64(0), tile.width, run)
+    for_columns(
+        tile.scope(vectors), vectors, i64(0), tile.width, run, tile.shortest_repeat(vectors)
+    )

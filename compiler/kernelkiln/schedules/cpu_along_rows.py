@@ -12,21 +12,21 @@ from functools import partial
 from kernelkiln import abi
 from kernelkiln.dialects import ptr, scf, vector
 from kernelkiln.dialects.num import Num, i64, select
-from kernelkiln.schedules.cpu_search import Search
+from kernelkiln.ir.types import I64, U64
+from kernelkiln.schedules.cpu_columns import Columns, tail_columns, whole_iterations
+from kernelkiln.schedules.cpu_search import Search, searched_positions
 from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
-from kernelkiln.schedules.cpu_tile import (
-    Columns,
-    Tile,
-    Vectors,
-    for_two_stretches,
-    tail_columns,
-    whole_iterations,
-)
+from kernelkiln.schedules.cpu_tile import Tile
+from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Plan, Sweep
 
 COSTLIEST_PUT_OFF = 40
 """A costlier last sweep keeps the processor busy by itself, and is not worth a second copy."""
+COSTLIEST_STREAMED = 12
+"""A costlier sweep does not wait for memory."""
+STREAMS = 4
+SHORTEST_STREAM = 2048
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
@@ -63,7 +63,13 @@ class _Rows:
                 return self._compute(sweep, row, columns)
 
             search = Search(sweep, self._vectors.lane_bytes, is_long=bool(plan.cached))
-            totals = _reduce(lanes, self._vectors, sweep, search, tile.width, step)
+            is_only = len(plan.reducing) == 1 and not plan.last.writes
+            is_streamed = (
+                is_only and sweep.cost <= COSTLIEST_STREAMED and not searched_positions(sweep)
+            )
+            totals = _reduce(
+                lanes, self._vectors, sweep, search, tile.width, step, is_streamed=is_streamed
+            )
             found = search.positions(
                 lanes.regroup(totals), lambda array, at: [tile.position(array, row, *at)]
             )
@@ -74,8 +80,8 @@ class _Rows:
                 for array in plan.outer_writes:
                     ptr.store(lanes[array.value][0], tile.row(array, row))
             if plan.last.writes:
-                for_two_stretches(
-                    lanes, self._vectors, first, end, tile.width, partial(self._store, row)
+                tile.for_columns_outside(
+                    lanes, self._vectors, first, end, partial(self._store, row)
                 )
 
         first, end = self._columns_put_off(row)
@@ -84,8 +90,8 @@ class _Rows:
         return [first, end, *(lanes[value][0] for value in self._of_row)] if self._host else []
 
     def _columns_put_off(self, row: Num) -> tuple[Num, Num]:
-        tile, writes = self._tile, self._plan.last.writes
-        first = tile.columns_before_alignment(writes[0], row) if writes else i64(0)
+        tile = self._tile
+        first = tile.start_row(row, self._vectors) if self._plan.last.writes else i64(0)
         if not self._host:
             return first, first
         has_next = (tile.sweep < 0) & (row + 1 < tile.rows)
@@ -108,8 +114,7 @@ class _Rows:
         return catch_up
 
     def _compute(self, sweep: Sweep, row: Num, columns: Columns) -> Lanes:
-        if sweep is (self._host or self._plan.busiest):
-            self._tile.prefetch(columns, row)
+        self._tile.prefetch(columns, row, sweep, self._host or self._plan.busiest)
         in_cache = Columns(columns.lanes, columns.start)
         return compute(sweep, self._tile, row, columns, in_cache, self._cache)
 
@@ -135,13 +140,15 @@ def _reduce(
     search: Search,
     width: Num,
     step: Callable[[Columns], Lanes],
+    *,
+    is_streamed: bool,
 ) -> list[Num]:
     """The sweep's results for one row, with a column in place of each searched position."""
     wide = lanes.inner(vectors.width, vectors.copies)
     narrowed, whole = search.narrowed, whole_iterations(width, vectors)
 
-    def elements(start: Num) -> list[Spread]:
-        scope = step(Columns(wide.inner(), start))
+    def elements(at: Num) -> list[Spread]:
+        scope = step(Columns(wide.inner(), _in_streams(at, whole, vectors) if is_streamed else at))
         return [scope[operand] for operand in sweep.operands]
 
     def add_tail(start: Num, totals: list[Num]) -> list[Num]:
@@ -155,6 +162,14 @@ def _reduce(
     totals = search.plus_lane(wide, search.fold(wide, (i64(0), whole, i64(vectors.span)), elements))
     single = _combine_copies(wide, narrowed, totals)
     return _combine_lanes(lanes, narrowed, scf.fold(whole, width, vectors.width, single, add_tail))
+
+
+def _in_streams(at: Num, length: Num, vectors: Vectors) -> Num:
+    """Takes turns among several parts of a long row, as memory delivers those faster than one."""
+    part = whole_iterations(length // STREAMS, vectors)
+    end, turn = select(part < SHORTEST_STREAM, 0, part * STREAMS), at.bitcast(U64) // vectors.span
+    moved = (turn % STREAMS).bitcast(I64) * part + (turn // STREAMS).bitcast(I64) * vectors.span
+    return select(at < end, moved, at)
 
 
 def _combine_copies(lanes: Lanes, sweep: Sweep, totals: list[Spread]) -> list[Num]:

@@ -16,7 +16,9 @@ from kernelkiln.dialects.num import Num, as_num, i64, smaller, values
 from kernelkiln.ir.core import Op, Region, Value, cursor, inline
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL, I64, PTR, Scalar
-from kernelkiln.schedules.cpu_tile import Columns, Tile, Vectors, for_columns
+from kernelkiln.schedules.cpu_columns import Columns, for_columns
+from kernelkiln.schedules.cpu_tile import Tile
+from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lane, Lanes, flatten
 from kernelkiln.schedules.plan import Array, Plan
 from kernelkiln.targets import CpuLevel

@@ -17,11 +17,9 @@ from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import PTR
-from kernelkiln.schedules.cpu_tile import (
-    Columns,
-    Tile,
-    Vectors,
-)
+from kernelkiln.schedules.cpu_columns import Columns
+from kernelkiln.schedules.cpu_tile import Tile
+from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Plan, Sweep
 
@@ -46,6 +44,7 @@ def run_sweeps(
 ) -> None:
     """Run what `tile.sweep` asks for. `rows` says which of the state's rows the lanes hold."""
     lanes, is_whole = rows.lanes, tile.sweep < 0
+    is_per_lane = lanes.width > 1
     for number, sweep in enumerate(plan.reducing):
         lanes.run(sweep.before)
         users = [later for later, other in enumerate(plan.sweeps) if number in other.needs]
@@ -59,11 +58,16 @@ def run_sweeps(
         ) -> list[Num]:
             state = ptr.unpack(PTR, tile.states, number)
             with scf.when(tile.sweep.eq(number)):
-                _store_state(sweep, rows, state, row_count, lanes.regroup(own))
+
+                def added() -> list[Num]:
+                    earlier = _load_state(sweep, rows, state, row_count)
+                    return flatten(lanes.combine(sweep, earlier, lanes.regroup(own)))
+
+                total = scf.choose(tile.adds, added, partial(list, own)) if is_per_lane else own
+                _store_state(sweep, rows, state, row_count, lanes.regroup(total))
             return flatten(_load_state(sweep, rows, state, row_count))
 
         totals = scf.choose(tile.sweep >= number, through_state, partial(list, own))
-        is_per_lane = lanes.width > 1
         lanes.bind(sweep.results, lanes.regroup(totals) if is_per_lane else totals)
     with scf.when(is_whole | tile.sweep.eq(len(plan.reducing))):
         lanes.run(plan.last.before)

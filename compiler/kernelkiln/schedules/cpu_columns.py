@@ -1,0 +1,95 @@
+"""Loops that run vectors along the width of a tile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from kernelkiln.dialects import ptr, scf, vector
+from kernelkiln.dialects.num import Num, i64, select, smaller, splat
+from kernelkiln.ir.types import I64, Scalar, integer
+from kernelkiln.schedules.cpu_vectors import Vectors
+from kernelkiln.schedules.lanes import Lanes, Spread
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a tile that one iteration covers."""
+
+    lanes: Lanes
+    start: Num
+    count: Num | None = None
+    """How many lanes are in use, if perhaps not all. There is only one vector then."""
+
+    def addresses(self, row: Num, element: Scalar) -> list[Num]:
+        first = row + self.start * element.size
+        return [first + c * self.lanes.width * element.size for c in range(self.lanes.copies)]
+
+    def load(self, row: Num, element: Scalar) -> Spread:
+        type_ = self.lanes.type_of(element)
+        return [ptr.load(type_, address, self.count) for address in self.addresses(row, element)]
+
+    def store(self, spread: Spread, row: Num, **attrs: object) -> None:
+        for part, address in zip(spread, self.addresses(row, spread[0].element), strict=True):
+            ptr.store(part, address, self.count, **attrs)
+
+    def in_use(self, like: Scalar) -> Num:
+        """A mask of the lanes in use, computed at the width of the values that it will select."""
+        counter, width = integer(8 * like.size), self.lanes.width
+        count = i64(width) if self.count is None else self.count
+        return vector.step(width, counter) < splat(count.to(counter), width)
+
+
+class MostlyWhole(Columns):
+    """A vector that is partly used only at the end of a row. Only then is it moved under a mask."""
+
+    def load(self, row: Num, element: Scalar) -> Spread:
+        return self._either(lambda columns: columns.load(row, element))
+
+    def store(self, spread: Spread, row: Num, **attrs: object) -> None:
+        def store_in(columns: Columns) -> Spread:
+            columns.store(spread, row, **attrs)
+            return []
+
+        self._either(store_in)
+
+    def _either(self, move: Callable[[Columns], Spread]) -> Spread:
+        assert self.count is not None
+        part, whole = Columns(self.lanes, self.start, self.count), Columns(self.lanes, self.start)
+        is_part = self.count < self.lanes.width
+        return scf.choose(is_part, partial(move, part), partial(move, whole), rare=True)
+
+
+def whole_iterations(width: Num, vectors: Vectors) -> Num:
+    """The columns that full, unrolled iterations cover."""
+    return width & -vectors.span if vectors.span.bit_count() == 1 else width - width % vectors.span
+
+
+def tail_columns(lanes: Lanes, vectors: Vectors, start: Num, width: Num) -> Columns:
+    columns = Columns(lanes.inner(vectors.width, 1), start, smaller(width - start, vectors.width))
+    columns.lanes.in_use = columns.in_use(I64)
+    return columns
+
+
+def for_columns(
+    lanes: Lanes,
+    vectors: Vectors,
+    first: Num,
+    end: Num,
+    body: Callable[[Columns], None],
+    shortest_repeat: Num | None = None,
+) -> None:
+    """Run `body` on unrolled vectors, then on single ones that may be partly used.
+
+    If `shortest_repeat` columns or more are left, a last unrolled iteration does them instead, and
+    goes over some others again.
+    """
+    whole, last = first + whole_iterations(end - first, vectors), end - vectors.span
+    if shortest_repeat is not None:
+        whole = select((end - whole >= shortest_repeat) & (last >= 0), end, whole)
+    with scf.loop(first, whole, vectors.span) as start:
+        start = start if shortest_repeat is None else smaller(start, last)
+        body(Columns(lanes.inner(vectors.width, vectors.copies), start))
+    with scf.loop(whole, end, vectors.width) as start:
+        body(tail_columns(lanes, vectors, start, end))

@@ -1,0 +1,76 @@
+"""How many lanes, and how many unrolled copies, a body gets on the CPU."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from kernelkiln.abi import Access
+from kernelkiln.dialects import arith, mem
+from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.schedules import indices
+from kernelkiln.schedules.cpu_search import searched_positions
+from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.targets import CpuLevel
+
+CHEAP = 40
+"""A body of up to this cost waits for loads and stores, not for the latency of its steps."""
+
+
+@dataclass(frozen=True)
+class Vectors:
+    level: CpuLevel
+    width: int
+    copies: int
+    """Vectors in one iteration. They are independent, which hides the latency of each step."""
+
+    @property
+    def span(self) -> int:
+        return self.width * self.copies
+
+    @property
+    def lane_bytes(self) -> int:
+        return self.level.vector_bytes // self.width
+
+
+def choose_vectors(
+    plan: Plan, level: CpuLevel, unroll: int | None, *, across: bool = False
+) -> Vectors:
+    """Fill a register with the type of most of the work, and unroll while registers last."""
+    work = Counter(array.element.size for array in plan.arrays if array.access is Access.READ)
+    for sweep in plan.sweeps:
+        work.update(value.element.size for value in sweep.results[:1])
+        work.update(array.element.size for array in sweep.writes)
+        for op in indices.steps_on_data(sweep):
+            operands = [] if isinstance(op, mem.Gather) else op.operands
+            elements = [value.element for value in operands + op.results]
+            if sizes := [element.size for element in elements if element is not BOOL]:
+                work[max(sizes)] += arith.cost_of(op)
+    # A c128 is computed as two f64.
+    size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
+    cost = max(sweep.cost for sweep in plan.sweeps)
+    held = max(_bytes_held(sweep, size, across=across) for sweep in plan.sweeps) / size
+    is_crowded = held > 2 or (cost <= CHEAP and max(map(_most_alive, plan.sweeps)) > 4)
+    copies = 1 if cost > 400 or held > 6 else 2 if is_crowded else 4
+    return Vectors(level, level.vector_bytes // size, unroll or copies)
+
+
+def _most_alive(sweep: Sweep) -> int:
+    """The most values that wait for a use at any one step. An element is loaded at its first."""
+    alive, most = {*sweep.operands, *(array.value for array in sweep.writes)}, 0
+    first_use = {value: op for op in reversed(sweep.steps) for value in op.uses()}
+    computed = {result for op in sweep.steps for result in op.results}
+    loaded = {array.value for array in sweep.reads}
+    for op in reversed(sweep.steps):
+        alive.difference_update(op.results)
+        for value in op.uses():
+            is_held = value in computed or (value in loaded and first_use[value] is not op)
+            (alive.add if is_held else alive.discard)(value)
+        most = max(most, len(alive))
+    return most
+
+
+def _bytes_held(sweep: Sweep, lane_bytes: int, *, across: bool) -> int:
+    """What a lane keeps in registers throughout a sweep that reduces."""
+    own = sweep.state_bytes - (I64.size - lane_bytes) * len(searched_positions(sweep))
+    return own + (sum(value.element.size for value in sweep.of_row) if across and own else 0)

@@ -1,0 +1,113 @@
+"""The shortcuts of the CPU schedules, each at the sizes and alignments where it takes over."""
+
+import numpy as np
+import pytest
+
+import kernelkiln as kk
+from support import assert_same
+
+pytestmark = pytest.mark.cpu_only
+
+WIDTHS = [33, 41, 64, 95, 130, 1001]
+BEYOND_THE_CACHE = 1 << 24
+
+
+@kk.kernel("i32[..., n]")
+def step_up(x):
+    return x * 3 + 1
+
+
+@kk.kernel("i32[m, n], i32[m]")
+def from_peak(x, shift):
+    costly = x // 7
+    peak = costly.max(1)
+    return costly - peak[:, None] + shift[:, None], peak
+
+
+@kk.kernel("f32[m, n]")
+def softmax(x):
+    e = np.exp(x - x.max(1, keepdims=True))
+    return e / e.sum(1, keepdims=True)
+
+
+@kk.kernel("i32[m, n]")
+def down_columns(x):
+    return x - x.min(0), x.sum(0), x.argmax(0)
+
+
+@kk.kernel("i32[m, d], i32[n, d]")
+def distances(a, b):
+    return np.abs(a[:, None] - b).sum(-1)
+
+
+@kk.kernel("i32[n]")
+def total(x):
+    return x.sum()
+
+
+@kk.kernel("T[n]", T="u8 i16")
+def scaled(x):
+    single = x.astype(np.float32)
+    return single / 255, single / -127.5, single / 32767, single / 3e-38, x / 0.1
+
+
+def numbers(rng, *shape):
+    return np.resize(rng.integers(-1000, 1000, 10007, np.int32), shape)
+
+
+def assert_all_same(actual, expected):
+    for got, wanted in zip(actual, expected, strict=True):
+        assert_same(got, wanted)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_no_element_is_computed_twice_in_place(lib, rng, width):
+    x = numbers(rng, 5, width + 1)[:, 1:]
+    expected = step_up(x)
+    assert_same(lib.step_up(x), expected)
+    assert_same(lib.step_up(x, out=x), expected)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_stores_that_wait_for_the_next_row_use_the_values_of_their_own(lib, rng, width):
+    x, shift = numbers(rng, 7, width), numbers(rng, 7)
+    expected = from_peak(x, shift)
+    assert_all_same(lib.from_peak(x, shift), expected)
+    assert_all_same(lib.from_peak(x, shift, out=(x, shift)), expected)
+
+
+@pytest.mark.parametrize("width", [64, 1001, 1024])
+def test_streamed_rows_may_start_anywhere(lib, rng, width):
+    x = numbers(rng, BEYOND_THE_CACHE // width, width)
+    assert np.array_equal(lib.from_peak(x, x[:, 0])[0], from_peak(x, x[:, 0])[0])
+
+
+def test_a_long_row_that_is_kept_whole_sums_accurately(lib):
+    x = np.full((4, 250_000), -1.2, np.float32)
+    x[:, 7] = 0
+    np.testing.assert_allclose(lib.softmax(x), softmax(x.astype(np.float64)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1000, 41), (300, 1030), (67, 5000)])
+def test_columns_are_counted_once_when_pieces_add_up(lib, rng, shape):
+    x = numbers(rng, *shape)
+    assert_all_same(lib.down_columns(x), down_columns(x))
+
+
+@pytest.mark.parametrize("depth", [2, 3, 17, 130])
+def test_an_operand_is_packed_once_for_many_rows_of_the_other(lib, rng, depth):
+    a, b = numbers(rng, 40, depth), numbers(rng, 700, depth)
+    assert_same(lib.distances(a, b), distances(a, b))
+    assert_same(lib.distances(b, a[:2]), distances(b, a[:2]))
+
+
+@pytest.mark.parametrize("count", [8191, 8192, 8300, 16384, 50_001])
+def test_a_row_read_in_several_streams_misses_nothing(lib, rng, count):
+    x = numbers(rng, count)
+    assert lib.total(x) == x.sum()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_small_integers_are_divided_exactly(lib, dtype):
+    x = np.arange(1 << 16).astype(dtype)
+    assert_all_same(lib.scaled(x), scaled(x))
