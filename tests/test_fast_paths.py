@@ -26,8 +26,6 @@ KERNELS = sorted({case.kernel for case in CASES.values()})
 SLOWER = {
     "cross_entropy": (2, 1),  # The labels are checked first.
     "adam_step": (3, 0),  # Each result broadcasts its own set of arguments.
-    "max_pool": (2, 1),
-    "cumsum": (2, 0),
 }
 # A running sum is defined one element after another.
 IN_ORDER = {"cumsum"}
