@@ -1,24 +1,22 @@
-"""Scans, sorts and scatters: serial along some axes, and parallel along the others."""
+"""Scalar code that is serial along some axes and parallel along the others; scans and sorts."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 from kernelkiln.dialects import arith, fuse, hlo, mem, scf
 from kernelkiln.dialects.num import Num, i64, larger, nums, select, smaller, values
 from kernelkiln.dialects.shape import ExtentOf, extent_value
 from kernelkiln.ir.core import Region, Value, building, insert, types_of
-from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, product
-from kernelkiln.ir.types import I64, Scalar, Tensor
+from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, call
+from kernelkiln.ir.types import I64, Scalar
 
 Combine = Callable[[list[Value], list[Value]], Sequence[Value]]
 """Builds scalar code, as the combiner of `hlo.reduce` does. It may use the host's scalars."""
 
 _SHORTEST_BLOCK, _MOST_BLOCKS = 500, 1024
 _USUAL_STEPS = Extent.of(1000)
-_DEEPEST = 7
 _WIDEST_ELEMENT = 16
 _STRIP = 8
 """A scan down columns stops after this many rows, so that the CPU can go on to the next columns."""
@@ -109,7 +107,7 @@ def _close_over_scalars(region: Region) -> list[Value]:
     return scalars
 
 
-def _apart(shape: Shape, serial: Sequence[int]) -> tuple[Shape, list[Extent]]:
+def apart(shape: Shape, serial: Sequence[int]) -> tuple[Shape, list[Extent]]:
     """The space of the other axes, and the index of the first element of each serial run."""
     kept = iter(range(len(shape)))
     index = [ZERO if number in serial else axis(next(kept)) for number in range(len(shape))]
@@ -131,7 +129,7 @@ def scan(
         reversed_ = [hlo.view(operand, shape, back) for operand in operands]
         totals = scan(reversed_, along, combine, associative=associative)
         return [hlo.view(total, shape, back) for total in totals]
-    space, index = _apart(shape, [along])
+    space, index = apart(shape, [along])
     blocks = call("floordiv", shape[along] - 1, Extent.of(_SHORTEST_BLOCK))
     if associative and not space and (blocks.static is None or blocks.static > 1):
         return _scan_in_blocks(operands, blocks, combine)
@@ -225,7 +223,7 @@ def argsort(
     `sorting` is far faster, where the order is that of the keys themselves.
     """
     shape = keys[0].shaped.shape
-    space, index = _apart(shape, [along])
+    space, index = apart(shape, [along])
 
     def body(cursors: list[Cursor]) -> None:
         order, spare, *rows = cursors
@@ -258,77 +256,3 @@ def argsort(
     return Num(
         procedure(space, [(array, index) for array in arrays], 2, body, shape[along] * 20)[0]
     )
-
-
-def scatter(
-    bases: Sequence[Value],
-    updates: Sequence[Value],
-    index: Sequence[Extent],
-    offsets: Mapping[int, Num],
-    valid: Num,
-    combine: Combine,
-    *,
-    unique: bool = False,
-) -> list[Value]:
-    """The reverse of `gather`: where `valid`, `base[place] = combine(base[place], update)`.
-
-    Updates that may hit one place are applied in row-major order, unless `unique` rules that out.
-    """
-    shape = updates[0].shaped.shape
-    fixed = {n for number, entry in enumerate(index) if number not in offsets for n in entry.axes()}
-    overlap = {n for entry in index if len(entry.axes()) > 1 for n in entry.axes()}
-    serial = [] if unique else [n for n in range(len(shape)) if n not in fixed - overlap]
-    space, origin = _apart(shape, serial)
-
-    def body(cursors: list[Cursor]) -> None:
-        targets, sources = cursors[: len(bases)], cursors[len(bases) :]
-        with ExitStack() as inside:
-            for along in serial:
-                count = inside.enter_context(scf.loop(0, Num(extent_value(shape[along]))))
-                sources = [source.moved(along, count) for source in sources]
-                for number, entry in enumerate(index):
-                    if (step := entry.step(along)) != ZERO:
-                        distance = count * Num(extent_value(step))
-                        targets = [target.moved(number, distance) for target in targets]
-            is_valid, *rest = sources
-            inside.enter_context(scf.when(is_valid.read()))
-            for number, offset in zip(offsets, rest, strict=False):
-                targets = [target.moved(number, offset.read()) for target in targets]
-            old, new = (values(c.read() for c in each) for each in (targets, rest[len(offsets) :]))
-            for target, combined in zip(targets, nums(combine(old, new)), strict=True):
-                target.write(combined)
-
-    given = [*values([valid, *offsets.values()]), *updates]
-    places = [entry.at(origin) for entry in index]
-    arrays = [(base, places) for base in bases]
-    for tensor in given:
-        idle = set(range(len(shape))) - _varying_axes(tensor, _DEEPEST) - set(serial)
-        own = [ZERO if n in idle else entry for n, entry in enumerate(origin)]
-        arrays.append((_narrowed(tensor, idle), own))
-    return procedure(space, arrays, len(bases), body, product(shape[n] for n in serial))
-
-
-def _varying_axes(tensor: Value, depth: int) -> set[int]:
-    """Those along which it is not known to be broadcast. A `...` always counts."""
-    op, shape = tensor.op, tensor.shaped.shape
-    lead = {0} if tensor.shaped.lead else set()
-    if isinstance(op, hlo.Splat | hlo.View):
-        return lead | (op.axes() if isinstance(op, hlo.View) else set())
-    if isinstance(op, arith.Elementwise) and depth:
-        return lead.union(*(_varying_axes(operand, depth - 1) for operand in op.operands))
-    return set(range(len(shape)))
-
-
-def _narrowed(tensor: Value, idle: set[int]) -> Value:
-    """With extents of 1 along axes that it is broadcast along: less to compute and to store."""
-    op = tensor.op
-    if not (idle and op):
-        return tensor
-    shape = tuple(ONE if n in idle else size for n, size in enumerate(tensor.shaped.shape))
-    if isinstance(op, hlo.View):
-        return hlo.view(op.operands[0], shape, op.index)
-    if isinstance(op, hlo.Splat):
-        return hlo.splat(op.operands[0], shape)
-    operands = [_narrowed(operand, idle) for operand in op.operands]
-    types = [Tensor(shape, tensor.element)]
-    return insert(type(op)(op.name, operands, types, dict(op.attrs), (), op.location)).result

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.compose import control, movement, procedures
+from kernelkiln.compose import control, movement, scattering
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.dialects.shape import extent_value
@@ -168,7 +168,7 @@ def _scattered(
 ) -> Value:
     if picked.shape and picked.shape[0].lead and not array.has_lead:
         raise needs_rank("writing through an array of indices")
-    (changed,) = procedures.scatter(
+    (changed,) = scattering.scatter(
         [array.value],
         [_fitted(new, picked.shape)],
         picked.index,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernelkiln.compose import movement, procedures
+from kernelkiln.compose import movement, scattering
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.num import Num, as_num, smaller
 from kernelkiln.frontend.stablehlo.elementwise import cast
@@ -112,7 +112,7 @@ def _dynamic_update_slice(step: Step) -> Value:
     if not offsets:
         return hlo.update(x, update, index)
     valid = as_num(True, Tensor(shape, BOOL))
-    (result,) = procedures.scatter(
+    (result,) = scattering.scatter(
         [x], [update], index, offsets, valid, lambda old, new: new, unique=True
     )
     return result
@@ -251,6 +251,6 @@ def _scatter(step: Step) -> list[Value]:
             place += movement.iota(shape, mapping.window[number])
         valid &= movement.is_within(place, own[number])
     combine, unique = step.combiner(step.op.blocks[0]), step.attribute("unique_indices", False)
-    return procedures.scatter(
+    return scattering.scatter(
         arrays, updates, mapping.index(), offsets, valid, combine, unique=bool(unique)
     )

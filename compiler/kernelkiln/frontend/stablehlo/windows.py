@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelkiln.compose import movement, procedures
+from kernelkiln.compose import movement, scattering
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.num import Num, as_num, select
 from kernelkiln.frontend.stablehlo.elementwise import cast
@@ -150,7 +150,7 @@ def _select_and_scatter(step: Step) -> list[Value]:
     for number in reversed(sliding):
         extent = movement.filled(places, step.facts.larger(own[number], ONE))
         offsets[number], position = position % extent, position // extent
-    return procedures.scatter(
+    return scattering.scatter(
         [hlo.broadcast(step.facts.conform(cast(first, step.element), ()), own)],
         [step.facts.conform(cast(source, step.element), places)],
         [ZERO if number in sliding else axis(number) for number in range(len(own))],
