@@ -49,7 +49,7 @@ class _Stack:
     """The matrices along the two innermost batch axes."""
 
     def __init__(self, op: matmul.OfNest) -> None:
-        self.element, self._of_halves = op.element, op.attrs.get("of_halves", False)
+        self.element, self._of_halves = op.element, op.of_halves
         self.sizes, self.strides = op.sizes, op.strides[:3]
         axes = range(_AXES_IN_KERNEL)
         self.batch = [seqll.NestSize.call(op.nest, _BATCH, axis) for axis in axes]

@@ -1,4 +1,4 @@
-"""Shared objects for the host: the drivers, and the translated kernels. Both are cached."""
+"""Shared objects for the host: the drivers, and the translated kernels."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from kernelkiln.backend.link import C_FLAGS, OLDEST_GLIBC
 from kernelkiln.build import disk_cache
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.fingerprint import digest
+from kernelkiln.diagnostics import CompileError
 
 SONAMES = {"cuda": "libcuda.so.1", "hip": "libamdhip64.so.7"}
 
@@ -34,13 +35,17 @@ def kernel(text: str, architecture: str, optimise: bool) -> bytes:
     processor = _processor(architecture)
 
     def make() -> bytes:
-        from kernelkiln.backend import simulator_codegen  # Slow to import; no use on a cache hit.
+        from kernelkiln.backend import simulator_codegen  # Slow to import.
 
         triple = f"{architecture}-unknown-linux-gnu"
         code = simulator_codegen.compile_to_object(text, triple, processor, optimise)
-        return _link(architecture, [], [code])
+        try:
+            return zig.link(["ld.lld", "-shared", "-s", "--no-undefined"], [code])
+        except CompileError:  # It needs the C library, which makes the link three times as slow.
+            return _link(architecture, [], [code])
 
-    return _cached([architecture, processor, str(optimise), text], make)
+    # Without optimising it is made in 20 ms, and thousands of those would crowd the cache.
+    return _cached([architecture, processor, text], make) if optimise else make()
 
 
 def _cached(inputs: list[str], make: Callable[[], bytes]) -> bytes:

@@ -111,3 +111,7 @@ def serve(session: str, architecture: str) -> None:
         reply = reply.replace("\n", " ")
         sys.stdout.buffer.write(f"{status} {reply}\n".encode(errors="surrogateescape"))
         sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])

@@ -76,6 +76,6 @@ class Session:
     def _server_script(self) -> str:
         """A background job would get no input, but for the detour through descriptor 3."""
         variables = [f"{k}={v}" for k, v in os.environ.items() if k.startswith(_SERVER_VARIABLES)]
-        script = str(Path(__file__).with_name("start_server.py"))
-        command = shlex.join(["env", *variables, sys.executable, "-P", script, str(self._folder)])
+        server = sys.executable, "-P", "-m", "kernelkiln.simulator.server"
+        command = shlex.join(["env", *variables, *server, str(self._folder)])
         return f'cd {shlex.quote(str(Path.cwd()))}\nexec 3<&0\n{command} "$1" <&3 3<&- &\n'
