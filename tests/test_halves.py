@@ -37,6 +37,11 @@ def row_statistics(x, y):
     return x.sum(1), y.sum(1), x.mean(1), y.argmax(1)
 
 
+@kk.kernel("f16[n, 3], bf16[n, 3]", unroll_factors=1)
+def short_rows(x, y):
+    return x.sum(1), x.prod(1), y.sum(1), kk.reduce(np.add, y, 0, axis=1)
+
+
 def every(half):
     return np.arange(1 << 16, dtype=np.uint16).view(half)
 
@@ -135,6 +140,15 @@ def test_sums_accumulate_in_f32(lib):
         assert_same_halves(other_sums, np.array([4096, 4096], BF16))
         assert_same_halves(means, np.float16([1, 100]))
         assert peaks.tolist() == [7, 7]
+
+
+def test_a_reduction_over_a_short_static_axis_accumulates_in_f32_too(lib):
+    x = np.float16([[60_000, 60_000, -60_000], [2048, 1, 1], [1024, 1024, 2**-10]])
+    sums, products, *other_sums = lib.short_rows(x, np.array([[256, 1, 1]] * 3, BF16))
+    assert_same_halves(sums, np.float16([60_000, 2050, 2048]))
+    assert_same_halves(products, np.float16([-np.inf, 2048, 1024]))
+    for actual in other_sums:
+        assert_same_halves(actual, np.full(3, 258, BF16))
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,19 @@ def elementwise(name: str, *operands: Value, to: Scalar = BOOL) -> Value:
     return insert(Elementwise(name, operands, [type_], {}, (), None)).result
 
 
+def cast(value: Value, to: Scalar) -> Value:
+    """As NumPy's `astype`, but a float saturates to an integer."""
+    return value if value.element is to else elementwise("math.cast", value, to=to)
+
+
+def computed_in(element: Scalar) -> Scalar:
+    return F32 if element in HALVES else element
+
+
+def widened(value: Value) -> Value:
+    return cast(value, computed_in(value.element))
+
+
 def constant_of(value: Value) -> Any | None:
     return value.op.value if isinstance(value.op, Constant) else None
 

@@ -8,6 +8,7 @@ becomes
     %s = %a + %b + %c + 0
 
 The sum is then elementwise, so it can fuse into a reduction over other axes, and needs no loop.
+Like any other reduction, one of f16 or bf16 stays in f32 until its end.
 """
 
 from __future__ import annotations
@@ -16,11 +17,11 @@ from itertools import product
 
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.builtin import Module
+from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Region, Value, insert
 from kernelkiln.ir.extent import Extent, Shape, axis
 from kernelkiln.ir.extent import product as size_of
 from kernelkiln.ir.rewriter import convert_partially
-from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.fusion_facts import is_short
 
 _NEVER_MINUS_ZERO = ("arith.abs", "math.square", "math.exp")
@@ -36,13 +37,18 @@ def _unroll(op: hlo.Reduce) -> list[Value] | None:
     is_plain = all(isinstance(each, arith.Elementwise | arith.Constant) for each in op.region.body)
     if not (is_plain and is_short(size_of(row))):
         return None
+    operands = op.operands
+    if any(operand.element in arith.HALVES for operand in operands):
+        if len(op.region.body) > 1:  # Its constants and casts are for `widen-halves` to convert.
+            return None
+        operands = [arith.widened(operand) for operand in operands]
 
     def slices(point: tuple[int, ...]) -> list[Value]:
         fixed, kept = dict(zip(op.axes, point, strict=True)), iter(range(len(shape)))
         index = [
             Extent.of(fixed[n]) if n in fixed else axis(next(kept)) for n in range(len(source))
         ]
-        return [hlo.view(operand, shape, index) for operand in op.operands]
+        return [hlo.view(operand, shape, index) for operand in operands]
 
     def total(parts: list[list[Value]]) -> list[Value]:
         half = (len(parts) + 1) // 2
@@ -51,10 +57,9 @@ def _unroll(op: hlo.Reduce) -> list[Value] | None:
         return _on_tensors(op.region, total(parts[:half]) + total(parts[half:]), shape)
 
     results = total([slices(point) for point in product(*(range(e.static or 0) for e in row))])
-    if not _may_sum_to_minus_zero(op):
-        return results
-    zero = hlo.splat(arith.constant(0, results[0].element), shape)
-    return [arith.elementwise("arith.add", results[0], zero)]
+    if _may_sum_to_minus_zero(op):
+        results = [(Num(results[0]) + 0).value]
+    return [arith.cast(new, old.element) for new, old in zip(results, op.results, strict=True)]
 
 
 def _may_sum_to_minus_zero(op: hlo.Reduce) -> bool:
@@ -73,5 +78,6 @@ def _on_tensors(combiner: Region, arguments: list[Value], shape: Shape) -> list[
         if isinstance(op, arith.Constant):
             tensors[op.result] = hlo.splat(insert(op.clone({})).result, shape)
         else:
-            insert(op.clone(tensors)).result.type = Tensor(shape, op.result.element)
+            operands = (tensors[operand] for operand in op.operands)
+            tensors[op.result] = arith.elementwise(op.name, *operands, to=op.result.element)
     return [tensors[value] for value in combiner.yielded]
