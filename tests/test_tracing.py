@@ -64,6 +64,13 @@ def in_place(x):
     return alias, view, before, total
 
 
+@kk.kernel("f32[n]", jit=True)
+def sorted_in_place(x):
+    y = x.copy()
+    y.sort(kind="stable")
+    return y
+
+
 @kk.kernel("f32[...], f32[..., n]")
 def own_shapes(x, y):
     return x * 2, x.sum(), y.sum(-1) + x, y.max(keepdims=True)
@@ -139,6 +146,12 @@ def test_an_index_is_checked_against_the_real_extent(lib):
 @pytest.mark.parametrize("length", range(8))
 def test_slices_clamp_as_in_numpy(lib, length):
     check(lib, sliced, np.arange(length, dtype=np.float32))
+
+
+@pytest.mark.cpu_only
+def test_a_stable_sort_in_place_keeps_the_order_of_zeros(lib):
+    x = np.float32([0.0, 1, -0.0, 0.0, -0.0])
+    assert np.signbit(lib.sorted_in_place(x)).tolist() == [False, True, False, True, False]
 
 
 def test_a_change_in_place_shows_through_aliases_and_views(lib):

@@ -210,7 +210,7 @@ class Traced:
         return dispatch(np.ravel, self, order).copy()
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-        self[...] = dispatch(np.sort, self, operator.index(axis))
+        self[...] = dispatch(np.sort, self, operator.index(axis), kind, stable=stable)
 
     def fill(self, value: Any) -> None:
         self[...] = value
