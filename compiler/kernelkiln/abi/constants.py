@@ -27,6 +27,19 @@ MATMUL_ROW_PANELS = 4
 """How many panels a lone row takes at a time."""
 
 
+NUMBERS = {
+    "MAX_RANK": MAX_RANK,
+    "MAX_LANES": MAX_LANES,
+    "CACHE_LINE": CACHE_LINE,
+    "STREAMING_ALIGNMENT": STREAMING_ALIGNMENT,
+    "CPU_LEVEL_COUNT": CPU_LEVEL_COUNT,
+    "MATMUL_ROWS": MATMUL_ROWS,
+    "MATMUL_LOW_ROWS": MATMUL_LOW_ROWS,
+    "MATMUL_ROW_PANELS": MATMUL_ROW_PANELS,
+}
+"""Those that the runtime is compiled with too."""
+
+
 class Status(IntEnum):
     OK = 0
     WRONG_TYPE = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from typing import Any
 
-from kernelkiln.abi.constants import MAX_LANES, MAX_RANK, VERSION, WORD
+from kernelkiln.abi.constants import ENUMS, MAX_RANK, NUMBERS, VERSION, WORD, Status
 
 
 class Struct:
@@ -304,8 +304,16 @@ _LAYOUTS = [
     [(name, field.partition(":")[0]) for name, field in struct.fields.items()]
     for struct in _SHARED_WITH_PROGRAMS
 ]
-RUNTIME_VERSION = zlib.crc32(repr([VERSION, MAX_RANK, MAX_LANES, _LAYOUTS]).encode())
-"""Deferred code runs only on a runtime with the same layouts. Functions are matched by name."""
+_CODES = [
+    [(member.name, member.value) for member in enum]
+    for enum in ENUMS.values()
+    if enum is not Status
+]
+RUNTIME_VERSION = zlib.crc32(repr([VERSION, NUMBERS, _CODES, _LAYOUTS]).encode())
+"""Deferred code runs only on a runtime with the same layouts and numbers.
+
+Functions are matched by name, and no program makes or reads a `Status`.
+"""
 
 FUNCTION_TYPES = {
     "kk_jit_hook": "kk_jit_request *request",

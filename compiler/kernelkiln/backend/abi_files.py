@@ -42,17 +42,7 @@ def comment(text: str) -> str:
 
 def _c_header() -> Iterator[str]:
     yield f"/* {_ORIGIN} */\n#pragma once\n\n#include <stdint.h>\n"
-    for name in (
-        "MAX_RANK",
-        "MAX_LANES",
-        "CACHE_LINE",
-        "STREAMING_ALIGNMENT",
-        "CPU_LEVEL_COUNT",
-        "MATMUL_ROWS",
-        "MATMUL_LOW_ROWS",
-        "MATMUL_ROW_PANELS",
-    ):
-        yield f"#define KK_{name} {getattr(abi, name)}"
+    yield from (f"#define KK_{name} {number}" for name, number in abi.NUMBERS.items())
     types = ", ".join(f"{{\"{s.name}\", {s.size}, '{s.kind}'}}" for s in SCALARS)
     yield "#define KK_TYPES \\\n    " + " \\\n    ".join(textwrap.wrap(types, 92)) + "\n"
     for architecture in dict.fromkeys(cpu.architecture for cpu in CPU_LEVELS.values()):
