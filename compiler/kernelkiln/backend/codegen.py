@@ -8,9 +8,16 @@ from typing import Any
 import llvmlite.binding as llvm
 
 
-def compile_to_object(text: str, triple: str, processor: str) -> bytes:
+def compile_to_object(text: str, triple: str, processor: str, *, in_order: bool = False) -> bytes:
+    """With `in_order`, the instructions keep the order that the text gives them."""
     machine = _machine(triple, processor)
-    return bytes(machine.emit_object(_optimised(text, machine)))
+    module = _optimised(text, machine)
+    # LLVM has this option only for the whole process.
+    llvm.set_option("", f"-enable-misched={not in_order}")
+    try:
+        return bytes(machine.emit_object(module))
+    finally:
+        llvm.set_option("", "-enable-misched=true")
 
 
 def compile_to_assembly(text: str, triple: str, processor: str) -> str:

@@ -46,7 +46,11 @@ def emit(module: builtin.Module) -> Emitted:
 def host_object(module: builtin.Module) -> bytes:
     host = module.targets.host
     text = llvm_module.host_text(module)
-    return codegen.compile_to_object(text, llvm_module.host_triple(host), host.llvm_cpu)
+    triple, in_order = (
+        llvm_module.host_triple(host),
+        module.has_long_chains and host.architecture == "x86_64",
+    )
+    return codegen.compile_to_object(text, triple, host.llvm_cpu, in_order=in_order)
 
 
 def _nvidia_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[str, bytes]:

@@ -40,6 +40,9 @@ class Module(Container, name="builtin.module"):
     """One variant of one kernel, with everything that decides what is generated for it."""
 
     library = Attribute("kernels")
+    has_long_chains = Attribute(False)
+    """A CPU loop interleaves long chains of steps. Given x86's few registers, LLVM's scheduler
+    would put them one after another again."""
 
     @property
     def options(self) -> Options:

@@ -8,16 +8,18 @@ becomes
 
 from __future__ import annotations
 
-from kernelkiln.dialects import arith
+from kernelkiln.dialects import arith, fuse
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import nums
-from kernelkiln.ir.core import Value
+from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import Scalar
 from kernelkiln.mathlib import EXPANSIONS, halves
 
 
 def expand_math(module: Module) -> None:
+    for op in module.region.find(fuse.Reduce):
+        _note_extreme(op)
     convert_partially(module, {arith.Elementwise: _expand})
     merge_duplicates(module.region)
     remove_dead_ops(module.region)
@@ -30,3 +32,11 @@ def _expand(op: arith.Elementwise) -> list[Value] | None:
         return None
     stated = [op.result.element] if op.definition.result == "stated" else []
     return [expansions[op.name](*nums(op.operands), *stated).value]
+
+
+def _note_extreme(op: fuse.Reduce) -> None:
+    match op.region.body, op.region.yielded:
+        case [Op(name="math.maximum" | "math.minimum") as only], [result] if (
+            result is only.result and only.operands == op.region.args and result.element.kind == "f"
+        ):
+            op.extreme = only.name.removeprefix("math.")

@@ -37,6 +37,7 @@ from kernelkiln.targets import CpuLevel
 
 _STEP_COST = 4
 """A guess, for each step of a procedure."""
+_LONG_CHAIN = 70
 
 
 def legalize_to_cpu(module: builtin.Module) -> None:
@@ -120,7 +121,7 @@ def _matmul_table(module: builtin.Module, element: Scalar, name: str) -> tuple[A
 
 class _Kernel:
     def __init__(self, module: builtin.Module, op: seq.DispatchNest, name: str) -> None:
-        self._op, self._name = op, name
+        self._module, self._op, self._name = module, op, name
         self._options, self._levels = module.options, module.targets.cpus
         self._plans = [Plan.for_layout(op, layout) for layout in op.layouts]
 
@@ -153,6 +154,8 @@ class _Kernel:
         else:
             along = layout.lanes == "reduced"
             schedule = cpu_along_rows.schedule if along else cpu_across_rows.schedule
+        if not self._op.serial and max(sweep.cost for sweep in plan.sweeps) > _LONG_CHAIN:
+            self._module.has_long_chains = True
         vectors = partial(self._vectors, plan, across=layout.lanes == "parallel")
         widest = max(vectors(level).span for level in self._levels)
         return abi.LAYOUT.words(

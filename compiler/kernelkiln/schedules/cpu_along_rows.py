@@ -13,6 +13,7 @@ from kernelkiln import abi
 from kernelkiln.dialects import ptr, scf, vector
 from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, U64
+from kernelkiln.schedules.accumulate import find_extreme
 from kernelkiln.schedules.cpu_columns import Columns, tail_columns, whole_iterations
 from kernelkiln.schedules.cpu_search import Search, searched_positions
 from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
@@ -159,7 +160,11 @@ def _reduce(
         used = [[select(columns.in_use(each.element), each, idle)] for each, idle in pairs]
         return flatten(scope.combine(narrowed, scope.regroup(totals), used))
 
-    totals = search.plus_lane(wide, search.fold(wide, (i64(0), whole, i64(vectors.span)), elements))
+    bounds = i64(0), whole, i64(vectors.span)
+    if len(sweep.reductions) == 1 and sweep.reductions[0].extreme:
+        totals = find_extreme(wide, sweep, bounds, elements)
+    else:
+        totals = search.plus_lane(wide, search.fold(wide, bounds, elements))
     single = _combine_copies(wide, narrowed, totals)
     return _combine_lanes(lanes, narrowed, scf.fold(whole, width, vectors.width, single, add_tail))
 

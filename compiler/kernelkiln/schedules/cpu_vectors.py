@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernelkiln.abi import Access
 from kernelkiln.dialects import arith, mem
+from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu_search import searched_positions
@@ -15,6 +16,7 @@ from kernelkiln.targets import CpuLevel
 
 CHEAP = 40
 """A body of up to this cost waits for loads and stores, not for the latency of its steps."""
+_SHALLOW = 8
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,18 @@ def choose_vectors(
     size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
     cost = max(sweep.cost for sweep in plan.sweeps)
     held = max(_bytes_held(sweep, size, across=across) for sweep in plan.sweeps) / size
-    is_crowded = held > 2 or (cost <= CHEAP and max(map(_most_alive, plan.sweeps)) > 4)
+    is_crowded = held > 2 or any(_is_broad(sweep) for sweep in plan.sweeps)
     copies = 1 if cost > 400 or held > 6 else 2 if is_crowded else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
+
+
+def _is_broad(sweep: Sweep) -> bool:
+    """It has work enough side by side in one copy, and would spill registers with four."""
+    depths: dict[Value, int] = {}
+    for op in sweep.steps:
+        depth = arith.cost_of(op) + max((depths.get(value, 0) for value in op.uses()), default=0)
+        depths.update(dict.fromkeys(op.results, depth))
+    return max(depths.values(), default=0) <= _SHALLOW and _most_alive(sweep) > 4
 
 
 def _most_alive(sweep: Sweep) -> int:
