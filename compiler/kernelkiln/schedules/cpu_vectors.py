@@ -59,6 +59,8 @@ def choose_vectors(
 
 def _is_broad(sweep: Sweep) -> bool:
     """It has work enough side by side in one copy, and would spill registers with four."""
+    if any(array.element.kind == "c" for array in sweep.reads):
+        return True
     depths: dict[Value, int] = {}
     for op in sweep.steps:
         depth = arith.cost_of(op) + max((depths.get(value, 0) for value in op.uses()), default=0)
