@@ -10,15 +10,17 @@ from kernelkiln.dialects import builtin, seq
 from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
+from kernelkiln.passes.fusion_groups import MAX_READS
 from kernelkiln.schedules.plan import Plan
 
 
-def sequenced(kernel):
+def sequenced(kernel, *, unrolled=False):
     with building(Region()):
         module = builtin.Module.build((), (), [Region()])
     with building(module.region):
         trace(next(variants_of("f", kernel)))
-    for name in ("simplify", "fuse", "sequence", "plan-buffers", "specialize-rank"):
+    first = ["simplify", "unroll-reductions"] if unrolled else ["simplify"]
+    for name in (*first, "fuse", "sequence", "plan-buffers", "specialize-rank"):
         pipeline.PASSES[name](module)
     return module.region
 
@@ -94,6 +96,18 @@ def test_a_long_chain_takes_linear_work_and_no_more_buffers_than_a_short_one():
     assert counts(long)[0] <= 50
     assert counts(long)[1] == counts(short)[1]
     assert len(list(sequenced(long).walk())) < 6 * len(list(sequenced(short).walk()))
+
+
+@pytest.mark.parametrize(
+    ("signature", "function"),
+    [
+        ("f32[n, 6, 6, 9]", lambda x: x.sum(-1).sum(-1).sum(-1)),
+        ("f32[8, 8]", lambda x: balance(x, 6)),
+    ],
+)
+def test_short_reductions_within_each_other_do_not_multiply_the_reads(signature, function):
+    region = sequenced(kk.kernel(signature)(function), unrolled=True)
+    assert max(op.read_count for op in region.find(seq.DispatchNest)) <= MAX_READS
 
 
 def test_softmax_computes_each_exponential_once():

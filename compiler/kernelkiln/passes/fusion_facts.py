@@ -24,6 +24,8 @@ class Facts:
     """A bit for each stored tensor that it depends on. With none, it is one scalar."""
     row: Shape | None = None
     """If each element comes from reducing one row, the shape of that row."""
+    views: int = 0
+    """A bit for each view that it is an elementwise function of."""
 
 
 def can_fuse(op: Op) -> bool:
@@ -65,23 +67,23 @@ def row_of(op: hlo.Reduce) -> Shape:
 
 
 def gather_facts(region: Region) -> dict[Value, Facts]:
-    bits = (1 << bit for bit in count())
+    bits, view_bits = ((1 << bit for bit in count()) for _ in range(2))
     facts = {v: Facts(sources=next(bits)) for v in tensors_in(region.args + region.free_values())}
     for op in region.body:
         if not can_fuse(op):
             facts |= {result: Facts(sources=next(bits)) for result in tensors_in(op.results)}
             continue
         known = [facts[operand] for operand in tensors_in(op.operands)]
-        sources = 0
+        sources = views = 0
         for each in known:
-            sources |= each.sources
+            sources, views = sources | each.sources, views | each.views
         row = next((each.row for each in known if each.row), None)
         cost = min(arith.cost_of(op) + sum(each.cost for each in known), _COST_CEILING)
         if isinstance(op, hlo.Reduce):
-            cost, row, sources = 0, row_of(op), sources or next(bits)
-        elif isinstance(op, hlo.View) and not _only_rearranges(op):
-            row = None
-        facts.update(dict.fromkeys(op.results, Facts(cost, sources, row)))
+            cost, row, sources, views = 0, row_of(op), sources or next(bits), 0
+        elif isinstance(op, hlo.View):
+            row, views = row if _only_rearranges(op) else None, sources and next(view_bits)
+        facts.update(dict.fromkeys(op.results, Facts(cost, sources, row, views)))
     return facts
 
 

@@ -9,7 +9,7 @@ An op that cannot be fused takes its turn as a group of its own, and demands its
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations, islice
 
@@ -188,6 +188,10 @@ class _Grouper:
         if isinstance(op, hlo.View) or not facts.sources:
             return True
         if any(len(group.reads) >= MAX_READS for group, _ in uses):
+            return False
+        # Sums of views of sums of views would multiply the reads, as nested short reductions do.
+        places = max(Counter(group for group, _ in uses).values(), default=0)
+        if places > 1 and places * facts.views.bit_count() > MAX_READS:
             return False
         if facts.cost <= WORTH_STORING:
             return True
