@@ -51,6 +51,11 @@ def scaled(x):
     return single / 255, single / -127.5, single / 32767, single / 3e-38, x / 0.1
 
 
+@kk.kernel("T[m, n], T[k, n]", T="i8 f32 f64")
+def extremes(x, y):
+    return x.argmax(1), y.min(1)
+
+
 def numbers(rng, *shape):
     return np.resize(rng.integers(-1000, 1000, 10007, np.int32), shape)
 
@@ -111,3 +116,24 @@ def test_a_row_read_in_several_streams_misses_nothing(lib, rng, count):
 def test_small_integers_are_divided_exactly(lib, dtype):
     x = np.arange(1 << 16).astype(dtype)
     assert_all_same(lib.scaled(x), scaled(x))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+def test_the_first_extreme_of_a_long_row_is_found_wherever_it_is(lib, dtype):
+    places = [0, 1, 31, 32, 700, 2047, 2048, 2099, 2100]
+    x = np.zeros((len(places) + 1, 2101), dtype)
+    for row, place in enumerate(places):
+        x[row, place::37] = 5
+        x[row, place + 1 :: 41] = -5
+    x[-1] = -np.inf if x.dtype.kind == "f" else -128
+    assert_all_same(lib.extremes(x, x), extremes(x, x))
+    if x.dtype.kind == "f":
+        x[np.arange(len(places)), places[::-1]] = np.nan
+        assert_all_same(lib.extremes(x, x), extremes(x, x))
+
+
+@pytest.mark.parametrize("offset", range(0, 16, 5))
+def test_strips_are_moved_to_cache_lines_without_losing_a_column(lib, rng, offset):
+    x = numbers(rng, 40 * 256 + 16)[offset:][: 40 * 256].reshape(40, 256)
+    assert_all_same(lib.down_columns(x), down_columns(x))
+    assert_all_same(lib.down_columns(x[:, :203]), down_columns(x[:, :203]))

@@ -55,9 +55,6 @@ class Fused(Op, name="fuse.region"):
 class Reduce(Reduction, name="fuse.reduce"):
     """Combines its operands over the row. Every point of the row gets the results."""
 
-    extreme = Attribute("")
-    """Either maximum or minimum, if that of floats was its whole combiner before `expand-math`."""
-
 
 class Yield(Op, name="fuse.yield"):
     arity = (None, 0, 0)

@@ -79,6 +79,9 @@ class Reduction(Op):
     terminator = "hlo.yield"
     arity = (None, None, 1)
     identities = Attribute[tuple[Any, ...]]()
+    extreme = Attribute("")
+    """A hint, maximum or minimum: the combiner picks that of its first operand, or else a NaN. If
+    a second operand holds positions, the first of equals wins."""
 
     def verify(self) -> None:
         elements = [operand.element for operand in self.operands]

@@ -158,6 +158,8 @@ def _position_of_extreme(
 
     worst = _lowest(a.element) if name == "argmax" else _highest(a.element)
     _, found = hlo.reduce([a.value, positions], axes, [worst, _highest(I64)], combine)
+    if found.op and a.element.kind in "iuf" and a.element not in arith.HALVES:
+        found.op.attrs["extreme"] = "maximum" if name == "argmax" else "minimum"
     return store(Traced(restore_axes(found, shape, axes) if keepdims else found), out)
 
 

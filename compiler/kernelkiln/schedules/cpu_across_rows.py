@@ -56,6 +56,5 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
         # States are padded, so whole vectors of them can be used even in a tail.
         run_sweeps(plan, tile, Columns(lanes, columns.start), tile.width, reduce_rows, finish)
 
-    for_columns(
-        tile.scope(vectors), vectors, i64(0), tile.width, run, tile.shortest_repeat(vectors)
-    )
+    first, repeat = tile.first_strip(vectors), tile.shortest_repeat(vectors)
+    for_columns(tile.scope(vectors), vectors, first, tile.width, run, repeat, realigns=True)

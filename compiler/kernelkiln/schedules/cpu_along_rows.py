@@ -13,7 +13,7 @@ from kernelkiln import abi
 from kernelkiln.dialects import ptr, scf, vector
 from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, U64
-from kernelkiln.schedules.accumulate import find_extreme
+from kernelkiln.schedules import cpu_extremes
 from kernelkiln.schedules.cpu_columns import Columns, tail_columns, whole_iterations
 from kernelkiln.schedules.cpu_search import Search, searched_positions
 from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
@@ -26,6 +26,8 @@ COSTLIEST_PUT_OFF = 40
 """A costlier last sweep keeps the processor busy by itself, and is not worth a second copy."""
 COSTLIEST_STREAMED = 12
 """A costlier sweep does not wait for memory."""
+FEWEST_LOCATED_ITERATIONS = 16
+"""With fewer, finding the winning one first does not pay."""
 STREAMS = 4
 SHORTEST_STREAM = 2048
 
@@ -68,8 +70,19 @@ class _Rows:
             is_streamed = (
                 is_only and sweep.cost <= COSTLIEST_STREAMED and not searched_positions(sweep)
             )
+            # Locating visits an iteration twice, which must not store the row before twice.
+            is_extreme = cpu_extremes.is_extreme(sweep) and not (
+                sweep is self._host and searched_positions(sweep)
+            )
             totals = _reduce(
-                lanes, self._vectors, sweep, search, tile.width, step, is_streamed=is_streamed
+                lanes,
+                self._vectors,
+                sweep,
+                search,
+                tile.width,
+                step,
+                is_streamed=is_streamed,
+                is_extreme=is_extreme,
             )
             found = search.positions(
                 lanes.regroup(totals), lambda array, at: [tile.position(array, row, *at)]
@@ -143,6 +156,7 @@ def _reduce(
     step: Callable[[Columns], Lanes],
     *,
     is_streamed: bool,
+    is_extreme: bool,
 ) -> list[Num]:
     """The sweep's results for one row, with a column in place of each searched position."""
     wide = lanes.inner(vectors.width, vectors.copies)
@@ -152,8 +166,9 @@ def _reduce(
         scope = step(Columns(wide.inner(), _in_streams(at, whole, vectors) if is_streamed else at))
         return [scope[operand] for operand in sweep.operands]
 
-    def add_tail(start: Num, totals: list[Num]) -> list[Num]:
-        columns = tail_columns(lanes, vectors, start, width)
+    def add_vector(start: Num, totals: list[Num], *, is_tail: bool) -> list[Num]:
+        whole_vector = Columns(lanes.inner(vectors.width, 1), start)
+        columns = tail_columns(lanes, vectors, start, width) if is_tail else whole_vector
         scope = step(columns)
         found = search.numbered([scope[v] for v in sweep.operands], search.columns(scope, start))
         pairs = zip(flatten(found), flatten(scope.identities(narrowed)), strict=True)
@@ -161,12 +176,29 @@ def _reduce(
         return flatten(scope.combine(narrowed, scope.regroup(totals), used))
 
     bounds = i64(0), whole, i64(vectors.span)
-    if len(sweep.reductions) == 1 and sweep.reductions[0].extreme:
-        totals = find_extreme(wide, sweep, bounds, elements)
+
+    def all_but_tail() -> list[Num]:
+        if is_extreme and len(sweep.results) == 1:
+            totals = cpu_extremes.find(wide, sweep, bounds, elements)
+        else:
+            totals = search.plus_lane(wide, search.fold(wide, bounds, elements))
+        return _combine_copies(wide, narrowed, totals)
+
+    def winning_iteration() -> list[Num]:
+        """The full combiner sees only that, unless there is a NaN to find."""
+        winners, has_nan = cpu_extremes.locate(wide, narrowed, bounds, elements)
+        winner = _combine_lanes(lanes, narrowed, winners)[1].to(I64)
+        first, end = select(has_nan, 0, winner), select(has_nan, whole, winner + vectors.span)
+        nothing = flatten(lanes.inner(vectors.width, 1).identities(narrowed))
+        return scf.fold(first, end, vectors.width, nothing, partial(add_vector, is_tail=False))
+
+    if is_extreme and searched_positions(sweep):
+        is_long = whole >= FEWEST_LOCATED_ITERATIONS * vectors.span
+        single = scf.choose(is_long, winning_iteration, all_but_tail)
     else:
-        totals = search.plus_lane(wide, search.fold(wide, bounds, elements))
-    single = _combine_copies(wide, narrowed, totals)
-    return _combine_lanes(lanes, narrowed, scf.fold(whole, width, vectors.width, single, add_tail))
+        single = all_but_tail()
+    single = scf.fold(whole, width, vectors.width, single, partial(add_vector, is_tail=True))
+    return _combine_lanes(lanes, narrowed, single)
 
 
 def _in_streams(at: Num, length: Num, vectors: Vectors) -> Num:

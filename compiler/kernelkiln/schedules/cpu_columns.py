@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from kernelkiln.dialects import ptr, scf, vector
-from kernelkiln.dialects.num import Num, i64, select, smaller, splat
+from kernelkiln.dialects.num import Num, i64, larger, select, smaller, splat
 from kernelkiln.ir.types import I64, Scalar, integer
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread
@@ -79,17 +79,24 @@ def for_columns(
     end: Num,
     body: Callable[[Columns], None],
     shortest_repeat: Num | None = None,
+    realigns: bool = False,
 ) -> None:
     """Run `body` on unrolled vectors, then on single ones that may be partly used.
 
     If `shortest_repeat` columns or more are left, a last unrolled iteration does them instead, and
-    goes over some others again.
+    goes over some others again. Likewise, `first` may then be negative.
     """
     whole, last = first + whole_iterations(end - first, vectors), end - vectors.span
     if shortest_repeat is not None:
         whole = select((end - whole >= shortest_repeat) & (last >= 0), end, whole)
     with scf.loop(first, whole, vectors.span) as start:
-        start = start if shortest_repeat is None else smaller(start, last)
+        start = (
+            start
+            if shortest_repeat is None
+            else larger(smaller(start, last), 0)
+            if realigns
+            else smaller(start, last)
+        )
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
     with scf.loop(whole, end, vectors.width) as start:
         body(tail_columns(lanes, vectors, start, end))

@@ -17,6 +17,8 @@ from kernelkiln.schedules.cpu_vectors import CHEAP, Vectors
 from kernelkiln.schedules.lanes import Lane, Lanes
 from kernelkiln.schedules.plan import Array, Plan, Sweep
 
+_ALIASING_PITCH, _ALIASING_ROWS = 512, 16
+
 
 class Tile:
     """A `kk_tile`, read once at the top of the kernel."""
@@ -96,6 +98,19 @@ class Tile:
         has_masks = sizes <= vectors.level.masked_sizes
         shortest = vectors.width + 1 if has_masks and self._plan.cost > CHEAP else 1
         return select(self._may_repeat, i64(shortest), vectors.span)
+
+    def first_strip(self, vectors: Vectors) -> Num:
+        """A column at or before 0, from which strips cover whole cache lines of the first argument.
+
+        A strip that straddles lines fetches them twice, if its rows evict each other.
+        """
+        array = next((each for each in self._streams if each.access is Access.READ), None)
+        if array is None or vectors.span * array.element.size % abi.CACHE_LINE:
+            return i64(0)
+        past = ptr.as_integer(self._data[array.number]) & abi.CACHE_LINE - 1
+        evicts = (self.pitch(array) & _ALIASING_PITCH - 1).eq(0) & (self.rows >= _ALIASING_ROWS)
+        is_worth_it = self._may_repeat & evicts & (self.width >= 4 * vectors.span)
+        return select(is_worth_it, -(past >> (array.element.size.bit_length() - 1)), 0)
 
     def for_columns_outside(
         self,

@@ -51,8 +51,9 @@ def choose_vectors(
     # A c128 is computed as two f64.
     size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
     cost = max(sweep.cost for sweep in plan.sweeps)
-    held = max(_bytes_held(sweep, size, across=across) for sweep in plan.sweeps) / size
-    is_crowded = held > 2 or any(_is_broad(sweep) for sweep in plan.sweeps)
+    totals = max(_bytes_of_totals(sweep, size) for sweep in plan.sweeps) / size
+    held = max(_bytes_held(sweep, size) for sweep in plan.sweeps) / size if across else totals
+    is_crowded = totals > 2 or held > 3 or any(_is_broad(sweep) for sweep in plan.sweeps)
     copies = 1 if cost > 400 or held > 6 else 2 if is_crowded else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
 
@@ -83,7 +84,11 @@ def _most_alive(sweep: Sweep) -> int:
     return most
 
 
-def _bytes_held(sweep: Sweep, lane_bytes: int, *, across: bool) -> int:
-    """What a lane keeps in registers throughout a sweep that reduces."""
-    own = sweep.state_bytes - (I64.size - lane_bytes) * len(searched_positions(sweep))
-    return own + (sum(value.element.size for value in sweep.of_row) if across and own else 0)
+def _bytes_of_totals(sweep: Sweep, lane_bytes: int) -> int:
+    return sweep.state_bytes - (I64.size - lane_bytes) * len(searched_positions(sweep))
+
+
+def _bytes_held(sweep: Sweep, lane_bytes: int) -> int:
+    """What a lane with a row of its own keeps in registers throughout a sweep that reduces."""
+    of_row = sum(value.element.size for value in sweep.of_row) if sweep.reductions else 0
+    return _bytes_of_totals(sweep, lane_bytes) + of_row
