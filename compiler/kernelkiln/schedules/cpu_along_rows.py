@@ -10,26 +10,18 @@ from collections.abc import Callable
 from functools import partial
 
 from kernelkiln import abi
-from kernelkiln.dialects import ptr, scf, vector
+from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, i64, select
-from kernelkiln.ir.types import I64, U64
-from kernelkiln.schedules import cpu_extremes
-from kernelkiln.schedules.cpu_columns import Columns, tail_columns, whole_iterations
-from kernelkiln.schedules.cpu_search import Search, searched_positions
+from kernelkiln.schedules.cpu_columns import Columns, whole_iterations
+from kernelkiln.schedules.cpu_row_sweep import RowSweep
 from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
 from kernelkiln.schedules.cpu_tile import Tile
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.plan import Array, Plan, Sweep
 
 COSTLIEST_PUT_OFF = 40
 """A costlier last sweep keeps the processor busy by itself, and is not worth a second copy."""
-COSTLIEST_STREAMED = 12
-"""A costlier sweep does not wait for memory."""
-FEWEST_LOCATED_ITERATIONS = 16
-"""With fewer, finding the winning one first does not pay."""
-STREAMS = 4
-SHORTEST_STREAM = 2048
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
@@ -65,29 +57,12 @@ class _Rows:
                     catch_up(columns.start)
                 return self._compute(sweep, row, columns)
 
-            search = Search(sweep, self._vectors.lane_bytes, is_long=bool(plan.cached))
-            is_only = len(plan.reducing) == 1 and not plan.last.writes
-            is_streamed = (
-                is_only and sweep.cost <= COSTLIEST_STREAMED and not searched_positions(sweep)
-            )
-            # Locating visits an iteration twice, which must not store the row before twice.
-            is_extreme = cpu_extremes.is_extreme(sweep) and not (
-                sweep is self._host and searched_positions(sweep)
-            )
-            totals = _reduce(
-                lanes,
-                self._vectors,
-                sweep,
-                search,
-                tile.width,
-                step,
-                is_streamed=is_streamed,
-                is_extreme=is_extreme,
-            )
-            found = search.positions(
-                lanes.regroup(totals), lambda array, at: [tile.position(array, row, *at)]
-            )
-            return flatten(found)
+            reduction = RowSweep(plan, sweep, lanes, self._vectors, step)
+            totals = lanes.regroup(reduction.run(tile.width))
+            return flatten(reduction.search.positions(totals, position))
+
+        def position(array: Array, column: Spread) -> Spread:
+            return [tile.position(array, row, *column)]
 
         def finish() -> None:
             with scf.when(tile.is_first):
@@ -109,9 +84,8 @@ class _Rows:
         if not self._host:
             return first, first
         has_next = (tile.sweep < 0) & (row + 1 < tile.rows)
-        return first, first + select(
-            has_next, whole_iterations(tile.width - first, self._vectors), 0
-        )
+        bulk = whole_iterations(tile.width - first, self._vectors)
+        return first, first + select(has_next, bulk, 0)
 
     def _catching_up(self, row: Num, left: list[Num]) -> Callable[[Num], None]:
         """What stores one iteration's worth of `row`, given how many columns are done."""
@@ -145,87 +119,3 @@ def _host_of_last_sweep(plan: Plan) -> Sweep | None:
         if any(value in last.restored for value in sweep.saved):
             break
     return max(reversed(hosts), key=lambda sweep: sweep.cost, default=None)
-
-
-def _reduce(
-    lanes: Lanes,
-    vectors: Vectors,
-    sweep: Sweep,
-    search: Search,
-    width: Num,
-    step: Callable[[Columns], Lanes],
-    *,
-    is_streamed: bool,
-    is_extreme: bool,
-) -> list[Num]:
-    """The sweep's results for one row, with a column in place of each searched position."""
-    wide = lanes.inner(vectors.width, vectors.copies)
-    narrowed, whole = search.narrowed, whole_iterations(width, vectors)
-
-    def elements(at: Num) -> list[Spread]:
-        scope = step(Columns(wide.inner(), _in_streams(at, whole, vectors) if is_streamed else at))
-        return [scope[operand] for operand in sweep.operands]
-
-    def add_vector(start: Num, totals: list[Num], *, is_tail: bool) -> list[Num]:
-        whole_vector = Columns(lanes.inner(vectors.width, 1), start)
-        columns = tail_columns(lanes, vectors, start, width) if is_tail else whole_vector
-        scope = step(columns)
-        found = search.numbered([scope[v] for v in sweep.operands], search.columns(scope, start))
-        pairs = zip(flatten(found), flatten(scope.identities(narrowed)), strict=True)
-        used = [[select(columns.in_use(each.element), each, idle)] for each, idle in pairs]
-        return flatten(scope.combine(narrowed, scope.regroup(totals), used))
-
-    bounds = i64(0), whole, i64(vectors.span)
-
-    def all_but_tail() -> list[Num]:
-        if is_extreme and len(sweep.results) == 1:
-            totals = cpu_extremes.find(wide, sweep, bounds, elements)
-        else:
-            totals = search.plus_lane(wide, search.fold(wide, bounds, elements))
-        return _combine_copies(wide, narrowed, totals)
-
-    def winning_iteration() -> list[Num]:
-        """The full combiner sees only that, unless there is a NaN to find."""
-        winners, has_nan = cpu_extremes.locate(wide, narrowed, bounds, elements)
-        winner = _combine_lanes(lanes, narrowed, winners)[1].to(I64)
-        first, end = select(has_nan, 0, winner), select(has_nan, whole, winner + vectors.span)
-        nothing = flatten(lanes.inner(vectors.width, 1).identities(narrowed))
-        return scf.fold(first, end, vectors.width, nothing, partial(add_vector, is_tail=False))
-
-    if is_extreme and searched_positions(sweep):
-        is_long = whole >= FEWEST_LOCATED_ITERATIONS * vectors.span
-        single = scf.choose(is_long, winning_iteration, all_but_tail)
-    else:
-        single = all_but_tail()
-    single = scf.fold(whole, width, vectors.width, single, partial(add_vector, is_tail=True))
-    return _combine_lanes(lanes, narrowed, single)
-
-
-def _in_streams(at: Num, length: Num, vectors: Vectors) -> Num:
-    """Takes turns among several parts of a long row, as memory delivers those faster than one."""
-    part = whole_iterations(length // STREAMS, vectors)
-    end, turn = select(part < SHORTEST_STREAM, 0, part * STREAMS), at.bitcast(U64) // vectors.span
-    moved = (turn % STREAMS).bitcast(I64) * part + (turn // STREAMS).bitcast(I64) * vectors.span
-    return select(at < end, moved, at)
-
-
-def _combine_copies(lanes: Lanes, sweep: Sweep, totals: list[Spread]) -> list[Num]:
-    single = lanes.inner(copies=1)
-    copies = [single.regroup(copy) for copy in zip(*totals, strict=True)]
-    while len(copies) > 1:
-        copies.append(single.combine(sweep, copies.pop(0), copies.pop(0)))
-    return flatten(copies[0])
-
-
-def _combine_lanes(scalar: Lanes, sweep: Sweep, totals: list[Num]) -> list[Num]:
-    width = vector.lane_count(totals[0])
-    while (width := width // 2) > 0:
-        halves = [[[_part(total, start, width)] for total in totals] for start in (0, width)]
-        totals = flatten(scalar.inner(width).combine(sweep, *halves))
-    return totals
-
-
-def _part(whole: Num, start: int, width: int) -> Num:
-    if width == 1:
-        return vector.extract(whole, start)
-    return vector.shuffle(whole, whole, range(start, start + width))

@@ -79,9 +79,8 @@ class Search:
 
     def columns(self, lanes: Lanes, start: Num) -> Spread:
         """The numbers of the elements in the lanes, if they lie along a row."""
-        first = splat(start.to(self._counter), lanes.width) + vector.step(
-            lanes.width, self._counter
-        )
+        first = splat(start.to(self._counter), lanes.width)
+        first += vector.step(lanes.width, self._counter)
         return [first + copy * lanes.width for copy in range(lanes.copies)]
 
     def plus_lane(self, lanes: Lanes, totals: list[Spread]) -> list[Spread]:

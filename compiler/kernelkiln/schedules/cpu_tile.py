@@ -40,12 +40,9 @@ class Tile:
 
         self._data, self._pitch = of_each("data", PTR), of_each("pitch", I64)
         self._step, self._ahead = of_each("step", I64), of_each("ahead", I64)
-        self._streams = [
-            a for a in plan.arrays if a.span == plan.span and a.number not in self._uniform
-        ]
-        self._prefetches = reduce(
-            operator.or_, [self._ahead[a.number] for a in self._streams], i64(0)
-        ).ne(0)
+        self._streams = [a for a in plan.streams if a.number not in self._uniform]
+        distances = [self._ahead[array.number] for array in self._streams]
+        self._prefetches = reduce(operator.or_, distances, i64(0)).ne(0)
         self._may_repeat, self.adds = field("may_repeat").ne(0), field("adds").ne(0)
         self._alignment_mask = field("alignment_mask")
         self._is_across = bool(plan.reducing) and layout.lanes == "parallel"

@@ -89,8 +89,9 @@ class Plan:
             )
         ]
         reads, writes = self.arrays[: op.read_count], self.arrays[op.read_count :]
-        self.span = Span(reduce(operator.or_, (array.span for array in self.arrays)))
-        """Arrays with a smaller span are used again and again, and so stay in the cache."""
+        widest = reduce(operator.or_, (array.span for array in self.arrays))
+        self.streams = [array for array in self.arrays if array.span == widest]
+        """The other arrays are used again and again, and so stay in the cache."""
         self.scalars = body.args[op.read_count :]
         self.outer_reads = [array for array in reads if array.number in outer]
         self.outer_writes = [array for array in writes if array.number in outer]
