@@ -20,7 +20,6 @@ from kernelkiln.dialects import (
 )
 
 __all__ = [
-    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "matmul", "mem",
-    "ptr", "ral", "scf", "seq", "seqll",
-    "shape", "vector",
+    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "matmul", "mem", "ptr", "ral", "scf",
+    "seq", "seqll", "shape", "vector",
 ]  # fmt: skip

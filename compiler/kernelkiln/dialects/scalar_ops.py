@@ -136,13 +136,7 @@ _TABLE = (
     ScalarOp("math.right_shift", 2, "iu", "right_shift", cost=3),
     ScalarOp("math.gcd", 2, "iu", "gcd", cost=300),
     ScalarOp("math.lcm", 2, "iu", "lcm", cost=350),
-    ScalarOp(
-        "math.bitwise_count",
-        1,
-        "iu",
-        cost=12,
-        reference=lambda x: np.bitwise_count(x).astype(x.dtype),
-    ),
+    ScalarOp("math.bitwise_count", 1, "iu", cost=12, reference=_bitwise_count),
     ScalarOp("math.nextafter", 2, "f", "nextafter", cost=10),
     ScalarOp("math.spacing", 1, "f", "spacing", cost=6),
     # These three hold the exponent in a float, as the operands and result of an op share a type.

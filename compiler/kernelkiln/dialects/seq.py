@@ -92,7 +92,7 @@ class Body(Op):
     arity = (None, 0, 1)
     access = Attribute[tuple[str, ...]]()
     serial = Attribute(False)
-    """The body is that of an `hlo.procedure`, so it cannot run on vectors."""
+    """The body is that of an `hlo.procedure`: it has loops and effects, and yields nothing."""
 
     @property
     def accesses(self) -> list[Access]:

@@ -10,13 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from kernelkiln.diagnostics import CompileError, Location
+from kernelkiln.ir.syntax import OpParser, OpPrinter
 from kernelkiln.ir.types import Scalar, Shaped, Type, element_of
-
-if TYPE_CHECKING:
-    from kernelkiln.ir.syntax import OpParser, OpPrinter
 
 T = TypeVar("T")
 OpT = TypeVar("OpT", bound="Op")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import gcd, prod
 
 from kernelkiln import limits
 
@@ -224,6 +224,22 @@ def axis(number: int) -> Extent:
 def identity(shape: Shape) -> Shape:
     """The index that visits a tensor of this shape in order. An axis of extent 1 stays at 0."""
     return tuple(ZERO if extent.is_unit else axis(i) for i, extent in enumerate(shape))
+
+
+def without_units(shape: Shape) -> Shape:
+    return tuple(extent for extent in shape if not extent.is_unit)
+
+
+def never_meet(first: Extent, second: Extent, space: Shape) -> bool:
+    """Whether two entries of indices differ, wherever in `space` each is taken.
+
+    So it is with 0 and 1, with 2 * $0 and 2 * $0 + 1, and with $0 and $0 + n if there are n of $0.
+    """
+    distance, moving = first - second, first - first.origin()
+    if isinstance(atom := moving.atom, Axis) and not distance.axes():
+        return any((each - space[atom.number]).never_negative for each in (distance, -distance))
+    period, apart = gcd(*(factor for _, factor in moving.terms)), distance.static
+    return apart is not None and (apart % period if period else apart) != 0
 
 
 def product(extents: Iterable[Extent]) -> Extent:

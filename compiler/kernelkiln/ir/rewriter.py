@@ -56,6 +56,13 @@ def convert_fully(root: Op, patterns: Patterns, legal: Collection[str], when: st
     require_legal(root, legal, when)
 
 
+def substitute(op: Op, replacements: Mapping[Value, Value]) -> None:
+    """In the operands of `op`, and of the ops inside it that can see those values."""
+    nested = [] if op.isolated else [inner for region in op.regions for inner in region.walk()]
+    for each in (op, *nested):
+        each.operands = [replacements.get(value, value) for value in each.operands]
+
+
 def remove_dead_ops(region: Region) -> None:
     _remove_dead_ops(region, set())
 

@@ -1,12 +1,13 @@
-"""What `sequence` and `plan-buffers` share: which values are one buffer, and who may reuse it."""
+"""What the passes on buffers share: which values are one buffer, and who may reuse it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from kernelkiln.dialects import fuse, hlo, seq
 from kernelkiln.ir.core import Op, Region, Value, building
-from kernelkiln.ir.extent import ZERO, Shape, identity
+from kernelkiln.ir.extent import ZERO, Shape, identity, without_units
+from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef
 
 _ALIASES = (hlo.View, hlo.Addresses, seq.View, seq.Addresses)
@@ -38,7 +39,7 @@ def copy(source: Value, destination: Value) -> None:
     with building(body):
         fuse.Yield.build(body.args)
     shape = source.shaped.shape
-    space = tuple(extent for extent in shape if not extent.is_unit)
+    space = without_units(shape)
     axes = iter(identity(space))
     index = tuple(ZERO if extent.is_unit else next(axes) for extent in shape)
     arrays = [view(buffer, space, index) for buffer in (source, destination)]
@@ -49,12 +50,6 @@ def clone(source: Value) -> Value:
     fresh = allocate(source)
     copy(source, fresh)
     return fresh
-
-
-def substitute(op: Op, replacements: Mapping[Value, Value]) -> None:
-    nested = [] if op.isolated else [inner for region in op.regions for inner in region.walk()]
-    for each in (op, *nested):
-        each.operands = [replacements.get(value, value) for value in each.operands]
 
 
 class Accesses:

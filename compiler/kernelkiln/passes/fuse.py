@@ -20,8 +20,7 @@ from kernelkiln.diagnostics import Location
 from kernelkiln.dialects import arith, builtin, fuse, hlo
 from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
 from kernelkiln.ir.extent import Shape
-from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops
-from kernelkiln.passes.buffers import substitute
+from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.passes.fusion_groups import Group, find_groups, operand_indices
 
 

@@ -19,10 +19,9 @@ from collections import defaultdict
 
 from kernelkiln.dialects import builtin, matmul, seq
 from kernelkiln.ir.core import Op, Region, Value, building, insert
-from kernelkiln.ir.extent import Shape, axis, identity
+from kernelkiln.ir.extent import Shape, axis, identity, without_units
 from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.passes.buffers import base_of, view, with_units
-from kernelkiln.passes.fusion_facts import without_units
 
 
 def fuse_epilogues(module: builtin.Module) -> None:
@@ -87,18 +86,15 @@ def _join(region: Region, multiply: matmul.OfBuffers, dispatch: seq.Dispatch) ->
     """A written array of the product's type holds the product meanwhile."""
     product = multiply.operands[2]
     region.ops[:] = [op for op in region.ops if op not in (multiply, product.op)]
-    space, index = (
-        without_units(product.shaped.shape),
-        tuple(map(axis, _order(product, dispatch) or ())),
-    )
+    space = without_units(product.shaped.shape)
+    index = tuple(map(axis, _order(product, dispatch) or ()))
     with building(region, multiply.location):
         turned = {v: _turned(v, space, index) for v in dispatch.arrays if base_of(v) is not product}
         writes = dispatch.arrays[dispatch.read_count :]
         home = next(turned[array] for array in writes if array.element is product.element)
-        dispatch.operands = [
-            turned.get(array, home) for array in dispatch.arrays
-        ] + dispatch.scalars
-        if dispatch.arrays != [home, home] or dispatch.region.yielded != dispatch.region.args:
+        arrays = [turned.get(array, home) for array in dispatch.arrays]
+        dispatch.operands = arrays + dispatch.scalars
+        if arrays != [home, home] or dispatch.region.yielded != dispatch.region.args:
             multiply.region.ops.insert(0, dispatch)
         multiply.operands[2] = with_units(home, product.shaped.shape)
         insert(multiply)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from itertools import count
-from math import gcd
 
 from kernelkiln.dialects import arith, hlo, mem
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, identity
+from kernelkiln.ir.extent import ZERO, Extent, Shape, identity, without_units
 from kernelkiln.ir.types import Tensor
 
 _COST_CEILING = 1000
@@ -39,24 +38,8 @@ def is_short(extent: Extent) -> bool:
     return 1 < (extent.static or 0) <= LONGEST_UNROLLED
 
 
-def never_meet(first: Extent, second: Extent, space: Shape) -> bool:
-    """Whether two entries of indices differ, wherever in `space` each is taken.
-
-    So it is with 0 and 1, with 2 * $0 and 2 * $0 + 1, and with $0 and $0 + n if there are n of $0.
-    """
-    distance, moving = first - second, first - first.origin()
-    if isinstance(atom := moving.atom, Axis) and not distance.axes():
-        return any((each - space[atom.number]).never_negative for each in (distance, -distance))
-    period, apart = gcd(*(factor for _, factor in moving.terms)), distance.static
-    return apart is not None and (apart % period if period else apart) != 0
-
-
 def tensors_in(values: list[Value]) -> list[Value]:
     return [value for value in values if isinstance(value.type, Tensor)]
-
-
-def without_units(shape: Shape) -> Shape:
-    return tuple(extent for extent in shape if not extent.is_unit)
 
 
 def row_of(op: hlo.Reduce) -> Shape:

@@ -15,16 +15,14 @@ from itertools import combinations, islice
 
 from kernelkiln.dialects import hlo
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, axis
+from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, axis, never_meet, without_units
 from kernelkiln.passes.fusion_facts import (
     Facts,
     can_fuse,
     gather_facts,
     is_short,
-    never_meet,
     row_of,
     tensors_in,
-    without_units,
 )
 
 Index = Shape

@@ -42,9 +42,8 @@ class JointDispatch:
             fuse.Yield.build(self._writes.values())
         merge_duplicates(self._body)
         arrays = [view(buffer, space, index) for buffer, index in (*self._reads, *self._writes)]
-        access = [seq.access_to(buffer) for buffer, _ in self._reads] + ["write"] * len(
-            self._writes
-        )
+        access = [seq.access_to(buffer) for buffer, _ in self._reads]
+        access += ["write"] * len(self._writes)
         seq.Dispatch.build(
             [*arrays, *self._scalars], (), [self._body], access=tuple(access), reduced=reduced
         )

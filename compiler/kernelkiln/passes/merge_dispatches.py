@@ -14,10 +14,10 @@ from itertools import product
 
 from kernelkiln.dialects import builtin, seq
 from kernelkiln.ir.core import Op, Region, Value, building
-from kernelkiln.ir.extent import Shape
+from kernelkiln.ir.extent import Shape, never_meet
 from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.passes.buffers import base_of
-from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED, never_meet
+from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, place_of
 
 

@@ -19,8 +19,9 @@ from collections import Counter, defaultdict
 
 from kernelkiln.dialects import builtin, seq
 from kernelkiln.ir.core import Op, Region, Value, building
+from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef, Type
-from kernelkiln.passes.buffers import Accesses, base_of, substitute
+from kernelkiln.passes.buffers import Accesses, base_of
 
 _IN_PLACE_BITS = 63
 """The runtime gets the set of arguments as one signed word."""

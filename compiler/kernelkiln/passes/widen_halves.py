@@ -45,7 +45,7 @@ class _Widening:
         convert_partially(root, {arith.Elementwise: self._elementwise, fuse.Reduce: self._reduce})
 
     def _narrow(self, wide: Value, to: Scalar, *, keep: bool) -> Value:
-        narrow = _cast(wide, to)
+        narrow = arith.cast(wide, to)
         if keep and narrow is not wide:
             self._wide[narrow] = wide
         return narrow
@@ -58,7 +58,7 @@ class _Widening:
             if (number := arith.constant_of(last)) is not None:
                 return [arith.constant(number, F32)]
             return [self._wide[last]] if last in self._wide else None
-        wide = arith.elementwise(op.name, *map(_widened, op.operands), to=to)
+        wide = arith.elementwise(op.name, *map(arith.widened, op.operands), to=to)
         if wide.op:
             wide.op.attrs.update(op.attrs)
         return [self._narrow(wide, to, keep=op.name in _EXACT or op.fast or not self._rounds)]
@@ -67,25 +67,17 @@ class _Widening:
         if not any(map(_is_half, op.operands)):
             return None
         elements = [operand.element for operand in op.operands]
-        operands = [_widened(operand) for operand in op.operands]
+        operands = [arith.widened(operand) for operand in op.operands]
         types = [operand.element for operand in operands]
         combiner, inside = Region(types * 2), _Widening(rounds=False)
         with building(combiner):
             pairs = zip(combiner.args, elements * 2, strict=True)
             combined = inline(op.region, [inside._narrow(v, to, keep=True) for v, to in pairs])
-            hlo.Yield.build([_widened(value) for value in combined])
+            hlo.Yield.build([arith.widened(value) for value in combined])
         identities = tuple(n.astype(t.dtype) for n, t in zip(op.identities, types, strict=True))
         wide = fuse.Reduce.build(operands, types, [combiner], identities=identities)
         inside.run(wide)
-        return list(map(_cast, wide.results, elements))
-
-
-def _widened(value: Value) -> Value:
-    return _cast(value, F32) if _is_half(value) else value
-
-
-def _cast(value: Value, to: Scalar) -> Value:
-    return value if value.type is to else arith.elementwise("math.cast", value, to=to)
+        return list(map(arith.cast, wide.results, elements))
 
 
 def _is_half(value: Value) -> bool:

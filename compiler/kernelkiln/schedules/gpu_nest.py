@@ -182,8 +182,7 @@ class Walk:
 def highest_rank(op: seq.DispatchNest, group: Group) -> int:
     """The most axes that the group can have at run time."""
     space = op.arrays[0].shaped
-    reduced = op.nest.op.attrs["reduced"] if op.nest.op else ()
-    axes = [n for n in range(len(space.shape)) if (n in reduced) == (group is Group.REDUCED)]
+    axes = [n for n in range(len(space.shape)) if (n in op.reduced) == (group is Group.REDUCED)]
     return MAX_RANK if space.lead and 0 in axes else max(len(axes), 1)
 
 
