@@ -11,7 +11,8 @@ import sys
 from pathlib import Path
 
 from kernelkiln import cli
-from kernelkiln.audit.manifest import Built, Json, as_baseline
+from kernelkiln.abi.manifest import Json
+from kernelkiln.audit.manifest import Built, as_baseline
 
 ROOT = Path(__file__).parents[1]
 BUDGETS = {"fused": ["--max-spill-bytes=0"], "ops": []}

@@ -39,6 +39,9 @@ class Gpu:
         return self.name.startswith("compute_")
 
 
+IMAGE_KINDS = ("ptx", "cubin", "hsaco")
+"""A library's folder has each GPU image as `<kind>/<variant>.<target>.<kind>`."""
+
 MODERN_FEATURES = frozenset({"fma", "rounding", "f16_conversion"})
 
 CPU_LEVELS = {

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+
+from kernelkiln.abi.manifest import Json, variants
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,11 @@ EXPORTS = (
 )  # fmt: skip
 
 
-def exported_symbols(manifest: Mapping[str, Any]) -> set[str]:
+def exported_symbols(manifest: Json) -> set[str]:
     """All that the library of this manifest exports."""
     library, kernels = manifest["name"], manifest["kernels"]
-    variants = [variant["name"] for kernel in kernels for variant in kernel["variants"]]
-    names = [export.name for export in EXPORTS] + variants
+    names = [export.name for export in EXPORTS] + list(variants(manifest))
     names += [f"{kernel['name']}_{entry}" for kernel in kernels for entry in ("dlpack", "shapes")]
     return {f"{library}_{name}" for name in names} | {
-        f"_mlir_ciface_{library}_{variant}" for variant in variants
+        f"_mlir_ciface_{library}_{variant}" for variant in variants(manifest)
     }

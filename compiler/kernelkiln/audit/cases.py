@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.audit.manifest import Json
+from kernelkiln.abi.manifest import Json
 from kernelkiln.audit.reference import float_limits
 from kernelkiln.frontend.accuracy import Range
 from kernelkiln.ir.types import SCALAR_OF_NAME

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
@@ -12,12 +11,14 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
 
+from kernelkiln.abi.manifest import variants
 from kernelkiln.audit import elf
-from kernelkiln.audit.manifest import Built, gpu_kernels, variants
+from kernelkiln.audit.manifest import Built, gpu_kernels
 from kernelkiln.backend import amd
 from kernelkiln.backend.link import OLDEST_GLIBC
+from kernelkiln.build.published import file_hash
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.targets import Gpu
+from kernelkiln.targets import IMAGE_KINDS, Gpu
 
 _OF_LIBC = re.compile(r"(lib(c|m|dl|rt|pthread)|ld-linux[\w-]*)\.so\.\d+")
 
@@ -35,7 +36,7 @@ class Checker:
     def files(self) -> Iterator[str]:
         """Every promised file is there, and matches its hash."""
         hashes = self._manifest["files"]
-        images = [path for kind in ("ptx", "cubin", "hsaco") for path, _, _ in self._images(kind)]
+        images = [path for kind in IMAGE_KINDS for path, _, _ in self._images(kind)]
         promised = [self._file, f"{self._built.name}.h", "__init__.py", *images]
         for path in dict.fromkeys([*promised, *hashes]):
             if PurePath(path).is_absolute() or ".." in PurePath(path).parts:
@@ -44,7 +45,7 @@ class Checker:
                 yield f"{path} is missing"
             elif path not in hashes:
                 yield f"{path} has no hash in the manifest"
-            elif hashlib.sha256(self._read(path)).hexdigest() != hashes[path]:
+            elif file_hash(self._read(path)) != hashes[path]:
                 yield f"{path} does not match its hash"
 
     def library(self) -> Iterator[str]:
@@ -62,7 +63,7 @@ class Checker:
         for field in ("name", "targets", "kernels"):
             if inside.get(field) != self._manifest[field]:
                 yield f"{self._file} and the manifest disagree about the {field}"
-        for kind in ("ptx", "cubin", "hsaco"):
+        for kind in IMAGE_KINDS:
             for path, _, _ in self._images(kind):
                 if self._read(path) not in self._contents:
                     yield f"{self._file} does not hold {path}"
@@ -89,9 +90,8 @@ class Checker:
             if not _OF_LIBC.fullmatch(library):
                 yield f"{self._file} needs {library}, which is no part of libc"
         for version in dict.fromkeys(self._linkage.versions):
-            if not re.fullmatch(r"GLIBC_[\d.]+", version) or _number(version) > _number(
-                OLDEST_GLIBC
-            ):
+            is_glibc = re.fullmatch(r"GLIBC_[\d.]+", version)
+            if not is_glibc or _number(version) > _number(OLDEST_GLIBC):
                 yield f"{self._file} needs {version}, which glibc {OLDEST_GLIBC} lacks"
 
     def ptx(self) -> Iterator[str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelkiln.audit.manifest import RESOURCES, Json, gpu_kernels, spelled, variants
+from kernelkiln.abi.manifest import Json, spelled, variants
+from kernelkiln.audit.manifest import RESOURCES, gpu_kernels
 from kernelkiln.targets import Targets
 
 # Nearly any edit moves the size a little.

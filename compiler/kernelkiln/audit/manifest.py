@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kernelkiln.abi.manifest import Json
 from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.targets import Targets
-
-Json = Mapping[str, Any]
 
 RESOURCES = ("registers", "shared_bytes", "spill_bytes")
 
@@ -89,25 +88,12 @@ def as_baseline(manifest: Json) -> Json:
     return {field: manifest[field] for field in _BASELINE_FORM} | {"kernels": kernels}
 
 
-def variants(manifest: Json) -> dict[str, Json]:
-    return {v["name"]: v for kernel in manifest["kernels"] for v in kernel["variants"]}
-
-
 def gpu_kernels(manifest: Json) -> Iterator[tuple[str, str, str, Json]]:
     """The variant, the target, the name and the resources of each."""
     for variant, by_target in manifest["gpu_resources"].items():
         for target, by_name in by_target.items():
             for name, resources in by_name.items():
                 yield variant, target, name, resources
-
-
-def spelled(variant: Json) -> str:
-    def array(described: Json) -> str:
-        shape = described["shape"]
-        return str(described["type"] + ("" if shape is None else f"[{', '.join(map(str, shape))}]"))
-
-    parameters = ", ".join(f"{p['name']}: {array(p)}" for p in variant["parameters"])
-    return f"({parameters}) -> {', '.join(map(array, variant['results']))}"
 
 
 def _read(path: Path, form: Json) -> Json:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from kernelkiln import abi
+from kernelkiln.abi.manifest import Json, spelled, variants
 from kernelkiln.backend.abi_files import comment, declarator
-
-Description = Mapping[str, Any]
 
 _C_TYPES = {"bool": "bool", "f32": "float", "f64": "double"} | {
     f"{kind}{bits}": f"{word}{bits}_t"
@@ -93,15 +91,15 @@ _POSTAMBLE = """
 """
 
 
-def header(manifest: Description) -> str:
+def header(manifest: Json) -> str:
     name = manifest["name"]
     statuses = ",\n".join(f"    {name.upper()}_{s.name} = {s.value}" for s in abi.Status)
-    variants = [variant for kernel in manifest["kernels"] for variant in kernel["variants"]]
-    arrays = [a for v in variants for a in v["parameters"] + v["results"] if _is_ranked(a)]
+    arrays = [a for v in variants(manifest).values() for a in v["parameters"] + v["results"]]
+    ranks = {len(array["shape"] or ()) for array in arrays if _is_ranked(array)}
     lines = [
         _PREAMBLE.format(name=name, NAME=name.upper(), statuses=statuses, max_rank=abi.MAX_RANK)
     ]
-    lines += _memrefs(name, sorted({len(array["shape"] or ()) for array in arrays} | {1}))
+    lines += _memrefs(name, sorted(ranks | {1}))
     lines += _exports(name)
     lines += ["", _CONVENTION.format(name=name)]
     for kernel in manifest["kernels"]:
@@ -125,7 +123,7 @@ def _exports(library: str) -> Iterator[str]:
             yield f"\n{comment(export.doc)}\n{prototype.replace('kk_', f'{library}_')}"
 
 
-def _kernel(library: str, kernel: Description) -> Iterator[str]:
+def _kernel(library: str, kernel: Json) -> Iterator[str]:
     yield ""
     if kernel["doc"]:
         yield comment(_harmless(kernel["doc"].split("\n\n")[0]))
@@ -136,8 +134,7 @@ def _kernel(library: str, kernel: Description) -> Iterator[str]:
             results = [f"{library}_{variant['name']}_results"]
             yield f"typedef struct {{ {fields} }} {results[0]};"
         # A parameter's name could be a keyword or a macro of the user's, so it goes in a comment.
-        inputs = ", ".join(f"{p['name']}: {_spelled(p)}" for p in variant["parameters"])
-        yield comment(_harmless(f"({inputs}) -> {', '.join(map(_spelled, variant['results']))}"))
+        yield comment(_harmless(spelled(variant)))
         yield _flat_entry(library, variant)
         parameters = [f"{results[0]} *", f"{library}_context *"] + [
             _c_type(library, p) + ("" if _is_by_value(p) else " *") for p in variant["parameters"]
@@ -154,8 +151,8 @@ def _kernel(library: str, kernel: Description) -> Iterator[str]:
         yield f"{library}_status {library}_{kernel['name']}_{entry}({listed});"
 
 
-def _flat_entry(library: str, variant: Description) -> str:
-    def pointer(array: Description) -> str:
+def _flat_entry(library: str, variant: Json) -> str:
+    def pointer(array: Json) -> str:
         return f"{_C_TYPES.get(array['type'], 'void')} *"
 
     parameters = [f"{library}_context *"]
@@ -168,24 +165,19 @@ def _flat_entry(library: str, variant: Description) -> str:
     return f"{library}_status {library}_{variant['name']}({', '.join(parameters)});"
 
 
-def _is_by_value(array: Description) -> bool:
+def _is_by_value(array: Json) -> bool:
     return array["shape"] is None and array["type"] in _C_TYPES
 
 
-def _is_ranked(array: Description) -> bool:
+def _is_ranked(array: Json) -> bool:
     return not _is_by_value(array) and "..." not in (array["shape"] or ())
 
 
-def _c_type(library: str, array: Description) -> str:
+def _c_type(library: str, array: Json) -> str:
     if _is_by_value(array):
         return _C_TYPES[array["type"]]
     rank = len(array["shape"] or ())
     return f"{library}_memref{rank}" if _is_ranked(array) else f"{library}_unranked"
-
-
-def _spelled(array: Description) -> str:
-    shape = "" if array["shape"] is None else f"[{', '.join(map(str, array['shape']))}]"
-    return f"{array['type']}{shape}"
 
 
 def _harmless(text: str) -> str:

@@ -6,10 +6,10 @@ With this in IR, the C runtime is the same for every library, and zig compiles i
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernelkiln import abi
+from kernelkiln.abi.manifest import Json, variants
 from kernelkiln.dialects import builtin, llvm, ptr, ral
 from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import Region, SymbolRef, building
@@ -17,19 +17,19 @@ from kernelkiln.ir.types import I32, PTR
 from kernelkiln.targets import Targets
 
 
-def library_module(
-    name: str, targets: Targets, variants: Sequence[str], manifest: str
-) -> builtin.Module:
+def library_module(manifest: Json) -> builtin.Module:
+    name, targets = manifest["name"], Targets.of(manifest["targets"])
+    tables = tuple(SymbolRef(abi.variant_symbol(variant)) for variant in variants(manifest))
     with building(Region()):
         module = builtin.Module.build((), (), [Region()], library=name, targets=targets.names)
     with building(module.region):
         table = abi.LIBRARY.words(
             version=abi.VERSION,
             name=name,
-            manifest=manifest,
+            manifest=json.dumps(manifest, separators=(",", ":")),
             cpu_levels=sum(1 << cpu.level for cpu in targets.cpus),
-            variant_count=len(variants),
-            variants=tuple(SymbolRef(abi.variant_symbol(variant)) for variant in variants),
+            variant_count=len(tables),
+            variants=tables,
             python=SymbolRef("kk_python_api"),
             python_call=SymbolRef("kk_python_call"),
             runtime=_runtime_table(),
@@ -40,20 +40,20 @@ def library_module(
         ptr.Global.build(sym_name="kk_this_library", words=table, linked=True)
         for export in abi.EXPORTS:
             _forward(f"{name}_{export.name}", export)
-        for kernel in json.loads(manifest)["kernels"]:
+        for kernel in manifest["kernels"]:
             _tensor_entries(name, kernel)
     return module
 
 
-def _tensor_entries(library: str, kernel: Mapping[str, Any]) -> None:
+def _tensor_entries(library: str, kernel: Json) -> None:
     """They serve every variant, and only pack their pointers for the runtime."""
-    variants = kernel["variants"]
+    own = kernel["variants"]
     overloads = abi.OVERLOADS.words(
         name=kernel["name"],
-        variant_count=len(variants),
-        variants=tuple(SymbolRef(abi.variant_symbol(variant["name"])) for variant in variants),
+        variant_count=len(own),
+        variants=tuple(SymbolRef(abi.variant_symbol(variant["name"])) for variant in own),
     )
-    arrays = len(variants[0]["parameters"]) + len(variants[0]["results"])
+    arrays = len(own[0]["parameters"]) + len(own[0]["results"])
     for entry, contexts in (("dlpack", 1), ("shapes", 0)):
         symbol = f"{library}_{kernel['name']}_{entry}"
         function = builtin.function(symbol, [PTR] * (contexts + arrays), exported=True)

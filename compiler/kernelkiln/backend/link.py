@@ -12,6 +12,10 @@ OLDEST_GLIBC = "2.17"
 C_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing")
 
 
+def target_flag(architecture: str) -> str:
+    return f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}"
+
+
 def link(file_name: str, architecture: str, objects: Sequence[bytes]) -> bytes:
     flags = "-shared", "-s", "-Wl,-z,defs", "-Wl,--gc-sections", f"-Wl,-soname,{file_name}"
     return _with_runtime(architecture, objects, flags)
@@ -24,5 +28,5 @@ def link_object(architecture: str, objects: Sequence[bytes]) -> bytes:
 
 def _with_runtime(architecture: str, objects: Sequence[bytes], flags: Sequence[str]) -> bytes:
     """zig keeps the runtime's objects in its cache, so only a machine's first link compiles it."""
-    target = f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}"
-    return zig.link(["cc", target, *C_FLAGS, *flags, *sorted(RUNTIME.glob("*.c"))], objects)
+    sources = sorted(RUNTIME.glob("*.c"))
+    return zig.link(["cc", target_flag(architecture), *C_FLAGS, *flags, *sources], objects)

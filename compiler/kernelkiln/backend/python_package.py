@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from kernelkiln import loader
+from kernelkiln.abi.manifest import Json
 from kernelkiln.loader.kernel import python_signature
 
 _INIT = '''\
@@ -31,7 +31,7 @@ from ._loader import DeviceError as DeviceError
 """
 
 
-def python_package(manifest: Mapping[str, Any]) -> dict[str, bytes]:
+def python_package(manifest: Json) -> dict[str, bytes]:
     names = [kernel["name"] for kernel in manifest["kernels"]]
     sources = sorted(Path(loader.__file__).parent.glob("*.py"))
     return {
@@ -42,7 +42,7 @@ def python_package(manifest: Mapping[str, Any]) -> dict[str, bytes]:
     }
 
 
-def _stubs(manifest: Mapping[str, Any]) -> Iterator[str]:
+def _stubs(manifest: Json) -> Iterator[str]:
     if all(kernel["name"] != "synchronize" for kernel in manifest["kernels"]):
         yield "def synchronize(device: str, stream: _Any = None) -> None: ...\n"
     for kernel in manifest["kernels"]:

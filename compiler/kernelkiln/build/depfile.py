@@ -4,25 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend.source import INSTALLED_FOLDERS
 
-_NO_INPUTS = tuple(
-    f"{folder}/"
-    for folder in (
-        *("/dev", "/proc", "/sys"),
-        sysconfig.get_path("stdlib"),
-        site.getusersitepackages(),
-        *site.getsitepackages(),
-    )
-)
+_NO_INPUTS = ("/dev/", "/proc/", "/sys/", *INSTALLED_FOLDERS)
 _SPELLABLE = re.compile(r"[\w+,/.@{}()~! #$\x80-\U0010ffff-]+(?<!\))")
 """What both Make and Ninja can read. In Make, a `;` would even start a command."""
 _NEVER_UP_TO_DATE = "kernelkiln-input-that-make-cannot-name"

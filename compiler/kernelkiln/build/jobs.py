@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from kernelkiln import pipeline
+from kernelkiln.abi.manifest import Json
 from kernelkiln.backend import emit
 from kernelkiln.backend.deferred_object import emit_deferred
 from kernelkiln.backend.library_module import library_module
@@ -60,14 +59,11 @@ def _nearest_target(target: str) -> str:
     return next((name for name in older if name in GPUS), target)
 
 
-def link_library(
-    manifest: Mapping[str, Any], variants: Sequence[bytes], static: bool
-) -> dict[str, bytes]:
+def link_library(manifest: Json, units: Sequence[bytes], static: bool) -> dict[str, bytes]:
     """The shared library and any static archive, by their file names."""
     name, targets = manifest["name"], Targets.of(manifest["targets"])
-    names = [variant["name"] for kernel in manifest["kernels"] for variant in kernel["variants"]]
-    table = library_module(name, targets, names, json.dumps(manifest, separators=(",", ":")))
-    architecture, objects = targets.host.architecture, [emit.host_object(table), *variants]
+    table = library_module(manifest)
+    architecture, objects = targets.host.architecture, [emit.host_object(table), *units]
     files = {f"lib{name}.so": link(f"lib{name}.so", architecture, objects)}
     if static:
         from kernelkiln.backend.static_archive import static_archive  # Slow to import.

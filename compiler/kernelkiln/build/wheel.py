@@ -9,8 +9,8 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
+from kernelkiln.abi.manifest import Json, variants
 from kernelkiln.backend.link import OLDEST_GLIBC
 from kernelkiln.build.published import MANIFEST, manifest_bytes, read_published
 from kernelkiln.targets import Targets
@@ -50,19 +50,19 @@ def make_wheel(folder: Path, version: str) -> tuple[str, bytes]:
     return f"{project}-{version}-py3-none-{'.'.join(platforms)}.whl", _zipped(members)
 
 
-def _metadata(manifest: Mapping[str, Any], project: str, version: str) -> Iterator[str]:
-    variants = [variant for kernel in manifest["kernels"] for variant in kernel["variants"]]
+def _metadata(manifest: Json, project: str, version: str) -> Iterator[str]:
+    described = variants(manifest).values()
     yield from ("Metadata-Version: 2.1", f"Name: {project}", f"Version: {version}")
     yield f"Summary: Compiled array kernels for {', '.join(manifest['targets'])}"
     yield from ("Requires-Python: >=3.10", "Requires-Dist: numpy>=2.1")
     # Whoever passes a bf16 array has the package already.
-    if any(_has_bf16(v["results"]) and not _has_bf16(v["parameters"]) for v in variants):
+    if any(_has_bf16(v["results"]) and not _has_bf16(v["parameters"]) for v in described):
         yield "Requires-Dist: ml_dtypes>=0.5"
-    if any(variant["deferred"] for variant in variants):
+    if any(variant["deferred"] for variant in described):
         yield "Requires-Dist: kernelkiln"
 
 
-def _has_bf16(arrays: Iterable[Mapping[str, Any]]) -> bool:
+def _has_bf16(arrays: Iterable[Json]) -> bool:
     return any(array["type"] == "bf16" for array in arrays)
 
 

@@ -20,10 +20,11 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.abi.manifest import Json
 from kernelkiln.audit import timing
 from kernelkiln.audit.cases import Cases
-from kernelkiln.audit.manifest import Built, Json
-from kernelkiln.cli.verify import device_name
+from kernelkiln.audit.manifest import Built
+from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.spec import Kernel, variants_of
 from kernelkiln.frontend.spec_file import open_spec
@@ -36,23 +37,7 @@ _LINE = "{:28} {:>9} {:>8} {:>9} {:>7}  {}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder or its .so")
-    parser.add_argument(
-        "specs", metavar="SPEC", nargs="*", type=Path, help="a spec that it was built from"
-    )
-    parser.add_argument(
-        "--device",
-        type=device_name,
-        default="cpu",
-        help="cpu (the default), cuda, hip, cuda:1, ...",
-    )
-    parser.add_argument(
-        "--only",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="time just this kernel or variant; may be repeated",
-    )
+    add_what_to_run(parser, needs_specs=False)
     parser.add_argument(
         "--extent",
         metavar="NAME=LENGTH",

@@ -14,6 +14,7 @@ import json
 from pathlib import Path
 
 from kernelkiln.audit import checks, comparison, manifest
+from kernelkiln.cli.shared_arguments import add_library
 from kernelkiln.diagnostics import CompileError
 
 _FORMAT_VERSION = 1
@@ -26,7 +27,7 @@ _BUDGETS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder or its .so")
+    add_library(parser)
     parser.add_argument(
         "--against",
         metavar="MANIFEST",
@@ -55,12 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
         problems = {"manifest": [error.message]}
     passed = not any(problems.values())
     if arguments.json:
-        checks = [{"name": name, "ok": not p, "problems": p} for name, p in problems.items()]
-        print(
-            json.dumps(
-                {"format_version": _FORMAT_VERSION, "ok": passed, "checks": checks}, indent=1
-            )
-        )
+        listed = [{"name": name, "ok": not p, "problems": p} for name, p in problems.items()]
+        report = {"format_version": _FORMAT_VERSION, "ok": passed, "checks": listed}
+        print(json.dumps(report, indent=1))
     else:
         for name, found in problems.items():
             print(f"{'FAIL' if found else 'ok':4}  {name}", *found, sep="\n        ")

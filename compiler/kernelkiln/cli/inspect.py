@@ -11,16 +11,18 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
-from kernelkiln.audit.manifest import RESOURCES, Built, Json, spelled
+from kernelkiln.abi.manifest import Json, spelled
+from kernelkiln.audit.manifest import RESOURCES, Built
+from kernelkiln.cli.shared_arguments import add_library
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.targets import IMAGE_KINDS
 
 _FORMAT_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder or its .so")
+    add_library(parser)
     parser.add_argument("--json", action="store_true", help="print all of it as JSON")
 
 
@@ -48,9 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _images(built: Built, variant: Json) -> Json:
     def size(target: str) -> int:
-        files = (
-            built.folder / k / f"{variant['name']}.{target}.{k}" for k in ("ptx", "cubin", "hsaco")
-        )
+        files = (built.folder / k / f"{variant['name']}.{target}.{k}" for k in IMAGE_KINDS)
         return sum(file.stat().st_size for file in files if file.is_file())
 
     by_target = built.manifest["gpu_resources"].get(variant["name"], {})

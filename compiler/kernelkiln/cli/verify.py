@@ -11,16 +11,16 @@ or in the spec's own rounding noise where that is more. A kernel can say what it
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from kernelkiln.abi.manifest import Json
 from kernelkiln.audit.cases import Cases
-from kernelkiln.audit.manifest import Built, Json
+from kernelkiln.audit.manifest import Built
 from kernelkiln.audit.reference import InterpretedReference, PythonReference
 from kernelkiln.audit.verification import Verifier
+from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
@@ -30,29 +30,7 @@ from kernelkiln.loader import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder or its .so")
-    parser.add_argument(
-        "specs", metavar="SPEC", nargs="+", type=Path, help="a spec that it was built from"
-    )
-    parser.add_argument(
-        "--device",
-        type=device_name,
-        default="cpu",
-        help="cpu (the default), cuda, hip, cuda:1, ...",
-    )
-    parser.add_argument(
-        "--only",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="verify just this kernel or variant; may be repeated",
-    )
-
-
-def device_name(text: str) -> str:
-    if not re.fullmatch(r"cpu|(cuda|hip)(:[0-9]+)?", text):
-        raise argparse.ArgumentTypeError("the devices are cpu, cuda, hip, cuda:1 and so on")
-    return text
+    add_what_to_run(parser, needs_specs=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

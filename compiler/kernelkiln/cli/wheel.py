@@ -15,11 +15,12 @@ from kernelkiln.audit.checks import Checker
 from kernelkiln.audit.manifest import Built
 from kernelkiln.build.files import replace_all
 from kernelkiln.build.wheel import VERSION_PATTERN, make_wheel
+from kernelkiln.cli.shared_arguments import add_library
 from kernelkiln.diagnostics import CompileError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("library", metavar="LIB", type=Path, help="a library's folder, or its .so")
+    add_library(parser)
     parser.add_argument(
         "-o",
         "--output",

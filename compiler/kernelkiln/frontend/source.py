@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import linecache
+import site
 import sys
 import sysconfig
 import tokenize
@@ -17,6 +18,16 @@ import numpy as np
 
 from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
+
+INSTALLED_FOLDERS = tuple(
+    f"{folder}/"
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        site.getusersitepackages(),
+        *site.getsitepackages(),
+    )
+)
+"""Those of Python and its packages."""
 
 _OUR_FOLDERS = (f"{Path(__file__).parents[1]}/", f"{Path(np.__file__).parent}/", "<frozen ")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + "/"

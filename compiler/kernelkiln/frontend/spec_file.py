@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import importlib
 import linecache
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -17,15 +15,7 @@ from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend import source
 from kernelkiln.frontend.spec import Kernel
 
-_INSTALLED = tuple(
-    f"{folder}/"
-    for folder in (
-        sysconfig.get_path("stdlib"),
-        site.getusersitepackages(),
-        *site.getsitepackages(),
-        Path(__file__).parents[1],
-    )
-)
+_INSTALLED = (*source.INSTALLED_FOLDERS, f"{Path(__file__).parents[1]}/")
 
 
 class _SourceOnlyLoader(SourceFileLoader):

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from kernelkiln.backend import zig
-from kernelkiln.backend.link import C_FLAGS, OLDEST_GLIBC
+from kernelkiln.backend.link import C_FLAGS, target_flag
 from kernelkiln.build import disk_cache
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.fingerprint import digest
@@ -72,5 +72,5 @@ def _processor(architecture: str) -> str:
 
 
 def _link(architecture: str, arguments: list[str | Path], objects: list[bytes]) -> bytes:
-    target = f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}"
+    target = target_flag(architecture)
     return zig.link(["cc", target, "-O2", "-shared", "-s", "-Wl,-z,defs", *arguments], objects)

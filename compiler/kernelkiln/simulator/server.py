@@ -17,7 +17,7 @@ from kernelkiln.build.simulated_images import library_folders
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.simulator import host_code
 from kernelkiln.simulator.translate import GpuModule, HostKernel
-from kernelkiln.targets import GPUS
+from kernelkiln.targets import GPUS, IMAGE_KINDS
 
 _INVALID_IMAGE, _NO_BINARY_FOR_GPU, _NOT_FOUND = 200, 209, 500
 
@@ -77,7 +77,7 @@ class _Server:
     def _find(self, data: bytes, afresh: bool = False) -> Path | None:
         if afresh:
             self._files_by_size.clear()
-            for kind in ("ptx", "cubin", "hsaco"):
+            for kind in IMAGE_KINDS:
                 for file in library_folders(self._session).glob(f"*/{kind}/*.{kind}"):
                     if file.exists():
                         self._files_by_size.setdefault(file.stat().st_size, []).append(file)
