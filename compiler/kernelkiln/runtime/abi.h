@@ -196,7 +196,7 @@ struct kk_tile {
     int64_t sweep; /* -1 for all of them, if the tile holds the whole of the reduced axes */
     int64_t first; /* this piece writes the results that do not span the reduced axes */
     int64_t streaming; /* the results are too large to be worth caching */
-    int64_t alignment_mask; /* vector stores start where these bits of the first result are 0 */
+    int64_t alignment_mask; /* a reduced row streams from where these bits of its result are 0 */
     int64_t adds; /* with a row in each lane, `sweep` adds to its state, and does not replace it */
     int64_t may_repeat; /* no result is also an argument, so an element can be computed twice */
     char *const *states; /* by sweep; earlier ones are read, and `sweep`'s own is written */

@@ -3,12 +3,12 @@
 #include "cpu.h"
 #include "packing.h"
 #include "scratch.h"
+#include "streaming.h"
 
 /* In simple instructions. Less work than this is done sooner than another thread could help. */
 #define WORK_PER_THREAD 100000
 #define TASKS_PER_THREAD 8
 #define LARGEST_SHARED_TILE 32768
-#define SHORTEST_STREAMED_RUN 2048 /* bytes */
 
 static int64_t block_along(const kk_grid *grid, int64_t axis) {
     return axis < KK_BLOCKED_AXES ? grid->block[axis] : 1;
@@ -91,37 +91,6 @@ bool kk_tiler_reserve(kk_call *call, kk_tiler *tiler, int64_t rows, int64_t widt
     return tiler->scratch;
 }
 
-/* A cache line that is partly streamed and partly not costs as much as a hundred others. So the
-   kernel starts each row's streaming at a line, which all results must reach at the same column.
-   That is not needed, and short rows can stream too, if rows follow each other with no tails. */
-static void allow_streaming(const kk_tiler *tiler, kk_tile *tile) {
-    if (tiler->kernel->has_rows && tiler->layout->lanes == KK_GROUP_PARALLEL) return;
-    const kk_tile_operand *first = NULL;
-    bool is_seamless = tile->width % tiler->layout->span == 0, are_in_step = true;
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
-        if (tiler->kernel->operands[i].access != KK_ACCESS_WRITE || tiler->layout->uniform[i])
-            continue;
-        const kk_tile_operand *own = &tile->operands[i];
-        uintptr_t data = (uintptr_t)own->data, pitch = tile->rows > 1 ? (uintptr_t)own->pitch : 0;
-        if (tiler->packs[i].is_packed ||
-            (data | pitch) % (uintptr_t)tiler->kernel->operands[i].size)
-            return;
-        if (!first) first = own;
-        is_seamless &=
-            data % KK_STREAMING_ALIGNMENT == 0 && (!pitch || own->pitch == tile->width * own->step);
-        uintptr_t apart =
-            (data - (uintptr_t)first->data) | (pitch ? pitch - (uintptr_t)first->pitch : 0);
-        are_in_step &= own->step == first->step && apart % KK_STREAMING_ALIGNMENT == 0;
-    }
-    if (!first) return;
-    int64_t row_bytes = tile->width * first->step;
-    is_seamless &= row_bytes * tile->rows >= SHORTEST_STREAMED_RUN;
-    bool can_align = are_in_step && row_bytes >= SHORTEST_STREAMED_RUN;
-    tile->alignment_mask = can_align && !is_seamless ? KK_CACHE_LINE - 1 : 0;
-    tile->streaming = can_align || is_seamless;
-    tile->may_repeat &= !tile->streaming;
-}
-
 void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work) {
     int64_t count = tiler->nest->operand_count;
     char *own = tiler->scratch ? tiler->scratch + thread * tiler->thread_bytes : NULL;
@@ -148,9 +117,10 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
         .scalars = tiler->scalars,
         .operands = operands,
     };
-    if (tiler->is_streaming) allow_streaming(tiler, &tile);
-    tiler->layout->functions[kk_cpu.level](&tile);
-    if (tile.streaming) kk_streaming_fence();
+    if (tiler->is_streaming)
+        kk_run_streaming(tiler, &tile, operands);
+    else
+        tiler->layout->functions[kk_cpu.level](&tile);
     if (tiler->packed_bytes) kk_unpack_tile(tiler, work, own);
 }
 

@@ -12,7 +12,8 @@ from functools import partial
 from kernelkiln import abi
 from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, i64, select
-from kernelkiln.schedules.cpu_columns import Columns, whole_iterations
+from kernelkiln.ir.types import I64
+from kernelkiln.schedules.cpu_columns import Columns, for_columns, whole_iterations
 from kernelkiln.schedules.cpu_row_sweep import RowSweep
 from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
 from kernelkiln.schedules.cpu_tile import Tile
@@ -69,9 +70,7 @@ class _Rows:
                 for array in plan.outer_writes:
                     ptr.store(lanes[array.value][0], tile.row(array, row))
             if plan.last.writes:
-                tile.for_columns_outside(
-                    lanes, self._vectors, first, end, partial(self._store, row)
-                )
+                self._store_outside(lanes, row, first, end)
 
         first, end = self._columns_put_off(row)
         tile.read(lanes, plan.outer_reads, row, None)
@@ -105,6 +104,14 @@ class _Rows:
         self._tile.prefetch(columns, row, sweep, self._host or self._plan.busiest)
         in_cache = Columns(columns.lanes, columns.start)
         return compute(sweep, self._tile, row, columns, in_cache, self._cache)
+
+    def _store_outside(self, lanes: Lanes, row: Num, pause: Num, resume: Num) -> None:
+        """The columns before `pause`, then those from `resume` on, with the code written once."""
+        vectors, repeat = self._vectors, self._tile.shortest_repeat(self._vectors)
+        with scf.loop(pause.eq(0).to(I64), 2) as stretch:
+            is_head = stretch.eq(0)
+            first, end = select(is_head, 0, resume), select(is_head, pause, self._tile.width)
+            for_columns(lanes, vectors, first, end, partial(self._store, row), repeat)
 
     def _store(self, row: Num, columns: Columns) -> None:
         self._compute(self._plan.last, row, columns)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from kernelkiln.dialects import mem, scf
-from kernelkiln.schedules.cpu_columns import Columns, MostlyWhole, tail_columns
+from kernelkiln.dialects.num import i64
+from kernelkiln.schedules.cpu_columns import Columns, MostlyWhole, for_columns, tail_columns
 from kernelkiln.schedules.cpu_tile import Tile
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.plan import Plan, Sweep
@@ -13,6 +14,7 @@ _BULKY_COST, _BULKY_COST_PER_ARRAY = 400, 50
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
     sweep, lanes = plan.last, tile.scope(vectors)
+    repeat = tile.shortest_repeat(vectors)
     with scf.loop(0, tile.rows) as row:
         tile.read(lanes, plan.outer_reads, row, None)
         lanes.run(sweep.before)
@@ -28,8 +30,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                 tail = tail_columns(lanes, vectors, start, tile.width)
                 compute(MostlyWhole(tail.lanes, start, tail.count))
             return
-        aligned = tile.start_row(row, vectors)
-        tile.for_columns_outside(lanes, vectors, aligned, aligned, compute)
+        for_columns(lanes, vectors, i64(0), tile.width, compute, repeat)
 
 
 def _is_bulky(sweep: Sweep) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from functools import partial, reduce
 
 from kernelkiln import abi
@@ -12,7 +11,7 @@ from kernelkiln.dialects import ptr, scf, seq
 from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, PTR, Type
 from kernelkiln.schedules import indices
-from kernelkiln.schedules.cpu_columns import Columns, for_columns, whole_iterations
+from kernelkiln.schedules.cpu_columns import Columns, whole_iterations
 from kernelkiln.schedules.cpu_vectors import CHEAP, Vectors
 from kernelkiln.schedules.lanes import Lane, Lanes
 from kernelkiln.schedules.plan import Array, Plan, Sweep
@@ -108,20 +107,6 @@ class Tile:
         evicts = (self.pitch(array) & _ALIASING_PITCH - 1).eq(0) & (self.rows >= _ALIASING_ROWS)
         is_worth_it = self._may_repeat & evicts & (self.width >= 4 * vectors.span)
         return select(is_worth_it, -(past >> (array.element.size.bit_length() - 1)), 0)
-
-    def for_columns_outside(
-        self,
-        lanes: Lanes,
-        vectors: Vectors,
-        pause: Num,
-        resume: Num,
-        body: Callable[[Columns], None],
-    ) -> None:
-        """The columns before `pause`, then those from `resume` on. The code is written once."""
-        with scf.loop(pause.eq(0).to(I64), 2) as stretch:
-            is_head = stretch.eq(0)
-            first, end = select(is_head, 0, resume), select(is_head, pause, self.width)
-            for_columns(lanes, vectors, first, end, body, self.shortest_repeat(vectors))
 
     def start_row(self, row: Num, vectors: Vectors) -> Num:
         """The column from which the row's results can be streamed."""
