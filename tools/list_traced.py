@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import kernelkiln as kk
+from kernelkiln.frontend.handlers import HANDLERS
 from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
-from kernelkiln.frontend.traced import HANDLERS
 from kernelkiln.ir.core import Region, building
 
 PAGE = Path(__file__).parents[1] / "docs/specs.md"

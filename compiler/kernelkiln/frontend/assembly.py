@@ -11,6 +11,7 @@ from kernelkiln.compose import movement
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.num import Num, apply, larger, select, smaller
 from kernelkiln.frontend import source, views
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
     as_traced,
     as_value,
@@ -19,7 +20,8 @@ from kernelkiln.frontend.operands import (
     require,
     scalar_of,
 )
-from kernelkiln.frontend.traced import Traced, describe, extent_of, handles, needs_rank, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.traced import Traced, extent_of
 from kernelkiln.frontend.ufuncs import store
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
 from kernelkiln.ir.types import I64

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.frontend.handlers import dispatch, handles
 from kernelkiln.frontend.operands import as_value, common_type
-from kernelkiln.frontend.traced import Traced, dispatch, handles
+from kernelkiln.frontend.traced import Traced
 from kernelkiln.frontend.ufuncs import apply
 
 _ONLY_REALS = "kk.complex takes two real numbers"

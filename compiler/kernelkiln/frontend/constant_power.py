@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.frontend import source
-from kernelkiln.frontend.composed import widened
 from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.ufunc_formulas import widened
 
 _IN_OWN_PRECISION = (-1, -0.5, 0, 1, 2, 3, 4)
 """Any other exponent would round too often to stay within 2 ULP."""

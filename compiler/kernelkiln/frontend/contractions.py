@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelkiln.compose.products import Algebra, Labels, Term, cast, for_sums
 from kernelkiln.frontend import source
-from kernelkiln.frontend.composed import COMPOSED
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
     as_traced,
     as_value,
@@ -19,7 +19,9 @@ from kernelkiln.frontend.operands import (
     common_type,
     scalar_of,
 )
-from kernelkiln.frontend.traced import Traced, describe, handles, needs_rank, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.ufunc_formulas import FORMULAS
 from kernelkiln.frontend.ufuncs import store
 from kernelkiln.frontend.views import flattened, indexed_view
 from kernelkiln.ir.extent import Extent, axis
@@ -95,10 +97,10 @@ def _conjugate(x: Any) -> Traced:
     return as_traced(np.conjugate(x) if x.element.kind == "c" else x)
 
 
-COMPOSED["matmul"] = matmul
-COMPOSED["matvec"] = lambda a, b: _batched(a, b, "ik,k,i")
-COMPOSED["vecmat"] = lambda a, b: _batched(_conjugate(a), b, "k,kj,j")
-COMPOSED["vecdot"] = lambda a, b: _batched(_conjugate(a), b, "k,k,")
+FORMULAS["matmul"] = matmul
+FORMULAS["matvec"] = lambda a, b: _batched(a, b, "ik,k,i")
+FORMULAS["vecmat"] = lambda a, b: _batched(_conjugate(a), b, "k,kj,j")
+FORMULAS["vecdot"] = lambda a, b: _batched(_conjugate(a), b, "k,k,")
 
 
 @handles(np.tensordot)

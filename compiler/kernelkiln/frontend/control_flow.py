@@ -15,16 +15,10 @@ import numpy as np
 
 from kernelkiln.compose import control
 from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import current_trace, dispatch, handles, nested_scope
 from kernelkiln.frontend.operands import as_value, common_type
-from kernelkiln.frontend.traced import (
-    Traced,
-    current_trace,
-    describe,
-    dispatch,
-    handles,
-    is_weak,
-    nested_scope,
-)
+from kernelkiln.frontend.refusals import describe
+from kernelkiln.frontend.traced import Traced, is_weak
 from kernelkiln.ir.core import Region, Value, building, cursor
 from kernelkiln.ir.types import BOOL, I64, Scalar
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.frontend import source
-from kernelkiln.frontend.composed import apply_op
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_traced, as_value
-from kernelkiln.frontend.traced import Traced, handles, is_weak
+from kernelkiln.frontend.traced import Traced, is_weak
+from kernelkiln.frontend.ufunc_formulas import apply_op
 from kernelkiln.frontend.ufuncs import store
 
 

@@ -14,9 +14,10 @@ from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, nums, select, values
 from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import dispatch, handles
 from kernelkiln.frontend.operands import as_value, axis_numbers, broadcast_to, broadcast_together
 from kernelkiln.frontend.reductions import restore_axes
-from kernelkiln.frontend.traced import Traced, dispatch, handles
+from kernelkiln.frontend.traced import Traced
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.types import Scalar, Tensor, integer
 

@@ -15,6 +15,7 @@ from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
     as_traced,
     as_value,
@@ -24,15 +25,8 @@ from kernelkiln.frontend.operands import (
     cast,
     require,
 )
-from kernelkiln.frontend.traced import (
-    Size,
-    Traced,
-    describe,
-    extent_of,
-    handles,
-    needs_rank,
-    unsupported,
-)
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.traced import Size, Traced, extent_of
 from kernelkiln.frontend.ufuncs import loop_types, op_for, store
 from kernelkiln.frontend.views import TracedView, flattened, indexed_view
 from kernelkiln.ir.core import Value

@@ -13,16 +13,8 @@ from kernelkiln import limits
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend import source
-from kernelkiln.frontend.traced import (
-    OpenShape,
-    Size,
-    Traced,
-    describe,
-    extent_of,
-    is_weak,
-    needs_rank,
-    unsupported,
-)
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.traced import OpenShape, Size, Traced, extent_of, is_weak
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Shape
 from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar

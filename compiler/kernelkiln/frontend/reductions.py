@@ -11,6 +11,7 @@ import numpy as np
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, nums, select, values
 from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
     as_traced,
     as_value,
@@ -20,7 +21,8 @@ from kernelkiln.frontend.operands import (
     require,
     scalar_of,
 )
-from kernelkiln.frontend.traced import Traced, handles, unsupported
+from kernelkiln.frontend.refusals import unsupported
+from kernelkiln.frontend.traced import Traced
 from kernelkiln.frontend.ufuncs import op_for, store
 from kernelkiln.ir import extent as extents
 from kernelkiln.ir.core import Value

@@ -10,9 +10,10 @@ import numpy as np
 from kernelkiln.compose import movement, procedures, sorting
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import Num
-from kernelkiln.frontend.composed import widened
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_traced, as_value, axis_number, scalar_of
-from kernelkiln.frontend.traced import Traced, handles
+from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.ufunc_formulas import widened
 from kernelkiln.frontend.ufuncs import op_for, store
 from kernelkiln.frontend.views import flattened
 from kernelkiln.ir.core import Value
@@ -37,9 +38,7 @@ def accumulate(
         lambda a, b: [arith.elementwise(name, *a, *b)],
         associative=ufunc in _ASSOCIATIVE,
     )
-    return store(
-        Traced(as_value(Traced(totals), element)), out[0] if isinstance(out, tuple) else out
-    )
+    return store(Traced(arith.cast(totals, element)), out[0] if isinstance(out, tuple) else out)
 
 
 def _running(

@@ -15,17 +15,10 @@ from kernelkiln.dialects import hlo
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
 from kernelkiln.frontend.assembly import stack
-from kernelkiln.frontend.composed import apply_op
+from kernelkiln.frontend.handlers import current_trace, dispatch, handles
 from kernelkiln.frontend.operands import as_shape, as_value, broadcast_to, common_type, scalar_of
-from kernelkiln.frontend.traced import (
-    OpenShape,
-    Traced,
-    current_trace,
-    dispatch,
-    extent_of,
-    handles,
-    size,
-)
+from kernelkiln.frontend.traced import OpenShape, Traced, extent_of, size
+from kernelkiln.frontend.ufunc_formulas import apply_op
 from kernelkiln.ir.extent import ZERO, Extent, call
 from kernelkiln.ir.types import F64, Scalar
 

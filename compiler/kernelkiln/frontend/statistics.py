@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_traced, as_value, axis_numbers, scalar_of
 from kernelkiln.frontend.reductions import reduce_ufunc
-from kernelkiln.frontend.traced import Traced, handles, size, unsupported
+from kernelkiln.frontend.refusals import unsupported
+from kernelkiln.frontend.traced import Traced, size
 from kernelkiln.frontend.ufuncs import store
 from kernelkiln.ir.extent import product
 from kernelkiln.ir.types import BF16

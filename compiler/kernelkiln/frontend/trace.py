@@ -24,9 +24,10 @@ from kernelkiln.frontend import (
     ufuncs,
     views,
 )
+from kernelkiln.frontend.handlers import Trace, current_trace
 from kernelkiln.frontend.operands import as_value
 from kernelkiln.frontend.spec import Variant
-from kernelkiln.frontend.traced import Trace, Traced, current_trace
+from kernelkiln.frontend.traced import Traced
 from kernelkiln.ir.core import Value, building
 from kernelkiln.ir.types import Scalar
 

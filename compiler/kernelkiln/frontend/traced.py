@@ -1,111 +1,37 @@
 """What a spec gets in place of an array. Using it builds `hlo`.
 
 This file is the Python surface alone. The meaning of each NumPy function is registered in
-`HANDLERS` by the modules that `trace` lists.
+`handlers`.
 """
 
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partialmethod
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
 from kernelkiln import limits
-from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import (
+    HANDLERS,
+    current_trace,
+    dispatch,
+    open_scopes,
+    refuse_escape,
+)
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
 from kernelkiln.ir import extent as extents
-from kernelkiln.ir.core import Value, cursor
+from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Extent, Shape
 from kernelkiln.ir.types import Scalar
 
-Handler = TypeVar("Handler", bound=Callable[..., Any])
-
-HANDLERS: dict[object, Callable[..., Any]] = {}
-
-
-def handles(*functions: object) -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(functions, handler))
-        return handler
-
-    return register
-
-
-@dataclass
-class Trace:
-    """The tracing of one variant."""
-
-    escapes: list[CompileError] = field(default_factory=list)
-    """NumPy swallows some of these and raises its own vaguer error, so they are kept."""
-    scopes: list[object] = field(default_factory=lambda: [object()])
-    """The kernel's own, then one for each branch or loop body that is being traced."""
-    calls: int = 0
-
-
-current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
-
-
-@contextmanager
-def nested_scope() -> Iterator[None]:
-    """Arrays from outside cannot be changed in it, and those made in it cannot be used after it."""
-    scopes = _scopes()
-    limits.NESTING.check(len(scopes))
-    scopes.append(object())
-    try:
-        yield
-    finally:
-        scopes.pop()
-
-
-def _scopes() -> list[object]:
-    trace = current_trace.get()
-    return trace.scopes if trace else [None]
-
-
-def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
-    """Trace one call of a NumPy function, at the position of the user's code."""
-    if (trace := current_trace.get()) is None:
-        raise source.error("a traced array is used after its kernel has been traced")
-    trace.calls += 1
-    limits.OPS.check(max(trace.calls, len(cursor().ops)))
-    if function not in HANDLERS:
-        name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.", 1)
-        raise unsupported(name)
-    cursor().location = source.here()
-    handler = HANDLERS[function]
-    try:
-        return handler(*args, **kwargs)
-    except TypeError as fault:
-        keyword = re.search(r"unexpected keyword argument '(\w+)'", str(fault))
-        if keyword and hasattr(function, "__name__"):
-            raise unsupported(f"the argument {keyword[1]}= of np.{function.__name__}") from None
-        raise
-
-
-def unsupported(what: str) -> CompileError:
-    return source.error(
-        f"{what} is not supported in a kernel",
-        "write it with the functions that docs/specs.md lists, or apply it outside the kernel",
-    )
-
-
 _USE_STAND_INS = "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's"
-
-
-def _escape(what: str, note: str) -> NoReturn:
-    fault = source.error(f"{what} needs a value that is known only when the kernel runs", note)
-    if trace := current_trace.get():
-        trace.escapes.append(fault)
-    raise fault
 
 
 class Traced:
@@ -117,7 +43,7 @@ class Traced:
     def __init__(self, value: Value, *, weak: bool = False, argument: str | None = None) -> None:
         limits.RANK.check(len(value.shaped.shape))
         self._value = value
-        self._trace, self._scope = current_trace.get(), _scopes()[-1]
+        self._trace, self._scope = current_trace.get(), open_scopes()[-1]
         self.weak = weak
         """It stands for a Python number, which takes the type of the array that it meets."""
         self.argument = argument
@@ -129,7 +55,7 @@ class Traced:
                 "this array was traced in another kernel or variant",
                 "do not keep traced arrays in globals or caches",
             )
-        if self._scope not in _scopes():
+        if self._scope not in open_scopes():
             raise source.error(
                 "this array was made inside a branch or a loop", "return it from there"
             )
@@ -141,7 +67,7 @@ class Traced:
                 f"a kernel cannot change its argument `{self.argument}`",
                 "write `x = x + y` for `x += y`, or change x.copy(); a caller can pass out=",
             )
-        if self._scope is not _scopes()[-1]:
+        if self._scope is not open_scopes()[-1]:
             raise source.error(
                 "a branch or a loop cannot change an array from outside",
                 "pass it in as an operand or in the state, and return it",
@@ -250,7 +176,9 @@ class Traced:
         if not self.require_rank("`len`"):
             raise TypeError("a 0-d array has no length")
         if (length := self.extents[0].static) is None:
-            _escape("`len` or a loop over an array", "use x.shape[0], or whole-array operations")
+            refuse_escape(
+                "`len` or a loop over an array", "use x.shape[0], or whole-array operations"
+            )
         return length
 
     def __iter__(self) -> Iterator[Any]:
@@ -258,18 +186,18 @@ class Traced:
         return iter([self[position] for position in range(len(self))])
 
     def __bool__(self) -> NoReturn:
-        _escape(
+        refuse_escape(
             "`if`, `and`, `or`, `min` or `max`",
             "use np.where, &, |, np.minimum or np.maximum; or kk.cond or kk.while_loop",
         )
 
     def __index__(self) -> NoReturn:
-        _escape(
+        refuse_escape(
             "a Python integer", f"{_USE_STAND_INS}, kk.fori_loop for range(), and .astype for int()"
         )
 
     def __float__(self) -> NoReturn:
-        _escape(
+        refuse_escape(
             "a Python number",
             "use np.sqrt for math.sqrt and so on, and kk.asarray(x, np.float32) for np.float32(x)",
         )
@@ -278,7 +206,7 @@ class Traced:
     __complex__ = __float__
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        _escape(
+        refuse_escape(
             "a NumPy array or scalar",
             "use kk.asarray for np.array and np.asarray, x.astype(np.float32) for np.float32(x), "
             "and kk.asarray(TABLE)[index] for TABLE[index]",
@@ -348,7 +276,7 @@ class Size(Traced):
         return str(self.extent)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        _escape("a NumPy array or scalar", f"{_USE_STAND_INS}, or kk.asarray(n, dtype)")
+        refuse_escape("a NumPy array or scalar", f"{_USE_STAND_INS}, or kk.asarray(n, dtype)")
 
     def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
         if len(others) == 1 and isinstance(others[0], int | Size):
@@ -400,7 +328,7 @@ class OpenShape:
 
     def __eq__(self, other: object) -> bool:
         if not (isinstance(other, OpenShape) and other.extents == self.extents):
-            _escape(
+            refuse_escape(
                 "this comparison of shapes", "leave it out: the `...` axes broadcast as in NumPy"
             )
         return True
@@ -424,14 +352,3 @@ def extent_of(number: Any) -> Extent:
 
 def is_weak(operand: object) -> bool:
     return operand.weak if isinstance(operand, Traced) else type(operand) in (int, float, complex)
-
-
-def needs_rank(what: str) -> CompileError:
-    return source.error(
-        f"{what} depends on the rank, which `...` leaves open",
-        "name the axes in the signature, as in f32[..., m, n], and count them from the end",
-    )
-
-
-def describe(shape: Shape, element: str = "") -> str:
-    return f"{element}[{', '.join('...' if size.lead else str(size) for size in shape)}]"

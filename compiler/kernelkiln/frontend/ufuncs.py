@@ -10,8 +10,8 @@ import numpy as np
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
-from kernelkiln.frontend.composed import COMPOSED, apply_op
 from kernelkiln.frontend.constant_power import constant_power
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
     as_traced,
     as_value,
@@ -22,7 +22,9 @@ from kernelkiln.frontend.operands import (
     promotion_class,
     scalar_of,
 )
-from kernelkiln.frontend.traced import Traced, handles, unsupported
+from kernelkiln.frontend.refusals import unsupported
+from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.ufunc_formulas import FORMULAS, apply_op
 from kernelkiln.frontend.views import part_view
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BF16, BOOL, F32, I64, U64, Scalar
@@ -60,9 +62,9 @@ def call(ufunc: np.ufunc, *inputs: Any, out: Any = None, dtype: Any = None, **ot
         result = _compare(ufunc, *inputs)
     elif ufunc is np.power:
         result = _power(*inputs)
-    elif ufunc.__name__ in COMPOSED:
+    elif ufunc.__name__ in FORMULAS:
         operands = map(as_value, inputs, loop_types(ufunc, *inputs))
-        result = COMPOSED[ufunc.__name__](*map(Traced, operands))
+        result = FORMULAS[ufunc.__name__](*map(Traced, operands))
     else:
         result = _call_op(ufunc, *inputs)
     if out and ufunc.nout > 1:

@@ -13,16 +13,10 @@ import numpy as np
 from kernelkiln.compose import movement
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.frontend import operands, source
+from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_shape, as_traced, axis_number, axis_numbers, require
-from kernelkiln.frontend.traced import (
-    OpenShape,
-    Traced,
-    describe,
-    extent_of,
-    handles,
-    needs_rank,
-    unsupported,
-)
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.traced import OpenShape, Traced, extent_of
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
 

@@ -15,6 +15,7 @@ from typing import Any
 from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.dialects.shape import Assert
+from kernelkiln.frontend.handlers import current_trace
 from kernelkiln.frontend.operands import as_value
 from kernelkiln.frontend.signature import Parameter
 from kernelkiln.frontend.spec import Declaration, Kernel
@@ -33,7 +34,7 @@ from kernelkiln.frontend.stablehlo.importer import Importer
 from kernelkiln.frontend.stablehlo.inlining import check_inlining, combiners_of
 from kernelkiln.frontend.stablehlo.program import Declared, Malformed, Operation
 from kernelkiln.frontend.stablehlo.reader import read_functions
-from kernelkiln.frontend.traced import Traced, current_trace
+from kernelkiln.frontend.traced import Traced
 from kernelkiln.ir.extent import Extent, Symbol
 
 _HANDLER_MODULES = (

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.ir.core import Value
 
-if TYPE_CHECKING:
-    from kernelkiln.frontend.stablehlo.importer import Step
-
-Handler = Callable[["Step"], Value | Sequence[Value]]
+Handler = Callable[..., Value | Sequence[Value]]
+"""It takes the importer's `Step`."""
 HandlerT = TypeVar("HandlerT", bound=Handler)
 
 HANDLERS: dict[str, Handler] = {}

@@ -14,7 +14,8 @@ from kernelkiln.dialects import arith
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
 from kernelkiln.frontend.operands import as_value, broadcast_together
-from kernelkiln.frontend.traced import Traced, unsupported
+from kernelkiln.frontend.refusals import unsupported
+from kernelkiln.frontend.traced import Traced
 from kernelkiln.ir.types import F32
 
 
@@ -77,7 +78,7 @@ def _unless_zero(x: Any, y: Any, factor: Any) -> Any:
     return np.where((x == 0) & ~np.isnan(y), 0, x * factor)
 
 
-COMPOSED: dict[str, Callable[..., Any]] = {
+FORMULAS: dict[str, Callable[..., Any]] = {
     "positive": lambda x: x,
     "conjugate": lambda x: apply_op("math.conjugate", x) if x.element.kind == "c" else x,
     "divmod": lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)),
@@ -96,3 +97,4 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "_riemann_zeta": _riemann_zeta,
     "ndtr": _ndtr,
 }
+"""By the ufunc's name. `contractions` adds the matrix products."""
