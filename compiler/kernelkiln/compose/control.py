@@ -77,10 +77,5 @@ def for_loop(
 def check_indices(is_bad: Num, message: str) -> None:
     """Fail the call with an index error if any element of a bool tensor is set."""
     every_axis = range(len(is_bad.value.shaped.shape))
-    (anywhere,) = hlo.reduce(
-        [is_bad.to(BOOL).value],
-        every_axis,
-        [False],
-        lambda a, b: [arith.elementwise("arith.or", *a, *b)],
-    )
+    anywhere = hlo.reduce_by("arith.or", is_bad.to(BOOL).value, every_axis, False)
     hlo.CheckIndex.build([Num(anywhere).to(I64).value], message=message)

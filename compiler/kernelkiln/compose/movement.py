@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from kernelkiln.dialects import arith, hlo, mem
+from kernelkiln.dialects import hlo, mem
 from kernelkiln.dialects.num import Num, as_num, larger, select, smaller
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value
@@ -88,7 +88,7 @@ def pad(x: Value, fill: Value, edges: Sequence[tuple[Extent, Extent, Extent | in
         valid &= is_within(offsets[n], own[n])
     index = [ZERO if n in padded else axis(n) for n in range(len(own))]
     inside = Num(gather(x, shape, index, offsets, valid))
-    number = arith.constant_of(fill.op.operands[0]) if isinstance(fill.op, hlo.Splat) else None
+    number = hlo.splat_number(fill)
     if number is not None and not any(number.tobytes()):
         return inside.value
     return select(valid, inside, Num(hlo.broadcast(fill, shape))).value

@@ -1,4 +1,4 @@
-"""Scalar code that is serial along some axes and parallel along the others; scans and sorts."""
+"""Scalar code that is serial along some axes and parallel along the others; and scans."""
 
 from __future__ import annotations
 
@@ -213,46 +213,3 @@ def _accumulate(
 
 def _empty_like(tensors: Sequence[Value], shape: Shape) -> list[Value]:
     return [hlo.empty(shape, tensor.element) for tensor in tensors]
-
-
-def argsort(
-    keys: Sequence[Value], along: int, less: Callable[[list[Value], list[Value]], Value]
-) -> Num:
-    """The stable order by any comparison. It is a permutation whatever `less` does.
-
-    `sorting` is far faster, where the order is that of the keys themselves.
-    """
-    shape = keys[0].shaped.shape
-    space, index = apart(shape, [along])
-
-    def body(cursors: list[Cursor]) -> None:
-        order, spare, *rows = cursors
-        length = Num(extent_value(shape[along]))
-
-        def merge(source: Cursor, into: Cursor, start: Num, run: Num) -> None:
-            middle, end = smaller(start + run, length), smaller(start + 2 * run, length)
-
-            def step(place: Num, heads: list[Num]) -> list[Num]:
-                left, right = heads
-                a, b = (source.moved(along, smaller(head, end - 1)).read() for head in heads)
-                first, second = (values(row.moved(along, n).read() for row in rows) for n in (a, b))
-                takes_right = (right < end) & ((left >= middle) | Num(less(second, first)))
-                into.moved(along, place).write(select(takes_right, b, a))
-                return [left + (~takes_right).to(I64), right + takes_right.to(I64)]
-
-            scf.fold(start, end, 1, [start, middle], step)
-
-        def two_rounds(run: list[Num]) -> list[Num]:
-            for source, into, size in ((order, spare, run[0]), (spare, order, 2 * run[0])):
-                with scf.loop(0, length, 2 * size) as start:
-                    merge(source, into, start, size)
-            return [4 * run[0]]
-
-        with scf.loop(0, length) as place:
-            order.moved(along, place).write(place)
-        scf.repeat([i64(1)], lambda run: run[0] < length, two_rounds)
-
-    arrays = [hlo.empty(shape, I64), hlo.empty(shape, I64), *keys]
-    return Num(
-        procedure(space, [(array, index) for array in arrays], 2, body, shape[along] * 20)[0]
-    )

@@ -23,10 +23,6 @@ _FEW_STEPS_CONVERTED = 4096
 _SHORT_SIDE = 8
 
 
-def for_sums(element: Scalar) -> Scalar:
-    return F32 if element in arith.HALVES else element
-
-
 def has_few_columns(columns: Extent) -> bool:
     """If so, each element of the left factor is used too little to be worth any copy."""
     return _at_most(columns) <= _FEW_COLUMNS
@@ -49,9 +45,7 @@ class Algebra:
         tensor = self.spread(term, labels)
         if axes := [number for number, label in enumerate(labels) if label not in needed]:
             plus = "arith.or" if tensor.element is BOOL else "arith.add"
-            (tensor,) = hlo.reduce(
-                [tensor], axes, [0], lambda a, b: [arith.elementwise(plus, *a, *b)]
-            )
+            tensor = hlo.reduce_by(plus, tensor, axes, 0)
         return tensor, [label for label in labels if label in needed]
 
     def multiply(self, a: Term, b: Term, needed: Labels) -> Term:
@@ -127,10 +121,11 @@ def _in_any_type(matmul: Callable[[Value, Value], Value], a: Value, b: Value) ->
         return arith.elementwise("arith.complex", real.value, imaginary.value)
     # Integers wrap, so their low bits are the same in any wider type, signed or not.
     wide = F32 if element is BOOL else I64 if element.bits > I32.bits else I32
-    return cast(matmul(cast(a, wide), cast(b, wide)), element)
+    return cast_under_views(matmul(cast_under_views(a, wide), cast_under_views(b, wide)), element)
 
 
-def cast(tensor: Value, element: Scalar) -> Value:
+def cast_under_views(tensor: Value, element: Scalar) -> Value:
+    """Like `arith.cast`, but a broadcast stays one."""
     return tensor if tensor.element is element else _mapped("math.cast", tensor, to=element)
 
 

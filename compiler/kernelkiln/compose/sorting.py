@@ -1,4 +1,4 @@
-"""Sorts by integer keys, with control flow that does not depend on the data.
+"""Sorts. Those by keys have control flow that does not depend on the data.
 
 A row is cut into chunks. A sorting network orders each, and merges then join them, every merge in
 pieces of one length. All the chunks, and all the pieces, take the same steps, so the CPU runs them
@@ -7,13 +7,13 @@ in lockstep and a GPU has a thread for each.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kernelkiln.compose import movement
-from kernelkiln.compose.procedures import Cursor, procedure
+from kernelkiln.compose.procedures import Cursor, apart, procedure
 from kernelkiln.dialects import hlo, scf
 from kernelkiln.dialects.num import Num, as_num, i64, larger, nums, select, smaller, values
 from kernelkiln.dialects.shape import extent_value
@@ -32,7 +32,7 @@ _GROUP = 8
 _Network = Sequence[tuple[int, int]]
 
 
-def _apart(distance: int) -> list[tuple[int, int]]:
+def _at_distance(distance: int) -> list[tuple[int, int]]:
     return [(n, n + distance) for n in range(_GROUP) if not n & distance]
 
 
@@ -40,9 +40,9 @@ def _mirrored(span: int) -> list[tuple[int, int]]:
     return [(n, n ^ (span - 1)) for n in range(_GROUP) if n % span < span // 2]
 
 
-_FIRST_MERGE = _mirrored(8) + _apart(2) + _apart(1)
-_LATER_MERGE = _apart(4) + _apart(2) + _apart(1)
-_SORT = _apart(1) + _mirrored(4) + _apart(1) + _FIRST_MERGE
+_FIRST_MERGE = _mirrored(8) + _at_distance(2) + _at_distance(1)
+_LATER_MERGE = _at_distance(4) + _at_distance(2) + _at_distance(1)
+_SORT = _at_distance(1) + _mirrored(4) + _at_distance(1) + _FIRST_MERGE
 
 _Item = list[Num]
 """An element's keys, the most significant first."""
@@ -56,7 +56,7 @@ def sorted_values(x: Value, along: int) -> Value:
     signed = integer(element.bits)
     # The NaNs with a sign come first by their bits. Subtracting wraps them round to the end.
     nans = _greatest(signed) - _bits_of_infinity(element)
-    key = _flipped_if_negative(Num(x).bitcast(signed)) - nans
+    key = total_order(Num(x)) - nans
     key = Num(*_sort([_at_least_32_bits(key)], along, with_order=False)).to(signed)
     return _flipped_if_negative(key + nans).bitcast(element).value
 
@@ -65,6 +65,54 @@ def stable_order(keys: Sequence[Value], along: int) -> Num:
     """By real keys, the most significant first. Zeros are equal, and so are NaNs, which go last."""
     ranks = [_at_least_32_bits(_rank(key)) for key in nums(keys)]
     return Num(_sort(ranks, along, with_order=True)[-1])
+
+
+def order_by_comparison(
+    keys: Sequence[Value], along: int, less: Callable[[list[Value], list[Value]], Value]
+) -> Num:
+    """The stable order by any comparison. It is a permutation whatever `less` does.
+
+    `stable_order` is far faster, where the order is that of the keys themselves.
+    """
+    shape = keys[0].shaped.shape
+    space, index = apart(shape, [along])
+
+    def body(cursors: list[Cursor]) -> None:
+        order, spare, *rows = cursors
+        length = Num(extent_value(shape[along]))
+
+        def merge(source: Cursor, into: Cursor, start: Num, run: Num) -> None:
+            middle, end = smaller(start + run, length), smaller(start + 2 * run, length)
+
+            def step(place: Num, heads: list[Num]) -> list[Num]:
+                left, right = heads
+                a, b = (source.moved(along, smaller(head, end - 1)).read() for head in heads)
+                first, second = (values(row.moved(along, n).read() for row in rows) for n in (a, b))
+                takes_right = (right < end) & ((left >= middle) | Num(less(second, first)))
+                into.moved(along, place).write(select(takes_right, b, a))
+                return [left + (~takes_right).to(I64), right + takes_right.to(I64)]
+
+            scf.fold(start, end, 1, [start, middle], step)
+
+        def two_rounds(run: list[Num]) -> list[Num]:
+            for source, into, size in ((order, spare, run[0]), (spare, order, 2 * run[0])):
+                with scf.loop(0, length, 2 * size) as start:
+                    merge(source, into, start, size)
+            return [4 * run[0]]
+
+        with scf.loop(0, length) as place:
+            order.moved(along, place).write(place)
+        scf.repeat([i64(1)], lambda run: run[0] < length, two_rounds)
+
+    arrays = [hlo.empty(shape, I64), hlo.empty(shape, I64), *keys]
+    return Num(
+        procedure(space, [(array, index) for array in arrays], 2, body, shape[along] * 20)[0]
+    )
+
+
+def total_order(x: Num) -> Num:
+    """Integers that are ordered as IEEE's totalOrder has the floats. Others are left alone."""
+    return _flipped_if_negative(x.bitcast(integer(x.element.bits))) if x.element.kind == "f" else x
 
 
 def _rank(x: Num) -> Num:

@@ -126,6 +126,11 @@ def widened(value: Value) -> Value:
     return cast(value, computed_in(value.element))
 
 
+def parts(z: Value) -> list[Value]:
+    """The real one, and the imaginary one."""
+    return [elementwise(name, z) for name in ("arith.real", "arith.imag")]
+
+
 def constant_of(value: Value) -> Any | None:
     return value.op.value if isinstance(value.op, Constant) else None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.dialects import arith
 from kernelkiln.ir.core import Attribute, Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity
 from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Scalar, Tensor
@@ -200,6 +201,11 @@ def splat(scalar: Value, shape: Shape) -> Value:
     return Splat.build([scalar], [Tensor(shape, scalar.element)]).result
 
 
+def splat_number(tensor: Value) -> Any:
+    """The one constant that fills the tensor, or None."""
+    return arith.constant_of(tensor.op.operands[0]) if isinstance(tensor.op, Splat) else None
+
+
 def positions(shape: Shape) -> Value:
     return Positions.build((), [Tensor(shape, I64)]).result
 
@@ -257,6 +263,11 @@ def reduce(
         axes=tuple(sorted(axes)),
         identities=tuple(e.dtype.type(i) for e, i in zip(elements, identities, strict=True)),
     ).results
+
+
+def reduce_by(name: str, operand: Value, axes: Sequence[int], identity: Any) -> Value:
+    """With one of `SCALAR_OPS` as the combiner."""
+    return reduce([operand], axes, [identity], lambda a, b: [arith.elementwise(name, *a, *b)])[0]
 
 
 def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.compose.products import Algebra, Labels, Term, cast, for_sums
+from kernelkiln.compose.products import Algebra, Labels, Term, cast_under_views
+from kernelkiln.dialects.arith import computed_in
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
@@ -34,7 +35,7 @@ def contract(
     arrays = [Traced(as_value(operand)) for operand in operands]
     element = common_type(*arrays) if dtype is None else scalar_of(dtype)
     terms = [
-        (cast(cast(x.value, element), for_sums(element)), own)
+        (cast_under_views(cast_under_views(x.value, element), computed_in(element)), own)
         for x, own in zip(arrays, labels, strict=True)
     ]
     extents = _extents(terms)
@@ -47,7 +48,8 @@ def contract(
         first, second, *rest = terms
         needed = output + [label for _, own in rest for label in own]
         terms = [algebra.multiply(first, second, needed), *rest]
-    return Traced(cast(algebra.spread(algebra.total(terms[0], output), output), element))
+    total = algebra.spread(algebra.total(terms[0], output), output)
+    return Traced(cast_under_views(total, element))
 
 
 def _extents(terms: list[Term]) -> dict[Hashable, Extent]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from kernelkiln.compose import control, movement, scattering
 from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
@@ -22,7 +23,6 @@ from kernelkiln.frontend.operands import (
     axis_number,
     broadcast_shapes,
     broadcast_to,
-    cast,
     require,
 )
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
@@ -276,14 +276,8 @@ def _checked(indices: Any, extent: Extent) -> Num:
 def _any_is_outside(indices: Value, extent: Extent) -> Num:
     """By their extremes, which are found in the indices' own type, and so in narrow lanes."""
     limits, every_axis = np.iinfo(indices.element.dtype), range(len(indices.shaped.shape))
-
-    def extreme(name: str, identity: int) -> Num:
-        def combine(first: list[Value], second: list[Value]) -> list[Value]:
-            return [arith.elementwise(name, *first, *second)]
-
-        return Num(*hlo.reduce([indices], every_axis, [identity], combine))
-
-    least, greatest = extreme("math.minimum", limits.max), extreme("math.maximum", limits.min)
+    least = Num(hlo.reduce_by("math.minimum", indices, every_axis, limits.max))
+    greatest = Num(hlo.reduce_by("math.maximum", indices, every_axis, limits.min))
     length, exist = movement.filled((), extent), least <= greatest
     if indices.element.kind == "u":
         return exist & (greatest.to(U64) >= length.to(U64))

@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelkiln import limits
 from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend import source
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
@@ -54,10 +55,6 @@ def as_value(operand: Any, element: Scalar | None = None) -> Value:
     else:
         value = hlo.constant(array)
     return cast(value, element or own)
-
-
-def cast(value: Value, element: Scalar) -> Value:
-    return value if value.element is element else arith.elementwise("math.cast", value, to=element)
 
 
 def promotion_class(operand: Any) -> Any:

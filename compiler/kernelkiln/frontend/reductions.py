@@ -103,7 +103,7 @@ def reduce_ufunc(
     if where is not True:
         mask = Traced(broadcast_to(as_value(where, BOOL), x.extents))
         value = as_value(np.where(mask, Traced(value), identity))
-    (value,) = hlo.reduce([value], axes, [identity], lambda a, b: [arith.elementwise(op, *a, *b)])
+    value = hlo.reduce_by(op, value, axes, identity)
     result = Traced(restore_axes(value, x.extents, axes) if keepdims else value)
     if initial is not None:
         result = ufunc(Traced(as_value(initial, element)), result)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.dialects.arith import computed_in
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_traced, as_value, axis_numbers, scalar_of
@@ -22,8 +23,7 @@ from kernelkiln.ir.types import BF16
 def _widened(a: Traced, dtype: Any = None) -> tuple[Any, np.dtype[Any]]:
     """The array in the type to compute in, and the type to round the answer to, once."""
     answer = scalar_of(dtype or (np.float64 if a.element.kind in "biu" else a.dtype))
-    is_half = answer.kind == "f" and answer.size == 2
-    return a.astype(np.float32 if is_half else answer.dtype), answer.dtype
+    return a.astype(computed_in(answer).dtype), answer.dtype
 
 
 def _real(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -13,10 +13,9 @@ import numpy as np
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
-from kernelkiln.frontend.operands import as_value, broadcast_together
+from kernelkiln.frontend.operands import broadcast_together
 from kernelkiln.frontend.refusals import unsupported
 from kernelkiln.frontend.traced import Traced
-from kernelkiln.ir.types import F32
 
 
 def apply_op(name: str, *operands: Traced) -> Any:
@@ -28,7 +27,7 @@ def apply_op(name: str, *operands: Traced) -> Any:
 
 def widened(x: Traced) -> Any:
     """A 16-bit float as f32, so that a formula of several steps rounds to it only once."""
-    return Traced(as_value(x, F32)) if x.element.kind == "f" and x.element.bits < 32 else x
+    return Traced(arith.widened(x.value)) if x.element in arith.HALVES else x
 
 
 def _in_one_rounding(formula: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.dialects import arith
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
 from kernelkiln.frontend.constant_power import constant_power
@@ -17,7 +18,6 @@ from kernelkiln.frontend.operands import (
     as_value,
     broadcast_to,
     broadcast_together,
-    cast,
     common_type,
     promotion_class,
     scalar_of,

@@ -65,15 +65,12 @@ def indexed_view(
 def part_view(z: Traced, which: int) -> Traced:
     """The real parts for 0, and the imaginary ones for 1."""
 
-    def parts(whole: Value) -> list[Value]:
-        return [arith.elementwise(name, whole) for name in ("arith.real", "arith.imag")]
-
     def write(changed: Value) -> Value:
-        both = parts(z.value)
+        both = arith.parts(z.value)
         both[which] = changed
         return arith.elementwise("arith.complex", *both)
 
-    return TracedView(z, lambda whole: parts(whole)[which], write)
+    return TracedView(z, lambda whole: arith.parts(whole)[which], write)
 
 
 def rearranged(array: Traced, order: Sequence[int | None]) -> Traced:

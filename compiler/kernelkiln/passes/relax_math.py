@@ -63,7 +63,7 @@ def _is_one(value: Value) -> bool:
 
 
 def _complex_product(z: Num, w: Num) -> Num:
-    a, b, c, d = (apply(part, factor) for factor in (z, w) for part in ("arith.real", "arith.imag"))
+    a, b, c, d = nums(arith.parts(z.value) + arith.parts(w.value))
     real = _fast("sub", _fast("mul", a, c), _fast("mul", b, d))
     return apply("arith.complex", real, _fast("add", _fast("mul", a, d), _fast("mul", b, c)))
 

@@ -60,7 +60,7 @@ def _drop_unit_reduction(op: hlo.Reduce) -> list[Value] | None:
 def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
     if not isinstance(op.result.type, Tensor):
         return None
-    constants = [_splat_constant(operand) for operand in op.operands]
+    constants = [hlo.splat_number(operand) for operand in op.operands]
     if op.name == "arith.div" and _has_exact_reciprocal(constants[1]):
         return [arith.elementwise("arith.mul", op.operands[0], _like(op, 1 / constants[1]))]
     # NumPy's own exp or log would make the result depend on the build machine.
@@ -72,10 +72,6 @@ def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
         return None
     stated = [op.result.element.dtype] if op.definition.result == "stated" else []
     return [_like(op, op.definition.evaluate(*constants, *stated))]
-
-
-def _splat_constant(tensor: Value) -> Any:
-    return arith.constant_of(tensor.op.operands[0]) if isinstance(tensor.op, hlo.Splat) else None
 
 
 def _like(op: arith.Elementwise, number: Any) -> Value:

@@ -92,7 +92,7 @@ def _parts(mixed: Iterable[Value]) -> list[Value]:
         elif value.op and value.op.name == "arith.complex":
             parts += value.op.operands
         else:
-            parts += [arith.elementwise(name, value) for name in ("arith.real", "arith.imag")]
+            parts += arith.parts(value)
     return parts
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from kernelkiln.compose.movement import filled
 from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, apply
-from kernelkiln.frontend.stablehlo.elementwise import cast, of_one_type
+from kernelkiln.frontend.stablehlo.elementwise import of_one_type
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import axis, product
-from kernelkiln.ir.types import F32
 
 
 class _Features:
@@ -19,7 +19,7 @@ class _Features:
     def __init__(self, step: Step) -> None:
         self._step, self._shape = step, step.operands[0].shaped.shape
         (self._along,) = step.axes("feature_index", len(self._shape))
-        self._wide = F32 if step.element in arith.HALVES else step.element
+        self._wide = arith.computed_in(step.element)
 
     def whole(self, *tensors: Value) -> list[Num]:
         """Operands with the first one's shape."""
@@ -36,7 +36,7 @@ class _Features:
 
     def sum(self, x: Num) -> Num:
         others = [number for number in range(len(self._shape)) if number != self._along]
-        return Num(*hlo.reduce([x.value], others, [0], lambda a, b: [(Num(*a) + Num(*b)).value]))
+        return Num(hlo.reduce_by("arith.add", x.value, others, 0))
 
     def average(self, total: Num) -> Num:
         count = product(hlo.without_axes(self._shape, [self._along]))

@@ -7,7 +7,7 @@ import functools
 import ml_dtypes
 
 from kernelkiln.compose.movement import iota
-from kernelkiln.dialects import hlo
+from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, apply, nums, select
 from kernelkiln.frontend.stablehlo.elementwise import of_one_type, unsigned
 from kernelkiln.frontend.stablehlo.importer import Step
@@ -56,7 +56,7 @@ def _joined(pieces: list[Num], to: Scalar) -> Num:
 
 
 def _parts(x: Num) -> list[Num]:
-    return [apply("arith.real", x), apply("arith.imag", x)]
+    return nums(arith.parts(x.value))
 
 
 @imports("reduce_precision", pointwise=True)

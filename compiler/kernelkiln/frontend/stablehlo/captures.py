@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from kernelkiln.compose.control import on_host
 from kernelkiln.dialects import arith, hlo
-from kernelkiln.dialects.num import Num, apply, as_num
+from kernelkiln.dialects.hlo import splat_number
+from kernelkiln.dialects.num import Num, apply, as_num, nums
 from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64, Scalar, Tensor, Type, integer, with_element
 
 ONLY_POINTWISE = "a combiner may hold only elementwise ops, branches and calls, on single values"
-
-
-def splat_number(tensor: Value) -> Any:
-    """The one constant that fills the tensor, or None."""
-    return arith.constant_of(tensor.op.operands[0]) if isinstance(tensor.op, hlo.Splat) else None
 
 
 def capture(tensor: Value) -> Callable[[Type], Value]:
@@ -31,7 +26,7 @@ def capture(tensor: Value) -> Callable[[Type], Value]:
     if tensor.shaped.shape:
         raise Malformed(ONLY_POINTWISE)
     x, part = Num(tensor), arith.PARTS.get(element, element)
-    parts = [x] if part is element else [apply("arith.real", x), apply("arith.imag", x)]
+    parts = [x] if part is element else nums(arith.parts(tensor))
     words = [on_host(_as_integer(each).value) for each in parts]
 
     def within(like: Type) -> Value:

@@ -6,14 +6,14 @@ import math
 
 from kernelkiln.compose import movement, procedures
 from kernelkiln.dialects import arith, scf
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, apply, select
 from kernelkiln.dialects.shape import extent_value
-from kernelkiln.frontend.stablehlo.elementwise import FORMULAS, cast, of_one_type
+from kernelkiln.frontend.stablehlo.elementwise import FORMULAS, of_one_type
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, Extent, axis, call
-from kernelkiln.ir.types import F32
 
 
 @imports("cholesky")
@@ -21,7 +21,7 @@ def _cholesky(step: Step) -> Value:
     """The other triangle is not read, and is 0. A pivot that is not positive gives NaN."""
     (a,) = of_one_type(step, step.operands, "fc")
     *batch, _, size = a.value.shaped.shape
-    shape, wide = (*batch, size, size), F32 if a.element in arith.HALVES else a.element
+    shape, wide = (*batch, size, size), arith.computed_in(a.element)
     # The upper factor is the lower one with the axes' roles exchanged.
     down, across = (len(batch), len(batch) + 1)[:: 1 if step.attribute("lower", False) else -1]
     is_used = movement.iota(shape, down) >= movement.iota(shape, across)

@@ -10,8 +10,9 @@ from functools import partial
 import numpy as np
 
 from kernelkiln.compose import control
+from kernelkiln.dialects.hlo import splat_number
 from kernelkiln.dialects.num import Num, larger, select
-from kernelkiln.frontend.stablehlo.captures import ONLY_POINTWISE, splat_number
+from kernelkiln.frontend.stablehlo.captures import ONLY_POINTWISE
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.program import Block, Malformed
 from kernelkiln.frontend.stablehlo.registry import HANDLERS, POINTWISE, imports, require_supported

@@ -6,14 +6,14 @@ import functools
 import re
 
 from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num
-from kernelkiln.frontend.stablehlo.elementwise import FORMULAS, cast
+from kernelkiln.frontend.stablehlo.elementwise import FORMULAS
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Extent, axis
-from kernelkiln.ir.types import F32
 
 _EQUATION = re.compile(r"([A-Za-z,]*)->([A-Za-z]*)")
 
@@ -31,7 +31,7 @@ def _einsum(step: Step) -> Value:
             step.facts.require_equal(sizes.setdefault(letter, extent), extent)
     letters = list(dict.fromkeys([*kept, *sizes]))
     space = tuple(sizes[letter] for letter in letters)
-    wide = F32 if step.element in arith.HALVES else step.element
+    wide = arith.computed_in(step.element)
     factors = (
         Num(hlo.view(cast(operand, wide), space, [axis(letters.index(each)) for each in term]))
         for term, operand in zip(terms, step.operands, strict=True)

@@ -6,9 +6,9 @@ import functools
 import math
 from collections.abc import Callable
 
-import numpy as np
-
+from kernelkiln.compose.sorting import total_order
 from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, apply, nums, select
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend.stablehlo.bessel import bessel_i1e
@@ -17,7 +17,7 @@ from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.frontend.stablehlo.registry import HANDLERS, full_name, imports
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, axis
-from kernelkiln.ir.types import BOOL, F32, F64, Scalar, Shaped, integer
+from kernelkiln.ir.types import BOOL, F64, Shaped, integer
 
 Formula = Callable[..., Num]
 
@@ -60,18 +60,6 @@ _SAME_MEANING = {
 _COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 
 
-def cast(tensor: Value, to: Scalar) -> Value:
-    return tensor if tensor.element is to else arith.elementwise("math.cast", tensor, to=to)
-
-
-def total_order(x: Num) -> Num:
-    """Integers that are ordered as IEEE's totalOrder has the floats. Others are left alone."""
-    if x.element.kind != "f":
-        return x
-    bits = _signed(x)
-    return select(bits < 0, bits ^ np.iinfo(bits.element.dtype).max, bits)
-
-
 def _signed(x: Num) -> Num:
     return x.bitcast(integer(x.element.bits))
 
@@ -110,8 +98,7 @@ for _name, _own in _SAME_MEANING.items():
 
 def _widened(x: Num, formula: Formula) -> Num:
     """A formula of several steps rounds to a 16-bit float only once."""
-    wide = cast(x.value, F32) if x.element in arith.HALVES else x.value
-    return Num(cast(formula(Num(wide)).value, x.element))
+    return Num(cast(formula(Num(arith.widened(x.value))).value, x.element))
 
 
 @_formula("add", "biufc")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelkiln.frontend.stablehlo.captures import splat_number
+from kernelkiln.dialects.hlo import splat_number
 from kernelkiln.ir.core import Value
 
 STEPS = ("divide", "remainder", "sign", "LT", "NE", "and", "add", "subtract", "select")

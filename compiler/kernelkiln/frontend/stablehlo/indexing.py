@@ -8,8 +8,8 @@ import numpy as np
 
 from kernelkiln.compose import movement, scattering
 from kernelkiln.dialects import hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, as_num, smaller
-from kernelkiln.frontend.stablehlo.elementwise import cast
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.movement import sliced
 from kernelkiln.frontend.stablehlo.program import Malformed

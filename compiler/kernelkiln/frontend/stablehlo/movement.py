@@ -8,8 +8,8 @@ import numpy as np
 
 from kernelkiln.compose import movement
 from kernelkiln.dialects import hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import as_num
-from kernelkiln.frontend.stablehlo.elementwise import cast
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.program import Malformed
 from kernelkiln.frontend.stablehlo.registry import imports

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelkiln.compose.movement import reshape
-from kernelkiln.compose.products import Algebra, Labels, Term, cast, for_sums, has_few_columns
+from kernelkiln.compose.products import Algebra, Labels, Term, cast_under_views, has_few_columns
 from kernelkiln.dialects import hlo
+from kernelkiln.dialects.arith import computed_in
 from kernelkiln.dialects.num import as_num
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.movement import padded, transposed
@@ -21,12 +22,13 @@ from kernelkiln.ir.types import Tensor
 def _contract(step: Step, a: Term, b: Term, kept: Labels) -> Value:
     """In the widest of the three types, so that the result is rounded once."""
     kin = [x.element for x in (a[0], b[0]) if x.element.kind == step.element.kind]
-    wide = for_sums(max([step.element, *kin], key=lambda element: element.bits))
+    wide = computed_in(max([step.element, *kin], key=lambda element: element.bits))
     extents = dict(zip(b[1] + a[1], b[0].shaped.shape + a[0].shaped.shape, strict=True))
     right = step.facts.conform(b[0], tuple(extents[label] for label in b[1]))
     algebra = Algebra(extents)
-    result = algebra.multiply((cast(a[0], wide), a[1]), (cast(right, wide), b[1]), kept)
-    return cast(algebra.spread(result, kept), step.element)
+    left, right = cast_under_views(a[0], wide), cast_under_views(right, wide)
+    result = algebra.multiply((left, a[1]), (right, b[1]), kept)
+    return cast_under_views(algebra.spread(result, kept), step.element)
 
 
 def _dot_product(step: Step, batch: Sequence[list[int]], summed: Sequence[list[int]]) -> Value:

@@ -8,15 +8,16 @@ from typing import Any
 from kernelkiln.compose import procedures
 from kernelkiln.compose.procedures import Combine
 from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
+from kernelkiln.dialects.hlo import splat_number
 from kernelkiln.dialects.num import Num, as_num, nums, select, values
 from kernelkiln.frontend.reductions import IDENTITIES
-from kernelkiln.frontend.stablehlo.captures import splat_number
-from kernelkiln.frontend.stablehlo.elementwise import FORMULAS, cast
+from kernelkiln.frontend.stablehlo.elementwise import FORMULAS
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.program import Block
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Region, Value, building, inline
-from kernelkiln.ir.types import BOOL, F32, Scalar, Tensor, integer
+from kernelkiln.ir.types import BOOL, Scalar, Tensor, integer
 
 # The ops whose identities they share, on numbers and on bools.
 _SIMPLE = {
@@ -79,8 +80,7 @@ class Folder:
 
     def _widened(self, tensors: Sequence[Value]) -> list[Value]:
         """A long sum in 16 bits would stop growing."""
-        is_half = self._simple and self.elements[0] in arith.HALVES
-        return [cast(tensor, F32) if is_half else tensor for tensor in tensors]
+        return [arith.widened(tensor) if self._simple else tensor for tensor in tensors]
 
 
 def _simple_op(block: Block) -> str | None:

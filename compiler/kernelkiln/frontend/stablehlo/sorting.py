@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from kernelkiln.compose import movement, procedures, sorting
+from kernelkiln.compose import movement, sorting
+from kernelkiln.compose.sorting import total_order
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import Num
-from kernelkiln.frontend.stablehlo.elementwise import total_order
 from kernelkiln.frontend.stablehlo.facts import respelled
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.program import Block, Malformed
@@ -36,7 +36,7 @@ def _order(step: Step, comparator: Block, tensors: Sequence[Value], along: int) 
 
     if _compares_one_key(less, tensors) and (last := less([*tensors], [*tensors]).op):
         return _by_key(Num(last.operands[0]), along, rising=last.name == "arith.lt")
-    return procedures.argsort(tensors, along, less)
+    return sorting.order_by_comparison(tensors, along, less)
 
 
 def _compares_one_key(

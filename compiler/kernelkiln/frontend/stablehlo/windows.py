@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from kernelkiln.compose import movement, scattering
 from kernelkiln.dialects import hlo
+from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, as_num, select
-from kernelkiln.frontend.stablehlo.elementwise import cast
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.movement import padded
 from kernelkiln.frontend.stablehlo.reductions import Folder, reduce_present
