@@ -23,9 +23,19 @@ def test_every_numeric_ufunc_traces():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        text = (page.parent / file if file else page).read_text()
+        headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
+        anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+        assert anchor in ["", *anchors], f"{file}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    named = re.findall(r"`((?:\w+/)+\w+\.(?:py|c|h))`", page.read_text())
+    roots = ROOT, ROOT / "compiler/kernelkiln"
+    assert [name for name in named if not any((root / name).exists() for root in roots)] == []
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
