@@ -114,6 +114,35 @@ def test_floats_next_to_a_multiple_of_a_quarter_turn_keep_their_digits(lib, name
         check(lib, name, np.ldexp(dtype(math.pi / 2), np.arange(np.finfo(dtype).maxexp - 1)))
 
 
+@each_type
+def test_lgamma_keeps_its_bound_where_it_crosses_zero_next_to_a_pole(lib, dtype):
+    poles = -np.arange(3, 21, dtype=dtype)[:, None]
+    gaps = 1 / np.cumprod(np.arange(1.0, 21))[2:, None]
+    x = (poles + gaps * [-3, -2, -1, -0.5, 0.5, 1, 2, 3]).astype(dtype)
+    check(lib, "lgamma", np.append(x, np.nextafter(poles, [dtype(0), dtype(-np.inf)])))
+    check(lib, "lgamma", np.array([-8.999973, -9.9999895], dtype))
+
+
+def test_lgamma_is_finite_up_to_the_largest_result(lib):
+    check(lib, "lgamma", np.array([2.55e305, 2.558e305, 2.5599e305, 2.56e305]))
+
+
+@each_type
+def test_results_fade_through_the_denormals(lib, dtype):
+    limits = np.finfo(dtype)
+    exponents = np.linspace(limits.minexp + 2, limits.minexp - limits.nmant - 2, 60)
+    logs, zeros = exponents * math.log(2), np.zeros_like(exponents)
+    cases = {
+        "exp": [logs],
+        "exp2": [exponents],
+        "power": [zeros + 3, logs / math.log(3)],
+        "logaddexp": [zeros, logs],
+        "erfc": [np.append(np.sqrt(-logs - np.log(-math.pi * logs) / 2), 26.703537555513243)],
+    }
+    for name, operands in cases.items():
+        check(lib, name, *(operand.astype(dtype) for operand in operands))
+
+
 def test_a_negative_base_takes_only_whole_powers(lib):
     actual = FUNCTIONS["power"].run(lib, f32(-2, -2, -2, -np.inf), f32(3, 4, 0.5, 3))
     assert_same(actual, f32(-8, 16, np.nan, -np.inf))

@@ -120,7 +120,7 @@ class Function:
     bound: float = 2
     sampler: Sampler = _singles
     in_scipy: Callable[..., Any] | None = None
-    """For the functions that NumPy lacks."""
+    """For the functions that NumPy lacks. Its zeros, infinities and NaNs are taken on trust."""
     floor: Callable[..., Array] | None = None
     """Where terms of this size cancel, the error is counted in their last place."""
 
@@ -182,10 +182,18 @@ def ulps(actual: Array, exact: Array, floor: Any = 0) -> Array:
     return np.asarray(errors)
 
 
+def _erfc(x: Array) -> Array:
+    """SciPy gives 0 for most of the results that are denormal."""
+    with np.errstate(all="ignore"):
+        tail = scipy.special.erfcx(x) * np.exp(-x * x)
+    return np.asarray(np.where(x > 26, tail, scipy.special.erfc(x)))
+
+
 def _lgamma(x: Array) -> Array:
-    """SciPy departs from C99 at minus infinity, and overflows early on denormals."""
+    """SciPy departs from C99 at minus infinity, and overflows early at both ends of the range."""
     usual = scipy.special.gammaln(np.where(x == -np.inf, np.inf, x))
     with np.errstate(all="ignore"):
+        usual = np.where(x > 1e300, x * (np.log(x) - 1), usual)
         return np.asarray(np.where(abs(x) < 1e-300, -np.log(abs(x)), usual))
 
 
@@ -220,7 +228,7 @@ _ALL = (
         "logaddexp2", _log_of_sum(mp.mpf(2)), 3, _logarithms_of_terms(2.0), floor=_larger_operand
     ),
     Function("erf", mp.erf, in_scipy=scipy.special.erf),
-    Function("erfc", mp.erfc, 5, in_scipy=scipy.special.erfc),
+    Function("erfc", mp.erfc, 5, in_scipy=_erfc),
     Function("erfinv", mp.erfinv, 4, in_scipy=lambda y: np.copysign(scipy.special.erfinv(y), y)),
     Function("lgamma", mp.loggamma, 8, in_scipy=_lgamma, floor=_reflection_term),
     Function("digamma", mp.digamma, 8, in_scipy=scipy.special.psi, floor=_reflection_term),

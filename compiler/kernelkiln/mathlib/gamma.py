@@ -11,7 +11,8 @@ import math
 from kernelkiln.dialects.num import Num, fma, select, smaller
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.floats import format_of, horner, nearest_integer, unless_rare
-from kernelkiln.mathlib.logarithm import careful_log, log
+from kernelkiln.mathlib.logarithm import careful_log, log, log_as_pair
+from kernelkiln.mathlib.pairs import two_product
 from kernelkiln.mathlib.registry import expansion
 from kernelkiln.mathlib.rounding import floor, is_whole
 from kernelkiln.mathlib.trigonometric import sincos_of_half_turns
@@ -36,12 +37,18 @@ def lgamma(x: Num) -> Num:
     near = fma(
         t, horner(t, coefficients.LGAMMA[x.element]), select(whole < 2, -logarithm, logarithm)
     )
-    far = fma(a - 0.5, logarithm - 1, (HALF_LOG_TWO_PI - 0.5) + stirling_correction(a))
-    positive = select(is_large, far, near)
+    rest = (HALF_LOG_TWO_PI - 0.5) + stirling_correction(a)
+    positive = select(is_large, fma(a - 0.5, logarithm - 1, rest), near)
 
     def reflected() -> Num:
+        # Next to a pole, two terms many times the size of the result cancel, so both are pairs.
         sine, _ = sincos_of_half_turns(a)
-        return select(is_whole(a), math.inf, -log(abs(sine) * (a * (1 / math.pi))) - positive)
+        wave, wave_low = log_as_pair(abs(sine) * (a * (1 / math.pi)))
+        log_high, log_low = log_as_pair(a)
+        far, far_low = two_product(a - 0.5, log_high - 1)
+        high = select(is_large, far, near)
+        low = select(is_large, fma(a - 0.5, log_low, far_low) + rest, 0)
+        return select(is_whole(a), math.inf, (-wave - high) - (wave_low + low))
 
     return unless_rare(x < -format_of(x).epsilon, positive, reflected)
 
