@@ -7,11 +7,15 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from kernelkiln.backend import long_blocks
+
 
 def compile_to_object(text: str, triple: str, processor: str, *, in_order: bool = False) -> bytes:
     """With `in_order`, the instructions keep the order that the text gives them."""
     machine = _machine(triple, processor)
     module = _optimised(text, machine)
+    if triple.startswith("x86_64") and long_blocks.are_in(text):
+        module = llvm.parse_assembly(long_blocks.cut(str(module)), llvm.create_context())
     # LLVM has this option only for the whole process.
     llvm.set_option("", f"-enable-misched={not in_order}")
     try:
