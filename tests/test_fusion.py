@@ -110,6 +110,16 @@ def test_short_reductions_within_each_other_do_not_multiply_the_reads(signature,
     assert max(op.read_count for op in region.find(seq.DispatchNest)) <= MAX_READS
 
 
+def test_nested_sums_of_one_repeated_number_take_little_code():
+    def nested(number):
+        table = kk.full((6,) * 5, number)
+        for _ in range(5):
+            table = np.sin(table).sum(-1)
+        return table
+
+    assert len(list(sequenced(kk.kernel("f32")(nested), unrolled=True).walk())) < 1000
+
+
 def test_softmax_computes_each_exponential_once():
     (dispatch,) = sequenced(rows.softmax).find(seq.DispatchNest)
     plan = Plan.for_rows(dispatch, cache=True)

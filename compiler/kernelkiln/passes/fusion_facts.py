@@ -65,7 +65,7 @@ def gather_facts(region: Region) -> dict[Value, Facts]:
         if isinstance(op, hlo.Reduce):
             cost, row, sources, views = 0, row_of(op), sources or next(bits), 0
         elif isinstance(op, hlo.View):
-            row, views = row if _only_rearranges(op) else None, sources and next(view_bits)
+            row, views = row if _only_rearranges(op) else None, next(view_bits)
         facts.update(dict.fromkeys(op.results, Facts(cost, sources, row, views)))
     return facts
 

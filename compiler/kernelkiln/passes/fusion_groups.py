@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from itertools import combinations, islice
 
 from kernelkiln.dialects import hlo
@@ -183,13 +184,15 @@ class _Grouper:
         if isinstance(op, hlo.Reduce):
             return not uses or (len(uses) == 1 and self._stitch(op, *uses[0], exactly=False))
         facts = self._facts[op.result]
-        if isinstance(op, hlo.View) or not facts.sources:
+        if isinstance(op, hlo.View):
             return True
-        if any(len(group.reads) >= MAX_READS for group, _ in uses):
-            return False
         # Sums of views of sums of views would multiply the reads, as nested short reductions do.
         places = max(Counter(group for group, _ in uses).values(), default=0)
         if places > 1 and places * facts.views.bit_count() > MAX_READS:
+            return False
+        if not facts.sources:
+            return True
+        if any(len(group.reads) >= MAX_READS for group, _ in uses):
             return False
         if facts.cost <= WORTH_STORING:
             return True
@@ -263,16 +266,23 @@ def _visit_once(uses: list[tuple[Group, Index]]) -> bool:
     group = uses[0][0]
     if len(uses) > MAX_READS or any(other is not group for other, _ in uses):
         return False
-    indices = {index for _, index in uses}
-    for number in group.parallel:
-        if is_short(group.space[number]) and len(indices) <= MAX_READS:
-            fixed = map(Extent.of, range(group.space[number].static or 0))
-            points = [[at if n == number else axis(n) for n in group.axes] for at in fixed]
-            indices = {tuple(e.at(point) for e in index) for index in indices for point in points}
-    return all(
-        any(never_meet(a, b, group.space) for a, b in zip(*pair, strict=True))
-        for pair in combinations(indices, 2)
-    )
+    return _are_apart(frozenset(index for _, index in uses), group.space, group.reduced)
+
+
+@lru_cache(maxsize=256)
+def _are_apart(indices: frozenset[Index], space: Shape, reduced: tuple[int, ...]) -> bool:
+    """Cached, since a run of elementwise ops asks the same each time."""
+    for number, extent in enumerate(space):
+        if number not in reduced and is_short(extent) and len(indices) <= MAX_READS:
+            axes = [axis(n) for n in range(len(space))]
+            fixed = map(Extent.of, range(extent.static or 0))
+            points = [[*axes[:number], at, *axes[number + 1 :]] for at in fixed]
+            indices = frozenset(tuple(e.at(p) for e in index) for index in indices for p in points)
+    # There are hundreds of indices at most, but far fewer different entries.
+    entries = list({entry for index in indices for entry in index})
+    numbered = [tuple(map(entries.index, index)) for index in indices]
+    differ = cache(lambda a, b: never_meet(entries[a], entries[b], space))
+    return all(any(map(differ, *pair)) for pair in combinations(numbered, 2))
 
 
 def _index_over(shape: Shape, axes: list[int]) -> Index:
