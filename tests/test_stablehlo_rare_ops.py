@@ -95,3 +95,8 @@ def test_a_case_may_have_hundreds_of_branches(tmp_path, index, chosen):
     text = f'func.func @main(%i: T) -> T {{ %r = "stablehlo.case"(%i) ({branches}) : (T) -> T'
     (tmp_path / "f.mlir").write_text(f"{text} return %r : T }}".replace("T", "tensor<i32>"))
     assert interpreted(tmp_path / "f.mlir", "f", np.int32(index)) == [chosen]
+
+
+def test_a_small_window_of_halves_is_added_up_in_f32():
+    (total,) = run("window_of_halves", np.float16([2048, 1, 1]))
+    assert_same(total, np.float16([2050]))

@@ -106,6 +106,16 @@ func.func @weights(%x: tensor<1x4x1xf32>) -> (tensor<3x1x1xf32>, tensor<?x2xf32,
   return %0, %2 : tensor<3x1x1xf32>, tensor<?x2xf32, #stablehlo.bounds<2, ?>>
 }
 
+func.func @window_of_halves(%x: tensor<3xf16>) -> tensor<1xf16> {
+  %zero = stablehlo.constant dense<0.0> : tensor<f16>
+  %sum = "stablehlo.reduce_window"(%x, %zero) <{window_dimensions = array<i64: 3>}> ({
+  ^bb0(%a: tensor<f16>, %b: tensor<f16>):
+    %c = stablehlo.add %a, %b : tensor<f16>
+    stablehlo.return %c : tensor<f16>
+  }) : (tensor<3xf16>, tensor<f16>) -> tensor<1xf16>
+  return %sum : tensor<1xf16>
+}
+
 func.func @map_with_branches(%x: tensor<?xi32>, %z: tensor<complex<f32>>) -> tensor<?xf32> {
   %0 = "stablehlo.map"(%x) ({
   ^bb0(%index: tensor<i32>):

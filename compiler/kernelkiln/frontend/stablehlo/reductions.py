@@ -42,6 +42,11 @@ class Folder:
         if self._simple:
             self.combine(self.firsts, self.firsts)  # Only to have the block's types checked.
 
+    @property
+    def widens(self) -> bool:
+        """Whether it works in f32, since a sum in 16 bits would soon stop growing."""
+        return bool(self._simple) and self.elements[0] in arith.HALVES
+
     def promoted(self, tensors: Sequence[Value]) -> list[Value]:
         return [cast(*pair) for pair in zip(tensors, self.elements, strict=True)]
 
@@ -79,8 +84,7 @@ class Folder:
         return [FORMULAS[self._simple or ""](*nums(first + second)).value]
 
     def _widened(self, tensors: Sequence[Value]) -> list[Value]:
-        """A long sum in 16 bits would stop growing."""
-        return [arith.widened(tensor) if self._simple else tensor for tensor in tensors]
+        return [arith.widened(tensor) if self.widens else tensor for tensor in tensors]
 
 
 def _simple_op(block: Block) -> str | None:

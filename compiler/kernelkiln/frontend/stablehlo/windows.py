@@ -105,7 +105,7 @@ def _fold_windows(
     tensors = [padded(step, *pair, edges) for pair in zip(tensors, folder.firsts, strict=True)]
     places = _places(step, tensors[0], windows)
     elements = product(window.size for window in windows).static
-    if not elements or elements > _UNROLLED:
+    if not elements or elements > _UNROLLED or (elements > 1 and folder.widens):
         shape, index = _spread(places, windows)
         spread = [hlo.view(tensor, shape, index) for tensor in tensors]
         return folder.reduce(spread, range(len(places), len(shape)))
