@@ -60,6 +60,13 @@ def extract(vector: Num, lane: int) -> Num:
     return Num(Extract.build([vector.value], [vector.element], lane=lane).result)
 
 
+def part(vector: Num, start: int, lanes: int) -> Num:
+    """Some neighbouring lanes; as a scalar if they are one."""
+    if lanes == 1:
+        return extract(vector, start)
+    return shuffle(vector, vector, range(start, start + lanes))
+
+
 def from_elements(elements: Sequence[Num]) -> Num:
     type_ = Vector(len(elements), elements[0].element)
     return Num(FromElements.build(values(elements), [type_]).result)

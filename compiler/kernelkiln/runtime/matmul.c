@@ -27,11 +27,6 @@ typedef struct {
     int64_t a_pitch, c_pitch;                      /* of the copies */
 } job;
 
-static kk_window moved(kk_window window, int64_t rows, int64_t columns) {
-    window.data += rows * window.pitch + columns * window.step;
-    return window;
-}
-
 /* Lays b out as the kernel reads it: panel after panel, and each row after row. */
 static void pack(const kk_product *p, char *to, kk_window b, int64_t depth, int64_t columns) {
     int64_t width = p->kernel->panel_columns, row_bytes = width * p->size;
@@ -49,7 +44,7 @@ static void pack(const kk_product *p, char *to, kk_window b, int64_t depth, int6
         int64_t used = kk_min(width, columns - column);
         /* Stale bytes in the unused lanes might be denormals, which are slow. */
         if (used < width && !p->kernel->masks_edge) memset(to, 0, (size_t)panel_bytes);
-        kk_copy_window((kk_window){to, row_bytes, p->size}, moved(b, 0, column), depth, used,
+        kk_copy_window((kk_window){to, row_bytes, p->size}, kk_moved(b, 0, column), depth, used,
                        p->size);
     }
 }
@@ -102,7 +97,7 @@ static void run_epilogue(const kk_product *p, const kk_window *part, int64_t row
     kk_tile_operand operands[count];
     for (int64_t i = 0; i < count; i++) {
         int64_t size = kernel->operands[i].size;
-        seen[i] = strips[i] = moved(part[EPILOGUE + i], row, 0);
+        seen[i] = strips[i] = kk_moved(part[EPILOGUE + i], row, 0);
         if (strips[i].step != size && columns > 1) {
             seen[i] = (kk_window){spare, columns * size, size};
             spare += kk_round_up(rows * columns * size, KK_ALIGNMENT);
@@ -133,19 +128,19 @@ static void multiply_part(const job *j, const kk_window *part, int64_t rows, int
         kk_matmul_block block = {
             .depth = depth, .columns = columns, .adds = level > 0, .c_pitch = sums.pitch};
         char *copy = (char *)(own + 1) + (p->keeps_b ? level * p->columns * p->size : 0);
-        find_b(p, &block, moved(part[B], level, 0), copy, p->copies_b && !is_kept && depth);
+        find_b(p, &block, kk_moved(part[B], level, 0), copy, p->copies_b && !is_kept && depth);
         for (int64_t row = 0; row < rows; row += p->group_rows) {
             int64_t count = kk_min(p->group_rows, rows - row);
-            kk_window a = moved(part[A], row, level);
+            kk_window a = kk_moved(part[A], row, level);
             if (p->copies_a) kk_copy_window(spare_a, a, count, depth, p->size), a = spare_a;
             block.a_pitch = a.pitch;
             for (int64_t strip = 0; strip < count; strip += KK_MATMUL_ROWS) {
                 block.rows = kk_min(KK_MATMUL_ROWS, count - strip);
-                block.a = moved(a, strip, 0).data, block.c = moved(sums, row + strip, 0).data;
+                block.a = kk_moved(a, strip, 0).data, block.c = kk_moved(sums, row + strip, 0).data;
                 multiply_strip(p, block);
             }
             if (is_last && p->copies_c)
-                kk_copy_window(moved(part[C], row, 0), moved(sums, row, 0), count, columns,
+                kk_copy_window(kk_moved(part[C], row, 0), kk_moved(sums, row, 0), count, columns,
                                p->size);
             if (is_last && p->work->epilogue)
                 run_epilogue(p, part, row, count, columns, (char *)own + j->epilogue_at);
@@ -167,7 +162,7 @@ static void run_task(const void *erased, int64_t task, int64_t thread) {
                           : 1;
         kk_window part[p->array_count];
         for (int64_t i = 0; i < p->array_count; i++)
-            part[i] = moved(p->arrays[i], i == B ? 0 : row, i == A ? 0 : column);
+            part[i] = kk_moved(p->arrays[i], i == B ? 0 : row, i == A ? 0 : column);
         for (const kk_axis *axis = p->batch; position; position /= axis++->size)
             for (int64_t i = 0; i < p->array_count; i++)
                 part[i].data += position % axis->size * kk_batch_stride(p, axis, i);

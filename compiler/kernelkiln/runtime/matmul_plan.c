@@ -1,8 +1,6 @@
 /* Chooses how a matrix product is computed, and cuts it into parts that suit the caches.
    Only the method and the depth of a block affect the sums. Those follow from the shapes, the
    strides and the ISA level, and never from the threads or the caches. */
-#include <stdlib.h>
-
 #include "cpu.h"
 #include "matmul.h"
 
@@ -61,7 +59,7 @@ static bool is_turned(const kk_product *p, int64_t array) {
 
 /* Rows of b whose distance is a multiple of 2 KiB evict each other before a second strip comes. */
 static bool reads_b_in_place(const kk_product *p, int64_t rows) {
-    int64_t pitch = llabs(p->arrays[B].pitch);
+    int64_t pitch = kk_abs(p->arrays[B].pitch);
     if (is_turned(p, B) || (!p->kernel->masks_edge && p->n % p->kernel->lanes)) return false;
     return pitch * p->work->depth <= SMALL_B_BYTES ||
            rows <= (pitch % 2048 ? FEW_ROWS : KK_MATMUL_ROWS);
@@ -69,7 +67,7 @@ static bool reads_b_in_place(const kk_product *p, int64_t rows) {
 
 /* Each long row that is read in place is a stream. The prefetchers can follow few from memory. */
 static int64_t depth_in_place(const kk_product *p) {
-    int64_t pitch = llabs(p->arrays[B].pitch), span = pitch * p->work->depth;
+    int64_t pitch = kk_abs(p->arrays[B].pitch), span = pitch * p->work->depth;
     if (span <= SMALL_B_BYTES || pitch <= 256) return BLOCK_DEPTH;
     return span > (16 << 20) && p->m <= KK_MATMUL_LOW_ROWS ? 8 : 32;
 }

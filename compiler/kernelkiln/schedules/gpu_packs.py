@@ -162,15 +162,9 @@ def total(scope: Lanes, sweep: Sweep, packs: list[Pack]) -> list[Spread]:
         parts = [*rest, scope.inner(width).combine(sweep, first, second)]
     totals = parts[0]
     while width := width // 2:
-        low, high = ([[_part(v, at, width)] for v in flatten(totals)] for at in (0, width))
+        low, high = ([[vector.part(v, at, width)] for v in flatten(totals)] for at in (0, width))
         totals = scope.inner(width).combine(sweep, low, high)
     return totals
-
-
-def _part(pack: Num, at: int, width: int) -> Num:
-    if width == 1:
-        return vector.extract(pack, at)
-    return vector.shuffle(pack, pack, range(at, at + width))
 
 
 def _power_of_two(limit: int) -> int:
