@@ -100,3 +100,12 @@ def test_a_case_may_have_hundreds_of_branches(tmp_path, index, chosen):
 def test_a_small_window_of_halves_is_added_up_in_f32():
     (total,) = run("window_of_halves", np.float16([2048, 1, 1]))
     assert_same(total, np.float16([2050]))
+
+
+def test_a_function_after_the_resources_is_read_too(tmp_path):
+    text = (support.ROOT / "tests/stablehlo/rare.mlir").read_text()
+    assert text.rstrip().endswith("#-}")
+    (path := tmp_path / "joined.mlir").write_text(
+        text + "func.func @last(%x: tensor<2xf32>) -> tensor<2xf32> { return %x : tensor<2xf32> }"
+    )
+    assert_same(*interpreted(path, "last", f32(1, 2)), f32(1, 2))

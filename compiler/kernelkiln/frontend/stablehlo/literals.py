@@ -45,7 +45,9 @@ class LiteralReader(LiteralScanner):
             self._advance(section.end())
             self.one_or_more(self._resource)
             self.expect("#-}")
-            self._text = text[: section.start()]
+            # What follows them keeps its position.
+            rest = text[self._position :]
+            self._text = text[: section.start()].ljust(self._position if rest else 0) + rest
             self._advance(0)
 
     def type(self) -> Nested:
