@@ -143,8 +143,9 @@ def test_a_version_cannot_add_to_the_metadata(folder):
 
 
 def test_the_stub_has_the_specs_names_and_docstring_and_nothing_else(folder):
-    *imports, function = ast.parse((folder / "__init__.pyi").read_text()).body
+    *imports, synchronize, function = ast.parse((folder / "__init__.pyi").read_text()).body
     assert all(isinstance(statement, ast.ImportFrom) for statement in imports)
+    assert (synchronize.name, function.name) == ("synchronize", "shift")
     assert [argument.arg for argument in function.args.args] == ["float", "out_", "ctx"]
     assert [argument.arg for argument in function.args.kwonlyargs] == ["out", "device", "stream"]
     assert ast.get_docstring(function) == HOSTILE
