@@ -120,7 +120,7 @@ def test_lgamma_keeps_its_bound_where_it_crosses_zero_next_to_a_pole(lib, dtype)
     gaps = 1 / np.cumprod(np.arange(1.0, 21))[2:, None]
     x = (poles + gaps * [-3, -2, -1, -0.5, 0.5, 1, 2, 3]).astype(dtype)
     check(lib, "lgamma", np.append(x, np.nextafter(poles, [dtype(0), dtype(-np.inf)])))
-    check(lib, "lgamma", np.array([-8.999973, -9.9999895], dtype))
+    check(lib, "lgamma", np.array([-8.999973, -9.000014, -14.000000000004974], dtype))
 
 
 def test_lgamma_is_finite_up_to_the_largest_result(lib):
