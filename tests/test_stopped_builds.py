@@ -12,6 +12,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from unittest import mock
 
 import pytest
 
@@ -156,6 +157,15 @@ def test_a_scratch_folder_is_swept_only_once_it_is_abandoned(tmp_path):
         with scratch_folder(tmp_path):
             assert (first.exists(), os.path.exists(abandoned)) == (True, False)  # noqa: PTH110
     assert list(tree(tmp_path)) == ["mine"]
+
+
+def test_an_alarm_that_raises_does_not_wait_for_a_living_worker():
+    with (
+        Workers() as workers,
+        mock.patch("pickle.load", side_effect=TimeoutError),
+        pytest.raises(TimeoutError),
+    ):
+        workers.run("nothing", "compile_variant", "", "", None)
 
 
 def test_no_worker_starts_after_a_build_has_stopped():

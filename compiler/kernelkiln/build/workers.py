@@ -98,7 +98,7 @@ class _Worker:
             pickle.dump((job, arguments), requests)
             requests.flush()
             return pickle.load(replies)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+        except (EOFError, BrokenPipeError, ValueError, pickle.UnpicklingError):
             status = self._process.wait()
         cause = signal.Signals(-status).name if status < 0 else f"status {status}"
         message = f"the compiler stopped with {cause} while building {what}"
