@@ -123,6 +123,10 @@ def test_lgamma_keeps_its_bound_where_it_crosses_zero_next_to_a_pole(lib, dtype)
     check(lib, "lgamma", np.array([-8.999973, -9.000014, -14.000000000004974], dtype))
 
 
+def test_erfc_keeps_its_bound_just_below_one(lib):
+    check(lib, "erfc", np.array([2.495858381450105e-08, 4.191924951326568e-06]))
+
+
 def test_lgamma_is_finite_up_to_the_largest_result(lib):
     check(lib, "lgamma", np.array([2.55e305, 2.558e305, 2.5599e305, 2.56e305]))
 

@@ -36,7 +36,8 @@ def erf(x: Num) -> Num:
 def erfc(x: Num) -> Num:
     a, centre = smaller(abs(x), _ERFC_VANISHES[x.element]), _ERFC_CENTRE[x.element]
     # erfc(a) exp(a²) (1 + 2a) stays near 1, and is smooth in this variable all the way to infinity.
-    excess = horner((a - centre) / (a + centre), coefficients.ERFC[x.element])
+    # It is (a - centre) / (a + centre), in a form that rounds only once near 0, where that matters.
+    excess = horner(fma(a / (a + centre), 2, -1), coefficients.ERFC[x.element])
     falloff = exp_of_pair(*two_product(a, -a)) / fma(a, 2, 1)
     tail = fma(falloff, excess, falloff)
     return select(x > 0, tail, select(x < 0, 2 - tail, x + 1))
