@@ -110,6 +110,15 @@ def test_short_reductions_within_each_other_do_not_multiply_the_reads(signature,
     assert max(op.read_count for op in region.find(seq.DispatchNest)) <= MAX_READS
 
 
+def test_the_terms_of_a_short_product_are_not_stored():
+    def classify(x, w):
+        scores = np.exp(np.tanh(x) @ w)
+        return scores / scores.sum(-1, keepdims=True)
+
+    region = sequenced(kk.kernel("f32[n, 8], f32[8, 2]")(classify), unrolled=True)
+    assert not region.find(seq.AllocHeap)
+
+
 def test_nested_sums_of_one_repeated_number_take_little_code():
     def nested(number):
         table = kk.full((6,) * 5, number)

@@ -187,8 +187,10 @@ class _Grouper:
         if isinstance(op, hlo.View):
             return True
         # Sums of views of sums of views would multiply the reads, as nested short reductions do.
+        # Two views are usually the factors of a product, whose terms outnumber their elements.
         places = max(Counter(group for group, _ in uses).values(), default=0)
-        if places > 1 and places * facts.views.bit_count() > MAX_READS:
+        views = facts.views.bit_count()
+        if places > 1 and places * (views if views > 2 else 1) > MAX_READS:
             return False
         if not facts.sources:
             return True
