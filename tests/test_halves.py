@@ -174,3 +174,8 @@ def test_a_constant_prints_as_it_was_parsed(constant):
 def test_a_constant_that_its_type_cannot_hold_is_refused(constant):
     with pytest.raises(kk.CompileError, match="is not a value of"):
         parse_module(f"%c = arith.constant {constant}")
+
+
+def test_a_python_number_leaves_bf16_as_it_is(lib):
+    x = np.ones(3, BF16)
+    assert lib.arithmetic(0.3, x, x)[5].dtype == BF16

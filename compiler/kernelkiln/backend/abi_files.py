@@ -92,7 +92,7 @@ def _ctypes_module() -> Iterator[str]:
     for name, items in (
         ("STATUSES", [status.name for status in abi.Status]),
         ("TYPES", [scalar.name for scalar in SCALARS]),
-        ("DTYPES", [scalar.dtype.name for scalar in SCALARS]),
+        ("DTYPES", [scalar.numpy_name for scalar in SCALARS]),
     ):
         yield f"{name} = (\n" + "".join(f'    "{item}",\n' for item in items) + ")"
     for struct in _LOADER_STRUCTS:

@@ -24,17 +24,24 @@ def compile_to_object(text: str, triple: str, processor: str, *, in_order: bool 
         llvm.set_option("", "-enable-misched=true")
 
 
+def compile_in_haste(text: str, triple: str, processor: str) -> bytes:
+    """For the simulator, where most kernels take far longer to compile than to run."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.verify()
+    return bytes(_machine(triple, processor, effort=0).emit_object(module))
+
+
 def compile_to_assembly(text: str, triple: str, processor: str) -> str:
     machine = _machine(triple, processor)
     return str(machine.emit_assembly(_optimised(text, machine)))
 
 
 @cache
-def _machine(triple: str, processor: str) -> Any:
+def _machine(triple: str, processor: str, effort: int = 2) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(triple).create_target_machine(
-        cpu=processor, opt=2, reloc="pic", codemodel="small"
+        cpu=processor, opt=effort, reloc="pic", codemodel="small"
     )
 
 

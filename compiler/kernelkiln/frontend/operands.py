@@ -23,11 +23,11 @@ from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
 
 def scalar_of(dtype: Any) -> Scalar:
     wanted = np.dtype(dtype).newbyteorder("=")
-    scalar = SCALAR_OF_DTYPE.get(wanted)
-    if scalar is None:
+    try:
+        return SCALAR_OF_DTYPE[wanted]
+    except KeyError:
         names = " ".join(known.name for known in SCALARS)
-        raise source.error(f"the type {wanted} is not supported", f"use one of {names}")
-    return scalar
+        raise source.error(f"the type {wanted} is not supported", f"use one of {names}") from None
 
 
 def as_traced(operand: Any) -> Traced:

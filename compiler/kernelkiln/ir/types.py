@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
-import ml_dtypes
 import numpy as np
 
 from kernelkiln.ir.extent import Lead, Shape
@@ -15,7 +16,7 @@ class Type:
     __slots__ = ()
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Scalar(Type):
     """An element type. There is one instance of each, listed in `SCALARS`."""
 
@@ -24,12 +25,15 @@ class Scalar(Type):
     mlir: str
     kind: str
     """NumPy's letter: b for bool, i and u for integers, f for floats, c for complex numbers."""
-    dtype: np.dtype[Any]
+    size: int
+    """Bytes in memory."""
+    numpy_name: str
 
-    @property
-    def size(self) -> int:
-        """Bytes in memory."""
-        return self.dtype.itemsize
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if self is BF16:
+            import_module("ml_dtypes")  # That takes most of a second, so only bf16 pays for it.
+        return np.dtype(self.numpy_name)
 
     @property
     def bits(self) -> int:
@@ -41,18 +45,26 @@ class Scalar(Type):
     __repr__ = __str__
 
 
-BOOL = Scalar("bool", "i1", "b", np.dtype(np.bool_))
-I8, I16, I32, I64 = (Scalar(f"i{n}", f"i{n}", "i", np.dtype(f"int{n}")) for n in (8, 16, 32, 64))
-U8, U16, U32, U64 = (Scalar(f"u{n}", f"ui{n}", "u", np.dtype(f"uint{n}")) for n in (8, 16, 32, 64))
-F16, F32, F64 = (Scalar(f"f{n}", f"f{n}", "f", np.dtype(f"float{n}")) for n in (16, 32, 64))
-BF16 = Scalar("bf16", "bf16", "f", np.dtype(ml_dtypes.bfloat16))
-C64 = Scalar("c64", "complex<f32>", "c", np.dtype(np.complex64))
-C128 = Scalar("c128", "complex<f64>", "c", np.dtype(np.complex128))
+class _ByDtype(dict[np.dtype[Any], Scalar]):
+    def __missing__(self, dtype: np.dtype[Any]) -> Scalar:
+        if dtype.name != BF16.numpy_name:
+            raise KeyError(dtype)
+        return self.setdefault(dtype, BF16)
+
+
+_WIDTHS = 8, 16, 32, 64
+BOOL = Scalar("bool", "i1", "b", 1, "bool")
+I8, I16, I32, I64 = (Scalar(f"i{n}", f"i{n}", "i", n // 8, f"int{n}") for n in _WIDTHS)
+U8, U16, U32, U64 = (Scalar(f"u{n}", f"ui{n}", "u", n // 8, f"uint{n}") for n in _WIDTHS)
+F16, F32, F64 = (Scalar(f"f{n}", f"f{n}", "f", n // 8, f"float{n}") for n in _WIDTHS[1:])
+BF16 = Scalar("bf16", "bf16", "f", 2, "bfloat16")
+C64 = Scalar("c64", "complex<f32>", "c", 8, "complex64")
+C128 = Scalar("c128", "complex<f64>", "c", 16, "complex128")
 
 # Built libraries identify a type by its position here, so new ones go at the end.
 SCALARS = (BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128)
-SCALAR_OF_DTYPE = {scalar.dtype: scalar for scalar in SCALARS}
-SCALAR_OF_NAME = {name: scalar for scalar in SCALARS for name in (scalar.dtype.name, scalar.name)}
+SCALAR_OF_DTYPE = _ByDtype((scalar.dtype, scalar) for scalar in SCALARS if scalar is not BF16)
+SCALAR_OF_NAME = {name: scalar for scalar in SCALARS for name in (scalar.numpy_name, scalar.name)}
 
 
 def integer(bits: int, *, signed: bool = True) -> Scalar:

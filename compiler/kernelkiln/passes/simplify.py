@@ -82,5 +82,5 @@ def _has_exact_reciprocal(number: Any) -> bool:
     if number is None or SCALAR_OF_DTYPE[number.dtype].kind != "f":
         return False
     fraction, exponent = math.frexp(number)
-    limits = np.finfo(F32.dtype if number.dtype == BF16.dtype else number.dtype)
+    limits = np.finfo(F32.dtype if SCALAR_OF_DTYPE[number.dtype] is BF16 else number.dtype)
     return abs(fraction) == 0.5 and abs(exponent) < limits.maxexp - 2

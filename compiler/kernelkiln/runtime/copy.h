@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi.h"
+#include "integers.h"
 
 typedef struct {
     char *data;
@@ -20,6 +21,11 @@ static inline kk_window kk_transposed(kk_window window) {
 static inline kk_window kk_moved(kk_window window, int64_t rows, int64_t columns) {
     window.data += rows * window.pitch + columns * window.step;
     return window;
+}
+
+/* An odd number of cache lines, so that the rows of a copy do not all fall in one cache set. */
+static inline int64_t kk_padded(int64_t bytes) {
+    return kk_round_up(bytes, KK_CACHE_LINE) | KK_CACHE_LINE;
 }
 
 void kk_copy_layers(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,

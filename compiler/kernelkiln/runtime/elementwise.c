@@ -3,18 +3,12 @@
 
 #include "cpu.h"
 #include "packing.h"
-#include "pool.h"
 
 #define SHORT_AXIS 32
 #define LONG_AXIS 256
 #define CYCLES_PER_ROW 24.0
 #define TRANSPOSED_ROWS 64
 #define ROWS_AHEAD 2
-
-typedef struct {
-    const kk_tiler *tiler;
-    kk_grid grid;
-} job;
 
 static bool has_positions(const kk_tiler *tiler) {
     for (int64_t i = 0; i < tiler->nest->operand_count; i++)
@@ -50,19 +44,6 @@ static int64_t transposed_axis(const kk_tiler *tiler, const kk_axes *group) {
 static bool suits(const kk_tiler *tiler) {
     return kk_layout_suits(tiler, tiler->lanes) &&
            (!tiler->is_flat || kk_layout_suits(tiler, tiler->rows));
-}
-
-static void run_block(const void *argument, int64_t index, int64_t thread) {
-    const job *j = argument;
-    int64_t count = j->tiler->nest->operand_count, offsets[count], extents[KK_BLOCKED_AXES];
-    memset(offsets, 0, sizeof offsets);
-    kk_grid_locate(&j->grid, index, count, offsets, extents);
-    kk_tile_work work = {offsets, extents[1], extents[0], KK_ALL_SWEEPS, .is_first = true};
-    kk_run_tile(j->tiler, thread, &work);
-    for (int64_t layer = 1; layer < extents[2]; layer++) {
-        for (int64_t i = 0; i < count; i++) offsets[i] += j->grid.group->axes[2].strides[i];
-        kk_run_tile(j->tiler, thread, &work);
-    }
 }
 
 /* Rows that are packed anyway may as well be laid end to end, if the other arrays lie so too. */
@@ -106,11 +87,6 @@ static kk_grid choose_blocks(const kk_tiler *tiler, const kk_axes *group, bool i
     /* Whole iterations leave no tail. */
     rows = kk_min(height, width < SHORT_AXIS ? kk_round_up(rows, SHORT_AXIS) : rows);
     return kk_grid_of(group, width, rows, kk_max(elements / width / rows, 1));
-}
-
-void kk_run_grid(const kk_tiler *tiler, kk_grid grid) {
-    job j = {tiler, grid};
-    kk_parallel(tiler->threads, grid.count, run_block, &j);
 }
 
 void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {

@@ -176,19 +176,17 @@ static void run_task(const void *erased, int64_t task, int64_t thread) {
     }
 }
 
-/* An odd number of cache lines, so that the rows of a copy spread over the cache's sets. */
-static int64_t padded(int64_t bytes) { return kk_round_up(bytes, KK_CACHE_LINE) | KK_CACHE_LINE; }
-
 static void lay_out_scratch(job *j) {
     const kk_product *p = &j->plan;
     int64_t depth = kk_min(p->work->depth, p->block_depth);
     int64_t b_bytes = (p->keeps_b ? p->work->depth : depth) * p->columns * p->size;
-    j->a_pitch = padded(depth * p->size), j->c_pitch = padded(p->columns * p->size);
-    j->a_at = (int64_t)sizeof(workspace) + (p->copies_b ? padded(b_bytes) : 0);
+    j->a_pitch = kk_padded(depth * p->size), j->c_pitch = kk_padded(p->columns * p->size);
+    j->a_at = (int64_t)sizeof(workspace) + (p->copies_b ? kk_padded(b_bytes) : 0);
     j->c_at = j->a_at + (p->copies_a ? p->group_rows * j->a_pitch : 0);
     int64_t end = j->epilogue_at = j->c_at + (p->copies_c ? p->rows * j->c_pitch : 0);
     for (int64_t i = EPILOGUE; i < p->array_count; i++)
-        end += padded(p->group_rows * p->columns * p->work->epilogue->operands[i - EPILOGUE].size);
+        end +=
+            kk_padded(p->group_rows * p->columns * p->work->epilogue->operands[i - EPILOGUE].size);
     /* Each thread keeps its place from one product to the next, and so finds it in its own cache.
      */
     if (p->threads > 1)

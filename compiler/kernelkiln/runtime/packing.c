@@ -90,10 +90,8 @@ bool kk_packs_repeat_along(const kk_tiler *tiler, const kk_axis *axis) {
     return tiler->packed_bytes && axis->size > 1;
 }
 
-/* An odd number of cache lines, so that the rows do not all fall in one cache set. */
 static int64_t padded_pitch(int64_t row_bytes) {
-    if (row_bytes < 4 * KK_CACHE_LINE) return row_bytes;
-    return kk_round_up(row_bytes, KK_CACHE_LINE) | KK_CACHE_LINE;
+    return row_bytes < 4 * KK_CACHE_LINE ? row_bytes : kk_padded(row_bytes);
 }
 
 static int64_t record_bytes(const kk_tiler *tiler) {

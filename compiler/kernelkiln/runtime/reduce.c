@@ -28,6 +28,13 @@
 #define ELEMENTS_AHEAD 512 /* enough to hide the latency of memory */
 #define PARTS_PER_THREAD 8
 
+/* Measured on f32 with AVX2. */
+#define USUAL_LANES 8
+#define USUAL_SPAN 32
+#define CYCLES_PER_STRIP 16
+#define CYCLES_PER_ROW 20
+#define CYCLES_PER_TAIL_VECTOR 12
+
 typedef struct {
     const kk_tiler *tiler;
     bool is_along; /* the lanes lie along a row, not across rows */
@@ -167,9 +174,9 @@ static int64_t passes_over_rows(const kk_tiler *tiler) {
 
 /* The cycles that the layout spends on each row of a tile, besides those for its elements. */
 static int64_t row_overhead(const kk_tiler *tiler, int64_t width) {
-    if (tiler->layout->lanes == KK_GROUP_PARALLEL) return 16 + tiler->kernel->cost;
-    int64_t tail_vectors = kk_ceil_div(width % 32, 8);
-    return passes_over_rows(tiler) * (20 + 12 * tail_vectors);
+    if (tiler->layout->lanes == KK_GROUP_PARALLEL) return CYCLES_PER_STRIP + tiler->kernel->cost;
+    int64_t tail_vectors = kk_ceil_div(width % USUAL_SPAN, USUAL_LANES);
+    return passes_over_rows(tiler) * (CYCLES_PER_ROW + CYCLES_PER_TAIL_VECTOR * tail_vectors);
 }
 
 /* Takes the layout, and the axis for its lanes, that should waste the fewest cycles. */
@@ -258,8 +265,8 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
 
     int64_t rows = kk_ceil_div(kk_tile_elements(tiler, kk_cpu.first_cache_bytes / 2), length);
     if (!is_whole) rows = j.is_along ? kk_min(rows, rows_together(tiler)) : block_width(tiler);
-    if (!j.is_along) rows = kk_round_up(rows, 64);
-    if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, 8);
+    if (!j.is_along) rows = kk_round_up(rows, KK_MAX_LANES);
+    if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, USUAL_LANES);
     rows = kk_min(rows, parallel->axes[0].size);
     j.blocks = kk_grid_of(parallel, rows, 1, 1);
     j.blocks.goes_down = kk_packs_repeat_along(tiler, &parallel->axes[1]);

@@ -1,7 +1,10 @@
 #include "tiles.h"
 
+#include <string.h>
+
 #include "cpu.h"
 #include "packing.h"
+#include "pool.h"
 #include "scratch.h"
 #include "streaming.h"
 
@@ -122,6 +125,29 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
     else
         tiler->layout->functions[kk_cpu.level](&tile);
     if (tiler->packed_bytes) kk_unpack_tile(tiler, work, own);
+}
+
+typedef struct {
+    const kk_tiler *tiler;
+    kk_grid grid;
+} job;
+
+static void run_block(const void *argument, int64_t index, int64_t thread) {
+    const job *j = argument;
+    int64_t count = j->tiler->nest->operand_count, offsets[count], extents[KK_BLOCKED_AXES];
+    memset(offsets, 0, sizeof offsets);
+    kk_grid_locate(&j->grid, index, count, offsets, extents);
+    kk_tile_work work = {offsets, extents[1], extents[0], KK_ALL_SWEEPS, .is_first = true};
+    kk_run_tile(j->tiler, thread, &work);
+    for (int64_t layer = 1; layer < extents[2]; layer++) {
+        for (int64_t i = 0; i < count; i++) offsets[i] += j->grid.group->axes[2].strides[i];
+        kk_run_tile(j->tiler, thread, &work);
+    }
+}
+
+void kk_run_grid(const kk_tiler *tiler, kk_grid grid) {
+    job j = {tiler, grid};
+    kk_parallel(tiler->threads, grid.count, run_block, &j);
 }
 
 static bool is_in_place(const kk_tiler *tiler) {

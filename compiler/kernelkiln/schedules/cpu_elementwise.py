@@ -6,10 +6,10 @@ from kernelkiln.dialects import mem, scf
 from kernelkiln.dialects.num import i64
 from kernelkiln.schedules.cpu_columns import Columns, MostlyWhole, for_columns, tail_columns
 from kernelkiln.schedules.cpu_tile import Tile
-from kernelkiln.schedules.cpu_vectors import Vectors
+from kernelkiln.schedules.cpu_vectors import BULKY, Vectors
 from kernelkiln.schedules.plan import Plan, Sweep
 
-_BULKY_COST, _BULKY_COST_PER_ARRAY = 400, 50
+_BULKY_COST_PER_ARRAY = 50
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
@@ -40,4 +40,4 @@ def _is_bulky(sweep: Sweep) -> bool:
         isinstance(op, mem.Gather) or any(region.find(mem.Gather) for region in op.regions)
         for op in sweep.steps
     )
-    return sweep.cost > max(_BULKY_COST, _BULKY_COST_PER_ARRAY * arrays) and not gathers
+    return sweep.cost > max(BULKY, _BULKY_COST_PER_ARRAY * arrays) and not gathers

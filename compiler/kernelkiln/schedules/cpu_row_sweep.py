@@ -110,12 +110,6 @@ def _combine_copies(lanes: Lanes, sweep: Sweep, totals: list[Spread]) -> list[Nu
 def _combine_lanes(scalar: Lanes, sweep: Sweep, totals: list[Num]) -> list[Num]:
     width = vector.lane_count(totals[0])
     while (width := width // 2) > 0:
-        halves = [[[_part(total, start, width)] for total in totals] for start in (0, width)]
+        halves = [[[vector.part(total, start, width)] for total in totals] for start in (0, width)]
         totals = flatten(scalar.inner(width).combine(sweep, *halves))
     return totals
-
-
-def _part(whole: Num, start: int, width: int) -> Num:
-    if width == 1:
-        return vector.extract(whole, start)
-    return vector.shuffle(whole, whole, range(start, start + width))

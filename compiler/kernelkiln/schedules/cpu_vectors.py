@@ -16,6 +16,8 @@ from kernelkiln.targets import CpuLevel
 
 CHEAP = 40
 """A body of up to this cost waits for loads and stores, not for the latency of its steps."""
+BULKY = 400
+"""A costlier body is not unrolled."""
 _SHALLOW = 8
 
 
@@ -54,7 +56,9 @@ def choose_vectors(
     totals = max(_bytes_of_totals(sweep, size) for sweep in plan.sweeps) / size
     held = max(_bytes_held(sweep, size) for sweep in plan.sweeps) / size if across else totals
     is_crowded = totals > 2 or held > 3 or any(_is_broad(sweep) for sweep in plan.sweeps)
-    copies = 1 if cost > 400 or held > 6 else 2 if is_crowded else 4
+    # Processors with no FMA start fewer steps at once, so more copies would only be more code.
+    is_crowded |= "fma" not in level.features
+    copies = 1 if cost > BULKY or held > 6 else 2 if is_crowded else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
 
 

@@ -35,10 +35,11 @@ def kernel(text: str, architecture: str, optimise: bool) -> bytes:
     processor = _processor(architecture)
 
     def make() -> bytes:
-        from kernelkiln.backend import simulator_codegen  # Slow to import.
+        from kernelkiln.backend import codegen  # Slow to import.
 
         triple = f"{architecture}-unknown-linux-gnu"
-        code = simulator_codegen.compile_to_object(text, triple, processor, optimise)
+        compile_ = codegen.compile_to_object if optimise else codegen.compile_in_haste
+        code = compile_(text, triple, processor)
         try:
             return zig.link(["ld.lld", "-shared", "-s", "--no-undefined"], [code])
         except CompileError:  # It needs the C library, which makes the link three times as slow.

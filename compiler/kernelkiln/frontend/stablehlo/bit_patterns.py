@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 
-import ml_dtypes
-
 from kernelkiln.compose.movement import iota
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, apply, nums, select
@@ -66,6 +64,8 @@ def _reduce_precision(step: Step) -> Value:
     exponent_bits, mantissa_bits = step.attribute("exponent_bits"), step.attribute("mantissa_bits")
     if exponent_bits < 1 or mantissa_bits < 0:
         raise Malformed(f"e{exponent_bits}m{mantissa_bits} is not a format")
+    import ml_dtypes  # Here, as it is slow to import.
+
     own, bits = ml_dtypes.finfo(x.element.dtype), unsigned(x)  # type: ignore[no-untyped-call]
     if (dropped := own.nmant - mantissa_bits) > 0:
         bits += ((bits >> dropped) & 1) + ((1 << dropped - 1) - 1)
