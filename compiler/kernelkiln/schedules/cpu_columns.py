@@ -61,6 +61,25 @@ class MostlyWhole(Columns):
         return scf.choose(is_part, partial(move, part), partial(move, whole), rare=True)
 
 
+class InHalves(Columns):
+    """Whole vectors whose two middle quarters have changed places.
+
+    AVX2 shuffles cheaply only within each half of a register, and that leaves the parts of complex
+    numbers in this order. Elementwise steps do not mind it.
+    """
+
+    def load(self, row: Num, element: Scalar) -> Spread:
+        return [self._exchanged(each) for each in super().load(row, element)]
+
+    def store(self, spread: Spread, row: Num, **attrs: object) -> None:
+        super().store([self._exchanged(each) for each in spread], row, **attrs)
+
+    def _exchanged(self, whole: Num) -> Num:
+        quarter = self.lanes.width // 4
+        lanes = (number * quarter + lane for number in (0, 2, 1, 3) for lane in range(quarter))
+        return vector.shuffle(whole, whole, lanes)
+
+
 def whole_iterations(width: Num, vectors: Vectors) -> Num:
     """The columns that full, unrolled iterations cover."""
     return width & -vectors.span if vectors.span.bit_count() == 1 else width - width % vectors.span

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+from kernelkiln.abi import Access
 from kernelkiln.dialects import mem, scf
 from kernelkiln.dialects.num import i64
-from kernelkiln.schedules.cpu_columns import Columns, MostlyWhole, for_columns, tail_columns
+from kernelkiln.schedules.cpu_columns import (
+    Columns,
+    InHalves,
+    MostlyWhole,
+    for_columns,
+    tail_columns,
+)
 from kernelkiln.schedules.cpu_tile import Tile
 from kernelkiln.schedules.cpu_vectors import BULKY, Vectors
 from kernelkiln.schedules.plan import Plan, Sweep
 
 _BULKY_COST_PER_ARRAY = 50
+_AVX2_BYTES = 32
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
     sweep, lanes = plan.last, tile.scope(vectors)
     repeat = tile.shortest_repeat(vectors)
+    is_complex = vectors.level.vector_bytes == _AVX2_BYTES and _is_mostly_complex(sweep)
     with scf.loop(0, tile.rows) as row:
         tile.read(lanes, plan.outer_reads, row, None)
         lanes.run(sweep.before)
 
         def compute(columns: Columns) -> None:
+            if is_complex and columns.count is None:
+                columns = InHalves(columns.lanes, columns.start)
             tile.prefetch(columns, row, sweep, sweep)
             tile.read(columns.lanes, sweep.reads, row, columns)
             columns.lanes.run(sweep.steps)
@@ -31,6 +42,15 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                 compute(MostlyWhole(tail.lanes, start, tail.count))
             return
         for_columns(lanes, vectors, i64(0), tile.width, compute, repeat)
+
+
+def _is_mostly_complex(sweep: Sweep) -> bool:
+    """Positions are made in the lanes' own order, so there must be none."""
+    arrays = sweep.reads + sweep.writes
+    has_positions = any(array.access is Access.POSITION for array in arrays)
+    return not has_positions and 2 * sum(array.element.kind == "c" for array in arrays) >= len(
+        arrays
+    )
 
 
 def _is_bulky(sweep: Sweep) -> bool:
