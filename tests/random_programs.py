@@ -122,6 +122,8 @@ class Writer:
             "({} * 0.3).astype(np.float16).astype(np.float32)",
             "np.conj({} + np.complex64(2j)).real",
         ])  # fmt: skip
+        if x.kind == "b" and form == "{} ** 2":
+            form = "np.power({}, 2)"  # In NumPy the operator's type depends on the rank.
         if x.kind != "f" and self.random.random() < 0.3:
             form = f"{{}}.astype(np.{self.random.choice(list(TYPES.values()))})"
         keeps_bound = form in ("-{}", "abs({})", "{}.astype(np.float32)", "{}.astype(np.float64)")

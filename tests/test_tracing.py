@@ -20,6 +20,7 @@ def promotions(a, b, x, signed, unsigned):
     return (
         a + b, a + 100, b * 2.5, x + a, x + signed, x * 0.1, x * np.float64(0.1), a / b,
         signed < unsigned, b > -1, a == 1000, np.where(a > 0, x, 1), (a > 0) + (b > 9), a.sum(),
+        (a > 0) ** 2, (a > 0) ** 3, np.power(a > 0, 2), a.any() ** 2,
     )  # fmt: skip
 
 

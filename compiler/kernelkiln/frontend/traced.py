@@ -219,6 +219,8 @@ class Traced:
         operands = (*others, self) if reflected else (self, *others)
         if ufunc in (np.add, np.subtract, np.negative) and all(map(is_weak, operands)):
             operands = tuple(map(_counted, operands))
+        if ufunc is np.power and _squares_truths(*operands):
+            ufunc, operands = np.square, operands[:1]
         result = dispatch((np.ufunc, "__call__"), ufunc, *operands)
         for each in result if isinstance(result, tuple) else [result]:
             each.weak = all(map(is_weak, operands))
@@ -228,6 +230,12 @@ class Traced:
         if not (self.extents or self.is_created):  # NumPy's scalars are rebound, not changed.
             return self._operate(ufunc, other)
         return dispatch((np.ufunc, "__call__"), ufunc, self, other, out=(self,))
+
+
+def _squares_truths(base: Any, exponent: Any, *_: Any) -> bool:
+    """NumPy turns `array ** 2` into np.square, which gives bools another type than np.power."""
+    is_array = isinstance(base, Traced) and not base.weak and bool(base.extents or base.is_created)
+    return is_array and base.element.kind == "b" and type(exponent) is int and exponent == 2
 
 
 def _counted(number: Any) -> Any:
