@@ -15,10 +15,10 @@ from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Extent, axis
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.passes.fusion_facts import is_short
+from kernelkiln.passes.fusion_groups import MAX_REDUCTIONS
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, place_of
 
 MOST_OPS = 4000
-MOST_REDUCTIONS = 12
 
 
 def unroll_axes(module: builtin.Module) -> None:
@@ -46,7 +46,7 @@ def _gains(op: seq.Dispatch, number: int) -> bool:
     return (
         any(neighbour in axes and number not in axes for axes in spans)
         and sum(count if number in axes else 1 for axes in spans) <= MOST_ARRAYS
-        and count * len(op.region.find(fuse.Reduce)) <= MOST_REDUCTIONS
+        and count * len(op.region.find(fuse.Reduce)) <= MAX_REDUCTIONS
         and count * _varying_ops(op, [number in axes for axes in spans]) <= MOST_OPS
     )
 

@@ -103,19 +103,17 @@ def for_columns(
     """Run `body` on unrolled vectors, then on single ones that may be partly used.
 
     If `shortest_repeat` columns or more are left, a last unrolled iteration does them instead, and
-    goes over some others again. Likewise, `first` may then be negative.
+    goes over some others again. With `realigns`, `first` may be negative: that iteration starts
+    at 0.
     """
     whole, last = first + whole_iterations(end - first, vectors), end - vectors.span
     if shortest_repeat is not None:
         whole = select((end - whole >= shortest_repeat) & (last >= 0), end, whole)
     with scf.loop(first, whole, vectors.span) as start:
-        start = (
-            start
-            if shortest_repeat is None
-            else larger(smaller(start, last), 0)
-            if realigns
-            else smaller(start, last)
-        )
+        if shortest_repeat is not None:
+            start = smaller(start, last)
+        if realigns:
+            start = larger(start, 0)
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
     with scf.loop(whole, end, vectors.width) as start:
         body(tail_columns(lanes, vectors, start, end))
