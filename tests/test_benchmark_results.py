@@ -31,11 +31,18 @@ def test_the_mean_is_geometric_and_over_the_best_peer_of_each_case():
     [
         ({"numba": 0.95}, ["the mean gain (fast_math) is 1.95, under 2.0"]),
         ({"numba": 0.8, "fast_math": 0.1}, ["`axpy` at 16M has 0.80 of the best peer's speed"]),
-        ({"floor": 0.8}, ["`axpy` at 16M takes 1.25 times the floor"]),
+        ({"floor": 0.8}, ["`axpy` at 16M takes 1.25 times the copy floor"]),
     ],
 )
 def test_each_goal_can_be_missed(times, missed):
     assert results(**times).missed_goals() == missed
+
+
+def test_the_highest_floor_is_shown_and_excuses_no_missed_goal():
+    measured = results(floor=0.5)
+    measured.rows[1].floors = {"memory": 0.5, "divides": 0.8, "adds": 0.1}
+    assert tables.cells(measured.rows[1])[5:8] == ["1.25", "divides", "**2.00**"]
+    assert measured.missed_goals() == ["`axpy` at 16M takes 2.00 times the copy floor"]
 
 
 def test_a_wrong_result_of_ours_is_a_miss():

@@ -52,6 +52,10 @@ class Contender:
         """The seconds of the fastest call."""
         return float(self._ask("take_turn"))
 
+    def vector_work(self) -> dict[str, int]:
+        """Of the call that `prepare` made, if the module counts it."""
+        return dict(self._ask("vector_work"))
+
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
@@ -97,6 +101,9 @@ class _Server:
     def take_turn(self) -> float:
         assert self._call
         return fastest(self._call)
+
+    def vector_work(self) -> dict[str, int]:
+        return dict(self._module.vector_work())
 
 
 def _serve(module: str) -> None:

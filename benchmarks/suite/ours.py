@@ -54,10 +54,10 @@ def host_level() -> str:
 
 
 @cache
-def _library() -> Any:
+def library() -> Any:
     return kk.load(os.environ[LIBRARY_VARIABLE])
 
 
 def prepare(case: Case, arguments: tuple[Any, ...]) -> Call:
-    built = getattr(_library(), case.kernel)
+    built = getattr(library(), case.kernel)
     return lambda: built(*arguments)

@@ -12,15 +12,17 @@ from typing import Self
 from benchmarks.suite import ours
 from benchmarks.suite.cases import Case
 from benchmarks.suite.contender import ROOT, Contender
-from benchmarks.suite.floor import Floor
+from benchmarks.suite.floors import peaks
+from benchmarks.suite.floors.copying import CopyFloor
+from benchmarks.suite.floors.traffic import MEMORY, MemoryFloor
 from benchmarks.suite.reference import Reference
-from benchmarks.suite.results import FAST_MATH, FLOOR, PEERS, Row
+from benchmarks.suite.results import DEFAULT, FAST_MATH, FLOOR, PEERS, Row
 
 CACHE = Path(os.environ.get("KERNELKILN_BENCH_CACHE") or ROOT / ".bench_cache").absolute()
 TUNABLES = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glibc.malloc.hugetlb=1"
 
 _TOLERANCE, _PEERS_TOLERANCE = 2e-5, 1e-3
-_FLOOR_SIZE = "16M"
+_COPY_FLOOR_SIZE = "16M"
 _HOPELESS = 2.5
 """A peer that is this many times slower than another, after two rounds, gets no more."""
 
@@ -29,6 +31,7 @@ class Race:
     def __init__(self, names: Sequence[str], cases: Sequence[Case], *, stock_malloc: bool) -> None:
         self._has_floor = FLOOR in names
         self._contenders: dict[str, Contender] = {}
+        self._counted: Contender | None = None
         settings = settings_for(stock_malloc)
         for name in names:
             if name in PEERS:
@@ -41,19 +44,22 @@ class Race:
                 }
                 python = Path(sys.executable)
                 self._contenders[name] = Contender(python, ours.__name__, settings | library)
+                if name == DEFAULT and self._has_floor and peaks.is_supported():
+                    alone = settings | library | {"KERNELKILN_NUM_THREADS": "1"}
+                    self._counted = Contender(python, f"{__package__}.floors.counted", alone)
         self.versions = {name: each.version() for name, each in self._contenders.items()}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *details: object) -> None:
-        for contender in self._contenders.values():
+        for contender in filter(None, [*self._contenders.values(), self._counted]):
             contender.close()
 
     def run(self, case: Case, row: Row, rounds: int) -> None:
         """Replaces the row's times for these contenders, and keeps any others."""
         reference = Reference.of(case, row.size, CACHE / "references")
-        running: dict[str, Contender | Floor] = {}
+        running: dict[str, Contender | CopyFloor] = {}
         row.wrong = [name for name in row.wrong if name not in self._contenders]
         for name, contender in self._contenders.items():
             row.seconds.pop(name, None)
@@ -63,14 +69,36 @@ class Race:
                 running[name] = contender
             else:
                 row.wrong.append(name)
-        if self._has_floor and row.size == _FLOOR_SIZE:
+        if self._has_floor and row.size == _COPY_FLOOR_SIZE:
             row.seconds.pop(FLOOR, None)
-            running[FLOOR] = Floor(reference.bytes_read, reference.bytes_written)
+            running[FLOOR] = CopyFloor(reference.bytes_read, reference.bytes_written)
+        floors = self._new_floors(case, row, reference)
         for number in range(rounds):
             for name, runner in running.items():
                 if number < 2 or not _is_hopeless(name, row):
-                    seconds = runner.take_turn()
-                    row.seconds[name] = min(seconds, row.seconds.get(name, seconds))
+                    _keep_least(row.seconds, {name: runner.take_turn()})
+            for floor in floors:
+                _keep_least(row.floors, floor.take_turn())
+
+    def _new_floors(
+        self, case: Case, row: Row, reference: Reference
+    ) -> list[MemoryFloor | peaks.InstructionFloor]:
+        """Drops those of the row's floors that this race outdates."""
+        if DEFAULT in self._contenders:
+            row.floors = {MEMORY: row.floors[MEMORY]} if MEMORY in row.floors else {}
+        if not self._has_floor:
+            return []
+        row.floors.pop(MEMORY, None)
+        memory = MemoryFloor(reference.bytes_read, reference.bytes_written)
+        if not self._counted or (samples := self._counted.prepare(case, row.size)) is None:
+            return [memory]
+        work = self._counted.vector_work()
+        is_right = reference.admits(samples, _TOLERANCE)
+        return [memory, peaks.InstructionFloor(work)] if is_right else [memory]
+
+
+def _keep_least(least: dict[str, float], latest: dict[str, float]) -> None:
+    least |= {name: min(seconds, least.get(name, seconds)) for name, seconds in latest.items()}
 
 
 def _is_hopeless(name: str, row: Row) -> bool:

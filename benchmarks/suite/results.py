@@ -27,6 +27,8 @@ class Row:
     seconds: dict[str, float] = field(default_factory=dict)
     wrong: list[str] = field(default_factory=list)
     """The contenders whose results failed the check. They get no time."""
+    floors: dict[str, float] = field(default_factory=dict)
+    """The least seconds that memory, and each of the processor's units, allow the default build."""
 
     @property
     def label(self) -> str:
@@ -42,8 +44,17 @@ class Row:
         return self._ratio(peer or self.best_peer, ours)
 
     @property
-    def over_floor(self) -> float | None:
-        return self._ratio(DEFAULT, FLOOR)
+    def over_copy_floor(self) -> float | None:
+        """Only streaming kernels are held to it."""
+        return self._ratio(DEFAULT, FLOOR) if CASES[self.case].streams else None
+
+    @property
+    def over_floor(self) -> tuple[float, str] | None:
+        """How many times the highest floor we take, and what sets that floor."""
+        if DEFAULT not in self.seconds or not self.floors:
+            return None
+        limit = max(self.floors, key=self.floors.__getitem__)
+        return self.seconds[DEFAULT] / self.floors[limit], limit
 
     def _ratio(self, slow: str | None, fast: str) -> float | None:
         if slow is None or not {slow, fast} <= self.seconds.keys():
@@ -97,8 +108,8 @@ class Results:
         for row in rows:
             if (gain := row.gain(DEFAULT)) and gain < WORST_GOAL:
                 missed.append(f"{row.label} has {gain:.2f} of the best peer's speed")
-            if CASES[row.case].streams and (over := row.over_floor) and over > FLOOR_GOAL:
-                missed.append(f"{row.label} takes {over:.2f} times the floor")
+            if (over := row.over_copy_floor) and over > FLOOR_GOAL:
+                missed.append(f"{row.label} takes {over:.2f} times the copy floor")
         return missed
 
 

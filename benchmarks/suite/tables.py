@@ -1,10 +1,9 @@
-"""Results as Markdown. A loss, or a streaming kernel that is far from the floor, is in bold."""
+"""Results as Markdown. A loss, or a streaming kernel far from the copy floor, is in bold."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from benchmarks.suite.cases import CASES
 from benchmarks.suite.results import (
     DEFAULT,
     FAST_MATH,
@@ -51,19 +50,29 @@ def summary(results: Results) -> str:
 
 
 def details(rows: Sequence[Row]) -> str:
-    header = ["Case", "Size", "kernelkiln", "Gain", "With `fast_math`", "Times the floor", *PEERS]
+    floors = "Times the floor", "Set by", "Times the copy floor"
+    header = ["Case", "Size", "kernelkiln", "Gain", "With `fast_math`", *floors, *PEERS]
     return table(header, [cells(row) for row in rows], left=2)
 
 
 def cells(row: Row) -> list[str]:
-    floor = "" if row.over_floor is None else f"{row.over_floor:.2f}"
-    if floor and not CASES[row.case].streams:
-        floor = f"({floor})"
-    elif (row.over_floor or 0) > FLOOR_GOAL:
-        floor = f"**{floor}**"
     fast = _gain(row.gain(FAST_MATH)) or _time(row, FAST_MATH)
-    ours = [_time(row, DEFAULT), _gain(row.gain(DEFAULT)), fast, floor]
+    ours = [_time(row, DEFAULT), _gain(row.gain(DEFAULT)), fast, *_floors(row)]
     return [f"`{row.case}`", row.size, *ours, *(_time(row, peer) for peer in PEERS)]
+
+
+def _floors(row: Row) -> list[str]:
+    over, limit = row.over_floor or (None, "")
+    copy = _figure(row.over_copy_floor)
+    return [
+        _figure(over),
+        limit,
+        f"**{copy}**" if (row.over_copy_floor or 0) > FLOOR_GOAL else copy,
+    ]
+
+
+def _figure(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}"
 
 
 def _time(row: Row, contender: str) -> str:
