@@ -42,18 +42,35 @@ static void *help(void *argument) {
     }
 }
 
-int team_size(void) {
+static cpu_set_t allowed_cpus(void) {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+    if (sched_getaffinity(0, sizeof allowed, &allowed)) err(1, "cannot list the CPUs");
+    return allowed;
+}
+
+int team_size(void) {
+    cpu_set_t allowed = allowed_cpus();
+    return CPU_COUNT(&allowed);
+}
+
+/* Left to itself, Linux often keeps new threads on one CPU for longer than a timing takes. */
+static void pin(pthread_t thread, int cpu) {
+    cpu_set_t one = {0};
+    CPU_SET(cpu, &one);
+    pthread_setaffinity_np(thread, sizeof one, &one);
 }
 
 double team_fastest(team_work *work, const void *job) {
     team t = {.work = work, .job = job, .threads = team_size()};
+    cpu_set_t allowed = allowed_cpus();
     pthread_t helpers[CPU_SETSIZE];
-    int started = 0;
-    while (started < t.threads - 1)
-        if (pthread_create(&helpers[started++], NULL, help, &t))
-            errx(1, "cannot start the threads that time a floor");
+    int started = 0, own = sched_getcpu();
+    for (int cpu = 0; started < t.threads - 1; cpu++) {
+        if (cpu == own || !CPU_ISSET(cpu, &allowed)) continue;
+        if (pthread_create(&helpers[started], NULL, help, &t)) errx(1, "cannot start a thread");
+        pin(helpers[started++], cpu);
+    }
+    pin(pthread_self(), own);
     await(&t.seated, started);
 
     double best = INFINITY, deadline = now() + PATIENCE;
@@ -68,5 +85,6 @@ double team_fastest(team_work *work, const void *job) {
     t.work = NULL;
     t.round++;
     while (started) pthread_join(helpers[--started], NULL);
+    sched_setaffinity(0, sizeof allowed, &allowed);
     return best;
 }

@@ -33,7 +33,11 @@ INLINE line *line_of(span s, size_t block, int i, int streams) {
     return s.start + (i / run * s.blocks + block) * run + i % run;
 }
 
-INLINE void move_share(span from, span to, int streams, bool bypasses_caches) {
+/* Two functions, since LLVM merges the two stores of an `if` into an ordinary one. */
+INLINE void store(line *place, const line *value) { *place = *value; }
+INLINE void stream(line *place, const line *value) { __builtin_nontemporal_store(*value, place); }
+
+INLINE void move_share(span from, span to, int streams, void put(line *, const line *)) {
     line seen = {0};
     size_t read = 0, written = 0;
     for (ptrdiff_t lead = 0; read < from.blocks || written < to.blocks;) {
@@ -43,13 +47,7 @@ INLINE void move_share(span from, span to, int streams, bool bypasses_caches) {
             lead += to.blocks;
         }
         if (lead >= 0 && written < to.blocks) {
-            for (int i = 0; i < LINES_IN_BLOCK; i++) {
-                line *place = line_of(to, written, i, streams);
-                if (bypasses_caches)
-                    __builtin_nontemporal_store(seen, place);
-                else
-                    *place = seen;
-            }
+            for (int i = 0; i < LINES_IN_BLOCK; i++) put(line_of(to, written, i, streams), &seen);
             written++;
             lead -= from.blocks;
         }
@@ -64,8 +62,8 @@ static void work(const void *argument, int thread, int threads) {
     span from = share_of(j->from, thread, threads), to = share_of(j->to, thread, threads);
 #pragma unroll
     for (int streams = 1; streams <= LINES_IN_BLOCK; streams *= 2) {
-        if (streams == j->streams && j->bypasses_caches) move_share(from, to, streams, true);
-        if (streams == j->streams && !j->bypasses_caches) move_share(from, to, streams, false);
+        if (streams == j->streams && j->bypasses_caches) move_share(from, to, streams, stream);
+        if (streams == j->streams && !j->bypasses_caches) move_share(from, to, streams, store);
     }
 }
 
