@@ -79,12 +79,12 @@ def test_every_kind_of_instruction_has_a_peak():
 
 @pytest.mark.parametrize("way", traffic.WAYS)
 @pytest.mark.parametrize(("read", "written"), [(0, 7), (5, 23), (23, 5)])
-def test_the_memory_floor_writes_every_byte_and_no_more(way, read, written):
+def test_the_memory_floor_fills_its_target_with_more_than_zeros(way, read, written):
     source, target = native.touched(256 * read), native.touched(256 * written + 64)
     source[:], target[:] = 0, 1
     traffic.seconds_to_move(source, target[:-64], *way)
-    assert not target[:-64].any()
-    assert target[-64:].all()
+    assert set(target[:-64].view(np.int64)) == {2}
+    assert set(target[-64:]) == {1}
 
 
 @pytest.mark.parametrize("way", traffic.WAYS)
@@ -93,4 +93,4 @@ def test_the_memory_floor_reads_every_line(way):
     source, target = native.touched(64 * 64), native.touched(1 << 20)
     source[:] = np.eye(64, dtype=np.uint8).reshape(-1)
     traffic.seconds_to_move(source, target, *way)
-    assert target.reshape(-1, 64).any(0).all()
+    assert (target & 1).reshape(-1, 64).any(0).all()

@@ -4,7 +4,7 @@
     ./dev bench softmax exp --load all.json --only default    # ours again, against those times
 
 The peers are installed, and keep what they compile, in $KERNELKILN_BENCH_CACHE (.bench_cache).
-To use fewer threads, run this under `taskset`.
+The instruction floor takes both `default` and `floor`. For fewer threads, run this under `taskset`.
 """
 
 from __future__ import annotations

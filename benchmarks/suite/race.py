@@ -125,7 +125,10 @@ def _peers_python() -> Path:
     python, stamp = folder / "bin" / "python", folder / requirements.name
     if not stamp.exists() or stamp.read_text() != requirements.read_text():
         print(f"installing the peers into {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "-r", requirements], check=True)
+        install = [str(python), "-m", "pip", "install", "-q", "-r", str(requirements)]
+        if subprocess.call([sys.executable, "-m", "venv", folder]) or subprocess.call(install):
+            raise SystemExit(
+                "error: cannot install the peers\nnote: `--only ours floor` needs none"
+            )
         stamp.write_text(requirements.read_text())
     return python

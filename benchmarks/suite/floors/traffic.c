@@ -38,7 +38,7 @@ INLINE void store(line *place, const line *value) { *place = *value; }
 INLINE void stream(line *place, const line *value) { __builtin_nontemporal_store(*value, place); }
 
 INLINE void move_share(span from, span to, int streams, void put(line *, const line *)) {
-    line seen = {0};
+    line seen = (line){0} + 2; /* Not zeros, which an AMD EPYC streams out twice as fast. */
     size_t read = 0, written = 0;
     for (ptrdiff_t lead = 0; read < from.blocks || written < to.blocks;) {
         if (lead <= 0 && read < from.blocks) {
