@@ -13,7 +13,7 @@ import allocations
 import support
 from kernelkiln import pipeline
 from kernelkiln.backend import codegen, llvm_module
-from kernelkiln.dialects import arith, builtin, matmul, ptr, scf, seq
+from kernelkiln.dialects import arith, builtin, matmul, ptr, scf, seq, shape
 from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
@@ -25,7 +25,6 @@ KERNELS = sorted({case.kernel for case in CASES.values()})
 # The most passes, and temporary arrays, of those that take more than one pass with none.
 SLOWER = {
     "cross_entropy": (2, 1),  # The labels are checked first.
-    "adam_step": (3, 0),  # Each result broadcasts its own set of arguments.
 }
 # A running sum is defined one element after another.
 IN_ORDER = {"cumsum"}
@@ -36,7 +35,10 @@ OTHER_LEVELS = ["x86-64", "x86-64-v4", "aarch64"]
 
 @cache
 def lowered(name, level="x86-64-v3"):
-    """The module, and its numbers of passes over memory and of temporary arrays."""
+    """The module, and its numbers of passes over memory and of temporary arrays.
+
+    The passes are those of a call whose arguments agree in their `...` axes.
+    """
     settings = {"options": Options().as_attribute(), "targets": (level,)}
     with building(Region()):
         module = builtin.Module.build((), (), [Region()], sym_name=name, library="l", **settings)
@@ -49,11 +51,20 @@ def lowered(name, level="x86-64-v3"):
             ops = list(module.region.walk())
             products = [op for op in ops if isinstance(op, matmul.OfNest)]
             epilogues = {op for product in products for op in product.region.walk()}
-            passes = [op for op in ops if isinstance(op, seq.DispatchNest) and op not in epilogues]
+            choices = [op for op in ops if isinstance(op, scf.If) and compares_leads(op)]
+            left_out = epilogues.union(*(choice.regions[1].ops for choice in choices))
+            passes = [op for op in ops if isinstance(op, seq.DispatchNest) and op not in left_out]
             counts.extend([len(passes + products), len(module.region.find(seq.AllocHeap))])
 
     pipeline.lower(module, count)
     return module, counts
+
+
+def compares_leads(op):
+    if isinstance(op, shape.ExtentOf):
+        return bool(op.value.lead)
+    is_test = op and op.name in ("scf.if", "arith.and", "arith.eq")
+    return is_test and all(compares_leads(operand.op) for operand in op.operands)
 
 
 def usual_ops(region):

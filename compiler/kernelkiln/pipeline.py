@@ -29,6 +29,7 @@ from kernelkiln.passes.relax_math import relax_math
 from kernelkiln.passes.replace_divisions import replace_divisions
 from kernelkiln.passes.sequence import sequence
 from kernelkiln.passes.simplify import simplify
+from kernelkiln.passes.specialize_broadcast import specialize_broadcast
 from kernelkiln.passes.specialize_layout import specialize_layout
 from kernelkiln.passes.specialize_rank import specialize_rank
 from kernelkiln.passes.split_complex import split_complex
@@ -84,6 +85,7 @@ STAGES = (
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {
+        "specialize-broadcast": specialize_broadcast,
         "unroll-axes": unroll_axes,
         "specialize-rank": specialize_rank,
         "specialize-layout": specialize_layout,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from kernelkiln.dialects import fuse, seq
-from kernelkiln.ir.core import Region, Value, building, inline
+from kernelkiln.ir.core import Region, Value, building, inline, insert
 from kernelkiln.ir.extent import Shape, identity
 from kernelkiln.ir.rewriter import merge_duplicates
 from kernelkiln.passes.buffers import view
@@ -21,6 +23,34 @@ def place_of(array: Value) -> Place:
     return array, identity(array.shaped.shape)
 
 
+def join_runs(
+    region: Region,
+    can_follow: Callable[[list[seq.Dispatch], seq.Dispatch], bool],
+    join: Callable[[list[seq.Dispatch]], None],
+) -> None:
+    """At any depth, have `join` build what replaces each run of two or more dispatches.
+
+    `can_follow` is asked of an empty run too. The pure ops amid a run go before it.
+    """
+    ops, region.ops = region.ops, []
+    run: list[seq.Dispatch] = []
+    for op in ops:
+        for inner in () if op.isolated else op.regions:
+            join_runs(inner, can_follow, join)
+        dispatch = op if isinstance(op, seq.Dispatch) and not op.serial else None
+        if run and not (op.pure or (dispatch and can_follow(run, dispatch))):
+            with building(region, run[0].location):
+                if len(run) > 1:
+                    join(run)
+                else:
+                    insert(run[0])
+            run = []
+        if dispatch and (run or can_follow([], dispatch)):
+            run.append(dispatch)
+        else:
+            region.ops.append(op)
+
+
 class JointDispatch:
     def __init__(self) -> None:
         self._body = Region()
@@ -29,9 +59,12 @@ class JointDispatch:
         self._writes: dict[Place, Value] = {}
 
     def add(self, op: seq.Dispatch, places: list[Place]) -> None:
-        """Run the body of `op` too, with its arrays at these places."""
+        """Run the body of `op` too, with its arrays at these places. It sees earlier writes."""
         reads, writes = places[: op.read_count], places[op.read_count :]
-        arguments = [self._reads.setdefault(place, Value(place[0].element)) for place in reads]
+        arguments = [
+            self._writes.get(place) or self._reads.setdefault(place, Value(place[0].element))
+            for place in reads
+        ]
         arguments += [self._scalars.setdefault(each, Value(each.type)) for each in op.scalars]
         with building(self._body):
             self._writes.update(zip(writes, inline(op.region, arguments), strict=True))

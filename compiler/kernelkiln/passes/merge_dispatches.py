@@ -13,49 +13,30 @@ from __future__ import annotations
 from itertools import product
 
 from kernelkiln.dialects import builtin, seq
-from kernelkiln.ir.core import Op, Region, Value, building
+from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Shape, never_meet
 from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.passes.buffers import base_of
 from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED
-from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, place_of
+from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, join_runs, place_of
 
 
 def merge_dispatches(module: builtin.Module) -> None:
     for function in module.functions:
-        _merge(function.region)
+        join_runs(function.region, _can_follow, _join)
     remove_dead_ops(module.region)
 
 
-def _merge(region: Region) -> None:
-    ops, region.ops = region.ops, []
-    run: list[seq.Dispatch] = []
-    for op in ops:
-        for inner in () if op.isolated else op.regions:
-            _merge(inner)
-        if run and not (op.pure or _can_join(run, op)):
-            _build(region, run)
-            run = []
-        if isinstance(op, seq.Dispatch) and not op.serial and not op.reduced:
-            run.append(op)
-        else:
-            region.ops.append(op)
+def _join(run: list[seq.Dispatch]) -> None:
+    joint = JointDispatch()
+    for op in run:
+        joint.add(op, [place_of(array) for array in op.arrays])
+    joint.build(run[0].arrays[0].shaped.shape, reduced=())
 
 
-def _build(region: Region, run: list[seq.Dispatch]) -> None:
-    if len(run) == 1:
-        region.ops += run
-        return
-    with building(region, run[0].location):
-        joint = JointDispatch()
-        for op in run:
-            joint.add(op, [place_of(array) for array in op.arrays])
-        joint.build(run[0].arrays[0].shaped.shape, reduced=())
-
-
-def _can_join(run: list[seq.Dispatch], op: Op) -> bool:
-    if not isinstance(op, seq.Dispatch) or op.serial or op.reduced:
-        return False
+def _can_follow(run: list[seq.Dispatch], op: seq.Dispatch) -> bool:
+    if op.reduced or not run:
+        return not op.reduced
     space, everyone = op.arrays[0].shaped.shape, [*run, op]
     if space != run[0].arrays[0].shaped.shape or len(run) >= LONGEST_UNROLLED:
         return False
