@@ -1,12 +1,17 @@
 """A block of thousands of instructions is compiled in pieces, and computes the same."""
 
+from itertools import accumulate
+
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 import kernelkiln as kk
+from kernelkiln import pipeline
 from kernelkiln.backend import long_blocks
-from support import assert_same
+from kernelkiln.build.library import read_library
+from kernelkiln.dialects import builtin, fuse
+from support import ROOT, assert_same
 
 
 @kk.kernel("f32[n], f32[n]")
@@ -15,6 +20,14 @@ def chain(x, y):
     for k in range(550):
         x = np.abs(x * (1 + k / 65536) + y) - k / 1024
     return np.where(is_ahead, x, -x)
+
+
+@kk.kernel("f32[n]")
+def tree(x):
+    terms = [x * (1 + k / 1024) for k in range(512)]
+    while len(terms) > 1:
+        terms = [b - a for a, b in zip(terms[::2], terms[1::2], strict=True)]
+    return terms[0]
 
 
 def loop_of(steps):
@@ -45,3 +58,30 @@ def test_only_long_blocks_are_cut_and_their_phis_follow():
     module = llvm.parse_assembly(long_blocks.cut(short + long))
     module.verify()
     assert [len(list(function.blocks)) for function in module.functions] == [3, 6]
+
+
+def test_constants_are_counted_once_and_for_each_function():
+    def scaling(first, count):
+        body = "".join(
+            f"  %v{n} = mul <4 x i32> %x, splat (i32 {first + n % count})\n" for n in range(900)
+        )
+        return f"define void @f{first}(<4 x i32> %x) {{\nentry:\n{body}  ret void\n}}\n"
+
+    assert not long_blocks.have_many_constants(scaling(0, 300) + scaling(300, 300))
+    assert long_blocks.have_many_constants(scaling(0, 300) + scaling(300, 600))
+
+
+@pytest.mark.cpu_only
+def test_a_wide_tree_computes_the_same_in_its_new_order(lib, rng):
+    x = rng.standard_normal(37, np.float32)
+    assert_same(lib.tree(x), tree(x))
+
+
+def test_a_wide_tree_uses_its_leaves_as_it_goes():
+    units = read_library("t", [ROOT / __file__], ["x86-64"], {}).units
+    (module,) = (builtin.parse_module(unit.text) for unit in units if unit.name == "tree")
+    pipeline.PASSES["fuse"](module)
+    (fused,) = module.region.find(fuse.Fused)
+    change = {"arith.mul": 1, "arith.sub": -1}
+    waiting = accumulate(change.get(op.name, 0) for op in fused.region.ops)
+    assert max(waiting) == 10

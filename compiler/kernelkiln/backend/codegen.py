@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -16,12 +18,11 @@ def compile_to_object(text: str, triple: str, processor: str, *, in_order: bool 
     module = _optimised(text, machine)
     if triple.startswith("x86_64") and long_blocks.are_in(text):
         module = llvm.parse_assembly(long_blocks.cut(str(module)), llvm.create_context())
-    # LLVM has this option only for the whole process.
-    llvm.set_option("", f"-enable-misched={not in_order}")
-    try:
+    with (
+        _switched("enable-misched", not in_order, usual=True),
+        _switched("disable-machine-licm", long_blocks.have_many_constants(text), usual=False),
+    ):
         return bytes(machine.emit_object(module))
-    finally:
-        llvm.set_option("", "-enable-misched=true")
 
 
 def compile_in_haste(text: str, triple: str, processor: str) -> bytes:
@@ -34,6 +35,16 @@ def compile_in_haste(text: str, triple: str, processor: str) -> bytes:
 def compile_to_assembly(text: str, triple: str, processor: str) -> str:
     machine = _machine(triple, processor)
     return str(machine.emit_assembly(_optimised(text, machine)))
+
+
+@contextmanager
+def _switched(option: str, value: bool, *, usual: bool) -> Iterator[None]:
+    """LLVM has such options only for the whole process."""
+    llvm.set_option("", f"-{option}={value}")
+    try:
+        yield
+    finally:
+        llvm.set_option("", f"-{option}={usual}")
 
 
 @cache

@@ -1,4 +1,8 @@
-"""Cuts the very long blocks of LLVM text, since x86's two-address pass is quadratic in a block."""
+"""Finds the LLVM text on which a pass of LLVM's would take quadratic time.
+
+x86's two-address pass is quadratic in a block, so very long blocks are cut. The pass that hoists
+machine instructions out of loops is quadratic in a function's vector constants.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,15 @@ _PIECE = 1000
 _LONG_BLOCK = re.compile(rf"^(([\w.]+):.*\n)((?: .*\n){{{2 * _PIECE},}})", re.MULTILINE)
 _FUNCTION = re.compile(r"^define .*\n(?:(?!}).*\n)*", re.MULTILINE)
 _MAY_START_A_PIECE = re.compile(r"  %\S+ = (?!phi |alloca )")
+_VECTOR_CONSTANT = re.compile(r"splat \([^)]*\)")
+_MOST_HOISTED = 400
+"""The costliest function of the math library has under half as many constants."""
+
+
+def have_many_constants(text: str) -> bool:
+    """So many that hoisting them gains nothing: they would only be copied to the stack."""
+    each = (set(_VECTOR_CONSTANT.findall(function)) for function in _FUNCTION.findall(text))
+    return max(map(len, each), default=0) > _MOST_HOISTED
 
 
 def are_in(text: str) -> bool:

@@ -22,6 +22,7 @@ from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.passes.fusion_groups import Group, find_groups, operand_indices
+from kernelkiln.passes.fusion_order import thin_out
 
 
 def fuse_ops(module: builtin.Module) -> None:
@@ -30,6 +31,7 @@ def fuse_ops(module: builtin.Module) -> None:
         _fuse(function.region, function.location)
     for op in module.region.find(fuse.Fused):
         merge_duplicates(op.region)
+        thin_out(op.region)
     remove_dead_ops(module.region)
 
 
