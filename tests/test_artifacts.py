@@ -3,12 +3,13 @@
 import hashlib
 import json
 import re
+from unittest import mock
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
 from kernelkiln import CompileError
-from kernelkiln.backend import abi_files, amd, nvidia
+from kernelkiln.backend import abi_files, amd, link, nvidia, zig
 from support import FUSED
 
 MANIFEST = json.loads((FUSED / "manifest.json").read_text())
@@ -27,6 +28,19 @@ def test_the_manifest_has_the_hash_of_every_file():
     hashes = {str(p.relative_to(FUSED)): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
     del hashes["manifest.json"]
     assert MANIFEST["files"] == hashes
+
+
+def test_the_soname_is_the_name_of_the_file(elf):
+    (tag,) = elf.get_section_by_name(".dynamic").iter_tags("DT_SONAME")
+    assert tag.soname == "libfused.so"
+
+
+def test_zig_is_not_told_the_name_so_all_libraries_share_its_compiled_runtime():
+    with mock.patch.object(zig, "link", return_value=b"") as linker:
+        link.link("libfirst.so", "x86_64", [])
+        link.link("libsecond.so", "x86_64", [])
+    first, second = linker.call_args_list
+    assert first == second
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_90"])

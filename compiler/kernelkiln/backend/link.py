@@ -10,6 +10,8 @@ from kernelkiln.backend import zig
 RUNTIME = Path(__file__).parents[1] / "runtime"
 OLDEST_GLIBC = "2.17"
 C_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing")
+_ANY_NAME = "unnamed".ljust(255, "_")
+"""Holds the soname's place, since zig would compile the runtime again for each new soname."""
 
 
 def target_flag(architecture: str) -> str:
@@ -17,8 +19,9 @@ def target_flag(architecture: str) -> str:
 
 
 def link(file_name: str, architecture: str, objects: Sequence[bytes]) -> bytes:
-    flags = "-shared", "-s", "-Wl,-z,defs", "-Wl,--gc-sections", f"-Wl,-soname,{file_name}"
-    return _with_runtime(architecture, objects, flags)
+    flags = "-shared", "-s", "-Wl,-z,defs", "-Wl,--gc-sections", f"-Wl,-soname,{_ANY_NAME}"
+    linked = _with_runtime(architecture, objects, flags)
+    return linked.replace(_ANY_NAME.encode(), file_name.encode().ljust(len(_ANY_NAME), b"\0"), 1)
 
 
 def link_object(architecture: str, objects: Sequence[bytes]) -> bytes:
