@@ -86,7 +86,7 @@ def one_kernel(builds: list[Build]) -> Iterator[str]:
 
 def growing_ops(builds: list[Build]) -> Iterator[str]:
     counts = 100, 1000, 10_000
-    builds += (of_spec(f"A chain of {n:,} ops", _CHAIN.format(n)) for n in counts)
+    builds += (of_spec(f"A chain of {n:,} ops", _CHAIN.format(n), rounds=3) for n in counts)
     yield from _unless_linear("op", counts, builds[-3:])
 
 

@@ -140,12 +140,14 @@ def serve() -> None:
     from kernelkiln.build import jobs
 
     # A pass makes ops by the thousand, and the collector would search them all again and again.
-    # It runs between jobs instead, when nearly all are dead.
+    # It runs before the next variant instead, when they are dead; a last one is never swept up.
     gc.freeze()
     gc.disable()
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         job, arguments = pickle.load(requests)
+        if job.startswith("compile") and gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
+            gc.collect()
         try:
             result = getattr(jobs, job)(*arguments)
         except (CompileError, OSError) as fault:
@@ -154,8 +156,6 @@ def serve() -> None:
             result = CompileError(f"internal error\n{traceback.format_exc()}", note=_OUR_FAULT)
         pickle.dump(result, replies)
         replies.flush()
-        if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
-            gc.collect()
 
 
 def _die_with_parent() -> None:
