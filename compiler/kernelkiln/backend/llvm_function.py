@@ -179,7 +179,7 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     ptr.Load: lambda e, op, *operands: e._memory.load(op, *operands),
     ptr.Store: lambda e, op, *operands: e._memory.store(op, *operands),
     ptr.Prefetch: FunctionEmitter._prefetch,
-    ptr.Stack: lambda e, op: e._out.alloca(op.bytes, 16),
+    ptr.Stack: lambda e, op: e._out.alloca(op.bytes, op.align),
     ptr.Cast: FunctionEmitter._cast,
     ptr.AddressOf: lambda e, op: Typed(op.result.type, e._out.module.address(op.target)),
     num.Splat: lambda e, op, scalar: llvm_memory.splat(e._out, scalar, op.result.type),

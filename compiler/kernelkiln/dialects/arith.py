@@ -143,7 +143,7 @@ def cost_of(op: Op) -> int:
     if isinstance(op, mem.Gather):
         return 10
     if op.attrs.get("rare"):
-        return 1
+        return 1 + sum(map(cost_of, op.regions[1].ops))
     # Most targets have any feature that is asked about.
     asks_target = op.name == "scf.if" and isinstance(op.operands[0].op, Has)
     regions = op.regions[:1] if asks_target else op.regions

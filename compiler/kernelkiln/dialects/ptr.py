@@ -41,6 +41,7 @@ class Stack(Op, name="ptr.stack"):
 
     arity = (0, 1, 0)
     bytes = Attribute[int]()
+    align = Attribute(16)
 
 
 class Cast(Op, name="ptr.cast"):
@@ -86,8 +87,8 @@ def prefetch(address: Num) -> None:
     Prefetch.build([address.value])
 
 
-def stack(size: int) -> Num:
-    return Num(Stack.build((), [PTR], bytes=size).result)
+def stack(size: int, **attrs: Any) -> Num:
+    return Num(Stack.build((), [PTR], bytes=size, **attrs).result)
 
 
 def cast(address: Num, type_: Type) -> Num:

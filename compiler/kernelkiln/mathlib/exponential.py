@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import Num, fma, select
 from kernelkiln.mathlib import coefficients
 from kernelkiln.mathlib.floats import (
@@ -111,4 +112,7 @@ def _scale_anywhere(power: Num, shifted: Num) -> Num:
         # Masks make many results vanish, so those go no further.
         return unless_rare(is_extreme & ~(shifted <= zero - limit), power.like(0), near_the_limits)
 
-    return unless_rare(is_extreme, _scale(power, k_bits), extreme)
+    # Scaled within the branch, so that no register holds a result that may not be wanted.
+    return scf.choose(is_extreme, lambda: [extreme()], lambda: [_scale(power, k_bits)], rare=True)[
+        0
+    ]

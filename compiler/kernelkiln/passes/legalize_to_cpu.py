@@ -27,6 +27,7 @@ from kernelkiln.schedules import (
     cpu_along_rows,
     cpu_elementwise,
     cpu_matmul,
+    cpu_plan,
     cpu_serial,
     cpu_sweeps,
 )
@@ -37,7 +38,6 @@ from kernelkiln.targets import CpuLevel
 
 _STEP_COST = 4
 """A guess, for each step of a procedure."""
-_LONG_CHAIN = 70
 
 
 def legalize_to_cpu(module: builtin.Module) -> None:
@@ -123,60 +123,69 @@ class _Kernel:
     def __init__(self, module: builtin.Module, op: seq.DispatchNest, name: str) -> None:
         self._module, self._op, self._name = module, op, name
         self._options, self._levels = module.options, module.targets.cpus
-        self._plans = [Plan.for_layout(op, layout) for layout in op.layouts]
+        self._bodies = {level: cpu_plan.with_features_of(level, op) for level in self._levels}
 
     def table(self) -> tuple[Any, ...]:
-        plan = self._plans[-1]
+        plans = [self._plans(layout) for layout in self._op.layouts]
+        plan = plans[-1][self._levels[-1]]
         operands = (
             abi.KERNEL_OPERAND.words(access=a.access, size=a.element.size, span=a.span)
             for a in plan.arrays
         )
         return abi.KERNEL.words(
             operands=sum(operands, ()),
-            layout_count=len(self._plans),
-            layouts=sum((self._layout(number) for number in range(len(self._plans))), ()),
+            layout_count=len(plans),
+            layouts=sum((self._layout(number, each) for number, each in enumerate(plans)), ()),
             has_rows=self._op.has_rows,
             sweep_count=len(plan.reducing),
             state_bytes=max((sweep.state_bytes for sweep in plan.reducing), default=0),
-            merge=self._merge_functions(plan) if plan.reducing else 0,
+            merge=self._merge_functions(plans[-1]) if plan.reducing else 0,
             cost=_STEP_COST if self._op.serial else plan.cost,
             steps_at=len(self._op.scalars) - 1 if self._op.serial else -1,
             tile_size=self._options.tile_size or 0,
         )
 
-    def _layout(self, number: int) -> tuple[Any, ...]:
-        layout, plan = self._op.layouts[number], self._plans[number]
-        schedule: Callable[[Plan, Tile, Vectors], None]
-        if self._op.serial:
-            schedule = partial(cpu_serial.schedule, self._op)
-        elif not self._op.has_rows:
-            schedule = cpu_elementwise.schedule
-        else:
-            along = layout.lanes == "reduced"
-            schedule = cpu_along_rows.schedule if along else cpu_across_rows.schedule
-        if not self._op.serial and max(sweep.cost for sweep in plan.sweeps) > _LONG_CHAIN:
+    def _plans(self, layout: seq.Layout) -> dict[CpuLevel, Plan]:
+        plans = {body: cpu_plan.plan_of(body, layout) for body in set(self._bodies.values())}
+        return {level: plans[body] for level, body in self._bodies.items()}
+
+    def _layout(self, number: int, plans: dict[CpuLevel, Plan]) -> tuple[Any, ...]:
+        layout = self._op.layouts[number]
+        is_along = layout.lanes == "reduced"
+        vectors = {
+            level: self._vectors(plan, level, across=not is_along) for level, plan in plans.items()
+        }
+
+        def function(level: CpuLevel, address: Num) -> None:
+            schedule: Callable[[Plan, Tile, Vectors], None]
+            if self._op.serial:
+                schedule = partial(cpu_serial.schedule, self._bodies[level])
+            elif not self._op.has_rows:
+                schedule = cpu_elementwise.schedule
+            else:
+                schedule = cpu_along_rows.schedule if is_along else cpu_across_rows.schedule
+            schedule(plans[level], Tile(address, plans[level], layout), vectors[level])
+
+        plan = plans[self._levels[-1]]
+        if not self._op.serial and any(map(cpu_plan.is_long_chain, plan.sweeps)):
             self._module.has_long_chains = True
-        vectors = partial(self._vectors, plan, across=layout.lanes == "parallel")
-        widest = max(vectors(level).span for level in self._levels)
+        widest = max(each.span for each in vectors.values())
+        cache_bytes = max(each.cache_bytes for each in plans.values())
         return abi.LAYOUT.words(
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
             span=widest,
-            cache_bytes=plan.cache_bytes * (1 if layout.lanes == "reduced" else widest)
+            cache_bytes=cache_bytes * (1 if is_along else widest)
             + cpu_serial.workspace_bytes(self._op, self._levels),
-            functions=self._functions(
-                f"layout{number}",
-                [PTR],
-                lambda level, tile: schedule(plan, Tile(tile, plan, layout), vectors(level)),
-            ),
+            functions=self._functions(f"layout{number}", [PTR], function),
         )
 
-    def _merge_functions(self, plan: Plan) -> tuple[Any, ...]:
+    def _merge_functions(self, plans: dict[CpuLevel, Plan]) -> tuple[Any, ...]:
         return self._functions(
             "merge",
             [I64, PTR, PTR, I64],
             lambda level, *arguments: cpu_sweeps.merge(
-                plan, self._vectors(plan, level), *arguments
+                plans[level], self._vectors(plans[level], level), *arguments
             ),
         )
 

@@ -117,3 +117,27 @@ def for_columns(
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
     with scf.loop(whole, end, vectors.width) as start:
         body(tail_columns(lanes, vectors, start, end))
+
+
+def for_blocks(
+    lanes: Lanes,
+    vectors: Vectors,
+    end: Num,
+    longest: int,
+    block: Callable[[Num, Num], None],
+    tail: Callable[[Columns], None],
+    shortest_repeat: Num,
+) -> None:
+    """Like `for_columns`, but `block` gets the first column and the length of many iterations."""
+    whole, last = whole_iterations(end, vectors), end - vectors.span
+    whole = select((end - whole >= shortest_repeat) & (last >= 0), end, whole)
+
+    def turn(carried: list[Num]) -> list[Num]:
+        first = smaller(carried[0], last)
+        length = smaller(whole_iterations(end - first, vectors), longest)
+        block(first, length)
+        return [first + length]
+
+    scf.repeat([i64(0)], lambda carried: carried[0] < whole, turn)
+    with scf.loop(whole, end, vectors.width) as start:
+        tail(tail_columns(lanes, vectors, start, end))

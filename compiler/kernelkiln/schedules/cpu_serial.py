@@ -12,10 +12,9 @@ from collections.abc import Collection, Sequence
 from functools import reduce
 
 from kernelkiln.dialects import arith, mem, ptr, scf, seq, vector
-from kernelkiln.dialects.num import Num, as_num, i64, smaller, values
-from kernelkiln.ir.core import Op, Region, Value, cursor, inline
-from kernelkiln.ir.rewriter import convert_partially
-from kernelkiln.ir.types import BOOL, I64, PTR, Scalar
+from kernelkiln.dialects.num import Num, i64, smaller, values
+from kernelkiln.ir.core import Op, Region, Value, inline
+from kernelkiln.ir.types import I64, PTR, Scalar
 from kernelkiln.schedules.cpu_columns import Columns, for_columns
 from kernelkiln.schedules.cpu_tile import Tile
 from kernelkiln.schedules.cpu_vectors import Vectors
@@ -78,10 +77,6 @@ def _one_by_one(body: Region, plan: Plan, tile: Tile, lanes: Lanes) -> None:
     with scf.loop(0, tile.rows) as row, scf.loop(0, tile.width) as column:
         addresses = [tile.position(array, row, column) for array in plan.arrays]
         inline(body, values(addresses + scalars))
-    convert_partially(
-        cursor().ops[-1],
-        {arith.Has: lambda has: [as_num(has.feature in lanes.features, BOOL).value]},
-    )
 
 
 def _in_groups(

@@ -9,7 +9,7 @@ A state holds each result for all the tile's rows, then the next result.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 
 from kernelkiln import abi
@@ -81,12 +81,27 @@ def _identities(lanes: Lanes, sweep: Sweep) -> list[Num]:
 def compute(
     sweep: Sweep, tile: Tile, row: Num, columns: Columns, in_cache: Columns, cache: dict[Value, Num]
 ) -> Lanes:
-    lanes = columns.lanes
-    tile.read(lanes, sweep.reads, row, columns)
-    lanes.bind(sweep.restored, [in_cache.load(cache[v], v.element) for v in sweep.restored])
-    lanes.run(sweep.steps)
-    for value in sweep.saved:
-        in_cache.store(lanes[value], cache[value])
+    """A value is loaded just before its first use, and saved at once, which spares registers."""
+    lanes, saved = columns.lanes, set(sweep.saved)
+    unread, unrestored = (
+        {array.value: array for array in sweep.reads},
+        dict.fromkeys(sweep.restored),
+    )
+
+    def fetch(values: Iterable[Value]) -> None:
+        for value in values:
+            if value in unread:
+                tile.read(lanes, [unread.pop(value)], row, columns)
+            elif value in unrestored:
+                del unrestored[value]
+                lanes.known[value] = in_cache.load(cache[value], value.element)
+
+    for op in sweep.steps:
+        fetch(op.uses())
+        lanes.run([op])
+        for value in filter(saved.__contains__, op.results):
+            in_cache.store(lanes[value], cache[value])
+    fetch([*unread, *unrestored])
     return lanes
 
 

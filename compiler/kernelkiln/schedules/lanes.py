@@ -215,17 +215,21 @@ class Lanes:
                     lambda: self._uniform(self.call(otherwise)),
                     rare=op.rare,
                 )
-        mask, usual = self.spread(condition), [self.spread(lane) for lane in self.call(otherwise)]
+        mask = self.spread(condition)
 
         def blended() -> list[Num]:
-            chosen = zip(map(self.spread, self.call(then)), usual, strict=True)
+            both = (map(self.spread, self.call(region)) for region in op.regions)
+            chosen = zip(*both, strict=True)
             return [select(*lane) for a, b in chosen for lane in zip(mask, a, b, strict=True)]
+
+        def usual() -> list[Num]:
+            return flatten(map(self.spread, self.call(otherwise)))
 
         if not op.rare:
             return self.regroup(blended())
         anywhere = reduce(operator.or_, mask)
         anywhere = vector.any_lane(anywhere) if self.width > 1 else anywhere
-        return self.regroup(scf.choose(anywhere, blended, lambda: flatten(usual), rare=True))
+        return self.regroup(scf.choose(anywhere, blended, usual, rare=True))
 
 
 def flatten(spreads: Iterable[Spread]) -> list[Num]:

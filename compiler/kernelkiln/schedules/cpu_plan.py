@@ -1,0 +1,72 @@
+"""The plan of a dispatch for one ISA level, with its steps in the order that spares registers.
+
+A spec often computes a value long before it needs it. Unrolled, each such value takes four of
+sixteen registers.
+"""
+
+from __future__ import annotations
+
+from kernelkiln.dialects import arith, scf, seq
+from kernelkiln.dialects.num import as_num
+from kernelkiln.ir.core import Op, Value, inline
+from kernelkiln.ir.rewriter import convert_partially
+from kernelkiln.ir.types import BOOL
+from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.targets import CpuLevel
+
+_COSTLY, _DEEP = 70, 10
+
+
+def with_features_of(level: CpuLevel, op: seq.DispatchNest) -> seq.DispatchNest:
+    """A copy, if need be, in which every question about the target is answered."""
+
+    def answer(question: arith.Has) -> list[Value]:
+        return [as_num(question.feature in level.features, BOOL).value]
+
+    def chosen(branch: scf.If) -> list[Value] | None:
+        decided = arith.constant_of(branch.operands[0])
+        return None if decided is None else inline(branch.regions[not decided], [])
+
+    if op.region.find(arith.Has):
+        op = op.clone({})
+        convert_partially(op, {arith.Has: answer, scf.If: chosen})
+    return op
+
+
+def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> Plan:
+    plan = Plan.for_layout(op, layout)
+    for sweep in plan.sweeps:
+        wanted = [*sweep.operands, *(array.value for array in sweep.writes), *sweep.saved]
+        sweep.steps = _frugal_order(sweep.steps, wanted)
+    return plan
+
+
+def is_long_chain(sweep: Sweep) -> bool:
+    """Its unrolled copies must take turns step by step, which LLVM's scheduler would undo."""
+    return sweep.cost > _COSTLY or max(_depths(sweep.steps).values(), default=0) > _DEEP
+
+
+def _depths(steps: list[Op]) -> dict[Op | None, int]:
+    depths: dict[Op | None, int] = {}
+    for op in steps:
+        depths[op] = 1 + max((depths.get(value.op, 0) for value in op.uses()), default=0)
+    return depths
+
+
+def _frugal_order(steps: list[Op], wanted: list[Value]) -> list[Op]:
+    """Each step comes just before its first use, and an op's longest chain comes first."""
+    uses, depths = {op: op.uses() for op in steps}, _depths(steps)
+
+    def sources(values: list[Value]) -> list[Op]:
+        """The one to start with is last."""
+        ops = [value.op for value in reversed(values) if value.op and value.op in uses]
+        return sorted(ops, key=depths.__getitem__)
+
+    ordered: dict[Op, None] = {}
+    waiting = sources(wanted)
+    while waiting:
+        if missing := [op for op in sources(uses[waiting[-1]]) if op not in ordered]:
+            waiting += missing
+        else:
+            ordered[waiting.pop()] = None
+    return list(ordered)
