@@ -19,34 +19,38 @@
 
 /* Long enough to bridge back-to-back calls from Python; waking a parked thread costs about this. */
 #define SPIN_NANOSECONDS 100000
-#define OPEN (1u << 31)
 
-enum { IDLE, CALLED, PARKED, DISMISSED };
+enum { IDLE, CALLED, BUSY, PARKED, DISMISSED };
 
 /* Each thread starts on its own share of the tasks, which its cache may still hold from the
-   previous call, and then takes from the others. */
+   previous call, and then takes from the others. All that it needs to start is in one cache line,
+   since each line that passes between cores costs as much as a thousand elements. */
 typedef struct {
-    _Alignas(128) _Atomic int64_t next;
-    int64_t end;
-    _Atomic uint32_t state;
+    _Alignas(128) _Atomic uint32_t state;
+    _Atomic int64_t next;
+    int64_t end, threads;
+    kk_task run;
+    const void *job;
     pthread_t handle;
 } seat;
 
 static struct {
     atomic_bool is_taken;
-    int64_t workers, threads;
-    kk_task run;
-    const void *job;
-    /* OPEN while workers may join the job, plus the number that are in it. */
-    _Alignas(128) _Atomic uint32_t gate;
+    int64_t workers;
     seat seats[KK_MAX_THREADS];
 } pool;
 
 static void run_tasks(int64_t thread) {
-    for (int64_t i = 0; i < pool.threads; i++) {
-        seat *owner = &pool.seats[(thread + i) % pool.threads];
-        for (int64_t task; (task = atomic_fetch_add(&owner->next, 1)) < owner->end;)
-            pool.run(pool.job, task, thread);
+    const seat *own = &pool.seats[thread];
+    int64_t threads = own->threads;
+    kk_task run = own->run;
+    const void *job = own->job;
+    for (int64_t i = 0; i < threads; i++) {
+        seat *owner = &pool.seats[(thread + i) % threads];
+        while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
+            int64_t task = atomic_fetch_add(&owner->next, 1);
+            if (task < owner->end) run(job, task, thread);
+        }
     }
 }
 
@@ -62,10 +66,12 @@ static bool await_call(seat *own) {
     for (unsigned spins = 1;; spins++) {
         uint32_t state = atomic_load(&own->state);
         if (state == DISMISSED) return false;
-        if (state == CALLED && atomic_compare_exchange_strong(&own->state, &state, IDLE))
+        if (state == CALLED && atomic_compare_exchange_strong(&own->state, &state, BUSY))
             return true;
-        if (state == PARKED)
+        if (state == PARKED) {
             syscall(SYS_futex, &own->state, FUTEX_WAIT_PRIVATE, PARKED, NULL, NULL, 0);
+            deadline = nanoseconds() + SPIN_NANOSECONDS;
+        }
         if (state == IDLE && spins % 64 == 0 && nanoseconds() > deadline)
             atomic_compare_exchange_strong(&own->state, &state, PARKED);
         kk_spin_pause();
@@ -83,11 +89,8 @@ static void *work(void *argument) {
     prctl(PR_SET_NAME, "kernelkiln");
     kk_float_mode_reset();
     while (await_call(own)) {
-        uint32_t gate = atomic_load(&pool.gate);
-        while (gate & OPEN && !atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1)) {}
-        if (!(gate & OPEN)) continue;
-        if (thread < pool.threads) run_tasks(thread);
-        atomic_fetch_sub(&pool.gate, 1);
+        run_tasks(thread);
+        atomic_store_explicit(&own->state, IDLE, memory_order_release);
     }
     return NULL;
 }
@@ -117,6 +120,14 @@ static void hire(int64_t wanted) {
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
 
+/* A worker that has not yet answered its call is not waited for. */
+static void release(seat *worker) {
+    uint32_t state = atomic_load(&worker->state);
+    if (state == CALLED && atomic_compare_exchange_strong(&worker->state, &state, IDLE)) return;
+    for (unsigned spins = 0; atomic_load(&worker->state) == BUSY; spins++)
+        spins < 4096 ? kk_spin_pause() : (void)sched_yield();
+}
+
 void kk_parallel(int64_t threads, int64_t tasks, kk_task run, const void *job) {
     threads = kk_min(threads, tasks);
     if (threads <= 1 || atomic_exchange(&pool.is_taken, true)) {
@@ -124,19 +135,16 @@ void kk_parallel(int64_t threads, int64_t tasks, kk_task run, const void *job) {
         return;
     }
     if (pool.workers < threads - 1) hire(threads - 1);
-    pool.threads = threads = kk_min(threads, pool.workers + 1);
-    pool.run = run;
-    pool.job = job;
+    threads = kk_min(threads, pool.workers + 1);
     for (int64_t i = 0; i < threads; i++) {
-        atomic_store_explicit(&pool.seats[i].next, tasks / threads * i, memory_order_relaxed);
-        pool.seats[i].end = i + 1 < threads ? tasks / threads * (i + 1) : tasks;
+        seat *each = &pool.seats[i];
+        atomic_store_explicit(&each->next, tasks / threads * i, memory_order_relaxed);
+        each->end = i + 1 < threads ? tasks / threads * (i + 1) : tasks;
+        each->threads = threads, each->run = run, each->job = job;
     }
-    atomic_store(&pool.gate, OPEN);
     for (int64_t i = 1; i < threads; i++) notify(&pool.seats[i], CALLED);
     run_tasks(0);
-    atomic_fetch_and(&pool.gate, ~OPEN);
-    for (unsigned spins = 0; atomic_load(&pool.gate); spins++)
-        spins < 4096 ? kk_spin_pause() : (void)sched_yield();
+    for (int64_t i = 1; i < threads; i++) release(&pool.seats[i]);
     atomic_store(&pool.is_taken, false);
 }
 
