@@ -56,6 +56,36 @@ def extremes(x, y):
     return x.argmax(1), y.min(1)
 
 
+@kk.kernel("f32[m, n], f32[m]")
+def long_chain(x, shift):
+    h = x + shift[:, None]
+    return np.tanh(h * h * h + h) * x + np.log(h * h)
+
+
+@kk.kernel("f32[n]", fast_math=True)
+def relaxed_chain(x):
+    y = x
+    for step in range(1, 24):
+        y = y * x * (1 / step) + step
+    return y
+
+
+@kk.kernel("i32[n, m], i32[m, n]")
+def transposed_sum(x, y):
+    return x.T + y
+
+
+@kk.kernel("i32[m], i32[n]")
+def outer_sum(a, b):
+    return a[:, None] + b
+
+
+@kk.kernel("f32[k, c, n]")
+def per_channel(x):
+    peak = x.max((0, 2), keepdims=True)
+    return x - peak, (x - peak).sum((0, 2))
+
+
 def numbers(rng, *shape):
     return np.resize(rng.integers(-1000, 1000, 10007, np.int32), shape)
 
@@ -137,3 +167,63 @@ def test_strips_are_moved_to_cache_lines_without_losing_a_column(lib, rng, offse
     x = numbers(rng, 40 * 256 + 16)[offset:][: 40 * 256].reshape(40, 256)
     assert_all_same(lib.down_columns(x), down_columns(x))
     assert_all_same(lib.down_columns(x[:, :203]), down_columns(x[:, :203]))
+
+
+@pytest.mark.parametrize("width", [8, 16, 21, 24, 50, 300])
+@pytest.mark.parametrize("rows", [1, 4, 5, 7, 23])
+def test_each_of_the_rows_abreast_is_done_once_with_its_own_values(lib, rng, rows, width):
+    x, shift = numbers(rng, rows, width + 1)[:, 1:], numbers(rng, rows)
+    expected = from_peak(x, shift)
+    assert_all_same(lib.from_peak(x, shift), expected)
+    assert_all_same(lib.from_peak(x, shift, out=(x, shift)), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+@pytest.mark.parametrize("width", [40, 75, 2101])
+def test_a_nan_or_a_tie_in_one_row_leaves_the_rows_beside_it_alone(lib, rng, dtype, width):
+    x = rng.integers(-3, 3, (301, width)).astype(dtype)
+    x[np.arange(0, 301, 2), rng.integers(0, width, 151)] = 9
+    x[3, -1] = x[7, -9] = 10
+    if x.dtype.kind == "f":
+        x[5] = -np.inf
+        x[np.arange(9, 301, 11), rng.integers(0, width, 27)] = np.nan
+    assert_all_same(lib.extremes(x, x), extremes(x, x))
+
+
+@pytest.mark.parametrize("shape", [(5, 7, 49), (40, 16, 196), (3, 4, 64)])
+def test_rows_abreast_may_come_in_pieces(lib, rng, shape):
+    x = numbers(rng, *shape).astype(np.float32) % 16
+    assert_all_same(lib.per_channel(x), per_channel(x))
+
+
+@pytest.mark.parametrize("rows", range(129, 134))
+def test_pieces_from_all_over_wide_columns_cover_each_row_once(lib, rng, rows):
+    x = numbers(rng, rows, 1100) % 50
+    assert_all_same(lib.down_columns(x), down_columns(x))
+
+
+@pytest.mark.parametrize("width", [1, 9, 33, 41, 255, 256, 257, 300, 1001])
+def test_stages_give_each_element_what_it_gets_alone(lib, rng, width):
+    x, shift = rng.standard_normal((3, width), np.float32), np.float32([0.5, -1, 2])
+    alone = lib.long_chain(x.reshape(-1, 1), shift.repeat(width)).reshape(x.shape)
+    np.testing.assert_allclose(alone, long_chain(x, shift), rtol=1e-5, atol=1e-5)
+    assert_same(lib.long_chain(x, shift), alone)
+    assert_same(lib.long_chain(x, shift, out=x), alone)
+
+
+def test_fast_math_rounds_a_tail_as_it_rounds_the_stages(lib, rng):
+    x = rng.standard_normal(640, np.float32)
+    in_tails = np.concatenate([lib.relaxed_chain(part) for part in x.reshape(-1, 5)])
+    assert_same(lib.relaxed_chain(x), in_tails)
+
+
+@pytest.mark.parametrize("offset", [0, 4, 13])
+def test_blocks_of_a_streamed_transposition_may_start_anywhere(lib, rng, offset):
+    x, y = numbers(rng, 4096, 4100), numbers(rng, 4100, 4096)
+    out = np.zeros(y.size + 16, np.int32)[offset:][: y.size].reshape(y.shape)
+    assert np.array_equal(lib.transposed_sum(x, y, out=out), x.T + y)
+
+
+def test_a_result_that_is_only_partly_streamed_is_whole(lib, rng):
+    a, b = numbers(rng, BEYOND_THE_CACHE // 1000), numbers(rng, 1001)
+    assert np.array_equal(lib.outer_sum(a, b), outer_sum(a, b))

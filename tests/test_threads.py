@@ -13,7 +13,7 @@ import kernelkiln as kk
 import support
 from support import assert_same
 
-SHAPES = [(1_000_003,), (3, 300_000), (5000, 200), (100_000, 9), (20, 50, 700)]
+SHAPES = [(1_000_003,), (3, 300_000), (5000, 200), (100_000, 9), (20, 50, 700), (403, 1500)]
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,8 @@ MAX_LANES = 64
 CACHE_LINE = 64
 STREAMING_ALIGNMENT = 16
 """All that malloc promises, and so all that a store around the caches may need."""
+WIDE_PIECE_ROWS = 4
+"""Wide columns are reduced this many rows at a time. More streams would defeat the prefetcher."""
 MATMUL_ROWS = 6
 """The rows of a matrix product that the CPU keeps in registers."""
 MATMUL_LOW_ROWS = 4
@@ -33,6 +35,7 @@ NUMBERS = {
     "CACHE_LINE": CACHE_LINE,
     "STREAMING_ALIGNMENT": STREAMING_ALIGNMENT,
     "CPU_LEVEL_COUNT": CPU_LEVEL_COUNT,
+    "WIDE_PIECE_ROWS": WIDE_PIECE_ROWS,
     "MATMUL_ROWS": MATMUL_ROWS,
     "MATMUL_LOW_ROWS": MATMUL_LOW_ROWS,
     "MATMUL_ROW_PANELS": MATMUL_ROW_PANELS,

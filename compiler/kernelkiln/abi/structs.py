@@ -188,6 +188,7 @@ LAYOUT = Struct(
     lanes="int64_t: the group that lies along the width of a tile",
     uniform="const int64_t *: for each array, whether it is the same in every lane",
     span="int64_t: the columns of one unrolled iteration, at the widest ISA level",
+    rows="int64_t: the most rows that an iteration covers",
     cache_bytes="int64_t: for each element of the reduced axes; for a procedure, in all",
     functions="const kk_tile_function *: by CPU level",
 )

@@ -118,6 +118,9 @@ class FunctionEmitter:
         )
         return self._out.compute(to, f"{instruction} {value} to {type_name(to)}")
 
+    def _hide(self, op: Op, address: Typed) -> Typed:
+        return self._out.compute(address.type, f'call ptr asm "", "=r,0"({address}) memory(none)')
+
     def _prefetch(self, op: Op, address: Typed) -> None:
         read, every_cache_level, data = (Typed(I32, flag) for flag in "031")
         self._out.call_void("llvm.prefetch.p0", address, read, every_cache_level, data)
@@ -180,6 +183,7 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     ptr.Store: lambda e, op, *operands: e._memory.store(op, *operands),
     ptr.Prefetch: FunctionEmitter._prefetch,
     ptr.Stack: lambda e, op: e._out.alloca(op.bytes, op.align),
+    ptr.Hide: FunctionEmitter._hide,
     ptr.Cast: FunctionEmitter._cast,
     ptr.AddressOf: lambda e, op: Typed(op.result.type, e._out.module.address(op.target)),
     num.Splat: lambda e, op, scalar: llvm_memory.splat(e._out, scalar, op.result.type),

@@ -51,6 +51,16 @@ class Cast(Op, name="ptr.cast"):
     arity = (1, 1, 0)
 
 
+class Hide(Op, name="ptr.hide"):
+    """The same address, but LLVM cannot tell where it came from. For the CPU.
+
+    Else it gives each address in an inner loop a counter of its own in every loop around that.
+    """
+
+    pure = True
+    arity = (1, 1, 0)
+
+
 class Global(Op, name="ptr.global"):
     """A table of 64-bit words.
 
@@ -93,6 +103,10 @@ def stack(size: int, **attrs: Any) -> Num:
 
 def cast(address: Num, type_: Type) -> Num:
     return address if address.type == type_ else Num(Cast.build([address.value], [type_]).result)
+
+
+def hide(address: Num) -> Num:
+    return Num(Hide.build([address.value], [address.type]).result)
 
 
 def as_integer(address: Num) -> Num:

@@ -28,12 +28,12 @@ def cast(x: Num, to: Scalar) -> Num:
 
 @expansion
 def maximum(a: Num, b: Num) -> Num:
-    return _unless_nan(a, a, larger(a, b))
+    return larger(a, _unless_nan(a, a, b))
 
 
 @expansion
 def minimum(a: Num, b: Num) -> Num:
-    return _unless_nan(a, a, smaller(a, b))
+    return smaller(a, _unless_nan(a, a, b))
 
 
 @expansion

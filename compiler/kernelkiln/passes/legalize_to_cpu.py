@@ -10,11 +10,11 @@ The matrix products of one type share a table of micro-kernels, one for each ISA
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, matmul, ptr, seq, seqll
@@ -23,6 +23,7 @@ from kernelkiln.ir.core import Region, SymbolRef, Value, building
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Scalar, Type
 from kernelkiln.schedules import (
+    cpu_abreast,
     cpu_across_rows,
     cpu_along_rows,
     cpu_elementwise,
@@ -119,6 +120,13 @@ def _matmul_table(module: builtin.Module, element: Scalar, name: str) -> tuple[A
     return sum(entries, ())
 
 
+class _Arrangement(NamedTuple):
+    layout: seq.Layout
+    plans: dict[CpuLevel, Plan]
+    vectors: dict[CpuLevel, Vectors]
+    """For the levels that get code for it."""
+
+
 class _Kernel:
     def __init__(self, module: builtin.Module, op: seq.DispatchNest, name: str) -> None:
         self._module, self._op, self._name = module, op, name
@@ -126,35 +134,46 @@ class _Kernel:
         self._bodies = {level: cpu_plan.with_features_of(level, op) for level in self._levels}
 
     def table(self) -> tuple[Any, ...]:
-        plans = [self._plans(layout) for layout in self._op.layouts]
-        plan = plans[-1][self._levels[-1]]
+        arranged = [each for layout in self._op.layouts for each in self._arrangements(layout)]
+        plan = arranged[-1].plans[self._levels[-1]]
         operands = (
             abi.KERNEL_OPERAND.words(access=a.access, size=a.element.size, span=a.span)
             for a in plan.arrays
         )
         return abi.KERNEL.words(
             operands=sum(operands, ()),
-            layout_count=len(plans),
-            layouts=sum((self._layout(number, each) for number, each in enumerate(plans)), ()),
+            layout_count=len(arranged),
+            layouts=sum((self._layout(number, each) for number, each in enumerate(arranged)), ()),
             has_rows=self._op.has_rows,
             sweep_count=len(plan.reducing),
             state_bytes=max((sweep.state_bytes for sweep in plan.reducing), default=0),
-            merge=self._merge_functions(plans[-1]) if plan.reducing else 0,
+            merge=self._merge_functions(arranged[-1].plans) if plan.reducing else 0,
             cost=_STEP_COST if self._op.serial else plan.cost,
             steps_at=len(self._op.scalars) - 1 if self._op.serial else -1,
             tile_size=self._options.tile_size or 0,
         )
 
-    def _plans(self, layout: seq.Layout) -> dict[CpuLevel, Plan]:
-        plans = {body: cpu_plan.plan_of(body, layout) for body in set(self._bodies.values())}
-        return {level: plans[body] for level, body in self._bodies.items()}
+    def _arrangements(self, layout: seq.Layout) -> Iterator[_Arrangement]:
+        by_body = {body: cpu_plan.plan_of(body, layout) for body in set(self._bodies.values())}
+        plans = {level: by_body[body] for level, body in self._bodies.items()}
 
-    def _layout(self, number: int, plans: dict[CpuLevel, Plan]) -> tuple[Any, ...]:
-        layout = self._op.layouts[number]
-        is_along = layout.lanes == "reduced"
-        vectors = {
-            level: self._vectors(plan, level, across=not is_along) for level, plan in plans.items()
-        }
+        def vectors(across: bool) -> dict[CpuLevel, Vectors]:
+            return {level: self._vectors(plans[level], level, across=across) for level in plans}
+
+        yield _Arrangement(layout, plans, vectors(across=layout.lanes == "parallel"))
+        if layout.lanes == "reduced" and all(map(cpu_abreast.suits, plans.values())):
+            abreast = {level: each.abreast() for level, each in vectors(across=True).items()}
+            abreast = {
+                level: each
+                for level, each in abreast.items()
+                if each.rows > 1 and "fma" in level.features
+            }
+            if abreast:
+                yield _Arrangement(layout, plans, abreast)
+
+    def _layout(self, number: int, arrangement: _Arrangement) -> tuple[Any, ...]:
+        layout, plans, vectors = arrangement
+        is_along, rows = layout.lanes == "reduced", max(each.rows for each in vectors.values())
 
         def function(level: CpuLevel, address: Num) -> None:
             schedule: Callable[[Plan, Tile, Vectors], None]
@@ -162,6 +181,8 @@ class _Kernel:
                 schedule = partial(cpu_serial.schedule, self._bodies[level])
             elif not self._op.has_rows:
                 schedule = cpu_elementwise.schedule
+            elif rows > 1:
+                schedule = cpu_abreast.schedule
             else:
                 schedule = cpu_along_rows.schedule if is_along else cpu_across_rows.schedule
             schedule(plans[level], Tile(address, plans[level], layout), vectors[level])
@@ -175,9 +196,10 @@ class _Kernel:
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
             span=widest,
-            cache_bytes=cache_bytes * (1 if is_along else widest)
+            rows=rows,
+            cache_bytes=cache_bytes * (rows if is_along else widest)
             + cpu_serial.workspace_bytes(self._op, self._levels),
-            functions=self._functions(f"layout{number}", [PTR], function),
+            functions=self._functions(f"layout{number}", [PTR], function, vectors),
         )
 
     def _merge_functions(self, plans: dict[CpuLevel, Plan]) -> tuple[Any, ...]:
@@ -187,17 +209,22 @@ class _Kernel:
             lambda level, *arguments: cpu_sweeps.merge(
                 plans[level], self._vectors(plans[level], level), *arguments
             ),
+            plans,
         )
 
     def _vectors(self, plan: Plan, level: CpuLevel, *, across: bool = False) -> Vectors:
         return choose_vectors(plan, level, self._options.unroll_factor, across=across)
 
     def _functions(
-        self, role: str, parameters: list[Type], body: Callable[..., None]
+        self,
+        role: str,
+        parameters: list[Type],
+        body: Callable[..., None],
+        levels: Iterable[CpuLevel],
     ) -> tuple[Any, ...]:
         """One function for each ISA level, as an array that the level indexes."""
         symbols: list[Any] = [0] * abi.CPU_LEVEL_COUNT
-        for level in self._levels:
+        for level in levels:
             name = f"{self._name}.{role}.{level.name}"
             symbols[level.level] = _define(name, level, parameters, body)
         return tuple(symbols)

@@ -8,6 +8,7 @@
 #define KK_CACHE_LINE 64
 #define KK_STREAMING_ALIGNMENT 16
 #define KK_CPU_LEVEL_COUNT 3
+#define KK_WIDE_PIECE_ROWS 4
 #define KK_MATMUL_ROWS 6
 #define KK_MATMUL_LOW_ROWS 4
 #define KK_MATMUL_ROW_PANELS 4
@@ -217,6 +218,7 @@ struct kk_layout {
     int64_t lanes; /* the group that lies along the width of a tile */
     const int64_t *uniform; /* for each array, whether it is the same in every lane */
     int64_t span; /* the columns of one unrolled iteration, at the widest ISA level */
+    int64_t rows; /* the most rows that an iteration covers */
     int64_t cache_bytes; /* for each element of the reduced axes; for a procedure, in all */
     const kk_tile_function *functions; /* by CPU level */
 };

@@ -3,6 +3,7 @@
 
 #include "cpu.h"
 #include "packing.h"
+#include "streaming.h"
 
 #define SHORT_AXIS 32
 #define LONG_AXIS 256
@@ -72,9 +73,11 @@ static bool choose_axes(kk_tiler *tiler, const kk_axes *group) {
 
 static kk_grid choose_blocks(const kk_tiler *tiler, const kk_axes *group, bool is_transposed) {
     int64_t width = tiler->lanes->size, height = tiler->rows->size;
-    int64_t least_rows = is_transposed ? kk_min(height, TRANSPOSED_ROWS) : 1;
-    /* Both sides of a transposition need long runs of memory, and so a large tile. */
-    int64_t room = least_rows == TRANSPOSED_ROWS ? kk_cpu.second_cache_bytes / 8
+    /* Both sides of a transposition need long runs of memory, and so a large tile. Streamed results
+       need the longer ones. */
+    int64_t tall = tiler->streamed_share ? TRANSPOSED_ROWS : 2 * TRANSPOSED_ROWS;
+    int64_t least_rows = is_transposed ? kk_min(height, tall) : 1;
+    int64_t room = least_rows >= TRANSPOSED_ROWS ? kk_cpu.second_cache_bytes / 8
                                                  : kk_cpu.first_cache_bytes / 2;
     int64_t elements = kk_tile_elements(tiler, room);
     if (!tiler->is_flat) {
@@ -109,8 +112,10 @@ void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {
     kk_grid grid = choose_blocks(tiler, group, is_transposed);
     int64_t width = grid.block[0], rows = grid.block[1];
     /* On long runs, the processor's own prefetcher does better. */
-    if (is_transposed && rows == TRANSPOSED_ROWS && width < tiler->lanes->size)
+    if (is_transposed && rows >= TRANSPOSED_ROWS && width < tiler->lanes->size)
         tiler->soon = (kk_distance){tiler->rows, ROWS_AHEAD};
+    if (tiler->streamed_share && is_transposed && width < tiler->lanes->size)
+        kk_grid_shift(&grid, kk_unaligned_head(tiler));
     tiler->next_tile = kk_grid_advance(&grid);
-    if (kk_tiler_reserve(call, tiler, rows, width, 0, 0, 0)) kk_run_grid(tiler, grid);
+    if (kk_tiler_reserve(call, tiler, rows, grid.head + width, 0, 0, 0)) kk_run_grid(tiler, grid);
 }

@@ -18,8 +18,6 @@
 #define LONGEST_PACKED_PIECE 2048
 #define LONGEST_PIECE_ACROSS 256
 #define LONGEST_WHOLE_ACROSS 128
-/* Down wide rows, more separate streams than this defeat the prefetcher. */
-#define WIDE_PIECE_ACROSS 4
 #define WIDEST_BLOCK 2048
 #define NARROWEST_BLOCK 256
 /* The states of shorter parts would take too long to pass between cores. */
@@ -27,18 +25,25 @@
 #define ROWS_IN_A_RUN (SHORTEST_PART / 2)
 #define ELEMENTS_AHEAD 512 /* enough to hide the latency of memory */
 #define PARTS_PER_THREAD 8
+#define LONGEST_ROW_ABREAST 1500 /* bytes; fixed, since the bits depend on it */
+/* Fewer long rows would leave threads idle, if they went abreast. */
+#define FEWEST_LONG_ROWS_ABREAST 256
 
 /* Measured on f32 with AVX2. */
 #define USUAL_LANES 8
 #define USUAL_SPAN 32
 #define CYCLES_PER_STRIP 16
-#define CYCLES_PER_ROW 20
+#define CYCLES_PER_ROW 28
+#define CYCLES_PER_ROW_ABREAST 8
+#define CYCLES_PER_PASS_ABREAST 3
+#define STEPS_PER_CYCLE 24.0 /* on single elements */
 #define CYCLES_PER_TAIL_VECTOR 12
 
 typedef struct {
     const kk_tiler *tiler;
     bool is_along; /* the lanes lie along a row, not across rows */
     kk_grid blocks, pieces;
+    const kk_axis *spread; /* the reduced axis, if a piece takes rows from all over it */
     int64_t state_bytes;
     int64_t run;         /* how many pieces are added to one state, as a leaf of the tree */
     int64_t last_pieces; /* how many the last sweep must visit */
@@ -59,7 +64,12 @@ static void run_piece(const block *b, int64_t piece, int64_t sweep, bool adds) {
     const job *j = b->job;
     int64_t count = j->tiler->nest->operand_count, offsets[count], length[KK_BLOCKED_AXES];
     memcpy(offsets, b->offsets, sizeof offsets);
-    kk_grid_locate(&j->pieces, piece, count, offsets, length);
+    if (j->spread) {
+        for (int64_t i = 0; i < count; i++) offsets[i] += piece * j->spread->strides[i];
+        length[0] = kk_ceil_div(j->spread->size - piece, j->pieces.count);
+    } else {
+        kk_grid_locate(&j->pieces, piece, count, offsets, length);
+    }
     kk_tile_work work = {offsets,
                          j->is_along ? b->rows : length[0],
                          j->is_along ? length[0] : b->rows,
@@ -175,8 +185,31 @@ static int64_t passes_over_rows(const kk_tiler *tiler) {
 /* The cycles that the layout spends on each row of a tile, besides those for its elements. */
 static int64_t row_overhead(const kk_tiler *tiler, int64_t width) {
     if (tiler->layout->lanes == KK_GROUP_PARALLEL) return CYCLES_PER_STRIP + tiler->kernel->cost;
+    if (tiler->layout->rows > 1)
+        return CYCLES_PER_ROW_ABREAST + CYCLES_PER_PASS_ABREAST * passes_over_rows(tiler) +
+               (width % USUAL_LANES ? CYCLES_PER_TAIL_VECTOR / tiler->layout->rows : 0);
     int64_t tail_vectors = kk_ceil_div(width % USUAL_SPAN, USUAL_LANES);
     return passes_over_rows(tiler) * (CYCLES_PER_ROW + CYCLES_PER_TAIL_VECTOR * tail_vectors);
+}
+
+/* The cycles for each element that copies with no row of their own would waste. */
+static double idle_cost(const kk_tiler *tiler, const kk_axis *rows) {
+    int64_t idle = kk_round_up(rows->size, tiler->layout->rows) - rows->size;
+    return (double)idle / (double)rows->size * (double)(tiler->kernel->cost + 8) / STEPS_PER_CYCLE;
+}
+
+/* Rows abreast hold a vector or more. They must stay in the first cache between passes. */
+static bool can_go_abreast(const kk_tiler *tiler, int64_t width) {
+    if (width < tiler->layout->span || width > LONGEST_PIECE_ALONG) return false;
+    int64_t size = 1;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
+        if (operand->access != KK_ACCESS_POSITION && operand->span & KK_SPAN_REDUCED)
+            size = kk_max(size, operand->size);
+    }
+    const kk_axes *groups = tiler->nest->groups;
+    bool are_many = groups[KK_GROUP_PARALLEL].count >= FEWEST_LONG_ROWS_ABREAST;
+    return width <= LONGEST_ROW_ABREAST / size || (passes_over_rows(tiler) == 1 && are_many);
 }
 
 /* Takes the layout, and the axis for its lanes, that should waste the fewest cycles. */
@@ -189,15 +222,19 @@ static void choose_layout(kk_tiler *tiler) {
     for (int64_t n = 0; n < kernel->layout_count; n++) {
         tiler->layout = &kernel->layouts[n];
         int64_t lanes = tiler->layout->lanes;
+        if (!tiler->layout->functions[kk_cpu.level]) continue;
         for (int64_t i = 0; i < groups[lanes].rank; i++) {
             const kk_axis *axis = &groups[lanes].axes[i];
-            if (!kk_layout_suits(tiler, axis)) continue;
+            if (!kk_layout_suits(tiler, axis) ||
+                (tiler->layout->rows > 1 && !can_go_abreast(tiler, axis->size)))
+                continue;
             const kk_axis *rows = &groups[!lanes].axes[0];
             bool is_one_piece = lanes == KK_GROUP_PARALLEL && groups[!lanes].rank == 1 &&
                                 rows->size <= LONGEST_WHOLE_ACROSS;
             double cost =
                 kk_packing_cost(tiler, axis, rows, is_one_piece ? &groups[lanes].axes[!i] : rows) +
                 (double)row_overhead(tiler, axis->size) / (double)kk_max(axis->size, 1);
+            if (tiler->layout->rows > 1) cost += idle_cost(tiler, rows);
             if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
         }
     }
@@ -219,7 +256,7 @@ static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
         return tiler->packed_bytes ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG;
     }
     if (reduced->rank == 1 && length <= LONGEST_WHOLE_ACROSS) return length;
-    int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, WIDE_PIECE_ACROSS);
+    int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, KK_WIDE_PIECE_ROWS);
     return kk_min(length, kk_min(fitting, LONGEST_PIECE_ACROSS));
 }
 
@@ -253,6 +290,14 @@ static kk_distance prefetch_distance(const kk_tiler *tiler, const job *j) {
     return (kk_distance){tiler->rows, kk_ceil_div(ELEMENTS_AHEAD, length)};
 }
 
+/* Down wide columns, the rows of a piece are read side by side. If they are far apart, the next
+   piece goes on where each of them ended, and memory delivers such long streams fastest. */
+static bool wants_spread_pieces(const kk_tiler *tiler, const job *j) {
+    return !j->is_along && !tiler->packed_bytes &&
+           tiler->nest->groups[KK_GROUP_REDUCED].rank == 1 && j->pieces.count > 1 &&
+           j->pieces.block[0] == KK_WIDE_PIECE_ROWS;
+}
+
 void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     const kk_kernel *kernel = tiler->kernel;
     const kk_axes *parallel = &tiler->nest->groups[KK_GROUP_PARALLEL];
@@ -266,12 +311,24 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     int64_t rows = kk_ceil_div(kk_tile_elements(tiler, kk_cpu.first_cache_bytes / 2), length);
     if (!is_whole) rows = j.is_along ? kk_min(rows, rows_together(tiler)) : block_width(tiler);
     if (!j.is_along) rows = kk_round_up(rows, KK_MAX_LANES);
+    /* An odd distance keeps rows that go abreast out of each other's sets of the cache. */
+    int64_t abreast = tiler->layout->rows;
+    if (abreast > 1) rows = (kk_ceil_div(rows, abreast) | 1) * abreast;
     if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, USUAL_LANES);
     rows = kk_min(rows, parallel->axes[0].size);
     j.blocks = kk_grid_of(parallel, rows, 1, 1);
     j.blocks.goes_down = kk_packs_repeat_along(tiler, &parallel->axes[1]);
     tiler->next_tile = kk_grid_advance(is_whole ? &j.blocks : &j.pieces);
     tiler->soon = prefetch_distance(tiler, &j);
+
+    int64_t strides[tiler->nest->operand_count];
+    kk_axis far_apart = {length, strides};
+    if (wants_spread_pieces(tiler, &j)) {
+        j.spread = tiler->rows, tiler->rows = &far_apart;
+        for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+            strides[i] = j.spread->strides[i] * j.pieces.count;
+        tiler->soon.steps = 0;
+    }
 
     int64_t spare = 0, shared = 0, wanted_tasks = tiler->threads * PARTS_PER_THREAD;
     if (!is_whole) {

@@ -3,14 +3,35 @@
 #include "cpu.h"
 
 #define SHORTEST_STREAMED_RUN 2048 /* bytes */
+#define MOST_STREAMED_RESULTS 2    /* More would run short of the buffers that gather a line. */
+#define SHARES 16
+#define SHARE_BYTES (1 << 17)
 
 static bool is_streamed(const kk_tiler *tiler, int64_t i) {
     return tiler->kernel->operands[i].access == KK_ACCESS_WRITE && !tiler->layout->uniform[i];
 }
 
+/* Results that would not survive in the cache are better written around it. But memory takes
+   writes more slowly than it gives reads, so a kernel that reads little keeps some in the cache. */
+void kk_plan_streaming(kk_tiler *tiler, int64_t written) {
+    int64_t cache = kk_cpu.last_cache_bytes, read = tiler->bytes_moved - written, results = 0;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+        results += tiler->kernel->operands[i].access == KK_ACCESS_WRITE;
+    /* A line that has just been read is slow to stream to. */
+    if (tiler->is_in_place || results > MOST_STREAMED_RESULTS) return;
+    if (written <= cache / 2 || tiler->bytes_moved <= 2 * cache) return;
+    int64_t kept = kk_max(3 * cache - read, 0) / 2;
+    tiler->streamed_share = kk_max(SHARES - kept * SHARES / written, 0);
+}
+
+static bool is_in_streamed_share(const kk_tiler *tiler, const kk_tile_operand *result) {
+    return (int64_t)((uintptr_t)result->data / SHARE_BYTES % SHARES) < tiler->streamed_share;
+}
+
 /* A cache line that is partly streamed and partly not costs as much as a hundred others. So each
    row starts streaming at a line, which all results must reach at the same column.
-   That is not needed, and short rows can stream too, if rows follow each other with no tails. */
+   That is not needed, and short rows can stream too, if rows have no tails, and either follow each
+   other or are made of whole lines. */
 static void allow_streaming(const kk_tiler *tiler, kk_tile *tile) {
     if (tiler->kernel->has_rows && tiler->layout->lanes == KK_GROUP_PARALLEL) return;
     const kk_tile_operand *first = NULL;
@@ -23,17 +44,18 @@ static void allow_streaming(const kk_tiler *tiler, kk_tile *tile) {
             (data | pitch) % (uintptr_t)tiler->kernel->operands[i].size)
             return;
         if (!first) first = own;
-        is_seamless &=
-            data % KK_STREAMING_ALIGNMENT == 0 && (!pitch || own->pitch == tile->width * own->step);
+        uintptr_t bytes = (uintptr_t)(tile->width * own->step);
+        is_seamless &= (data % KK_STREAMING_ALIGNMENT == 0 && (!pitch || pitch == bytes)) ||
+                       (data | pitch | bytes) % KK_CACHE_LINE == 0;
         uintptr_t apart =
             (data - (uintptr_t)first->data) | (pitch ? pitch - (uintptr_t)first->pitch : 0);
         are_in_step &= own->step == first->step &&
                        apart % (pitch ? KK_CACHE_LINE : KK_STREAMING_ALIGNMENT) == 0;
     }
-    if (!first) return;
+    if (!first || !is_in_streamed_share(tiler, first)) return;
     int64_t row_bytes = tile->width * first->step;
     is_seamless &= row_bytes * tile->rows >= SHORTEST_STREAMED_RUN;
-    bool can_align = are_in_step && row_bytes >= SHORTEST_STREAMED_RUN;
+    bool can_align = are_in_step && tiler->layout->rows == 1 && row_bytes >= SHORTEST_STREAMED_RUN;
     tile->alignment_mask = can_align && !is_seamless ? KK_CACHE_LINE - 1 : 0;
     tile->streaming = can_align || is_seamless;
     tile->may_repeat &= !tile->streaming;
@@ -79,4 +101,10 @@ void kk_run_streaming(const kk_tiler *tiler, kk_tile *tile, kk_tile_operand *ope
     else
         tiler->layout->functions[kk_cpu.level](tile);
     if (tile->streaming) kk_streaming_fence();
+}
+
+int64_t kk_unaligned_head(const kk_tiler *tiler) {
+    int64_t last = tiler->nest->operand_count - 1;
+    int64_t bytes = (int64_t)(-(uintptr_t)tiler->nest->data[last] % KK_CACHE_LINE);
+    return bytes / tiler->kernel->operands[last].size;
 }

@@ -10,7 +10,7 @@
 
 /* In simple instructions. Less work than this is done sooner than another thread could help. */
 #define WORK_PER_THREAD 100000
-#define TASKS_PER_THREAD 8
+#define TASKS_PER_THREAD 4
 #define LARGEST_SHARED_TILE 32768
 
 static int64_t block_along(const kk_grid *grid, int64_t axis) {
@@ -23,10 +23,16 @@ static int64_t axis_in_turn(const kk_grid *grid, int64_t turn) {
 }
 
 kk_grid kk_grid_of(const kk_axes *group, int64_t width, int64_t rows, int64_t layers) {
-    kk_grid grid = {group, {width, rows, layers}, 1, false};
+    kk_grid grid = {group, {width, rows, layers}, 1, false, 0};
     for (int64_t i = 0; i < group->rank; i++)
         grid.count *= kk_ceil_div(group->axes[i].size, block_along(&grid, i));
     return grid;
+}
+
+void kk_grid_shift(kk_grid *grid, int64_t head) {
+    int64_t size = grid->group->axes[0].size, block = grid->block[0];
+    grid->count = grid->count / kk_ceil_div(size, block) * kk_ceil_div(size - head, block);
+    grid->head = head;
 }
 
 void kk_grid_locate(const kk_grid *grid, int64_t index, int64_t operand_count, int64_t *offsets,
@@ -35,13 +41,15 @@ void kk_grid_locate(const kk_grid *grid, int64_t index, int64_t operand_count, i
     for (int64_t turn = 0; turn < grid->group->rank; turn++) {
         int64_t i = axis_in_turn(grid, turn), block = block_along(grid, i), start = 0;
         const kk_axis *axis = &grid->group->axes[i];
+        int64_t head = i ? 0 : grid->head;
         if (index && block < axis->size) {
-            int64_t blocks = kk_ceil_div(axis->size, block);
-            start = index % blocks * block;
+            int64_t blocks = kk_ceil_div(axis->size - head, block);
+            start = index % blocks ? head + index % blocks * block : 0;
             index /= blocks;
             for (int64_t j = 0; j < operand_count; j++) offsets[j] += start * axis->strides[j];
         }
-        if (i < KK_BLOCKED_AXES) extents[i] = kk_min(block, axis->size - start);
+        if (i < KK_BLOCKED_AXES)
+            extents[i] = kk_min(start ? block : head + block, axis->size - start);
     }
 }
 
@@ -97,12 +105,11 @@ bool kk_tiler_reserve(kk_call *call, kk_tiler *tiler, int64_t rows, int64_t widt
 void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work) {
     int64_t count = tiler->nest->operand_count;
     char *own = tiler->scratch ? tiler->scratch + thread * tiler->thread_bytes : NULL;
-    bool prefetches = tiler->bytes_moved > tiler->threads * kk_cpu.second_cache_bytes / 2;
     kk_tile_operand operands[count];
     for (int64_t i = 0; i < count; i++) {
         kk_window window = kk_tile_window(tiler, work, i);
         kk_distance distance = tiler->packs[i].is_packed ? tiler->next_tile : tiler->soon;
-        uint64_t ahead = prefetches && distance.steps
+        uint64_t ahead = tiler->prefetches && distance.steps
                              ? (uint64_t)distance.axis->strides[i] * (uint64_t)distance.steps
                              : 0;
         operands[i] = (kk_tile_operand){window.data, window.pitch, window.step, (int64_t)ahead};
@@ -120,7 +127,7 @@ void kk_run_tile(const kk_tiler *tiler, int64_t thread, const kk_tile_work *work
         .scalars = tiler->scalars,
         .operands = operands,
     };
-    if (tiler->is_streaming)
+    if (tiler->streamed_share)
         kk_run_streaming(tiler, &tile, operands);
     else
         tiler->layout->functions[kk_cpu.level](&tile);
@@ -159,17 +166,21 @@ static bool is_in_place(const kk_tiler *tiler) {
     return false;
 }
 
-/* Of the arrays that have an element for each point of the nest, and at least this access. */
-static int64_t bytes_moved(const kk_tiler *tiler, int64_t least_access) {
-    int64_t bytes = 0, span = 0;
+static int64_t bytes_of(const kk_tiler *tiler, int64_t i) {
+    int64_t bytes = tiler->kernel->operands[i].size;
+    for (const kk_axes *group = tiler->nest->groups; group < tiler->nest->groups + 2; group++)
+        for (const kk_axis *axis = group->axes; axis < group->axes + group->rank; axis++)
+            if (axis->strides[i] && __builtin_mul_overflow(bytes, axis->size, &bytes))
+                return INT64_MAX;
+    return bytes;
+}
+
+static int64_t bytes_with(const kk_tiler *tiler, int64_t access) {
+    int64_t bytes = 0;
     for (int64_t i = 0; i < tiler->nest->operand_count; i++)
-        span |= tiler->kernel->operands[i].span;
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
-        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
-        bool counts = operand->access >= least_access && operand->access != KK_ACCESS_POSITION;
-        if (counts && operand->span == span) bytes += operand->size;
-    }
-    return __builtin_mul_overflow(bytes, element_count(tiler->nest), &bytes) ? INT64_MAX : bytes;
+        if (tiler->kernel->operands[i].access == access)
+            bytes = kk_saturated_sum(bytes, bytes_of(tiler, i));
+    return bytes;
 }
 
 void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *nest,
@@ -186,10 +197,10 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
     if (work >= WORK_PER_THREAD) {
         if (call->before_long_work) call->before_long_work(call);
         tiler.threads = kk_min(kk_call_threads(call), work / WORK_PER_THREAD);
-        tiler.bytes_moved = bytes_moved(&tiler, KK_ACCESS_READ);
-        /* Results that would not survive in the cache are better written around it. */
-        tiler.is_streaming = bytes_moved(&tiler, KK_ACCESS_WRITE) > kk_cpu.last_cache_bytes / 2 &&
-                             tiler.bytes_moved > 2 * kk_cpu.last_cache_bytes;
+        int64_t written = bytes_with(&tiler, KK_ACCESS_WRITE);
+        tiler.bytes_moved = kk_saturated_sum(bytes_with(&tiler, KK_ACCESS_READ), written);
+        tiler.prefetches = tiler.bytes_moved > tiler.threads * kk_cpu.second_cache_bytes / 4 * 5;
+        kk_plan_streaming(&tiler, written);
     }
     if (kernel->steps_at >= 0)
         kk_run_procedure(call, &tiler);

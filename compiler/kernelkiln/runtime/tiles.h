@@ -12,6 +12,7 @@ typedef struct {
     int64_t block[KK_BLOCKED_AXES];
     int64_t count;
     bool goes_down; /* consecutive blocks differ along the second axis, not the first */
+    int64_t head;   /* by how much the first block along the first axis is longer */
 } kk_grid;
 
 typedef struct {
@@ -35,8 +36,9 @@ typedef struct {
     const kk_layout *layout;
     const kk_axis *lanes, *rows; /* the two axes of a tile */
     bool is_flat;                /* a tile's rows are laid end to end, and run as one */
-    bool is_streaming, is_in_place;
-    int64_t bytes_moved; /* by the whole dispatch; 0 if it is small */
+    bool is_in_place, prefetches;
+    int64_t streamed_share; /* of the results, set by `kk_plan_streaming` */
+    int64_t bytes_moved;    /* by the whole dispatch; 0 if it is small */
     int64_t threads;
 
     /* What the kernel prefetches: of packed arrays the next tile, and of others what is `soon`. */
@@ -65,6 +67,8 @@ typedef struct {
 #define KK_ALL_SWEEPS (-1)
 
 kk_grid kk_grid_of(const kk_axes *group, int64_t width, int64_t rows, int64_t layers);
+/* For a first axis of several blocks, which are longer than `head`. */
+void kk_grid_shift(kk_grid *grid, int64_t head);
 /* Adds a block's place to `offsets`, and gives its extents along the blocked axes. */
 void kk_grid_locate(const kk_grid *grid, int64_t index, int64_t operand_count, int64_t *offsets,
                     int64_t extents[KK_BLOCKED_AXES]);

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from kernelkiln.dialects import scf
+from functools import partial
+
+from kernelkiln import abi
+from kernelkiln.abi import Access
+from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, i64
-from kernelkiln.schedules.cpu_columns import Columns, for_columns
+from kernelkiln.ir.types import PTR
+from kernelkiln.schedules.cpu_columns import Columns, for_columns, whole_iterations
 from kernelkiln.schedules.cpu_search import Search
-from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
+from kernelkiln.schedules.cpu_sweeps import compute, load_state, run_sweeps, slots, store_state
 from kernelkiln.schedules.cpu_tile import Tile
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Spread, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
+
+_LIGHT = 6
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
@@ -40,7 +47,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                 scope = step(sweep, position).lanes
                 return [scope[operand] for operand in sweep.operands]
 
-            search = Search(sweep, vectors.lane_bytes)
+            search = Search(sweep, vectors)
             totals = search.fold(lanes, (i64(0), tile.rows, i64(1)), elements)
             return flatten(search.positions(totals, position_at))
 
@@ -57,4 +64,40 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
         run_sweeps(plan, tile, Columns(lanes, columns.start), tile.width, reduce_rows, finish)
 
     first, repeat = tile.first_strip(vectors), tile.shortest_repeat(vectors)
+    for number, sweep in enumerate(plan.reducing):
+        if _is_light(sweep, vectors):
+            is_due = tile.adds & tile.sweep.eq(number) & tile.rows.eq(abi.WIDE_PIECE_ROWS)
+            added = partial(_add_piece, plan, number, tile, vectors)
+            (first,) = scf.choose(is_due, added, partial(list, [first]))
     for_columns(tile.scope(vectors), vectors, first, tile.width, run, repeat, realigns=True)
+
+
+def _is_light(sweep: Sweep, vectors: Vectors) -> bool:
+    has_positions = any(array.access is Access.POSITION for array in sweep.reads)
+    is_plain = not (has_positions or sweep.restored or sweep.saved)
+    # Threads cut the columns at multiples of MAX_LANES, which must not move any to the other code.
+    is_plain &= abi.MAX_LANES % vectors.span == 0
+    return is_plain and sweep.cost <= _LIGHT and "fma" in vectors.level.features
+
+
+def _add_piece(plan: Plan, number: int, tile: Tile, vectors: Vectors) -> list[Num]:
+    """Wide rows come a few at a time, too few to pay for the general loops. Gives the first column
+    that is left to those."""
+    sweep, whole = plan.sweeps[number], whole_iterations(tile.width, vectors)
+    states = [ptr.unpack(PTR, tile.states, each) for each in range(number + 1)]
+    with scf.loop(0, whole, vectors.span) as start:
+        lanes = tile.scope(vectors).inner(vectors.width, vectors.copies)
+        columns = Columns(lanes, start)
+        tile.read(lanes, plan.outer_reads, i64(0), columns)
+        for each, state in zip(plan.sweeps, states, strict=False):
+            lanes.run(each.before)
+            lanes.bind(each.results, load_state(each, columns, state, tile.width))
+        totals: list[Spread] = []
+        for row in range(abi.WIDE_PIECE_ROWS):
+            here = Columns(lanes.inner(), start)
+            compute(sweep, tile, i64(row), here, here, {})
+            found = [here.lanes[operand] for operand in sweep.operands]
+            totals = lanes.combine(sweep, totals, found) if row else found
+        totals = lanes.combine(sweep, [lanes[result] for result in sweep.results], totals)
+        store_state(sweep, columns, states[number], tile.width, totals)
+    return [whole]

@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from kernelkiln import abi
 from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64
 from kernelkiln.schedules.cpu_columns import Columns, for_columns, whole_iterations
 from kernelkiln.schedules.cpu_row_sweep import RowSweep
-from kernelkiln.schedules.cpu_sweeps import compute, run_sweeps, slots
+from kernelkiln.schedules.cpu_sweeps import cache_length, compute, run_sweeps, slots
 from kernelkiln.schedules.cpu_tile import Tile
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
@@ -33,8 +32,7 @@ class _Rows:
     def __init__(self, plan: Plan, tile: Tile, vectors: Vectors) -> None:
         self._plan, self._tile, self._vectors = plan, tile, vectors
         self._lanes, self._host = tile.scope(vectors), _host_of_last_sweep(plan)
-        # A vector of the cache can start at any column, even in a tail.
-        length = (tile.width + 2 * abi.MAX_LANES - 1) & -abi.MAX_LANES
+        length = cache_length(tile.width)
         self._cache = dict(zip(plan.cached, slots(plan.cached, tile.cache, length), strict=True))
         self._of_row = [array.value for array in plan.outer_reads]
         self._of_row += [result for sweep in plan.reducing for result in sweep.results]

@@ -20,7 +20,10 @@ class Columns:
     lanes: Lanes
     start: Num
     count: Num | None = None
-    """How many lanes are in use, if perhaps not all. There is only one vector then."""
+    """How many lanes are in use, if perhaps not all. There is only one vector to a row then."""
+
+    def single(self) -> Columns:
+        return Columns(self.lanes.inner(copies=1), self.start, self.count)
 
     def addresses(self, row: Num, element: Scalar) -> list[Num]:
         first = row + self.start * element.size
@@ -39,6 +42,17 @@ class Columns:
         counter, width = integer(8 * like.size), self.lanes.width
         count = i64(width) if self.count is None else self.count
         return vector.step(width, counter) < splat(count.to(counter), width)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Apart(Columns):
+    """The copies are not side by side."""
+
+    distance: Num
+
+    def addresses(self, row: Num, element: Scalar) -> list[Num]:
+        starts = (self.start + self.distance * copy for copy in range(self.lanes.copies))
+        return [row + start * element.size for start in starts]
 
 
 class MostlyWhole(Columns):
@@ -86,7 +100,8 @@ def whole_iterations(width: Num, vectors: Vectors) -> Num:
 
 
 def tail_columns(lanes: Lanes, vectors: Vectors, start: Num, width: Num) -> Columns:
-    columns = Columns(lanes.inner(vectors.width, 1), start, smaller(width - start, vectors.width))
+    count = smaller(width - start, vectors.width)
+    columns = Columns(lanes.inner(vectors.width, vectors.rows), start, count)
     columns.lanes.in_use = columns.in_use(I64)
     return columns
 
@@ -117,6 +132,20 @@ def for_columns(
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
     with scf.loop(whole, end, vectors.width) as start:
         body(tail_columns(lanes, vectors, start, end))
+
+
+def for_cheap_columns(
+    lanes: Lanes, vectors: Vectors, end: Num, body: Callable[[Columns], None], may_repeat: Num
+) -> None:
+    """Like `for_columns`, with a third copy of the body for single vectors that need no mask."""
+    whole, last = whole_iterations(end, vectors), end - vectors.width
+    unmasked = select(may_repeat & (last >= 0), end, end & -vectors.width)
+    with scf.loop(0, whole, vectors.span) as start:
+        body(Columns(lanes.inner(vectors.width, vectors.copies), start))
+    with scf.loop(whole, unmasked, vectors.width) as start:
+        body(Columns(lanes.inner(vectors.width, 1), smaller(start, last)))
+    with scf.when(unmasked < end):
+        body(tail_columns(lanes, vectors, unmasked, end))
 
 
 def for_blocks(

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import dataclass
 
 from kernelkiln.abi import Access
-from kernelkiln.dialects import mem, scf
+from kernelkiln.dialects import mem, ptr, scf
 from kernelkiln.dialects.num import Num, i64
+from kernelkiln.ir.core import Value
 from kernelkiln.schedules import cpu_stages
 from kernelkiln.schedules.cpu_columns import (
     Columns,
     InHalves,
     MostlyWhole,
     for_blocks,
+    for_cheap_columns,
     for_columns,
     tail_columns,
 )
 from kernelkiln.schedules.cpu_sweeps import compute
 from kernelkiln.schedules.cpu_tile import Tile
-from kernelkiln.schedules.cpu_vectors import BULKY, Vectors
+from kernelkiln.schedules.cpu_vectors import BULKY, CHEAP, Vectors
+from kernelkiln.schedules.lanes import Lanes
 from kernelkiln.schedules.plan import Plan, Sweep
 
 _BULKY_COST_PER_ARRAY = 50
@@ -26,45 +29,59 @@ _AVX2_BYTES = 32
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
-    sweep, lanes = plan.last, tile.scope(vectors)
-    repeat = tile.shortest_repeat(vectors)
-    is_complex = vectors.level.vector_bytes == _AVX2_BYTES and _is_mostly_complex(sweep)
-    stages = cpu_stages.split(sweep, vectors)
+    stages = cpu_stages.split(plan.last, vectors)
     buffers = cpu_stages.buffers(stages, vectors)
-    with scf.loop(0, tile.rows) as row:
-        tile.read(lanes, plan.outer_reads, row, None)
+    lanes, repeat = tile.scope(vectors), tile.shortest_repeat(vectors)
+    tile.for_each_row(lambda row: _Row(plan, row, vectors, lanes, stages, buffers).run(repeat))
+
+
+@dataclass(frozen=True)
+class _Row:
+    plan: Plan
+    tile: Tile
+    vectors: Vectors
+    lanes: Lanes
+    stages: list[Sweep]
+    buffers: dict[Value, Num]
+
+    def run(self, repeat: Num) -> None:
+        sweep, tile, lanes, vectors = self.plan.last, self.tile, self.lanes, self.vectors
+        tile.read(lanes, self.plan.outer_reads, i64(0), None)
         lanes.run(sweep.before)
-
-        def run(stage: Sweep, columns: Columns, in_block: Num | None = None) -> None:
-            if is_complex and columns.count is None:
-                columns = InHalves(columns.lanes, columns.start)
-            if stage is sweep or stage is stages[0]:
-                tile.prefetch(columns, row, sweep, sweep)
-            compute(
-                stage,
-                tile,
-                row,
-                columns,
-                Columns(columns.lanes, i64(0) if in_block is None else in_block),
-                buffers,
-            )
-            if stage.writes:
-                tile.write(columns, stage.writes, row)
-
-        def run_block(first: Num, length: Num) -> None:
-            for stage in stages:
-                with scf.loop(0, length, vectors.span) as at:
-                    run(stage, Columns(lanes.inner(vectors.width, vectors.copies), first + at), at)
-
         if vectors.copies == 1 and _is_bulky(sweep):
             with scf.loop(0, tile.width, vectors.width) as start:
                 tail = tail_columns(lanes, vectors, start, tile.width)
-                run(sweep, MostlyWhole(tail.lanes, start, tail.count))
-        elif len(stages) > 1:
-            block = cpu_stages.BLOCK_ITERATIONS * vectors.span
-            for_blocks(lanes, vectors, tile.width, block, run_block, partial(run, sweep), repeat)
+                self._run_all(MostlyWhole(tail.lanes, start, tail.count))
+        elif len(self.stages) > 1:
+            longest = cpu_stages.BLOCK_ITERATIONS * vectors.span
+            for_blocks(lanes, vectors, tile.width, longest, self._run_block, self._run_all, repeat)
+        elif sweep.cost <= CHEAP:
+            for_cheap_columns(lanes, vectors, tile.width, self._run_all, tile.may_repeat)
         else:
-            for_columns(lanes, vectors, i64(0), tile.width, partial(run, sweep), repeat)
+            for_columns(lanes, vectors, i64(0), tile.width, self._run_all, repeat)
+
+    def _run_block(self, first: Num, length: Num) -> None:
+        for stage in self.stages:
+            with scf.loop(0, length, self.vectors.span) as at:
+                scope = self.lanes.inner(self.vectors.width, self.vectors.copies)
+                self._run(stage, Columns(scope, first + at), at, self.buffers)
+
+    def _run_all(self, columns: Columns) -> None:
+        """The stages stay apart in a tail too. Else `fast_math` would round it in another way."""
+        for stage in self.stages:
+            hidden = {value: ptr.hide(self.buffers[value]) for value in stage.restored}
+            self._run(stage, columns, i64(0), self.buffers | hidden)
+
+    def _run(self, stage: Sweep, columns: Columns, at: Num, buffers: dict[Value, Num]) -> None:
+        sweep, tile, row, lanes = self.plan.last, self.tile, i64(0), columns.lanes
+        has_halves = self.vectors.level.vector_bytes == _AVX2_BYTES and columns.count is None
+        if has_halves and _is_mostly_complex(sweep):
+            columns = InHalves(lanes, columns.start)
+        if stage is self.stages[0] and lanes.copies == self.vectors.copies:
+            tile.prefetch(columns, row, sweep, sweep)
+        compute(stage, tile, row, columns, Columns(lanes, at), buffers)
+        if stage.writes:
+            tile.write(columns, stage.writes, row)
 
 
 def _is_mostly_complex(sweep: Sweep) -> bool:

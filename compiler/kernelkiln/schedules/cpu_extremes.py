@@ -5,7 +5,6 @@ NaNs are noted apart, two copies at a time, so that each vector takes one plain 
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 from functools import reduce
@@ -25,40 +24,46 @@ def is_extreme(sweep: Sweep) -> bool:
 
 def find(
     lanes: Lanes, sweep: Sweep, bounds: Bounds, elements: Callable[[Num], list[Spread]]
-) -> list[Spread]:
-    """Like `accumulate`."""
+) -> tuple[list[Spread], Num]:
+    """Like `accumulate`, but for a mask of the lanes in which some copy has met a NaN."""
 
     def body(at: Num, carried: list[Num]) -> list[Num]:
         (nans, *best), (found,) = carried, elements(at)
-        return [_with_nans(nans, found), *map(_better(sweep), best, found)]
+        return [_with_nans(nans, found), *map(better(sweep), best, found)]
 
-    nans, best, *rest = scf.fold(
+    nans, *best = scf.fold(
         *bounds, [_no_nans(lanes, sweep), *flatten(lanes.identities(sweep))], body
     )
-    return [[select(nans.ne(0), math.nan, best), *rest]]
+    return [best], nans.ne(0)
 
 
 def locate(
     lanes: Lanes, sweep: Sweep, bounds: Bounds, elements: Callable[[Num], list[Spread]]
-) -> tuple[list[Num], Num]:
+) -> tuple[list[Spread], Num]:
     """For each lane, its extreme and the start of the first iteration that has it; and whether
-    there is a NaN, which makes those meaningless. `sweep` has narrow positions."""
-    better, (worst, nowhere) = _better(sweep), (each[0] for each in lanes.identities(sweep))
-    first, step = (lanes.spread(bound.to(nowhere.element))[0] for bound in bounds[::2])
+    there is a NaN, which makes those meaningless. `sweep` has narrow positions, and `lanes` a copy
+    for each row."""
+    choose, (worst, nowhere) = better(sweep), lanes.identities(sweep)
+    first, step = (lanes.spread(bound.to(nowhere[0].element)) for bound in bounds[::2])
 
     def body(at: Num, carried: list[Num]) -> list[Num]:
-        (nans, best, where, here), found = carried, elements(at)[0]
+        (nans, here), (best, where), found = (
+            carried[:2],
+            lanes.regroup(carried[2:]),
+            elements(at)[0],
+        )
         nans = _with_nans(nans, found)
-        while len(found) > 1:
-            found = [*found[2:], better(*found[:2])]
-        wins = best < found[0] if better is larger else best > found[0]
-        return [nans, better(found[0], best), select(wins, here, where), here + step]
+        while len(found) > lanes.copies:
+            found = [*found[2:], choose(*found[:2])]
+        wins = map(operator.lt if choose is larger else operator.gt, best, found)
+        where = [select(won, here, old) for won, old in zip(wins, where, strict=True)]
+        return [nans, here + step[0], *map(choose, found, best), *where]
 
-    nans, best, where, _ = scf.fold(*bounds, [_no_nans(lanes, sweep), worst, first, first], body)
-    return [best, where], vector.any_lane(nans.ne(0))
+    nans, _, *winners = scf.fold(*bounds, [_no_nans(lanes, sweep), first[0], *worst, *first], body)
+    return lanes.regroup(winners), vector.any_lane(nans.ne(0))
 
 
-def _better(sweep: Sweep) -> Callable[[Num, Num], Num]:
+def better(sweep: Sweep) -> Callable[[Num, Num], Num]:
     return larger if sweep.reductions[0].extreme == "maximum" else smaller
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 
+from kernelkiln.abi import Access
 from kernelkiln.dialects import scf, vector
 from kernelkiln.dialects.num import Num, i64, select
-from kernelkiln.ir.types import I64, U64
+from kernelkiln.ir.types import I64, Scalar
 from kernelkiln.schedules import cpu_extremes
-from kernelkiln.schedules.cpu_columns import Columns, tail_columns, whole_iterations
+from kernelkiln.schedules.cpu_columns import Apart, Columns, tail_columns, whole_iterations
 from kernelkiln.schedules.cpu_search import Search, searched_positions
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
@@ -17,8 +20,7 @@ from kernelkiln.schedules.plan import Plan, Sweep
 
 COSTLIEST_STREAMED = 12
 """A costlier sweep does not wait for memory."""
-STREAMS = 4
-SHORTEST_STREAM = 2048
+SHORTEST_STREAMED_ROW = 8192
 FEWEST_LOCATED_ITERATIONS = 16
 """With fewer, finding the winning one first does not pay."""
 
@@ -33,70 +35,117 @@ class RowSweep:
         compute: Callable[[Columns], Lanes],
     ) -> None:
         """`compute` runs the sweep's steps on some columns, perhaps more than once."""
-        self.search = Search(sweep, vectors.lane_bytes, is_long=bool(plan.cached))
+        self.search = Search(sweep, vectors, is_long=bool(plan.cached))
         self._sweep, self._narrowed, self._compute = sweep, self.search.narrowed, compute
         self._lanes, self._vectors = lanes, vectors
         self._wide = lanes.inner(vectors.width, vectors.copies)
         self._searches = bool(searched_positions(sweep))
-        is_only = len(plan.reducing) == 1 and not plan.last.writes
-        self._is_streamed = is_only and sweep.cost <= COSTLIEST_STREAMED and not self._searches
+        is_only = len(plan.reducing) == 1 and not plan.last.writes and vectors.rows == 1
+        has_positions = any(array.access is Access.POSITION for array in sweep.reads)
+        self._is_streamed = is_only and sweep.cost <= COSTLIEST_STREAMED and not has_positions
 
     def run(self, width: Num) -> list[Num]:
         """The sweep's results, with a column in place of each searched position."""
         whole = whole_iterations(width, self._vectors)
-        if self._searches and cpu_extremes.is_extreme(self._sweep):
+        is_extreme = cpu_extremes.is_extreme(self._sweep)
+        if is_extreme and len(self._sweep.results) == 1:
+            totals = self._find(whole)
+        elif not (is_extreme and self._searches):
+            totals = self._fold(whole)
+        elif self._vectors.rows > 1:
+            winners, has_nan = self._winners(whole)
+            found = flatten(self.search.plus_lane(self._wide, winners))
+            totals = scf.choose(has_nan, partial(self._fold, whole), lambda: found, rare=True)
+        else:
             is_long = whole >= FEWEST_LOCATED_ITERATIONS * self._vectors.span
             totals = scf.choose(is_long, partial(self._locate, whole), partial(self._fold, whole))
-        else:
-            totals = self._fold(whole)
-        totals = self._add_vectors(totals, whole, width)
-        return _combine_lanes(self._lanes, self._narrowed, totals)
+        add_tail = self._add_vectors if self._vectors.rows == 1 else self._add_last_vector
+        return self._combine_lanes(add_tail(totals, whole, width))
+
+    def _find(self, whole: Num) -> list[Num]:
+        ([first, *others],), nans = cpu_extremes.find(self._wide, self._sweep, *self._loop(whole))
+        if self._vectors.rows == 1:
+            return [select(nans, math.nan, reduce(cpu_extremes.better(self._sweep), others, first))]
+        again = partial(self._fold, whole)
+        return scf.choose(vector.any_lane(nans), again, lambda: [first, *others], rare=True)
 
     def _fold(self, whole: Num) -> list[Num]:
-        bounds, elements = (i64(0), whole, i64(self._vectors.span)), partial(self._elements, whole)
-        if cpu_extremes.is_extreme(self._sweep) and len(self._sweep.results) == 1:
-            totals = cpu_extremes.find(self._wide, self._sweep, bounds, elements)
-        else:
-            totals = self.search.plus_lane(
-                self._wide, self.search.fold(self._wide, bounds, elements)
-            )
-        return _combine_copies(self._wide, self._narrowed, totals)
+        totals = self.search.plus_lane(self._wide, self.search.fold(self._wide, *self._loop(whole)))
+        is_one_row = self._vectors.rows == 1
+        return (
+            _combine_copies(self._wide, self._narrowed, totals) if is_one_row else flatten(totals)
+        )
+
+    def _loop(self, whole: Num) -> tuple[cpu_extremes.Bounds, Callable[[Num], list[Spread]]]:
+        return (i64(0), whole, i64(self._vectors.span)), partial(self._elements, whole)
+
+    def _winners(self, whole: Num) -> tuple[list[Spread], Num]:
+        scope = self._wide.inner(copies=self._vectors.rows)
+        return cpu_extremes.locate(scope, self._narrowed, *self._loop(whole))
 
     def _locate(self, whole: Num) -> list[Num]:
         """The full combiner sees only the iteration that won, unless there is a NaN to find."""
-        span, elements = i64(self._vectors.span), partial(self._elements, whole)
-        winners, has_nan = cpu_extremes.locate(
-            self._wide, self._narrowed, (i64(0), whole, span), elements
-        )
-        winner = _combine_lanes(self._lanes, self._narrowed, winners)[1].to(I64)
-        first, end = select(has_nan, 0, winner), select(has_nan, whole, winner + span)
+        winners, has_nan = self._winners(whole)
+        winner = self._combine_lanes(flatten(winners))[1].to(I64)
+        first, end = select(has_nan, 0, winner), select(has_nan, whole, winner + self._vectors.span)
         nothing = flatten(self._wide.inner(copies=1).identities(self._narrowed))
         return self._add_vectors(nothing, first, end)
 
     def _elements(self, whole: Num, at: Num) -> list[Spread]:
-        start = _in_streams(at, whole, self._vectors) if self._is_streamed else at
-        scope = self._compute(Columns(self._wide.inner(), start))
+        columns = Columns(self._wide.inner(), at)
+        scope = self._compute(_in_streams(columns, whole) if self._is_streamed else columns)
         return [scope[operand] for operand in self._sweep.operands]
 
     def _add_vectors(self, totals: list[Num], first: Num, end: Num) -> list[Num]:
         def add(start: Num, totals: list[Num]) -> list[Num]:
             columns = tail_columns(self._lanes, self._vectors, start, end)
-            scope = self._compute(columns)
-            operands = [scope[operand] for operand in self._sweep.operands]
-            found = self.search.numbered(operands, self.search.columns(scope, start))
-            pairs = zip(flatten(found), flatten(scope.identities(self._narrowed)), strict=True)
-            used = [[select(columns.in_use(each.element), each, idle)] for each, idle in pairs]
-            return flatten(scope.combine(self._narrowed, scope.regroup(totals), used))
+            return self._add(totals, columns, columns.in_use)
 
         return scf.fold(first, end, self._vectors.width, totals, add)
 
+    def _add_last_vector(self, totals: list[Num], first: Num, end: Num) -> list[Num]:
+        """Rows abreast hold a whole vector at least, so it can overlap the one before."""
+        columns = Columns(self._wide.inner(), end - self._vectors.width)
+        done = replace(columns, count=first - columns.start)
+        add = partial(self._add, totals, columns, lambda like: ~done.in_use(like))
+        return scf.choose(first < end, add, lambda: totals)
 
-def _in_streams(at: Num, length: Num, vectors: Vectors) -> Num:
-    """Takes turns among several parts of a long row, as memory delivers those faster than one."""
-    part = whole_iterations(length // STREAMS, vectors)
-    end, turn = select(part < SHORTEST_STREAM, 0, part * STREAMS), at.bitcast(U64) // vectors.span
-    moved = (turn % STREAMS).bitcast(I64) * part + (turn // STREAMS).bitcast(I64) * vectors.span
-    return select(at < end, moved, at)
+    def _add(
+        self, totals: list[Num], columns: Columns, is_new: Callable[[Scalar], Num]
+    ) -> list[Num]:
+        scope = self._compute(columns)
+        operands = [scope[operand] for operand in self._sweep.operands]
+        found = self.search.numbered(operands, self.search.columns(scope, columns.start))
+        used = [
+            [select(is_new(each.element), each, idle[0]) for each in spread]
+            for spread, idle in zip(found, scope.identities(self._narrowed), strict=True)
+        ]
+        return flatten(scope.combine(self._narrowed, scope.regroup(totals), used))
+
+    def _combine_lanes(self, flat: list[Num]) -> list[Num]:
+        """Leaves one lane for each row. Rows pair up first, so that no step has idle lanes."""
+        width, rows = self._vectors.width, self._vectors.rows
+        scope = self._lanes.inner(width, rows)
+        totals = scope.regroup(flat)
+        while scope.copies > 1:
+            scope = scope.inner(copies=scope.copies // 2)
+            sides = ([_zipped(total, side, rows) for total in totals] for side in (0, 1))
+            totals = scope.combine(self._narrowed, *sides)
+        while (width := width // 2) >= rows:
+            halves = ([[vector.part(total[0], at, width)] for total in totals] for at in (0, width))
+            totals = scope.inner(width).combine(self._narrowed, *halves)
+        return flatten(totals)
+
+
+def _in_streams(columns: Columns, length: Num) -> Columns:
+    """Each copy takes a part of a long row, as memory delivers several streams faster than one."""
+    lanes, is_long = columns.lanes, length >= SHORTEST_STREAMED_ROW
+    if lanes.copies.bit_count() > 1:
+        return columns
+    shift = select(is_long, i64(lanes.copies.bit_length() - 1), 0)
+    return Apart(
+        lanes, columns.start >> shift, distance=select(is_long, length >> shift, lanes.width)
+    )
 
 
 def _combine_copies(lanes: Lanes, sweep: Sweep, totals: list[Spread]) -> list[Num]:
@@ -107,9 +156,13 @@ def _combine_copies(lanes: Lanes, sweep: Sweep, totals: list[Spread]) -> list[Nu
     return flatten(copies[0])
 
 
-def _combine_lanes(scalar: Lanes, sweep: Sweep, totals: list[Num]) -> list[Num]:
-    width = vector.lane_count(totals[0])
-    while (width := width // 2) > 0:
-        halves = [[[vector.part(total, start, width)] for total in totals] for start in (0, width)]
-        totals = flatten(scalar.inner(width).combine(sweep, *halves))
-    return totals
+def _zipped(total: Spread, side: int, rows: int) -> Spread:
+    """The even or the odd lanes of each two vectors, in the order of the cheapest shuffles."""
+    width = vector.lane_count(total[0])
+    lanes = [
+        source + group + lane
+        for group in range(0, width, rows)
+        for source in (0, width)
+        for lane in range(side, rows, 2)
+    ]
+    return [vector.shuffle(a, b, lanes) for a, b in zip(total[::2], total[1::2], strict=True)]

@@ -9,6 +9,7 @@ beforehand.
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from kernelkiln.schedules.accumulate import accumulate
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Array, Sweep
 
+if TYPE_CHECKING:
+    from kernelkiln.schedules.cpu_vectors import Vectors
+
 COSTLIEST_SEARCH = 60
 """The first iteration is written out apart. A costlier body would gain little by that copy."""
 
@@ -29,10 +33,11 @@ _COMPARISONS = {"arith.eq", "arith.ne", "arith.lt", "arith.le", "arith.gt", "ari
 class Search:
     """For a sweep that searches for nothing, this changes nothing."""
 
-    def __init__(self, sweep: Sweep, lane_bytes: int, *, is_long: bool = False) -> None:
+    def __init__(self, sweep: Sweep, vectors: Vectors, *, is_long: bool = False) -> None:
         """The runtime's pieces can be counted in 16 bits, unless rows may stay whole."""
         self._arrays = searched_positions(sweep)
-        self._counter = integer(max(32 if is_long else 16, 8 * lane_bytes))
+        self._counter = integer(max(32 if is_long else 16, 8 * vectors.lane_bytes))
+        self._apart = vectors.width if vectors.rows == 1 else 0
         self._levels = 2 if is_long else 1
         slots = iter(range(len(sweep.operands)))
         self.narrowed = Sweep(
@@ -81,7 +86,7 @@ class Search:
         """The numbers of the elements in the lanes, if they lie along a row."""
         first = splat(start.to(self._counter), lanes.width)
         first += vector.step(lanes.width, self._counter)
-        return [first + copy * lanes.width for copy in range(lanes.copies)]
+        return [first + copy * self._apart for copy in range(lanes.copies)]
 
     def plus_lane(self, lanes: Lanes, totals: list[Spread]) -> list[Spread]:
         """Makes columns of what `fold` gave along a row."""

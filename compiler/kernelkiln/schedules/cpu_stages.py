@@ -76,7 +76,8 @@ def _cuts(sweep: Sweep) -> list[int]:
             depth = _latency(op) + max((depths.get(value, 0) for value in uses[op]), default=0)
             depths.update(dict.fromkeys(op.results, depth))
             saved = [value for value in depths if last_use.get(value, 0) >= end]
-            waste = best[start][0] + _waste([*loaded, *saved], max(depths.values()), end - start)
+            stall = _STALL * max(depths.values()) * (end - start)
+            waste = best[start][0] + _moves([*loaded, *saved]) + stall
             if waste < best[end][0]:
                 best[end] = waste, [*best[start][1], end]
     return best[-1][1]
@@ -89,7 +90,6 @@ def _latency(op: Op) -> int:
     return arith.cost_of(op) if op.regions else min(arith.cost_of(op), 3)
 
 
-def _waste(moved: list[Value], depth: int, length: int) -> float:
-    """In instructions for each vector. A mask is slow to store and to load."""
-    moves = sum(8 if value.element is BOOL else 1 for value in moved)
-    return 1 + moves + _STALL * depth * length
+def _moves(values: list[Value]) -> int:
+    """In instructions for each vector, with one for the loop. A mask is slow to store and load."""
+    return 1 + sum(8 if value.element is BOOL else 1 for value in values)

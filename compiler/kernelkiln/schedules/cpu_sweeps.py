@@ -18,7 +18,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import PTR
 from kernelkiln.schedules.cpu_columns import Columns
-from kernelkiln.schedules.cpu_tile import Tile
+from kernelkiln.schedules.cpu_tile import Rows, Tile
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Plan, Sweep
@@ -30,8 +30,8 @@ def merge(plan: Plan, vectors: Vectors, number: Num, into: Num, other: Num, rows
     for own, sweep in enumerate(plan.reducing):
         with scf.when(number.eq(own)), scf.loop(0, rows, vectors.width) as start:
             columns = Columns(lanes, start)
-            first, second = (_load_state(sweep, columns, state, rows) for state in (into, other))
-            _store_state(sweep, columns, into, rows, lanes.combine(sweep, first, second))
+            first, second = (load_state(sweep, columns, state, rows) for state in (into, other))
+            store_state(sweep, columns, into, rows, lanes.combine(sweep, first, second))
 
 
 def run_sweeps(
@@ -60,12 +60,12 @@ def run_sweeps(
             with scf.when(tile.sweep.eq(number)):
 
                 def added() -> list[Num]:
-                    earlier = _load_state(sweep, rows, state, row_count)
+                    earlier = load_state(sweep, rows, state, row_count)
                     return flatten(lanes.combine(sweep, earlier, lanes.regroup(own)))
 
                 total = scf.choose(tile.adds, added, partial(list, own)) if is_per_lane else own
-                _store_state(sweep, rows, state, row_count, lanes.regroup(total))
-            return flatten(_load_state(sweep, rows, state, row_count))
+                store_state(sweep, rows, state, row_count, lanes.regroup(total))
+            return flatten(load_state(sweep, rows, state, row_count))
 
         totals = scf.choose(tile.sweep >= number, through_state, partial(list, own))
         lanes.bind(sweep.results, lanes.regroup(totals) if is_per_lane else totals)
@@ -79,7 +79,12 @@ def _identities(lanes: Lanes, sweep: Sweep) -> list[Num]:
 
 
 def compute(
-    sweep: Sweep, tile: Tile, row: Num, columns: Columns, in_cache: Columns, cache: dict[Value, Num]
+    sweep: Sweep,
+    tile: Tile,
+    row: Rows,
+    columns: Columns,
+    in_cache: Columns,
+    cache: dict[Value, Num],
 ) -> Lanes:
     """A value is loaded just before its first use, and saved at once, which spares registers."""
     lanes, saved = columns.lanes, set(sweep.saved)
@@ -105,6 +110,11 @@ def compute(
     return lanes
 
 
+def cache_length(width: Num) -> Num:
+    """For one row. A vector of the cache can start at any column, even in a tail."""
+    return _padded(width + abi.MAX_LANES)
+
+
 def _padded(count: Num) -> Num:
     return (count + (abi.MAX_LANES - 1)) & -abi.MAX_LANES
 
@@ -117,11 +127,11 @@ def slots(values: list[Value], base: Num, count: Num) -> Iterator[Num]:
         offset += value.element.size
 
 
-def _load_state(sweep: Sweep, rows: Columns, state: Num, count: Num) -> list[Spread]:
+def load_state(sweep: Sweep, rows: Columns, state: Num, count: Num) -> list[Spread]:
     places = zip(sweep.results, slots(sweep.results, state, _padded(count)), strict=True)
     return [rows.load(slot, result.element) for result, slot in places]
 
 
-def _store_state(sweep: Sweep, rows: Columns, state: Num, count: Num, totals: list[Spread]) -> None:
+def store_state(sweep: Sweep, rows: Columns, state: Num, count: Num, totals: list[Spread]) -> None:
     for total, slot in zip(totals, slots(sweep.results, state, _padded(count)), strict=True):
         rows.store(total, slot)

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
+from copy import copy
 from functools import partial, reduce
 
 from kernelkiln import abi
-from kernelkiln.abi import Access
+from kernelkiln.abi import Access, Span
 from kernelkiln.dialects import ptr, scf, seq
 from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, PTR, Type
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu_columns import Columns, whole_iterations
 from kernelkiln.schedules.cpu_vectors import CHEAP, Vectors
-from kernelkiln.schedules.lanes import Lane, Lanes
+from kernelkiln.schedules.lanes import Lane, Lanes, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
 
 _ALIASING_PITCH, _ALIASING_ROWS = 512, 16
+
+Rows = Num | list[Num]
+"""The number of one row, or of one for each copy."""
 
 
 class Tile:
@@ -42,7 +47,7 @@ class Tile:
         self._streams = [a for a in plan.streams if a.number not in self._uniform]
         distances = [self._ahead[array.number] for array in self._streams]
         self._prefetches = reduce(operator.or_, distances, i64(0)).ne(0)
-        self._may_repeat, self.adds = field("may_repeat").ne(0), field("adds").ne(0)
+        self.may_repeat, self.adds = field("may_repeat").ne(0), field("adds").ne(0)
         self._alignment_mask = field("alignment_mask")
         self._is_across = bool(plan.reducing) and layout.lanes == "parallel"
 
@@ -62,20 +67,46 @@ class Tile:
     def row(self, array: Array, number: Num | int) -> Num:
         return self._data[array.number] + self.pitch(array) * number
 
+    def for_each_row(self, body: Callable[[Tile], None]) -> None:
+        """`body` gets a tile that starts at its row. That suits short rows."""
+
+        def turn(_: Num, starts: list[Num]) -> list[Num]:
+            own = copy(self)
+            own._data = list(map(ptr.hide, starts))
+            body(own)
+            return [start + pitch for start, pitch in zip(own._data, self._pitch, strict=True)]
+
+        scf.fold(0, self.rows, 1, self._data, turn)
+
     def position(self, array: Array, row: Num, column: Num) -> Num:
         return ptr.as_integer(self.row(array, row)) + column * self.step(array)
 
-    def read(self, lanes: Lanes, arrays: list[Array], row: Num, columns: Columns | None) -> None:
+    def read(self, lanes: Lanes, arrays: list[Array], row: Rows, columns: Columns | None) -> None:
         for array in arrays:
             spread_over = None if array.number in self._uniform else columns
-            lanes.known[array.value] = self._element(array, self.row(array, row), spread_over)
+            if isinstance(row, Num):
+                lanes.known[array.value] = self._element(array, self.row(array, row), spread_over)
+                continue
+            assert columns
+            single, own = columns.single(), row if array.span & Span.PARALLEL else row[:1]
+            each = [
+                single.lanes.spread(self._element(array, self.row(array, r), single)) for r in own
+            ]
+            lanes.known[array.value] = flatten(each) * (len(row) // len(own))
 
-    def write(self, columns: Columns, arrays: list[Array], row: Num) -> None:
-        stores = [(columns.lanes[array.value], self.row(array, row)) for array in arrays]
+    def write(self, columns: Columns, arrays: list[Array], row: Rows) -> None:
+        if isinstance(row, Num):
+            stores = [(columns.lanes[array.value], self.row(array, row)) for array in arrays]
+        else:
+            each = ((array, zip(columns.lanes[array.value], row, strict=True)) for array in arrays)
+            stores = [
+                ([part], self.row(array, own)) for array, parts in each for part, own in parts
+            ]
+        target = columns if isinstance(row, Num) else columns.single()
 
         def store_all(**attrs: object) -> list[Num]:
             for spread, address in stores:
-                columns.store(spread, address, **attrs)
+                target.store(spread, address, **attrs)
             return []
 
         narrowest = columns.lanes.width * min(array.element.size for array in arrays)
@@ -92,8 +123,9 @@ class Tile:
             array.element.size for array in self._plan.arrays if array.access is not Access.POSITION
         }
         has_masks = sizes <= vectors.level.masked_sizes
-        shortest = vectors.width + 1 if has_masks and self._plan.cost > CHEAP else 1
-        return select(self._may_repeat, i64(shortest), vectors.span)
+        is_wasteful = vectors.span > vectors.width and self._plan.cost > CHEAP
+        shortest = vectors.width + 1 if has_masks and is_wasteful else 1
+        return select(self.may_repeat, i64(shortest), vectors.span)
 
     def first_strip(self, vectors: Vectors) -> Num:
         """A column at or before 0, from which strips cover whole cache lines of the first argument.
@@ -105,7 +137,7 @@ class Tile:
             return i64(0)
         past = ptr.as_integer(self._data[array.number]) & abi.CACHE_LINE - 1
         evicts = (self.pitch(array) & _ALIASING_PITCH - 1).eq(0) & (self.rows >= _ALIASING_ROWS)
-        is_worth_it = self._may_repeat & evicts & (self.width >= 4 * vectors.span)
+        is_worth_it = self.may_repeat & evicts & (self.width >= 4 * vectors.span)
         return select(is_worth_it, -(past >> (array.element.size.bit_length() - 1)), 0)
 
     def start_row(self, row: Num, vectors: Vectors) -> Num:
@@ -153,8 +185,8 @@ class Tile:
                 is_dense = (down > 0) & (down <= self.width * across + 2 * abi.CACHE_LINE)
                 down = select(is_dense, across * span, down)
                 across = select(is_dense, across * self.rows, across)
-            first = self._data[array.number] + self._ahead[array.number]
-            first += row * down + columns.start * across
+            first = self._data[array.number] + row * down + columns.start * across
+            first = (first if self._plan.reducing else ptr.hide(first)) + self._ahead[array.number]
             for offset in range(0, span * array.element.size, abi.CACHE_LINE):
                 ptr.prefetch(first + offset)
 

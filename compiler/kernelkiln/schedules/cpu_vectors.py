@@ -27,10 +27,17 @@ class Vectors:
     width: int
     copies: int
     """Vectors in one iteration. They are independent, which hides the latency of each step."""
+    rows: int = 1
+    """The copies lie side by side in one row, or each in a row of its own."""
 
     @property
     def span(self) -> int:
-        return self.width * self.copies
+        return self.width * self.copies // self.rows
+
+    def abreast(self) -> Vectors:
+        """As many rows as one vector can hold a value for, in a power of two."""
+        rows = 1 << (min(self.copies, self.width).bit_length() - 1)
+        return Vectors(self.level, self.width, rows, rows)
 
     @property
     def lane_bytes(self) -> int:
