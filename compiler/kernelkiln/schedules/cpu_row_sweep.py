@@ -70,11 +70,15 @@ class RowSweep:
         return scf.choose(vector.any_lane(nans), again, lambda: [first, *others], rare=True)
 
     def _fold(self, whole: Num) -> list[Num]:
-        totals = self.search.plus_lane(self._wide, self.search.fold(self._wide, *self._loop(whole)))
-        is_one_row = self._vectors.rows == 1
-        return (
-            _combine_copies(self._wide, self._narrowed, totals) if is_one_row else flatten(totals)
-        )
+        (bounds, elements), wide, sweep = self._loop(whole), self._wide, self._narrowed
+        if self._vectors.rows == 1 and sweep.steps and not self._searches:
+            # One accumulator keeps up with a body that has steps, and leaves it more registers.
+            def combined(at: Num) -> list[Spread]:
+                return [[each] for each in _combine_copies(wide, sweep, elements(at))]
+
+            return flatten(self.search.fold(wide.inner(copies=1), bounds, combined))
+        totals = self.search.plus_lane(wide, self.search.fold(wide, bounds, elements))
+        return _combine_copies(wide, sweep, totals) if self._vectors.rows == 1 else flatten(totals)
 
     def _loop(self, whole: Num) -> tuple[cpu_extremes.Bounds, Callable[[Num], list[Spread]]]:
         return (i64(0), whole, i64(self._vectors.span)), partial(self._elements, whole)
