@@ -20,7 +20,7 @@ void kk_plan_streaming(kk_tiler *tiler, int64_t written) {
     /* A line that has just been read is slow to stream to. */
     if (tiler->is_in_place || results > MOST_STREAMED_RESULTS) return;
     if (written <= cache / 2 || tiler->bytes_moved <= 2 * cache) return;
-    int64_t kept = kk_max(3 * cache - read, 0) / 2;
+    int64_t kept = kk_max(kk_min(cache / 2 * 3, cache / 2 * 5 - read), 0);
     tiler->streamed_share = kk_max(SHARES - kept * SHARES / written, 0);
 }
 

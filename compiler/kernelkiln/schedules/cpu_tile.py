@@ -169,23 +169,38 @@ class Tile:
         is_alone = self.sweep.eq(
             next(n for n, each in enumerate(self._plan.sweeps) if each is sweep)
         )
-        with scf.when(self._prefetches if sweep is chosen else self._prefetches & is_alone):
-            self._prefetch_lines(Access.READ, columns, row)
+        shares = self._is_across and chosen is not self._plan.sweeps[0]
+        is_first = shares and sweep is self._plan.sweeps[0]
+        is_due = self._prefetches if sweep is chosen or is_first else self._prefetches & is_alone
+        with scf.when(is_due):
+            half = int(not is_first) if is_first or (shares and sweep is chosen) else None
+            self._prefetch_lines(Access.READ, columns, row, half)
             # Whole rows already crowd the first cache.
             if (self._is_across or not self._plan.reducing) and sweep is chosen:
                 with scf.when(~self._streaming & (self.sweep < 0)):
                     self._prefetch_lines(Access.WRITE, columns, row)
 
-    def _prefetch_lines(self, access: Access, columns: Columns, row: Num) -> None:
+    def _prefetch_lines(
+        self, access: Access, columns: Columns, row: Num, half: int | None = None
+    ) -> None:
+        """Two sweeps may each take one `half` of a tile, so that memory is never idle."""
         span = columns.lanes.width * columns.lanes.copies
         for array in (array for array in self._streams if array.access is access):
-            down, across = self.pitch(array), i64(array.element.size)
+            down, across, first = (
+                self.pitch(array),
+                i64(array.element.size),
+                self._data[array.number],
+            )
             if self._is_across:
                 # Memory delivers fastest in order, and a tile with no gaps allows any order.
                 is_dense = (down > 0) & (down <= self.width * across + 2 * abi.CACHE_LINE)
                 down = select(is_dense, across * span, down)
                 across = select(is_dense, across * self.rows, across)
-            first = self._data[array.number] + row * down + columns.start * across
+                if half is not None:
+                    halved = (is_dense & (self.sweep < 0)).to(I64)
+                    down, across = down >> halved, across >> halved
+                    first += across * self.width * halved * half
+            first += row * down + columns.start * across
             first = (first if self._plan.reducing else ptr.hide(first)) + self._ahead[array.number]
             for offset in range(0, span * array.element.size, abi.CACHE_LINE):
                 ptr.prefetch(first + offset)
