@@ -14,7 +14,7 @@ from kernelkiln.ir.types import BOOL
 from kernelkiln.schedules.plan import Plan, Sweep
 from kernelkiln.targets import CpuLevel
 
-_COSTLY, _DEEP = 70, 10
+_COSTLY, _DEEP, _DEEP_IN_A_REDUCTION = 70, 15, 10
 
 
 def with_features_of(level: CpuLevel, op: seq.DispatchNest) -> seq.DispatchNest:
@@ -43,7 +43,8 @@ def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> Plan:
 
 def is_long_chain(sweep: Sweep) -> bool:
     """Its unrolled copies must take turns step by step, which LLVM's scheduler would undo."""
-    return sweep.cost > _COSTLY or max(_depths(sweep.steps).values(), default=0) > _DEEP
+    depth = max(_depths(sweep.steps).values(), default=0)
+    return sweep.cost > _COSTLY or depth > (_DEEP_IN_A_REDUCTION if sweep.reductions else _DEEP)
 
 
 def _depths(steps: list[Op]) -> dict[Op | None, int]:
