@@ -86,6 +86,23 @@ def per_channel(x):
     return x - peak, (x - peak).sum((0, 2))
 
 
+@kk.kernel("T[m, n, 3], T[m]", T="i32 f64")
+def turned(points, shift):
+    x, y, z = (points[..., axis] for axis in range(3))
+    return np.stack([y - z, z + shift[:, None], x * y], -1)
+
+
+@kk.kernel("i32[n, 2], i32[n, 4], i32[n]")
+def pairs_and_fours(p, q, plain):
+    total = q.sum(1, np.int32) * plain
+    return np.stack([p[:, 1] - total, p[:, 0]], -1), q * q[:, 1:2], total
+
+
+@kk.kernel("f32[m, n]")
+def halved(x):
+    return x[:, :-1:2] - 2 * x[:, 1::2]
+
+
 def numbers(rng, *shape):
     return np.resize(rng.integers(-1000, 1000, 10007, np.int32), shape)
 
@@ -227,3 +244,26 @@ def test_blocks_of_a_streamed_transposition_may_start_anywhere(lib, rng, offset)
 def test_a_result_that_is_only_partly_streamed_is_whole(lib, rng):
     a, b = numbers(rng, BEYOND_THE_CACHE // 1000), numbers(rng, 1001)
     assert np.array_equal(lib.outer_sum(a, b), outer_sum(a, b))
+
+
+@pytest.mark.parametrize("count", [1, 3, 7, 8, 9, 17, 33, 70, 300])
+def test_interleaved_channels_keep_their_places(lib, rng, count):
+    for dtype in (np.int32, np.float64):
+        points, shift = (
+            numbers(rng, 3, count + 1, 3).astype(dtype)[:, 1:],
+            np.arange(3, dtype=dtype),
+        )
+        for view in (points, points[..., ::-1], points[:, ::2]):
+            expected = turned(view, shift)
+            assert_same(lib.turned(view, shift), expected)
+            assert_same(lib.turned(view, shift, out=view), expected)
+    arguments = numbers(rng, count, 2), numbers(rng, count, 4), numbers(rng, count)
+    assert_all_same(lib.pairs_and_fours(*arguments), pairs_and_fours(*arguments))
+    x = numbers(rng, 5, 2 * count + 1).astype(np.float32)
+    for view in (x, x[:, 1:], x[:, ::2], np.asfortranarray(x)):
+        assert_same(lib.halved(view), halved(view))
+
+
+def test_interleaved_results_may_be_streamed(lib, rng):
+    points = numbers(rng, 1, BEYOND_THE_CACHE // 3, 3)
+    assert np.array_equal(lib.turned(points, points[0, 0, :1]), turned(points, points[0, 0, :1]))

@@ -5,4 +5,4 @@ func.func @f(%x: tensor<?x?xf32, #kk.shape<m, n>>, %s: tensor<?xf32, #kk.shape<m
   func.return %y : tensor<?x?xf32, #kk.shape<m, n>>
 }
 // One layout hoists the factor of each row, and the other takes any strides.
-// CHECK: layouts = [{lanes = "parallel", uniform = [1]}, {lanes = "parallel", uniform = []}]
+// CHECK: layouts = [{lanes = "parallel", uniform = [1], bundles = []}, {lanes = "parallel", uniform = [], bundles = []}]

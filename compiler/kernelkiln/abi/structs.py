@@ -182,11 +182,19 @@ KERNEL_OPERAND = Struct(
     size="int64_t: of an element",
     span="int64_t",
 )
+CHANNEL = Struct(
+    "kk_channel",
+    "An array's place among those whose elements lie by turns in memory.",
+    count="int64_t: 1 if it is alone",
+    number="int64_t",
+    first="int64_t: the array with number 0",
+)
 LAYOUT = Struct(
     "kk_layout",
     "The code of a CPU kernel for one arrangement of its arrays.",
     lanes="int64_t: the group that lies along the width of a tile",
     uniform="const int64_t *: for each array, whether it is the same in every lane",
+    channels="const kk_channel *: for each array, or null if none are interleaved",
     span="int64_t: the columns of one unrolled iteration, at the widest ISA level",
     rows="int64_t: the most rows that an iteration covers",
     cache_bytes="int64_t: for each element of the reduced axes; for a procedure, in all",
@@ -291,13 +299,15 @@ INDEX_ERROR = Struct(
 
 STRUCTS = (
     BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
-    KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
+    KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
+    IMAGE, GPU_MODULE,
     RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
     GEMM_OPERAND, GEMM, INDEX_ERROR,
 )  # fmt: skip
 
 _SHARED_WITH_PROGRAMS = (
-    BUFFER, NEST_OPERAND, TILE_OPERAND, TILE, KERNEL_OPERAND, LAYOUT, KERNEL, IMAGE, GPU_MODULE,
+    BUFFER, NEST_OPERAND, TILE_OPERAND, TILE, KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
+    IMAGE, GPU_MODULE,
     MATMUL, MATMUL_BLOCK, MATMUL_KERNEL,
     GEMM_OPERAND, GEMM, INDEX_ERROR,
 )  # fmt: skip

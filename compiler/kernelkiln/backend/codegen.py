@@ -51,6 +51,8 @@ def _switched(option: str, value: bool, *, usual: bool) -> Iterator[None]:
 def _machine(triple: str, processor: str, effort: int = 2) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    # This pass turns `q * q[:, 1:2]` into `q * q` if the channels are shuffled (LLVM bug 180338).
+    llvm.set_option("", "-disable-vector-combine")
     return llvm.Target.from_triple(triple).create_target_machine(
         cpu=processor, opt=effort, reloc="pic", codemodel="small"
     )

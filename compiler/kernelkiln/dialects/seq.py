@@ -147,6 +147,8 @@ class Layout:
     """The group, parallel or reduced, whose neighbouring elements go in neighbouring lanes."""
     uniform: tuple[int, ...]
     """The arrays that are the same in all those lanes."""
+    bundles: tuple[tuple[int, ...], ...] = ()
+    """Sets of arrays whose elements lie by turns in memory, in this order."""
 
 
 class DispatchNest(Body, name="seq.dispatch_nest"):

@@ -120,6 +120,14 @@ def _matmul_table(module: builtin.Module, element: Scalar, name: str) -> tuple[A
     return sum(entries, ())
 
 
+def _channels(layout: seq.Layout, array_count: int) -> tuple[Any, ...] | int:
+    words = [abi.CHANNEL.words(count=1, number=0, first=array) for array in range(array_count)]
+    for bundle in layout.bundles:
+        for number, array in enumerate(bundle):
+            words[array] = abi.CHANNEL.words(count=len(bundle), number=number, first=bundle[0])
+    return sum(words, ()) if layout.bundles else 0
+
+
 class _Arrangement(NamedTuple):
     layout: seq.Layout
     plans: dict[CpuLevel, Plan]
@@ -158,7 +166,9 @@ class _Kernel:
         plans = {level: by_body[body] for level, body in self._bodies.items()}
 
         def vectors(across: bool) -> dict[CpuLevel, Vectors]:
-            return {level: self._vectors(plans[level], level, across=across) for level in plans}
+            channels, unroll = max(map(len, layout.bundles), default=1), self._options.unroll_factor
+            choose = partial(choose_vectors, unroll=unroll, across=across, channels=channels)
+            return {level: choose(plan, level) for level, plan in plans.items()}
 
         yield _Arrangement(layout, plans, vectors(across=layout.lanes == "parallel"))
         if layout.lanes == "reduced" and all(map(cpu_abreast.suits, plans.values())):
@@ -195,6 +205,7 @@ class _Kernel:
         return abi.LAYOUT.words(
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
+            channels=_channels(layout, len(plan.arrays)),
             span=widest,
             rows=rows,
             cache_bytes=cache_bytes * (rows if is_along else widest)
@@ -207,13 +218,10 @@ class _Kernel:
             "merge",
             [I64, PTR, PTR, I64],
             lambda level, *arguments: cpu_sweeps.merge(
-                plans[level], self._vectors(plans[level], level), *arguments
+                plans[level], choose_vectors(plans[level], level, 1), *arguments
             ),
             plans,
         )
-
-    def _vectors(self, plan: Plan, level: CpuLevel, *, across: bool = False) -> Vectors:
-        return choose_vectors(plan, level, self._options.unroll_factor, across=across)
 
     def _functions(
         self,

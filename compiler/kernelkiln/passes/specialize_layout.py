@@ -4,14 +4,23 @@
 gains
     layouts = [{lanes = "reduced", uniform = [2]}, {lanes = "parallel", uniform = [1]}]
 
+An elementwise layout may also list `bundles`: arrays such as x, y and z that are interleaved.
 At run time the strides pick one. Any strides fit the last: the runtime packs what is not adjacent.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
-from kernelkiln.dialects import builtin, seq
+from kernelkiln.abi import Access
+from kernelkiln.dialects import arith, builtin, seq
+
+_MOST_CHANNELS = 4
+_COSTLIEST_INTERLEAVED = 100
+"""Beside a costlier body, the runtime's packing counts for too little to pay for more code."""
 
 
 def specialize_layout(module: builtin.Module) -> None:
@@ -48,4 +57,31 @@ def _elementwise(op: seq.DispatchNest) -> list[seq.Layout]:
         return [seq.Layout("parallel", ())]
     hoisted = _constant_along(len(op.arrays[0].shaped.shape) - 1, op)
     scalars = tuple(number for number in range(op.read_count) if not op.spans[number])
-    return [seq.Layout("parallel", hoisted), seq.Layout("parallel", scalars)]
+    layouts = [seq.Layout("parallel", hoisted), seq.Layout("parallel", scalars)]
+    is_cheap = sum(map(arith.cost_of, op.region.body)) <= _COSTLIEST_INTERLEAVED
+    bundles = tuple(_bundles(op)) if is_cheap else ()
+    return [seq.Layout("parallel", hoisted, bundles), *layouts]
+
+
+def _bundles(op: seq.DispatchNest) -> Iterator[tuple[int, ...]]:
+    """Views that are the channels of one array, if that turns out to have no gaps."""
+    last = len(op.arrays[0].shaped.shape) - 1
+    axes = set().union(*map(seq.varying_axes, op.arrays))
+    channels: dict[tuple[Any, ...], dict[int, int]] = defaultdict(dict)
+    for number, (array, access) in enumerate(zip(op.arrays, op.accesses, strict=True)):
+        view = array.op
+        # One that is used again and again is better packed once.
+        if not isinstance(view, seq.View) or last not in axes or seq.varying_axes(array) != axes:
+            continue
+        *outer, inner = view.index
+        source, channel = view.operands[0], inner.origin().static
+        count = inner.step(last).static if inner.axes() else source.shaped.shape[-1].static
+        # Narrower elements are sorted faster by the runtime, a whole register at a time.
+        is_plain = array.element.size >= 4 and array.element.kind != "c"
+        is_plain &= access is not Access.POSITION
+        if is_plain and count and channel is not None and 2 <= count <= _MOST_CHANNELS:
+            place = source, access, *outer, inner - channel % count, count
+            channels[place][channel % count] = number
+    for (*_, count), members in channels.items():
+        if len(members) == count:
+            yield tuple(members[channel] for channel in range(count))

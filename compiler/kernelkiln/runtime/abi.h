@@ -70,6 +70,7 @@ typedef struct kk_nest_operand kk_nest_operand;
 typedef struct kk_tile_operand kk_tile_operand;
 typedef struct kk_tile kk_tile;
 typedef struct kk_kernel_operand kk_kernel_operand;
+typedef struct kk_channel kk_channel;
 typedef struct kk_layout kk_layout;
 typedef struct kk_kernel kk_kernel;
 typedef struct kk_image kk_image;
@@ -213,10 +214,18 @@ struct kk_kernel_operand {
     int64_t span;
 };
 
+/* An array's place among those whose elements lie by turns in memory. */
+struct kk_channel {
+    int64_t count; /* 1 if it is alone */
+    int64_t number;
+    int64_t first; /* the array with number 0 */
+};
+
 /* The code of a CPU kernel for one arrangement of its arrays. */
 struct kk_layout {
     int64_t lanes; /* the group that lies along the width of a tile */
     const int64_t *uniform; /* for each array, whether it is the same in every lane */
+    const kk_channel *channels; /* for each array, or null if none are interleaved */
     int64_t span; /* the columns of one unrolled iteration, at the widest ISA level */
     int64_t rows; /* the most rows that an iteration covers */
     int64_t cache_bytes; /* for each element of the reduced axes; for a procedure, in all */

@@ -42,7 +42,20 @@ static int64_t transposed_axis(const kk_tiler *tiler, const kk_axes *group) {
     return 0;
 }
 
+static bool are_interleaved(const kk_tiler *tiler) {
+    char *const *data = tiler->nest->data;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        kk_channel channel = tiler->layout->channels[i];
+        int64_t size = tiler->kernel->operands[i].size;
+        if (channel.count > 1 && (tiler->lanes->strides[i] != channel.count * size ||
+                                  data[i] != data[channel.first] + channel.number * size))
+            return false;
+    }
+    return !tiler->is_flat;
+}
+
 static bool suits(const kk_tiler *tiler) {
+    if (tiler->layout->channels && !are_interleaved(tiler)) return false;
     return kk_layout_suits(tiler, tiler->lanes) &&
            (!tiler->is_flat || kk_layout_suits(tiler, tiler->rows));
 }
@@ -55,7 +68,7 @@ static bool is_flat_once_packed(const kk_tiler *tiler) {
         if (!tiler->packs[i].is_packed && tiler->rows->strides[i] != row_bytes) return false;
     }
     return tiler->packed_bytes && !tiler->repeated_bytes && tiler->lanes->size < LONG_AXIS &&
-           !has_positions(tiler);
+           !has_positions(tiler) && !tiler->layout->channels;
 }
 
 /* Puts the axes of a tile first. Returns whether an array is transposed within it. */

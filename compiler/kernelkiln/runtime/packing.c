@@ -14,7 +14,8 @@ typedef struct {
 } packed_already;
 
 static bool can_be_packed(const kk_tiler *tiler, int64_t i) {
-    return !tiler->layout->uniform[i] && tiler->kernel->operands[i].access != KK_ACCESS_POSITION;
+    return !tiler->layout->uniform[i] && kk_channel_of(tiler, i).count == 1 &&
+           tiler->kernel->operands[i].access != KK_ACCESS_POSITION;
 }
 
 static bool needs_packing(const kk_tiler *tiler, int64_t i) {

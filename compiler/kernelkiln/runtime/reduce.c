@@ -192,6 +192,15 @@ static int64_t row_overhead(const kk_tiler *tiler, int64_t width) {
     return passes_over_rows(tiler) * (CYCLES_PER_ROW + CYCLES_PER_TAIL_VECTOR * tail_vectors);
 }
 
+/* An array that is the same in all lanes takes less loading. */
+static double loading_cost(const kk_tiler *tiler) {
+    int64_t loads = 0;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+        loads += tiler->kernel->operands[i].span == (KK_SPAN_PARALLEL | KK_SPAN_REDUCED) &&
+                 !tiler->layout->uniform[i];
+    return (double)loads / USUAL_LANES;
+}
+
 /* The cycles for each element that copies with no row of their own would waste. */
 static double idle_cost(const kk_tiler *tiler, const kk_axis *rows) {
     int64_t idle = kk_round_up(rows->size, tiler->layout->rows) - rows->size;
@@ -234,6 +243,7 @@ static void choose_layout(kk_tiler *tiler) {
             double cost =
                 kk_packing_cost(tiler, axis, rows, is_one_piece ? &groups[lanes].axes[!i] : rows) +
                 (double)row_overhead(tiler, axis->size) / (double)kk_max(axis->size, 1);
+            cost += loading_cost(tiler);
             if (tiler->layout->rows > 1) cost += idle_cost(tiler, rows);
             if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
         }

@@ -8,17 +8,16 @@
 #define SHARE_BYTES (1 << 17)
 
 static bool is_streamed(const kk_tiler *tiler, int64_t i) {
-    return tiler->kernel->operands[i].access == KK_ACCESS_WRITE && !tiler->layout->uniform[i];
+    return tiler->kernel->operands[i].access == KK_ACCESS_WRITE && !tiler->layout->uniform[i] &&
+           !kk_channel_of(tiler, i).number;
 }
 
 /* Results that would not survive in the cache are better written around it. But memory takes
    writes more slowly than it gives reads, so a kernel that reads little keeps some in the cache. */
 void kk_plan_streaming(kk_tiler *tiler, int64_t written) {
-    int64_t cache = kk_cpu.last_cache_bytes, read = tiler->bytes_moved - written, results = 0;
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
-        results += tiler->kernel->operands[i].access == KK_ACCESS_WRITE;
+    int64_t cache = kk_cpu.last_cache_bytes, read = tiler->bytes_moved - written;
     /* A line that has just been read is slow to stream to. */
-    if (tiler->is_in_place || results > MOST_STREAMED_RESULTS) return;
+    if (tiler->is_in_place) return;
     if (written <= cache / 2 || tiler->bytes_moved <= 2 * cache) return;
     int64_t kept = kk_max(kk_min(cache / 2 * 3, cache / 2 * 5 - read), 0);
     tiler->streamed_share = kk_max(SHARES - kept * SHARES / written, 0);
@@ -35,6 +34,7 @@ static bool is_in_streamed_share(const kk_tiler *tiler, const kk_tile_operand *r
 static void allow_streaming(const kk_tiler *tiler, kk_tile *tile) {
     if (tiler->kernel->has_rows && tiler->layout->lanes == KK_GROUP_PARALLEL) return;
     const kk_tile_operand *first = NULL;
+    int64_t results = 0;
     bool is_seamless = tile->width % tiler->layout->span == 0, are_in_step = true;
     for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
         if (!is_streamed(tiler, i)) continue;
@@ -43,16 +43,16 @@ static void allow_streaming(const kk_tiler *tiler, kk_tile *tile) {
         if (tiler->packs[i].is_packed ||
             (data | pitch) % (uintptr_t)tiler->kernel->operands[i].size)
             return;
-        if (!first) first = own;
+        if (!results++) first = own;
         uintptr_t bytes = (uintptr_t)(tile->width * own->step);
         is_seamless &= (data % KK_STREAMING_ALIGNMENT == 0 && (!pitch || pitch == bytes)) ||
                        (data | pitch | bytes) % KK_CACHE_LINE == 0;
         uintptr_t apart =
             (data - (uintptr_t)first->data) | (pitch ? pitch - (uintptr_t)first->pitch : 0);
-        are_in_step &= own->step == first->step &&
+        are_in_step &= own->step == first->step && kk_channel_of(tiler, i).count == 1 &&
                        apart % (pitch ? KK_CACHE_LINE : KK_STREAMING_ALIGNMENT) == 0;
     }
-    if (!first || !is_in_streamed_share(tiler, first)) return;
+    if (!first || results > MOST_STREAMED_RESULTS || !is_in_streamed_share(tiler, first)) return;
     int64_t row_bytes = tile->width * first->step;
     is_seamless &= row_bytes * tile->rows >= SHORTEST_STREAMED_RUN;
     bool can_align = are_in_step && tiler->layout->rows == 1 && row_bytes >= SHORTEST_STREAMED_RUN;

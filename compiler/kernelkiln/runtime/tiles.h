@@ -82,6 +82,11 @@ static inline kk_window kk_tile_window(const kk_tiler *tiler, const kk_tile_work
     return (kk_window){data, tiler->rows->strides[i], tiler->lanes->strides[i]};
 }
 
+/* Among how many interleaved arrays the kernel finds this one, and which of them it is. */
+static inline kk_channel kk_channel_of(const kk_tiler *tiler, int64_t i) {
+    return tiler->layout->channels ? tiler->layout->channels[i] : (kk_channel){1, 0, i};
+}
+
 /* Whether the layout takes arrays to be the same in all lanes only if they are so along `axis`. */
 bool kk_layout_suits(const kk_tiler *tiler, const kk_axis *axis);
 

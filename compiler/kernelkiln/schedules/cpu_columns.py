@@ -22,6 +22,10 @@ class Columns:
     count: Num | None = None
     """How many lanes are in use, if perhaps not all. There is only one vector to a row then."""
 
+    def arranged(self, whole: Num) -> Num:
+        """Between the order of memory and that of the lanes, either way."""
+        return whole
+
     def single(self) -> Columns:
         return Columns(self.lanes.inner(copies=1), self.start, self.count)
 
@@ -78,17 +82,17 @@ class MostlyWhole(Columns):
 class InHalves(Columns):
     """Whole vectors whose two middle quarters have changed places.
 
-    AVX2 shuffles cheaply only within each half of a register, and that leaves the parts of complex
-    numbers in this order. Elementwise steps do not mind it.
+    AVX2 shuffles cheaply only within each half of a register, and that leaves the members of
+    pairs, such as complex numbers, in this order. Elementwise steps do not mind it.
     """
 
     def load(self, row: Num, element: Scalar) -> Spread:
-        return [self._exchanged(each) for each in super().load(row, element)]
+        return [self.arranged(each) for each in super().load(row, element)]
 
     def store(self, spread: Spread, row: Num, **attrs: object) -> None:
-        super().store([self._exchanged(each) for each in spread], row, **attrs)
+        super().store([self.arranged(each) for each in spread], row, **attrs)
 
-    def _exchanged(self, whole: Num) -> Num:
+    def arranged(self, whole: Num) -> Num:
         quarter = self.lanes.width // 4
         lanes = (number * quarter + lane for number in (0, 2, 1, 3) for lane in range(quarter))
         return vector.shuffle(whole, whole, lanes)

@@ -75,7 +75,7 @@ class _Row:
     def _run(self, stage: Sweep, columns: Columns, at: Num, buffers: dict[Value, Num]) -> None:
         sweep, tile, row, lanes = self.plan.last, self.tile, i64(0), columns.lanes
         has_halves = self.vectors.level.vector_bytes == _AVX2_BYTES and columns.count is None
-        if has_halves and _is_mostly_complex(sweep):
+        if has_halves and _is_mostly_pairs(sweep, tile):
             columns = InHalves(lanes, columns.start)
         if stage is self.stages[0] and lanes.copies == self.vectors.copies:
             tile.prefetch(columns, row, sweep, sweep)
@@ -84,13 +84,11 @@ class _Row:
             tile.write(columns, stage.writes, row)
 
 
-def _is_mostly_complex(sweep: Sweep) -> bool:
+def _is_mostly_pairs(sweep: Sweep, tile: Tile) -> bool:
     """Positions are made in the lanes' own order, so there must be none."""
     arrays = sweep.reads + sweep.writes
-    has_positions = any(array.access is Access.POSITION for array in arrays)
-    return not has_positions and 2 * sum(array.element.kind == "c" for array in arrays) >= len(
-        arrays
-    )
+    pairs = [a for a in arrays if a.element.kind == "c" or len(tile.bundles.get(a.number, ())) == 2]
+    return 2 * len(pairs) >= len(arrays) and all(a.access is not Access.POSITION for a in arrays)
 
 
 def _is_bulky(sweep: Sweep) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial, reduce
 
@@ -12,7 +12,7 @@ from kernelkiln.abi import Access, Span
 from kernelkiln.dialects import ptr, scf, seq
 from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, PTR, Type
-from kernelkiln.schedules import indices
+from kernelkiln.schedules import cpu_channels, indices
 from kernelkiln.schedules.cpu_columns import Columns, whole_iterations
 from kernelkiln.schedules.cpu_vectors import CHEAP, Vectors
 from kernelkiln.schedules.lanes import Lane, Lanes, flatten
@@ -36,6 +36,7 @@ class Tile:
         self.sweep, self.states, self.cache = field("sweep"), field("states"), field("cache")
         self.is_first, self._streaming = field("first").ne(0), field("streaming").ne(0)
         self._plan, self._uniform = plan, layout.uniform
+        self.bundles = {number: bundle for bundle in layout.bundles for number in bundle}
         self._scalars, operands = field("scalars"), field("operands")
 
         def of_each(name: str, type_: Type) -> list[Num]:
@@ -83,34 +84,26 @@ class Tile:
 
     def read(self, lanes: Lanes, arrays: list[Array], row: Rows, columns: Columns | None) -> None:
         for array in arrays:
-            spread_over = None if array.number in self._uniform else columns
             if isinstance(row, Num):
-                lanes.known[array.value] = self._element(array, self.row(array, row), spread_over)
-                continue
-            assert columns
-            single, own = columns.single(), row if array.span & Span.PARALLEL else row[:1]
-            each = [
-                single.lanes.spread(self._element(array, self.row(array, r), single)) for r in own
-            ]
-            lanes.known[array.value] = flatten(each) * (len(row) // len(own))
+                spread_over = None if array.number in self._uniform else columns
+                lanes.known[array.value] = self._element(array, row, spread_over)
+            else:
+                assert columns
+                single, own = columns.single(), row if array.span & Span.PARALLEL else row[:1]
+                each = (single.lanes.spread(self._element(array, r, single)) for r in own)
+                lanes.known[array.value] = flatten(each) * (len(row) // len(own))
 
     def write(self, columns: Columns, arrays: list[Array], row: Rows) -> None:
-        if isinstance(row, Num):
-            stores = [(columns.lanes[array.value], self.row(array, row)) for array in arrays]
-        else:
-            each = ((array, zip(columns.lanes[array.value], row, strict=True)) for array in arrays)
-            stores = [
-                ([part], self.row(array, own)) for array, parts in each for part, own in parts
-            ]
-        target = columns if isinstance(row, Num) else columns.single()
+        stores = [store for array in arrays for store in self._stores(columns, array, row)]
 
         def store_all(**attrs: object) -> list[Num]:
-            for spread, address in stores:
-                target.store(spread, address, **attrs)
+            for store in stores:
+                store(**attrs)
             return []
 
         narrowest = columns.lanes.width * min(array.element.size for array in arrays)
-        fills_lines = narrowest * columns.lanes.copies % abi.CACHE_LINE == 0
+        vectors = columns.lanes.copies * min(len(self.bundles.get(a.number, [a])) for a in arrays)
+        fills_lines = narrowest * vectors % abi.CACHE_LINE == 0
         if columns.count is not None or narrowest < abi.STREAMING_ALIGNMENT or not fills_lines:
             store_all()
         else:
@@ -205,7 +198,26 @@ class Tile:
             for offset in range(0, span * array.element.size, abi.CACHE_LINE):
                 ptr.prefetch(first + offset)
 
-    def _element(self, array: Array, row: Num, columns: Columns | None) -> Lane:
+    def _stores(self, columns: Columns, array: Array, row: Rows) -> Iterator[Callable[..., None]]:
+        lanes, bundle = columns.lanes, self.bundles.get(array.number)
+        if not isinstance(row, Num):
+            for part, own in zip(lanes[array.value], row, strict=True):
+                yield partial(columns.single().store, [part], self.row(array, own))
+        elif not bundle:
+            yield partial(columns.store, lanes[array.value], self.row(array, row))
+        elif bundle[0] == array.number:
+            spreads = [lanes[self._plan.arrays[number].value] for number in bundle]
+            mixed = cpu_channels.interleaved(columns, spreads)
+            yield partial(cpu_channels.store, columns, mixed, self.row(array, row))
+
+    def _element(self, array: Array, number: Num, columns: Columns | None) -> Lane:
+        if columns and (bundle := self.bundles.get(array.number)):
+            first, channel = (
+                self.row(self._plan.arrays[bundle[0]], number),
+                bundle.index(array.number),
+            )
+            return cpu_channels.load(columns, first, array.element, channel, len(bundle))
+        row = self.row(array, number)
         if array.access is not Access.POSITION:
             return columns.load(row, array.element) if columns else ptr.load(array.element, row)
         if columns is None:

@@ -45,9 +45,12 @@ class Vectors:
 
 
 def choose_vectors(
-    plan: Plan, level: CpuLevel, unroll: int | None, *, across: bool = False
+    plan: Plan, level: CpuLevel, unroll: int | None, *, across: bool = False, channels: int = 1
 ) -> Vectors:
-    """Fill a register with the type of most of the work, and unroll while registers last."""
+    """Fill a register with the type of most of the work, and unroll while registers last.
+
+    `channels` is the most arrays that are interleaved, each of which takes a register to sort.
+    """
     work = Counter(array.element.size for array in plan.arrays if array.access is Access.READ)
     for sweep in plan.sweeps:
         work.update(value.element.size for value in sweep.results[:1])
@@ -65,7 +68,8 @@ def choose_vectors(
     is_crowded = totals > 2 or held > 3 or any(_is_broad(sweep) for sweep in plan.sweeps)
     # Processors with no FMA start fewer steps at once, so more copies would only be more code.
     is_crowded |= "fma" not in level.features
-    copies = 1 if cost > BULKY or held > 6 else 2 if is_crowded else 4
+    is_crowded |= channels > 2
+    copies = 1 if cost > BULKY or held > 6 or channels > 3 else 2 if is_crowded else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
 
 
