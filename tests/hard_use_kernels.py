@@ -46,6 +46,11 @@ def short_rows(x):
     return x * (x * x).sum(1, keepdims=True)
 
 
+@kk.kernel("i32[m, n]")
+def pairs(x):
+    return np.stack([x[:, 1::2], x[:, :-1:2] * 2], -1)
+
+
 @kk.kernel("T[m, n]", T="u8 f64")
 def transposed(x):
     return x.T + 1

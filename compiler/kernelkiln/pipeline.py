@@ -22,6 +22,7 @@ from kernelkiln.passes.lower_memory import lower_memory
 from kernelkiln.passes.lower_sequencer import lower_sequencer
 from kernelkiln.passes.lower_to_library_call import lower_to_library_call
 from kernelkiln.passes.merge_dispatches import merge_dispatches
+from kernelkiln.passes.narrow_integers import narrow_integers
 from kernelkiln.passes.outline_gpu_kernels import outline_gpu_kernels
 from kernelkiln.passes.pack_jit import pack_jit
 from kernelkiln.passes.plan_buffers import plan_buffers
@@ -72,6 +73,7 @@ STAGES = (
     Stage("expand", {
         "relax-math": relax_math,
         "replace-divisions": replace_divisions,
+        "narrow-integers": narrow_integers,
         "split-complex": split_complex,
         "widen-halves": widen_halves,
         "expand-math": expand_math,
