@@ -16,12 +16,12 @@ from kernelkiln.dialects.num import Num, ceil_div, i64, select
 from kernelkiln.ir.types import Scalar
 from kernelkiln.schedules.cpu_columns import Apart, Columns, for_columns
 from kernelkiln.schedules.cpu_row_sweep import RowSweep
-from kernelkiln.schedules.cpu_search import searched_positions
 from kernelkiln.schedules.cpu_sweeps import cache_length, compute, run_sweeps, slots
 from kernelkiln.schedules.cpu_tile import Tile
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
+from kernelkiln.schedules.searches import searched_positions
 
 
 def suits(plan: Plan) -> bool:

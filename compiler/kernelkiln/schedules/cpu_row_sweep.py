@@ -13,10 +13,11 @@ from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, Scalar
 from kernelkiln.schedules import cpu_extremes
 from kernelkiln.schedules.cpu_columns import Apart, Columns, tail_columns, whole_iterations
-from kernelkiln.schedules.cpu_search import Search, searched_positions
+from kernelkiln.schedules.cpu_search import Search
 from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.searches import searched_positions
 
 COSTLIEST_STREAMED = 12
 """A costlier sweep does not wait for memory."""

@@ -9,25 +9,17 @@ beforehand.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kernelkiln.dialects import fuse, scf, vector
 from kernelkiln.dialects.num import Num, as_num, select, splat
-from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import I64, Scalar, integer
 from kernelkiln.schedules.accumulate import accumulate
+from kernelkiln.schedules.cpu_vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Array, Sweep
-
-if TYPE_CHECKING:
-    from kernelkiln.schedules.cpu_vectors import Vectors
-
-COSTLIEST_SEARCH = 60
-"""The first iteration is written out apart. A costlier body would gain little by that copy."""
-
-_COMPARISONS = {"arith.eq", "arith.ne", "arith.lt", "arith.le", "arith.gt", "arith.ge"}
+from kernelkiln.schedules.searches import nowhere, positions_in, searched_positions
 
 
 class Search:
@@ -107,54 +99,17 @@ class Search:
         totals = list(totals)
         for n, array in self._arrays.items():
             totals[n] = [
-                select(old.eq(_nowhere(old.element)), _nowhere(new.element), new)
+                select(old.eq(nowhere(old.element)), nowhere(new.element), new)
                 for old, new in zip(totals[n], change(array, totals[n]), strict=True)
             ]
         return totals
 
 
-def searched_positions(sweep: Sweep) -> dict[int, Array]:
-    """The sweep's operands, by number, that can be carried as element numbers."""
-    if sweep.adds_floats or sweep.cost > COSTLIEST_SEARCH:
-        return {}
-    rising = {array.value: array for array in sweep.reads if array.rises}
-    slots = [(op, slot) for op in sweep.reductions for slot in range(len(op.operands))]
-    return {
-        number: rising[op.operands[slot]]
-        for number, (op, slot) in enumerate(slots)
-        if op.operands[slot] in rising and _only_order_matters(op, slot)
-    }
-
-
-def _nowhere(element: Scalar) -> int:
-    return int(np.iinfo(element.dtype).max)
-
-
-def _positions_in(reduction: fuse.Reduce, slot: int) -> set[Value]:
-    """The combiner's values that are one of the two positions that it was given."""
-    positions = set(reduction.region.args[slot :: len(reduction.operands)])
-    for op in reduction.region.body:
-        if op.name == "arith.select" and positions.issuperset(op.operands[1:]):
-            positions.add(op.result)
-    return positions
-
-
-def _only_order_matters(reduction: fuse.Reduce, slot: int) -> bool:
-    combiner, positions = reduction.region, _positions_in(reduction, slot)
-    for op in combiner.body:
-        uses = [value in positions for value in op.uses()]
-        is_allowed = positions.issuperset(op.results) or (op.name in _COMPARISONS and all(uses))
-        if any(uses) and not is_allowed:
-            return False
-    yielded = [n for n, value in enumerate(combiner.yielded) if value in positions]
-    return yielded == [slot] and reduction.identities[slot] == _nowhere(I64)
-
-
 def _narrowed(reduction: fuse.Reduce, is_searched: list[bool], counter: Scalar) -> fuse.Reduce:
     copy, identities = reduction.clone({}), list(reduction.identities)
     for slot in np.flatnonzero(is_searched).tolist():
-        identities[slot] = counter.dtype.type(_nowhere(counter))
-        for value in (copy.results[slot], *_positions_in(copy, slot)):
+        identities[slot] = counter.dtype.type(nowhere(counter))
+        for value in (copy.results[slot], *positions_in(copy, slot)):
             value.type = counter
     copy.identities = tuple(identities)
     return copy

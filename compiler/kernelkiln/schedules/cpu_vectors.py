@@ -10,8 +10,8 @@ from kernelkiln.dialects import arith, mem
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.schedules import indices
-from kernelkiln.schedules.cpu_search import searched_positions
 from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.searches import searched_positions
 from kernelkiln.targets import CpuLevel
 
 CHEAP = 40
