@@ -3,13 +3,13 @@
 
 #include "cpu.h"
 #include "packing.h"
+#include "prefetch.h"
 #include "streaming.h"
 
 #define SHORT_AXIS 32
 #define LONG_AXIS 256
 #define CYCLES_PER_ROW 24.0
 #define TRANSPOSED_ROWS 64
-#define ROWS_AHEAD 2
 
 static bool has_positions(const kk_tiler *tiler) {
     for (int64_t i = 0; i < tiler->nest->operand_count; i++)
@@ -124,9 +124,9 @@ void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {
 
     kk_grid grid = choose_blocks(tiler, group, is_transposed);
     int64_t width = grid.block[0], rows = grid.block[1];
-    /* On long runs, the processor's own prefetcher does better. */
-    if (is_transposed && rows >= TRANSPOSED_ROWS && width < tiler->lanes->size)
-        tiler->soon = (kk_distance){tiler->rows, ROWS_AHEAD};
+    bool has_short_runs = is_transposed && rows >= TRANSPOSED_ROWS && width < tiler->lanes->size;
+    tiler->soon =
+        (has_short_runs ? kk_prefetch_for_transposition : kk_prefetch_for_elements)(tiler);
     if (tiler->streamed_share && is_transposed && width < tiler->lanes->size)
         kk_grid_shift(&grid, kk_unaligned_head(tiler));
     tiler->next_tile = kk_grid_advance(&grid);

@@ -9,35 +9,21 @@
 #include "cpu.h"
 #include "packing.h"
 #include "pool.h"
+#include "prefetch.h"
+#include "row_layout.h"
 
 /* Pieces are bounded so that the cache can hold one, and so that their sums stay accurate. */
-#define LONGEST_PIECE_ALONG 16384
 #define LONGEST_KEPT_ROW 262144
 #define MOST_ROWS_TOGETHER 16
 #define FEWEST_WHOLE_ROWS 4
 #define LONGEST_PACKED_PIECE 2048
 #define LONGEST_PIECE_ACROSS 256
-#define LONGEST_WHOLE_ACROSS 128
 #define WIDEST_BLOCK 2048
 #define NARROWEST_BLOCK 256
 /* The states of shorter parts would take too long to pass between cores. */
 #define SHORTEST_PART 128
 #define ROWS_IN_A_RUN (SHORTEST_PART / 2)
-#define ELEMENTS_AHEAD 512 /* enough to hide the latency of memory */
 #define PARTS_PER_THREAD 8
-#define LONGEST_ROW_ABREAST 1500 /* bytes; fixed, since the bits depend on it */
-/* Fewer long rows would leave threads idle, if they went abreast. */
-#define FEWEST_LONG_ROWS_ABREAST 256
-
-/* Measured on f32 with AVX2. */
-#define USUAL_LANES 8
-#define USUAL_SPAN 32
-#define CYCLES_PER_STRIP 16
-#define CYCLES_PER_ROW 28
-#define CYCLES_PER_ROW_ABREAST 8
-#define CYCLES_PER_PASS_ABREAST 3
-#define STEPS_PER_CYCLE 24.0 /* on single elements */
-#define CYCLES_PER_TAIL_VECTOR 12
 
 typedef struct {
     const kk_tiler *tiler;
@@ -170,91 +156,6 @@ static void run_shared(job *j) {
     kk_parallel(j->last_pieces > 1 ? tiler->threads : 1, tasks, run_part, j);
 }
 
-static bool writes_whole_rows(const kk_tiler *tiler) {
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
-        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
-        if (operand->access == KK_ACCESS_WRITE && operand->span & KK_SPAN_REDUCED) return true;
-    }
-    return false;
-}
-
-static int64_t passes_over_rows(const kk_tiler *tiler) {
-    return tiler->kernel->sweep_count + writes_whole_rows(tiler);
-}
-
-/* The cycles that the layout spends on each row of a tile, besides those for its elements. */
-static int64_t row_overhead(const kk_tiler *tiler, int64_t width) {
-    if (tiler->layout->lanes == KK_GROUP_PARALLEL) return CYCLES_PER_STRIP + tiler->kernel->cost;
-    if (tiler->layout->rows > 1)
-        return CYCLES_PER_ROW_ABREAST + CYCLES_PER_PASS_ABREAST * passes_over_rows(tiler) +
-               (width % USUAL_LANES ? CYCLES_PER_TAIL_VECTOR / tiler->layout->rows : 0);
-    int64_t tail_vectors = kk_ceil_div(width % USUAL_SPAN, USUAL_LANES);
-    return passes_over_rows(tiler) * (CYCLES_PER_ROW + CYCLES_PER_TAIL_VECTOR * tail_vectors);
-}
-
-/* An array that is the same in all lanes takes less loading. */
-static double loading_cost(const kk_tiler *tiler) {
-    int64_t loads = 0;
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
-        loads += tiler->kernel->operands[i].span == (KK_SPAN_PARALLEL | KK_SPAN_REDUCED) &&
-                 !tiler->layout->uniform[i];
-    return (double)loads / USUAL_LANES;
-}
-
-/* The cycles for each element that copies with no row of their own would waste. */
-static double idle_cost(const kk_tiler *tiler, const kk_axis *rows) {
-    int64_t idle = kk_round_up(rows->size, tiler->layout->rows) - rows->size;
-    return (double)idle / (double)rows->size * (double)(tiler->kernel->cost + 8) / STEPS_PER_CYCLE;
-}
-
-/* Rows abreast hold a vector or more. They must stay in the first cache between passes. */
-static bool can_go_abreast(const kk_tiler *tiler, int64_t width) {
-    if (width < tiler->layout->span || width > LONGEST_PIECE_ALONG) return false;
-    int64_t size = 1;
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
-        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
-        if (operand->access != KK_ACCESS_POSITION && operand->span & KK_SPAN_REDUCED)
-            size = kk_max(size, operand->size);
-    }
-    const kk_axes *groups = tiler->nest->groups;
-    bool are_many = groups[KK_GROUP_PARALLEL].count >= FEWEST_LONG_ROWS_ABREAST;
-    return width <= LONGEST_ROW_ABREAST / size || (passes_over_rows(tiler) == 1 && are_many);
-}
-
-/* Takes the layout, and the axis for its lanes, that should waste the fewest cycles. */
-static void choose_layout(kk_tiler *tiler) {
-    const kk_kernel *kernel = tiler->kernel;
-    const kk_axes *groups = tiler->nest->groups;
-    const kk_layout *best = NULL;
-    int64_t best_axis = 0;
-    double least = 0;
-    for (int64_t n = 0; n < kernel->layout_count; n++) {
-        tiler->layout = &kernel->layouts[n];
-        int64_t lanes = tiler->layout->lanes;
-        if (!tiler->layout->functions[kk_cpu.level]) continue;
-        for (int64_t i = 0; i < groups[lanes].rank; i++) {
-            const kk_axis *axis = &groups[lanes].axes[i];
-            if (!kk_layout_suits(tiler, axis) ||
-                (tiler->layout->rows > 1 && !can_go_abreast(tiler, axis->size)))
-                continue;
-            const kk_axis *rows = &groups[!lanes].axes[0];
-            bool is_one_piece = lanes == KK_GROUP_PARALLEL && groups[!lanes].rank == 1 &&
-                                rows->size <= LONGEST_WHOLE_ACROSS;
-            double cost =
-                kk_packing_cost(tiler, axis, rows, is_one_piece ? &groups[lanes].axes[!i] : rows) +
-                (double)row_overhead(tiler, axis->size) / (double)kk_max(axis->size, 1);
-            cost += loading_cost(tiler);
-            if (tiler->layout->rows > 1) cost += idle_cost(tiler, rows);
-            if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
-        }
-    }
-    tiler->layout = best;
-    kk_move_axis(&groups[best->lanes], best_axis, 0);
-    tiler->lanes = &groups[best->lanes].axes[0];
-    tiler->rows = &groups[!best->lanes].axes[0];
-    kk_choose_packs(tiler);
-}
-
 static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
     const kk_axes *reduced = &tiler->nest->groups[KK_GROUP_REDUCED];
     int64_t length = kk_max(reduced->axes[0].size, 1);
@@ -262,11 +163,11 @@ static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
         /* A value that one sweep keeps for the next would be computed again for each piece. */
         bool keeps = tiler->layout->cache_bytes && tiler->rows->size >= FEWEST_WHOLE_ROWS &&
                      !tiler->packed_bytes;
-        if (length <= (keeps ? LONGEST_KEPT_ROW : LONGEST_PIECE_ALONG)) return length;
-        return tiler->packed_bytes ? LONGEST_PACKED_PIECE : LONGEST_PIECE_ALONG;
+        if (length <= (keeps ? LONGEST_KEPT_ROW : KK_LONGEST_PIECE_ALONG)) return length;
+        return tiler->packed_bytes ? LONGEST_PACKED_PIECE : KK_LONGEST_PIECE_ALONG;
     }
-    if (reduced->rank == 1 && length <= LONGEST_WHOLE_ACROSS) return length;
-    int64_t fitting = kk_max(LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, KK_WIDE_PIECE_ROWS);
+    if (reduced->rank == 1 && length <= KK_LONGEST_WHOLE_ACROSS) return length;
+    int64_t fitting = kk_max(KK_LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, KK_WIDE_PIECE_ROWS);
     return kk_min(length, kk_min(fitting, LONGEST_PIECE_ACROSS));
 }
 
@@ -281,23 +182,9 @@ static int64_t block_width(const kk_tiler *tiler) {
 static int64_t rows_together(const kk_tiler *tiler) {
     int64_t row_bytes = tiler->bytes_moved / tiler->nest->groups[KK_GROUP_PARALLEL].count + 1;
     int64_t fitting = kk_cpu.last_cache_bytes / 4 / tiler->threads / row_bytes;
-    bool is_worth_it = passes_over_rows(tiler) > 1 && !tiler->packed_bytes &&
+    bool is_worth_it = kk_passes_over_rows(tiler) > 1 && !tiler->packed_bytes &&
                        row_bytes < kk_cpu.last_cache_bytes / tiler->threads;
     return is_worth_it ? kk_max(1, kk_min(fitting, MOST_ROWS_TOGETHER)) : MOST_ROWS_TOGETHER;
-}
-
-/* A kernel of several passes fetches a whole row or tile ahead, while it works from the cache.
-   One of a single pass is always loading, and needs help only with short runs of main memory. */
-static kk_distance prefetch_distance(const kk_tiler *tiler, const job *j) {
-    int64_t length = j->pieces.block[0];
-    bool is_whole = j->pieces.count <= 1, is_single = passes_over_rows(tiler) <= 1;
-    bool is_long = j->is_along && length >= LONGEST_PIECE_ALONG / 2;
-    if (is_single && (is_long || tiler->bytes_moved < kk_cpu.last_cache_bytes))
-        return (kk_distance){NULL, 0};
-    if (!j->is_along || (!is_whole && !is_long)) return tiler->next_tile;
-    if (is_long || (is_single && length >= ELEMENTS_AHEAD))
-        return (kk_distance){tiler->lanes, ELEMENTS_AHEAD};
-    return (kk_distance){tiler->rows, kk_ceil_div(ELEMENTS_AHEAD, length)};
 }
 
 /* Down wide columns, the rows of a piece are read side by side. If they are far apart, the next
@@ -311,7 +198,7 @@ static bool wants_spread_pieces(const kk_tiler *tiler, const job *j) {
 void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     const kk_kernel *kernel = tiler->kernel;
     const kk_axes *parallel = &tiler->nest->groups[KK_GROUP_PARALLEL];
-    choose_layout(tiler);
+    kk_choose_row_layout(tiler);
     job j = {.tiler = tiler, .is_along = tiler->layout->lanes == KK_GROUP_REDUCED};
     int64_t length = piece_length(tiler, j.is_along);
     j.pieces = kk_grid_of(&tiler->nest->groups[KK_GROUP_REDUCED], length, 1, 1);
@@ -324,12 +211,12 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     /* An odd distance keeps rows that go abreast out of each other's sets of the cache. */
     int64_t abreast = tiler->layout->rows;
     if (abreast > 1) rows = (kk_ceil_div(rows, abreast) | 1) * abreast;
-    if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, USUAL_LANES);
+    if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, KK_USUAL_LANES);
     rows = kk_min(rows, parallel->axes[0].size);
     j.blocks = kk_grid_of(parallel, rows, 1, 1);
     j.blocks.goes_down = kk_packs_repeat_along(tiler, &parallel->axes[1]);
     tiler->next_tile = kk_grid_advance(is_whole ? &j.blocks : &j.pieces);
-    tiler->soon = prefetch_distance(tiler, &j);
+    tiler->soon = kk_prefetch_for_rows(tiler, length, is_whole);
 
     int64_t strides[tiler->nest->operand_count];
     kk_axis far_apart = {length, strides};
@@ -342,7 +229,7 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
 
     int64_t spare = 0, shared = 0, wanted_tasks = tiler->threads * PARTS_PER_THREAD;
     if (!is_whole) {
-        j.last_pieces = writes_whole_rows(tiler) ? j.pieces.count : 1;
+        j.last_pieces = kk_writes_whole_rows(tiler) ? j.pieces.count : 1;
         j.state_bytes = kk_round_up(rows, KK_MAX_LANES) * kk_max(kernel->state_bytes, 1);
         spare = (kernel->sweep_count + levels_above(j.pieces.count)) * j.state_bytes;
     }

@@ -12,14 +12,14 @@ static bool is_streamed(const kk_tiler *tiler, int64_t i) {
            !kk_channel_of(tiler, i).number;
 }
 
-/* Results that would not survive in the cache are better written around it. But memory takes
-   writes more slowly than it gives reads, so a kernel that reads little keeps some in the cache. */
+/* Results that would not survive in the cache are better written around it. But where memory takes
+   writes more slowly than it gives reads, a kernel that reads little keeps some in the cache. */
 void kk_plan_streaming(kk_tiler *tiler, int64_t written) {
     int64_t cache = kk_cpu.last_cache_bytes, read = tiler->bytes_moved - written;
     /* A line that has just been read is slow to stream to. */
     if (tiler->is_in_place) return;
     if (written <= cache / 2 || tiler->bytes_moved <= 2 * cache) return;
-    int64_t kept = kk_max(kk_min(cache / 2 * 3, cache / 2 * 5 - read), 0);
+    int64_t kept = kk_cpu.is_wide ? 0 : kk_max(kk_min(cache / 2 * 3, cache / 2 * 5 - read), 0);
     tiler->streamed_share = kk_max(SHARES - kept * SHARES / written, 0);
 }
 

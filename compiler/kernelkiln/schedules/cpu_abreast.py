@@ -119,6 +119,10 @@ class _Group:
         return scope
 
     def _compute(self, sweep: Sweep, columns: Columns) -> Lanes:
+        if self._vectors.fills_lines:
+            with scf.when(self._tile.prefetches):
+                for row in self._rows:
+                    self._tile.prefetch(columns.single(), row, sweep, self._plan.busiest)
         in_cache = Apart(columns.lanes, columns.start, distance=self._length)
         return compute(sweep, self._tile, self._rows, columns, in_cache, self._cache)
 

@@ -36,6 +36,12 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
             )
             return here
 
+        def prefetch_for_tail(sweep: Sweep) -> None:
+            """In a loop of its own, since a tail's loop is too short to hide a test."""
+            if columns.count is not None and vectors.fills_lines:
+                with scf.when(tile.prefetches), scf.loop(0, tile.rows) as position:
+                    tile.prefetch(Columns(lanes, columns.start), position, sweep, plan.busiest)
+
         def position_at(array: Array, numbers: Spread) -> Spread:
             top = lanes.inner()
             tile.read(top, [array], i64(0), columns)
@@ -47,6 +53,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                 scope = step(sweep, position).lanes
                 return [scope[operand] for operand in sweep.operands]
 
+            prefetch_for_tail(sweep)
             search = Search(sweep, vectors)
             totals = search.fold(lanes, (i64(0), tile.rows, i64(1)), elements)
             return flatten(search.positions(totals, position_at))
@@ -56,6 +63,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
                 for array in plan.outer_writes:
                     columns.store(lanes[array.value], tile.row(array, 0))
             if plan.last.writes:
+                prefetch_for_tail(plan.last)
                 with scf.loop(0, tile.rows) as position:
                     tile.write(step(plan.last, position), plan.last.writes, position)
 

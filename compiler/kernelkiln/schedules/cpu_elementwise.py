@@ -17,6 +17,7 @@ from kernelkiln.schedules.cpu_columns import (
     for_cheap_columns,
     for_columns,
     tail_columns,
+    whole_iterations,
 )
 from kernelkiln.schedules.cpu_sweeps import compute
 from kernelkiln.schedules.cpu_tile import Tile
@@ -48,6 +49,8 @@ class _Row:
         sweep, tile, lanes, vectors = self.plan.last, self.tile, self.lanes, self.vectors
         tile.read(lanes, self.plan.outer_reads, i64(0), None)
         lanes.run(sweep.before)
+        if vectors.fills_lines and vectors.copies > 1:
+            self._prefetch_for_tail()
         if vectors.copies == 1 and _is_bulky(sweep):
             with scf.loop(0, tile.width, vectors.width) as start:
                 tail = tail_columns(lanes, vectors, start, tile.width)
@@ -59,6 +62,13 @@ class _Row:
             for_cheap_columns(lanes, vectors, tile.width, self._run_all, tile.may_repeat)
         else:
             for_columns(lanes, vectors, i64(0), tile.width, self._run_all, repeat)
+
+    def _prefetch_for_tail(self) -> None:
+        sweep, tile, vectors = self.plan.last, self.tile, self.vectors
+        with scf.when(tile.prefetches):
+            first = whole_iterations(tile.width, vectors)
+            with scf.loop(first, tile.width, vectors.width) as start:
+                tile.prefetch(Columns(self.lanes.inner(vectors.width), start), i64(0), sweep, sweep)
 
     def _run_block(self, first: Num, length: Num) -> None:
         for stage in self.stages:

@@ -47,7 +47,7 @@ class Tile:
         self._step, self._ahead = of_each("step", I64), of_each("ahead", I64)
         self._streams = [a for a in plan.streams if a.number not in self._uniform]
         distances = [self._ahead[array.number] for array in self._streams]
-        self._prefetches = reduce(operator.or_, distances, i64(0)).ne(0)
+        self.prefetches = reduce(operator.or_, distances, i64(0)).ne(0)
         self.may_repeat, self.adds = field("may_repeat").ne(0), field("adds").ne(0)
         self._alignment_mask = field("alignment_mask")
         self._is_across = bool(plan.reducing) and layout.lanes == "parallel"
@@ -164,7 +164,7 @@ class Tile:
         )
         shares = self._is_across and chosen is not self._plan.sweeps[0]
         is_first = shares and sweep is self._plan.sweeps[0]
-        is_due = self._prefetches if sweep is chosen or is_first else self._prefetches & is_alone
+        is_due = self.prefetches if sweep is chosen or is_first else self.prefetches & is_alone
         with scf.when(is_due):
             half = int(not is_first) if is_first or (shares and sweep is chosen) else None
             self._prefetch_lines(Access.READ, columns, row, half)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from kernelkiln.abi import Access
+from kernelkiln.abi import CACHE_LINE, Access
 from kernelkiln.dialects import arith, mem
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64
@@ -38,6 +38,11 @@ class Vectors:
         """As many rows as one vector can hold a value for, in a power of two."""
         rows = 1 << (min(self.copies, self.width).bit_length() - 1)
         return Vectors(self.level, self.width, rows, rows)
+
+    @property
+    def fills_lines(self) -> bool:
+        """Each vector is a cache line, so a tail or a short row can be several of them."""
+        return self.level.vector_bytes >= CACHE_LINE
 
     @property
     def lane_bytes(self) -> int:

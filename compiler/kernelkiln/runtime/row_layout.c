@@ -1,0 +1,101 @@
+#include "row_layout.h"
+
+#include "cpu.h"
+#include "packing.h"
+
+#define LONGEST_ROW_ABREAST 1500 /* bytes; fixed, since the bits depend on it */
+/* Fewer long rows would leave threads idle, if they went abreast. */
+#define FEWEST_LONG_ROWS_ABREAST 256
+
+/* Measured on f32 with AVX2. */
+#define USUAL_SPAN 32
+#define CYCLES_PER_STRIP 16
+#define CYCLES_PER_ROW 28
+#define CYCLES_PER_ROW_ABREAST 8
+#define CYCLES_PER_PASS_ABREAST 3
+#define STEPS_PER_CYCLE 24.0 /* on single elements */
+#define CYCLES_PER_TAIL_VECTOR 12
+
+bool kk_writes_whole_rows(const kk_tiler *tiler) {
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
+        if (operand->access == KK_ACCESS_WRITE && operand->span & KK_SPAN_REDUCED) return true;
+    }
+    return false;
+}
+
+int64_t kk_passes_over_rows(const kk_tiler *tiler) {
+    return tiler->kernel->sweep_count + kk_writes_whole_rows(tiler);
+}
+
+/* The cycles that the layout spends on each row of a tile, besides those for its elements. */
+static int64_t row_overhead(const kk_tiler *tiler, int64_t width) {
+    if (tiler->layout->lanes == KK_GROUP_PARALLEL) return CYCLES_PER_STRIP + tiler->kernel->cost;
+    if (tiler->layout->rows > 1)
+        return CYCLES_PER_ROW_ABREAST + CYCLES_PER_PASS_ABREAST * kk_passes_over_rows(tiler) +
+               (width % KK_USUAL_LANES ? CYCLES_PER_TAIL_VECTOR / tiler->layout->rows : 0);
+    int64_t tail_vectors = kk_ceil_div(width % USUAL_SPAN, KK_USUAL_LANES);
+    return kk_passes_over_rows(tiler) * (CYCLES_PER_ROW + CYCLES_PER_TAIL_VECTOR * tail_vectors);
+}
+
+/* An array that is the same in all lanes takes less loading. */
+static double loading_cost(const kk_tiler *tiler) {
+    int64_t loads = 0;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+        loads += tiler->kernel->operands[i].span == (KK_SPAN_PARALLEL | KK_SPAN_REDUCED) &&
+                 !tiler->layout->uniform[i];
+    return (double)loads / KK_USUAL_LANES;
+}
+
+/* The cycles for each element that copies with no row of their own would waste. */
+static double idle_cost(const kk_tiler *tiler, const kk_axis *rows) {
+    int64_t idle = kk_round_up(rows->size, tiler->layout->rows) - rows->size;
+    return (double)idle / (double)rows->size * (double)(tiler->kernel->cost + 8) / STEPS_PER_CYCLE;
+}
+
+/* Rows abreast hold a vector or more. They must stay in the first cache between passes. */
+static bool can_go_abreast(const kk_tiler *tiler, int64_t width) {
+    if (width < tiler->layout->span || width > KK_LONGEST_PIECE_ALONG) return false;
+    int64_t size = 1;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        const kk_kernel_operand *operand = &tiler->kernel->operands[i];
+        if (operand->access != KK_ACCESS_POSITION && operand->span & KK_SPAN_REDUCED)
+            size = kk_max(size, operand->size);
+    }
+    const kk_axes *groups = tiler->nest->groups;
+    bool are_many = groups[KK_GROUP_PARALLEL].count >= FEWEST_LONG_ROWS_ABREAST;
+    return width <= LONGEST_ROW_ABREAST / size || (kk_passes_over_rows(tiler) == 1 && are_many);
+}
+
+void kk_choose_row_layout(kk_tiler *tiler) {
+    const kk_kernel *kernel = tiler->kernel;
+    const kk_axes *groups = tiler->nest->groups;
+    const kk_layout *best = NULL;
+    int64_t best_axis = 0;
+    double least = 0;
+    for (int64_t n = 0; n < kernel->layout_count; n++) {
+        tiler->layout = &kernel->layouts[n];
+        int64_t lanes = tiler->layout->lanes;
+        if (!tiler->layout->functions[kk_cpu.level]) continue;
+        for (int64_t i = 0; i < groups[lanes].rank; i++) {
+            const kk_axis *axis = &groups[lanes].axes[i];
+            if (!kk_layout_suits(tiler, axis) ||
+                (tiler->layout->rows > 1 && !can_go_abreast(tiler, axis->size)))
+                continue;
+            const kk_axis *rows = &groups[!lanes].axes[0];
+            bool is_one_piece = lanes == KK_GROUP_PARALLEL && groups[!lanes].rank == 1 &&
+                                rows->size <= KK_LONGEST_WHOLE_ACROSS;
+            double cost =
+                kk_packing_cost(tiler, axis, rows, is_one_piece ? &groups[lanes].axes[!i] : rows) +
+                (double)row_overhead(tiler, axis->size) / (double)kk_max(axis->size, 1);
+            cost += loading_cost(tiler);
+            if (tiler->layout->rows > 1) cost += idle_cost(tiler, rows);
+            if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
+        }
+    }
+    tiler->layout = best;
+    kk_move_axis(&groups[best->lanes], best_axis, 0);
+    tiler->lanes = &groups[best->lanes].axes[0];
+    tiler->rows = &groups[!best->lanes].axes[0];
+    kk_choose_packs(tiler);
+}
