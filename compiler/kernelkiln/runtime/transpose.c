@@ -4,29 +4,15 @@
 
 #include "call.h"
 #include "cpu.h"
+#include "riffle.h"
+#include "shuffles.h"
 
-#define INLINE static inline __attribute__((always_inline))
 #define HALF 16 /* Shuffles are cheapest when they stay within 16 bytes. */
 #define COLUMNS_AHEAD 16
-
-#if defined(__clang__)
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#define VECTORISED                                                                                 \
-    _Pragma("clang loop vectorize(assume_safety) interleave_count(1) unroll(disable)")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#define VECTORISED _Pragma("GCC ivdep")
-#endif
 
 typedef uint8_t half __attribute__((vector_size(HALF), aligned(1)));
 typedef uint8_t pair __attribute__((vector_size(2 * HALF), aligned(1)));
 
-/* Lists of byte numbers, for __builtin_shufflevector. */
-#define FOUR(f, i, ...)                                                                            \
-    f(i, __VA_ARGS__), f(i + 1, __VA_ARGS__), f(i + 2, __VA_ARGS__), f(i + 3, __VA_ARGS__)
-#define SIXTEEN(f, i, ...)                                                                         \
-    FOUR(f, i, __VA_ARGS__), FOUR(f, i + 4, __VA_ARGS__), FOUR(f, i + 8, __VA_ARGS__),             \
-        FOUR(f, i + 12, __VA_ARGS__)
 #define THIRTY_TWO(f, ...) SIXTEEN(f, 0, __VA_ARGS__), SIXTEEN(f, 16, __VA_ARGS__)
 #define IN_ORDER(i, first) ((i) + (first))
 #define ZIPPED(i, size, first)                                                                     \
@@ -186,6 +172,8 @@ __attribute__((target("avx2"))) static bool transpose_with_avx2(kk_window to, kk
 /* Baseline x86-64 cannot pick bytes freely, so the narrow cases are not worth their code there. */
 bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
                   kk_layers layers) {
+    if (kk_cpu.level > 1 && kk_transpose_by_riffles(to, from, rows, width, size, layers))
+        return true;
     if (kk_cpu.level > 0) return transpose_with_avx2(to, from, rows, width, size, layers);
     return transpose(to, from, rows, width, size, layers, false);
 }
