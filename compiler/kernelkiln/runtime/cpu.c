@@ -13,7 +13,6 @@
 #include "hooks.h"
 
 #define MOST_CPUS 8192 /* that Linux can be built for */
-#define WIDE_LEVEL 2
 #define LAST_TO_SECOND_CACHE 32
 
 kk_cpu_info kk_cpu;
@@ -130,7 +129,7 @@ static void measure_caches(void) {
 }
 
 KK_ON_LOAD examine_machine(void) {
-    kk_cpu.is_wide = supported_level() >= WIDE_LEVEL;
+    kk_cpu.is_wide = supported_level() >= KK_WIDE_LEVEL;
     choose_level();
     choose_threads();
     measure_caches();

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define KK_MAX_THREADS 256
+#define KK_WIDE_LEVEL 2 /* AVX-512, whose vectors are whole cache lines */
 
 typedef struct {
     int level;

@@ -6,6 +6,8 @@
 #include "cpu.h"
 
 #define MOST_CHANNELS 16
+#define FEWEST_ROWS_TO_ALIGN 16
+#define SHORTEST_ROW_TO_ALIGN 512 /* bytes */
 
 /* What a thread packed last for an array. A broadcast one is the same from tile to tile. */
 typedef struct {
@@ -68,6 +70,27 @@ void kk_choose_packs(kk_tiler *tiler) {
     }
     for (int64_t i = 0; tiler->packed_bytes && !tiler->is_flat && i < count; i++)
         if (tiler->packs[i].channels) bundle_channels(tiler, i);
+}
+
+static bool is_read_by_each_row(const kk_tiler *tiler, int64_t i) {
+    const kk_kernel_operand *operand = &tiler->kernel->operands[i];
+    bool is_along = !tiler->kernel->has_rows || tiler->layout->lanes == KK_GROUP_REDUCED;
+    return is_along && !tiler->is_flat && operand->access == KK_ACCESS_READ &&
+           tiler->lanes->strides[i] && !tiler->rows->strides[i];
+}
+
+void kk_pack_to_align(kk_tiler *tiler, int64_t rows, int64_t width) {
+    if (kk_cpu.level < KK_WIDE_LEVEL || !tiler->bytes_moved || rows < FEWEST_ROWS_TO_ALIGN) return;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        int64_t size = tiler->kernel->operands[i].size, bytes = width * size;
+        if (tiler->packs[i].is_packed || !can_be_packed(tiler, i) ||
+            !is_read_by_each_row(tiler, i) ||
+            (uintptr_t)tiler->nest->data[i] % KK_CACHE_LINE == 0 || bytes < SHORTEST_ROW_TO_ALIGN ||
+            bytes > kk_cpu.first_cache_bytes / 4)
+            continue;
+        tiler->packs[i] = (kk_pack){.is_packed = true, .first = i, .channels = 1};
+        tiler->packed_bytes += size, tiler->repeated_bytes += size;
+    }
 }
 
 double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows,

@@ -6,6 +6,9 @@
 
 /* Decides which arrays are packed, once the layout and the axes of a tile are chosen. */
 void kk_choose_packs(kk_tiler *tiler);
+/* Adds the misaligned arrays that every row of a tile reads, if each of their vectors would touch
+   two cache lines. Call it once the tiles are chosen, since the bits must not depend on this. */
+void kk_pack_to_align(kk_tiler *tiler, int64_t rows, int64_t width);
 /* About how many cycles an element loses if `lanes` and `rows` are the axes of a tile. An array
    that does not vary along `outer` can be packed once for many tiles. */
 double kk_packing_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows,

@@ -3,7 +3,9 @@
 #include "cpu.h"
 #include "packing.h"
 
-#define LONGEST_ROW_ABREAST 1500 /* bytes; fixed, since the bits depend on it */
+/* In bytes. These follow the ISA level and not the caches, since the bits depend on them. */
+#define LONGEST_ROW_ABREAST 1500
+#define LONGEST_WIDE_ROW_ABREAST 4200
 /* Fewer long rows would leave threads idle, if they went abreast. */
 #define FEWEST_LONG_ROWS_ABREAST 256
 
@@ -64,7 +66,12 @@ static bool can_go_abreast(const kk_tiler *tiler, int64_t width) {
     }
     const kk_axes *groups = tiler->nest->groups;
     bool are_many = groups[KK_GROUP_PARALLEL].count >= FEWEST_LONG_ROWS_ABREAST;
-    return width <= LONGEST_ROW_ABREAST / size || (kk_passes_over_rows(tiler) == 1 && are_many);
+    /* Wide vectors end a row sooner, so its fixed cost matters for longer. But long results are
+       better stored row after row, and the pieces of a row are prefetched only if it runs alone. */
+    bool gains_longer = kk_cpu.level >= KK_WIDE_LEVEL && !kk_writes_whole_rows(tiler) &&
+                        groups[KK_GROUP_REDUCED].rank == 1;
+    int64_t longest = gains_longer ? LONGEST_WIDE_ROW_ABREAST : LONGEST_ROW_ABREAST;
+    return width <= longest / size || (kk_passes_over_rows(tiler) == 1 && are_many);
 }
 
 void kk_choose_row_layout(kk_tiler *tiler) {

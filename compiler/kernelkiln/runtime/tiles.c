@@ -92,6 +92,7 @@ int64_t kk_tile_elements(const kk_tiler *tiler, int64_t room) {
 
 bool kk_tiler_reserve(kk_call *call, kk_tiler *tiler, int64_t rows, int64_t width, int64_t cache,
                       int64_t spare, int64_t shared) {
+    kk_pack_to_align(tiler, rows, width);
     tiler->cache_offset = kk_place_packs(tiler, rows, width);
     if (!tiler->cache_offset && !cache && !spare && !shared) return true;
     tiler->spare_offset = tiler->cache_offset + kk_round_up(cache, KK_CACHE_LINE);

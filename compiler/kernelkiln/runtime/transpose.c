@@ -172,7 +172,8 @@ __attribute__((target("avx2"))) static bool transpose_with_avx2(kk_window to, kk
 /* Baseline x86-64 cannot pick bytes freely, so the narrow cases are not worth their code there. */
 bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
                   kk_layers layers) {
-    if (kk_cpu.level > 1 && kk_transpose_by_riffles(to, from, rows, width, size, layers))
+    if (kk_cpu.level >= KK_WIDE_LEVEL &&
+        kk_transpose_by_riffles(to, from, rows, width, size, layers))
         return true;
     if (kk_cpu.level > 0) return transpose_with_avx2(to, from, rows, width, size, layers);
     return transpose(to, from, rows, width, size, layers, false);

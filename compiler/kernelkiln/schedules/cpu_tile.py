@@ -130,7 +130,8 @@ class Tile:
             return i64(0)
         past = ptr.as_integer(self._data[array.number]) & abi.CACHE_LINE - 1
         evicts = (self.pitch(array) & _ALIASING_PITCH - 1).eq(0) & (self.rows >= _ALIASING_ROWS)
-        is_worth_it = self.may_repeat & evicts & (self.width >= 4 * vectors.span)
+        fewest_strips = 8 if vectors.fills_lines else 4
+        is_worth_it = self.may_repeat & evicts & (self.width >= fewest_strips * vectors.span)
         return select(is_worth_it, -(past >> (array.element.size.bit_length() - 1)), 0)
 
     def start_row(self, row: Num, vectors: Vectors) -> Num:
