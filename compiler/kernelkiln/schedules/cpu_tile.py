@@ -173,18 +173,21 @@ class Tile:
             if (self._is_across or not self._plan.reducing) and sweep is chosen:
                 with scf.when(~self._streaming & (self.sweep < 0)):
                     self._prefetch_lines(Access.WRITE, columns, row)
+            if self._is_across and sweep is self._plan.last:
+                with scf.when(is_alone):
+                    self._prefetch_lines(Access.WRITE, columns, row)
 
     def _prefetch_lines(
         self, access: Access, columns: Columns, row: Num, half: int | None = None
     ) -> None:
         """Two sweeps may each take one `half` of a tile, so that memory is never idle."""
         span = columns.lanes.width * columns.lanes.copies
-        for array in (array for array in self._streams if array.access is access):
-            down, across, first = (
-                self.pitch(array),
-                i64(array.element.size),
-                self._data[array.number],
-            )
+        for array in self._streams:
+            bundle = self.bundles.get(array.number, [array.number])
+            if array.access is not access or array.number != bundle[0]:
+                continue
+            size = array.element.size * len(bundle)
+            down, across, first = self.pitch(array), i64(size), self._data[array.number]
             if self._is_across:
                 # Memory delivers fastest in order, and a tile with no gaps allows any order.
                 is_dense = (down > 0) & (down <= self.width * across + 2 * abi.CACHE_LINE)
@@ -196,7 +199,7 @@ class Tile:
                     first += across * self.width * halved * half
             first += row * down + columns.start * across
             first = (first if self._plan.reducing else ptr.hide(first)) + self._ahead[array.number]
-            for offset in range(0, span * array.element.size, abi.CACHE_LINE):
+            for offset in range(0, span * size, abi.CACHE_LINE):
                 ptr.prefetch(first + offset)
 
     def _stores(self, columns: Columns, array: Array, row: Rows) -> Iterator[Callable[..., None]]:
