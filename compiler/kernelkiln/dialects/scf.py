@@ -171,8 +171,8 @@ def choose(
 
 
 @contextmanager
-def when(condition: Num) -> Iterator[None]:
-    op = If.build([condition.value], (), [Region(), Region()])
+def when(condition: Num, *, rare: bool = False) -> Iterator[None]:
+    op = If.build([condition.value], (), [Region(), Region()], **({"rare": True} if rare else {}))
     with building(op.regions[0]):
         yield
         Yield.build()

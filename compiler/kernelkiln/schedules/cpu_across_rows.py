@@ -39,7 +39,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
         def prefetch_for_tail(sweep: Sweep) -> None:
             """In a loop of its own, since a tail's loop is too short to hide a test."""
             if columns.count is not None and vectors.fills_lines:
-                with scf.when(tile.prefetches), scf.loop(0, tile.rows) as position:
+                with scf.when(tile.prefetches, rare=True), scf.loop(0, tile.rows) as position:
                     tile.prefetch(Columns(lanes, columns.start), position, sweep, plan.busiest)
 
         def position_at(array: Array, numbers: Spread) -> Spread:

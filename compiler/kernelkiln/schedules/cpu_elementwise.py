@@ -65,7 +65,7 @@ class _Row:
 
     def _prefetch_for_tail(self) -> None:
         sweep, tile, vectors = self.plan.last, self.tile, self.vectors
-        with scf.when(tile.prefetches):
+        with scf.when(tile.prefetches, rare=True):
             first = whole_iterations(tile.width, vectors)
             with scf.loop(first, tile.width, vectors.width) as start:
                 tile.prefetch(Columns(self.lanes.inner(vectors.width), start), i64(0), sweep, sweep)

@@ -11,8 +11,9 @@ import operator
 from collections.abc import Collection, Sequence
 from functools import reduce
 
+from kernelkiln.abi import CACHE_LINE
 from kernelkiln.dialects import arith, mem, ptr, scf, seq, vector
-from kernelkiln.dialects.num import Num, i64, smaller, values
+from kernelkiln.dialects.num import Num, ceil_div, i64, select, values
 from kernelkiln.ir.core import Op, Region, Value, inline
 from kernelkiln.ir.types import I64, PTR, Scalar
 from kernelkiln.schedules.cpu_columns import Columns, for_columns
@@ -82,10 +83,18 @@ def _one_by_one(body: Region, plan: Plan, tile: Tile, lanes: Lanes) -> None:
 def _in_groups(
     body: Region, plan: Plan, tile: Tile, lanes: _Lockstep, varying: Collection[Array]
 ) -> None:
-    """Spare lanes repeat the last point. They read what it reads, and so write what it writes."""
+    """Unless they share cache lines, a group's points are far apart, and so each lane is a stream.
+
+    Spare lanes repeat the first. They read what it reads, and so write what it writes.
+    """
     span = lanes.width * lanes.copies
-    with scf.loop(0, tile.rows) as row, scf.loop(0, tile.width, span) as start:
-        columns = [smaller(start + lane, tile.width - 1) for lane in range(span)]
+    groups = ceil_div(tile.width, span)
+    share_lines = reduce(operator.or_, (abs(tile.step(array)) < CACHE_LINE for array in varying))
+    apart, advance = select(share_lines, 1, groups), select(share_lines, i64(span), 1)
+    with scf.loop(0, tile.rows) as row, scf.loop(0, groups) as group:
+        first = group * advance
+        later = [first + lane * apart for lane in range(1, span)]
+        columns = [first, *(select(column < tile.width, column, first) for column in later)]
         for array in plan.arrays:
             each = [tile.position(array, row, column) for column in columns]
             spread = [vector.from_elements(each)] if lanes.width > 1 else each
