@@ -116,8 +116,7 @@ INLINE void move_channels(char *mixed, kk_window planes, int64_t first, int64_t 
 
 /* A last vector that overlaps the one before it is quicker than the compiler's scalar tail. */
 INLINE void move_layers_of_channels(kk_window to, kk_window from, int64_t count, int64_t channels,
-                                    int64_t size, kk_layers layers, bool splits) {
-    int64_t vector = 2 * HALF / size;
+                                    int64_t size, kk_layers layers, bool splits, int64_t vector) {
     for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step)
         for (int64_t done = 0, run = count & -vector; done < count; done += run, run = vector)
             move_channels(splits ? from.data : to.data, splits ? to : kk_transposed(from),
@@ -125,26 +124,30 @@ INLINE void move_layers_of_channels(kk_window to, kk_window from, int64_t count,
 }
 
 INLINE bool move_few(kk_window to, kk_window from, int64_t count, int64_t channels, int64_t size,
-                     kk_layers layers, bool splits) {
-    if (count * size < 2 * HALF) return false;
+                     kk_layers layers, bool splits, int64_t vector_bytes) {
+    int64_t vector = vector_bytes / size;
+    if (count < vector) return false;
     switch (channels) {
-    case 2: return move_layers_of_channels(to, from, count, 2, size, layers, splits), true;
-    case 3: return move_layers_of_channels(to, from, count, 3, size, layers, splits), true;
+    case 2: return move_layers_of_channels(to, from, count, 2, size, layers, splits, vector), true;
+    case 3: return move_layers_of_channels(to, from, count, 3, size, layers, splits, vector), true;
     case 4:
         return size < 4 &&
-               (move_layers_of_channels(to, from, count, 4, size, layers, splits), true);
+               (move_layers_of_channels(to, from, count, 4, size, layers, splits, vector), true);
     default: return false;
     }
 }
 
+INLINE bool split_or_join(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
+                          kk_layers layers, int64_t vector_bytes) {
+    return (from.step == rows * size &&
+            move_few(to, from, width, rows, size, layers, true, vector_bytes)) ||
+           (to.pitch == width * size &&
+            move_few(to, from, rows, width, size, layers, false, vector_bytes));
+}
+
 INLINE bool transpose_sized(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
                             kk_layers layers, bool has_shuffles) {
-    if (has_shuffles && from.step == rows * size &&
-        move_few(to, from, width, rows, size, layers, true))
-        return true;
-    if (has_shuffles && to.pitch == width * size &&
-        move_few(to, from, rows, width, size, layers, false))
-        return true;
+    if (has_shuffles && split_or_join(to, from, rows, width, size, layers, 2 * HALF)) return true;
     if (kk_min(rows, width) * size < HALF) return false;
     for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step)
         move_in_blocks(to, from, rows, width, size);
@@ -169,11 +172,18 @@ __attribute__((target("avx2"))) static bool transpose_with_avx2(kk_window to, kk
     return transpose(to, from, rows, width, size, layers, true);
 }
 
+/* Only the shapes that gain by it: pixels, and short rows. */
+__attribute__((target("avx512bw,avx512vl"))) static bool
+transpose_with_avx512(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
+                      kk_layers layers) {
+    if (size == 1) return split_or_join(to, from, rows, width, 1, layers, KK_CACHE_LINE);
+    return kk_transpose_by_riffles(to, from, rows, width, size, layers);
+}
+
 /* Baseline x86-64 cannot pick bytes freely, so the narrow cases are not worth their code there. */
 bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
                   kk_layers layers) {
-    if (kk_cpu.level >= KK_WIDE_LEVEL &&
-        kk_transpose_by_riffles(to, from, rows, width, size, layers))
+    if (kk_cpu.level >= KK_WIDE_LEVEL && transpose_with_avx512(to, from, rows, width, size, layers))
         return true;
     if (kk_cpu.level > 0) return transpose_with_avx2(to, from, rows, width, size, layers);
     return transpose(to, from, rows, width, size, layers, false);

@@ -68,7 +68,9 @@ class _Rows:
                 for array in plan.outer_writes:
                     ptr.store(lanes[array.value][0], tile.row(array, row))
             if plan.last.writes:
-                self._store_outside(lanes, row, first, end)
+                # If all is put off, this test spares the row's divisions and roots too.
+                with scf.when(end - first < tile.width):
+                    self._store_outside(lanes, row, first, end)
 
         first, end = self._columns_put_off(row)
         tile.read(lanes, plan.outer_reads, row, None)
