@@ -3,7 +3,8 @@
 #include "cpu.h"
 
 #define SHORTEST_STREAMED_RUN 2048 /* bytes */
-#define MOST_STREAMED_RESULTS 2    /* More would run short of the buffers that gather a line. */
+/* More would run short of the buffers that gather a line. */
+#define MOST_STREAMED_RESULTS (kk_cpu.is_wide ? 4 : 2)
 #define SHARES 16
 #define SHARE_BYTES (1 << 17)
 
