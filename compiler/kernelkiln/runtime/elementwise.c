@@ -7,6 +7,8 @@
 #include "streaming.h"
 
 #define SHORT_AXIS 32
+#define SHORT_COSTLY_AXIS 128
+#define COSTLY 20
 #define LONG_AXIS 256
 #define CYCLES_PER_ROW 24.0
 #define TRANSPOSED_ROWS 64
@@ -71,10 +73,38 @@ static bool is_flat_once_packed(const kk_tiler *tiler) {
            !has_positions(tiler) && !tiler->layout->channels;
 }
 
+/* How an array lies in a tile. */
+enum { GAPLESS = 1, SAME_ROWS = 2, ONE_FOR_EACH_ROW = 4, OTHERWISE = 8 };
+
+static int arrangements(const kk_tiler *tiler) {
+    int found = 0;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        int64_t step = tiler->lanes->strides[i], pitch = tiler->rows->strides[i];
+        bool is_adjacent = step == tiler->kernel->operands[i].size;
+        found |= !pitch                                              ? SAME_ROWS
+                 : !step                                             ? ONE_FOR_EACH_ROW
+                 : is_adjacent && pitch == step * tiler->lanes->size ? GAPLESS
+                                                                     : OTHERWISE;
+    }
+    return found;
+}
+
+/* Shorter rows are laid end to end. That spares each its tail, which a costly body minds most. It
+   costs next to nothing for an array whose rows are the same, and most for one value in a row. */
+static int64_t shortest_row(const kk_tiler *tiler, const kk_axes *group) {
+    if (tiler->lanes->size >= SHORT_COSTLY_AXIS || !tiler->bytes_moved) return SHORT_AXIS;
+    int found = arrangements(tiler);
+    if (tiler->kernel->cost >= COSTLY)
+        return found == (GAPLESS | SAME_ROWS) && group->rank == 2 ? SHORT_COSTLY_AXIS : SHORT_AXIS;
+    int64_t size = tiler->kernel->operands[tiler->nest->operand_count - 1].size;
+    return found == (GAPLESS | ONE_FOR_EACH_ROW) ? kk_min(SHORT_AXIS, KK_CACHE_LINE / size)
+                                                 : SHORT_AXIS;
+}
+
 /* Puts the axes of a tile first. Returns whether an array is transposed within it. */
 static bool choose_axes(kk_tiler *tiler, const kk_axes *group) {
     if (group->rank < 2) return false;
-    bool is_short = tiler->lanes->size < SHORT_AXIS;
+    bool is_short = tiler->lanes->size < shortest_row(tiler, group);
     tiler->is_flat = is_short && !has_positions(tiler) &&
                      (group->rank == 2 || tiler->lanes->size * tiler->rows->size >= 4 * SHORT_AXIS);
     if (tiler->is_flat) return false;

@@ -211,7 +211,7 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     /* An odd distance keeps rows that go abreast out of each other's sets of the cache. */
     int64_t abreast = tiler->layout->rows;
     if (abreast > 1) rows = (kk_ceil_div(rows, abreast) | 1) * abreast;
-    if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, KK_USUAL_LANES);
+    if (j.is_along && tiler->packed_bytes) rows = kk_round_up(rows, kk_usual_lanes());
     rows = kk_min(rows, parallel->axes[0].size);
     j.blocks = kk_grid_of(parallel, rows, 1, 1);
     j.blocks.goes_down = kk_packs_repeat_along(tiler, &parallel->axes[1]);

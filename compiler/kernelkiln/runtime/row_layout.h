@@ -6,8 +6,9 @@
 /* In elements. A longer row is cut into pieces. */
 #define KK_LONGEST_PIECE_ALONG 16384
 #define KK_LONGEST_WHOLE_ACROSS 128
-#define KK_USUAL_LANES 8
 
+/* Of f32 in a vector. */
+int64_t kk_usual_lanes(void);
 bool kk_writes_whole_rows(const kk_tiler *tiler);
 int64_t kk_passes_over_rows(const kk_tiler *tiler);
 /* Takes the layout, and the axis for its lanes, that should waste the fewest cycles. */
