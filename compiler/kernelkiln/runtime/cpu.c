@@ -71,6 +71,7 @@ static void choose_level(void) {
         return;
     }
     int usable = (int)kk_min(allowed, supported_level());
+    kk_cpu.has_wide_cores = usable >= KK_WIDE_LEVEL;
     for (kk_cpu.level = usable; kk_cpu.level >= 0; kk_cpu.level--) {
         kk_cpu.target = level_names[kk_cpu.level];
         if (kk_this_library.cpu_levels >> kk_cpu.level & 1) return;
@@ -129,7 +130,6 @@ static void measure_caches(void) {
 }
 
 KK_ON_LOAD examine_machine(void) {
-    kk_cpu.is_wide = supported_level() >= KK_WIDE_LEVEL;
     choose_level();
     choose_threads();
     measure_caches();

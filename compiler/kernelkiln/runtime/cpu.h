@@ -13,9 +13,9 @@ typedef struct {
     int64_t threads;
     bool threads_are_stated; /* by the user, who may want more than there are CPUs */
     int64_t first_cache_bytes, second_cache_bytes, last_cache_bytes;
-    /* It has AVX-512, in use or not. Such a core outruns its own prefetcher, and streams its stores
-       as fast as it reads. Measured on Zen 5, and the opposite on Zen 3. */
-    bool is_wide;
+    /* They could run AVX-512, even if the library has none. Such a core outruns its own prefetcher,
+       and streams stores as fast as it reads. Measured on Zen 5, and the opposite on Zen 3. */
+    bool has_wide_cores;
     char problem[256]; /* why no CPU kernel can run, or empty */
 } kk_cpu_info;
 

@@ -13,12 +13,6 @@
 #define CYCLES_PER_ROW 24.0
 #define TRANSPOSED_ROWS 64
 
-static bool has_positions(const kk_tiler *tiler) {
-    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
-        if (tiler->kernel->operands[i].access == KK_ACCESS_POSITION) return true;
-    return false;
-}
-
 /* When the innermost axis is short, a longer one may be worth its packing. */
 static int64_t best_lanes(const kk_tiler *tiler, const kk_axes *group) {
     int64_t best = 0;
@@ -70,7 +64,7 @@ static bool is_flat_once_packed(const kk_tiler *tiler) {
         if (!tiler->packs[i].is_packed && tiler->rows->strides[i] != row_bytes) return false;
     }
     return tiler->packed_bytes && !tiler->repeated_bytes && tiler->lanes->size < LONG_AXIS &&
-           !has_positions(tiler) && !tiler->layout->channels;
+           !kk_has_positions(tiler) && !tiler->layout->channels;
 }
 
 /* How an array lies in a tile. */
@@ -105,7 +99,7 @@ static int64_t shortest_row(const kk_tiler *tiler, const kk_axes *group) {
 static bool choose_axes(kk_tiler *tiler, const kk_axes *group) {
     if (group->rank < 2) return false;
     bool is_short = tiler->lanes->size < shortest_row(tiler, group);
-    tiler->is_flat = is_short && !has_positions(tiler) &&
+    tiler->is_flat = is_short && !kk_has_positions(tiler) &&
                      (group->rank == 2 || tiler->lanes->size * tiler->rows->size >= 4 * SHORT_AXIS);
     if (tiler->is_flat) return false;
     if (is_short) kk_move_axis(group, best_lanes(tiler, group), 0);

@@ -16,7 +16,7 @@ static bool reads_main_memory(const kk_tiler *tiler) {
 }
 
 static bool outruns_memory(const kk_tiler *tiler) {
-    return kk_cpu.is_wide && reads_main_memory(tiler);
+    return kk_cpu.has_wide_cores && reads_main_memory(tiler);
 }
 
 static kk_distance in_rows(const kk_tiler *tiler, int64_t elements, int64_t row_length) {

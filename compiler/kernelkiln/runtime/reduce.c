@@ -23,6 +23,7 @@
 /* The states of shorter parts would take too long to pass between cores. */
 #define SHORTEST_PART 128
 #define ROWS_IN_A_RUN (SHORTEST_PART / 2)
+#define COSTLIEST_LIGHT 12
 #define PARTS_PER_THREAD 8
 
 typedef struct {
@@ -164,7 +165,12 @@ static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
         bool keeps = tiler->layout->cache_bytes && tiler->rows->size >= FEWEST_WHOLE_ROWS &&
                      !tiler->packed_bytes;
         if (length <= (keeps ? LONGEST_KEPT_ROW : KK_LONGEST_PIECE_ALONG)) return length;
-        return tiler->packed_bytes ? LONGEST_PACKED_PIECE : KK_LONGEST_PIECE_ALONG;
+        if (tiler->packed_bytes) return LONGEST_PACKED_PIECE;
+        /* A piece's fixed cost shows beside a light sweep of wide vectors. Twice the length gives
+           each lane as many terms as with AVX2, but would overflow the counters of a search. */
+        bool is_light = kk_cpu.level >= KK_WIDE_LEVEL && kk_passes_over_rows(tiler) == 1 &&
+                        tiler->kernel->cost <= COSTLIEST_LIGHT && !kk_has_positions(tiler);
+        return kk_min(length, KK_LONGEST_PIECE_ALONG << is_light);
     }
     if (reduced->rank == 1 && length <= KK_LONGEST_WHOLE_ACROSS) return length;
     int64_t fitting = kk_max(KK_LONGEST_PIECE_ALONG / 4 / tiler->lanes->size, KK_WIDE_PIECE_ROWS);

@@ -4,7 +4,7 @@
 
 #define SHORTEST_STREAMED_RUN 2048 /* bytes */
 /* More would run short of the buffers that gather a line. */
-#define MOST_STREAMED_RESULTS (kk_cpu.is_wide ? 4 : 2)
+#define MOST_STREAMED_RESULTS (kk_cpu.has_wide_cores ? 4 : 2)
 #define SHARES 16
 #define SHARE_BYTES (1 << 17)
 
@@ -20,7 +20,8 @@ void kk_plan_streaming(kk_tiler *tiler, int64_t written) {
     /* A line that has just been read is slow to stream to. */
     if (tiler->is_in_place) return;
     if (written <= cache / 2 || tiler->bytes_moved <= 2 * cache) return;
-    int64_t kept = kk_cpu.is_wide ? 0 : kk_max(kk_min(cache / 2 * 3, cache / 2 * 5 - read), 0);
+    int64_t kept =
+        kk_cpu.has_wide_cores ? 0 : kk_max(kk_min(cache / 2 * 3, cache / 2 * 5 - read), 0);
     tiler->streamed_share = kk_max(SHARES - kept * SHARES / written, 0);
 }
 

@@ -74,6 +74,12 @@ bool kk_layout_suits(const kk_tiler *tiler, const kk_axis *axis) {
     return true;
 }
 
+bool kk_has_positions(const kk_tiler *tiler) {
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++)
+        if (tiler->kernel->operands[i].access == KK_ACCESS_POSITION) return true;
+    return false;
+}
+
 static int64_t element_count(const kk_nest *nest) {
     int64_t rows = nest->groups[KK_GROUP_PARALLEL].count, count;
     int64_t length = kk_max(nest->groups[KK_GROUP_REDUCED].count, 1);

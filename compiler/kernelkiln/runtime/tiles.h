@@ -87,6 +87,7 @@ static inline kk_channel kk_channel_of(const kk_tiler *tiler, int64_t i) {
     return tiler->layout->channels ? tiler->layout->channels[i] : (kk_channel){1, 0, i};
 }
 
+bool kk_has_positions(const kk_tiler *tiler);
 /* Whether the layout takes arrays to be the same in all lanes only if they are so along `axis`. */
 bool kk_layout_suits(const kk_tiler *tiler, const kk_axis *axis);
 
