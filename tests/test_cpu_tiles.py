@@ -103,6 +103,16 @@ def halved(x):
     return x[:, :-1:2] - 2 * x[:, 1::2]
 
 
+@kk.kernel("i32[n]")
+def four_results(x):
+    return x + 1, x * 2, x - 3, -x
+
+
+@kk.kernel("i32[m, n]")
+def running_sums(x):
+    return np.cumsum(x, 1, np.int32)
+
+
 def numbers(rng, *shape):
     return np.resize(rng.integers(-1000, 1000, 10007, np.int32), shape)
 
@@ -153,7 +163,7 @@ def test_an_operand_is_packed_once_for_many_rows_of_the_other(lib, rng, depth):
     assert_same(lib.distances(b, a[:2]), distances(b, a[:2]))
 
 
-@pytest.mark.parametrize("count", [8191, 8192, 8300, 16384, 50_001])
+@pytest.mark.parametrize("count", [8191, 8192, 8300, 16384, 20_000, 32768, 32769, 70_001])
 def test_a_row_read_in_several_streams_misses_nothing(lib, rng, count):
     x = numbers(rng, count)
     assert lib.total(x) == x.sum()
@@ -267,3 +277,19 @@ def test_interleaved_channels_keep_their_places(lib, rng, count):
 def test_interleaved_results_may_be_streamed(lib, rng):
     points = numbers(rng, 1, BEYOND_THE_CACHE // 3, 3)
     assert np.array_equal(lib.turned(points, points[0, 0, :1]), turned(points, points[0, 0, :1]))
+
+
+def test_four_results_may_be_streamed_from_different_alignments(lib, rng):
+    x = numbers(rng, BEYOND_THE_CACHE // 4 + 5)
+    for offsets in ([0, 4, 8, 12], [1, 1, 1, 1], [0, 1, 2, 3]):
+        out = tuple(np.zeros(x.size + 16, np.int32)[offset:][: x.size] for offset in offsets)
+        assert np.array_equal(lib.four_results(x, out=out), four_results(x))
+
+
+@pytest.mark.parametrize("rows", [1, 3, 5, 6, 9, 13, 67])
+@pytest.mark.parametrize("width", [3, 50])
+def test_each_row_of_a_scan_is_done_once_wherever_its_lane_is(lib, rng, rows, width):
+    x = numbers(rng, rows, width)
+    expected = running_sums(x)
+    assert_same(lib.running_sums(x), expected)
+    assert_same(lib.running_sums(x, out=x), expected)

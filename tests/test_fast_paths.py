@@ -13,7 +13,7 @@ import allocations
 import support
 from kernelkiln import pipeline
 from kernelkiln.backend import codegen, llvm_module
-from kernelkiln.dialects import arith, builtin, matmul, ptr, scf, seq, shape
+from kernelkiln.dialects import arith, builtin, matmul, ptr, scf, seq, shape, vector
 from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
@@ -167,6 +167,54 @@ def test_machine_code_keeps_the_vectors_and_calls_nothing(name, level, register)
         re.findall(r"^\s*(?:v?(?:add|sub|mul|fmadd\d+)s[sd]\s|f\w+\s+[sd]\d)", kernels, re.M)
     )
     assert wide > scalar
+
+
+def tile_functions(name, level):
+    return [each for each in lowered(name, level)[0].functions if ".layout" in each.sym_name]
+
+
+def kinds(body, kind):
+    return [op for op in body if isinstance(op, kind)]
+
+
+@pytest.mark.parametrize("level", ["x86-64-v3", "x86-64-v4"])
+def test_a_long_chain_is_cut_into_stages_and_a_short_one_is_not(level):
+    def longest_loop_and_buffers(name):
+        region = tile_functions(name, level)[-1].region
+        whole = (body for body in inner_loops(region) if not any(map(is_masked, body)))
+        return max(sum(map(is_float_arithmetic, body)) for body in whole), region.find(ptr.Stack)
+
+    def is_masked(op):
+        return isinstance(op, ptr.Load) and len(op.operands) > 1
+
+    steps, buffers = longest_loop_and_buffers("haversine")
+    assert buffers
+    assert steps <= 4 * 64
+    assert not longest_loop_and_buffers("axpy")[1]
+
+
+@pytest.mark.parametrize("name", ["softmax", "argmax", "cosine_similarity"])
+def test_rows_can_go_along_abreast_or_across(name):
+    assert len(tile_functions(name, "x86-64-v3")) == 3
+    assert len(tile_functions(name, "x86-64")) == 2
+
+
+def test_interleaved_channels_are_sorted_in_registers():
+    bundled, *packed = (
+        inner_loops(each.region) for each in tile_functions("max_pool", "x86-64-v3")
+    )
+    assert any(kinds(body, vector.Shuffle) for body in bundled)
+    assert not any(kinds(body, vector.Shuffle) for loops in packed for body in loops)
+
+
+@pytest.mark.parametrize("name", ["axpy", "max_pool", "layer_norm", "stencil"])
+@pytest.mark.parametrize("level", ["x86-64-v3", "x86-64-v4"])
+def test_a_main_loop_can_prefetch_and_stream(name, level):
+    loops = inner_loops(tile_functions(name, level)[0].region)
+    assert any(
+        kinds(body, ptr.Prefetch) and any(op.attrs.get("streaming") for op in body)
+        for body in loops
+    )
 
 
 def test_a_warm_call_allocates_nothing_but_its_result(tmp_path):

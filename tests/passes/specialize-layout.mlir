@@ -6,3 +6,11 @@ func.func @f(%x: tensor<?x?xf32, #kk.shape<m, n>>, %s: tensor<?xf32, #kk.shape<m
 }
 // One layout hoists the factor of each row, and the other takes any strides.
 // CHECK: layouts = [{lanes = "parallel", uniform = [1], bundles = []}, {lanes = "parallel", uniform = [], bundles = []}]
+func.func @g(%p: tensor<?x2xf32, #kk.shape<n, 2>>) -> tensor<?xf32, #kk.shape<n>> {
+  %x = hlo.view %p {index = [#kk<$0>, #kk<0>]} : (tensor<?x2xf32, #kk.shape<n, 2>>) -> tensor<?xf32, #kk.shape<n>>
+  %y = hlo.view %p {index = [#kk<$0>, #kk<1>]} : (tensor<?x2xf32, #kk.shape<n, 2>>) -> tensor<?xf32, #kk.shape<n>>
+  %area = arith.mul %x, %y : tensor<?xf32, #kk.shape<n>>
+  func.return %area : tensor<?xf32, #kk.shape<n>>
+}
+// One layout reads the two channels as a bundle.
+// CHECK: bundles = [{{\[}}0, 1]]}, {lanes = "parallel", uniform = [], bundles = []}]
