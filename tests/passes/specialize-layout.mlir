@@ -12,5 +12,5 @@ func.func @g(%p: tensor<?x2xf32, #kk.shape<n, 2>>) -> tensor<?xf32, #kk.shape<n>
   %area = arith.mul %x, %y : tensor<?xf32, #kk.shape<n>>
   func.return %area : tensor<?xf32, #kk.shape<n>>
 }
-// One layout reads the two channels as a bundle.
-// CHECK: bundles = [{{\[}}0, 1]]}, {lanes = "parallel", uniform = [], bundles = []}]
+// One layout reads the two channels as a bundle, which lists them in the order of memory.
+// CHECK: bundles = [{{\[}}1, 0]]}, {lanes = "parallel", uniform = [], bundles = []}]
