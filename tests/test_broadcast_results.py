@@ -38,6 +38,11 @@ def mirrored(x, y):
     return x[..., ::-1] + x, x + y
 
 
+@kk.kernel("i32[...], i32[..., n], i32[..., n]")
+def scaled_and_summed(scale, y, z):
+    return y * scale[..., None], (y * z).sum(-1, dtype=np.int32)
+
+
 def arrays(rng, shapes):
     return [rng.integers(-99, 99, shape, np.int32) for shape in shapes]
 
@@ -77,6 +82,14 @@ def test_an_argument_is_not_overwritten_while_another_result_reads_it_backwards(
     assert_all_same(out, wanted)
 
 
+@pytest.mark.parametrize("shape", [(5, 7), (50, 300), (2, 100_000)])
+def test_a_rows_total_is_not_stored_over_what_its_points_still_read(lib, rng, shape):
+    scale, y, z = arrays(rng, [shape[:1], shape, shape])
+    wanted, out = scaled_and_summed(scale, y, z), (np.empty_like(y), scale)
+    lib.scaled_and_summed(scale, y, z, out=out)
+    assert_all_same(out, wanted)
+
+
 def test_the_dispatches_are_joined_unless_that_would_bar_writing_in_place():
     branches = {}
     for unit in read_library("t", [ROOT / __file__], ["x86-64"], {}).units:
@@ -85,4 +98,9 @@ def test_the_dispatches_are_joined_unless_that_would_bar_writing_in_place():
             pipeline.PASSES[name](module)
         regions = [region for choice in module.region.find(scf.If) for region in choice.regions]
         branches[unit.name] = [len(region.find(seq.Dispatch)) for region in regions]
-    assert branches == {"momentum": [1, 3], "totals": [1, 2], "mirrored": []}
+    assert branches == {
+        "momentum": [1, 3],
+        "totals": [1, 2],
+        "mirrored": [],
+        "scaled_and_summed": [],
+    }

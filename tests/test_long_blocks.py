@@ -8,7 +8,7 @@ import pytest
 
 import kernelkiln as kk
 from kernelkiln import pipeline
-from kernelkiln.backend import long_blocks
+from kernelkiln.backend import quadratic
 from kernelkiln.build.library import read_library
 from kernelkiln.dialects import builtin, fuse
 from support import ROOT, assert_same
@@ -54,8 +54,8 @@ def test_values_and_masks_pass_from_piece_to_piece(lib, rng):
 
 def test_only_long_blocks_are_cut_and_their_phis_follow():
     short, long = loop_of(1500), loop_of(3500)
-    assert not long_blocks.are_in(short) and long_blocks.are_in(short + long)
-    module = llvm.parse_assembly(long_blocks.cut(short + long))
+    assert not quadratic.has_long_blocks(short) and quadratic.has_long_blocks(short + long)
+    module = llvm.parse_assembly(quadratic.cut_long_blocks(short + long))
     module.verify()
     assert [len(list(function.blocks)) for function in module.functions] == [3, 6]
 
@@ -67,8 +67,8 @@ def test_constants_are_counted_once_and_for_each_function():
         )
         return f"define void @f{first}(<4 x i32> %x) {{\nentry:\n{body}  ret void\n}}\n"
 
-    assert not long_blocks.have_many_constants(scaling(0, 300) + scaling(300, 300))
-    assert long_blocks.have_many_constants(scaling(0, 300) + scaling(300, 600))
+    assert not quadratic.has_many_constants(scaling(0, 300) + scaling(300, 300))
+    assert quadratic.has_many_constants(scaling(0, 300) + scaling(300, 600))
 
 
 @pytest.mark.cpu_only

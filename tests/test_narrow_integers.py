@@ -28,6 +28,19 @@ STEPS = [
     lambda a, b, c: np.where(a < b + c, a, b),
 ]
 SEEDS = range(24)
+# Each would be wrong in 16 bits, or fail to compile, if one rule about ranges were more hopeful.
+TRAPS = {
+    "wraps": lambda a, b: (a.astype(np.uint32) - b.astype(np.uint32)) >> 1,
+    "negative_shift": lambda a, b: a << (b - 128 >> 4),
+    "long_shift": lambda a, b: (a - 128) >> b,
+    "zero_divisor": lambda a, b: a // b,
+    "absolute": lambda a, b: abs(-a) * 300,
+    "square": lambda a, b: np.square(-a) * 2,
+    "negative_and": lambda a, b: ((a - 300) & (b - 1)) * 200,
+    "negative_or": lambda a, b: (a - 255) | b,
+    "all_bits": lambda a, b: ((a + 1) | b) * 200,
+    "truth": lambda a, b: (a > b).astype(np.int32) * 40_000 * 2,
+}
 
 
 def program(seed):
@@ -42,6 +55,13 @@ def program(seed):
     return kk.kernel(f"u8[n], {'iu'[seed % 3 > 0]}8[n]")(compute)
 
 
+def trap(name):
+    return kk.kernel("u8[n], u8[n]")(
+        lambda x, y: TRAPS[name](x.astype(np.int32), y.astype(np.int32))
+    )
+
+
+globals().update({f"trap_{name}": trap(name) for name in TRAPS})
 globals().update({f"program_{seed}": program(seed) for seed in SEEDS})
 
 
@@ -50,6 +70,12 @@ def test_every_pair_of_bytes_gives_numpys_answer(lib, seed):
     x, y = np.indices((256, 256), np.uint8).reshape(2, -1)
     y = y if seed % 3 else y.view(np.int8)
     assert_same(getattr(lib, f"program_{seed}")(x, y), program(seed)(x, y))
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_no_range_is_taken_for_narrower_than_it_is(lib, name):
+    x, y = np.indices((256, 256), np.uint8).reshape(2, -1)
+    assert_same(getattr(lib, f"trap_{name}")(x, y), trap(name)(x, y))
 
 
 def test_some_of_those_programs_are_narrowed_and_some_are_not(request):
@@ -61,4 +87,5 @@ def test_some_of_those_programs_are_narrowed_and_some_are_not(request):
         return all(op.result.element.size <= 2 for op in steps)
 
     units = read_library("t", [request.path], ["x86-64"], {}).units
+    units = [unit for unit in units if unit.name.startswith("program")]
     assert len(SEEDS) // 4 <= sum(map(is_narrow, units)) <= len(SEEDS) * 3 // 4

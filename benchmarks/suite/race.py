@@ -46,7 +46,7 @@ class Race:
                 self._contenders[name] = Contender(python, ours.__name__, settings | library)
                 if name == DEFAULT and self._has_floor and peaks.is_supported():
                     alone = settings | library | {"KERNELKILN_NUM_THREADS": "1"}
-                    self._counted = Contender(python, f"{__package__}.floors.counted", alone)
+                    self._counted = Contender(python, f"{__package__}.floors.untimed", alone)
         self.versions = {name: each.version() for name, each in self._contenders.items()}
 
     def __enter__(self) -> Self:
@@ -69,7 +69,7 @@ class Race:
                 running[name] = contender
             else:
                 row.wrong.append(name)
-        if self._has_floor and row.size == _COPY_FLOOR_SIZE:
+        if self._has_floor and case.streams and row.size == _COPY_FLOOR_SIZE:
             row.seconds.pop(FLOOR, None)
             running[FLOOR] = CopyFloor(reference.bytes_read, reference.bytes_written)
         floors = self._new_floors(case, row, reference)
@@ -90,11 +90,13 @@ class Race:
             return []
         row.floors.pop(MEMORY, None)
         memory = MemoryFloor(reference.bytes_read, reference.bytes_written)
-        if not self._counted or (samples := self._counted.prepare(case, row.size)) is None:
+        if not self._counted:
             return [memory]
-        work = self._counted.vector_work()
-        is_right = reference.admits(samples, _TOLERANCE)
-        return [memory, peaks.InstructionFloor(work)] if is_right else [memory]
+        samples, work = self._counted.prepare(case, row.size), self._counted.vector_work()
+        if samples is None or not reference.admits(samples, _TOLERANCE):
+            print(f"warning: cannot count the instructions of {row.label}", file=sys.stderr)
+            return [memory]
+        return [memory, peaks.InstructionFloor(work)]
 
 
 def _keep_least(least: dict[str, float], latest: dict[str, float]) -> None:

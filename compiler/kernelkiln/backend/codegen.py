@@ -9,18 +9,18 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from kernelkiln.backend import long_blocks
+from kernelkiln.backend import quadratic
 
 
 def compile_to_object(text: str, triple: str, processor: str, *, in_order: bool = False) -> bytes:
     """With `in_order`, the instructions keep the order that the text gives them."""
     machine = _machine(triple, processor)
     module = _optimised(text, machine)
-    if triple.startswith("x86_64") and long_blocks.are_in(text):
-        module = llvm.parse_assembly(long_blocks.cut(str(module)), llvm.create_context())
+    if triple.startswith("x86_64") and quadratic.has_long_blocks(text):
+        module = llvm.parse_assembly(quadratic.cut_long_blocks(str(module)), llvm.create_context())
     with (
         _switched("enable-misched", not in_order, usual=True),
-        _switched("disable-machine-licm", long_blocks.have_many_constants(text), usual=False),
+        _switched("disable-machine-licm", quadratic.has_many_constants(text), usual=False),
     ):
         return bytes(machine.emit_object(module))
 
@@ -51,7 +51,7 @@ def _switched(option: str, value: bool, *, usual: bool) -> Iterator[None]:
 def _machine(triple: str, processor: str, effort: int = 2) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    # This pass turns `q * q[:, 1:2]` into `q * q` if the channels are shuffled (LLVM bug 180338).
+    # This pass turns `q * q[:, 1:2]` into `q * q` if the channels are shuffled.
     llvm.set_option("", "-disable-vector-combine")
     return llvm.Target.from_triple(triple).create_target_machine(
         cpu=processor, opt=effort, reloc="pic", codemodel="small"

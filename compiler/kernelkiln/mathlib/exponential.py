@@ -113,6 +113,7 @@ def _scale_anywhere(power: Num, shifted: Num) -> Num:
         return unless_rare(is_extreme & ~(shifted <= zero - limit), power.like(0), near_the_limits)
 
     # Scaled within the branch, so that no register holds a result that may not be wanted.
-    return scf.choose(is_extreme, lambda: [extreme()], lambda: [_scale(power, k_bits)], rare=True)[
-        0
-    ]
+    (scaled,) = scf.choose(
+        is_extreme, lambda: [extreme()], lambda: [_scale(power, k_bits)], rare=True
+    )
+    return scaled

@@ -3,9 +3,9 @@
     %wide = math.cast %pixel : (ui8) -> i32
     %y = arith.mul %wide, <77> : i32
 becomes
-    %0 = math.cast %pixel : (ui8) -> i16
-    %1 = arith.mul %0, <77> : i16
-    %y = math.cast %1 : (i16) -> i32
+    %0 = math.cast %pixel : (ui8) -> ui16
+    %1 = arith.mul %0, <77> : ui16
+    %y = math.cast %1 : (ui16) -> i32
 
 A region is narrowed whole or not at all, as one wide step would set the width of its vectors.
 """

@@ -79,6 +79,7 @@ def _meet_only_within_points(
     for (m, first), (n, second) in product(enumerate(earlier.arrays), enumerate(later.arrays)):
         was_written, is_written = m >= earlier.read_count, n >= later.read_count
         old, new = base_of(first), base_of(second)
+        # The plan lets a result take an argument's place only after all other reads of it.
         if (was_written or is_written) and (old is new or (new, old) in in_place):
             (buffer, index), (other, other_index) = place_of(first), place_of(second)
             if (buffer, other, index) != (old, new, other_index):

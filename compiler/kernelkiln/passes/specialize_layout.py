@@ -76,10 +76,10 @@ def _bundles(op: seq.DispatchNest) -> Iterator[tuple[int, ...]]:
         *outer, inner = view.index
         source, channel = view.operands[0], inner.origin().static
         count = inner.step(last).static if inner.axes() else source.shaped.shape[-1].static
+        is_plain = array.element.kind != "c" and access is not Access.POSITION
         # Narrower elements are sorted faster by the runtime, a whole register at a time.
-        is_plain = array.element.size >= 4 and array.element.kind != "c"
-        is_plain &= access is not Access.POSITION
-        if is_plain and count and channel is not None and 2 <= count <= _MOST_CHANNELS:
+        is_wide = array.element.size >= 4
+        if is_plain and is_wide and count and channel is not None and 2 <= count <= _MOST_CHANNELS:
             place = source, access, *outer, inner - channel % count, count
             channels[place][channel % count] = number
     for (*_, count), members in channels.items():

@@ -18,17 +18,17 @@ _MOST_HOISTED = 400
 """The costliest function of the math library has under half as many constants."""
 
 
-def have_many_constants(text: str) -> bool:
+def has_many_constants(text: str) -> bool:
     """So many that hoisting them gains nothing: they would only be copied to the stack."""
     each = (set(_VECTOR_CONSTANT.findall(function)) for function in _FUNCTION.findall(text))
     return max(map(len, each), default=0) > _MOST_HOISTED
 
 
-def are_in(text: str) -> bool:
+def has_long_blocks(text: str) -> bool:
     return bool(_LONG_BLOCK.search(text))
 
 
-def cut(text: str) -> str:
+def cut_long_blocks(text: str) -> str:
     """For text that LLVM has optimised and printed. Optimising would gather the pieces again."""
     return _FUNCTION.sub(lambda function: _cut_function(function[0]), text)
 
