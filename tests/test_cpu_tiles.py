@@ -113,6 +113,14 @@ def running_sums(x):
     return np.cumsum(x, 1, np.int32)
 
 
+@kk.kernel("f16[m, n], u8[m, n], u8[m, n], u8[m, n]")
+def brightest(alpha, r, g, b):
+    """Only the level with no instructions for f16 finds `seen` worth caching."""
+    seen = alpha * 2 > 1
+    luma = np.where(seen, (r >> 2) + (g >> 1) + (g >> 3) + (b >> 3), 0)
+    return luma.argmax(-1), seen & (r == r.max(-1, keepdims=True))
+
+
 def numbers(rng, *shape):
     return np.resize(rng.integers(-1000, 1000, 10007, np.int32), shape)
 
@@ -293,3 +301,11 @@ def test_each_row_of_a_scan_is_done_once_wherever_its_lane_is(lib, rng, rows, wi
     expected = running_sums(x)
     assert_same(lib.running_sums(x), expected)
     assert_same(lib.running_sums(x, out=x), expected)
+
+
+@pytest.mark.parametrize("width", [32768, 40_000, 262_144])
+def test_a_search_can_count_a_row_that_is_kept_whole_for_another_level(lib, width):
+    alpha, channel = np.ones((4, width), np.float16), np.zeros((4, width), np.uint8)
+    channel[:, -1] = 200
+    arguments = alpha, channel, channel, channel
+    assert_all_same(lib.brightest(*arguments), brightest(*arguments))

@@ -1,5 +1,7 @@
 """`fast_math` loosens the spec's own arithmetic. A math function by itself keeps its bound."""
 
+import random
+
 import numpy as np
 import pytest
 import scipy.special
@@ -25,6 +27,60 @@ def beside_one(x, y):
 @kk.kernel("c64[n], c64[n]", fast_math=True, unroll_factors=1)
 def product(z, w):
     return z * w
+
+
+@kk.kernel("f32[m, n]", fast_math=True)
+def unit_rows(x):
+    return x / np.sqrt((x * x).sum(-1, keepdims=True))
+
+
+@kk.kernel("f32[n]", fast_math=True, unroll_factors=1)
+def extreme_constants(x):
+    return x * 1e30 * 1e30, x / 1e-40, x * 4 / 4, x / 0.0, 3 * (2 / (x * 1e30))
+
+
+STEPS = [
+    lambda a, b: a * b,
+    lambda a, b: a / b,
+    lambda a, b: a + b,
+    lambda a, b: 5 * a * b - a * b / 3,
+    lambda a, b: a - a * b / (1 + b),
+    lambda a, b: 2 / a * b,
+]
+SEEDS = range(6)
+
+
+def program(seed):
+    def compute(x, rows, columns, scalar):
+        chance = random.Random(seed)
+        values = [x, rows[:, None], columns, scalar, x.sum(1, keepdims=True) / 50]
+        for _ in range(8):
+            values.append(chance.choice(STEPS)(*chance.sample(values, 2)))
+        return x * values[-1] / values[-2] + values[-3] * values[-4]
+
+    return kk.kernel("f64[m, n], f64[m], f64[n], f64", fast_math=True, unroll_factors=1)(compute)
+
+
+globals().update({f"program_{seed}": program(seed) for seed in SEEDS})
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_regrouped_products_keep_their_values(lib, rng, seed):
+    arguments = *(rng.uniform(0.5, 2, shape) for shape in ((5, 37), 5, 37)), 1.25
+    actual = getattr(lib, f"program_{seed}")(*arguments)
+    np.testing.assert_allclose(actual, program(seed)(*arguments), rtol=1e-11)
+
+
+def test_constants_are_not_folded_into_one_that_overflows(lib):
+    x = np.float32([1e-35, -3e-33])
+    np.testing.assert_allclose(lib.extreme_constants(x), extreme_constants(x), rtol=1e-6)
+
+
+@pytest.mark.cpu_only
+def test_a_row_gets_the_same_bits_in_a_main_loop_and_in_a_tail(lib, rng):
+    x = np.asfortranarray(rng.standard_normal((640, 5), np.float32))
+    in_tails = np.concatenate([lib.unit_rows(x[start : start + 20]) for start in range(0, 640, 20)])
+    assert_same(lib.unit_rows(x), in_tails)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -26,6 +26,7 @@ from kernelkiln.passes.narrow_integers import narrow_integers
 from kernelkiln.passes.outline_gpu_kernels import outline_gpu_kernels
 from kernelkiln.passes.pack_jit import pack_jit
 from kernelkiln.passes.plan_buffers import plan_buffers
+from kernelkiln.passes.rearrange_arithmetic import rearrange_arithmetic
 from kernelkiln.passes.relax_math import relax_math
 from kernelkiln.passes.replace_divisions import replace_divisions
 from kernelkiln.passes.sequence import sequence
@@ -84,6 +85,7 @@ STAGES = (
         # Before buffers are reused: an epilogue writes while the factors are still being read.
         "fuse-epilogues": fuse_epilogues,
         "plan-buffers": plan_buffers,
+        "rearrange-arithmetic": rearrange_arithmetic,
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {

@@ -41,8 +41,6 @@ _FLOAT_INTRINSICS = {
     "arith.trunc": "trunc",
     "arith.rint": "rint",
 }
-# Not `nnan` or `ninf`: even under fast_math, NaN and infinity stay values.
-_FAST = "contract reassoc arcp nsz"
 
 
 def emit(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> Typed:
@@ -54,7 +52,8 @@ def emit(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> T
     op.require(is_move or element_of(x.type) not in arith.HALVES, "needs widen-halves first")
     if name in _INSTRUCTIONS:
         instruction = _INSTRUCTIONS[name][{"f": 0, "i": 1}.get(kind, 2)]
-        flags = f" {_FAST}" if op.fast else ""
+        # The other liberties are taken by `rearrange-arithmetic`.
+        flags = " contract" if op.fast else ""
         value = out.compute(result, f"{instruction}{flags} {operands[0]}, {x.name}")
         can_be_poison = name in ("arith.shl", "arith.shr") and x.name.startswith("%")
         return _frozen(out, value) if can_be_poison else value

@@ -164,6 +164,9 @@ class _Kernel:
     def _arrangements(self, layout: seq.Layout) -> Iterator[_Arrangement]:
         by_body = {body: cpu_plan.plan_of(body, layout) for body in set(self._bodies.values())}
         plans = {level: by_body[body] for level, body in self._bodies.items()}
+        # The runtime keeps rows whole on all levels, if any of them caches a value.
+        for plan in plans.values():
+            plan.has_long_rows = any(each.cached for each in plans.values())
 
         def vectors(across: bool) -> dict[CpuLevel, Vectors]:
             channels, unroll = max(map(len, layout.bundles), default=1), self._options.unroll_factor

@@ -49,7 +49,7 @@ WIDE INLINE void move_decks(kk_window to, kk_window from, int64_t length, int co
                 undoes ? unriffled(deck, count, i, size) : riffled(deck, count, i, size);
             UNROLLED for (int i = 0; i < count; i++) deck[i] = moved[i];
         }
-        UNROLLED for (int i = 0; i < count; i++) *(line *)kk_moved(to, i, at).data = deck[i];
+        UNROLLED for (int i = 0; i < count; i++) * (line *)kk_moved(to, i, at).data = deck[i];
     }
 }
 
@@ -60,7 +60,11 @@ WIDE INLINE void move_decks(kk_window to, kk_window from, int64_t length, int co
 
 WIDE INLINE void move_counted(kk_window to, kk_window from, int64_t length, int64_t count,
                               int64_t size, bool undoes) {
-    switch (count) { OF(5) OF(6) OF(7) OF(8) OF(9) OF(10) OF(11) OF(12) OF(13) OF(14) OF(15) OF(16) }
+    /* clang-format off */
+    switch (count) {
+        OF(5) OF(6) OF(7) OF(8) OF(9) OF(10) OF(11) OF(12) OF(13) OF(14) OF(15) OF(16)
+    }
+    /* clang-format on */
 }
 
 WIDE __attribute__((noinline)) static void move(kk_window to, kk_window from, int64_t length,

@@ -19,9 +19,9 @@ from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Plan, Sweep
 from kernelkiln.schedules.searches import searched_positions
 
-COSTLIEST_STREAMED = 12
+COSTLIEST_IN_STREAMS = 12
 """A costlier sweep does not wait for memory."""
-SHORTEST_STREAMED_ROW = 8192
+SHORTEST_ROW_IN_STREAMS = 8192
 FEWEST_LOCATED_ITERATIONS = 16
 """With fewer, finding the winning one first does not pay."""
 
@@ -36,14 +36,14 @@ class RowSweep:
         compute: Callable[[Columns], Lanes],
     ) -> None:
         """`compute` runs the sweep's steps on some columns, perhaps more than once."""
-        self.search = Search(sweep, vectors, is_long=bool(plan.cached))
+        self.search = Search(sweep, vectors, is_long=plan.has_long_rows)
         self._sweep, self._narrowed, self._compute = sweep, self.search.narrowed, compute
         self._lanes, self._vectors = lanes, vectors
         self._wide = lanes.inner(vectors.width, vectors.copies)
         self._searches = bool(searched_positions(sweep))
         is_only = len(plan.reducing) == 1 and not plan.last.writes and vectors.rows == 1
         has_positions = any(array.access is Access.POSITION for array in sweep.reads)
-        self._is_streamed = is_only and sweep.cost <= COSTLIEST_STREAMED and not has_positions
+        self._reads_streams = is_only and sweep.cost <= COSTLIEST_IN_STREAMS and not has_positions
 
     def run(self, width: Num) -> list[Num]:
         """The sweep's results, with a column in place of each searched position."""
@@ -98,7 +98,7 @@ class RowSweep:
 
     def _elements(self, whole: Num, at: Num) -> list[Spread]:
         columns = Columns(self._wide.inner(), at)
-        scope = self._compute(_in_streams(columns, whole) if self._is_streamed else columns)
+        scope = self._compute(_in_streams(columns, whole) if self._reads_streams else columns)
         return [scope[operand] for operand in self._sweep.operands]
 
     def _add_vectors(self, totals: list[Num], first: Num, end: Num) -> list[Num]:
@@ -144,7 +144,7 @@ class RowSweep:
 
 def _in_streams(columns: Columns, length: Num) -> Columns:
     """Each copy takes a part of a long row, as memory delivers several streams faster than one."""
-    lanes, is_long = columns.lanes, length >= SHORTEST_STREAMED_ROW
+    lanes, is_long = columns.lanes, length >= SHORTEST_ROW_IN_STREAMS
     if lanes.copies.bit_count() > 1:
         return columns
     shift = select(is_long, i64(lanes.copies.bit_length() - 1), 0)

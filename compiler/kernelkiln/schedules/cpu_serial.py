@@ -83,7 +83,7 @@ def _one_by_one(body: Region, plan: Plan, tile: Tile, lanes: Lanes) -> None:
 def _in_groups(
     body: Region, plan: Plan, tile: Tile, lanes: _Lockstep, varying: Collection[Array]
 ) -> None:
-    """Unless they share cache lines, a group's points are far apart, and so each lane is a stream.
+    """A group's points lie far apart, as long streams are read fastest. Neighbours stay together.
 
     Spare lanes repeat the first. They read what it reads, and so write what it writes.
     """

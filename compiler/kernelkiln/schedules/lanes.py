@@ -9,7 +9,7 @@ from functools import partial, reduce
 from typing import Self
 
 from kernelkiln.dialects import arith, mem, ptr, scf, vector
-from kernelkiln.dialects.num import Num, apply, as_num, nums, select, splat, values
+from kernelkiln.dialects.num import Num, as_num, nums, select, splat, values
 from kernelkiln.ir.core import Op, Region, Value, insert
 from kernelkiln.ir.types import BOOL, I32, PTR, Scalar, Type, Vector
 from kernelkiln.schedules import indices
@@ -93,14 +93,6 @@ class Lanes:
         operands = [self.known[value] for value in op.operands]
         if not any(isinstance(operand, list) for operand in operands):
             return nums(_rebuilt(op, self._uniform(operands), [r.type for r in op.results]))
-        if op.name == "arith.div" and op.attrs.get("fast") and isinstance(operands[1], Num):
-            reciprocal = self.spread(1 / operands[1])
-            return [
-                [
-                    apply("arith.mul", *xy)
-                    for xy in zip(self[op.operands[0]], reciprocal, strict=True)
-                ]
-            ]
         if isinstance(op, mem.Gather):
             return [self._gather(op, operands)]
         match op.name, operands[0]:

@@ -96,6 +96,8 @@ class Plan:
         self.outer_reads = [array for array in reads if array.number in outer]
         self.outer_writes = [array for array in writes if array.number in outer]
         self.cached: list[Value] = []
+        self.has_long_rows = False
+        """The runtime may leave rows whole that are too long to count in 16 bits."""
         self.sweeps = [Sweep()]
         self._inner_reads = [array for array in reads if array.number not in outer]
         self._of_row = {array.value for array in self.outer_reads if array.span}
