@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
         default=list(CONTENDERS),
         help=f"whom to time: {', '.join(CONTENDERS)}",
     )
-    parser.add_argument("--rounds", type=int, default=5, help="0 only compiles and checks")
+    parser.add_argument("--rounds", type=int, default=10, help="0 only compiles and checks")
     parser.add_argument("--stock-malloc", action="store_true", help="leave glibc's settings alone")
     parser.add_argument("--load", metavar="JSON", type=Path, help="times of those not timed now")
     parser.add_argument("--save", metavar="JSON", type=Path)
