@@ -43,6 +43,8 @@ class RowSweep:
         self._searches = bool(searched_positions(sweep))
         is_only = len(plan.reducing) == 1 and not plan.last.writes and vectors.rows == 1
         has_positions = any(array.access is Access.POSITION for array in sweep.reads)
+        # Cores with AVX-512 read one stream faster than several that are so short.
+        is_only &= not vectors.fills_lines
         self._reads_streams = is_only and sweep.cost <= COSTLIEST_IN_STREAMS and not has_positions
 
     def run(self, width: Num) -> list[Num]:
