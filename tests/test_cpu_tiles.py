@@ -121,6 +121,11 @@ def brightest(alpha, r, g, b):
     return luma.argmax(-1), seen & (r == r.max(-1, keepdims=True))
 
 
+@kk.kernel("T[m, n]", T="i8 i32")
+def cross(x):
+    return x[:-2, 1:-1] + 2 * x[2:, 1:-1] - x[1:-1, 1:-1] + x[1:-1, 2:]
+
+
 def numbers(rng, *shape):
     return np.resize(rng.integers(-1000, 1000, 10007, np.int32), shape)
 
@@ -309,3 +314,10 @@ def test_a_search_can_count_a_row_that_is_kept_whole_for_another_level(lib, widt
     channel[:, -1] = 200
     arguments = alpha, channel, channel, channel
     assert_all_same(lib.brightest(*arguments), brightest(*arguments))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32])
+@pytest.mark.parametrize("width", [257, 259, 323, 1027, 1091])
+def test_a_stencil_may_start_its_main_loop_at_any_column(lib, rng, dtype, width):
+    x = numbers(rng, 70, width).astype(dtype)
+    assert_same(lib.cross(x), cross(x))

@@ -139,12 +139,24 @@ def for_columns(
 
 
 def for_cheap_columns(
-    lanes: Lanes, vectors: Vectors, end: Num, body: Callable[[Columns], None], may_repeat: Num
+    lanes: Lanes,
+    vectors: Vectors,
+    end: Num,
+    body: Callable[[Columns], None],
+    may_repeat: Num,
+    aligned: Num | None,
 ) -> None:
-    """Like `for_columns`, with a third copy of the body for single vectors that need no mask."""
-    whole, last = whole_iterations(end, vectors), end - vectors.width
+    """Like `for_columns`, with a third copy of the body for single vectors that need no mask.
+
+    The main loop may start at an `aligned` column, which must lie within a first vector.
+    """
+    first = i64(0) if aligned is None else aligned
+    if aligned is not None:
+        with scf.when(aligned > 0):
+            body(Columns(lanes.inner(vectors.width, 1), i64(0)))
+    whole, last = first + whole_iterations(end - first, vectors), end - vectors.width
     unmasked = select(may_repeat & (last >= 0), end, end & -vectors.width)
-    with scf.loop(0, whole, vectors.span) as start:
+    with scf.loop(first, whole, vectors.span) as start:
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
     with scf.loop(whole, unmasked, vectors.width) as start:
         body(Columns(lanes.inner(vectors.width, 1), smaller(start, last)))

@@ -59,7 +59,8 @@ class _Row:
             longest = cpu_stages.BLOCK_ITERATIONS * vectors.span
             for_blocks(lanes, vectors, tile.width, longest, self._run_block, self._run_all, repeat)
         elif sweep.cost <= CHEAP:
-            for_cheap_columns(lanes, vectors, tile.width, self._run_all, tile.may_repeat)
+            aligned = tile.aligned_column(vectors)
+            for_cheap_columns(lanes, vectors, tile.width, self._run_all, tile.may_repeat, aligned)
         else:
             for_columns(lanes, vectors, i64(0), tile.width, self._run_all, repeat)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial, reduce
@@ -19,6 +20,7 @@ from kernelkiln.schedules.lanes import Lane, Lanes, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
 
 _ALIASING_PITCH, _ALIASING_ROWS = 512, 16
+_FEWEST_ALIGNED_LOADS = 3
 
 Rows = Num | list[Num]
 """The number of one row, or of one for each copy."""
@@ -133,6 +135,18 @@ class Tile:
         fewest_strips = 8 if vectors.fills_lines else 4
         is_worth_it = self.may_repeat & evicts & (self.width >= fewest_strips * vectors.span)
         return select(is_worth_it, -(past >> (array.element.size.bit_length() - 1)), 0)
+
+    def aligned_column(self, vectors: Vectors) -> Num | None:
+        """From where a stencil loads most of its vectors each from a single cache line."""
+        reads = [array for array in self._streams if array.access is Access.READ and array.column]
+        commonest = Counter(array.column for array in reads).most_common(1)
+        if not commonest or commonest[0][1] < _FEWEST_ALIGNED_LOADS or not vectors.fills_lines:
+            return None
+        array = next(array for array in reads if array.column == commonest[0][0])
+        size = array.element.size
+        missing = -ptr.as_integer(self._data[array.number]) & vectors.width * size - 1
+        is_worth_it = self.may_repeat & (self.width >= 4 * vectors.span)
+        return select(is_worth_it, missing >> (size.bit_length() - 1), 0)
 
     def start_row(self, row: Num, vectors: Vectors) -> Num:
         """The column from which the row's results can be streamed."""

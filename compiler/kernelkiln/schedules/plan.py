@@ -7,7 +7,7 @@ divides and stores. An elementwise body is just a last sweep.
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -29,6 +29,8 @@ class Array:
     """The element that is read from it, or written to it."""
     rises: bool
     """It holds positions, which grow along every reduced axis."""
+    column: Hashable
+    """Equal for views of one buffer that agree along its last axis, and None for no view."""
 
     @property
     def element(self) -> Scalar:
@@ -83,7 +85,7 @@ class Plan:
         body = op.region
         elements = body.args[: op.read_count] + body.yielded
         self.arrays = [
-            Array(number, access, _span(letters), value, _rises(op, number))
+            Array(number, access, _span(letters), value, _rises(op, number), _column(op, number))
             for number, (access, letters, value) in enumerate(
                 zip(op.accesses, op.spans, elements, strict=True)
             )
@@ -196,6 +198,11 @@ def _rises(op: seq.DispatchNest, number: int) -> bool:
         return False
     steps = ({entry.step(axis).static for entry in view.index} - {0} for axis in nest.reduced)
     return isinstance(view.operands[0].op, seq.Positions) and all(along == {1} for along in steps)
+
+
+def _column(op: seq.DispatchNest, number: int) -> Hashable:
+    view = op.arrays[number].op
+    return (view.operands[0], view.index[-1]) if isinstance(view, seq.View) and view.index else None
 
 
 def _span(letters: str) -> Span:
