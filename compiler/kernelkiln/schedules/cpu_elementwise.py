@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernelkiln.abi import Access
-from kernelkiln.dialects import mem, ptr, scf
+from kernelkiln.dialects import mem, scf
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.core import Value
 from kernelkiln.schedules import cpu_stages
@@ -75,22 +75,20 @@ class _Row:
         for stage in self.stages:
             with scf.loop(0, length, self.vectors.span) as at:
                 scope = self.lanes.inner(self.vectors.width, self.vectors.copies)
-                self._run(stage, Columns(scope, first + at), at, self.buffers)
+                self._run(stage, Columns(scope, first + at), at)
 
     def _run_all(self, columns: Columns) -> None:
-        """The stages stay apart in a tail too. Else `fast_math` would round it in another way."""
-        for stage in self.stages:
-            hidden = {value: ptr.hide(self.buffers[value]) for value in stage.restored}
-            self._run(stage, columns, i64(0), self.buffers | hidden)
+        self._run(self.plan.last, columns, i64(0))
 
-    def _run(self, stage: Sweep, columns: Columns, at: Num, buffers: dict[Value, Num]) -> None:
+    def _run(self, stage: Sweep, columns: Columns, at: Num) -> None:
         sweep, tile, row, lanes = self.plan.last, self.tile, i64(0), columns.lanes
         has_halves = self.vectors.level.vector_bytes == _AVX2_BYTES and columns.count is None
         if has_halves and _is_mostly_pairs(sweep, tile):
             columns = InHalves(lanes, columns.start)
-        if stage is self.stages[0] and lanes.copies == self.vectors.copies:
+        is_first = stage is sweep or stage is self.stages[0]
+        if is_first and lanes.copies == self.vectors.copies:
             tile.prefetch(columns, row, sweep, sweep)
-        compute(stage, tile, row, columns, Columns(lanes, at), buffers)
+        compute(stage, tile, row, columns, Columns(lanes, at), self.buffers)
         if stage.writes:
             tile.write(columns, stage.writes, row)
 
