@@ -163,7 +163,7 @@ def test_a_long_row_that_is_kept_whole_sums_accurately(lib):
     np.testing.assert_allclose(lib.softmax(x), softmax(x.astype(np.float64)), rtol=1e-6)
 
 
-@pytest.mark.parametrize("shape", [(1000, 41), (300, 1030), (67, 5000)])
+@pytest.mark.parametrize("shape", [(1000, 41), (300, 1030), (67, 5000), (2049, 10), (9001, 28)])
 def test_columns_are_counted_once_when_pieces_add_up(lib, rng, shape):
     x = numbers(rng, *shape)
     assert_all_same(lib.down_columns(x), down_columns(x))

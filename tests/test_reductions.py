@@ -81,7 +81,7 @@ def test_reduce_over_two_axes_uses_both(lib, rng):
 
 
 def test_a_long_sum_down_columns_is_as_accurate_as_a_pairwise_one(lib):
-    for shape in [(3_000_000, 2), (40_000, 70)]:
+    for shape in [(3_000_000, 2), (400_000, 10), (100_000, 24), (40_000, 70)]:
         total = lib.sum_down(np.full(shape, 0.3, np.float32))
         np.testing.assert_allclose(total, shape[0] * float(np.float32(0.3)), rtol=1e-6)
 

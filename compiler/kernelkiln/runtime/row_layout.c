@@ -8,6 +8,7 @@
 #define LONGEST_WIDE_ROW_ABREAST 4200
 /* Fewer long rows would leave threads idle, if they went abreast. */
 #define FEWEST_LONG_ROWS_ABREAST 256
+#define SHORTEST_TALL_COLUMN 2048
 
 /* Measured on f32 with AVX2. */
 #define USUAL_LANES 8
@@ -79,6 +80,16 @@ static double wide_row_overhead(const kk_tiler *tiler, int64_t width) {
            idle;
 }
 
+/* The columns of a tall table spread the cost of starting a strip over many rows. What is left is
+   that of their masks, which is high for stores, and below AVX-512 for narrow elements. */
+static double overhead_cost(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows) {
+    double cycles = is_wide() ? wide_row_overhead(tiler, lanes->size)
+                              : (double)row_overhead(tiler, lanes->size);
+    bool is_tall = tiler->layout->lanes == KK_GROUP_PARALLEL && rows->size >= SHORTEST_TALL_COLUMN;
+    bool has_cheap_masks = !kk_writes_whole_rows(tiler) && (is_wide() || element_size(tiler) >= 4);
+    return (is_tall && has_cheap_masks ? cycles / 2 : cycles) / (double)kk_max(lanes->size, 1);
+}
+
 /* How much longer packing takes than for f32 with AVX2. */
 static double packing_factor(const kk_tiler *tiler, const kk_axis *lanes, const kk_axis *rows) {
     int64_t size = element_size(tiler);
@@ -133,12 +144,9 @@ void kk_choose_row_layout(kk_tiler *tiler) {
             bool is_one_piece = lanes == KK_GROUP_PARALLEL && groups[!lanes].rank == 1 &&
                                 rows->size <= KK_LONGEST_WHOLE_ACROSS;
             const kk_axis *outer = is_one_piece ? &groups[lanes].axes[!i] : rows;
-            double overhead = is_wide() ? wide_row_overhead(tiler, axis->size)
-                                        : (double)row_overhead(tiler, axis->size);
             double cost =
                 kk_packing_cost(tiler, axis, rows, outer) * packing_factor(tiler, axis, rows) +
-                overhead / (double)kk_max(axis->size, 1);
-            cost += loading_cost(tiler);
+                overhead_cost(tiler, axis, rows) + loading_cost(tiler);
             if (tiler->layout->rows > 1) cost += idle_cost(tiler, rows);
             if (!best || cost < least) best = tiler->layout, best_axis = i, least = cost;
         }
