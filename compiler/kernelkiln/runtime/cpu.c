@@ -26,6 +26,7 @@ static const char *const level_names[] = {KK_CPU_TARGETS};
 
 #define AVX_REGISTERS 0x06
 #define AVX512_REGISTERS 0xE6
+#define ZEN_3_AND_4 0x19
 
 /* CPUID says what the chip has. XCR0 says which of its registers the system saves. */
 typedef struct {
@@ -55,8 +56,17 @@ static int supported_level(void) {
         __asm__ volatile("xgetbv" : "=a"(found.saved), "=d"(unused) : "c"(0));
     return level_of(found);
 }
+
+static bool is_zen_3_or_4(void) {
+    unsigned vendor, signature, unused;
+    __cpuid(0, unused, vendor, unused, unused);
+    __cpuid(1, signature, unused, unused, unused);
+    unsigned family = (signature >> 8 & 0xF) + (signature >> 20 & 0xFF);
+    return vendor == signature_AMD_ebx && family == ZEN_3_AND_4;
+}
 #else
 static int supported_level(void) { return 0; }
+static bool is_zen_3_or_4(void) { return false; }
 #endif
 
 static void choose_level(void) {
@@ -72,6 +82,7 @@ static void choose_level(void) {
     }
     int usable = (int)kk_min(allowed, supported_level());
     kk_cpu.has_wide_cores = usable >= KK_WIDE_LEVEL;
+    kk_cpu.finds_many_streams = is_zen_3_or_4();
     for (kk_cpu.level = usable; kk_cpu.level >= 0; kk_cpu.level--) {
         kk_cpu.target = level_names[kk_cpu.level];
         if (kk_this_library.cpu_levels >> kk_cpu.level & 1) return;

@@ -14,8 +14,10 @@ typedef struct {
     bool threads_are_stated; /* by the user, who may want more than there are CPUs */
     int64_t first_cache_bytes, second_cache_bytes, last_cache_bytes;
     /* They could run AVX-512, even if the library has none. Such a core outruns its own prefetcher,
-       and streams stores as fast as it reads. Measured on Zen 5, and the opposite on Zen 3. */
+       and streams stores as fast as it reads. Measured on Zen 4 and 5; Zen 3 does neither. */
     bool has_wide_cores;
+    /* Zen 4 is slower if it is told to prefetch several streams than if it finds them itself. */
+    bool finds_many_streams;
     char problem[256]; /* why no CPU kernel can run, or empty */
 } kk_cpu_info;
 

@@ -23,6 +23,21 @@ static kk_distance in_rows(const kk_tiler *tiler, int64_t elements, int64_t row_
     return (kk_distance){tiler->rows, kk_ceil_div(elements, row_length)};
 }
 
+/* The views that a stencil takes of an array are one stream, if they lie close together. */
+static bool reads_one_stream(const kk_tiler *tiler) {
+    intptr_t first = 0;
+    for (int64_t i = 0; i < tiler->nest->operand_count; i++) {
+        bool is_repeated = tiler->rows->size > 1 && !tiler->rows->strides[i];
+        if (tiler->kernel->operands[i].access != KK_ACCESS_READ || !tiler->lanes->strides[i] ||
+            is_repeated)
+            continue;
+        intptr_t start = (intptr_t)tiler->nest->data[i];
+        if (!first) first = start;
+        if (kk_abs(start - first) > kk_cpu.first_cache_bytes) return false;
+    }
+    return true;
+}
+
 /* What follows a short row in memory may be no part of the array, so those count in rows. */
 kk_distance kk_prefetch_for_elements(const kk_tiler *tiler) {
     if (!outruns_memory(tiler)) return none;
@@ -33,6 +48,9 @@ kk_distance kk_prefetch_for_elements(const kk_tiler *tiler) {
             size = kk_max(size, operand->size * kk_channel_of(tiler, i).count);
     }
     int64_t elements = BYTES_FAR_AHEAD / size;
+    /* Results that go through the cache, as those of short rows do, are streams too. */
+    bool streams_results = tiler->streamed_share && tiler->lanes->size >= elements / 2;
+    if (kk_cpu.finds_many_streams && !(streams_results && reads_one_stream(tiler))) return none;
     if (tiler->lanes->size < 2 * elements) return in_rows(tiler, elements, tiler->lanes->size);
     return (kk_distance){tiler->lanes, elements};
 }
@@ -50,8 +68,10 @@ kk_distance kk_prefetch_for_rows(const kk_tiler *tiler, int64_t length, bool is_
     if (is_single && (is_long || !reads_main_memory(tiler))) return none;
     if (!is_along || (!is_whole && !is_long)) return tiler->next_tile;
     /* Each of the rows abreast is a stream of its own. */
-    if (tiler->layout->rows > 1)
-        return outruns_memory(tiler) ? in_rows(tiler, ELEMENTS_AHEAD, length) : none;
+    if (tiler->layout->rows > 1) {
+        bool needs_help = outruns_memory(tiler) && !(is_single && kk_cpu.finds_many_streams);
+        return needs_help ? in_rows(tiler, ELEMENTS_AHEAD, length) : none;
+    }
     int64_t elements = outruns_memory(tiler) ? ELEMENTS_FAR_AHEAD : ELEMENTS_AHEAD;
     if (is_long || (is_single && length >= elements)) return (kk_distance){tiler->lanes, elements};
     return in_rows(tiler, elements, length);
