@@ -23,8 +23,6 @@ TUNABLES = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glib
 
 _TOLERANCE, _PEERS_TOLERANCE = 2e-5, 1e-3
 _COPY_FLOOR_SIZE = "16M"
-_HOPELESS = 2.5
-"""A peer that is this many times slower than another, after two rounds, gets no more."""
 
 
 class Race:
@@ -73,10 +71,10 @@ class Race:
             row.seconds.pop(FLOOR, None)
             running[FLOOR] = CopyFloor(reference.bytes_read, reference.bytes_written)
         floors = self._new_floors(case, row, reference)
-        for number in range(rounds):
+        # Even a slow peer gets every round: its first calls can take ten times as long as the rest.
+        for _ in range(rounds):
             for name, runner in running.items():
-                if number < 2 or not _is_hopeless(name, row):
-                    _keep_least(row.seconds, {name: runner.take_turn()})
+                _keep_least(row.seconds, {name: runner.take_turn()})
             for floor in floors:
                 _keep_least(row.floors, floor.take_turn())
 
@@ -101,10 +99,6 @@ class Race:
 
 def _keep_least(least: dict[str, float], latest: dict[str, float]) -> None:
     least |= {name: min(seconds, least.get(name, seconds)) for name, seconds in latest.items()}
-
-
-def _is_hopeless(name: str, row: Row) -> bool:
-    return name in PEERS and row.seconds[name] > _HOPELESS * row.seconds[row.best_peer or name]
 
 
 def settings_for(stock_malloc: bool) -> dict[str, str]:
