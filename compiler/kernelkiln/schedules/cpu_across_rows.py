@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 from kernelkiln import abi
-from kernelkiln.abi import Access
 from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.types import PTR
@@ -81,8 +80,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
 
 
 def _is_light(sweep: Sweep, vectors: Vectors) -> bool:
-    has_positions = any(array.access is Access.POSITION for array in sweep.reads)
-    is_plain = not (has_positions or sweep.restored or sweep.saved)
+    is_plain = not (sweep.has_positions or sweep.restored or sweep.saved)
     # Threads cut the columns at multiples of MAX_LANES, which must not move any to the other code.
     is_plain &= abi.MAX_LANES % vectors.span == 0
     return is_plain and sweep.cost <= _LIGHT and "fma" in vectors.level.features

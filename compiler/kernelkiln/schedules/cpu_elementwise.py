@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelkiln.abi import Access
 from kernelkiln.dialects import mem, scf
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.core import Value
@@ -97,7 +96,7 @@ def _is_mostly_pairs(sweep: Sweep, tile: Tile) -> bool:
     """Positions are made in the lanes' own order, so there must be none."""
     arrays = sweep.reads + sweep.writes
     pairs = [a for a in arrays if a.element.kind == "c" or len(tile.bundles.get(a.number, ())) == 2]
-    return 2 * len(pairs) >= len(arrays) and all(a.access is not Access.POSITION for a in arrays)
+    return 2 * len(pairs) >= len(arrays) and not sweep.has_positions
 
 
 def _is_bulky(sweep: Sweep) -> bool:

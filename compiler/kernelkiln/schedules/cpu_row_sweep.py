@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
-from kernelkiln.abi import Access
 from kernelkiln.dialects import scf, vector
 from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, Scalar
@@ -42,10 +41,9 @@ class RowSweep:
         self._wide = lanes.inner(vectors.width, vectors.copies)
         self._searches = bool(searched_positions(sweep))
         is_only = len(plan.reducing) == 1 and not plan.last.writes and vectors.rows == 1
-        has_positions = any(array.access is Access.POSITION for array in sweep.reads)
+        is_light = sweep.cost <= COSTLIEST_IN_STREAMS and not sweep.has_positions
         # Cores with AVX-512 read one stream faster than several that are so short.
-        is_only &= not vectors.fills_lines
-        self._reads_streams = is_only and sweep.cost <= COSTLIEST_IN_STREAMS and not has_positions
+        self._reads_streams = is_only and is_light and not vectors.fills_lines
 
     def run(self, width: Num) -> list[Num]:
         """The sweep's results, with a column in place of each searched position."""

@@ -11,7 +11,6 @@ from collections import defaultdict
 from itertools import pairwise
 
 from kernelkiln import abi
-from kernelkiln.abi import Access
 from kernelkiln.dialects import arith, ptr
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Value
@@ -27,8 +26,7 @@ _LONGEST_STAGE = 64
 
 def split(sweep: Sweep, vectors: Vectors) -> list[Sweep]:
     """The stages. Those after the first restore what those before them save."""
-    has_positions = any(array.access is Access.POSITION for array in sweep.reads)
-    if has_positions or vectors.copies == 1 or sweep.cost > BULKY or not sweep.steps:
+    if sweep.has_positions or vectors.copies == 1 or sweep.cost > BULKY or not sweep.steps:
         return [sweep]
     stages = [Sweep(steps=sweep.steps[a:b]) for a, b in pairwise(_cuts(sweep))]
     stages[-1].writes = sweep.writes

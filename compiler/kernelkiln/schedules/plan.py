@@ -70,6 +70,10 @@ class Sweep:
         return moves + sum(map(arith.cost_of, [*self.steps, *self.reductions]))
 
     @property
+    def has_positions(self) -> bool:
+        return any(array.access is Access.POSITION for array in self.reads)
+
+    @property
     def adds_floats(self) -> bool:
         """Whether rounding errors grow with the length of the row."""
         return any(
