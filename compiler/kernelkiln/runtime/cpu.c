@@ -82,7 +82,7 @@ static void choose_level(void) {
     }
     int usable = (int)kk_min(allowed, supported_level());
     kk_cpu.has_wide_cores = usable >= KK_WIDE_LEVEL;
-    kk_cpu.finds_many_streams = is_zen_3_or_4();
+    kk_cpu.finds_many_streams = kk_cpu.has_wide_cores && is_zen_3_or_4();
     for (kk_cpu.level = usable; kk_cpu.level >= 0; kk_cpu.level--) {
         kk_cpu.target = level_names[kk_cpu.level];
         if (kk_this_library.cpu_levels >> kk_cpu.level & 1) return;
