@@ -176,7 +176,7 @@ def test_an_operand_is_packed_once_for_many_rows_of_the_other(lib, rng, depth):
     assert_same(lib.distances(b, a[:2]), distances(b, a[:2]))
 
 
-@pytest.mark.parametrize("count", [8191, 8192, 8300, 16384, 20_000, 32768, 32769, 70_001])
+@pytest.mark.parametrize("count", [8191, 8192, 8300, 16384, 20_000, 32768, 32769, 50_001, 70_001])
 def test_a_row_read_in_several_streams_misses_nothing(lib, rng, count):
     x = numbers(rng, count)
     assert lib.total(x) == x.sum()
