@@ -16,6 +16,14 @@ import kernelkiln as kk
 def normalise(x, bias):
     e = np.exp(x + bias)
     return e / e.sum(-1, keepdims=True), abs(x).argmax(-1)
+
+@kk.kernel("f32[m, n], f32[m, 8]")
+def polynomial_of_centred(x, terms):
+    # Rows abreast with many values of their own, so that an order taken from a set would show.
+    total = centred = x - x.mean(-1, keepdims=True)
+    for k in range(8):
+        total = total * centred + terms[:, k, None]
+    return total
 """
 TARGETS = ("cpu", "sm_90", "gfx942")
 

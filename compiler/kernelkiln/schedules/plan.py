@@ -170,14 +170,15 @@ class Plan:
 
     def _gather_steps(self, number: int, cache: bool) -> None:
         sweep = self.sweeps[number]
-        needed = {*sweep.operands, *(array.value for array in sweep.writes)}
+        # In order, since the generated code follows that of `of_row`.
+        needed = dict.fromkeys([*sweep.operands, *(array.value for array in sweep.writes)])
         for op, cost in reversed(self._inner_ops.items()):
             wanted = [result for result in op.results if result in needed]
             if wanted and cache and cost > WORTH_CACHING and wanted[0] in self._computed_in:
                 self._restore(sweep, wanted)
             elif wanted:
                 sweep.steps.append(op)
-                needed.update(op.uses())
+                needed |= dict.fromkeys(op.uses())
         sweep.steps.reverse()
         sweep.reads = [array for array in self._inner_reads if array.value in needed]
         sweep.of_row = [value for value in needed if value in self._of_row]
