@@ -6,7 +6,6 @@ import signal
 import sys
 import textwrap
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -95,34 +94,42 @@ def test_an_idle_pool_uses_no_cpu():
     support.in_a_child(call_and_rest)
 
 
-def test_a_million_calls_do_not_grow_the_process(cpu):
-    x, out, beyond = np.ones((2, 3), np.float32), np.ones((2, 3), np.float32), np.int32([9])
-    row, swapped = x[0], x.astype(">f4")
+def test_a_million_calls_do_not_grow_the_process():
+    """In a new interpreter, whose heap has no free room from other tests to hide a leak in."""
+    script = """
+        import ctypes
+        from contextlib import suppress
+        from pathlib import Path
 
-    def call(rounds):
-        for turn in range(rounds):
-            cpu.blend(x, x)
-            cpu.blend(x, row, out=out)
-            cpu.centre(x)
-            with suppress(IndexError):
-                cpu.gather(row, beyond)
-            if turn % 50 == 0:
-                cpu.softmax(swapped)
-                with suppress(TypeError):
-                    cpu.softmax(beyond)
+        # Linux fills the holes of a heap when it merges its pages, at a time of its own choice.
+        PR_SET_THP_DISABLE = 41
+        assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
 
-    def own_pages():
-        """Not those of files, which a forked child maps again as it comes to use them."""
-        _, resident, of_files, *_ = map(int, Path("/proc/self/statm").read_text().split())
-        return resident - of_files
+        x, out, beyond = np.ones((2, 3), np.float32), np.ones((2, 3), np.float32), np.int32([9])
+        row, swapped = x[0], x.astype(">f4")
 
-    def call_and_measure(note):
+        def call(rounds):
+            for turn in range(rounds):
+                lib.blend(x, x)
+                lib.blend(x, row, out=out)
+                lib.centre(x)
+                with suppress(IndexError):
+                    lib.gather(row, beyond)
+                if turn % 50 == 0:
+                    lib.softmax(swapped)
+                    with suppress(TypeError):
+                        lib.softmax(beyond)
+
+        def own_pages():
+            _, resident, of_files, *_ = map(int, Path("/proc/self/statm").read_text().split())
+            return resident - of_files
+
         call(5000)
         before = own_pages()
         call(250_000)
-        assert own_pages() - before < 64
-
-    support.in_a_child(call_and_measure)
+        print(own_pages() - before)
+    """
+    assert int(run_script(script)) < 64
 
 
 def test_a_signal_handler_runs_during_an_endless_loop_and_can_end_it(cpu):
