@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from kernelkiln.dialects import arith
 from kernelkiln.ir.core import Op, Region, Value
+from kernelkiln.ir.order import deepest_first
 
 _CROWD = 256
 
 
 def thin_out(body: Region) -> None:
     if len(body.ops) > _CROWD and (waiting := _most_waiting(body.ops)) > _CROWD:
-        reordered = _deepest_first(body.ops)
+        *steps, end = body.ops
+        reordered = [*deepest_first(steps, end.uses()), end]
         if _most_waiting(reordered) < waiting:
             body.ops = reordered
 
@@ -26,20 +28,3 @@ def _most_waiting(ops: list[Op]) -> int:
         waiting.update(v for v in op.uses() if v.op and not isinstance(v.op, arith.Constant))
         most = max(most, len(waiting))
     return most
-
-
-def _deepest_first(ops: list[Op]) -> list[Op]:
-    """Each op just after its operands. The deepest goes first, so that no other waits for it."""
-    depths: dict[Op, int] = {}
-    sources: dict[Op, list[Op]] = {}
-    for op in ops:
-        sources[op] = sorted((v.op for v in op.uses() if v.op), key=depths.__getitem__)
-        depths[op] = 1 + depths[sources[op][-1]] if sources[op] else 0
-    placed: dict[Op, None] = {}
-    pending = ops[-1:]
-    while pending:
-        if unseen := sources[pending[-1]]:
-            pending.append(unseen.pop())
-        else:
-            placed[pending.pop()] = None
-    return list(placed)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from kernelkiln.dialects import arith, scf, seq
 from kernelkiln.dialects.num import as_num
-from kernelkiln.ir.core import Op, Value, inline
+from kernelkiln.ir.core import Value, inline
+from kernelkiln.ir.order import deepest_first, depths_of
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL
 from kernelkiln.schedules.plan import Plan, Sweep
@@ -37,37 +38,11 @@ def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> Plan:
     plan = Plan.for_layout(op, layout)
     for sweep in plan.sweeps:
         wanted = [*sweep.operands, *(array.value for array in sweep.writes), *sweep.saved]
-        sweep.steps = _frugal_order(sweep.steps, wanted)
+        sweep.steps = deepest_first(sweep.steps, wanted)
     return plan
 
 
 def is_long_chain(sweep: Sweep) -> bool:
     """Its unrolled copies must take turns step by step, which LLVM's scheduler would undo."""
-    depth = max(_depths(sweep.steps).values(), default=0)
+    depth = max(depths_of(sweep.steps).values(), default=0)
     return sweep.cost > _COSTLY or depth > (_DEEP_IN_A_REDUCTION if sweep.reductions else _DEEP)
-
-
-def _depths(steps: list[Op]) -> dict[Op | None, int]:
-    depths: dict[Op | None, int] = {}
-    for op in steps:
-        depths[op] = 1 + max((depths.get(value.op, 0) for value in op.uses()), default=0)
-    return depths
-
-
-def _frugal_order(steps: list[Op], wanted: list[Value]) -> list[Op]:
-    """Each step comes just before its first use, and an op's longest chain comes first."""
-    uses, depths = {op: op.uses() for op in steps}, _depths(steps)
-
-    def sources(values: list[Value]) -> list[Op]:
-        """The one to start with is last."""
-        ops = [value.op for value in reversed(values) if value.op and value.op in uses]
-        return sorted(ops, key=depths.__getitem__)
-
-    ordered: dict[Op, None] = {}
-    waiting = sources(wanted)
-    while waiting:
-        if missing := [op for op in sources(uses[waiting[-1]]) if op not in ordered]:
-            waiting += missing
-        else:
-            ordered[waiting.pop()] = None
-    return list(ordered)
