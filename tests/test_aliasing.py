@@ -89,3 +89,25 @@ def test_lanes_beyond_the_last_index_gather_nothing(lib, machine, count):
     far = 4 if machine in ("cuda", "hip") else 1 << 46  # The simulator checks each address.
     x, zeros = as_strided(ramp(1) + 5, (1, 1), (far, far)), np.zeros(count, np.int64)
     check(lib, take_and_clear, x, zeros, zeros)
+
+
+@kk.kernel("f32[n], i64[n]", unroll_factors=1)
+def doubled_and_picked(x, i):
+    y = x * 2
+    return y, y[i]
+
+
+@kk.kernel("f32[n], i64[n]", unroll_factors=1)
+def doubled_until_a_bad_index(x, i):
+    return kk.fori_loop(0, x.shape[0], lambda j, y: y * 2 + y[i[j]], x), x + 1
+
+
+@pytest.mark.parametrize("kernel", ["doubled_and_picked", "doubled_until_a_bad_index"])
+def test_a_call_that_fails_late_leaves_the_input_that_was_its_out(lib, kernel):
+    x = ramp(4)
+    with pytest.raises(IndexError):
+        getattr(lib, kernel)(x, np.array([0, 1, 9, 2]), out=(x, ramp(4)))
+    assert_same(x, ramp(4))
+    wanted = globals()[kernel](x, np.array([0, 1, 3, 2]))
+    getattr(lib, kernel)(x, np.array([0, 1, 3, 2]), out=(x, ramp(4)))
+    assert_same(x, wanted[0])

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.abi import Status
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import arith, builtin, hlo, matmul, mem, scf, shape
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import FUNCTIONS, Atom, Call, Extent, Lead, Shape
 from kernelkiln.ir.types import Shaped
+from kernelkiln.loader.errors import exception_for
 
 Array = np.ndarray[Any, Any]
 
@@ -223,11 +225,11 @@ class _Interpreter:
 
     def _assert(self, op: shape.Assert) -> None:
         if self._number(op.value) < 0:
-            raise (IndexError if op.of_index else ValueError)(op.message)
+            raise exception_for(Status[op.status])(op.message)
 
-    def _check_index(self, op: hlo.CheckIndex, is_bad: Array) -> None:
+    def _check(self, op: hlo.Check, is_bad: Array) -> None:
         if is_bad:
-            raise IndexError(op.message)
+            raise exception_for(Status[op.status])(op.message)
 
 
 _RULES: dict[type[Op], Callable[..., Any]] = {
@@ -246,7 +248,7 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     hlo.Reduce: _Interpreter._reduce,
     hlo.Procedure: _Interpreter._procedure,
     hlo.Extract: lambda self, op, x: x,
-    hlo.CheckIndex: _Interpreter._check_index,
+    hlo.Check: _Interpreter._check,
     matmul.OfTensors: lambda self, op, a, b: a @ b,
     mem.Gather: _Interpreter._gather,
     mem.Read: _Interpreter._read,

@@ -53,7 +53,7 @@ class Stage:
 
 
 _UNFUSED = (
-    "hlo.addresses hlo.check_index hlo.constant hlo.empty hlo.extract hlo.positions hlo.procedure "
+    "hlo.addresses hlo.check hlo.constant hlo.empty hlo.extract hlo.positions hlo.procedure "
     "hlo.matmul hlo.stride hlo.view hlo.yield"
 )
 

@@ -53,6 +53,13 @@ class Status(IntEnum):
     BAD_ARGUMENT = 6
     NOT_COMPILED = 7
     INTERRUPTED = 8
+    BAD_VALUE = 9
+    OVERFLOW = 10
+    ZERO_DIVISION = 11
+
+
+VERDICTS = (Status.BAD_INDEX, Status.BAD_VALUE, Status.OVERFLOW, Status.ZERO_DIVISION)
+"""What a check on a GPU may find. The place in this list is added to the address of its error."""
 
 
 class Passing(IntEnum):

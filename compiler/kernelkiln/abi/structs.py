@@ -292,7 +292,7 @@ GEMM = Struct(
 )
 INDEX_ERROR = Struct(
     "kk_index_error",
-    "A check of indices that has failed on a GPU.",
+    "A check that has failed on a GPU.",
     message="const char *",
     variant="const char *",
 )
@@ -323,7 +323,7 @@ _CODES = [
 RUNTIME_VERSION = zlib.crc32(repr([VERSION, NUMBERS, _CODES, _LAYOUTS]).encode())
 """Deferred code runs only on a runtime with the same layouts and numbers.
 
-Functions are matched by name, and no program makes or reads a `Status`.
+Functions are matched by name, and statuses are only ever added.
 """
 
 FUNCTION_TYPES = {

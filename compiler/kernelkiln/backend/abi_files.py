@@ -55,6 +55,7 @@ def _c_header() -> Iterator[str]:
         yield "enum {"
         yield from (f"    KK_{prefix}{member.name} = {member.value}," for member in members)
         yield "};"
+    yield f"\n#define KK_VERDICTS {', '.join(f'KK_{status.name}' for status in abi.VERDICTS)}"
     yield "\ntypedef int kk_status;"
     for name in (
         "kk_call",

@@ -34,6 +34,7 @@ def shared_object(
         raise CompileError("the library was built by a newer kernelkiln; upgrade this one")
     if runtime_version != abi.RUNTIME_VERSION:
         raise CompileError("the library has another kernelkiln's runtime; build it again")
+    code = jit.upgraded(code, format_version)
     key = fingerprint.digest(fingerprint.of_compiler(), code, target, *runtime_symbols)
     archive = disk_cache.read(key)
     if archive is None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from kernelkiln.abi import Status
 from kernelkiln.dialects import arith, hlo, scf
 from kernelkiln.dialects.num import Num, nums, values
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.ir.types import I64, Tensor
 
 Tensors = Sequence[Value]
 
@@ -74,8 +75,12 @@ def for_loop(
     return values(scf.fold(on_host(start), on_host(stop), 1, nums(first), turn))
 
 
-def check_indices(is_bad: Num, message: str) -> None:
-    """Fail the call with an index error if any element of a bool tensor is set."""
-    every_axis = range(len(is_bad.value.shaped.shape))
-    anywhere = hlo.reduce_by("arith.or", is_bad.to(BOOL).value, every_axis, False)
-    hlo.CheckIndex.build([Num(anywhere).to(I64).value], message=message)
+def fail_if(is_bad: Num, status: Status, message: str) -> None:
+    """Fail the call if a bool scalar is set, or any element of a bool tensor."""
+    verdict = is_bad.value
+    if isinstance(verdict.type, Tensor):
+        if every_axis := range(len(verdict.type.shape)):
+            verdict = hlo.reduce_by("arith.or", verdict, every_axis, False)
+        elif _host_has(verdict):
+            verdict = _as_scalar(verdict)
+    hlo.Check.build([Num(verdict).to(I64).value], status=status.name, message=message)

@@ -7,9 +7,17 @@ from kernelkiln.ir.types import Handle, Shaped
 
 CALLABLE = Handle("jit.callable")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of the text that libraries embed. Raise it when that text changes its syntax or its meaning, and
-keep reading the older versions: their libraries are compiled by whatever release is installed."""
+add a step to `upgraded`: old libraries are compiled by whatever release is installed."""
+
+
+def upgraded(code: str, format_version: int) -> str:
+    """Embedded text of an earlier format, in today's."""
+    if format_version < 2:
+        code = code.replace("hlo.check_index ", "hlo.check ")
+        code = code.replace("of_index = true", 'status = "BAD_INDEX"')
+    return code
 
 
 class Compile(Op, name="jit.compile"):

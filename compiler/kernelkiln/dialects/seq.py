@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelkiln.abi import Access
 from kernelkiln.dialects.hlo import Indexing
+from kernelkiln.dialects.shape import Failing
 from kernelkiln.ir.core import Attribute, Op, Value
 from kernelkiln.ir.types import Handle, MemRef
 
@@ -54,9 +55,9 @@ class Data(Op, name="seq.data"):
     arity = (1, 1, 0)
 
 
-class CheckIndex(Op, name="seq.check_index"):
+class Check(Failing, name="seq.check"):
     arity = (1, 0, 0)
-    message = Attribute[str]()
+    status = Attribute("BAD_INDEX")
 
 
 class AllocHeap(Op, name="seq.alloc_heap"):

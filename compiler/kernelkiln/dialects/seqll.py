@@ -54,6 +54,10 @@ class CheckIndex(RuntimeOp, name="seqll.check_index"):
     target = "check_index"
 
 
+class Check(RuntimeOp, name="seqll.check"):
+    target = "check"
+
+
 class IndexErrorWord(RuntimeOp, name="seqll.index_error_word"):
     target = "index_error_word"
 

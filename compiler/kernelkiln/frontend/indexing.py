@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.abi import Status
 from kernelkiln.compose import control, movement, scattering
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
@@ -253,7 +254,7 @@ def _checked(indices: Any, extent: Extent) -> Num:
         known = np.asarray(indices)
         if known.size:
             needed = min(max(int(known.max()) + 1, -int(known.min())), _BEYOND_ANY_AXIS)
-            require(extent - needed, complaint, of_index=True)
+            require(extent - needed, complaint, Status.BAD_INDEX)
         return _counted_from_start(Num(as_value(known.astype(np.int64))), extent)
     if indices.element is BOOL:
         raise source.error("the shape of x[mask] would depend on the data", _USE_WHERE)
@@ -267,9 +268,9 @@ def _checked(indices: Any, extent: Extent) -> Num:
         known_index, length = control.on_host(value), Num(extent_value(extent))
         lowest = -length if value.element.kind == "i" else 0
         is_bad = (known_index < lowest) | (known_index >= length)
-        hlo.CheckIndex.build([is_bad.to(I64).value], message=complaint)
+        control.fail_if(is_bad, Status.BAD_INDEX, complaint)
     else:
-        control.check_indices(_any_is_outside(value, extent), complaint)
+        control.fail_if(_any_is_outside(value, extent), Status.BAD_INDEX, complaint)
     return offsets
 
 
@@ -307,16 +308,18 @@ def _from_start(given: Any, extent: Extent) -> tuple[Extent, bool]:
     if position.static is not None:
         position = Extent.of(max(-_BEYOND_ANY_AXIS, min(position.static, _BEYOND_ANY_AXIS)))
     if position != ZERO and (-position).never_negative:
-        require(-position - 1, f"the index {position} is 0, not from the end", of_index=True)
+        require(-position - 1, f"the index {position} is 0, not from the end", Status.BAD_INDEX)
         return position + extent, True
-    require(position, f"the index {position} is negative; count it from the start", of_index=True)
+    require(
+        position, f"the index {position} is negative; count it from the start", Status.BAD_INDEX
+    )
     return position, False
 
 
 def _position(given: Any, extent: Extent) -> Extent:
     position, from_end = _from_start(given, extent)
     complaint = f"the index {given} is out of range for an axis of extent {extent}"
-    require(position if from_end else extent - position - 1, complaint, of_index=True)
+    require(position if from_end else extent - position - 1, complaint, Status.BAD_INDEX)
     return position
 
 

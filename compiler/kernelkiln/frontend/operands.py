@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln import limits
+from kernelkiln.abi import Status
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.shape import Assert
@@ -133,15 +134,14 @@ def as_shape(given: Any) -> Shape:
     return shape
 
 
-def require(never_negative: Extent, complaint: str, *, of_index: bool = False) -> None:
+def require(never_negative: Extent, complaint: str, status: Status = Status.WRONG_SHAPE) -> None:
     """Refuse the spec now, or the call later, if an extent is below zero."""
     if never_negative.never_negative:
         return
     if never_negative.static is not None:
         raise source.error(complaint)
-    Assert.build(
-        value=never_negative, message=complaint, **({"of_index": True} if of_index else {})
-    )
+    stated = {} if status is Status.WRONG_SHAPE else {"status": status.name}
+    Assert.build(value=never_negative, message=complaint, **stated)
 
 
 def axis_number(axis: Any, shape: Shape) -> int:

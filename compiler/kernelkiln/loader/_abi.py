@@ -15,6 +15,9 @@ STATUSES = (
     "BAD_ARGUMENT",
     "NOT_COMPILED",
     "INTERRUPTED",
+    "BAD_VALUE",
+    "OVERFLOW",
+    "ZERO_DIVISION",
 )
 TYPES = (
     "bool",

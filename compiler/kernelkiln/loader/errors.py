@@ -19,6 +19,9 @@ _EXCEPTIONS: dict[str, type[BaseException]] = {
     "DEVICE_ERROR": DeviceError,
     "BAD_ARGUMENT": ValueError,
     "INTERRUPTED": KeyboardInterrupt,
+    "BAD_VALUE": ValueError,
+    "OVERFLOW": OverflowError,
+    "ZERO_DIVISION": ZeroDivisionError,
 }
 
 

@@ -1,4 +1,4 @@
-"""Takes the checks of shapes out of a function's body, for `sequence` to put before all work.
+"""Takes the checks of shapes and scalars out of a function, for `sequence` to put before all work.
 
 A check within a branch or a loop may refuse only a call that gets there. It comes out under the
 same condition if the host knows that from the start. One behind a condition on data stays in place,
@@ -7,7 +7,7 @@ unless both branches have it.
 
 from __future__ import annotations
 
-from kernelkiln.dialects import arith, scf, shape
+from kernelkiln.dialects import arith, hlo, scf, shape
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.types import Scalar
@@ -25,13 +25,13 @@ def _take(region: Region, known: set[Value]) -> list[Op]:
         for op in ops:
             cursor.location = op.location
             is_scalar = isinstance(op, arith.Constant | arith.Elementwise | shape.ExtentOf)
-            if isinstance(op, shape.Assert):
+            if isinstance(op, shape.Assert | hlo.Check) and known >= {*op.operands}:
                 insert(op)
             elif is_scalar and isinstance(op.result.type, Scalar) and known >= {*op.operands}:
                 known.add(insert(op).result)
             else:
                 region.ops.append(op)
-                if any(inner.find(shape.Assert) for inner in op.regions):
+                if any(inner.find(shape.Failing) for inner in op.regions):
                     _take_from_within(op, known)
     return early.ops
 

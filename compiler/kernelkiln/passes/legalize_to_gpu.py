@@ -11,7 +11,7 @@ becomes
 
 from __future__ import annotations
 
-from kernelkiln.abi import INDEX_ERROR, WORD
+from kernelkiln.abi import INDEX_ERROR, VERDICTS, WORD, Status
 from kernelkiln.dialects import builtin, gpu, matmul, ptr, scf, seq, seqll
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value, insert
@@ -34,20 +34,20 @@ def legalize_to_gpu(module: builtin.Module) -> None:
             insert(epilogue)
         return []
 
-    def check(op: seq.CheckIndex) -> list[Value] | None:
+    def check(op: seq.Check) -> list[Value] | None:
         if not isinstance(op.operands[0].type, MemRef):
             return None
         _report_later(op, module.sym_name)
         return []
 
-    patterns: Patterns = {seq.DispatchNest: launch, matmul.OfNest: multiply, seq.CheckIndex: check}
+    patterns: Patterns = {seq.DispatchNest: launch, matmul.OfNest: multiply, seq.Check: check}
     for function in module.functions:
         if function.device == "gpu":
             convert_partially(function, patterns)
             remove_dead_ops(function.region)
 
 
-def _report_later(op: seq.CheckIndex, variant: str) -> None:
+def _report_later(op: seq.Check, variant: str) -> None:
     """The host need not wait for the verdict, since each access guards itself. The first stands."""
     verdict = ptr.cast(Num(seq.Data.build(op.operands, [PTR]).result), gpu.GLOBAL)
     word = ptr.cast(seqll.IndexErrorWord.call(), gpu.GLOBAL)
@@ -57,4 +57,4 @@ def _report_later(op: seq.CheckIndex, variant: str) -> None:
         scf.when(ptr.load(I64, verdict, align=WORD).ne(0)),
         scf.when(ptr.load(I64, word, align=WORD).eq(0)),
     ):
-        ptr.store(error, word, align=WORD)
+        ptr.store(error + VERDICTS.index(Status[op.status]), word, align=WORD)

@@ -90,7 +90,7 @@ class _Lowering:
             seq.Stride: lambda op: [self._stride(op).value],
             seq.Data: lambda op: [self._buffers[op.operands[0]].data.value],
             seq.Read: lambda op: [seqll.Read.call(self._buffers[op.operands[0]].data).value],
-            seq.CheckIndex: self._check_index,
+            seq.Check: self._check,
             scf.While: _stop_on_failure,
             seq.Dealloc: self._dealloc,
             seq.Output: self._output,
@@ -111,17 +111,16 @@ class _Lowering:
         return [token]
 
     def _assert(self, op: shape.Assert) -> list[Value]:
-        value, message = self._extents.value(op.value), ptr.address_of(op.message)
-        if op.of_index:
-            seqll.CheckIndex.run((value < 0).to(I64), message)
+        value = self._extents.value(op.value)
+        if abi.Status[op.status] is abi.Status.WRONG_SHAPE:
+            seqll.Assert.run(value, ptr.address_of(op.message))
         else:
-            seqll.Assert.run(value, message)
+            _fail_if((value < 0).to(I64), op)
         return []
 
-    def _check_index(self, op: seq.CheckIndex) -> list[Value]:
+    def _check(self, op: seq.Check) -> list[Value]:
         buffer = self._buffers.get(op.operands[0])
-        is_bad = seqll.Read.call(buffer.data) if buffer else Num(op.operands[0])
-        seqll.CheckIndex.run(is_bad, ptr.address_of(op.message))
+        _fail_if(seqll.Read.call(buffer.data) if buffer else Num(op.operands[0]), op)
         return []
 
     def _stride(self, op: seq.Stride) -> Num:
@@ -216,6 +215,15 @@ class _Lowering:
 
     def _sizes(self, memref: Shaped) -> Num:
         return ptr.pack([self._extents.value(extent) for extent in memref.named_shape])
+
+
+def _fail_if(is_bad: Num, check: shape.Failing) -> None:
+    """Deferred code may run on its library's older runtime, which can report only a bad index."""
+    status, message = abi.Status[check.status], ptr.address_of(check.message)
+    if status is abi.Status.BAD_INDEX:
+        seqll.CheckIndex.run(is_bad, message)
+    else:
+        seqll.Check.run(is_bad, status.value, message)
 
 
 def _stop_on_failure(op: scf.While) -> None:

@@ -17,7 +17,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from kernelkiln.dialects import builtin, seq
+from kernelkiln.dialects import builtin, matmul, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value, building
 from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef, Type
@@ -61,8 +61,13 @@ def _reuse_and_free(region: Region) -> None:
 
 
 def _allow_in_place(region: Region) -> None:
+    """A call that fails must leave its arguments whole, so none is overwritten while it can."""
     accesses = Accesses(region.body)
+    risks = [order for order, op in enumerate(region.body) if _may_fail(op)]
+    at_risk = Accesses(region.body[: risks[-1] + 1] if risks else [])
     for output in region.find(seq.Output):
+        if at_risk.touches(output.result):
+            continue
         safe = tuple(
             position
             for position, argument in enumerate(region.args[:_IN_PLACE_BITS])
@@ -70,3 +75,10 @@ def _allow_in_place(region: Region) -> None:
         )
         if safe:
             output.in_place = safe
+
+
+def _may_fail(op: Op) -> bool:
+    """By a check, for lack of memory, or by Ctrl-C, which ends a loop."""
+    if isinstance(op, shape.Failing | seq.AllocHeap | matmul.OfBuffers | scf.For | scf.While):
+        return True
+    return not op.isolated and any(_may_fail(inner) for own in op.regions for inner in own.ops)

@@ -185,7 +185,7 @@ _CONVERSIONS: dict[type[Op], Callable[[_Sequencer, Any], list[Value]]] = {
     scf.For: _Sequencer._loop,
     scf.While: _Sequencer._loop,
     hlo.Addresses: _renaming(seq.Addresses),
-    hlo.CheckIndex: _renaming(seq.CheckIndex),
+    hlo.Check: _renaming(seq.Check),
     hlo.Constant: _renaming(seq.Constant),
     hlo.Empty: _renaming(seq.AllocHeap),
     hlo.Extract: _renaming(seq.Read),

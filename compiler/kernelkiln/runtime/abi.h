@@ -35,6 +35,9 @@ enum {
     KK_BAD_ARGUMENT = 6,
     KK_NOT_COMPILED = 7,
     KK_INTERRUPTED = 8,
+    KK_BAD_VALUE = 9,
+    KK_OVERFLOW = 10,
+    KK_ZERO_DIVISION = 11,
 };
 enum {
     KK_PASS_SCALAR = 0,
@@ -54,6 +57,8 @@ enum {
     KK_SPAN_PARALLEL = 1,
     KK_SPAN_REDUCED = 2,
 };
+
+#define KK_VERDICTS KK_BAD_INDEX, KK_BAD_VALUE, KK_OVERFLOW, KK_ZERO_DIVISION
 
 typedef int kk_status;
 typedef struct kk_call kk_call;
@@ -353,7 +358,7 @@ struct kk_gemm {
     const kk_gemm_operand *operands; /* a, b and c */
 };
 
-/* A check of indices that has failed on a GPU. */
+/* A check that has failed on a GPU. */
 struct kk_index_error {
     const char *message;
     const char *variant;
@@ -407,7 +412,11 @@ void ral_assert(kk_call *call, int64_t value, const char *message)
 void ral_check_index(kk_call *call, int64_t is_bad, const char *message)
     __asm__("ral_check_index___host___i64_ptr___void");
 
-/* Where a kernel may leave a `kk_index_error *`, for the next wait to report. */
+/* Reports any other status likewise. */
+void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *message)
+    __asm__("ral_check___host___i64_i64_ptr___void");
+
+/* Where a kernel may leave a verdict, for the next wait to report. */
 char *ral_index_error_word_cuda(kk_call *call)
     __asm__("ral_index_error_word___cuda______ptr");
 char *ral_index_error_word_hip(kk_call *call)

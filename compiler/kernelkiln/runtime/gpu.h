@@ -74,8 +74,10 @@ kk_place *kk_place_create(kk_call *call);
 void kk_place_free_memory(kk_place *place);
 void kk_place_destroy(kk_place *place);
 
-/* gpu_index_errors.c. Those that have come in by now for the call's stream; each only once. */
-bool kk_gpu_report_index_errors(kk_call *call);
+/* gpu_verdicts.c. Those that have come in by now for the call's stream; each only once. */
+bool kk_gpu_report_verdicts(kk_call *call);
+/* `is_own` if the check was this call's, and not an earlier one's. */
+bool kk_gpu_fail_by_verdict(kk_call *call, uintptr_t verdict, bool is_own);
 void kk_gpu_free_mailboxes(kk_place *place);
 
 /* gpu_memory.c. A temporary ends with the call at the latest; other memory is the caller's. */

@@ -155,13 +155,13 @@ static bool has_host_results(const kk_call *call) {
 void kk_gpu_run(kk_call *call, kk_program program) {
     kk_gpu gpu;
     if (!kk_gpu_enter(call, &gpu)) return;
-    kk_gpu_report_index_errors(call);
+    kk_gpu_report_verdicts(call);
     gpu.will_wait = has_host_results(call);
     array arrays[call->variant->parameter_count + call->variant->result_count];
     const array *end = arrays + list_arrays(call, arrays);
     for (const array *own = arrays; own < end && !call->status; own++) stage(call, own);
     if (!call->status) program(call);
-    /* After an index error, no result reaches the host. */
+    /* After a failed check, no result reaches the host. */
     if (!call->status && gpu.own_error) kk_gpu_synchronize(call);
     gpu.own_error = NULL;
     for (const array *own = arrays; own < end && !call->status; own++) {

@@ -194,12 +194,11 @@ bool kk_gpu_synchronize(kk_call *call) {
     /* The driver would refuse too, and spoil the graph. */
     if (kk_gpu_is_capturing(gpu))
         return kk_fail(call, KK_DEVICE_ERROR, "cannot wait for a stream that is being captured");
-    const kk_index_error *error = NULL;
+    uintptr_t verdict = 0;
     int code = 0;
     if (gpu->own_error)
-        code = gpu->driver->download(&error, gpu->own_error, sizeof error, gpu->stream);
+        code = gpu->driver->download(&verdict, gpu->own_error, sizeof verdict, gpu->stream);
     if (!code) code = gpu->driver->stream_synchronize(gpu->stream);
     if (!kk_gpu_check(call, code, "finish the work")) return false;
-    return error ? kk_fail(call, KK_BAD_INDEX, "%s", error->message)
-                 : kk_gpu_report_index_errors(call);
+    return verdict ? kk_gpu_fail_by_verdict(call, verdict, true) : kk_gpu_report_verdicts(call);
 }

@@ -1,4 +1,4 @@
-/* Data that steers the host program: conditions, bounds, and the verdict on indices. */
+/* Data that steers the host program: conditions, bounds, and the verdicts of checks. */
 #include <string.h>
 
 #include "gpu.h"
@@ -29,6 +29,10 @@ KK_FOR_BOTH_VENDORS(int64_t, read_scalar, (kk_call * call, const char *data), (c
 
 void ral_check_index(kk_call *call, int64_t is_bad, const char *message) {
     if (is_bad) kk_fail(call, KK_BAD_INDEX, "%s", message);
+}
+
+void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *message) {
+    if (is_bad) kk_fail(call, (kk_status)status, "%s", message);
 }
 
 int64_t ral_is_running(kk_call *call, int64_t condition) {

@@ -1,7 +1,7 @@
-/* Index errors that a device finds after its call has returned.
+/* Failed checks, which a device finds after its call has returned.
 
-   A small kernel follows each check. If the check has failed, it stores the address of a
-   `kk_index_error` in a word that the host reads later. */
+   A small kernel follows each check. If the check has failed, it stores a verdict in a word that
+   the host reads later: the address of a `kk_index_error`, with the status in its lowest bits. */
 #include <stdatomic.h>
 
 #include "gpu.h"
@@ -11,7 +11,7 @@
 
 /* In pinned host memory, which the device writes and the host reads without waiting. */
 struct kk_mailbox {
-    const kk_index_error *_Atomic error;
+    _Atomic uintptr_t verdict;
     void *stream;
     kk_mailbox *next;
 };
@@ -27,7 +27,7 @@ static kk_mailbox *add_mailbox(kk_call *call, void *stream) {
     kk_mailbox *box;
     int code = place->driver->allocate_pinned((void **)&box, sizeof *box, KK_PINNED_FOR_DEVICES);
     if (!kk_gpu_check(call, code, "allocate pinned memory")) return NULL;
-    *box = (kk_mailbox){NULL, stream, place->mailboxes};
+    *box = (kk_mailbox){0, stream, place->mailboxes};
     return place->mailboxes = box;
 }
 
@@ -40,7 +40,7 @@ static char *own_word(kk_call *call) {
     kk_gpu *gpu = call->gpu;
     if (!gpu->own_error && (gpu->own_error = kk_gpu_temporary(call, sizeof zero)))
         kk_gpu_check(call, gpu->driver->upload(gpu->own_error, &zero, sizeof zero, gpu->stream),
-                     "check indices");
+                     "check the data");
     return gpu->own_error;
 }
 
@@ -55,17 +55,24 @@ static char *index_error_word(kk_call *call) {
         box = find_mailbox(gpu->place, stream) ?: add_mailbox(call, stream);
         kk_gpu_end_setup(gpu);
     }
-    return box ? (char *)&box->error : NULL;
+    return box ? (char *)&box->verdict : NULL;
 }
 
-bool kk_gpu_report_index_errors(kk_call *call) {
+bool kk_gpu_fail_by_verdict(kk_call *call, uintptr_t verdict, bool is_own) {
+    static const kk_status statuses[] = {KK_VERDICTS};
+    uintptr_t place = verdict % _Alignof(kk_index_error);
+    const kk_index_error *error = (const kk_index_error *)(verdict - place);
+    if (is_own) return kk_fail(call, statuses[place], "%s", error->message);
+    return kk_fail(call, statuses[place], "%s, in work that %s queued on %s", error->message,
+                   error->variant, call->gpu->place->name);
+}
+
+bool kk_gpu_report_verdicts(kk_call *call) {
     const kk_gpu *gpu = call->gpu;
     for (kk_mailbox *box = gpu->place->mailboxes; box; box = box->next) {
         if (box->stream != own_stream(gpu) && box->stream != EVERY_STREAM) continue;
-        const kk_index_error *error = box->error ? atomic_exchange(&box->error, NULL) : NULL;
-        if (error)
-            return kk_fail(call, KK_BAD_INDEX, "%s, in work that %s queued on %s", error->message,
-                           error->variant, gpu->place->name);
+        uintptr_t verdict = box->verdict ? atomic_exchange(&box->verdict, 0) : 0;
+        if (verdict) return kk_gpu_fail_by_verdict(call, verdict, false);
     }
     return true;
 }
