@@ -23,11 +23,16 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 
 import kernelkiln as kk
 from kernelkiln.build import steps
 from kernelkiln.build.library import read_library
 from kernelkiln.build.workers import Workers
+from kernelkiln.frontend.spec import variants_of
+from kernelkiln.frontend.trace import trace
+from kernelkiln.interpreter import interpret
+from kernelkiln.ir.core import Region, building
 from kernelkiln.simulator.session import Session
 from kernelkiln.targets import GPUS as ALL_GPUS
 
@@ -160,6 +165,22 @@ class Driver:
 
 
 driver = cache(Driver)
+
+
+def traced(signature, function):
+    with building(Region()):
+        return trace(next(variants_of("f", kk.kernel(signature)(function))))
+
+
+def interpreted(signature, function, *arguments):
+    """The results of the traced code, with no build."""
+    return interpret(traced(signature, function), arguments)
+
+
+def refusal(signature, function):
+    with pytest.raises(kk.CompileError) as caught:
+        traced(signature, function)
+    return caught.value
 
 
 def kernelkiln(*arguments, **options):

@@ -5,19 +5,14 @@ import numpy as np
 import pytest
 
 import kernelkiln as kk
-from kernelkiln.frontend.spec import variants_of
-from kernelkiln.frontend.trace import trace
-from kernelkiln.interpreter import interpret
-from kernelkiln.ir.core import Region, building
+from support import interpreted
 
 HARD = np.array([0, -0.0, 1, 1 + 1e-6, -2.5, 0.3, np.nan, np.inf, -np.inf, np.inf, np.nan])
 TYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 
 
 def run(signature, function, *arguments):
-    with building(Region()):
-        traced = trace(next(variants_of("f", kk.kernel(signature)(function))))
-    return interpret(traced, arguments)[0]
+    return interpreted(signature, function, *arguments)[0]
 
 
 def check(signature, function, *arguments):

@@ -3,17 +3,11 @@
 import numpy as np
 import pytest
 
-import kernelkiln as kk
-from kernelkiln.frontend.spec import variants_of
-from kernelkiln.frontend.trace import trace
-from kernelkiln.interpreter import interpret
-from kernelkiln.ir.core import Region, building
+from support import interpreted
 
 
 def check(signature, function, *arguments):
-    with building(Region()):
-        traced = trace(next(variants_of("f", kk.kernel(signature)(function))))
-    (actual,) = interpret(traced, arguments)
+    (actual,) = interpreted(signature, function, *arguments)
     np.testing.assert_array_equal(actual, function(*arguments), strict=True)
 
 

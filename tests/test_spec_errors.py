@@ -68,8 +68,8 @@ def marked(error):
         (
             "f32[n]",
             "s = []; kk.fori_loop(0, 2, lambda i, y: s.append(y) or y, x); return -s[0]",
-            "-s[0]",
-            "inside a branch or a loop",
+            "kk.fori_loop(",
+            "a branch or a loop changes `s`",
             "return it",
         ),
         ("u8[n]", "return x + 300", "x + 300", "300 out of bounds for uint8", ""),

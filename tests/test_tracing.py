@@ -179,7 +179,7 @@ def test_leading_axes_that_fit_can_be_added_in_place(lib):
 
 def test_an_extent_that_is_too_large_for_its_type_is_refused(lib):
     check(lib, plus_length, np.ones(127, np.int8))
-    with pytest.raises(ValueError, match="n does not fit in i8"):
+    with pytest.raises(OverflowError, match="n does not fit in i8"):
         lib.plus_length(np.ones(128, np.int8))
 
 

@@ -75,12 +75,15 @@ def for_loop(
     return values(scf.fold(on_host(start), on_host(stop), 1, nums(first), turn))
 
 
+def anywhere(truths: Num) -> Num:
+    """Whether any element of a bool tensor is set."""
+    every_axis = range(len(truths.value.shaped.shape))
+    return Num(hlo.reduce_by("arith.or", truths.value, every_axis, False)) if every_axis else truths
+
+
 def fail_if(is_bad: Num, status: Status, message: str) -> None:
     """Fail the call if a bool scalar is set, or any element of a bool tensor."""
-    verdict = is_bad.value
-    if isinstance(verdict.type, Tensor):
-        if every_axis := range(len(verdict.type.shape)):
-            verdict = hlo.reduce_by("arith.or", verdict, every_axis, False)
-        elif _host_has(verdict):
-            verdict = _as_scalar(verdict)
-    hlo.Check.build([Num(verdict).to(I64).value], status=status.name, message=message)
+    if isinstance(is_bad.type, Tensor):
+        is_bad = anywhere(is_bad)
+        is_bad = Num(_as_scalar(is_bad.value)) if _host_has(is_bad.value) else is_bad
+    hlo.Check.build([is_bad.to(I64).value], status=status.name, message=message)

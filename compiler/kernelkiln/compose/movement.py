@@ -117,6 +117,11 @@ def reshape(x: Value, shape: Shape) -> Value:
     return hlo.view(x, shape, [index.get(n, ZERO) for n in range(len(own))])
 
 
+def only_splits(old: Shape, new: Shape) -> bool:
+    """Whether a reshape merges no axes, so that any strides can express it."""
+    return all(len(run) <= 1 for run, _ in _splits(old, new) or _matching_runs(old, new))
+
+
 def _splits(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
     """Runs as below, if each axis is split into ones that provably hold no more, as (n // 2, 2) do.
 

@@ -21,27 +21,34 @@ from kernelkiln.frontend.operands import (
     scalar_of,
 )
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
-from kernelkiln.frontend.traced import Traced, extent_of
-from kernelkiln.frontend.ufuncs import store
+from kernelkiln.frontend.traced import Traced, extent_of, is_weak
+from kernelkiln.frontend.ufuncs import store_result
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
 from kernelkiln.ir.types import I64
 
 
 @handles(np.concatenate)
 def concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Traced:
-    parts = [Traced(as_value(array)) for array in arrays]
+    arrays = list(arrays)
+    if out is not None and dtype is not None:
+        raise source.error("np.concatenate takes out= or dtype=, but not both")
+    dtype = dtype if out is None else out.dtype
+    element = common_type(*arrays) if dtype is None else scalar_of(dtype)
+    parts = [Traced(as_value(array, element if is_weak(array) else None)) for array in arrays]
     if axis is None:
         parts, axis = [views.flattened(part) for part in parts], 0
-    element = common_type(*parts) if dtype is None else scalar_of(dtype)
     along = axis_number(axis, parts[0].extents)
     for part in parts:
+        if dtype is not None and not np.can_cast(part.dtype, dtype, "same_kind"):
+            raise source.error(f"cannot store {part.dtype} in an array of {dtype}", "use .astype")
         shapes = parts[0].extents, part.extents
         if len({(len(shape), hlo.without_axes(shape, [along])) for shape in shapes}) > 1:
             raise source.error(
                 f"cannot join the shapes {' and '.join(map(describe, shapes))} along axis {axis}",
                 "the other axes must be the same; np.broadcast_arrays makes those of `...` so",
             )
-    return store(Traced(movement.concatenate([as_value(p, element) for p in parts], along)), out)
+    joined = movement.concatenate([as_value(part, element) for part in parts], along)
+    return store_result(Traced(joined), out)
 
 
 @handles(np.stack)
@@ -69,7 +76,7 @@ def hstack(tup: Any, *, dtype: Any = None) -> Traced:
 
 @handles(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Traced:
-    return concatenate([arr, values], axis)
+    return concatenate([Traced(as_value(part)) for part in (arr, values)], axis)
 
 
 @handles(np.diff)

@@ -48,4 +48,3 @@ def is_complex(x: Any) -> Any:
 
 handles(np.iscomplexobj)(lambda x: x.element.kind == "c")
 handles(np.isrealobj)(lambda x: x.element.kind != "c")
-handles(np.conjugate)(np.conjugate)  # For the methods `.conj` and `.conjugate`.

@@ -11,6 +11,7 @@ import numpy as np
 from kernelkiln.compose.products import Algebra, Labels, Term, cast_under_views
 from kernelkiln.dialects.arith import computed_in
 from kernelkiln.frontend import source
+from kernelkiln.frontend.aliases import indexed_view
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
     as_traced,
@@ -21,10 +22,10 @@ from kernelkiln.frontend.operands import (
     scalar_of,
 )
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
-from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.traced import Order, Traced
 from kernelkiln.frontend.ufunc_formulas import FORMULAS
-from kernelkiln.frontend.ufuncs import store
-from kernelkiln.frontend.views import flattened, indexed_view
+from kernelkiln.frontend.ufuncs import store, store_result
+from kernelkiln.frontend.views import flattened
 from kernelkiln.ir.extent import Extent, axis
 
 
@@ -123,7 +124,10 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
 def dot(a: Any, b: Any, out: Any = None) -> Traced:
     a, b = as_traced(a), as_traced(b)
     is_scaling = not (a.extents and b.extents)
-    return store(tensordot(a, b, 0 if is_scaling else (-1, -min(len(b.extents), 2))), out)
+    product = tensordot(a, b, 0 if is_scaling else (-1, -min(len(b.extents), 2)))
+    if out is not None and out.dtype != product.dtype:
+        raise source.error(f"np.dot cannot store {product.dtype} in an array of {out.dtype}")
+    return store_result(product, out)
 
 
 @handles(np.inner)
@@ -170,12 +174,26 @@ def einsum(
     if len(set(named) & set(letters)) != len(named) or (batch and "..." not in output):
         raise source.error(f"the output of {subscripts!r} does not fit its operands")
     kept = _parsed(output, batch + len(named))
-    result = contract(arrays, labels, kept, dtype)
-    if len(arrays) == 1 and set(labels[0]) == set(kept) and result.element is arrays[0].element:
-        # As in NumPy, a transpose or a diagonal is a view, through which its base can be changed.
+    if len(arrays) == 1 and set(labels[0]) == set(kept) and out is None:
+        # As in NumPy, a transpose or a diagonal is a view, whatever `dtype` says.
         index = [axis(kept.index(label)) for label in labels[0]]
-        result = indexed_view(arrays[0], result.extents, index)
-    return store(result, out)
+        return indexed_view(arrays[0], contract(arrays, labels, kept).extents, index)
+    result = contract(arrays, labels, kept, _einsum_type(arrays, dtype, out, optimize))
+    result.order = Order.UNKNOWN
+    return store_result(result, out)
+
+
+def _einsum_type(arrays: list[Traced], dtype: Any, out: Any, optimize: Any) -> np.dtype[Any]:
+    """Every cast must be safe. `out` counts as one more operand."""
+    own = np.result_type(*(array.dtype for array in arrays))
+    if dtype is None and out is not None and out.dtype != own and optimize and len(arrays) > 1:
+        raise source.error(
+            "with optimize=, NumPy may or may not compute in the type of out=", "give dtype= too"
+        )
+    wide = np.dtype(dtype or (own if out is None else np.result_type(own, out.dtype)))
+    if not np.can_cast(own, wide) or (out is not None and out.dtype != wide):
+        raise source.error(f"np.einsum cannot safely compute this in {wide}", "use .astype")
+    return wide
 
 
 def _parsed(term: str, rank: int) -> Labels:

@@ -7,7 +7,9 @@ arrays, which they may change in place. They may read any other array, but chang
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,12 +17,20 @@ import numpy as np
 
 from kernelkiln.compose import control
 from kernelkiln.frontend import source
+from kernelkiln.frontend.bounds import Bounds
 from kernelkiln.frontend.handlers import current_trace, dispatch, handles, nested_scope
-from kernelkiln.frontend.operands import as_value, common_type
+from kernelkiln.frontend.integers import Integer
+from kernelkiln.frontend.operands import as_constant, as_value
+from kernelkiln.frontend.outside_state import Snapshot
+from kernelkiln.frontend.python_numbers import integer_of
 from kernelkiln.frontend.refusals import describe
-from kernelkiln.frontend.traced import Traced, is_weak
+from kernelkiln.frontend.states import Leaf, Slot
+from kernelkiln.frontend.traced import Int, Traced
 from kernelkiln.ir.core import Region, Value, building, cursor
 from kernelkiln.ir.types import BOOL, I64, Scalar
+
+_MOST_TURNS = 2**56
+"""No loop gets further: at 30 ns a turn, these take 68 years. So a count needs no check."""
 
 
 def cond(
@@ -58,35 +68,33 @@ def _trace_cond(
 ) -> Any:
     truth = _one_number(condition, BOOL, "a condition")
     regions = Region(), Region()
-    states: list[tuple[Any, list[_Leaf]]] = []
+    states: list[tuple[Any, list[Leaf]]] = []
     for region, function in zip(regions, (if_true, if_false), strict=True):
-        with building(region), nested_scope():
+        with building(region), _traced_once(function):
             state = function(*_copied(operands))
-            states.append((state, [_Leaf(leaf) for leaf in _leaves(state)]))
+            states.append((state, [Leaf.of(leaf) for leaf in _leaves(state)]))
     (layout, first), (other_layout, second) = states
     _require_same_layout(layout, other_layout, "the branches")
-    elements = [a.unified(b, "the branches") for a, b in zip(first, second, strict=True)]
+    slots = [a.slot.joined(b.slot, "the branches") for a, b in zip(first, second, strict=True)]
 
-    def branch(region: Region, leaves: list[_Leaf]) -> list[Value]:
+    def branch(region: Region, leaves: list[Leaf]) -> list[Value]:
         cursor().ops.extend(region.ops)
-        return [leaf.as_value(element) for leaf, element in zip(leaves, elements, strict=True)]
+        return [leaf.stored_in(slot) for leaf, slot in zip(leaves, slots, strict=True)]
 
     results = control.branch(
         truth, partial(branch, regions[0], first), partial(branch, regions[1], second)
     )
-    return _rebuilt(
-        layout, results, [a.weak and b.weak for a, b in zip(first, second, strict=True)]
-    )
+    return _rebuilt(layout, slots, results)
 
 
 @handles(while_loop)
 def _trace_while_loop(
     condition: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
 ) -> Any:
-    loop = _Loop(init, body)
+    loop = _Loop(init, body, _MOST_TURNS)
 
     def goes_on(carried: list[Value]) -> Value:
-        with nested_scope():
+        with _traced_once(condition):
             return _one_number(condition(loop.state(carried)), BOOL, "a condition")
 
     return loop.state(control.while_loop(loop.first, goes_on, partial(loop.turn, body)))
@@ -94,80 +102,91 @@ def _trace_while_loop(
 
 @handles(fori_loop)
 def _trace_fori_loop(start: Any, stop: Any, body: Callable[[Any, Any], Any], init: Any) -> Any:
-    if any(as_value(bound).element.kind not in "iu" for bound in (start, stop)):
-        raise source.error("the bounds of a loop must be integers")
-    low, high = (_one_number(bound, I64, "a loop's bound") for bound in (start, stop))
+    low, high = map(_bound, (start, stop))
+    last = min(high.bounds.high - 1, low.bounds.high + _MOST_TURNS)
+    counters = Bounds(low.bounds.low, max(last, low.bounds.low)).clipped(I64)
+    limits = [bound.to(I64, "a loop's bound").value for bound in (low, high)]
 
     def at(counter: Value) -> Callable[[Any], Any]:
-        return lambda state: body(Traced(counter, weak=True), state)
+        return lambda state: body(Int(Integer.of_tensor(counter, counters)), state)
 
-    loop = _Loop(init, at(low))
-    return loop.state(control.for_loop(low, high, loop.first, lambda i, now: loop.turn(at(i), now)))
+    loop = _Loop(init, at(limits[0]), min(_MOST_TURNS, counters.high - counters.low + 1))
+    return loop.state(
+        control.for_loop(limits[0], limits[1], loop.first, lambda i, now: loop.turn(at(i), now))
+    )
 
 
-class _Leaf:
-    """One array or number of a state, which outlives the scope that it was traced in."""
+def _bound(given: Any) -> Integer:
+    number = given if isinstance(given, Traced) else as_constant(given)
+    if number.dtype.kind not in "iu" and type(given) is not int:
+        raise source.error("the bounds of a loop must be integers")
+    if not isinstance(given, Int | int):
+        _one_number(given, I64, "a loop's bound")
+    return integer_of(given)
 
-    def __init__(self, given: Any) -> None:
-        if not isinstance(given, Traced | np.ndarray | np.generic | int | float | complex):
-            raise source.error(f"{given!r} is not an array, a number or a tuple of them")
-        self.value, self.weak = as_value(given), is_weak(given)
 
-    def as_value(self, element: Scalar) -> Value:
-        return as_value(Traced(self.value), element)
-
-    def unified(self, other: _Leaf, between: str) -> Scalar:
-        """The type of both. Only a Python number adapts."""
-        element = common_type(*(Traced(leaf.value, weak=leaf.weak) for leaf in (self, other)))
-        types = [
-            leaf.value.shaped if not leaf.weak else leaf.value.shaped.of(element)
-            for leaf in (self, other)
-        ]
-        if types[0] != types[1]:
-            first, second = (
-                describe(x.value.shaped.shape, x.value.element.name) for x in (self, other)
-            )
-            raise source.error(
-                f"{between} disagree: {first} is not {second}", "use .astype or np.broadcast_to"
-            )
-        return element
+@contextmanager
+def _traced_once(function: Callable[..., Any]) -> Iterator[None]:
+    """The scope of a branch or a loop's body, which may run any number of times."""
+    before = Snapshot(function)
+    with nested_scope():
+        yield
+    if changed := Snapshot(function).change_since(before):
+        raise source.error(
+            f"a branch or a loop changes `{changed}`, which would happen once, at build time",
+            "keep it in the state, and return it; draw random numbers before the loop",
+        )
 
 
 class _Loop:
     _BETWEEN = "the states before and after a turn of the loop"
 
-    def __init__(self, init: Any, body: Callable[[Any], Any]) -> None:
-        self._init = init
-        leaves = [_Leaf(leaf) for leaf in _leaves(init)]
-        self.first, self._weak = [leaf.value for leaf in leaves], [leaf.weak for leaf in leaves]
+    def __init__(self, init: Any, body: Callable[[Any], Any], turns: float) -> None:
+        self._init, self._turns = init, turns
+        leaves = [Leaf.of(leaf) for leaf in _leaves(init)]
+        self._starts = [leaf.slot for leaf in leaves]
+        self._slots = [own.unbounded() if own.is_python else own for own in self._starts]
         # A Python number takes the type that the body gives it, which takes trial runs to learn.
-        for _ in range(sum(self._weak)):
-            before = [value.type for value in self.first], self._weak
-            with building(Region()):
-                after = self._after(body, self.first)
-            elements = [self._now(n).unified(leaf, self._BETWEEN) for n, leaf in enumerate(after)]
-            self.first = [leaf.as_value(e) for leaf, e in zip(leaves, elements, strict=True)]
-            self._weak = [weak and leaf.weak for weak, leaf in zip(self._weak, after, strict=True)]
-            if not any(self._weak) or before == ([value.type for value in self.first], self._weak):
+        while any(slot.is_open for slot in self._slots):
+            before, self._slots = self._slots, self._tried(body)
+            if before == self._slots:
                 break
+        self.first = [leaf.stored_in(slot) for leaf, slot in zip(leaves, self._slots, strict=True)]
 
     def state(self, carried: Sequence[Value]) -> Any:
-        return _rebuilt(self._init, carried, self._weak)
+        return _rebuilt(self._init, self._slots, carried)
 
     def turn(self, body: Callable[[Any], Any], carried: list[Value]) -> list[Value]:
         results = []
-        for first, leaf in zip(self.first, self._after(body, carried), strict=True):
-            results.append(leaf.as_value(_Leaf(Traced(first)).unified(leaf, self._BETWEEN)))
+        for slot, leaf in zip(self._slots, self._after(body, carried), strict=True):
+            replace(slot, is_python=False).joined(leaf.slot, self._BETWEEN)
+            results.append(leaf.stored_in(slot))
         return results
 
-    def _now(self, number: int) -> _Leaf:
-        return _Leaf(Traced(self.first[number], weak=self._weak[number]))
+    def _tried(self, body: Callable[[Any], Any]) -> list[Slot]:
+        region = Region(slot.type for slot in self._slots)
+        with building(region):
+            after = self._after(body, region.args)
+        slots = []
+        for start, now, leaf, old in zip(
+            self._starts, self._slots, after, region.args, strict=True
+        ):
+            slot = now.joined(leaf.slot, self._BETWEEN)
+            if not slot.is_python and now.is_python:
+                slot = start.joined(replace(leaf.slot, bounds=None), self._BETWEEN)
+            elif slot.is_python and start.bounds and (step := leaf.step_from(old)) is not None:
+                reach = start.bounds + Bounds.around(0, step * self._turns)
+                slot = replace(slot, bounds=reach.clipped(slot.type.element))
+            elif slot.bounds != now.bounds:
+                slot = slot.unbounded()
+            slots.append(slot)
+        return slots
 
-    def _after(self, body: Callable[[Any], Any], carried: Sequence[Value]) -> list[_Leaf]:
-        with nested_scope():
+    def _after(self, body: Callable[[Any], Any], carried: Sequence[Value]) -> list[Leaf]:
+        with _traced_once(body):
             after = body(self.state(carried))
             _require_same_layout(self._init, after, self._BETWEEN)
-            return [_Leaf(leaf) for leaf in _leaves(after)]
+            return [Leaf.of(leaf) for leaf in _leaves(after)]
 
 
 def _one_number(given: Any, element: Scalar, what: str) -> Value:
@@ -195,8 +214,8 @@ def _leaves(state: Any) -> list[Any]:
 def _copied(state: Any) -> Any:
     def copy(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray) and current_trace.get():
-            return Traced(as_value(leaf))
-        return leaf.copy() if isinstance(leaf, np.ndarray | Traced) and not is_weak(leaf) else leaf
+            return Traced(as_value(leaf)).as_array().copy()
+        return leaf.copy() if isinstance(leaf, np.ndarray | Traced) else leaf
 
     return _mapped(copy, state)
 
@@ -207,8 +226,8 @@ def _next_state(before: Any, after: Any) -> Any:
     return _mapped(lambda leaf: own.pop(id(leaf)) if id(leaf) in own else _copied(leaf), after)
 
 
-def _rebuilt(layout: Any, values: Sequence[Value], weak: Sequence[bool]) -> Any:
-    leaves = (Traced(value, weak=flag) for value, flag in zip(values, weak, strict=True))
+def _rebuilt(layout: Any, slots: Sequence[Slot], values: Sequence[Value]) -> Any:
+    leaves = map(Slot.holding, slots, values)
     return _mapped(lambda _: next(leaves), layout)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_traced, as_value
-from kernelkiln.frontend.traced import Traced, is_weak
+from kernelkiln.frontend.traced import Number, Traced, is_weak
 from kernelkiln.frontend.ufunc_formulas import apply_op
 from kernelkiln.frontend.ufuncs import store
 
@@ -47,7 +47,10 @@ def nan_to_num(
         result = apply_op("arith.complex", mended(x.real), mended(x.imag))
     else:
         result = mended(x) if np.issubdtype(x.dtype, np.floating) else x.copy()
-    return result if copy else store(result, x)
+    if copy or not x.is_array:
+        return result
+    store(result, x)
+    return x if x.extents else result
 
 
 @handles(np.isclose)
@@ -62,10 +65,10 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
 
 @handles(np.allclose)
 def allclose(*args: Any, **named: Any) -> Any:
-    return np.all(isclose(*args, **named))
+    return Number(as_value(np.all(isclose(*args, **named))))
 
 
 @handles(np.sinc)
 def sinc(x: Any) -> Any:
-    angle = np.pi * x.copy()
+    angle = np.multiply(np.pi, Traced(x.value))
     return np.where(angle == 0, 1, np.sin(angle) / angle)

@@ -14,10 +14,10 @@ from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, nums, select, values
 from kernelkiln.frontend import source
-from kernelkiln.frontend.handlers import dispatch, handles
+from kernelkiln.frontend.handlers import dispatch, handles, specs_own_code
 from kernelkiln.frontend.operands import as_value, axis_numbers, broadcast_to, broadcast_together
 from kernelkiln.frontend.reductions import restore_axes
-from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.traced import Order, Traced
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.types import Scalar, Tensor, integer
 
@@ -126,7 +126,10 @@ def _trace(
         as_value(np.where(Traced(any_filled), Traced(as_value(total, first.element)), first))
         for total, first in zip(totals, firsts, strict=True)
     ]
-    return [Traced(restore_axes(value, shape, axes) if keepdims else value) for value in results]
+    arrays = [Traced(restore_axes(value, shape, axes) if keepdims else value) for value in results]
+    for array in arrays:
+        array.order = Order.UNKNOWN
+    return arrays
 
 
 def _trace_combiner(
@@ -136,17 +139,20 @@ def _trace_combiner(
     region = Region(Tensor((), element) for element in elements * 2)
     with building(region):
         arguments = [Traced(argument) for argument in region.args]
-        combined = combine(arguments[: len(elements)], arguments[len(elements) :])
+        with specs_own_code():
+            combined = combine(arguments[: len(elements)], arguments[len(elements) :])
         hlo.Yield.build(list(map(as_value, combined, elements)))
-    inner = []
+    inner, varying = [], set(region.args)
     for op in region.body:
-        is_splat = isinstance(op, hlo.Splat) and isinstance(op.operands[0].op, arith.Constant)
-        if is_splat or isinstance(op, arith.Elementwise | arith.Constant):
-            inner.append(op)
-        elif isinstance(op, hlo.Indexing | hlo.Reduce):
-            raise CompileError("a combiner must be elementwise", op.location, _ONLY_SCALARS)
-        else:
+        if varying.isdisjoint(op.uses()):
             insert(op)
+            if isinstance(op, hlo.Splat) and isinstance(op.operands[0].op, arith.Constant):
+                inner += [op.operands[0].op, op]  # It need not be carried along.
+        elif isinstance(op, arith.Elementwise):
+            varying.update(op.results)
+            inner.append(op)
+        else:
+            raise CompileError("a combiner must be elementwise", op.location, _ONLY_SCALARS)
     region.ops = inner + region.ops[-1:]
     captured = region.free_values()
     if any(value.shaped.shape for value in captured):

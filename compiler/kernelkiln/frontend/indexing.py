@@ -17,19 +17,22 @@ from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
+from kernelkiln.frontend.aliases import TracedView, indexed_view, order_of_window
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
+    as_constant,
     as_traced,
     as_value,
     axis_number,
     broadcast_shapes,
     broadcast_to,
+    promotion_class,
     require,
 )
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
-from kernelkiln.frontend.traced import Size, Traced, extent_of
-from kernelkiln.frontend.ufuncs import loop_types, op_for, store
-from kernelkiln.frontend.views import TracedView, flattened, indexed_view
+from kernelkiln.frontend.traced import Order, Size, Traced, extent_of
+from kernelkiln.frontend.ufuncs import loop_types, op_for, require_whole_powers, store_result
+from kernelkiln.frontend.views import flattened
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call
 from kernelkiln.ir.types import BOOL, I64, U64
@@ -47,6 +50,8 @@ class _Selection:
     offsets: dict[int, Num]
     numbers: tuple[tuple[int, Value], ...] | None
     """What the offsets come from, if NumPy would see plain integers there and give a view."""
+    first: int
+    """Where the axes of the index arrays begin in `shape`."""
 
     @property
     def place(self) -> tuple[object, ...]:
@@ -68,8 +73,12 @@ def getitem(array: Traced, key: Any) -> Traced:
     )
     has_ellipsis = any(entry is ... for entry in (key if isinstance(key, tuple) else [key]))
     is_view = picked.numbers is not None and (picked.shape or has_ellipsis)
-    view.is_created = True
-    return view if is_view else Traced(view.value)
+    if is_view:
+        return view.as_array()
+    copy = Traced(view.value)
+    if picked.first:  # NumPy gathers along the first axes, and transposes that.
+        copy.order = Order.UNKNOWN
+    return copy
 
 
 def _gathered_view(array: Traced, picked: _Selection) -> Traced:
@@ -77,9 +86,9 @@ def _gathered_view(array: Traced, picked: _Selection) -> Traced:
     view = TracedView(
         array,
         lambda whole: movement.gather(whole, picked.shape, picked.index, picked.offsets, valid),
-        lambda window: _scattered(array, picked, window, lambda old, given: given),
+        lambda _, window: _scattered(array, picked, window, lambda old, given: given),
     )
-    view.place = picked.place
+    view.place, view.order = picked.place, order_of_window(array, picked.shape, picked.index)
     return view
 
 
@@ -89,13 +98,13 @@ def setitem(array: Traced, key: Any, new: Any) -> None:
         return _set_where(array, key, new)
     picked = _select(array, key)
     # After `y[a:b] += x`, Python assigns the view that has just been changed to itself.
-    is_own_view = isinstance(new, TracedView) and new.base is array and new.place == picked.place
+    is_own_view = isinstance(new, TracedView) and new.whole is array and new.place == picked.place
     if is_own_view and picked.numbers is not None:
         return None
     value = as_value(new, array.element)
     if picked.offsets:
         return array.overwrite(_scattered(array, picked, value, lambda old, given: given))
-    return indexed_view(array, picked.shape, picked.index).overwrite(_fitted(value, picked.shape))
+    return array.overwrite(hlo.update(array.value, _fitted(value, picked.shape), picked.index))
 
 
 @handles((np.ufunc, "at"))
@@ -108,6 +117,8 @@ def at(ufunc: np.ufunc, array: Any, key: Any, operand: Any = None) -> None:
     if not picked.offsets:
         return setitem(array, key, ufunc(getitem(array, key), operand))
     name = op_for(ufunc.__name__, element)
+    if ufunc is np.power:
+        require_whole_powers(operand, element, picked.shape)
 
     def combine(old: Value, given: Value) -> Value:
         return cast(arith.elementwise(name, cast(old, element), given), array.element)
@@ -120,6 +131,10 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "r
     table = flattened(as_traced(a)) if axis is None else as_traced(a)
     along = axis_number(0 if axis is None else axis, table.extents)
     length: Any = table.shape[along - len(table.extents)]
+    if np.dtype(promotion_class(indices)).kind not in "biu" and np.size(indices):
+        raise source.error("the indices of np.take must be integers", "use .astype(int)")
+    if out is not None and not np.can_cast(out.dtype, table.dtype):
+        raise source.error(f"np.take cannot store {table.dtype} in an array of {out.dtype}")
     if mode == "clip":
         indices = np.maximum(np.minimum(Traced(as_value(indices, I64)), length - 1), 0)
     elif mode == "wrap":
@@ -127,7 +142,7 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "r
     elif mode != "raise":
         raise source.error(f"np.take has no mode {mode!r}", "use raise, wrap or clip")
     after = [_EVERYTHING] * (len(table.extents) - along - 1)
-    return store(Traced(getitem(table, (..., indices, *after)).value), out)
+    return store_result(Traced(getitem(table, (..., indices, *after)).value), out)
 
 
 @handles(np.take_along_axis)
@@ -219,14 +234,14 @@ def _select(array: Traced, key: Any) -> _Selection:
     }
     are_numbers = all(_is_number(along[number]) for number in arrays)
     numbers = tuple((number, along[number].value) for number in arrays) if are_numbers else None
-    return _Selection(tuple(shape), index, offsets, numbers)
+    return _Selection(tuple(shape), index, offsets, numbers, first)
 
 
 def _entry(entry: Any) -> Any:
     """A list becomes an array."""
     if entry is None or entry is ... or isinstance(entry, slice | Traced):
         return entry
-    array = np.asarray(entry)
+    array = as_constant(entry)
     if array.dtype == bool and array.ndim:
         raise source.error("a mask is not supported as an index", "use np.flatnonzero(mask)")
     if array.size and array.dtype.kind not in "iu":
@@ -240,7 +255,7 @@ def _is_array(entry: Any) -> bool:
 
 def _is_number(entry: Any) -> bool:
     """Such as a loop's counter. A 0-d array is not one."""
-    return isinstance(entry, Traced) and not (entry.extents or entry.is_created or entry.argument)
+    return isinstance(entry, Traced) and not entry.is_array
 
 
 def _picks(entry: Any) -> bool:
@@ -251,7 +266,7 @@ def _checked(indices: Any, extent: Extent) -> Num:
     """As i64, counted from the start. One that is out of range fails the call."""
     complaint = f"an index is out of range for an axis of extent {extent}"
     if not isinstance(indices, Traced):
-        known = np.asarray(indices)
+        known = as_constant(indices)
         if known.size:
             needed = min(max(int(known.max()) + 1, -int(known.min())), _BEYOND_ANY_AXIS)
             require(extent - needed, complaint, Status.BAD_INDEX)

@@ -16,10 +16,11 @@ from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend import source
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
-from kernelkiln.frontend.traced import OpenShape, Size, Traced, extent_of, is_weak
+from kernelkiln.frontend.traced import Int, OpenShape, Traced, extent_of, is_weak
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Shape
 from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
+from kernelkiln.loader.subclasses import culprit_in
 
 
 def scalar_of(dtype: Any) -> Scalar:
@@ -37,16 +38,14 @@ def as_traced(operand: Any) -> Traced:
 
 def as_value(operand: Any, element: Scalar | None = None) -> Value:
     """A traced array, a NumPy array or a number, as a tensor of `element`s."""
-    if isinstance(operand, Size) and element and element.kind in "iu" and element.size < 8:
-        bounds, complaint = np.iinfo(element.dtype), f"{operand} does not fit in {element.name}"
-        require(-operand.extent + bounds.max, complaint)
-        require(operand.extent - bounds.min, complaint)
+    if isinstance(operand, Int):
+        return operand.to(element or operand.element)
     if isinstance(operand, Traced):
         return cast(operand.value, element or operand.element)
     if is_weak(operand) and element:
         with np.errstate(over="ignore"):
             operand = element.dtype.type(operand)
-    array = np.asarray(operand)
+    array = as_constant(operand)
     own = scalar_of(array.dtype)
     limits.CONSTANT_BYTES.check(array.nbytes)
     array = array.astype(own.dtype)
@@ -58,12 +57,19 @@ def as_value(operand: Any, element: Scalar | None = None) -> Value:
     return cast(value, element or own)
 
 
+def as_constant(operand: Any) -> np.ndarray[Any, Any]:
+    if culprit := culprit_in(operand):
+        raise source.error(
+            f"a {culprit.__name__} has rules of its own, which a kernel cannot follow",
+            "use a plain array: np.asarray(a), or a.filled(value) for a masked one",
+        )
+    return np.asarray(operand)
+
+
 def promotion_class(operand: Any) -> Any:
     """The dtype of an operand, or the Python type if it is a number that adapts."""
-    if isinstance(operand, Traced):
-        adapts = operand.weak and operand.element.kind != "b"
-        return type(operand.dtype.type(0).item()) if adapts else operand.dtype
-    return type(operand) if is_weak(operand) else np.asarray(operand).dtype
+    example = operand.specimen if isinstance(operand, Traced) else operand
+    return type(example) if type(example) in (int, float, complex) else as_constant(example).dtype
 
 
 def common_type(*operands: Any) -> Scalar:

@@ -23,7 +23,7 @@ from kernelkiln.frontend.operands import (
 )
 from kernelkiln.frontend.refusals import unsupported
 from kernelkiln.frontend.traced import Traced
-from kernelkiln.frontend.ufuncs import op_for, store
+from kernelkiln.frontend.ufuncs import op_for, store, store_result
 from kernelkiln.ir import extent as extents
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Lead, Shape
@@ -77,6 +77,14 @@ def _require_elements(shape: Shape, axes: Sequence[int], what: str) -> None:
             require(shape[number] - 1, f"{what} needs at least one element, but {name} is 0")
 
 
+def folded_in(ufunc: np.ufunc, x: Traced, dtype: Any, out: Any) -> Scalar:
+    """The type in which NumPy reduces or accumulates. A wider `out` widens it."""
+    if dtype is not None or out is None or ufunc.__name__.startswith("logical_"):
+        return scalar_of(ufunc.reduce(np.ones(1, x.dtype), dtype=dtype).dtype)
+    given = out.dtype, x.dtype, None
+    return scalar_of(ufunc.resolve_dtypes(given, reduction=True, casting="unsafe")[0])
+
+
 @handles((np.ufunc, "reduce"))
 def reduce_ufunc(
     ufunc: np.ufunc,
@@ -90,7 +98,8 @@ def reduce_ufunc(
 ) -> Traced:
     x = as_traced(array)
     axes = axis_numbers(None if not x.extents and axis in (0, -1) else axis, x.extents)
-    element = scalar_of(ufunc.reduce(np.zeros(1, x.dtype), dtype=dtype).dtype)
+    out = out[0] if isinstance(out, tuple) else out
+    element = folded_in(ufunc, x, dtype, out)
     op = op_for(ufunc.__name__, element)
     if op not in IDENTITIES:
         raise unsupported(f"np.{ufunc.__name__}.reduce")
@@ -101,13 +110,15 @@ def reduce_ufunc(
         _require_elements(x.extents, axes, f"the {ufunc.__name__}")
     value = as_value(x, element)
     if where is not True:
+        if isinstance(where, Traced | np.ndarray) and where.dtype != bool:
+            raise source.error(f"where= must be bool, not {where.dtype}", "compare it with 0")
         mask = Traced(broadcast_to(as_value(where, BOOL), x.extents))
         value = as_value(np.where(mask, Traced(value), identity))
     value = hlo.reduce_by(op, value, axes, identity)
     result = Traced(restore_axes(value, x.extents, axes) if keepdims else value)
     if initial is not None:
         result = ufunc(Traced(as_value(initial, element)), result)
-    return store(result, out[0] if isinstance(out, tuple) else out)
+    return store_result(result, out)
 
 
 def _handle_as(ufunc: np.ufunc, *functions: object) -> None:
@@ -134,7 +145,8 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Traced
 
 @handles(np.ptp)
 def peak_to_peak(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Traced:
-    return store(a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims), out)
+    greatest = a.max(axis, out, keepdims)
+    return store(greatest - a.min(axis, keepdims=keepdims), out)
 
 
 def _position_of_extreme(
@@ -162,7 +174,9 @@ def _position_of_extreme(
     _, found = hlo.reduce([a.value, positions], axes, [worst, _highest(I64)], combine)
     if found.op and a.element.kind in "iuf" and a.element not in arith.HALVES:
         found.op.attrs["extreme"] = "maximum" if name == "argmax" else "minimum"
-    return store(Traced(restore_axes(found, shape, axes) if keepdims else found), out)
+    if out is not None and not np.can_cast(out.dtype, I64.dtype):
+        raise source.error(f"{name} cannot store positions in an array of {out.dtype}")
+    return store_result(Traced(restore_axes(found, shape, axes) if keepdims else found), out)
 
 
 handles(np.argmax)(partial(_position_of_extreme, "argmax"))

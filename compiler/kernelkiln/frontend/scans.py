@@ -11,10 +11,11 @@ from kernelkiln.compose import movement, procedures, sorting
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.operands import as_traced, as_value, axis_number, scalar_of
+from kernelkiln.frontend.operands import as_traced, as_value, axis_number
+from kernelkiln.frontend.reductions import folded_in
 from kernelkiln.frontend.traced import Traced
 from kernelkiln.frontend.ufunc_formulas import widened
-from kernelkiln.frontend.ufuncs import op_for, store
+from kernelkiln.frontend.ufuncs import op_for, require_whole_powers, store_result
 from kernelkiln.frontend.views import flattened
 from kernelkiln.ir.core import Value
 
@@ -29,16 +30,20 @@ def accumulate(
     ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
 ) -> Traced:
     x = as_traced(array)
-    element = scalar_of(ufunc.accumulate(np.ones(1, x.dtype), dtype=dtype).dtype)
+    out = out[0] if isinstance(out, tuple) else out
+    element, along = folded_in(ufunc, x, dtype, out), axis_number(axis, x.extents)
+    if ufunc is np.power:
+        exponents = x[..., 1:, *[slice(None)] * (len(x.extents) - along - 1)]
+        require_whole_powers(exponents, element, exponents.extents)
     terms = widened(Traced(as_value(x, element)))
     name = op_for(ufunc.__name__, terms.element)
     (totals,) = procedures.scan(
         [terms.value],
-        axis_number(axis, x.extents),
+        along,
         lambda a, b: [arith.elementwise(name, *a, *b)],
         associative=ufunc in _ASSOCIATIVE,
     )
-    return store(Traced(arith.cast(totals, element)), out[0] if isinstance(out, tuple) else out)
+    return store_result(Traced(arith.cast(totals, element)), out)
 
 
 def _running(

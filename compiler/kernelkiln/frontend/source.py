@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import tokenize
 import traceback
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from types import CodeType
@@ -29,7 +30,9 @@ INSTALLED_FOLDERS = tuple(
 )
 """Those of Python and its packages."""
 
-_OUR_FOLDERS = (f"{Path(__file__).parents[1]}/", f"{Path(np.__file__).parent}/", "<frozen ")
+COMPILER_FOLDER = f"{Path(__file__).parents[1]}/"
+
+_OUR_FOLDERS = (COMPILER_FOLDER, f"{Path(np.__file__).parent}/", "<frozen ")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + "/"
 _SAVE_AS_UTF8 = "save it as UTF-8"
 
@@ -66,13 +69,29 @@ def _decode(data: bytes, file: str) -> str:
 
 def here() -> Location | None:
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if _is_users(frame.f_code):
+        if is_users(frame.f_code):
             return _location(frame.f_code, frame.f_lasti)
     return None
 
 
+refusals: ContextVar[list[CompileError] | None] = ContextVar("refusals", default=None)
+"""The errors of the trace in progress. The spec or NumPy may catch one, but that mends nothing."""
+
+
 def error(message: str, note: str | None = None) -> CompileError:
-    return CompileError(message, here(), note)
+    return noted(CompileError(message, here(), note))
+
+
+def noted(fault: CompileError) -> CompileError:
+    fault.location = fault.location or here()
+    if (earlier := refusals.get()) is not None:
+        earlier.append(fault)
+    return fault
+
+
+def is_called_by_compiler() -> bool:
+    """Whether the function that asks was called from kernelkiln's own code."""
+    return sys._getframe(2).f_code.co_filename.startswith(COMPILER_FOLDER)
 
 
 def as_compile_error(fault: BaseException) -> CompileError:
@@ -84,7 +103,7 @@ def as_compile_error(fault: BaseException) -> CompileError:
     location = None
     entry = fault.__traceback__
     while entry:
-        if _is_users(entry.tb_frame.f_code):
+        if is_users(entry.tb_frame.f_code):
             location = _location(entry.tb_frame.f_code, entry.tb_lasti)
         entry = entry.tb_next
     if isinstance(fault, CompileError):
@@ -92,7 +111,7 @@ def as_compile_error(fault: BaseException) -> CompileError:
     return CompileError(f"{type(fault).__name__}: {fault}", location)
 
 
-def _is_users(code: CodeType) -> bool:
+def is_users(code: CodeType) -> bool:
     file = code.co_filename
     if file.startswith(_STANDARD_LIBRARY) and "-packages/" not in file:
         return False

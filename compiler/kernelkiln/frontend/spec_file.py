@@ -11,11 +11,13 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
+import numpy as np
+
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend import source
 from kernelkiln.frontend.spec import Kernel
 
-_INSTALLED = (*source.INSTALLED_FOLDERS, f"{Path(__file__).parents[1]}/")
+_INSTALLED = (*source.INSTALLED_FOLDERS, source.COMPILER_FOLDER)
 
 
 class _SourceOnlyLoader(SourceFileLoader):
@@ -69,7 +71,8 @@ def open_spec(path: Path) -> Iterator[dict[str, Kernel]]:
     importlib.invalidate_caches()
     linecache.checkcache()
     try:
-        with chdir(Path.cwd()):  # Wherever the spec goes, the build's own paths stay right.
+        # What the spec does to the folder or to NumPy's error state ends with it.
+        with chdir(Path.cwd()), np.errstate(all="warn", under="ignore"):
             yield _kernels(_run(path, name))
     finally:
         sys.meta_path.remove(finder)

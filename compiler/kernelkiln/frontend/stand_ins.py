@@ -14,9 +14,17 @@ import numpy as np
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
+from kernelkiln.frontend.aliases import as_alias
 from kernelkiln.frontend.assembly import stack
 from kernelkiln.frontend.handlers import current_trace, dispatch, handles
-from kernelkiln.frontend.operands import as_shape, as_value, broadcast_to, common_type, scalar_of
+from kernelkiln.frontend.operands import (
+    as_constant,
+    as_shape,
+    as_value,
+    broadcast_to,
+    common_type,
+    scalar_of,
+)
 from kernelkiln.frontend.traced import OpenShape, Traced, extent_of, size
 from kernelkiln.frontend.ufunc_formulas import apply_op
 from kernelkiln.ir.extent import ZERO, Extent, call
@@ -125,11 +133,15 @@ def _trace_asarray(a: Any, dtype: Any) -> Traced:
     if isinstance(a, tuple | list) and _holds_traced(a):
         return stack([_trace_asarray(part, dtype) for part in a])
     element = None if dtype is None else scalar_of(dtype)
-    if isinstance(a, Traced) and (a.extents or a.is_created) and element in (None, a.element):
-        return a
-    array = Traced(as_value(a, element))
-    array.is_created = True
-    return array
+    if isinstance(a, Traced | np.ndarray) and element in (None, scalar_of(a.dtype)):
+        return as_alias(a)
+    return Traced(as_value(_constant(a, dtype), element)).as_array()
+
+
+def _constant(given: Any, dtype: Any) -> Any:
+    """A Python integer must fit the type, also within a list."""
+    is_list = isinstance(given, tuple | list) and as_constant(given).dtype.kind in "iu"
+    return np.asarray(given, dtype) if is_list else given
 
 
 def _holds_traced(a: Any) -> bool:
@@ -138,9 +150,7 @@ def _holds_traced(a: Any) -> bool:
 
 @handles(full)
 def _trace_full(shape: Any, fill_value: Any, dtype: Any) -> Traced:
-    array = Traced(broadcast_to(_trace_asarray(fill_value, dtype).value, as_shape(shape)))
-    array.is_created = True
-    return array
+    return Traced(broadcast_to(_trace_asarray(fill_value, dtype).value, as_shape(shape))).as_array()
 
 
 @handles(arange)

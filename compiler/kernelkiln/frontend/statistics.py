@@ -8,22 +8,34 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.abi import Status
+from kernelkiln.compose.control import fail_if
 from kernelkiln.dialects.arith import computed_in
+from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_traced, as_value, axis_numbers, scalar_of
 from kernelkiln.frontend.reductions import reduce_ufunc
 from kernelkiln.frontend.refusals import unsupported
 from kernelkiln.frontend.traced import Traced, size
-from kernelkiln.frontend.ufuncs import store
+from kernelkiln.frontend.ufuncs import store_result
 from kernelkiln.ir.extent import product
 from kernelkiln.ir.types import BF16
 
 
-def _widened(a: Traced, dtype: Any = None) -> tuple[Any, np.dtype[Any]]:
+def _widened(a: Traced, dtype: Any = None, out: Any = None) -> tuple[Any, np.dtype[Any]]:
     """The array in the type to compute in, and the type to round the answer to, once."""
     answer = scalar_of(dtype or (np.float64 if a.element.kind in "biu" else a.dtype))
-    return a.astype(computed_in(answer).dtype), answer.dtype
+    wide = computed_in(answer).dtype
+    if out is not None and dtype is None:
+        wide = np.result_type(wide, out.dtype)
+    return a.astype(wide), answer.dtype
+
+
+def _delivered(result: Any, answer: np.dtype[Any], out: Any) -> Traced:
+    """An `out` of floats gets the digits that the answer's own type has no room for."""
+    keeps_digits = out is not None and out.dtype.kind not in "biu"
+    return store_result(result if keeps_digits else result.astype(answer), out)
 
 
 def _real(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -34,16 +46,16 @@ def _squared_magnitude(x: Any) -> Any:
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
 
 
-def _adapting(number: Any) -> Traced:
-    """As a Python number would, it takes the type of what it divides."""
-    return Traced(as_value(number), weak=True)
+def _adapted(number: Any, to: Traced) -> Traced:
+    """As a Python number would, it takes the type of the floats that it meets."""
+    return Traced(as_value(number, to.element if to.element.kind in "fc" else None))
 
 
 def _count(x: Traced, axis: Any, keepdims: bool, where: Any) -> Any:
     """How many elements go into each result."""
     if where is True:
         return size(product(x.extents[number] for number in axis_numbers(axis, x.extents)))
-    return _adapting(np.sum(np.ones_like(x, np.int64), axis, keepdims=keepdims, where=where))
+    return np.sum(np.ones_like(x, np.int64), axis, keepdims=keepdims, where=where)
 
 
 @handles(np.mean)
@@ -56,9 +68,9 @@ def mean(
     *,
     where: Any = True,
 ) -> Traced:
-    x, answer = _widened(a, dtype)
+    x, answer = _widened(a, dtype, out)
     total = x.sum(axis, x.dtype, keepdims=keepdims, where=where)
-    return store((total / _count(x, axis, keepdims, where)).astype(answer), out)
+    return _delivered(total / _adapted(_count(x, axis, keepdims, where), total), answer, out)
 
 
 def _spread(
@@ -75,19 +87,21 @@ def _spread(
     skips_nan: bool = False,
 ) -> Traced:
     """The variance, in two passes, which do not cancel."""
-    x, answer = _widened(a, dtype)
+    x, answer = _widened(a, dtype, out)
+    if x.element.kind not in "fc":
+        raise unsupported(f"a variance in {x.dtype}")
     where = _without_nan(x, where) if skips_nan else where
     deviations = x - mean(x, axis, keepdims=True, where=where)
     count = _count(x, axis, keepdims, where)
     squares = _squared_magnitude(deviations).sum(axis, keepdims=keepdims, where=where)
     # The mean's own rounding error adds its square to every term. The same pass measures it.
-    error = deviations.sum(axis, keepdims=keepdims, where=where) / count
-    corrected = np.maximum(squares - _squared_magnitude(error) * count, 0)
+    error = deviations.sum(axis, keepdims=keepdims, where=where) / _adapted(count, x)
+    corrected = np.maximum(squares - _squared_magnitude(error) * _adapted(count, squares), 0)
     squares = np.where(squares < np.inf, corrected, squares)
     freedom = count - (ddof if correction is None else correction)
     too_few = np.nan if skips_nan else 0.0
-    freedom = _adapting(np.where(freedom > 0.0, freedom, too_few))
-    return store(finish(squares / freedom).astype(_real(answer)), out)
+    freedom = _adapted(np.where(freedom > 0.0, freedom, too_few), squares)
+    return _delivered(finish(squares / freedom), _real(answer), out)
 
 
 handles(np.var)(lambda *args, **named: _spread(np.positive, *args, **named))
@@ -102,14 +116,16 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     if weights is None:
         return mean(x, axis, keepdims=keepdims)
     w: Any = as_traced(weights)
-    if len(w.extents) != len(x.extents):
+    if w.value.shaped.named_shape != x.value.shaped.named_shape or w.has_lead != x.has_lead:
         axes = axis_numbers(axis, x.extents)
         if axis is None or len(axes) != 1 or w.extents != (x.extents[axes[0]],):
             raise source.error("the weights must have the array's shape, or that of its one `axis`")
         w = w[(..., *[None] * (len(x.extents) - 1 - axes[0]))]
     x, answer = _widened(x, np.result_type(x, w, *[np.float64] * (x.element.kind in "biu")))
     x, w = np.broadcast_arrays(x, w.astype(x.dtype))
-    return ((x * w).sum(axis, keepdims=keepdims) / w.sum(axis, keepdims=keepdims)).astype(answer)
+    scale = w.sum(axis, keepdims=keepdims)
+    fail_if(Num(scale.value).eq(0), Status.ZERO_DIVISION, "the weights of np.average sum to zero")
+    return ((x * w).sum(axis, keepdims=keepdims) / scale).astype(answer)
 
 
 @handles(np.linalg.vector_norm)
@@ -158,14 +174,13 @@ def _extreme_skipping_nan(ufunc: np.ufunc) -> Callable[..., Any]:
 
 
 def _position_skipping_nan(position: Callable[..., Any], worst: float) -> Callable[..., Any]:
-    """Where NumPy raises an error, for a row of nothing but NaN, this gives -1."""
-
     def skipping(a: Traced, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
         if a.element.kind not in "fc":
             return position(a, axis, out, keepdims=keepdims)
         is_nan = np.isnan(a)
-        found = position(np.where(is_nan, a.dtype.type(worst), a), axis, keepdims=keepdims)
-        return store(as_traced(np.where(is_nan.all(axis, keepdims=keepdims), -1, found)), out)
+        complaint = f"nan{position.__name__} has found nothing but NaN"
+        fail_if(Num(as_value(is_nan.all(axis))), Status.BAD_VALUE, complaint)
+        return position(np.where(is_nan, a.dtype.type(worst), a), axis, out, keepdims=keepdims)
 
     return skipping
 

@@ -16,6 +16,7 @@ from kernelkiln.frontend import (
     control_flow,
     conveniences,
     indexing,
+    python_numbers,
     reductions,
     scans,
     source,
@@ -25,38 +26,70 @@ from kernelkiln.frontend import (
     views,
 )
 from kernelkiln.frontend.handlers import Trace, current_trace
+from kernelkiln.frontend.new_arrays import settle
 from kernelkiln.frontend.operands import as_value
+from kernelkiln.frontend.outside_state import Snapshot
 from kernelkiln.frontend.spec import Variant
-from kernelkiln.frontend.traced import Traced
-from kernelkiln.ir.core import Value, building
+from kernelkiln.frontend.traced import Order, Traced
+from kernelkiln.frontend.watching import PASS_IT_IN, watched
+from kernelkiln.ir.core import Region, Value, building
+from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.types import Scalar
 
 _HANDLER_MODULES = (
-    assembly, complex_parts, contractions, control_flow, conveniences, indexing, reductions, scans,
-    stand_ins, statistics, ufuncs, views,
+    assembly, complex_parts, contractions, control_flow, conveniences, indexing, python_numbers,
+    reductions, scans, stand_ins, statistics, ufuncs, views,
 )  # fmt: skip
 """Imported for what they register."""
 
 
 def trace(variant: Variant) -> builtin.Func:
     """Build the variant's function where `building` points."""
+    before = Snapshot(variant.function)
+    function = _run(variant)
+    after = Snapshot(variant.function)
+    if changed := after.change_since(before):
+        # Filling a cache or seeding a generator does no harm: the next call then does the same.
+        with building(Region()):
+            again = _run(variant)
+        changed_again = Snapshot(variant.function).change_since(after)
+        if changed_again or print_ir(again) != print_ir(function):
+            raise CompileError(
+                f"the kernel changes `{changed_again or changed}`, which would happen only once, "
+                "at build time",
+                variant.declaration.location,
+                PASS_IT_IN,
+            )
+    return function
+
+
+def _run(variant: Variant) -> builtin.Func:
     location = variant.declaration.location
     function = builtin.function(
         variant.name, variant.parameters.values(), parameters=tuple(variant.parameters)
     )
     function.location = location
-    state = Trace()
-    token = current_trace.set(state)
+    refusals: list[CompileError] = []
+    state = Trace(settle)
+    tokens = current_trace.set(state), source.refusals.set(refusals)
     try:
-        with building(function.region, location) as cursor:
+        with building(function.region, location) as cursor, np.errstate():
             named = zip(variant.parameters, function.region.args, strict=True)
-            returned = variant.function(*[_argument(name, value) for name, value in named])
+            arguments = [_argument(name, value) for name, value in named]
+            with watched(state):
+                returned = variant.function(*arguments)
             cursor.location = location
             builtin.Return.build(_results(returned))
     except (Exception, SystemExit) as fault:
-        raise _explain(fault, state, variant) from None
+        error = source.as_compile_error(fault)
+        # NumPy catches some refusals, and raises a vaguer error of its own.
+        is_masked = refusals and refusals[-1].location == error.location
+        raise _explained(refusals[-1] if is_masked else error, variant) from None
     finally:
-        current_trace.reset(token)
+        current_trace.reset(tokens[0])
+        source.refusals.reset(tokens[1])
+    if refusals:
+        raise _explained(refusals[0], variant)
     if isinstance(returned, tuple | list):
         function.attrs["returns_tuple"] = True
     return function
@@ -66,7 +99,9 @@ def _argument(name: str, value: Value) -> Traced:
     value.hint = name
     if isinstance(value.type, Scalar):
         return Traced(hlo.splat(value, ()))
-    return Traced(value, argument=name)
+    array = Traced(value).as_array()
+    array.argument, array.order = name, Order.CONTIGUOUS
+    return array
 
 
 def _results(returned: Any) -> list[Value]:
@@ -80,10 +115,7 @@ def _results(returned: Any) -> list[Value]:
     return [as_value(result) for result in results]
 
 
-def _explain(fault: BaseException, state: Trace, variant: Variant) -> CompileError:
-    error = source.as_compile_error(fault)
-    if state.escapes and state.escapes[-1].location == error.location:
-        error = state.escapes[-1]
+def _explained(error: CompileError, variant: Variant) -> CompileError:
     if error.location is None or error.location == source.here():
         error.location = variant.declaration.location
     if variant.declaration.variables:

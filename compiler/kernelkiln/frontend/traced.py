@@ -7,17 +7,18 @@ This file is the Python surface alone. The meaning of each NumPy function is reg
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import partialmethod
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from kernelkiln import limits
-from kernelkiln.dialects import hlo
-from kernelkiln.dialects.shape import extent_value
-from kernelkiln.frontend import source
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend import bounds, source
+from kernelkiln.frontend.bounds import Bounds
 from kernelkiln.frontend.handlers import (
     HANDLERS,
     current_trace,
@@ -25,31 +26,46 @@ from kernelkiln.frontend.handlers import (
     open_scopes,
     refuse_escape,
 )
+from kernelkiln.frontend.integers import Integer
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
 from kernelkiln.ir import extent as extents
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Extent, Shape
-from kernelkiln.ir.types import Scalar
+from kernelkiln.ir.types import I64, Scalar
 
+PYTHON_OPERATOR = object()
+"""In `HANDLERS`: an operator whose operands are all Python's own numbers."""
+
+_MOST_ELEMENTS = 2**57
+"""The widest address space. A broadcast array may have more; its sizes are checked like any."""
 _USE_STAND_INS = "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's"
 
 
+class Order(IntEnum):
+    """How NumPy would lay an array out, if the arguments were in C order."""
+
+    UNKNOWN = 0
+    ROW_MAJOR = 1
+    """Its axes are in C order, but perhaps with gaps or backwards."""
+    CONTIGUOUS = 2
+
+
 class Traced:
-    __hash__: Any = None
-    is_created = False
-    """It comes from `kk.zeros`, `kk.asarray` or the like, so it is an array even at rank 0."""
+    argument: str | None = None
+    order: Order | None = None
+    """None until the call that makes it returns to the spec."""
+    _is_0d_array = _is_in_doubt = False
     _changes = 0
 
-    def __init__(self, value: Value, *, weak: bool = False, argument: str | None = None) -> None:
+    def __init__(self, value: Value) -> None:
         limits.RANK.check(len(value.shaped.shape))
         self._value = value
-        self._trace, self._scope = current_trace.get(), open_scopes()[-1]
-        self.weak = weak
-        """It stands for a Python number, which takes the type of the array that it meets."""
-        self.argument = argument
+        self._belong()
 
-    @property
-    def value(self) -> Value:
+    def _belong(self) -> None:
+        self._trace, self._scope = current_trace.get(), open_scopes()[-1]
+
+    def _require_in_scope(self) -> None:
         if self._trace is not current_trace.get():
             raise source.error(
                 "this array was traced in another kernel or variant",
@@ -59,9 +75,31 @@ class Traced:
             raise source.error(
                 "this array was made inside a branch or a loop", "return it from there"
             )
+
+    @property
+    def value(self) -> Value:
+        self._require_in_scope()
+        if self._is_in_doubt:
+            raise in_doubt()
         return self._value
 
-    def overwrite(self, value: Value) -> None:
+    @property
+    def is_array(self) -> bool:
+        """It is no scalar, so it can change in place."""
+        return self._is_0d_array or bool(self.extents)
+
+    def as_array(self) -> Self:
+        """Marks it as an array, though it may have no axes."""
+        self._is_0d_array = True
+        return self
+
+    def _require_array(self) -> None:
+        if not self.is_array:
+            raise source.error("a scalar cannot be changed in place", "make it with kk.asarray")
+
+    def overwrite(self, value: Value | None) -> None:
+        """With None, nobody can tell any more what it holds."""
+        self._require_array()
         if self.argument:
             raise source.error(
                 f"a kernel cannot change its argument `{self.argument}`",
@@ -72,7 +110,7 @@ class Traced:
                 "a branch or a loop cannot change an array from outside",
                 "pass it in as an operand or in the state, and return it",
             )
-        self._value = value
+        self._value, self._is_in_doubt = value or self._value, value is None
         self._changes += 1
 
     @property
@@ -82,15 +120,15 @@ class Traced:
 
     @property
     def extents(self) -> Shape:
-        return self.value.shaped.shape
+        return self._value.shaped.shape
 
     @property
     def element(self) -> Scalar:
-        return self.value.element
+        return self._value.element
 
     @property
     def has_lead(self) -> bool:
-        return self.value.shaped.lead is not None
+        return bool(self.extents and self.extents[0].lead)
 
     def require_rank(self, what: str) -> int:
         if self.has_lead:
@@ -132,8 +170,23 @@ class Traced:
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, order)
 
+    def copy(self, order: str = "C") -> Any:
+        return dispatch(np.copy, self, order) if self.is_array else self
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
     def flatten(self, order: str = "C") -> Any:
         return dispatch(np.ravel, self, order).copy()
+
+    def conjugate(self) -> Any:
+        """Unlike the ufunc, it gives a real array itself."""
+        return np.conjugate(self) if self.element.kind == "c" else self
+
+    conj = conjugate
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
         self[...] = dispatch(np.sort, self, operator.index(axis), kind, stable=stable)
@@ -144,7 +197,7 @@ class Traced:
     def __getattr__(self, name: str) -> Any:
         """Most methods and properties of arrays are the NumPy function of the same name."""
         function = getattr(np, name, None)
-        if name.startswith("_") or not hasattr(np.ndarray, name):
+        if name.startswith("_") or not (hasattr(np.ndarray, name) or hasattr(self.specimen, name)):
             raise AttributeError(f"an array has no attribute '{name}'")
         if function not in HANDLERS:
             raise unsupported(f"`.{name}`")
@@ -155,8 +208,23 @@ class Traced:
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("real", "imag"):
             getattr(self, name)[...] = value
+        elif name == "flat" and np.size(value) == 1:
+            self[...] = np.reshape(value, ())
+        elif hasattr(np.ndarray, name):
+            raise unsupported(f"assigning this to `.{name}`")
         else:
             super().__setattr__(name, value)
+
+    @property
+    def specimen(self) -> Any:
+        """Some object of the class that NumPy would have here."""
+        example = np.zeros((), self.dtype)
+        return example if self.is_array else example.item() if is_weak(self) else example[()]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` and `np.isscalar` ask for it."""
+        return type(self) if source.is_called_by_compiler() else type(self.specimen)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if (np.ufunc, method) not in HANDLERS:
@@ -183,7 +251,7 @@ class Traced:
 
     def __iter__(self) -> Iterator[Any]:
         limits.OPS.check(len(self))
-        return iter([self[position] for position in range(len(self))])
+        return map(self.__getitem__, range(len(self)))
 
     def __bool__(self) -> NoReturn:
         refuse_escape(
@@ -202,7 +270,13 @@ class Traced:
             "use np.sqrt for math.sqrt and so on, and kk.asarray(x, np.float32) for np.float32(x)",
         )
 
-    __int__ = __index__
+    def __round__(self, digits: Any = None) -> NoReturn:
+        refuse_escape("`round`", "use np.round")
+
+    def __hash__(self) -> NoReturn:
+        refuse_escape("a key of a dict or a set", "use np.where, or kk.asarray(TABLE)[index]")
+
+    __int__ = __trunc__ = __index__
     __complex__ = __float__
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
@@ -217,31 +291,42 @@ class Traced:
 
     def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
         operands = (*others, self) if reflected else (self, *others)
-        if ufunc in (np.add, np.subtract, np.negative) and all(map(is_weak, operands)):
-            operands = tuple(map(_counted, operands))
+        if all(map(_may_be_pythons, operands)):
+            return dispatch(PYTHON_OPERATOR, ufunc, *operands)
+        is_count = not self.is_array and self.element.kind in "biu"
+        if is_count and ufunc is np.multiply and isinstance(others[0], Sequence):
+            refuse_escape("repeating a list or a tuple", "use np.tile, kk.full or kk.asarray")
         if ufunc is np.power and _squares_truths(*operands):
             ufunc, operands = np.square, operands[:1]
-        result = dispatch((np.ufunc, "__call__"), ufunc, *operands)
-        for each in result if isinstance(result, tuple) else [result]:
-            each.weak = all(map(is_weak, operands))
-        return result
+        return dispatch((np.ufunc, "__call__"), ufunc, *operands)
 
     def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
-        if not (self.extents or self.is_created):  # NumPy's scalars are rebound, not changed.
+        if not self.is_array:  # Scalars are rebound, not changed.
             return self._operate(ufunc, other)
         return dispatch((np.ufunc, "__call__"), ufunc, self, other, out=(self,))
 
 
+def in_doubt() -> CompileError:
+    return source.error(
+        "this array may or may not share its elements with one that has changed",
+        "take a .copy() before the change; a reshape, for one, is a view only if the strides allow",
+    )
+
+
+def _may_be_pythons(operand: Any) -> bool:
+    if isinstance(operand, Traced):
+        return isinstance(operand, Number | Adapted)
+    return isinstance(operand, int | float | complex) and not isinstance(operand, np.generic)
+
+
 def _squares_truths(base: Any, exponent: Any, *_: Any) -> bool:
     """NumPy turns `array ** 2` into np.square, which gives bools another type than np.power."""
-    is_array = isinstance(base, Traced) and not base.weak and bool(base.extents or base.is_created)
+    is_array = isinstance(base, Traced) and base.is_array
     return is_array and base.element.kind == "b" and type(exponent) is int and exponent == 2
 
 
-def _counted(number: Any) -> Any:
-    """Python's own truth values add up as integers, where NumPy's would be or-ed."""
-    is_truth = isinstance(number, Traced) and number.element.kind == "b"
-    return number * 1 if is_truth else number
+def _operate_in_place(self: Traced, ufunc: np.ufunc, other: Any) -> Any:
+    return self._operate_in_place(ufunc, other)
 
 
 _ARITHMETIC = {
@@ -257,28 +342,77 @@ _OTHER_OPERATORS = {
 }  # fmt: skip
 
 
-def _operate(self: Traced, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
-    return self._operate(ufunc, *others, reflected=reflected)
-
-
 for _name, _ufunc in (_ARITHMETIC | _OTHER_OPERATORS).items():
-    setattr(Traced, f"__{_name}__", partialmethod(_operate, _ufunc))
+    setattr(Traced, f"__{_name}__", partialmethod(Traced._operate, _ufunc))
 for _name, _ufunc in _ARITHMETIC.items():
-    setattr(Traced, f"__r{_name}__", partialmethod(_operate, _ufunc, reflected=True))
-    setattr(Traced, f"__i{_name}__", partialmethod(Traced._operate_in_place, _ufunc))
+    setattr(Traced, f"__r{_name}__", partialmethod(Traced._operate, _ufunc, reflected=True))
+    setattr(Traced, f"__i{_name}__", partialmethod(_operate_in_place, _ufunc))
 
 
-class Size(Traced):
-    """A symbolic integer, such as `x.shape[0]`. It stays one under integer arithmetic."""
+class ScalarOrArray(Traced):
+    """Of rank 0, from a branch or a loop whose paths differ. `+=` may or may not change it."""
 
-    def __init__(self, extent: Extent) -> None:
-        self.extent = extent
-        self.weak = True
-        self.argument = None
+    def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
+        result = self._operate(ufunc, other)
+        self._is_in_doubt = True
+        return ScalarOrArray(result.value)
+
+
+class Number(Traced):
+    """It stands for one of Python's own numbers, and takes the type of the array that it meets."""
+
+    def __init__(self, value: Value, known: Bounds | None = None) -> None:
+        super().__init__(value)
+        self.bounds = known or Bounds.of_type(value.element)
+
+
+class Int(Number):
+    """A Python integer. It need not fit any type until it is used as one."""
+
+    def __init__(self, integer: Integer) -> None:
+        self._belong()
+        self._integer, self.bounds = integer, integer.bounds
+
+    @property
+    def integer(self) -> Integer:
+        self._require_in_scope()
+        return self._integer
 
     @property
     def value(self) -> Value:
-        return hlo.splat(extent_value(self.extent), ())
+        return self.to(I64)
+
+    @property
+    def extents(self) -> Shape:
+        return ()
+
+    @property
+    def element(self) -> Scalar:
+        return I64
+
+    def to(self, element: Scalar) -> Value:
+        return self.integer.to(element, repr(self)).value
+
+    def __repr__(self) -> str:
+        return "a Python integer"
+
+
+class Size(Int):
+    """One that is a formula of extents, such as `x.shape[0] + 1`, and so can be a shape again."""
+
+    def __init__(self, extent: Extent, reach: int) -> None:
+        self.extent = extent
+        self.reach = reach
+        """How large any step of the formula gets, for arrays that fit in memory."""
+
+    @property
+    def bounds(self) -> Bounds:  # type: ignore[override]
+        return bounds.of_extent(self.extent)
+
+    @property
+    def integer(self) -> Integer:
+        is_small = self.reach < 2**63
+        return (Integer.of_extent if is_small else Integer.of_formula)(self.extent)
 
     def __repr__(self) -> str:
         return str(self.extent)
@@ -286,35 +420,14 @@ class Size(Traced):
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         refuse_escape("a NumPy array or scalar", f"{_USE_STAND_INS}, or kk.asarray(n, dtype)")
 
-    def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
-        if len(others) == 1 and isinstance(others[0], int | Size):
-            a, b = self.extent, extent_of(others[0])
-            a, b = (b, a) if reflected else (a, b)
-            if ufunc in _EXTENT_ARITHMETIC:
-                return size(_EXTENT_ARITHMETIC[ufunc](a, b))
-            if ufunc is np.divmod:
-                return tuple(size(extents.call(name, a, b)) for name in ("floordiv", "mod"))
-            if ufunc is np.power and b.static is not None:
-                limits.EXTENT_SIZE.check(abs(b.static))
-                return (
-                    size(extents.product([a] * b.static))
-                    if b.static >= 0
-                    else 1 / operator.pow(self, -b.static)
-                )
-            if "ll->?" in ufunc.types and (difference := (a - b).static) is not None:
-                return bool(ufunc(difference, 0))
-        if ufunc is np.negative:
-            return size(-self.extent)
-        return super()._operate(ufunc, *others, reflected=reflected)
 
+class Adapted(Traced):
+    """An integer from a branch or a loop that is NumPy's on one path, and Python's on another."""
 
-_EXTENT_ARITHMETIC: dict[np.ufunc, Callable[[Extent, Extent], Extent]] = {
-    np.add: operator.add,
-    np.subtract: operator.sub,
-    np.multiply: operator.mul,
-    np.floor_divide: lambda a, b: extents.call("floordiv", a, b),
-    np.remainder: lambda a, b: extents.call("mod", a, b),
-}
+    def __init__(self, value: Value, known: Bounds) -> None:
+        super().__init__(value)
+        self.bounds = known
+        """Of its value where it is Python's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -322,6 +435,7 @@ class OpenShape:
     """The shape of an array with `...`. It can only be indexed from the end."""
 
     extents: Shape
+    specimen = ()
 
     def __getitem__(self, key: int | slice) -> Any:
         named = tuple(map(size, self.extents[1:]))
@@ -350,8 +464,9 @@ class OpenShape:
     __iter__ = __len__
 
 
-def size(extent: Extent) -> int | Size:
-    return Size(extent) if extent.static is None else extent.static
+def size(extent: Extent, reach: int = _MOST_ELEMENTS) -> int | Size:
+    """By default, a count of an array's elements."""
+    return Size(extent, min(reach, 2**63)) if extent.static is None else extent.static
 
 
 def extent_of(number: Any) -> Extent:
@@ -359,4 +474,5 @@ def extent_of(number: Any) -> Extent:
 
 
 def is_weak(operand: object) -> bool:
-    return operand.weak if isinstance(operand, Traced) else type(operand) in (int, float, complex)
+    """Whether it is a Python number, which adapts to the array that it meets."""
+    return isinstance(operand, Number) or type(operand) in (bool, int, float, complex)

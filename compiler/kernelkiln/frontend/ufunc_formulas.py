@@ -58,7 +58,9 @@ def _expit(x: Any) -> Any:
 
 def _logit(p: Any) -> Any:
     nearer = np.minimum(p, 1 - p)
-    return np.copysign(np.log1p((1 - 2 * nearer) / nearer), p - 0.5)
+    excess = (1 - 2 * nearer) / nearer
+    # The quotient overflows for a denormal, where 1 - nearer is 1.
+    return np.copysign(np.where(np.isinf(excess), -np.log(nearer), np.log1p(excess)), p - 0.5)
 
 
 def _riemann_zeta(_: Any) -> NoReturn:

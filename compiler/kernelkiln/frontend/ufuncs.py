@@ -7,13 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.dialects import arith
+from kernelkiln.abi import Status
+from kernelkiln.compose import control, movement
+from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
+from kernelkiln.dialects.num import Num
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
+from kernelkiln.frontend.aliases import TracedView, ViewOrCopy, part_view
 from kernelkiln.frontend.constant_power import constant_power
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import (
+    as_constant,
     as_traced,
     as_value,
     broadcast_to,
@@ -22,12 +27,12 @@ from kernelkiln.frontend.operands import (
     promotion_class,
     scalar_of,
 )
-from kernelkiln.frontend.refusals import unsupported
-from kernelkiln.frontend.traced import Traced
+from kernelkiln.frontend.refusals import describe, unsupported
+from kernelkiln.frontend.traced import Int, Number, Order, Traced
 from kernelkiln.frontend.ufunc_formulas import FORMULAS, apply_op
-from kernelkiln.frontend.views import part_view
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.types import BF16, BOOL, F32, I64, U64, Scalar
+from kernelkiln.ir.extent import Shape, product
+from kernelkiln.ir.types import BF16, BOOL, I64, U64, Scalar
 
 _OPS = {
     (ufunc, kind): op.name
@@ -56,8 +61,10 @@ def call(ufunc: np.ufunc, *inputs: Any, out: Any = None, dtype: Any = None, **ot
             f"{next(iter(others))}= is not supported on np.{ufunc.__name__}",
             "use np.where for where=, and .astype for casting=",
         )
-    if dtype is not None and ufunc.__name__ not in _COMPARISONS:
-        inputs = tuple(astype(operand, dtype) for operand in inputs)
+    if dtype is not None:
+        elements = loop_types(ufunc, *inputs, dtype=dtype)
+        if ufunc.__name__ not in _COMPARISONS:
+            inputs = tuple(map(_converted, inputs, elements))
     if ufunc.__name__ in _COMPARISONS:
         result = _compare(ufunc, *inputs)
     elif ufunc is np.power:
@@ -87,21 +94,42 @@ def store(result: Traced, out: Any) -> Traced:
     return out
 
 
-def loop_types(ufunc: np.ufunc, *inputs: Any) -> list[Scalar]:
-    """The types to which NumPy casts these operands."""
+def store_result(result: Traced, out: Any) -> Traced:
+    """The `out=` of a function that does not broadcast its result."""
+    if isinstance(out, Traced) and out.value.shaped.named_shape != result.value.shaped.named_shape:
+        raise source.error(
+            f"out= has the shape {describe(out.extents)}, not {describe(result.extents)}"
+        )
+    return store(result, out)
+
+
+def loop_types(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> list[Scalar]:
+    """The types to which NumPy casts these operands, for results of `dtype` if that is given."""
     classes = [promotion_class(operand) for operand in inputs]
-    if ufunc.__name__.startswith("logical_"):
+    results = [None if dtype is None else np.dtype(dtype)] * ufunc.nout
+    if ufunc.__name__.startswith("logical_") and results[0] in (None, BOOL.dtype):
         return [BOOL] * len(inputs)
     if ufunc.__name__ in _COMPARISONS and all(each is int for each in classes):
-        return [I64] * len(inputs)  # NumPy would compare them as objects.
+        classes = [I64.dtype] * len(inputs)  # NumPy would compare them as objects.
     try:
-        resolved = ufunc.resolve_dtypes((*classes, *[None] * ufunc.nout))
+        resolved = ufunc.resolve_dtypes(
+            (*classes, *[None] * ufunc.nout), signature=(*[None] * ufunc.nin, *results)
+        )
     except TypeError as fault:
         names = " and ".join(np.dtype(each).name for each in classes)
+        wanted = "" if dtype is None else f" for a result of {np.dtype(dtype)}"
         raise source.error(
-            f"np.{ufunc.__name__} does not take {names}", "convert the operands with .astype"
+            f"np.{ufunc.__name__} does not take {names}{wanted}",
+            "convert the operands with .astype",
         ) from fault
     return [scalar_of(dtype) for dtype in resolved[: ufunc.nin]]
+
+
+def _converted(operand: Any, element: Scalar) -> Any:
+    """A constant stays one, since an exponent's value chooses the code."""
+    if isinstance(operand, Traced) or np.ndim(operand):
+        return Traced(as_value(operand, element))
+    return element.dtype.type(operand)
 
 
 def _call_op(ufunc: np.ufunc, *inputs: Any) -> Traced:
@@ -131,10 +159,28 @@ def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     element = loop_types(np.power, base, exponent)[0]
     if not (isinstance(exponent, Traced) or np.ndim(exponent)):
-        result = constant_power(Traced(as_value(base, element)), np.asarray(exponent).item())
+        result = constant_power(Traced(as_value(base, element)), as_constant(exponent).item())
         if result is not None:
             return astype(result, element.dtype)
-    return _call_op(np.power, base, exponent)
+    power = _call_op(np.power, base, exponent)
+    require_whole_powers(exponent, element, power.extents)
+    return power
+
+
+def require_whole_powers(exponent: Any, element: Scalar, shape: Shape) -> None:
+    """As in NumPy, a negative power of an integer fails. `shape` is that of the powers."""
+    complaint = "integers have no negative powers"
+    if element.kind != "i":
+        return
+    if not isinstance(exponent, Traced):
+        if np.any(np.less(exponent, 0)):
+            raise source.error(complaint, "convert the base with .astype")
+    elif exponent.element.kind == "i" and not (
+        isinstance(exponent, Number) and exponent.bounds.low >= 0
+    ):
+        is_negative = control.anywhere(Num(exponent.value) < 0)
+        has_elements = movement.filled((), product(shape)) > 0
+        control.fail_if(is_negative & has_elements, Status.BAD_VALUE, complaint)
 
 
 def _unchanged(x: Any) -> Traced:
@@ -142,15 +188,22 @@ def _unchanged(x: Any) -> Traced:
 
 
 @handles(np.astype)
-def astype(x: Any, dtype: Any, order: Any = None, *, copy: bool = True) -> Traced:
-    if not copy and isinstance(x, Traced) and x.element is scalar_of(dtype):
-        return x
-    return Traced(as_value(x, scalar_of(dtype)))
+def astype(x: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Traced:
+    element = scalar_of(dtype)
+    if not copy and isinstance(x, Traced) and x.element is element:
+        is_as_asked = order == "K" or (order != "F" and x.order is Order.CONTIGUOUS)
+        return x if is_as_asked or not x.is_array else _in_order(ViewOrCopy(x, x.value), order)
+    return _in_order(Traced(as_value(x, element)), order)
 
 
 @handles(np.copy)
-def copy(a: Any) -> Traced:
-    return _unchanged(a)
+def copy(a: Any, order: str = "K") -> Traced:
+    return _in_order(_unchanged(a), order)
+
+
+def _in_order(array: Traced, order: str) -> Traced:
+    array.order = {"C": Order.CONTIGUOUS, "F": Order.UNKNOWN}.get(order)
+    return array
 
 
 @handles(np.real)
@@ -160,7 +213,10 @@ def real(val: Traced) -> Any:
 
 @handles(np.imag)
 def imag(val: Any) -> Any:
-    return part_view(val, 1) if val.element.kind == "c" else np.zeros_like(val)
+    if val.element.kind == "c":
+        return part_view(val, 1)
+    zeros = Traced(hlo.splat(arith.constant(0, val.element), val.extents))
+    return TracedView(zeros, lambda whole: whole, None)
 
 
 @handles(np.angle)
@@ -180,10 +236,15 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Traced:
     elif a.element.kind == "c":
         result = apply_op("arith.complex", round_(real(a), decimals), round_(imag(a), decimals))
     elif decimals > 0:
-        result = np.rint(a * scale) / scale
+        result = np.rint(_as_in(out, a * scale)) / scale
     else:
-        result = astype(np.rint(a / scale) * scale, a.dtype)
+        result = astype(np.rint(_as_in(out, a / scale)) * scale, (a if out is None else out).dtype)
     return store(result, out)
+
+
+def _as_in(out: Any, step: Any) -> Any:
+    """NumPy keeps the steps of a rounding in `out`, if that holds floats."""
+    return astype(step, out.dtype) if out is not None and out.dtype.kind in "fc" else step
 
 
 @handles(np.where)
@@ -208,20 +269,33 @@ def clip(
     min: Any = None,
     max: Any = None,
 ) -> Traced:
-    result: Any = _unchanged(a)
-    has_both = sum(bound is not None for bound in (a_min, a_max, min, max)) == 2
-    if has_both and result.element is BF16:  # NumPy has no loop of three operands for it.
-        result = Traced(as_value(result, F32))
-    bounds = (np.maximum, a_min, min), (np.minimum, a_max, max)
-    for limit, positional, keyword in bounds:
-        bound = keyword if positional is None else positional
-        if type(bound) is int and result.element.kind in "iu":
-            limits = np.iinfo(result.dtype)
-            never_reached = bound < limits.min if limit is np.maximum else bound > limits.max
-            bound = None if never_reached else bound
-        if bound is not None:
-            result = limit(bound, result)  # In this order, -0.0 passes a bound of 0.
+    x = _unchanged(a)
+    given = {
+        np.maximum: min if a_min is None else a_min,
+        np.minimum: max if a_max is None else a_max,
+    }
+    reached = {limit: _within_reach(limit, bound, x.element) for limit, bound in given.items()}
+    bounds = {limit: bound for limit, bound in reached.items() if bound is not None}
+    element = common_type(x, *bounds.values())
+    if len(bounds) == 2 and BF16 in (element, x.element):  # NumPy has no such loop for it.
+        element = common_type(np.float32(0), x, *bounds.values())
+    result = astype(x, element.dtype)
+    for limit, bound in bounds.items():
+        result = limit(_converted(bound, element), result)  # In this order, -0.0 passes a 0.
     return store(result, out)
+
+
+def _within_reach(limit: np.ufunc, bound: Any, element: Scalar) -> Any:
+    """A Python integer need not fit the type, if it lies where it cannot take effect."""
+    if element.kind not in "iu":
+        return bound
+    room = np.iinfo(element.dtype)
+    if isinstance(bound, Int):
+        own = bound.integer
+        return Int(own.at_least(room.min) if limit is np.maximum else own.at_most(room.max))
+    if type(bound) is int and (bound < room.min if limit is np.maximum else bound > room.max):
+        return None
+    return bound
 
 
 @handles(np.result_type)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -11,66 +11,13 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.compose import movement
-from kernelkiln.dialects import arith, hlo
 from kernelkiln.frontend import operands, source
+from kernelkiln.frontend.aliases import TracedView, ViewOrCopy, as_alias, indexed_view
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.operands import as_shape, as_traced, axis_number, axis_numbers, require
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
-from kernelkiln.frontend.traced import OpenShape, Traced, extent_of
-from kernelkiln.ir.core import Value
+from kernelkiln.frontend.traced import OpenShape, Order, Traced, extent_of
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
-
-
-class TracedView(Traced):
-    """As in NumPy, it shows any later change to its base, and a change to it goes to the base."""
-
-    def __init__(
-        self, base: Traced, read: Callable[[Value], Value], write: Callable[[Value], Value] | None
-    ) -> None:
-        """`read` gives the view from the base, and `write` the base from a changed view."""
-        self.base, self._read, self._write = base, read, write
-        self.place: tuple[object, ...] | None = None
-        """Its shape and its index into the base, if it is a window of that."""
-        self._seen = base.changes
-        super().__init__(read(base.value))
-
-    @property
-    def changes(self) -> int:
-        return self.base.changes
-
-    @property
-    def value(self) -> Value:
-        own = super().value
-        return own if self.changes == self._seen else self._read(self.base.value)
-
-    def overwrite(self, value: Value) -> None:
-        if self._write is None:
-            raise source.error("this view cannot be changed in place", "change a .copy() of it")
-        self.base.overwrite(self._write(value))
-
-
-def indexed_view(
-    base: Traced, shape: Shape, index: Sequence[Extent], *, overlaps: bool = False
-) -> Traced:
-    """A view that `overlaps` shows some element twice, and is read-only."""
-    view = TracedView(
-        base,
-        lambda whole: hlo.view(whole, shape, index),
-        None if overlaps else lambda window: hlo.update(base.value, window, index),
-    )
-    view.place = shape, tuple(index)
-    return view
-
-
-def part_view(z: Traced, which: int) -> Traced:
-    """The real parts for 0, and the imaginary ones for 1."""
-
-    def write(changed: Value) -> Value:
-        both = arith.parts(z.value)
-        both[which] = changed
-        return arith.elementwise("arith.complex", *both)
-
-    return TracedView(z, lambda whole: arith.parts(whole)[which], write)
 
 
 def rearranged(array: Traced, order: Sequence[int | None]) -> Traced:
@@ -133,7 +80,7 @@ def squeeze(a: Traced, axis: Any = None) -> Traced:
 
 @handles(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Traced:
-    base, wanted = as_traced(array), as_shape(shape)
+    base, wanted = as_alias(array), as_shape(shape)
     operands.broadcast_to(base.value, wanted)
     skipped = len(wanted) - len(base.extents)
     index = [axis(number) for number in range(skipped, len(wanted))]
@@ -163,28 +110,34 @@ def size_of(a: Traced, axis: int | None = None) -> Any:
 
 @handles(np.reshape)
 def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
+    wanted = _completed(shape, a.extents, order)
+    return _reshaped(a, wanted, is_view=movement.only_splits(a.extents, wanted))
+
+
+@handles(np.ravel)
+def flattened(a: Traced, order: str = "C") -> Traced:
+    """Unlike a reshape, it copies whatever has gaps."""
+    flat = _reshaped(a, _completed(-1, a.extents, order), is_view=False)
+    flat.order = Order.CONTIGUOUS
+    return flat
+
+
+def _reshaped(a: Traced, shape: Shape, is_view: bool) -> Traced:
+    own = a.extents
+    if is_view or a.order is Order.CONTIGUOUS or not a.is_array:
+        result: Traced = TracedView(
+            a, lambda old: movement.reshape(old, shape), lambda _, new: movement.reshape(new, own)
+        )
+    else:
+        result = ViewOrCopy(a, movement.reshape(a.value, shape))
+    result.order = (a.order or Order.UNKNOWN) if own else Order.CONTIGUOUS
+    return result
+
+
+def _completed(given: Any, own: Shape, order: str) -> Shape:
+    """The new shape, with its -1 worked out. A call whose sizes do not fit is refused."""
     if order != "C":
         raise unsupported(f"a reshape in the order {order!r}")
-    own, wanted = a.extents, _completed(shape, a.extents)
-    if not isinstance(a, TracedView) or a.place is None:
-        return TracedView(
-            a, lambda whole: movement.reshape(whole, wanted), lambda new: movement.reshape(new, own)
-        )
-    seen = a.changes
-
-    def read(whole: Value) -> Value:
-        if a.changes != seen:
-            raise source.error(
-                "the array behind this reshaped view has changed since it was reshaped",
-                "reshape a .copy(), or reshape after the change; NumPy's answer depends on strides",
-            )
-        return movement.reshape(whole, wanted)
-
-    return TracedView(a, read, None)
-
-
-def _completed(given: Any, own: Shape) -> Shape:
-    """The new shape, with its -1 worked out. A call whose sizes do not fit is refused."""
     listed = given if isinstance(given, tuple | list) else [given]
     shape = list(given.extents if isinstance(given, OpenShape) else map(extent_of, listed))
     if [extent for extent in shape if extent.lead] != [extent for extent in own if extent.lead]:
@@ -194,7 +147,8 @@ def _completed(given: Any, own: Shape) -> Shape:
     if len(new) < len(shape) - 1:
         raise source.error(complaint, "only one extent can be -1")
     for extent in list(new):
-        require(extent, complaint)
+        # Beside an extent of 0, any other would fit in the place of -1.
+        require(extent - int(Extent.of(-1) in shape and not extent.lead), complaint)
         if extent in old:
             old.remove(extent)
             new.remove(extent)
@@ -206,11 +160,6 @@ def _completed(given: Any, own: Shape) -> Shape:
     return tuple(shape)
 
 
-@handles(np.ravel)
-def flattened(a: Traced, order: str = "C") -> Traced:
-    return reshape(a, -1, order)
-
-
 @handles(np.flip)
 def flip(m: Traced, axis: Any = None) -> Traced:
     if axis is None:
@@ -218,7 +167,7 @@ def flip(m: Traced, axis: Any = None) -> Traced:
     shape, index = m.extents, list(identity(m.extents))
     for number in axis_numbers(axis, shape):
         index[number] = shape[number] - 1 - index[number]
-    return indexed_view(m, shape, index)
+    return indexed_view(m, shape, index) if shape else Traced(m.value)
 
 
 handles(np.flipud)(lambda m: flip(m, 0))

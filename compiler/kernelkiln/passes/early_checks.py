@@ -7,7 +7,7 @@ unless both branches have it.
 
 from __future__ import annotations
 
-from kernelkiln.dialects import arith, hlo, scf, shape
+from kernelkiln.dialects import arith, hlo, scf, seq, shape
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.types import Scalar
@@ -25,8 +25,10 @@ def _take(region: Region, known: set[Value]) -> list[Op]:
         for op in ops:
             cursor.location = op.location
             is_scalar = isinstance(op, arith.Constant | arith.Elementwise | shape.ExtentOf)
-            if isinstance(op, shape.Assert | hlo.Check) and known >= {*op.operands}:
+            if isinstance(op, shape.Assert):
                 insert(op)
+            elif isinstance(op, hlo.Check) and op.operands[0] in known:
+                seq.Check.build(op.operands, **op.attrs)
             elif is_scalar and isinstance(op.result.type, Scalar) and known >= {*op.operands}:
                 known.add(insert(op).result)
             else:

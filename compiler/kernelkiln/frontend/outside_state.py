@@ -1,0 +1,170 @@
+"""What Python code can reach and change besides its arguments.
+
+A function is traced once, however often it will run. So a change to a `nonlocal`, to a list or to a
+random generator would happen once, and its outcome would be compiled in.
+"""
+
+from __future__ import annotations
+
+import array
+import gc
+import io
+import operator
+import random
+import sys
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    GeneratorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.frontend import source
+
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.generic)
+_NOT_THE_SPECS = (*source.INSTALLED_FOLDERS, source.COMPILER_FOLDER, "<frozen ")
+_SHARED_GENERATORS = {"np.random": ("numpy.random.mtrand", "_rand"), "random": ("random", "_inst")}
+
+
+class Snapshot:
+    """The contents of all that a function reaches through its closure, defaults and globals."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._contents: dict[str, list[Any]] = {}
+        """By the name of the variable that leads there."""
+        self._seen: dict[int, Any] = {}
+        self._pending: deque[tuple[str, Any]] = deque([("its own state", function)])
+        for name, (module, variable) in _SHARED_GENERATORS.items():
+            self._pending.append((name, getattr(sys.modules.get(module), variable, None)))
+        while self._pending:
+            self._visit(*self._pending.popleft())
+
+    def change_since(self, earlier: Snapshot) -> str | None:
+        """The name of a variable that holds something else now."""
+        before, now = earlier._contents, self._contents
+        return next((name for name in now | before if now.get(name) != before.get(name)), None)
+
+    def _visit(self, name: str, thing: Any) -> None:
+        own, contents = type(thing), self._contents.setdefault(name, [])
+        if issubclass(own, _ATOMS):
+            contents.append((own, thing if thing == thing else "nan"))
+            return
+        is_known = id(thing) in self._seen
+        self._seen[id(thing)] = thing
+        if is_known or not self._visit_namespace(thing):
+            contents.append(_Identical(thing) if _is_traced(own) else own)
+        if not is_known:
+            self._pending.extend((name, part) for part in _parts(thing))
+
+    def _visit_namespace(self, thing: Any) -> bool:
+        if type(thing) is FunctionType:
+            self._pending.extend(_variables(thing))
+        elif type(thing) is ModuleType and _is_the_specs(thing):
+            own = vars(thing).items()
+            self._pending.extend((f"{thing.__name__}.{k}", v) for k, v in own if k[:2] != "__")
+        else:
+            return False
+        return True
+
+
+class _Identical:
+    """A traced array cannot be compared at build time."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identical) and other.thing is self.thing
+
+
+def _is_traced(own: type) -> bool:
+    return own.__module__.startswith("kernelkiln.") and hasattr(own, "__array_function__")
+
+
+def _is_the_specs(module: ModuleType | None) -> bool:
+    file = getattr(module, "__file__", None)
+    return file is not None and not file.startswith(_NOT_THE_SPECS)
+
+
+def _variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    code = function.__code__
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It has no value yet.
+            yield name, cell.cell_contents
+    if not code.co_filename.startswith(_NOT_THE_SPECS):
+        yield function.__name__, (function.__defaults__, function.__kwdefaults__, vars(function))
+        own = function.__globals__
+        yield from ((name, own[name]) for name in _names(code) if name in own)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _parts(thing: Any) -> list[Any]:
+    """What it holds. Installed packages' own objects, such as loggers, are not looked into."""
+    own = type(thing)
+    if issubclass(own, np.ndarray) and not thing.dtype.hasobject:
+        return [thing.shape, thing.dtype.str, zlib.crc32(thing.tobytes())]
+    if issubclass(own, bytearray | array.array):
+        return [zlib.crc32(thing)]
+    if issubclass(own, dict):
+        return [part for pair in thing.items() for part in pair]
+    if issubclass(own, list | tuple | set | frozenset | deque):
+        return [len(thing), *thing]
+    if issubclass(own, np.ndarray):
+        return list(thing.flat)
+    if issubclass(own, MethodType | BuiltinMethodType):
+        return [thing.__self__, getattr(thing, "__func__", None)]
+    if issubclass(own, partial):
+        return [thing.func, thing.args, thing.keywords]
+    if issubclass(own, random.Random) and not issubclass(own, random.SystemRandom):
+        return [hash(thing.getstate()[1:])]
+    if own.__module__.startswith("numpy.random"):
+        return _generator_parts(thing)
+    return _attributes(thing) if not issubclass(own, Iterator) else _progress(thing)
+
+
+def _generator_parts(thing: Any) -> list[Any]:
+    if hasattr(thing, "get_state"):
+        return [thing.get_state(legacy=False)]
+    return [getattr(thing, name, None) for name in ("bit_generator", "seed_seq", "state")]
+
+
+def _progress(iterator: Any) -> list[Any]:
+    if isinstance(iterator, io.IOBase):
+        return []
+    if isinstance(iterator, GeneratorType):
+        return [iterator.gi_frame and iterator.gi_frame.f_lasti, *gc.get_referents(iterator)]
+    return [operator.length_hint(iterator), repr(iterator), *gc.get_referents(iterator)]
+
+
+def _attributes(thing: Any) -> list[Any]:
+    own = type(thing)
+    if issubclass(own, type):
+        is_users = _is_the_specs(sys.modules.get(thing.__module__))
+        return [*vars(thing).values(), *thing.__bases__] if is_users else []
+    if own is not SimpleNamespace and not _is_the_specs(sys.modules.get(own.__module__)):
+        # A decorator's wrapper, or one of SciPy's distributions.
+        names = () if issubclass(own, ModuleType) else ("__wrapped__", "random_state")
+        return [getattr(thing, name, None) for name in names]
+    slots = [name for base in own.__mro__ for name in getattr(base, "__slots__", ())]
+    fields = {name: getattr(thing, name, None) for name in slots} | getattr(thing, "__dict__", {})
+    kept = {
+        k: v for k, v in fields.items() if not isinstance(getattr(own, k, None), cached_property)
+    }
+    return [own, kept]
