@@ -83,6 +83,20 @@ def test_the_wheel_works_where_kernelkiln_is_absent(environment):
     ]
 
 
+@pytest.mark.parametrize(
+    ("pretence", "words"),
+    [
+        ("numpy.__version__ = '1.26.4'", "NumPy 2.1 or later, but this is NumPy 1.26.4"),
+        ("numpy.__version__ = '2.0.0rc1'", "NumPy 2.1 or later, but this is NumPy 2.0.0rc1"),
+        ("sys.version_info = 3, 9, 1", "Python 3.10 or later, but this is Python 3.9.1"),
+    ],
+)
+def test_too_old_an_environment_is_named(environment, pretence, words):
+    code = f"import sys, numpy; {pretence}; import shifts"
+    done = subprocess.run([environment, "-I", "-c", code], capture_output=True, text=True)
+    assert f"ImportError: shifts needs {words}" in done.stderr
+
+
 def test_a_packages_kernel_unpickles_where_the_package_has_another_path(
     folder, environment, tmp_path
 ):

@@ -13,6 +13,7 @@ from pathlib import Path
 from kernelkiln.abi.manifest import Json, variants
 from kernelkiln.backend.link import OLDEST_GLIBC
 from kernelkiln.build.published import MANIFEST, manifest_bytes, read_published
+from kernelkiln.loader.requirements import oldest
 from kernelkiln.targets import Targets
 
 VERSION_PATTERN = re.compile(
@@ -54,7 +55,8 @@ def _metadata(manifest: Json, project: str, version: str) -> Iterator[str]:
     described = variants(manifest).values()
     yield from ("Metadata-Version: 2.1", f"Name: {project}", f"Version: {version}")
     yield f"Summary: Compiled array kernels for {', '.join(manifest['targets'])}"
-    yield from ("Requires-Python: >=3.10", "Requires-Dist: numpy>=2.1")
+    yield f"Requires-Python: >={oldest('Python')}"
+    yield f"Requires-Dist: numpy>={oldest('NumPy')}"
     # Whoever passes a bf16 array has the package already.
     if any(_has_bf16(v["results"]) and not _has_bf16(v["parameters"]) for v in described):
         yield "Requires-Dist: ml_dtypes>=0.5"
