@@ -197,17 +197,19 @@ def imitate(package, gpu, stream):
 
     class Array(WithDlpack):
         device, layout, is_cuda, is_cpu, requires_grad = gpu.name, "strided", True, False, False
+        is_nested = False
 
         def is_neg(self):
             return False
 
-        is_conj = is_neg
+        def storage_offset(self):
+            return 0
+
+        def untyped_storage(self):
+            return SimpleNamespace(data_ptr=lambda: self.data, nbytes=lambda: self.model.nbytes)
 
         def get_device(self):
             return gpu.ordinal
-
-        def data_ptr(self):
-            return self.data
 
         def stride(self):
             return [stride // self.dtype.itemsize for stride in self.model.strides]
@@ -225,6 +227,10 @@ def imitate(package, gpu, stream):
         cuda = SimpleNamespace(device=device, current_stream=streams.get)
         version = SimpleNamespace(hip="7.0" if gpu.vendor == "hip" else None)
         constants = {"float32": X.dtype, "strided": Array.layout, "version": version}
+        queries = "_len_torch_dispatch_stack _get_tracing_state _is_torch_function_mode_enabled"
+        constants["_C"] = SimpleNamespace(**dict.fromkeys(queries.split(), lambda: False))
+        constants["autograd"] = SimpleNamespace(forward_ad=SimpleNamespace(_current_level=-1))
+        constants["nn"] = SimpleNamespace(Parameter=type("Parameter", (Array,), {}))
         return SimpleNamespace(Tensor=Array, cuda=cuda, empty=empty, **constants), Array
     streams = {gpu.ordinal: SimpleNamespace(ptr=stream)}
     cuda = SimpleNamespace(Device=device, get_current_stream=lambda: streams[current[-1]])
@@ -237,6 +243,7 @@ def test_torch_and_cupy_keep_their_stream_and_allocator(lib, gpu, package, monke
     stream = second.stream()
     module, array_type = imitate(package, second, stream)
     monkeypatch.setitem(sys.modules, package, module)
+    monkeypatch.delitem(sys.modules, "torch._dynamo", raising=False)
     x, of_subclass = (
         own(second, X, stream) for own in (array_type, type("Own", (array_type,), {}))
     )

@@ -11,15 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from . import _abi, dlpack, view
+from . import _abi, dlpack, tensors, view
 from .context import CPU, Context, Device, stream_handle
 from .device_array import DeviceArray
 from .native import dtype_of, name_of
+from .subclasses import changes_meaning, overrides
 from .view import View
 
 
 class Family:
     """The arrays of any library with DLPack."""
+
+    def changes_meaning(self, array: Any) -> bool:
+        return changes_meaning(array)
+
+    def check_call(self) -> None:
+        """Refuses a call that the library, in its present state, would misunderstand."""
+
+    def check_writable(self, name: str, array: Any) -> None:
+        """Refuses an `out` that the library's own rules forbid."""
+
+    def note_write(self, array: Any) -> None:
+        """Tells the library that the array's elements change."""
 
     def device(self, array: Any) -> Device | None:
         """None if only its address can tell."""
@@ -70,6 +83,22 @@ class _Torch(Family):
         pairs = zip(_abi.DTYPES, _abi.TYPES, strict=True)
         self._dtypes = {getattr(torch, own, None): dtype_of(ours) for own, ours in pairs}
 
+    def changes_meaning(self, array: Any) -> bool:
+        torch = self._torch
+        if type(array) is torch.Tensor:
+            return False
+        base = torch.nn.Parameter if isinstance(array, torch.nn.Parameter) else torch.Tensor
+        return overrides(array, base)
+
+    def check_call(self) -> None:
+        tensors.check_not_recorded(self._torch)
+
+    def check_writable(self, name: str, array: Any) -> None:
+        tensors.check_writable(self._torch, name, array)
+
+    def note_write(self, array: Any) -> None:
+        self._torch.autograd.graph.increment_version(array)
+
     def device(self, array: Any) -> Device | None:
         if array.is_cuda:
             return Device(self._gpu, array.get_device())
@@ -79,21 +108,10 @@ class _Torch(Family):
         return stream_handle(self._torch.cuda.current_stream(device.ordinal).cuda_stream)
 
     def borrow(self, array: Any, device: Device, stream: int | None) -> View:
-        # DLPack cannot say that the stored values have the wrong sign, and PyTorch exports them.
-        if array.is_neg():
-            raise BufferError("a tensor has its negative bit set; pass tensor.resolve_neg()")
-        # A capsule would double the cost of the whole call, so it is left for the unusual tensors.
         dtype = self._dtypes.get(array.dtype)
-        is_plain = type(array) is self._torch.Tensor and array.layout is self._torch.strided
-        if is_plain and dtype is not None and not (array.requires_grad or array.is_conj()):
-            strides = tuple([step * dtype.itemsize for step in array.stride()])
-            return View(
-                array.data_ptr(), tuple(array.shape), strides, dtype, array.is_cpu, True, array
-            )
-        if device == CPU:
-            return dlpack.borrow(array, stream)
-        with self._torch.cuda.device(device.ordinal):
-            return dlpack.borrow(array, stream)
+        if dtype is None:
+            raise TypeError(f"a tensor has the type {array.dtype}, which no kernel takes")
+        return tensors.view_of(self._torch, array, dtype)
 
     def empty(self, model: Any, context: Context, shape: tuple[int, ...], dtype: Any) -> Any:
         own_type = getattr(self._torch, name_of(dtype))
@@ -103,6 +121,9 @@ class _Torch(Family):
 class _CuPy(Family):
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
+
+    def changes_meaning(self, array: Any) -> bool:
+        return overrides(array, self._cupy.ndarray)
 
     def stream(self, array: Any, device: Device) -> int | None:
         with self._cupy.cuda.Device(device.ordinal):
@@ -123,6 +144,20 @@ class _Jax(Family):
         borrowed.is_writable = False  # Its capsules do not say so.
         return borrowed
 
+    def adopt(self, model: Any, result: Any) -> Any:
+        # Without x64, JAX would cut 64-bit elements to 32, now or in its next operation.
+        if sys.modules["jax"].dtypes.canonicalize_dtype(result.dtype) == result.dtype:
+            return super().adopt(model, result)
+        return np.from_dlpack(result) if result.device == str(CPU) else result
+
+
+class _JaxTracer(Family):
+    def check_call(self) -> None:
+        raise TypeError(
+            "JAX is tracing, and cannot see what a kernel does; call it outside jax.jit, jax.grad "
+            "and jax.vmap, or through jax.pure_callback"
+        )
+
 
 _WITH_DLPACK, _WITH_INTERFACE = Family(), _CudaInterface()
 _FOR_NUMPY = np.ndarray, np.generic, int, float, complex
@@ -130,10 +165,12 @@ _FOR_NUMPY = np.ndarray, np.generic, int, float, complex
 
 def family_of(value: Any) -> Family | None:
     """None for what NumPy should convert."""
-    if isinstance(value, _FOR_NUMPY):
+    if type(value) is np.ndarray:
         return None
     if known := _known_family(type(value)):  # type: ignore[arg-type]
         return known
+    if isinstance(value, _FOR_NUMPY):
+        return None
     if hasattr(value, "__dlpack__"):
         return _WITH_DLPACK
     return _WITH_INTERFACE if hasattr(value, "__cuda_array_interface__") else None
@@ -145,4 +182,6 @@ def _known_family(array_type: type) -> Family | None:
         module = sys.modules.get(package)
         if issubclass(array_type, getattr(module, class_name, ())):
             return family(module)
+    if issubclass(array_type, getattr(sys.modules.get("jax.core"), "Tracer", ())):
+        return _JaxTracer()
     return _Jax() if issubclass(array_type, getattr(sys.modules.get("jax"), "Array", ())) else None

@@ -14,7 +14,9 @@ import numpy as np
 from . import _abi, native
 from .context import Runtime, runtime_of
 from .exchange import Exchange
-from .families import family_of
+from .families import Family, family_of
+from .subclasses import culprit_in
+from .tensors import uncompiled
 from .variants import ADAPTS_TO, Chooser, Variant
 from .view import View, of_ndarray
 
@@ -59,7 +61,10 @@ class Kernel:
             slow_path=self.call,
         )
 
-    def call(
+    def call(self, /, *args: Any, **named: Any) -> Any:
+        return uncompiled(Kernel._call)(self, *args, **named)
+
+    def _call(
         self, /, *args: Any, out: Any = None, device: Any = None, stream: Any = None, **named: Any
     ) -> Any:
         if named or len(args) != len(self._parameters):
@@ -67,22 +72,25 @@ class Kernel:
                 args = self._signature.bind(*args, **named).args
             except TypeError as fault:
                 raise TypeError(f"{self.name}{self._signature}: {fault}") from None
-        operands = [v if type(v) in ADAPTS_TO or family_of(v) else _native(v) for v in args]
-        outputs = {} if out is None else self._name_outputs(out)
-        is_on_cpu = device in (None, "cpu") and stream is None
-        if is_on_cpu and not any(map(family_of, [*operands, *outputs.values()])):
+        families: set[Family] = set()
+        operands = [
+            value if type(value) in ADAPTS_TO or _admit(name, value, families) else _native(value)
+            for name, value in zip(self._signature.parameters, args, strict=False)
+        ]
+        outputs = {} if out is None else self._name_outputs(out, families)
+        if device in (None, "cpu") and stream is None and not families:
             results = self._call_on_cpu(operands, outputs)
         else:
             results = self._call_anywhere(operands, outputs, device, stream)
         return tuple(results) if self._returns_tuple else results[0]
 
-    def _name_outputs(self, out: Any) -> dict[str, Any]:
+    def _name_outputs(self, out: Any, families: set[Family]) -> dict[str, Any]:
         outputs, count = out if isinstance(out, tuple) else (out,), len(self._variants[0].results)
         if len(outputs) != count:
             raise TypeError(f"out must be a tuple of {count}, one for each result")
         named = {f"out[{n}]" if count > 1 else "out": output for n, output in enumerate(outputs)}
         for name, output in named.items():
-            if not isinstance(output, np.ndarray) and not family_of(output):
+            if not _admit(name, output, families) and not isinstance(output, np.ndarray):
                 raise TypeError(
                     f"{name} must be a NumPy array or a DLPack one, not {type(output).__name__}"
                 )
@@ -118,6 +126,7 @@ class Kernel:
         with _in_native_order(outputs.values()) as written:
             results = list(map(exchange.borrow, written))
             _check_outputs(outputs, results, variant)
+            _announce_writes(outputs)
             exchange.run_into(variant.address, arguments, results)
         return list(outputs.values())
 
@@ -137,6 +146,47 @@ def python_signature(names: Sequence[str]) -> inspect.Signature:
     return inspect.Signature(
         parameters + [inspect.Parameter(name, keyword, default=None) for name in _KEYWORDS]
     )
+
+
+def _admit(name: str, value: Any, families: set[Family]) -> Family | None:
+    """Refuses a value that its elements cannot stand for. Gives its family, and adds that."""
+    if type(value) is np.ndarray:
+        return None
+    family = family_of(value)
+    if family is None:
+        culprit = culprit_in(value)
+    else:
+        if family not in families:
+            family.check_call()
+            families.add(family)
+        culprit = type(value) if family.changes_meaning(value) else None
+    if culprit:
+        raise TypeError(_why_refused(name, value, culprit))
+    return family
+
+
+def _why_refused(name: str, value: Any, culprit: type) -> str:
+    advice = f"np.asarray({name}) if its bare elements are what you mean"
+    if culprit is not type(value):
+        advice = "plain arrays or numbers in it"
+    elif hasattr(value, "as_subclass"):
+        advice = f"a plain torch.Tensor, such as {name}.as_subclass(torch.Tensor)"
+    elif hasattr(value, "filled"):
+        advice = f"{name}.filled(value) or {name}.data, and handle the mask yourself"
+    verb = "is" if culprit is type(value) else "holds"
+    return (
+        f"{name} {verb} a {culprit.__name__}, which has rules of its own that a kernel cannot "
+        f"follow; pass {advice}"
+    )
+
+
+def _announce_writes(outputs: Mapping[str, Any]) -> None:
+    """Before the call, since one that fails may have written too."""
+    foreign = [(family, name, o) for name, o in outputs.items() if (family := family_of(o))]
+    for family, name, output in foreign:
+        family.check_writable(name, output)
+    for family, _, output in foreign:
+        family.note_write(output)
 
 
 def _native(value: Any) -> Array:

@@ -7,12 +7,12 @@ unit, and pandas skips NaN and aligns labels. Compiled code knows none of this.
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections import UserList, deque
 from typing import Any
 
 import numpy as np
 
-_PLAIN = frozenset({np.ndarray, bool, int, float, complex, str, bytes, range, memoryview})
+_PLAIN = {np.ndarray, *np.sctypeDict.values(), bool, int, float, complex, str, range, memoryview}
 _HARMLESS_CLASSES = np.memmap, np.recarray
 _HARMLESS_NAMES = frozenset(
     f"__{name}__"
@@ -40,40 +40,45 @@ def changes_meaning(value: object) -> bool:
 
 
 def culprit_in(value: object) -> type | None:
-    """The class of the first such value, at any depth of sequences."""
+    """The class of the first such value, at any depth of lists."""
     pending: list[Any] = [value]
     seen: dict[int, object] = {}
     while pending:
         item = pending.pop()
         if type(item) in _PLAIN:
             continue
-        if _has_own_rules(item):
+        if type(item) not in (list, tuple) and _has_own_rules(item):
             return type(item)
-        is_nested = (
-            isinstance(item, Sequence) and not isinstance(item, str) and id(item) not in seen
-        )
-        if is_nested and not _PLAIN.issuperset(map(type, item)):
+        is_new_sequence = isinstance(item, (list, tuple, deque, UserList)) and id(item) not in seen
+        if is_new_sequence and not _PLAIN.issuperset(map(type, item)):
             seen[id(item)] = item
             pending.extend(item)
     return None
 
 
+def overrides(value: object, base: type) -> bool:
+    """Whether its class redefines something of `base` that a computation may use."""
+    own: type = type(value)
+    return own is not base and _redefines(own, base)
+
+
 @functools.lru_cache
-def overrides(subclass: type, base: type) -> bool:
-    """Whether it redefines something of `base` that a computation may use."""
+def _redefines(subclass: type, base: type) -> bool:
     added = [c for c in subclass.__mro__ if c not in (*base.__mro__, *_HARMLESS_CLASSES)]
     names = {name for own in added for name in vars(own)} - _HARMLESS_NAMES
     return any(hasattr(base, name) or name in _DISPATCH for name in names)
 
 
 def _has_own_rules(value: Any) -> bool:
-    own: type = type(value)
     if isinstance(value, np.generic):
-        return overrides(own, value.dtype.type)
+        return overrides(value, value.dtype.type)
     for base in (np.ndarray, int, float, complex):
         if isinstance(value, base):
-            return overrides(own, base)
+            return overrides(value, base)
     # Of the class, since a wrapper may forward what it lacks to the array inside it.
+    own = type(value)
+    if hasattr(own, "__dask_graph__") and type(getattr(value, "_meta", None)) is np.ndarray:
+        return False  # Dask's arrays mean what their chunks do.
     is_exchanged = any(hasattr(own, name) for name in _EXCHANGE)
     if any(getattr(own, name, None) for name in _DISPATCH):
         return not (is_exchanged and hasattr(own, "__array_namespace__"))
