@@ -91,6 +91,7 @@ class _Lowering:
             seq.Data: lambda op: [self._buffers[op.operands[0]].data.value],
             seq.Read: lambda op: [seqll.Read.call(self._buffers[op.operands[0]].data).value],
             seq.Check: self._check,
+            scf.For: _as_while,
             scf.While: _stop_on_failure,
             seq.Dealloc: self._dealloc,
             seq.Output: self._output,
@@ -226,8 +227,21 @@ def _fail_if(is_bad: Num, check: shape.Failing) -> None:
         seqll.Check.run(is_bad, status.value, message)
 
 
+def _as_while(op: scf.For) -> list[Value]:
+    """So that it can end early. Its turns may be more than anyone would wait for."""
+    start, stop, step = map(Num, op.operands[:3])
+    turn, test = op.region, Region(types_of(op.region.args))
+    with building(test):
+        scf.Yield.build([(Num(test.args[0]) < stop).value])
+    carried = turn.ops.pop().operands
+    with building(turn):
+        scf.Yield.build([(Num(turn.args[0]) + step).value, *carried])
+    loop = scf.While.build([start.value, *op.operands[3:]], types_of(turn.args), [test, turn])
+    return list(loop.results[1:])
+
+
 def _stop_on_failure(op: scf.While) -> None:
-    """After a failure nothing changes any more, so the condition might hold for ever."""
+    """Ctrl-C is one. After it nothing changes any more, so the condition might hold for ever."""
     test = op.regions[0]
     terminator = test.ops.pop()
     with building(test):

@@ -553,6 +553,7 @@ kk_status kk_api_context_synchronize(kk_context *ctx);
 const kk_library *kk_api_kernelkiln_library(void);
 kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays);
 kk_status kk_api_kernelkiln_call(kk_context *ctx, const kk_variant *variant, const kk_buffer *arrays, const void *is_on_host);
+kk_status kk_api_kernelkiln_call_from_python(kk_context *ctx, const kk_variant *variant, const kk_buffer *arrays, const void *is_on_host);
 kk_status kk_api_kernelkiln_allocate(kk_context *ctx, int64_t bytes, char **data);
 kk_status kk_api_kernelkiln_locate(kk_context *ctx, const void *data, int64_t *ordinal);
 kk_status kk_api_kernelkiln_order(kk_context *ctx, void *waiting, void *awaited);

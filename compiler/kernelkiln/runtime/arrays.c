@@ -28,17 +28,22 @@ static bool begin(kk_call *call, const kk_variant *variant, const kk_context *ct
     return is_ready;
 }
 
+void kk_call_begin_with(kk_call *call, const kk_variant *variant, const kk_context *context,
+                        const kk_buffer *arrays, const bool *is_on_host) {
+    bool is_ready = begin(call, variant, context, arrays);
+    for (int64_t i = 0; is_ready && i < variant->result_count; i++) {
+        int64_t parameter = variant->parameter_count + i;
+        call->results[i].is_given = true;
+        is_ready = receive(call, parameter, &call->results[i].buffer, &arrays[parameter]);
+    }
+    call->is_on_host = is_on_host;
+}
+
 /* Arrays are on the context's device, except those that `is_on_host` marks, if it is not null. */
 kk_status kk_api_kernelkiln_call(kk_context *ctx, const kk_variant *variant,
                                  const kk_buffer *arrays, const void *is_on_host) {
     kk_call call;
-    bool is_ready = begin(&call, variant, ctx, arrays);
-    for (int64_t i = 0; is_ready && i < variant->result_count; i++) {
-        int64_t parameter = variant->parameter_count + i;
-        call.results[i].is_given = true;
-        is_ready = receive(&call, parameter, &call.results[i].buffer, &arrays[parameter]);
-    }
-    call.is_on_host = is_on_host;
+    kk_call_begin_with(&call, variant, ctx, arrays, is_on_host);
     kk_call_run(&call);
     kk_call_end(&call);
     return kk_report(call.status, call.message);

@@ -15,7 +15,8 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->status = KK_OK;
     call->allocate_result = NULL;
     call->wants_only_shapes = false;
-    call->before_long_work = call->before_turn = NULL;
+    call->before_long_work = call->between_steps = NULL;
+    call->turns = 0;
     call->is_on_host = NULL;
     call->gpu = NULL;
     call->nest.capacity = 0;
@@ -24,7 +25,8 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->arguments = kk_call_arena(call, (size_t)variant->parameter_count * sizeof(kk_buffer));
     call->results = kk_call_arena(call, (size_t)variant->result_count * sizeof(kk_result));
     if (call->status) return false;
-    for (int64_t i = 0; i < variant->result_count; i++) call->results[i].is_given = false;
+    for (int64_t i = 0; i < variant->result_count; i++)
+        call->results[i].is_given = false, call->results[i].stand_in.data = NULL;
     return true;
 }
 
@@ -54,6 +56,12 @@ void kk_call_run(kk_call *call) {
 int64_t kk_call_threads(const kk_call *call) {
     int64_t cap = call->context->threads;
     return cap ? kk_min(kk_cpu.threads, cap) : kk_cpu.threads;
+}
+
+kk_call *kk_call_to_watch(kk_call *call, double work) {
+    /* Ending early would leave neither that argument nor its result. */
+    return work >= KK_LONG_WORK && call->between_steps && !kk_overwrites_argument(call) ? call
+                                                                                        : NULL;
 }
 
 void kk_call_end(kk_call *call) {

@@ -10,6 +10,8 @@
 
 #define KK_MESSAGE_BYTES 512
 #define KK_ALIGNMENT 64
+/* In simple instructions. Less work than this is over before anyone loses patience. */
+#define KK_LONG_WORK (INT64_C(1) << 30)
 
 typedef struct {
     const char *name;
@@ -58,8 +60,10 @@ struct kk_call {
     bool wants_only_shapes;
     /* If not null, called before work that takes long. */
     void (*before_long_work)(kk_call *call);
-    /* If not null, called before each turn of a loop that may never end. It may fail the call. */
-    void (*before_turn)(kk_call *call);
+    /* If not null, called on the caller's thread before each turn of a loop, and between the tiles
+       of a very long dispatch. It may fail the call. */
+    void (*between_steps)(kk_call *call);
+    uint64_t turns; /* of all its loops on a GPU */
 
     /* Null, or for each parameter and result, whether a GPU call finds it in host memory. */
     const bool *is_on_host;
@@ -78,8 +82,14 @@ void kk_call_run(kk_call *call);
 void kk_call_end(kk_call *call);
 /* The most threads that this call may use. */
 int64_t kk_call_threads(const kk_call *call);
+/* The call, if a dispatch of so many simple instructions should be able to end early; else null. */
+kk_call *kk_call_to_watch(kk_call *call, double work);
 /* Fails the call unless the variant was built for its device. */
 bool kk_call_finds_program(kk_call *call, const kk_variant *variant);
+
+/* arrays.c. Fills in the arguments and the results, one buffer for each. */
+void kk_call_begin_with(kk_call *call, const kk_variant *variant, const kk_context *context,
+                        const kk_buffer *arrays, const bool *is_on_host);
 
 /* status.c. The first failure of a call stands. These return false. */
 __attribute__((format(printf, 3, 4), cold)) bool kk_fail(kk_call *call, kk_status status,
@@ -109,7 +119,9 @@ void kk_release_with(const kk_context *context, void *pointer);
 void *kk_call_allocate(kk_call *call, int64_t bytes);
 void kk_call_free_all(kk_call *call);
 
-/* outputs.c, for the instances of `output` and `send_output`. */
+/* outputs.c. Whether a result is being written over an argument. */
+bool kk_overwrites_argument(const kk_call *call);
+/* For the instances of `output` and `send_output`. */
 const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
                            const int64_t *sizes, int64_t in_place,
                            char *(*allocate)(kk_call *call, int64_t bytes));
@@ -121,6 +133,13 @@ static inline void *kk_call_arena(kk_call *call, size_t bytes) {
     void *start = call->arena + call->arena_used;
     call->arena_used += (bytes + 7) & ~(size_t)7;
     return start;
+}
+
+/* Whether a dispatch should go on. `watched` is as `kk_call_to_watch` gives it. */
+static inline bool kk_goes_on(kk_call *watched, int64_t thread) {
+    if (__builtin_expect(!watched, true)) return true;
+    if (!thread && !watched->status) watched->between_steps(watched);
+    return !__atomic_load_n(&watched->status, __ATOMIC_RELAXED);
 }
 
 /* Makes room for a buffer's sizes and strides, once its rank is seen to suit its parameter. */

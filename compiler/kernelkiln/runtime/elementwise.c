@@ -137,7 +137,8 @@ void kk_run_elementwise(kk_call *call, kk_tiler *tiler) {
     bool is_transposed = choose_axes(tiler, group);
     for (tiler->layout = kernel->layouts; !suits(tiler);) tiler->layout++;
     kk_choose_packs(tiler);
-    if (group->rank == 1 && tiler->threads == 1 && !tiler->packed_bytes && !kernel->tile_size) {
+    if (group->rank == 1 && tiler->threads == 1 && !tiler->packed_bytes && !kernel->tile_size &&
+        !tiler->watched) {
         /* Most small calls end here, and would spend longer on a grid than on their elements. */
         int64_t offsets[tiler->nest->operand_count];
         memset(offsets, 0, sizeof offsets);

@@ -115,7 +115,7 @@ static void run_epilogue(const kk_product *p, const kk_window *part, int64_t row
 }
 
 static void multiply_part(const job *j, const kk_window *part, int64_t rows, int64_t columns,
-                          workspace *own) {
+                          workspace *own, int64_t thread) {
     const kk_product *p = &j->plan;
     kk_window spare_a = {(char *)own + j->a_at, j->a_pitch, p->size};
     kk_window sums =
@@ -123,6 +123,7 @@ static void multiply_part(const job *j, const kk_window *part, int64_t rows, int
     bool is_kept = p->keeps_b && own->b == part[B].data && own->b_columns == columns;
     own->b = part[B].data, own->b_columns = columns;
     for (int64_t level = 0; level < kk_max(p->work->depth, 1); level += p->block_depth) {
+        if (level && !kk_goes_on(p->watched, thread)) return;
         int64_t depth = kk_min(p->block_depth, p->work->depth - level);
         bool is_last = level + depth == p->work->depth;
         kk_matmul_block block = {
@@ -153,7 +154,8 @@ static void run_task(const void *erased, int64_t task, int64_t thread) {
     const kk_product *p = &j->plan;
     workspace *own = (workspace *)(j->scratch + thread * j->thread_bytes);
     int64_t end = kk_min((task + 1) * p->parts_per_task, kk_part_count(p));
-    for (int64_t number = task * p->parts_per_task; number < end;) {
+    for (int64_t number = task * p->parts_per_task;
+         number < end && kk_goes_on(p->watched, thread);) {
         int64_t row = number % p->down * p->rows, band = number / p->down;
         int64_t column = band / p->batch_count * p->columns, position = band % p->batch_count;
         /* Small matrices follow each other along the first batch axis without more divisions. */
@@ -168,7 +170,7 @@ static void run_task(const void *erased, int64_t task, int64_t thread) {
                 part[i].data += position % axis->size * kk_batch_stride(p, axis, i);
         for (number += run;;) {
             multiply_part(j, part, kk_min(p->rows, p->m - row), kk_min(p->columns, p->n - column),
-                          own);
+                          own, thread);
             if (!--run) break;
             for (int64_t i = 0; i < p->array_count; i++)
                 part[i].data += kk_batch_stride(p, p->batch, i);
@@ -218,7 +220,8 @@ static void multiply(kk_call *call, const kk_matmul *work, const kk_nest *nest, 
     if (!(j.scratch = kk_scratch_acquire(call, p->threads * j.thread_bytes))) return;
     for (int64_t thread = 0; thread < p->threads; thread++)
         ((workspace *)(j.scratch + thread * j.thread_bytes))->b_columns = 0;
-    kk_parallel(p->threads, kk_ceil_div(kk_part_count(p), p->parts_per_task), run_task, &j);
+    kk_parallel(p->watched, p->threads, kk_ceil_div(kk_part_count(p), p->parts_per_task), run_task,
+                &j);
     kk_scratch_release(j.scratch);
 }
 

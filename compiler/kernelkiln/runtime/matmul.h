@@ -25,6 +25,7 @@ typedef struct {
     int64_t batch_count;
 
     kk_product_method method;
+    kk_call *watched;                  /* if the product may end early */
     bool copies_a, copies_b, copies_c; /* the kernel works on a copy in scratch memory */
     bool keeps_b; /* the copy has the whole depth, and so can serve the thread's next part */
     int64_t block_depth;

@@ -114,12 +114,13 @@ static double orient(kk_product *p) {
     return choose_method(p);
 }
 
-static int64_t threads_for(kk_call *call, const kk_product *p, double slots) {
+static int64_t threads_for(kk_call *call, kk_product *p, double slots) {
     if (p->work->epilogue)
         slots += (double)(p->batch_count * p->m * p->n / p->kernel->lanes) *
                  (double)p->work->epilogue->cost;
     if (slots < 2 * SLOTS_PER_THREAD) return 1;
     if (call->before_long_work) call->before_long_work(call);
+    p->watched = kk_call_to_watch(call, slots);
     int64_t allowed = kk_call_threads(call);
     return slots < (double)allowed * SLOTS_PER_THREAD ? (int64_t)(slots / SLOTS_PER_THREAD)
                                                       : allowed;

@@ -36,6 +36,15 @@ static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place)
     return kk_may_overlap_itself(output, size);
 }
 
+bool kk_overwrites_argument(const kk_call *call) {
+    const kk_variant *variant = call->variant;
+    for (const kk_result *own = call->results; own < call->results + variant->result_count; own++)
+        for (int64_t i = 0; own->is_given && !own->stand_in.data && i < variant->parameter_count;
+             i++)
+            if (own->buffer.data == call->arguments[i].data) return true;
+    return false;
+}
+
 /* Gives `buffer` the result's shape. If the caller has given the result, it must have that too. */
 static bool settle_shape(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes,
                          kk_buffer *buffer) {

@@ -31,6 +31,7 @@ typedef struct {
     int64_t end, threads;
     kk_task run;
     const void *job;
+    kk_call *watched;
     pthread_t handle;
 } seat;
 
@@ -45,9 +46,11 @@ static void run_tasks(int64_t thread) {
     int64_t threads = own->threads;
     kk_task run = own->run;
     const void *job = own->job;
+    kk_call *watched = own->watched;
     for (int64_t i = 0; i < threads; i++) {
         seat *owner = &pool.seats[(thread + i) % threads];
         while (atomic_load_explicit(&owner->next, memory_order_relaxed) < owner->end) {
+            if (!kk_goes_on(watched, thread)) return;
             int64_t task = atomic_fetch_add(&owner->next, 1);
             if (task < owner->end) run(job, task, thread);
         }
@@ -121,17 +124,19 @@ static void hire(int64_t wanted) {
 }
 
 /* A worker that has not yet answered its call is not waited for. */
-static void release(seat *worker) {
+static void release(seat *worker, kk_call *watched) {
     uint32_t state = atomic_load(&worker->state);
     if (state == CALLED && atomic_compare_exchange_strong(&worker->state, &state, IDLE)) return;
-    for (unsigned spins = 0; atomic_load(&worker->state) == BUSY; spins++)
+    for (unsigned spins = 0; atomic_load(&worker->state) == BUSY; spins++) {
         spins < 4096 ? kk_spin_pause() : (void)sched_yield();
+        kk_goes_on(watched, 0); /* The worker's task may be long too. */
+    }
 }
 
-void kk_parallel(int64_t threads, int64_t tasks, kk_task run, const void *job) {
+void kk_parallel(kk_call *watched, int64_t threads, int64_t tasks, kk_task run, const void *job) {
     threads = kk_min(threads, tasks);
     if (threads <= 1 || atomic_exchange(&pool.is_taken, true)) {
-        for (int64_t task = 0; task < tasks; task++) run(job, task, 0);
+        for (int64_t task = 0; task < tasks && kk_goes_on(watched, 0); task++) run(job, task, 0);
         return;
     }
     if (pool.workers < threads - 1) hire(threads - 1);
@@ -140,11 +145,13 @@ void kk_parallel(int64_t threads, int64_t tasks, kk_task run, const void *job) {
         seat *each = &pool.seats[i];
         atomic_store_explicit(&each->next, tasks / threads * i, memory_order_relaxed);
         each->end = i + 1 < threads ? tasks / threads * (i + 1) : tasks;
-        each->threads = threads, each->run = run, each->job = job;
+        each->threads = threads, each->run = run, each->job = job, each->watched = watched;
     }
     for (int64_t i = 1; i < threads; i++) notify(&pool.seats[i], CALLED);
     run_tasks(0);
-    for (int64_t i = 1; i < threads; i++) release(&pool.seats[i]);
+    for (int64_t i = 1; i < threads; i++) release(&pool.seats[i], watched);
+    if (watched && !atomic_load(&pool.is_taken))
+        kk_fail(watched, KK_DEVICE_ERROR, "a signal handler forked, and the call lost its threads");
     atomic_store(&pool.is_taken, false);
 }
 

@@ -6,13 +6,17 @@
    which puts the arguments in order and comes here again. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "call.h"
 
 #define WRITEABLE 0x400
 /* Each look at the signals may have to wait 5 ms for the GIL. */
 #define MILLISECONDS_BETWEEN_LOOKS 200
+/* A loop of small steps keeps the GIL until its first look. */
+#define MILLISECONDS_WITH_GIL 5
 
 kk_python kk_python_api;
 
@@ -121,9 +125,20 @@ static bool describe_array(kk_call *call, int64_t parameter, kk_buffer *buffer, 
     return kk_call_describe_as(call, parameter, buffer, &given);
 }
 
-/* Every result is allocated before any work starts, so the GIL is still held. */
+static void release_gil(kk_call *call) {
+    python_call *own = (python_call *)call;
+    if (!own->thread_state) own->thread_state = PY(void *, PyEval_SaveThread, void)();
+}
+
+static void take_gil(kk_call *call) {
+    python_call *own = (python_call *)call;
+    if (own->thread_state) PY(void, PyEval_RestoreThread, void *)(own->thread_state);
+    own->thread_state = NULL;
+}
+
 static char *allocate_result(kk_call *call, int64_t index, int64_t bytes) {
     (void)bytes;
+    take_gil(call);
     const kk_buffer *buffer = &call->results[index].buffer;
     object *dtype = keep(api.dtypes[kk_result_parameter(call, index)->type]);
     object *array =
@@ -138,25 +153,36 @@ static object *raise_error(kk_status status, const char *message) {
     return NULL;
 }
 
-static void release_gil(kk_call *call) {
-    ((python_call *)call)->thread_state = PY(void *, PyEval_SaveThread, void)();
-    call->before_long_work = NULL;
-}
-
-/* So that Ctrl-C ends a loop that does not converge, as it would in NumPy. */
+/* So that Ctrl-C ends long work, as it would in NumPy. */
 static void look_at_signals(kk_call *call) {
     python_call *own = (python_call *)call;
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
     int64_t now = time.tv_sec * INT64_C(1000) + time.tv_nsec / 1000000;
+    if (!own->next_look)
+        own->next_look =
+            now + (own->thread_state ? MILLISECONDS_BETWEEN_LOOKS : MILLISECONDS_WITH_GIL);
     if (now < own->next_look) return;
-    bool is_first_turn = !own->next_look;
     own->next_look = now + MILLISECONDS_BETWEEN_LOOKS;
-    if (is_first_turn) return;
-    if (own->thread_state) PY(void, PyEval_RestoreThread, void *)(own->thread_state);
-    own->has_raised = PY(int, PyErr_CheckSignals, void)();
-    if (own->has_raised) kk_fail(call, KK_INTERRUPTED, "the call was interrupted");
+    /* Only the main thread runs handlers. Another that took the GIL as Python exits would be ended
+       on the spot, while workers still read its stack. */
+    if (syscall(SYS_gettid) == getpid()) {
+        take_gil(call);
+        own->has_raised = PY(int, PyErr_CheckSignals, void)();
+        if (own->has_raised) kk_fail(call, KK_INTERRUPTED, "the call was interrupted");
+    }
     release_gil(call);
+}
+
+static void run_as_python_would(python_call *own, bool may_wait) {
+    kk_call *call = &own->call;
+    own->thread_state = NULL, own->next_look = 0, own->has_raised = false;
+    call->before_long_work = release_gil;
+    call->between_steps = look_at_signals;
+    if (may_wait) release_gil(call);
+    kk_call_run(call);
+    kk_call_end(call);
+    take_gil(call);
 }
 
 static object *finish(const kk_python_kernel *kernel, const python_call *own) {
@@ -180,7 +206,7 @@ static object *run(const kk_python_kernel *kernel, const kk_variant *variant, ob
     for (int64_t i = 0; i < variant->result_count; i++)
         results[i] = out ? keep(given_result(kernel, out, i)) : NULL;
     python_call own;
-    own.results = results, own.thread_state = NULL, own.next_look = 0, own.has_raised = false;
+    own.results = results;
     kk_call *call = &own.call;
     bool is_ready = kk_call_begin(call, variant, NULL);
     for (int64_t i = 0; is_ready && i < variant->parameter_count; i++)
@@ -193,12 +219,18 @@ static object *run(const kk_python_kernel *kernel, const kk_variant *variant, ob
                                   results[i]);
     }
     call->allocate_result = allocate_result;
-    call->before_long_work = release_gil;
-    call->before_turn = look_at_signals;
-    kk_call_run(call);
-    kk_call_end(call);
-    if (own.thread_state) PY(void, PyEval_RestoreThread, void *)(own.thread_state);
+    run_as_python_would(&own, false);
     return finish(kernel, &own);
+}
+
+/* `kernelkiln_call` for the loader, which holds the GIL. A signal handler may leave an exception.
+ */
+kk_status kk_api_kernelkiln_call_from_python(kk_context *ctx, const kk_variant *variant,
+                                             const kk_buffer *arrays, const void *is_on_host) {
+    python_call own;
+    kk_call_begin_with(&own.call, variant, ctx, arrays, is_on_host);
+    run_as_python_would(&own, ctx->device != KK_DEVICE_CPU);
+    return kk_report(own.call.status, own.call.message);
 }
 
 /* The list is not on the stack, since a call may have any number of arguments. */

@@ -25,6 +25,7 @@
 #define ROWS_IN_A_RUN (SHORTEST_PART / 2)
 #define COSTLIEST_LIGHT 12
 #define PARTS_PER_THREAD 8
+#define FEWEST_PIECES_WATCHED 64
 
 typedef struct {
     const kk_tiler *tiler;
@@ -67,6 +68,8 @@ static void run_piece(const block *b, int64_t piece, int64_t sweep, bool adds) {
     kk_run_tile(j->tiler, b->thread, &work);
 }
 
+static bool goes_on(const block *b) { return kk_goes_on(b->job->tiler->watched, b->thread); }
+
 static void merge(const block *b, int64_t sweep, char *into, const char *from) {
     b->job->tiler->kernel->merge[kk_cpu.level](sweep, into, from, b->rows);
 }
@@ -83,6 +86,7 @@ static void reduce_pieces(const block *b, int64_t sweep, int64_t first, int64_t 
         for (int64_t i = 0; i < count; i++) run_piece(b, first + i, sweep, i > 0);
         return;
     }
+    if (count >= FEWEST_PIECES_WATCHED && !goes_on(b)) return;
     int64_t half = INT64_C(1) << (levels_above(count) - 1);
     reduce_pieces(b, sweep, first, half, state, spare);
     reduce_pieces(b, sweep, first + half, count - half, spare, spare + b->job->state_bytes);
@@ -110,6 +114,7 @@ static void run_block(const void *argument, int64_t index, int64_t thread) {
     for (int64_t sweep = 0; sweep < sweeps; sweep++) {
         char *total = spare_of(j, thread) + sweep * j->state_bytes;
         reduce_pieces(&b, sweep, 0, j->pieces.count, total, total + j->state_bytes);
+        if (!goes_on(&b)) return;
         states[sweep] = total;
     }
     for (int64_t piece = 0; piece < j->last_pieces; piece++) run_piece(&b, piece, sweeps, false);
@@ -151,10 +156,10 @@ static void run_shared(job *j) {
     int64_t tasks = j->blocks.count * j->parts;
     j->shared = tiler->scratch + tiler->threads * tiler->thread_bytes;
     for (j->sweep = 0; j->sweep < tiler->kernel->sweep_count; j->sweep++) {
-        kk_parallel(tiler->threads, tasks, run_part, j);
+        kk_parallel(tiler->watched, tiler->threads, tasks, run_part, j);
         for (int64_t index = 0; index < j->blocks.count; index++) merge_parts(j, index);
     }
-    kk_parallel(j->last_pieces > 1 ? tiler->threads : 1, tasks, run_part, j);
+    kk_parallel(tiler->watched, j->last_pieces > 1 ? tiler->threads : 1, tasks, run_part, j);
 }
 
 static int64_t piece_length(const kk_tiler *tiler, bool is_along) {
@@ -253,5 +258,5 @@ void kk_run_reduction(kk_call *call, kk_tiler *tiler) {
     if (j.parts > 1)
         run_shared(&j);
     else
-        kk_parallel(tiler->threads, j.blocks.count, run_block, &j);
+        kk_parallel(tiler->watched, tiler->threads, j.blocks.count, run_block, &j);
 }

@@ -3,6 +3,8 @@
 
 #include "gpu.h"
 
+#define TURNS_BETWEEN_WAITS 4096
+
 int64_t ral_read_scalar_cpu(kk_call *call, const char *data) {
     if (call->status) return 0;
     /* A loop of small steps can be long work too. */
@@ -35,7 +37,16 @@ void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *messag
     if (is_bad) kk_fail(call, (kk_status)status, "%s", message);
 }
 
+/* A loop that only queues work would never learn that a check has failed on the device. A driver's
+   queue is shorter than these turns, so the host has been waiting anyway. */
+static void catch_up(kk_call *call) {
+    if (++call->turns % TURNS_BETWEEN_WAITS == 0 && !kk_gpu_is_capturing(call->gpu))
+        kk_gpu_synchronize(call);
+}
+
 int64_t ral_is_running(kk_call *call, int64_t condition) {
-    if (call->before_turn && !call->status && condition) call->before_turn(call);
-    return !call->status && condition;
+    if (call->status || !condition) return false;
+    if (call->gpu) catch_up(call);
+    if (call->between_steps && !call->status) call->between_steps(call);
+    return !call->status;
 }

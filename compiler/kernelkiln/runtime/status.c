@@ -12,7 +12,7 @@ static _Thread_local struct {
 
 bool kk_fail(kk_call *call, kk_status status, const char *format, ...) {
     if (call->status) return false;
-    call->status = status;
+    __atomic_store_n(&call->status, status, __ATOMIC_RELAXED); /* Workers may be watching. */
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(call->message, sizeof call->message, format, arguments);

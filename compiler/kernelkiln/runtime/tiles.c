@@ -92,6 +92,7 @@ int64_t kk_tile_elements(const kk_tiler *tiler, int64_t room) {
             packed = tiler->packed_bytes - tiler->repeated_bytes;
     if (tiler->threads > 1)
         elements = kk_min(elements / (tiler->threads * TASKS_PER_THREAD) + 1, LARGEST_SHARED_TILE);
+    if (tiler->watched) elements = kk_min(elements, KK_LONG_WORK / 4 / (tiler->kernel->cost + 1));
     if (packed) elements = kk_min(elements, room / packed);
     return kk_round_up(kk_min(elements + 1, INT64_C(1) << 40), 256);
 }
@@ -161,7 +162,7 @@ static void run_block(const void *argument, int64_t index, int64_t thread) {
 
 void kk_run_grid(const kk_tiler *tiler, kk_grid grid) {
     job j = {tiler, grid};
-    kk_parallel(tiler->threads, grid.count, run_block, &j);
+    kk_parallel(tiler->watched, tiler->threads, grid.count, run_block, &j);
 }
 
 static bool is_in_place(const kk_tiler *tiler) {
@@ -204,6 +205,7 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
     if (work >= WORK_PER_THREAD) {
         if (call->before_long_work) call->before_long_work(call);
         tiler.threads = kk_min(kk_call_threads(call), work / WORK_PER_THREAD);
+        tiler.watched = kk_call_to_watch(call, (double)work);
         int64_t written = bytes_with(&tiler, KK_ACCESS_WRITE);
         tiler.bytes_moved = kk_saturated_sum(bytes_with(&tiler, KK_ACCESS_READ), written);
         tiler.prefetches = tiler.bytes_moved > tiler.threads * kk_cpu.second_cache_bytes / 4 * 5;

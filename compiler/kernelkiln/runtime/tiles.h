@@ -40,6 +40,7 @@ typedef struct {
     int64_t streamed_share; /* of the results, set by `kk_plan_streaming` */
     int64_t bytes_moved;    /* by the whole dispatch; 0 if it is small */
     int64_t threads;
+    kk_call *watched; /* if the dispatch may end early */
 
     /* What the kernel prefetches: of packed arrays the next tile, and of others what is `soon`. */
     kk_distance next_tile, soon;
