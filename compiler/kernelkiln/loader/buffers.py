@@ -37,7 +37,7 @@ def call(context: Context, variant: int, views: Sequence[View]) -> None:
     axes = [_axes(view.shape, view.strides) for view in views]
     buffers = [_BUFFER.pack(v.data, *own.fields) for v, own in zip(views, axes, strict=True)]
     on_host = bytes([view.is_on_host for view in views])
-    context.run("kernelkiln_call", variant, b"".join(buffers), on_host)
+    context.run("kernelkiln_call_from_python", variant, b"".join(buffers), on_host)
 
 
 def result_shapes(
@@ -50,6 +50,11 @@ def result_shapes(
             _shapes.clear()
         shapes = _shapes[key] = _ask_shapes(context, variant, arguments, count)
     return shapes
+
+
+def forget_shapes() -> None:
+    """A new library's variants may lie where an unloaded one's did."""
+    _shapes.clear()
 
 
 def _ask_shapes(

@@ -81,10 +81,24 @@ class Runtime:
             for number, name in enumerate(library.export_names.decode().split())
             if name in _PROTOTYPES
         }
-        self.context = functools.lru_cache(_KEPT_CONTEXTS)(functools.partial(Context, self))
+        self.functions["kernelkiln_call_from_python"] = self._with_signals(library, addresses)
+        for function in self.functions.values():
+            vars(function)["library"] = library  # A finalizer may hold nothing but the function.
+        # Weakly, so that nothing but the contexts keeps it, and they can be cleared.
+        own: Callable[[], Any] = weakref.ref(self)
+        self.context = functools.lru_cache(_KEPT_CONTEXTS)(lambda *key: Context(own(), *key))
+        self.contexts: weakref.WeakSet[Context] = weakref.WeakSet()
         self.in_use: deque[tuple[Context, int, object]] = deque()
         self.put_off: deque[tuple[Context, Callable[[], object]]] = deque()
         """Releases that came up during a capture."""
+
+    def _with_signals(self, library: _abi.Library, addresses: Any) -> Any:
+        """It needs the GIL, to run Python's signal handlers. An older library runs none."""
+        names = library.export_names.split()
+        if b"kernelkiln_call_from_python" not in names:
+            return self.functions["kernelkiln_call"]
+        address = addresses[names.index(b"kernelkiln_call_from_python")]
+        return ctypes.PYFUNCTYPE(*_PROTOTYPES["kernelkiln_call"])(address)
 
     def release_finished(self) -> None:
         for _ in range(len(self.put_off)):
@@ -113,6 +127,7 @@ class Context:
         if not self.handle:
             raise MemoryError("cannot allocate a context")
         weakref.finalize(self, runtime.functions["context_destroy"], self.handle).atexit = False
+        runtime.contexts.add(self)
         self.run("context_set_device", ascii(device)[1:-1].encode(), stream)
         kind, _, ordinal = device.partition(":")
         self.device = Device(kind, int(ordinal) if ordinal else None)
@@ -171,11 +186,3 @@ class Context:
         self.run("kernelkiln_mark", byref(event))
         if event.value:
             self._runtime.in_use.append((self, event.value, owners))
-
-
-_runtimes: dict[int, Runtime] = {}
-
-
-def runtime_of(library: _abi.Library) -> Runtime:
-    address = ctypes.addressof(library)
-    return _runtimes.get(address) or _runtimes.setdefault(address, Runtime(library))

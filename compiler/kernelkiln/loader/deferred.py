@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from . import _abi
-from .native import keep_forever
 from .shared_object import open_copy
 
 _Hook = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -43,16 +42,20 @@ os.register_at_fork(
 
 
 def install_hook(library: _abi.Library) -> None:
-    hook = _Hook(_Programs(_abi.Runtime.from_address(library.runtime)).serve)
-    keep_forever(hook)
-    ctypes.c_void_p.from_address(library.jit_hook).value = ctypes.cast(hook, ctypes.c_void_p).value
+    """Unless it is loaded already, and so has one."""
+    slot = ctypes.c_void_p.from_address(library.jit_hook)
+    if not slot.value:
+        dependents = library.owner.dependents
+        hook = _Hook(_Programs(_abi.Runtime.from_address(library.runtime), dependents).serve)
+        dependents.append(hook)
+        slot.value = ctypes.c_void_p.from_buffer(hook).value
 
 
 class _Programs:
     """The deferred programs of one library."""
 
-    def __init__(self, runtime: _abi.Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: _abi.Runtime, dependents: list[object]) -> None:
+        self._runtime, self._dependents = runtime, dependents
         self._loaded: dict[tuple[int, bytes], int] = {}
 
     def serve(self, address: int) -> None:
@@ -83,8 +86,10 @@ class _Programs:
             runtime_version=runtime.version,
             runtime_symbols=runtime.symbols.decode().split(),
         )
+        code = open_copy(shared_object, _abi.ATTACH_SYMBOL)
+        self._dependents.append(code)
         attach: Callable[[int], int] = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
-            (_abi.ATTACH_SYMBOL, open_copy(shared_object))
+            code.entry
         )
         return attach(runtime.functions)
 

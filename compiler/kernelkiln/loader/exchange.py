@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import buffers, dlpack, view
-from .context import CPU, Device, Runtime, stream_handle
+from .context import CPU, Context, Device, Runtime, stream_handle
 from .errors import DeviceError, MixedDevicesError
 from .families import Family, family_of
 from .view import View
@@ -45,6 +45,10 @@ class Exchange:
         else:
             handle = stream_handle(stream)
         self._context = runtime.context(str(place), handle)
+
+    @property
+    def context(self) -> Context:
+        return self._context
 
     def _find_home(self, arrays: Mapping[str, Any], wanted: Device | None) -> Device:
         """Where the arrays are, and the results will be."""

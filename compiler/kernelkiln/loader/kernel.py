@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from . import _abi, native
-from .context import Runtime, runtime_of
+from . import native
+from .builds import Build
 from .exchange import Exchange
 from .families import Family, family_of
 from .subclasses import culprit_in
@@ -27,10 +26,11 @@ _KEYWORDS = ("out", "device", "stream")
 
 class Kernel:
     def __init__(
-        self, library: _abi.Library, description: Mapping[str, Any], addresses: Iterator[int]
+        self, build: Build, description: Mapping[str, Any], addresses: Iterator[int]
     ) -> None:
         """It takes the next of `addresses` for each of its variants."""
-        self._library, self._description = library, description
+        self._build, self._description = build, description
+        build.kernels.add(self)
         self.name: str = description["name"]
         self._returns_tuple = description["returns_tuple"]
         self._parameters = description["variants"][0]["parameters"]
@@ -40,24 +40,24 @@ class Kernel:
                 address,
                 [native.dtype_of(parameter["type"]) for parameter in variant["parameters"]],
                 [native.dtype_of(result["type"]) for result in variant["results"]],
-                native.builtin(library, self.name, [address], self._returns_tuple),
+                native.builtin(build.table, self.name, [address], self._returns_tuple),
             )
             for variant, address in zip(description["variants"], addresses, strict=False)
         ]
         self._choose = Chooser(self.name, self._variants)
 
-    def as_builtin(self, owner: object) -> Callable[..., Any]:
+    def as_builtin(self, reduce: Callable[[], Any]) -> Callable[..., Any]:
         """The runtime picks the variant itself only where the arrays' types leave no choice."""
         is_array = [parameter["shape"] is not None for parameter in self._parameters]
         choices = {tuple(compress(v.parameters, is_array)) for v in self._variants}
         decided = self._variants if len(choices) == len(self._variants) else []
         return native.builtin(
-            self._library,
+            self._build.table,
             self.name,
             [variant.address for variant in decided],
             self._returns_tuple,
             doc=f"{self.name}{self._signature}\n--\n\n{self._description['doc']}",
-            owner=owner,
+            reduce=reduce,
             slow_path=self.call,
         )
 
@@ -74,7 +74,7 @@ class Kernel:
                 raise TypeError(f"{self.name}{self._signature}: {fault}") from None
         families: set[Family] = set()
         operands = [
-            value if type(value) in ADAPTS_TO or _admit(name, value, families) else _native(value)
+            value if type(value) in ADAPTS_TO else _operand(name, value, families)
             for name, value in zip(self._signature.parameters, args, strict=False)
         ]
         outputs = {} if out is None else self._name_outputs(out, families)
@@ -111,7 +111,8 @@ class Kernel:
         self, operands: Sequence[Any], outputs: dict[str, Any], device: Any, stream: Any
     ) -> Sequence[Any]:
         named = dict(zip(self._signature.parameters, operands, strict=False))
-        exchange = Exchange(self._runtime, named | outputs, device, stream)
+        exchange = Exchange(self._build.runtime, named | outputs, device, stream)
+        self._build.note_use(exchange.context)
         borrowed = [o if type(o) in ADAPTS_TO else exchange.borrow(o) for o in operands]
         variant = self._choose(borrowed)
         arguments = [
@@ -130,10 +131,6 @@ class Kernel:
             exchange.run_into(variant.address, arguments, results)
         return list(outputs.values())
 
-    @functools.cached_property
-    def _runtime(self) -> Runtime:
-        return runtime_of(self._library)
-
 
 def python_signature(names: Sequence[str]) -> inspect.Signature:
     parameters = []
@@ -146,6 +143,16 @@ def python_signature(names: Sequence[str]) -> inspect.Signature:
     return inspect.Signature(
         parameters + [inspect.Parameter(name, keyword, default=None) for name in _KEYWORDS]
     )
+
+
+def _operand(name: str, value: Any, families: set[Family]) -> Any:
+    if _admit(name, value, families):
+        return value
+    # What it converts to may be masked, as a variable of a netCDF file does.
+    array = np.asanyarray(value)
+    if array is not value:
+        _admit(name, array, families)
+    return _native(array)
 
 
 def _admit(name: str, value: Any, families: set[Family]) -> Family | None:
@@ -169,9 +176,9 @@ def _why_refused(name: str, value: Any, culprit: type) -> str:
     advice = f"np.asarray({name}) if its bare elements are what you mean"
     if culprit is not type(value):
         advice = "plain arrays or numbers in it"
-    elif hasattr(value, "as_subclass"):
+    elif hasattr(culprit, "as_subclass"):
         advice = f"a plain torch.Tensor, such as {name}.as_subclass(torch.Tensor)"
-    elif hasattr(value, "filled"):
+    elif hasattr(culprit, "filled"):
         advice = f"{name}.filled(value) or {name}.data, and handle the mask yourself"
     verb = "is" if culprit is type(value) else "holds"
     return (
@@ -195,10 +202,14 @@ def _native(value: Any) -> Array:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-@contextmanager
-def _in_native_order(outputs: Collection[Any]) -> Iterator[list[Any]]:
+def _in_native_order(outputs: Collection[Any]) -> AbstractContextManager[list[Any]]:
     """A byte-swapped `out` is written through a copy."""
     swapped = [isinstance(output, np.ndarray) and not output.dtype.isnative for output in outputs]
+    return _through_copies(outputs, swapped) if any(swapped) else nullcontext(list(outputs))
+
+
+@contextmanager
+def _through_copies(outputs: Collection[Any], swapped: Sequence[bool]) -> Iterator[list[Any]]:
     written = [o if family_of(o) else _native(o) for o in outputs]
     pairs = list(compress(zip(outputs, written, strict=True), swapped))
     for output, copy in pairs:

@@ -3,73 +3,95 @@
 from __future__ import annotations
 
 import ctypes
-import json
+import functools
 import os
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import native
-from .context import runtime_of, stream_handle
-from .deferred import install_hook
+from .builds import Build, build_at, loaded_builds
+from .context import stream_handle
 from .kernel import Kernel
-from .shared_object import open_library
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 """The generated package, if this is its copy of the loader."""
+_KEPT_FOR_PICKLES = 4
 
 
 class Library:
     """A built library. Each of its kernels is an attribute."""
 
-    def __init__(self, file: Path) -> None:
-        self._file = file
-        table = open_library(file, file.name.removeprefix("lib").partition(".")[0])
-        kernels = json.loads(table.manifest)["kernels"]
-        variants = [variant for kernel in kernels for variant in kernel["variants"]]
-        native.connect(table, {a["type"] for v in variants for a in v["parameters"] + v["results"]})
-        install_hook(table)
-        self._table = table
+    def __init__(self, build: Build) -> None:
+        self._build, self._file = build, build.file
+        table, reduce = build.table, functools.partial(_reduce, build)
         addresses = iter((ctypes.c_size_t * table.variant_count).from_address(table.variants))
         self._kernels = {
-            kernel["name"]: Kernel(table, kernel, addresses).as_builtin(self) for kernel in kernels
+            kernel["name"]: Kernel(build, kernel, addresses).as_builtin(reduce)
+            for kernel in build.descriptions
         }
         vars(self).update(self._kernels)
 
     def synchronize(self, device: str, stream: Any = None) -> None:
         """Wait for the work in a GPU's stream, and raise any error of that work."""
         handle = 0 if stream is None else stream_handle(stream)
-        runtime_of(self._table).context(str(device), handle).run("context_synchronize")
+        context = self._build.runtime.context(str(device), handle)
+        self._build.note_use(context)
+        context.run("context_synchronize")
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         kernels = ", ".join(vars(self).get("_kernels", ()))
         raise AttributeError(f"the library has no kernel '{name}'; it has {kernels}")
 
-    def __reduce__(self) -> tuple[Callable[[str], Library], tuple[str]]:
-        # Another process may have this package installed somewhere else.
-        if self._file.parent == _PACKAGE:
-            return _load_from_package, (self._file.name,)
-        return load, (str(self._file),)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reduce(self._build)
 
     def __repr__(self) -> str:
         return f"<kernelkiln library {self._file}>"
 
 
-_loaded: dict[tuple[Path, int, int], Library] = {}
+_libraries: weakref.WeakValueDictionary[Build, Library] = weakref.WeakValueDictionary()
+_unpickled: dict[Path, Library] = {}
+"""The latest that pickles had to load. A pool's worker would else load them again for each task."""
 
 
 def load(path: str | os.PathLike[str]) -> Library:
     """Load a library from its folder or its `.so` file, as it is on disk now."""
-    file = find_library(Path(path))
-    status = file.stat()
-    key = file, status.st_ino, status.st_size
-    if key not in _loaded:
-        _loaded[key] = Library(file)
-    return _loaded[key]
+    return _library_of(build_at(find_library(Path(path))))
 
 
-def _load_from_package(file_name: str) -> Library:
-    return load(_PACKAGE / file_name)
+def _library_of(build: Build) -> Library:
+    return _libraries.get(build) or _libraries.setdefault(build, Library(build))
+
+
+def _reduce(build: Build) -> tuple[Any, ...]:
+    """Stored pickles name these functions, and `load`; the oldest give no digest."""
+    # Another process may have this package installed somewhere else.
+    if build.file.parent == _PACKAGE:
+        return _load_from_package, (build.file.name, build.digest)
+    return _load_build, (str(build.file), build.digest)
+
+
+def _load_from_package(file_name: str, digest: str | None = None) -> Library:
+    file = _PACKAGE / file_name
+    return load(file) if digest is None else _load_build(str(file), digest)
+
+
+def _load_build(path: str, digest: str) -> Library:
+    file = Path(path)
+    for build in loaded_builds():
+        if build.file == file and build.digest == digest:
+            return _library_of(build)
+    library = load(file)
+    if library._build.digest != digest:
+        raise OSError(
+            f"{file} is not the build that this kernel was pickled from; restore that build, or "
+            "load the library again and pickle the new kernel"
+        )
+    _unpickled[file] = library
+    for oldest in list(_unpickled)[:-_KEPT_FOR_PICKLES]:
+        _unpickled.pop(oldest, None)
+    return library
 
 
 def find_library(path: Path) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,11 +35,12 @@ class Handle(int):
     A builtin pickles as an attribute of its `self`, so this stands in for the library there.
     """
 
-    _owner: Any
+    _needs: tuple[object, ...]
+    _reduce: Callable[[], Any] | None
     _call: Callable[..., Any]
 
     def __reduce__(self) -> Any:
-        return self._owner.__reduce__()
+        return self._reduce and self._reduce()
 
     def __reduce_ex__(self, protocol: object) -> Any:
         return self.__reduce__()
@@ -83,8 +84,8 @@ def connect(library: _abi.Library, type_names: set[str]) -> None:
     }.items():  # fmt: skip
         setattr(api, field, keep_forever(value))
     dtypes = [dtype_of(name) if name in type_names else None for name in _abi.TYPES]
-    api.dtypes = _array(map(keep_forever, dtypes))
-    api.exceptions = _array(keep_forever(exception_for(s)) for s in range(len(_abi.STATUSES)))
+    api.dtypes = _table_of(*dtypes)
+    api.exceptions = _table_of(*map(exception_for, range(len(_abi.STATUSES))))
     api.PyArray_NewFromDescr = _numpy_api()[_NEW_FROM_DESCR]
     for field, *_ in _abi.Python._fields_:
         if field.startswith("Py") and not field.startswith("PyArray"):
@@ -98,36 +99,44 @@ def builtin(
     returns_tuple: bool,
     *,
     doc: str = "",
-    owner: object = None,
+    reduce: Callable[[], Any] | None = None,
     slow_path: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
     """Of the variants at these addresses.
 
     Without a slow path, it trusts that each argument is an array of the right type.
     """
+    addresses = (ctypes.c_void_p * len(variants))(*variants)
     kernel = _abi.PythonKernel(
         variant_count=len(variants),
-        variants=_array(variants),
+        variants=ctypes.addressof(addresses),
         returns_tuple=returns_tuple,
         slow_path=keep_forever(sys.intern("_call")) if slow_path else None,
     )
     definition = _MethodDefinition(
         name.encode(), library.python_call, _FASTCALL_WITH_KEYWORDS, doc.encode(errors="replace")
     )
-    keep_forever((kernel, definition))
     handle = Handle(ctypes.addressof(kernel))
-    handle._owner = owner
+    handle._needs, handle._reduce = (library, addresses, kernel, definition), reduce
     if slow_path:
         handle._call = slow_path
+    # The collector would release all this while a finaliser in the same garbage can still call the
+    # function. Hidden from it, the handle ends only after the function, so it must be in no cycle.
+    ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))(handle)
     signature = ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     create = ctypes.PYFUNCTYPE(*signature)(("PyCFunction_NewEx", ctypes.pythonapi))
     function: Callable[..., Any] = create(ctypes.addressof(definition), handle, None)
     return function
 
 
-def _array(addresses: Iterable[int]) -> int:
-    words = list(addresses)
-    array = (ctypes.c_void_p * len(words))(*words)
+def _table_of(*values: object) -> int:
+    """It lasts for ever, since the library may stay loaded for another copy of this package."""
+    return _words(*map(keep_forever, values))
+
+
+@functools.cache
+def _words(*addresses: int) -> int:
+    array = (ctypes.c_void_p * len(addresses))(*addresses)
     keep_forever(array)
     return ctypes.addressof(array)
 

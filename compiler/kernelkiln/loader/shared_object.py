@@ -1,65 +1,95 @@
-"""Opens a library's `.so` file, safely and afresh."""
+"""Opens `.so` files safely and afresh, and closes each when nothing refers to it any more."""
 
 from __future__ import annotations
 
 import ctypes
+import mmap
 import os
 import platform
 import struct
 import tempfile
 import uuid
+import weakref
 from pathlib import Path
 from typing import IO
 
 from . import _abi
+from .native import keep_forever
 
 _MACHINES = {62: "x86_64", 183: "aarch64"}
 _ELF_HEADER = struct.Struct("<4s14xH20xQ10xHH")
 
+# These keep the GIL, so no thread can fork while the dynamic linker is half done.
+_close = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(("dlclose", ctypes.pythonapi))
+_describe = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(
+    ("dladdr", ctypes.pythonapi)
+)
 
-def open_library(file: Path, name: str) -> _abi.Library:
-    inode = _check_whole(file)
+
+class SharedObject:
+    def __init__(self, path: str, symbol: str) -> None:
+        handle = ctypes.CDLL(path)
+        self.entry: int = ctypes.c_void_p.from_buffer(handle[symbol]).value or 0
+        """The address of `symbol`."""
+        self.dependents: list[object] = []
+        """What its data points to. They last for as long as any loader has it open."""
+        keep_forever(self.dependents)
+        # At exit, daemon threads may still be running its code.
+        weakref.finalize(self, _unload, handle._handle, self.entry, self.dependents).atexit = False
+
+
+def _unload(handle: int, entry: int, dependents: list[object]) -> None:
+    _close(handle)
+    if not _describe(entry, (ctypes.c_void_p * 4)()):
+        dependents.clear()
+
+
+def open_library(file: Path, name: str) -> tuple[_abi.Library, mmap.mmap]:
+    """Its table, whose `owner` keeps it loaded; and its bytes, which a rebuild leaves alone."""
+    inode, contents = _map_whole(file)
     try:
-        handle = ctypes.CDLL(_spelling_for(file, inode))
-        table = handle[f"{name}_kernelkiln_library"]
+        owner = SharedObject(_spelling_for(file, inode), f"{name}_kernelkiln_library")
     except AttributeError:
         raise OSError(f"{file} is not a kernelkiln library called '{name}'") from None
-    table.restype = ctypes.POINTER(_abi.Library)
-    library: _abi.Library = table().contents
+    if file.stat().st_ino != inode:  # A build has just replaced it, so either may have been loaded.
+        del owner
+        return open_library(file, name)
+    library = _abi.Library.from_address(ctypes.PYFUNCTYPE(ctypes.c_void_p)(owner.entry)())
     if library.version > _abi.VERSION:
         raise OSError(f"{file} was built by a newer kernelkiln; upgrade this one to load it")
-    return library
+    library.owner = owner
+    return library, contents
 
 
-def open_copy(contents: bytes) -> ctypes.CDLL:
+def open_copy(contents: bytes, symbol: str) -> SharedObject:
     """Load exactly these bytes, with data that nobody else shares."""
     try:
         # A file in memory works even where the temporary folder may not hold programs.
         with open(os.memfd_create("kernelkiln"), "wb") as file:  # noqa: PTH123
-            return _write_and_open(file, Path(f"/proc/self/fd/{file.fileno()}"), contents)
+            return _write_and_open(file, Path(f"/proc/self/fd/{file.fileno()}"), contents, symbol)
     except (OSError, AttributeError):
         with tempfile.NamedTemporaryFile(suffix=".so") as named:
-            return _write_and_open(named.file, Path(named.name), contents)
+            return _write_and_open(named.file, Path(named.name), contents, symbol)
 
 
-def _write_and_open(file: IO[bytes], path: Path, contents: bytes) -> ctypes.CDLL:
+def _write_and_open(file: IO[bytes], path: Path, contents: bytes, symbol: str) -> SharedObject:
     file.write(contents)
     file.flush()
-    return ctypes.CDLL(_spelling_for(path, uuid.uuid4().int))
+    return SharedObject(_spelling_for(path, uuid.uuid4().int), symbol)
 
 
-def _check_whole(file: Path) -> int:
+def _map_whole(file: Path) -> tuple[int, mmap.mmap]:
     """The system would map a truncated file, and crash on touching what is missing."""
     with file.open("rb") as stream:
         header, status = stream.read(_ELF_HEADER.size), os.fstat(stream.fileno())
-    if len(header) == _ELF_HEADER.size:
-        magic, machine, sections_start, section_size, sections = _ELF_HEADER.unpack(header)
-        if magic != b"\x7fELF":
-            raise OSError(f"{file} is not a shared library")
-        if (built_for := _MACHINES.get(machine, "another machine")) != platform.machine():
-            raise OSError(f"{file} was built for {built_for}, not for {platform.machine()}")
-        if status.st_size >= sections_start + section_size * sections:
-            return status.st_ino
+        if len(header) == _ELF_HEADER.size:
+            magic, machine, sections_start, section_size, sections = _ELF_HEADER.unpack(header)
+            if magic != b"\x7fELF":
+                raise OSError(f"{file} is not a shared library")
+            if (built_for := _MACHINES.get(machine, "another machine")) != platform.machine():
+                raise OSError(f"{file} was built for {built_for}, not for {platform.machine()}")
+            if status.st_size >= sections_start + section_size * sections:
+                return status.st_ino, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     raise OSError(f"{file} is truncated; build it again")
 
 
