@@ -116,9 +116,12 @@ def test_a_pickle_that_names_no_build_still_loads(rebuild, function, argument):
 
 def test_a_worker_keeps_what_it_has_unpickled(rebuild):
     folder = rebuild(2)
-    pickled = pickle.dumps(kk.load(folder).scale)
+    later = kk.load(folder).later
+    assert later(1.0) == 3
+    pickled = pickle.dumps(later)
+    del later
     assert not is_mapped(folder)
-    pickle.loads(pickled)
+    assert pickle.loads(pickled)(1.0) == 3
     assert is_mapped(folder)
 
 
@@ -147,6 +150,14 @@ def test_a_kernel_keeps_its_library_and_its_deferred_code(rebuild):
     gc.collect()
     assert later(1.0) == later(1.0) == 3 and is_mapped(folder)
     del later
+    assert not is_mapped(folder)
+
+
+def test_a_library_that_has_compiled_nothing_stays_for_c_until_it_is_replaced(rebuild, builds):
+    kk.load(folder := rebuild(2))
+    assert is_mapped(folder)
+    rebuild(3)
+    support.load_with(builds[3])
     assert not is_mapped(folder)
 
 
@@ -189,7 +200,7 @@ def test_a_library_outlives_one_of_its_two_loaders(rebuild):
 
 def test_a_forked_child_can_unload_what_its_parent_started(rebuild):
     held = [kk.load(folder := rebuild(2))]
-    held[0].scale(LARGE)
+    held[0].later(LARGE)
 
     def work(note):
         held.clear()
