@@ -62,13 +62,14 @@ def test_a_reductions_initial_value_counts_once(lib, rng, length):
 def test_a_gather_clamps_its_indices(lib):
     indices = np.array([1, 3, 2**63, 2**64 - 1], np.uint64)
     assert_same(lib.take(f32(5, 6, 7), indices), f32(6, 7, 7, 7))
-    assert_same(lib.take(f32(), indices), f32(0, 0, 0, 0))
+    with pytest.raises(ValueError, match="a window of 1 does not fit"):
+        lib.take(f32(), indices)
 
 
-def test_a_scatter_drops_each_update_that_is_out_of_range(lib):
+def test_a_scatter_drops_each_window_that_is_partly_out_of_range(lib):
     starts = np.array([[1], [1], [-1], [3], [2**63 - 1], [-(2**63)]])
     x, pairs = f32(0, 0, 0, 0), 2 ** np.arange(12, dtype=np.float32).reshape(6, 2)
-    assert_same(lib.add_pairs(x, starts, pairs), f32(32, 1 + 4, 2 + 8, 64))
+    assert_same(lib.add_pairs(x, starts, pairs), f32(0, 1 + 4, 2 + 8, 0))
     assert not x.any()
 
 

@@ -1,7 +1,6 @@
 """Functions that JAX exports, with static and with symbolic shapes, compared with JAX itself."""
 
-import re
-from functools import cache, partial
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +9,7 @@ import pytest
 from jax import export, lax
 
 import support
-from kernelkiln.build import steps
-from kernelkiln.build.files import replace_all
-from kernelkiln.build.library import read_library
-from stablehlo_support import interpreted
+from stablehlo_support import kernels_on
 
 
 def pool(x, window, strides, padding, **dilations):
@@ -125,32 +121,19 @@ def assert_like_jax(results, name, shape):
         np.testing.assert_allclose(actual, np.asarray(wanted), 1e-5, 1e-5, strict=True)
 
 
-@cache
-def spec(name, dimensions):
-    path = support.BUILDS / "from_jax" / f"{name}_{re.sub('[ ,*]', '', dimensions)}.mlir"
-    replace_all({path: exported(CASES[name], dimensions).encode()})
-    return path
-
-
 def form(name, machine):
     """Each case has symbolic shapes on the CPU and static ones elsewhere, or the reverse."""
     return SYMBOLIC if (list(CASES).index(name) % 3 > 0) == (machine == CPU) else STATIC
 
 
 @cache
-def library(machine):
-    specs = [spec(name, form(name, machine)) for name in SHARES[machine]]
-    folder = support.BUILDS / "from_jax" / machine
-    built = read_library("from_jax", specs, ["sm_90" if machine == "cuda" else machine], {})
-    steps.build(built, folder, support.workers(), 2, None, lambda message: None)
-    return support.load_on(machine, folder)
+def kernels(machine):
+    texts = {f"{name}_case": exported(CASES[name], form(name, machine)) for name in SHARES[machine]}
+    return kernels_on(machine, "from_jax", texts)
 
 
 def kernel(name, machine):
-    path = spec(name, form(name, machine))
-    if machine == "interpreter":
-        return partial(interpreted, path, path.stem)
-    return getattr(library(machine), path.stem)
+    return kernels(machine)[f"{name}_case"]
 
 
 @pytest.mark.parametrize(("machine", "name"), [(m, name) for m in SHARES for name in SHARES[m]])
@@ -163,8 +146,8 @@ def test_the_exported_function_computes_what_jax_does(machine, name):
 @pytest.mark.parametrize("shape", [(1, 3), (2, 4), (3, 5), (5, 10)])
 @pytest.mark.parametrize("name", ["same_padding", "slices"])
 def test_extents_round_as_in_jax(name, shape):
-    path = spec(name, "b, n")
-    assert_like_jax(interpreted(path, path.stem, *arguments(shape)), name, shape)
+    run = kernels_on("interpreter", "from_jax", {name: exported(CASES[name], "b, n")})[name]
+    assert_like_jax(run(*arguments(shape)), name, shape)
 
 
 @pytest.mark.parametrize(

@@ -111,6 +111,8 @@ def _kernel(functions: dict[str, Operation], name: str) -> Kernel:
             results = importer.call(name, [as_value(argument) for argument in arguments])
         except Malformed as fault:
             raise CompileError(f"@{name}: {fault}", function.location) from None
+        for result in results:
+            importer.require_measurable(result)
         # At the top level, wherever they arose, so that they come before anything is written.
         for extent, message in importer.facts.checks:
             Assert.build(value=extent, message=message)

@@ -89,6 +89,11 @@ class Facts:
             self._learn(extent)
         self._forget_conclusions()
 
+    def guard(self, extent: Extent, complaint: str) -> None:
+        """As `require`, for a limit that would help no proof."""
+        if not self.proves(extent) and all(extent != known for known, _ in self.checks):
+            self.checks.append((extent, f"{self.subject}: {complaint}"))
+
     def require_equal(self, a: Extent, b: Extent) -> None:
         if a != b:
             for difference in (a - b, b - a):

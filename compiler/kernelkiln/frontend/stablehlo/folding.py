@@ -1,6 +1,6 @@
 """Works out the small integer tensors that hold shapes, as arrays of symbolic extents.
 
-A truth is the extent 0 or 1. Arithmetic on a run-time extent is taken not to overflow.
+A truth is the extent 0 or 1. Arithmetic on a run-time extent is exact here; see `overflow`.
 """
 
 from __future__ import annotations

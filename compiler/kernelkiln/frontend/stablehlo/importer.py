@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -14,20 +14,21 @@ from kernelkiln import limits
 from kernelkiln.compose.procedures import Combine
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.num import as_num
-from kernelkiln.frontend.stablehlo import floor_division, folding
+from kernelkiln.frontend.stablehlo import floor_division, folding, overflow
 from kernelkiln.frontend.stablehlo.captures import ONLY_POINTWISE, capture
 from kernelkiln.frontend.stablehlo.facts import Facts, respelled
 from kernelkiln.frontend.stablehlo.program import Array, Block, Declared, Malformed, Operation
 from kernelkiln.frontend.stablehlo.registry import HANDLERS, POINTWISE, require_supported
 from kernelkiln.ir.core import Value, cursor, types_of
-from kernelkiln.ir.extent import Extent, Shape, call
-from kernelkiln.ir.types import BOOL, Scalar, Type, with_element
+from kernelkiln.ir.extent import Extent, Shape, Symbol, call
+from kernelkiln.ir.types import BOOL, I32, Scalar, Type, with_element
 
 Scope = ChainMap[str, Value]
 
 Pointwise = Callable[[Sequence[Value]], list[Value]]
 
 _DOES_NOT_FIT = "its operands, attributes or regions are not of the number and kind that it takes"
+_HAND_ON = ("func.call", "stablehlo.composite", "stablehlo.custom_call")
 _LONGEST_LIST = 2 * limits.RANK.most
 
 
@@ -38,6 +39,8 @@ class Importer:
         self.like: Type | None = None
         """Within a combiner, the kind of value that stands for each of its rank-0 tensors."""
         self._known: dict[Value, Array] = {}
+        self._provisos: dict[Value, list[Extent]] = {}
+        """A known tensor holds other numbers if one of these is negative: a step has overflowed."""
         self._divisions = floor_division.FloorDivisions()
 
     def call(self, name: str, arguments: Sequence[Value]) -> list[Value]:
@@ -66,9 +69,29 @@ class Importer:
         return self._operands(end, scope)
 
     def known(self, tensor: Value) -> Array | None:
-        """Its elements as extents, if they depend on no data."""
+        """Its elements as extents, if they depend on no data. They are exact, and do not wrap."""
         extents = self._known.get(tensor)
         return None if extents is None else folding.each(self.facts.simplified, extents)
+
+    def certain(self, tensor: Value) -> Array | None:
+        """As `known`, if nothing can have wrapped."""
+        known = self.known(tensor)
+        if known is None or tensor in self._provisos:
+            return None
+        return None if any(overflow.margins(known, tensor.element)) else known
+
+    def require_no_overflow(self, tensor: Value) -> None:
+        """For a known tensor that gives a shape, which cannot follow it when it wraps."""
+        for margin in self._provisos.get(tensor, ()):
+            self.facts.guard(margin, "the arithmetic on its extents overflows")
+
+    def require_measurable(self, tensor: Value) -> None:
+        """For a tensor that is used as data. A shape may be longer than its type can tell."""
+        if tensor.element is I32 and tensor in self._known:
+            for atom in (atom for extent in self._known[tensor].flat for atom in extent.atoms()):
+                if isinstance(atom, Symbol):
+                    margin = -Extent.of(atom) + overflow.LONGEST_AXIS
+                    self.facts.guard(margin, f"the extent {atom} does not fit an i32")
 
     def remember(self, extents: Array, element: Scalar) -> Value:
         tensor = folding.as_tensor(extents, element)
@@ -96,25 +119,47 @@ class Importer:
         if self.like or name not in floor_division.STEPS or not all(map(_is_count, operands)):
             return self._build(op, operands, scope)
         division = self._divisions.completed_by(name, operands)
-        (result,) = (division and self._floored(*division)) or self._build(op, operands, scope)
+        floored = division and self._floored(Step(self, op, operands, scope), *division)
+        (result,) = floored or self._build(op, operands, scope)
         self._divisions.note(name, operands, result)
         return [result]
 
-    def _floored(self, function: str, dividend: Value, divisor: Value) -> list[Value] | None:
+    def _floored(
+        self, step: Step, function: str, dividend: Value, divisor: Value
+    ) -> list[Value] | None:
         a, b = self.known(dividend), self.known(divisor)
         if a is None or b is None or not self.facts.proves(b.item() - 1):
             return None
         extent = call(function, a.item(), b.item())
-        return [self.remember(np.array(extent, object), dividend.element)]
+        return [self._folded(step, np.array(extent, object), function, [dividend, divisor])]
+
+    def _folded(self, step: Step, extents: Array, name: str, sources: list[Value]) -> Value:
+        """The op's result, which is `extents` unless arithmetic on the way to it overflows."""
+        provisos: list[Extent] = []
+        for source in sources:
+            provisos += self._provisos.get(source, ())
+            if overflow.needs_exact_operands(name, source.element, step.element):
+                exact = folding.each(self.facts.simplified, self._known[source])
+                provisos += overflow.margins(exact, source.element)
+        if not provisos:
+            return self.remember(extents, step.element)
+        # As data it is computed step by step, and so wraps as the program says.
+        (tensor,) = _handled(step)
+        self._known[tensor], self._provisos[tensor] = extents, list(dict.fromkeys(provisos))
+        return tensor
 
     def _build(self, op: Operation, operands: list[Value], scope: Scope) -> Sequence[Value]:
+        step = Step(self, op, operands, scope)
         known = [extents for value in operands if (extents := self.known(value)) is not None]
         if known and len(known) == len(operands):
             folded = folding.fold(op, known, self.facts)
             if folded is not None:
-                return [self.remember(folded, op.types[0].element)]
-        results = HANDLERS[op.name](Step(self, op, operands, scope))
-        return [results] if isinstance(results, Value) else results
+                return [self._folded(step, folded, folding.rule_name(op), operands)]
+        results = _handled(step)
+        for operand in operands if op.name not in _HAND_ON else ():
+            if operand not in step.shapes:
+                self.require_measurable(operand)
+        return results
 
     def _operands(self, op: Operation, scope: Scope) -> list[Value]:
         if missing := [name for name in op.operands if name not in scope]:
@@ -147,6 +192,11 @@ class Importer:
         return self.facts.conform(tensor, shape)
 
 
+def _handled(step: Step) -> Sequence[Value]:
+    results = HANDLERS[step.op.name](step)
+    return [results] if isinstance(results, Value) else results
+
+
 def _is_count(tensor: Value) -> bool:
     return not tensor.shaped.shape and tensor.element.kind in "bi"
 
@@ -159,6 +209,8 @@ class Step:
     op: Operation
     operands: list[Value]
     scope: Scope
+    shapes: set[Value] = field(default_factory=set)
+    """The operands that the handler has read as extents. The others are data."""
 
     @property
     def facts(self) -> Facts:
@@ -204,6 +256,8 @@ class Step:
         """The elements of an operand that gives a shape."""
         if (known := self.importer.known(tensor)) is None:
             raise Malformed("a shape may depend on the arguments' shapes, but not on their data")
+        self.importer.require_no_overflow(tensor)
+        self.shapes.add(tensor)
         return list(known.flat)
 
     def shape(self, extents: Sequence[Extent]) -> Shape:

@@ -1,4 +1,4 @@
-"""Ops whose indices are data. Reads and slices are clamped; stray updates are dropped."""
+"""Ops whose indices are data. Reads and slices are clamped; a stray window is dropped whole."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from kernelkiln.ir.types import BOOL, I64, U64, Tensor
 Start = Extent | Value
 """Where a window starts along one axis: known from shapes, or a tensor of the window's shape."""
 
+_BEYOND_ANY_AXIS = 1 << 60
+
 
 def _as_i64(indices: Value) -> Value:
     if indices.element.kind not in "iu":
@@ -31,10 +33,12 @@ def _as_i64(indices: Value) -> Value:
 
 
 def _component(step: Step, indices: Value, shape: Shape, index: Sequence[Extent]) -> Start:
-    known = step.importer.known(indices)
+    known = step.importer.certain(indices)
     if known is not None and all(entry.static is not None for entry in index):
         start: Extent = known[tuple(entry.static or 0 for entry in index)]
-        return start
+        if start.static is None:
+            return start
+        return Extent.of(max(-1, min(start.static, _BEYOND_ANY_AXIS)))
     return hlo.view(_as_i64(indices), shape, index)
 
 
@@ -91,9 +95,10 @@ def _dynamic_slice(step: Step) -> Value:
 def _real_dynamic_slice(step: Step) -> Value:
     """JAX writes a slice of a symbolic size at a computed place as `start` to `start + size`."""
     _, start, limit, stride = step.operands
-    if step.importer.known(start) is not None:
-        return sliced(step, *map(step.extents, (start, limit, stride)))
     addends = limit.op.operands if limit.op and limit.op.name == "arith.add" else []
+    may_wrap = start in addends and step.importer.certain(start) is None
+    if step.importer.known(start) is not None and not may_wrap:
+        return sliced(step, *map(step.extents, (start, limit, stride)))
     size = addends[addends[0] is start] if start in addends else limit
     shape = tuple(step.extents(size))
     if start not in addends or set(step.extents(stride)) - {ONE}:
@@ -192,7 +197,8 @@ def _gather(step: Step) -> Value:
     stated = step.extents(given[0]) if given else step.sizes("slice_sizes")
     if len(stated) != len(own):
         raise Malformed(f"it needs {len(own)} slice sizes")
-    _require_fit(step, tuple(own[n] for n in mapping.window), [stated[n] for n in mapping.window])
+    sliced_axes = [*mapping.window, *mapping.dropped]
+    _require_fit(step, tuple(own[n] for n in sliced_axes), [stated[n] for n in sliced_axes])
     sizes = [size if number in mapping.window else ONE for number, size in enumerate(stated)]
     shape = mapping.shape(sizes)
     index, offsets = _clamped(step, own, sizes, mapping.index(), mapping.starts(shape))
@@ -243,13 +249,9 @@ def _scatter(step: Step) -> list[Value]:
     offsets, starts = {}, mapping.starts(shape)
     valid = _all_exist(step, shape, [own[n] for n in mapping.dropped if n not in starts])
     for number, start in starts.items():
-        if isinstance(start, Extent):
-            start = step.facts.smaller(start, own[number])  # A u64 may not fit an i64.
         offsets[number] = movement.filled(shape, start) if isinstance(start, Extent) else Num(start)
-        place = offsets[number]
-        if number in mapping.window:
-            place += movement.iota(shape, mapping.window[number])
-        valid &= movement.is_within(place, own[number])
+        size = sizes[number] if number in mapping.window else ONE
+        valid &= movement.is_within(offsets[number], own[number] - size + 1)
     combine, unique = step.combiner(step.op.blocks[0]), step.attribute("unique_indices", False)
     return scattering.scatter(
         arrays, updates, mapping.index(), offsets, valid, combine, unique=bool(unique)

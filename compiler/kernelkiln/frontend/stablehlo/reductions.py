@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from kernelkiln.compose import procedures
+from kernelkiln.compose import movement, procedures
 from kernelkiln.compose.procedures import Combine
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.hlo import splat_number
 from kernelkiln.dialects.num import Num, as_num, nums, select, values
 from kernelkiln.frontend.reductions import IDENTITIES
+from kernelkiln.frontend.stablehlo.any_order import commutes, picks_by_position
 from kernelkiln.frontend.stablehlo.elementwise import FORMULAS
 from kernelkiln.frontend.stablehlo.importer import Step
+from kernelkiln.frontend.stablehlo.movement import transposed
 from kernelkiln.frontend.stablehlo.program import Block
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Region, Value, building, inline
+from kernelkiln.ir.extent import ONE, axis, product
 from kernelkiln.ir.types import BOOL, Scalar, Tensor, integer
 
 # The ops whose identities they share, on numbers and on bools.
@@ -58,6 +61,8 @@ class Folder:
             identity = self._identity(wide[0].element)
             totals = hlo.reduce(wide, axes, [identity], self._combine_simply)
             return self._after_firsts(self.promoted(totals))
+        if not (commutes(self.combine, tensors) or picks_by_position(self.combine, tensors, axes)):
+            return self._reduce_in_order(tensors, axes)
         everywhere = as_num(True, Tensor(tensors[0].shaped.shape, BOOL))
         totals, exist = reduce_present(tensors, everywhere, axes, self.combine)
         pairs = zip(self._after_firsts(totals), self.firsts_like(totals[0]), strict=True)
@@ -65,11 +70,27 @@ class Folder:
 
     def scan(self, tensors: Sequence[Value], along: int, *, reverse: bool) -> list[Value]:
         combine = self._combine_simply if self._simple else self.combine
-        totals = procedures.scan(self._widened(tensors), along, combine, reverse=reverse)
+
+        def in_order(total: list[Value], following: list[Value]) -> Sequence[Value]:
+            return combine(following, total) if reverse else combine(total, following)
+
+        totals = procedures.scan(self._widened(tensors), along, in_order, reverse=reverse)
         return self._after_firsts(self.promoted(totals))
 
     def firsts_like(self, tensor: Value) -> list[Value]:
         return [hlo.broadcast(first, tensor.shaped.shape) for first in self.firsts]
+
+    def _reduce_in_order(self, tensors: Sequence[Value], axes: Sequence[int]) -> list[Value]:
+        """The end of a scan of each row, with the initial value at its start."""
+        own = tensors[0].shaped.shape
+        others = [number for number in range(len(own)) if number not in axes]
+        kept, length = tuple(own[n] for n in others), product(own[n] for n in axes)
+        rows = []
+        for tensor, first in zip(tensors, self.firsts, strict=True):
+            row = movement.reshape(transposed(tensor, others + sorted(axes)), (*kept, length))
+            rows.append(movement.concatenate([hlo.broadcast(first, (*kept, ONE)), row], len(kept)))
+        ends = [*map(axis, range(len(kept))), length]
+        return [hlo.view(t, kept, ends) for t in procedures.scan(rows, len(kept), self.combine)]
 
     def _after_firsts(self, totals: Sequence[Value]) -> list[Value]:
         number = splat_number(self.firsts[0])
