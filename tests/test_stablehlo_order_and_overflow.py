@@ -36,6 +36,13 @@ def large(x):
     return jnp.int32(x.shape[1]) * 1_000_000_007
 
 
+def pool_gradient(x):
+    def pooled(values):
+        return lax.reduce_window(values, -jnp.inf, lax.max, (3, 4), (1, 2), [(1, 1), (2, 1)]).sum()
+
+    return jax.grad(pooled)(jnp.where(x > 60, jnp.nan, x))
+
+
 CASES = {
     "rows": lambda x: lax.reduce(x, 0, first_nonzero, (1,)),
     "columns": lambda x: lax.reduce(x, 0, first_nonzero, (0,)),
@@ -47,6 +54,8 @@ CASES = {
     ),
     "windows": lambda x: lax.reduce_window(x, 0, first_nonzero, (3, 4), (1, 1), "SAME"),
     "from_the_end": from_the_end,
+    "pool_gradient_with_nans": pool_gradient,
+    "padding": lambda x: lax.reduce_window(x, 5, lax.add, (2, 3), (1, 1), [(1, 0), (2, 2)]),
     "wrapped": lambda x: (large(x) // 7, large(x) % 1000, large(x) < 0, abs(large(x))),
     "wrapped_index": lambda x: lax.dynamic_slice_in_dim(x, large(x) % 3, 1, 1),
     "wrapped_start": lambda x: lax.dynamic_slice_in_dim(x, large(x), 1, 1),

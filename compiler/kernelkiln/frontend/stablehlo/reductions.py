@@ -77,6 +77,12 @@ class Folder:
         totals = procedures.scan(self._widened(tensors), along, in_order, reverse=reverse)
         return self._after_firsts(self.promoted(totals))
 
+    def fills(self) -> list[Value]:
+        """For a window's padding, which XLA leaves out. Only a simple op has a known identity."""
+        if self._simple not in ("stablehlo.add", "stablehlo.multiply", "stablehlo.xor"):
+            return self.firsts
+        return [as_num(self._identity(self.elements[0]), Tensor((), self.elements[0])).value]
+
     def firsts_like(self, tensor: Value) -> list[Value]:
         return [hlo.broadcast(first, tensor.shaped.shape) for first in self.firsts]
 

@@ -12,6 +12,7 @@ from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, as_num, select
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.movement import padded
+from kernelkiln.frontend.stablehlo.program import Block
 from kernelkiln.frontend.stablehlo.reductions import Folder, reduce_present
 from kernelkiln.frontend.stablehlo.registry import imports
 from kernelkiln.ir.core import Value
@@ -102,7 +103,7 @@ def _fold_windows(
         if window in (Window(length, low=length - 1), Window(length, high=length - 1)):
             return folder.scan(tensors, sliding[0], reverse=window.low == ZERO)
     edges = [window.edges for window in windows]
-    tensors = [padded(step, *pair, edges) for pair in zip(tensors, folder.firsts, strict=True)]
+    tensors = [padded(step, *pair, edges) for pair in zip(tensors, folder.fills(), strict=True)]
     places = _places(step, tensors[0], windows)
     elements = product(window.size for window in windows).static
     if not elements or elements > _UNROLLED or (elements > 1 and folder.widens):
@@ -114,6 +115,27 @@ def _fold_windows(
         index = [w.index(axis(n), Extent.of(within[n])) for n, w in enumerate(windows)]
         totals = list(folder.combine(totals, [hlo.view(t, places, index) for t in tensors]))
     return totals
+
+
+def _is_false_for_nan(block: Block) -> bool:
+    op = block.operations[0]
+    is_whole = op.results == block.returned and sorted(op.operands) == sorted(block.names)
+    is_ordering = op.attrs.get("comparison_direction") in ("GE", "GT", "LE", "LT")
+    return is_whole and is_ordering and op.attrs.get("compare_type") != "TOTALORDER"
+
+
+def _since_last_nan(x: Num, position: Num, present: Num, within: range) -> Num:
+    """XLA goes through a window in order, so a NaN displaces all before it, and yields to the next.
+
+    Among the elements that are left, the order no longer matters.
+    """
+    shape = x.value.shaped.shape
+
+    def last(where: Num) -> Num:
+        found = hlo.reduce_by("math.maximum", select(where, position, -1).value, within, -1)
+        return Num(hlo.view(found, shape, [axis(number) for number in range(within.start)]))
+
+    return present & ((position > last(present & x.ne(x))) | position.eq(last(present)))
 
 
 @imports("select_and_scatter")
@@ -144,6 +166,8 @@ def _select_and_scatter(step: Step) -> list[Value]:
     if len(shape) > len(places):
         candidates = [hlo.view(surrounded, shape, index), position.value]
         within = range(len(places), len(shape))
+        if x.element.kind == "f" and _is_false_for_nan(step.op.blocks[0]):
+            present = _since_last_nan(Num(candidates[0]), position, present, within)
         (_, chosen), present = reduce_present(candidates, present, within, choose)
         position = Num(chosen)
     offsets = {}
