@@ -15,10 +15,14 @@ def variants(manifest: Json) -> dict[str, Json]:
 
 def spelled(variant: Json) -> str:
     """As in `(a: f32, x: f32[..., n]) -> f32[..., n]`."""
+    return f"{spelled_parameters(variant)} -> {', '.join(map(_spelled_array, variant['results']))}"
 
-    def array(described: Json) -> str:
-        shape = described["shape"]
-        return str(described["type"] + ("" if shape is None else f"[{', '.join(map(str, shape))}]"))
 
-    parameters = ", ".join(f"{p['name']}: {array(p)}" for p in variant["parameters"])
-    return f"({parameters}) -> {', '.join(map(array, variant['results']))}"
+def spelled_parameters(variant: Json) -> str:
+    listed = ", ".join(f"{p['name']}: {_spelled_array(p)}" for p in variant["parameters"])
+    return f"({listed})"
+
+
+def _spelled_array(described: Json) -> str:
+    shape = described["shape"]
+    return str(described["type"] + ("" if shape is None else f"[{', '.join(map(str, shape))}]"))

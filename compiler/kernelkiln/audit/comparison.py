@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from kernelkiln.abi.manifest import Json, spelled, variants
+from kernelkiln.abi.manifest import Json, variants
+from kernelkiln.audit import interface
 from kernelkiln.audit.manifest import RESOURCES, gpu_kernels
 from kernelkiln.targets import Targets
 
@@ -16,7 +16,7 @@ _SIZE_SLACK_PERCENT = 5
 def broken_promises(old: Json, new: Json) -> Iterator[str]:
     before, after = Targets.of(old["targets"]), Targets.of(new["targets"])
     # One baseline serves the builds for both architectures.
-    cpus = before.cpus if before.host == after.host else ()
+    cpus = before.cpus if before.host == after.host or not after.cpus else ()
     for target in Targets(cpus, before.gpus).names:
         if target not in after.names:
             yield f"the target {target} is gone"
@@ -29,30 +29,15 @@ def broken_promises(old: Json, new: Json) -> Iterator[str]:
     for name, was in variants(old).items():
         if name not in now:
             yield f"the variant {name} is gone"
-        elif _contract(was) != _contract(now[name]):
-            yield f"{name} was {spelled(was)}, and is now {spelled(now[name])}"
-        elif now[name].get("deferred") and not was.get("deferred", True):
+            continue
+        yield from interface.changes(was, now[name])
+        if now[name].get("deferred") and not was.get("deferred", True):
             yield f"{name} is now deferred, so C programs cannot call it"
     for symbol in sorted(set(old["exports"]) - set(new["exports"])):
         yield f"the entry point {symbol} is gone"
-
-
-def _contract(variant: Json) -> object:
-    """Python callers may pass parameters by name, but no caller sees the name of an extent."""
-    extents = (str(extent) for array in variant["parameters"] for extent in array["shape"] or ())
-    names = dict.fromkeys(filter(str.isidentifier, extents))
-    positions = {name: f"#{position}" for position, name in enumerate(names)}
-
-    def axis(extent: object) -> str:
-        """A result's extent may be a formula, such as `max(n - 1, 0)`."""
-        return re.sub(
-            r"[^\s(),-]++(?!\()", lambda word: positions.get(word[0], word[0]), str(extent)
-        )
-
-    return [
-        (array.get("name"), array["type"], array["shape"] and list(map(axis, array["shape"])))
-        for array in (*variant["parameters"], *variant["results"])
-    ]
+    archive = f"lib{old['name']}.a"
+    if archive in old.get("files", ()) and archive not in new["files"]:
+        yield f"the static library {archive} is gone"
 
 
 def grown_resources(old: Json, new: Json, percent: float) -> Iterator[str]:

@@ -16,8 +16,14 @@ from kernelkiln.targets import Targets
 RESOURCES = ("registers", "shared_bytes", "spill_bytes")
 
 # A form is a type, a list of one form, fields by name, or {str: form} for any keys.
+# A field whose name ends in `?` may be absent.
 _ARRAY = {"type": str, "shape": list | None}
-_VARIANT = {"name": str, "parameters": [{"name": str, **_ARRAY}], "results": [_ARRAY]}
+_VARIANT = {
+    "name": str,
+    "parameters": [{"name": str, **_ARRAY}],
+    "results": [{**_ARRAY, "lead?": {"sized": [str], "ranked": [str]}}],
+    "requires?": [str],
+}
 _BASELINE_FORM = {
     "format_version": int,
     "name": str,
@@ -76,7 +82,7 @@ class Built:
 
 def read_baseline(path: Path) -> Json:
     """An earlier manifest, whole or as `as_baseline` leaves it."""
-    return _read(path / MANIFEST if path.is_dir() else path, _BASELINE_FORM)
+    return _read(path / MANIFEST if path.is_dir() else path, _BASELINE_FORM | {"files?": dict})
 
 
 def as_baseline(manifest: Json) -> Json:
@@ -85,7 +91,9 @@ def as_baseline(manifest: Json) -> Json:
         {field: kernel[field] for field in ("name", "returns_tuple", "variants")}
         for kernel in manifest["kernels"]
     ]
-    return {field: manifest[field] for field in _BASELINE_FORM} | {"kernels": kernels}
+    archives = {name: "" for name in manifest["files"] if name.endswith(".a")}
+    kept = {field: manifest[field] for field in _BASELINE_FORM} | {"kernels": kernels}
+    return kept | ({"files": archives} if archives else {})
 
 
 def gpu_kernels(manifest: Json) -> Iterator[tuple[str, str, str, Json]]:
@@ -124,5 +132,7 @@ def _misfits(value: Any, form: Any, place: str) -> Iterator[str]:
     elif isinstance(form, dict):
         given = dict(value)
         fields = dict.fromkeys(given, form[str]) if str in form else form
-        for key, inner in fields.items():
-            yield from _misfits(given.get(key, ...), inner, f"{place}.{key}")
+        for field, inner in fields.items():
+            key = field if field in given else field.removesuffix("?")
+            if key in given or key == field:
+                yield from _misfits(given.get(key, ...), inner, f"{place}.{key}")

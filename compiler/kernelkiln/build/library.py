@@ -17,12 +17,13 @@ from kernelkiln.build import fingerprint
 from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.dialects import builtin
+from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
 from kernelkiln.frontend.trace import trace
-from kernelkiln.ir.core import Region, Value, building
+from kernelkiln.ir.core import Region, building
 from kernelkiln.ir.printer import print_ir
-from kernelkiln.ir.types import Shaped
+from kernelkiln.ir.types import Shaped, Type, element_of
 from kernelkiln.options import Options
 from kernelkiln.targets import Targets
 
@@ -193,18 +194,32 @@ class _Reader:
 
 def _describe(function: builtin.Func) -> dict[str, Any]:
     named = zip(function.attrs["parameters"], function.region.args, strict=True)
+    margins = (str(op.value) for op in function.region.ops if isinstance(op, Assert))
     return {
         "name": function.sym_name,
-        "parameters": [{"name": name, **_describe_array(value)} for name, value in named],
-        "results": [_describe_array(value) for value in function.region.yielded],
+        "parameters": describe_parameters({name: value.type for name, value in named}),
+        "results": [_describe_result(value.type) for value in function.region.yielded],
+        # Formulas of the extents, none of which a call may make negative.
+        "requires": list(dict.fromkeys(margins)),
     }
 
 
-def _describe_array(value: Value) -> dict[str, Any]:
+def describe_parameters(types: Mapping[str, Type]) -> list[dict[str, Any]]:
+    return [{"name": name, **_describe_array(type_)} for name, type_ in types.items()]
+
+
+def _describe_result(type_: Type) -> dict[str, Any]:
+    described = _describe_array(type_)
+    if isinstance(type_, Shaped) and (lead := type_.lead):
+        described["lead"] = {"sized": list(lead.sized), "ranked": list(lead.ranked)}
+    return described
+
+
+def _describe_array(type_: Type) -> dict[str, Any]:
     shape = None
-    if isinstance(value.type, Shaped):
+    if isinstance(type_, Shaped):
         shape = [
             "..." if extent.lead else str(extent) if extent.static is None else extent.static
-            for extent in value.type.shape
+            for extent in type_.shape
         ]
-    return {"type": value.element.name, "shape": shape}
+    return {"type": element_of(type_).name, "shape": shape}
