@@ -33,7 +33,7 @@ _SHAPES = (
     ((20011,), (2, 1)),
 )
 _MOST_ELEMENTS, _MOST_MODEST_ELEMENTS = 1 << 17, 1 << 11
-_MOST_COMBINATIONS = 4096
+_MOST_COMBINATIONS, _MOST_EASY_ELEMENTS = 4096, 256
 
 _VIEWS: dict[str, Callable[[Array], Array]] = {
     "reversed": lambda a: np.flip(np.flip(a).copy()),
@@ -48,6 +48,8 @@ _VIEWS: dict[str, Callable[[Array], Array]] = {
 class Case:
     label: str
     arguments: list[Array]
+    is_easy: bool = False
+    """Its values are ordinary and few, so that NumPy's own result is accurate."""
 
     def __str__(self) -> str:
         return f"{self.label} of shapes {', '.join(str(a.shape) for a in self.arguments)}"
@@ -62,25 +64,26 @@ class Cases:
         *,
         is_modest: bool = False,
     ) -> None:
-        """Modest cases are small, and give all the named extents one length."""
+        """Modest cases are small, and suit parameters whose extents must agree unstated."""
         self._is_modest = is_modest
         self._most_elements = _MOST_MODEST_ELEMENTS if is_modest else _MOST_ELEMENTS
         self._parameters, self._domain = parameters, domain
         # These options give up denormals, and the first also the order that avoids an overflow.
         self._is_tame = bool(options.get("fast_math") or options.get("enable_ftz"))
         self._rng = np.random.default_rng(0)
+        self._tied_values: dict[object, Array] = {}
         axes = (axis for parameter in parameters for axis in parameter["shape"] or ())
         self._extents = [axis for axis in dict.fromkeys(axes) if _is_named(axis)]
 
     def __iter__(self) -> Iterator[Case]:
         views = itertools.cycle(_VIEWS)
         seen: list[object] = []
-        for lead, lengths in _SHAPES:
-            shapes = self._shapes(lead, lengths)
+        for shapes in self._awkward_shapes():
             if shapes in seen or (seen and self._is_too_big(shapes)):
                 continue
             seen.append(shapes)
-            yield Case("ordinary values", self._each(self._ordinary, shapes))
+            is_easy = max(map(prod, shapes), default=0) <= _MOST_EASY_ELEMENTS
+            yield Case("ordinary values", self._each(self._ordinary, shapes), is_easy)
             yield _viewed(next(views), self._each(self._ordinary, shapes))
         shapes = self._shapes((3, 4), (19, 5, 3))
         if self._is_too_big(shapes):
@@ -95,6 +98,22 @@ class Cases:
     def ordinary(self, shapes: Sequence[tuple[int, ...]]) -> list[Array]:
         """Contiguous arguments of these shapes, with no special values."""
         return self._each(self._ordinary, shapes)
+
+    def _awkward_shapes(self) -> Iterator[list[tuple[int, ...]]]:
+        for lead, lengths in _SHAPES:
+            yield self._shapes(lead, lengths)
+        if self._is_modest:
+            # Lengths go by the axis, from either end; then each extent has its own.
+            listed = [parameter["shape"] or () for parameter in self._parameters]
+            for place in (
+                lambda shape, n: n,
+                lambda shape, n: len(shape) - n,
+                lambda shape, n: self._extents.index(shape[n]),
+            ):
+                yield [
+                    tuple(2 + place(s, n) % 5 if _is_named(e) else e for n, e in enumerate(s))
+                    for s in listed
+                ]
 
     def _is_too_big(self, shapes: Sequence[tuple[int, ...]]) -> bool:
         return max(map(prod, shapes), default=0) > self._most_elements
@@ -157,7 +176,10 @@ class Cases:
         return np.where(self._rng.random(shape) < 0.02, self._rng.choice(specials, shape), ordinary)
 
     def _tied(self, parameter: Json, shape: tuple[int, ...]) -> Any:
-        return self._rng.choice(self._ordinary(parameter, (3,)), shape)
+        """Parameters of one type and domain share their few values, and so tie with each other."""
+        alike = parameter["type"], self._bounds(parameter)
+        few = self._tied_values.setdefault(alike, self._ordinary(parameter, (3,)))
+        return self._rng.choice(few, shape)
 
     def _special_combinations(self) -> Iterator[Case]:
         """Each special value of one array beside each of the others, along one free axis."""

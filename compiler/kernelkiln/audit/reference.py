@@ -6,7 +6,7 @@ the last place of the kernel's own type. So a cancellation that the spec itself 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from kernelkiln.audit.traits import Traits
 from kernelkiln.dialects import builtin
 from kernelkiln.interpreter import interpret
 
@@ -59,18 +60,32 @@ def _moved_unless_exact(values: Array, own: np.dtype[Any], rng: np.random.Genera
     return np.where(is_exact & is_wider, values, _moved(values, own, rng))
 
 
-@dataclass(frozen=True)
+@dataclass
 class PythonReference:
     function: Callable[..., Any]
+    scalars: Collection[int] = ()
+    """The places of the parameters that are numbers, and not arrays."""
+    traits: Traits = Traits()  # noqa: RUF009 (it is frozen)
+    has_saturated: bool = False
+    """The last widened run cast a float to an integer that cannot hold it, where NumPy is open."""
 
     def run(self, arguments: Sequence[Array]) -> Any:
-        return self.function(*(argument.copy() for argument in arguments))
+        own = (a[()] if place in self.scalars else a.copy() for place, a in enumerate(arguments))
+        return self.function(*own)
 
     def run_widened(self, arguments: Sequence[Array], rng: np.random.Generator | None) -> Any:
         """With `rng`, the results are disturbed."""
         own = sorted((a.dtype for a in arguments if is_inexact(a.dtype)), key=lambda d: -d.itemsize)
         stands_for = {np.finfo(_WIDER[d.name]).dtype: float_limits(d).dtype for d in own}
-        array_type = type("Widened", (_Widened,), {"stands_for": stands_for, "rng": rng})
+        if (narrowest := self.traits.narrowest_float) is not None:
+            # An argument that is widened before any arithmetic brings no noise of its own type.
+            stands_for = {
+                wide: max(real, narrowest, key=lambda dtype: dtype.itemsize)
+                for wide, real in stands_for.items()
+            }
+        self.has_saturated = False
+        settings = {"stands_for": stands_for, "rng": rng, "reference": self}
+        array_type = type("Widened", (_Widened,), settings)
         return self.function(*(widest(argument).view(array_type) for argument in arguments))
 
 
@@ -79,15 +94,23 @@ class InterpretedReference:
     """For a spec that NumPy cannot run. It widens to f64 at most."""
 
     function: builtin.Func
+    traits: Traits
+    has_saturated = False
 
     def run(self, arguments: Sequence[Array]) -> Any:
-        return interpret(self.function, arguments)
+        results = interpret(self.function, arguments)
+        return results if "returns_tuple" in self.function.attrs else results[0]
 
     def run_widened(self, arguments: Sequence[Array], rng: np.random.Generator | None) -> Any:
         if rng is None:
             return interpret(self.function, arguments, widen=True)
         # A matrix product is one step, so only its operands can show its noise.
-        moved = [_moved(widest(a), a.dtype, rng) if is_inexact(a.dtype) else a for a in arguments]
+        moved = [
+            _moved(widest(a), a.dtype, rng)
+            if is_inexact(a.dtype) and self.traits.has_products
+            else a
+            for a in arguments
+        ]
         rounding = partial(_moved_unless_exact, rng=rng)
         return interpret(self.function, moved, widen=True, rounding=rounding)
 
@@ -96,6 +119,7 @@ class _Widened(np.ndarray[Any, Any]):
     stands_for: dict[np.dtype[Any], np.dtype[Any]]
     """The kernel's own real type, for each wider one."""
     rng: np.random.Generator | None
+    reference: PythonReference
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         inputs, options = _plain(inputs), _plain(options)
@@ -136,6 +160,8 @@ class _Widened(np.ndarray[Any, Any]):
         if is_inexact(values.dtype) and dtype.kind in "iu":
             limits, real = np.iinfo(dtype), values.real
             outside = [real >= limits.max, real <= limits.min, np.isnan(real)]
+            is_open = (real >= limits.max + 1.0) | (real <= limits.min - 1.0) | np.isnan(real)
+            self.reference.has_saturated |= bool(is_open.any())
             result = np.select(outside, np.array([limits.max, limits.min, 0], dtype), result)
         return self._wrapped(result)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,17 +11,25 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.audit.cases import Array, Case
+from kernelkiln.audit.errors import Errors
 from kernelkiln.audit.reference import (
     InterpretedReference,
     PythonReference,
-    float_limits,
     is_inexact,
     last_place,
     widest,
 )
+from kernelkiln.loader.variants import ADAPTS_TO
 
 # Disturbed runs: enough to judge the noise at all, and so many that no right result is unlucky.
 _FEWEST_RUNS, _MOST_RUNS = 4, 24
+# NumPy's own errors on short, ordinary arguments stay within this many units.
+_NUMPY_TOLERANCE = 128
+# NumPy may take another loop, and so round otherwise, when its arrays lie elsewhere.
+_RERUN_TOLERANCE = 8
+
+_REFUSALS = (ArithmeticError, IndexError, TypeError, ValueError)
+_CHANGES_ENDS = re.compile(r"is 0, not from the end|is negative; count it from the start")
 
 
 @dataclass
@@ -29,8 +38,31 @@ class Outcome:
     """In units in the last place, or in the spec's own rounding noise where that is more."""
     where: str = ""
     cases: int = 0
-    refused: str = ""
-    """Why the spec itself last failed on a case, which then proves nothing."""
+    compared: int = 0
+    """The cases whose numbers a wrong kernel could have failed on."""
+    unproven: int = 0
+    """Those on which the spec gives numbers, but which show nothing of the kernel's."""
+    why_unproven: str = ""
+    refusal: str = ""
+    """What the spec last raised."""
+    has_results: bool = False
+
+    def note(self, error: float, case: Case, where: str) -> None:
+        if error > self.worst_error:
+            self.worst_error, self.where = error, f"{case}: {where}"
+
+    def note_unproven(self, why: str) -> None:
+        self.unproven, self.why_unproven = self.unproven + 1, why
+
+    def doubt(self, *, is_always_empty: bool = False) -> str:
+        """Why too little was compared, if it was."""
+        if not self.has_results:
+            return f"the spec refuses every case: {self.refusal}"
+        if self.unproven > self.compared:
+            return f"most cases prove nothing: {self.why_unproven}"
+        if not self.compared and not is_always_empty:
+            return "no case gives a finite number to compare; state a domain that does"
+        return ""
 
 
 @dataclass(frozen=True)
@@ -39,102 +71,160 @@ class Verifier:
     built: Callable[..., Any]
     tolerance: float
     flushes_denormals: bool
+    compares_signs_of_zeros: bool = False
 
     def run(self, cases: Iterable[Case]) -> Outcome:
         outcome = Outcome()
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             for case in cases:
-                try:
-                    in_numpy = _results(self.reference.run(case.arguments))
-                except Exception as fault:  # Such as the greatest of nothing, or a bad index.
-                    outcome.refused = f"{type(fault).__name__}: {fault}"
+                wanted = self._expected(case)
+                if isinstance(wanted, MemoryError):  # That is the machine's answer, not the spec's.
+                    outcome.refusal = _spelled(wanted)
                     continue
                 outcome.cases += 1
-                error, where = self._judge(case.arguments, in_numpy)
-                if error > outcome.worst_error:
-                    outcome.worst_error, outcome.where = error, f"{case}: {where}"
+                self._judge(case, wanted, outcome)
+                # What changes from run to run would pass for rounding noise.
+                if not _is_repeated(wanted, self._expected(case)):
+                    outcome.worst_error = np.inf
+                    outcome.where = f"{case}: the spec gives other results from run to run"
+                    break
         return outcome
 
-    def _judge(self, arguments: Sequence[Array], in_numpy: list[Array]) -> tuple[float, str]:
+    def _expected(self, case: Case) -> Any:
         try:
-            actual = _results(self.built(*arguments))
-        except (ValueError, IndexError, TypeError) as fault:
-            return np.inf, f"{type(fault).__name__}: {fault}"
-        if (shapes := [a.shape for a in actual]) != (wanted := [a.shape for a in in_numpy]):
-            return np.inf, f"the results have the shapes {shapes}; expected {wanted}"
-        precise = self._widened(arguments, None) or in_numpy
-        comparisons = [
-            _Comparison(*results, self.flushes_denormals)
-            for results in zip(actual, in_numpy, precise, strict=True)
-        ]
-        rng = np.random.default_rng(0)
-        for runs in range(_MOST_RUNS + 1):
-            error, where = max(comparison.worst(self.tolerance) for comparison in comparisons)
-            # More runs can only lower the figure, and matter only while it is near the limit.
-            if error <= min(1 if runs < _FEWEST_RUNS else np.inf, self.tolerance / 2):
-                break
-            for comparison, result in zip(comparisons, self._widened(arguments, rng), strict=False):
-                comparison.allow(result)
-        return error, where
+            return _snapshot(self.reference.run(case.arguments))
+        except Exception as fault:  # Such as the greatest of nothing, or a bad index.
+            return fault
 
-    def _widened(self, arguments: Sequence[Array], rng: np.random.Generator | None) -> list[Array]:
+    def _judge(self, case: Case, wanted: Any, outcome: Outcome) -> None:
         try:
-            return _results(self.reference.run_widened(arguments, rng))
+            given = self.built(*case.arguments)
+        except _REFUSALS as fault:
+            given = fault
+        if isinstance(wanted, Exception):
+            outcome.refusal = _spelled(wanted)
+            if not isinstance(given, Exception):
+                outcome.note(np.inf, case, f"the kernel gives a result for {outcome.refusal}")
+            return
+        outcome.has_results = True
+        if isinstance(given, Exception):
+            if isinstance(given, OverflowError) or _CHANGES_ENDS.search(str(given)):
+                outcome.note_unproven(f"the kernel raises {_spelled(given)}")
+            else:
+                outcome.note(np.inf, case, f"only the kernel raises {_spelled(given)}")
+        elif misfit := _misfit(given, wanted):
+            outcome.note(np.inf, case, misfit)
+        else:
+            self._compare(case, _arrays(given), _arrays(wanted), outcome)
+
+    def _compare(
+        self, case: Case, actual: list[Array], in_numpy: list[Array], outcome: Outcome
+    ) -> None:
+        precise = self._widened(case, None)
+        if len(precise) != len(in_numpy) or not self._is_same_function(case, in_numpy, precise):
+            results, precise = self._errors(actual, in_numpy, in_numpy), in_numpy
+            outcome.note(*self._worst(case, results, self.tolerance, most_runs=0))
+        else:
+            results = self._errors(actual, in_numpy, precise)
+            outcome.note(*self._worst(case, results, self.tolerance))
+        for result in results if self.compares_signs_of_zeros else ():
+            if where := result.wrong_zero():
+                outcome.note(np.inf, case, where)
+        telling = [r for r, own in zip(results, precise, strict=True) if np.isfinite(own).any()]
+        if not all(result.is_drowned(self.tolerance) for result in telling):
+            outcome.compared += 1
+        elif telling:
+            outcome.note_unproven("the spec's rounding noise is as great as its results")
+
+    def _is_same_function(self, case: Case, in_numpy: list[Array], precise: list[Array]) -> bool:
+        """A spec that looks at its arguments' types may compute something else in wider ones."""
+        if not case.is_easy or self.reference.has_saturated:
+            return True
+        results = self._errors(in_numpy, precise, precise)
+        is_finite = all(np.isfinite(own).all() for own in in_numpy)
+        return not is_finite or self._worst(case, results, _NUMPY_TOLERANCE)[0] <= _NUMPY_TOLERANCE
+
+    def _errors(self, *results: list[Array]) -> list[Errors]:
+        return [Errors(a, b, c, self.flushes_denormals) for a, b, c in zip(*results, strict=True)]
+
+    def _worst(
+        self, case: Case, results: Sequence[Errors], tolerance: float, most_runs: int = _MOST_RUNS
+    ) -> tuple[float, Case, str]:
+        rng = np.random.default_rng(0)
+        for runs in range(most_runs + 1):
+            error, where = max(result.worst(tolerance) for result in results)
+            # More runs can only lower the figure, and matter only while it is near the limit.
+            is_low = error <= min(1 if runs < _FEWEST_RUNS else np.inf, tolerance / 2)
+            if is_low or runs == most_runs:
+                break
+            for result, disturbed in zip(results, self._widened(case, rng), strict=False):
+                result.allow(disturbed)
+        return error, case, where
+
+    def _widened(self, case: Case, rng: np.random.Generator | None) -> list[Array]:
+        try:
+            return _arrays(self.reference.run_widened(case.arguments, rng))
         except Exception:  # It works on its types' bits, say. NumPy's own result must then do.
             return []
 
 
-class _Comparison:
-    """Of one result. To agree with NumPy in the kernel's own types is always right too."""
-
-    def __init__(self, actual: Array, in_numpy: Array, precise: Array, flushes: bool) -> None:
-        self._actual, self._in_numpy = actual, in_numpy
-        self._precise = precise if precise.shape == actual.shape else in_numpy
-        self._is_excused = np.zeros(actual.shape, bool)
-        if is_inexact(actual.dtype):
-            self._precise = self._precise.astype(widest(actual).dtype)
-            self._unit = last_place(self._precise, actual.dtype)
-            if flushes:
-                self._unit = np.maximum(self._unit, float(float_limits(actual.dtype).tiny))
-            # Where a step overflows in the kernel's type alone, the outcome hangs on the order.
-            is_finite = np.isfinite(self._precise.astype(actual.dtype))
-            self._is_excused = np.asarray(is_finite & ~np.isfinite(in_numpy) & ~np.isfinite(actual))
-
-    def allow(self, disturbed: Array) -> None:
-        if disturbed.shape != self._actual.shape:
-            return
-        if is_inexact(self._actual.dtype):
-            self._unit = np.fmax(
-                self._unit, np.nan_to_num(abs(disturbed - self._precise), posinf=0)
-            )
-        self._is_excused = self._is_excused | self._equals(disturbed)
-
-    def worst(self, tolerance: float) -> tuple[float, str]:
-        if not self._actual.size:
-            return 0, ""
-        errors = self._errors(self._precise)
-        if errors.max() > tolerance:
-            errors = np.where(
-                errors > tolerance, np.fmin(errors, self._errors(self._in_numpy)), errors
-            )
-        at = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
-        expected = self._precise.astype(self._actual.dtype)[at]
-        return float(errors[at]), f"at {list(at)}, got {self._actual[at]!s}; expected {expected!s}"
-
-    def _errors(self, expected: Array) -> Array:
-        errors: Any = np.inf
-        if is_inexact(self._actual.dtype):
-            errors = abs(widest(self._actual) - widest(expected)) / self._unit
-            is_odd = ~np.isfinite(errors)
-            errors = np.where(is_odd, np.where(self._equals(expected), 0, np.inf), errors)
-            return np.where(self._is_excused, 0, errors)
-        return np.where(self._is_excused | self._equals(expected), 0, errors)
-
-    def _equals(self, expected: Array) -> Any:
-        """Once rounded to the result's type. Any NaN will do for a NaN."""
-        a, b = self._actual, expected.astype(self._actual.dtype)
-        return (a == b) | ((a != a) & (b != b))
+def _spelled(fault: Exception) -> str:
+    return f"{type(fault).__name__}: {fault}"
 
 
-def _results(returned: Any) -> list[Array]:
-    return list(map(np.asarray, returned if isinstance(returned, tuple | list) else [returned]))
+def _is_tuple(returned: Any) -> bool:
+    return isinstance(returned, tuple | list)
+
+
+def _listed(returned: Any) -> list[Any]:
+    return list(returned) if _is_tuple(returned) else [returned]
+
+
+def _arrays(returned: Any) -> list[Array]:
+    return list(map(np.asarray, _listed(returned)))
+
+
+def _snapshot(returned: Any) -> Any:
+    """A spec may return an array that its next run changes."""
+    if _is_tuple(returned):
+        return tuple(map(_snapshot, returned))
+    return returned.copy() if isinstance(returned, np.ndarray) else returned
+
+
+def _misfit(given: Any, wanted: Any) -> str:
+    """How the results differ in anything but their numbers."""
+    forms = [f"a tuple of {len(r)}" if _is_tuple(r) else "one array" for r in (given, wanted)]
+    if forms[0] != forms[1]:
+        return f"the kernel gives {forms[0]}; expected {forms[1]}"
+    actual, expected = _arrays(given), _arrays(wanted)
+    if (shapes := [a.shape for a in actual]) != (others := [a.shape for a in expected]):
+        return f"the results have the shapes {shapes}; expected {others}"
+    if not all(map(_has_type, actual, _listed(wanted))):
+        types = (", ".join(str(a.dtype) for a in arrays) for arrays in (actual, expected))
+        return "the results have the types {}; expected {}".format(*types)
+    return ""
+
+
+def _has_type(actual: Array, wanted: Any) -> bool:
+    """A Python number, as a loop of no turns may return, adapts to the arrays that it meets."""
+    if type(wanted) in ADAPTS_TO:
+        kind = "f" if actual.dtype.name == "bfloat16" else actual.dtype.kind
+        return kind in ADAPTS_TO[type(wanted)] and np.asarray(wanted).dtype != object
+    return bool(actual.dtype == np.asarray(wanted).dtype)
+
+
+def _is_repeated(first: Any, second: Any) -> bool:
+    if isinstance(first, Exception) or isinstance(second, Exception):
+        return type(first) is type(second) or isinstance(second, MemoryError)
+    ones, others = _arrays(first), _arrays(second)
+    return len(ones) == len(others) and all(map(_is_near, ones, others))
+
+
+def _is_near(a: Array, b: Array) -> bool:
+    if a.shape != b.shape or a.dtype != b.dtype:
+        return False
+    is_same = (a == b) | ((a != a) & (b != b))
+    if is_inexact(a.dtype) and not is_same.all():
+        scale = abs(widest(a))[np.isfinite(a)].max(initial=0)
+        is_same |= abs(widest(a) - widest(b)) <= _RERUN_TOLERANCE * last_place(scale, a.dtype)
+    return bool(np.all(is_same))

@@ -15,11 +15,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from kernelkiln.abi.manifest import Json
+from kernelkiln.abi.manifest import Json, spelled_parameters
 from kernelkiln.audit.cases import Cases
+from kernelkiln.audit.interface import same_parameters
 from kernelkiln.audit.manifest import Built
 from kernelkiln.audit.reference import InterpretedReference, PythonReference
+from kernelkiln.audit.traits import Traits
 from kernelkiln.audit.verification import Verifier
+from kernelkiln.build.library import describe_parameters
 from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
@@ -37,53 +40,98 @@ def run(arguments: argparse.Namespace) -> int:
     built = Built.at(arguments.library)
     library = load(built.shared_object)
     described = {kernel["name"]: kernel for kernel in built.manifest["kernels"]}
-    verdicts: list[bool] = []
+    verdicts: dict[tuple[str, str], bool] = {}
+    seen: set[str] = set()
     for path in dict.fromkeys(arguments.specs):
         with open_spec(path) as kernels:
             for name, spec in kernels.items():
+                if name in seen:
+                    raise CompileError(f"two specs define {name}", note="give only one of them")
+                seen.add(name)
                 if name not in described:
                     raise CompileError(f"{built.name} has no kernel {name}", note="build it again")
                 call = partial(getattr(library, name), device=arguments.device)
                 try:
-                    verdicts += _verify(
-                        spec, described.pop(name), call, arguments.only, path.suffix != ".py"
+                    verdicts.update(
+                        _verify(
+                            spec, described.pop(name), call, arguments.only, path.suffix != ".py"
+                        )
                     )
                 except (RuntimeError, MemoryError) as fault:  # Of the device, or of a first call.
                     raise CompileError(f"cannot run {name}: {fault}") from None
-    if not verdicts:
-        raise CompileError("there is nothing to verify", note="check the specs, and any --only")
+    unmatched = set(arguments.only or ()).difference(*verdicts)
+    if unmatched or not verdicts:
+        named = f" called {min(unmatched)}" if unmatched else ""
+        raise CompileError(
+            f"there is nothing to verify{named}", note="check the specs, and any --only"
+        )
     unverified = f"; no spec given for {', '.join(described)}" if described else ""
-    print(f"{sum(verdicts)} of {len(verdicts)} variants pass on {arguments.device}{unverified}")
-    return 0 if all(verdicts) else 1
+    passed = sum(verdicts.values())
+    print(f"{passed} of {len(verdicts)} variants pass on {arguments.device}{unverified}")
+    return 0 if passed == len(verdicts) else 1
 
 
 def _verify(
     spec: Kernel, kernel: Json, call: Any, only: list[str], is_interpreted: bool
-) -> Iterator[bool]:
-    first, options = next(variants_of(kernel["name"], spec)), kernel["options"]
-    accuracy = first.declaration.accuracy
-    reference = _interpreted(first) if is_interpreted else PythonReference(spec)
-    verifier = Verifier(reference, call, accuracy.tolerance, bool(options.get("enable_ftz")))
-    for variant in kernel["variants"]:
-        if only and not {kernel["name"], variant["name"]} & set(only):
+) -> Iterator[tuple[tuple[str, str], bool]]:
+    """The verdict on each variant that either side has, by its kernel's name and its own."""
+    stated = {variant.name: variant for variant in variants_of(kernel["name"], spec)}
+    built = {variant["name"]: variant for variant in kernel["variants"]}
+    for name in built | stated:
+        if only and not {kernel["name"], name} & set(only):
             continue
-        domain = accuracy.ranges([parameter["name"] for parameter in variant["parameters"]])
-        outcome = verifier.run(
-            Cases(variant["parameters"], domain, options, is_modest=is_interpreted)
-        )
-        passed = outcome.cases > 0 and outcome.worst_error <= accuracy.tolerance
-        print(
-            f"{'ok' if passed else 'FAIL':4}  {variant['name']:32} worst error"
-            f" {outcome.worst_error:8.3g} ULP (tolerance {accuracy.tolerance:g})"
-            f" in {outcome.cases} cases",
-            flush=True,
-        )
-        if not passed:
-            print(f"        {outcome.where or f'the spec refuses every case: {outcome.refused}'}")
-        yield passed
+        summary, problem = "not run", _mismatch(stated.get(name), built.get(name))
+        if not problem:
+            summary, problem = _run(stated[name], built[name], kernel, call, is_interpreted)
+        print(f"{'FAIL' if problem else 'ok':4}  {name:32} {summary}", flush=True)
+        if problem:
+            print(f"        {problem}")
+        yield (kernel["name"], name), not problem
 
 
-def _interpreted(variant: Variant) -> InterpretedReference:
-    """A StableHLO kernel has only one variant."""
-    with building(Region(), variant.declaration.location):
-        return InterpretedReference(trace(variant))
+def _mismatch(variant: Variant | None, built: Json | None) -> str:
+    if not variant or not built:
+        return f"the {'library' if variant else 'spec'} has no such variant"
+    stated = {"parameters": describe_parameters(variant.parameters)}
+    if same_parameters(stated, built):
+        return ""
+    return f"the library takes {spelled_parameters(built)}; the spec, {spelled_parameters(stated)}"
+
+
+def _run(
+    variant: Variant, built: Json, kernel: Json, call: Any, is_interpreted: bool
+) -> tuple[str, str]:
+    """A line about the errors, and the problem if there is one."""
+    parameters, accuracy = built["parameters"], variant.declaration.accuracy
+    options = {**kernel["options"], **variant.declaration.options}
+    reference = _reference(variant, parameters, is_interpreted)
+    flushes = bool(options.get("enable_ftz"))
+    has_signs = reference.traits.fixes_signs_of_zeros and not (flushes or options.get("fast_math"))
+    domain = accuracy.ranges([parameter["name"] for parameter in parameters])
+    outcome = Verifier(reference, call, accuracy.tolerance, flushes, has_signs).run(
+        Cases(parameters, domain, options, is_modest=is_interpreted)
+    )
+    summary = (
+        f"worst error {outcome.worst_error:8.3g} ULP (tolerance {accuracy.tolerance:g})"
+        f" in {outcome.cases} cases"
+    )
+    if outcome.has_results and outcome.worst_error > accuracy.tolerance:
+        return summary, outcome.where
+    is_always_empty = all(0 in (result["shape"] or ()) for result in built["results"])
+    return summary, outcome.doubt(is_always_empty=is_always_empty)
+
+
+def _reference(
+    variant: Variant, parameters: list[Json], is_interpreted: bool
+) -> PythonReference | InterpretedReference:
+    scalars = [place for place, parameter in enumerate(parameters) if parameter["shape"] is None]
+    try:
+        with building(Region(), variant.declaration.location):
+            function = trace(variant)
+    except CompileError:
+        if is_interpreted:
+            raise
+        return PythonReference(variant.function, scalars)
+    if is_interpreted:
+        return InterpretedReference(function, Traits.of(function))
+    return PythonReference(variant.function, scalars, Traits.of(function))
