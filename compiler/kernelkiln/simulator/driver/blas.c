@@ -44,8 +44,15 @@ static int check(blas_handle *handle) {
     return refuse(blas.execution_failed, "the BLAS handle belongs to another context");
 }
 
+/* rocBLAS asks the driver about the stream that a handle has had so far. */
+static int check_former_stream(blas_handle *handle) {
+    stream *former;
+    return find_stream(&former, handle->stream) ? blas.execution_failed : SUCCESS;
+}
+
 int blas_destroy(blas_handle *handle) {
     TRY(check(handle));
+    TRY(check_former_stream(handle));
     finish_context(handle->context);
     return retire_handle(handle, BLAS_HANDLE);
 }
@@ -58,6 +65,7 @@ int blas_set_atomics(blas_handle *handle, int mode) {
 
 int blas_set_stream(blas_handle *handle, stream *stream) {
     TRY(check(handle));
+    TRY(check_former_stream(handle));
     handle->stream = stream;
     return blas_set_workspace(handle, 0, 0);
 }

@@ -107,6 +107,9 @@ extern struct ledger {
 
 extern int64_t memory_per_device;
 extern bool has_pools;
+extern int rocm_version;
+/* The status of this thread's latest call, and from ROCm 7 on that of its latest failed one. */
+extern _Thread_local int last_error;
 extern int launch_log; /* A file descriptor, or -1. */
 
 /* Prints why a call fails, keeps that for `explanation`, and gives the status back. */

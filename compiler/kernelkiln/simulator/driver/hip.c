@@ -3,7 +3,7 @@
 
 const struct vendor vendor = {"HIP", "KERNELKILN_SIMULATOR_HIP", "HIP_VISIBLE_DEVICES", 5, true};
 
-enum { RUNTIME_VERSION = 70000000 };
+enum { MAJOR_VERSION = 10000000 };
 
 static _Thread_local int current_device;
 
@@ -12,8 +12,16 @@ int current_context(context **result) {
     return *result ? SUCCESS : retain_primary_context(result, current_device);
 }
 
-EXPORT int hipRuntimeGetVersion(int *version) { return GIVE(version, RUNTIME_VERSION); }
-EXPORT int hipDriverGetVersion(int *version) { return GIVE(version, RUNTIME_VERSION); }
+API(hipRuntimeGetVersion, (int *version), GIVE(version, rocm_version *MAJOR_VERSION))
+API(hipDriverGetVersion, (int *version), GIVE(version, rocm_version *MAJOR_VERSION))
+
+EXPORT int hipPeekAtLastError(void) { return last_error; }
+
+EXPORT int hipGetLastError(void) {
+    int status = last_error;
+    last_error = SUCCESS;
+    return status;
+}
 
 EXPORT const char *hipGetErrorName(int status) {
 #define NAME(number, cuda_name, hip_name)                                                          \

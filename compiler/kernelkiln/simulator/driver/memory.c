@@ -111,6 +111,11 @@ int allocate_on_host(void **result, size_t bytes) {
     return GIVE(result, made.storage);
 }
 
+/* On gfx10, gfx11 and gfx12, those of ROCm 7 are reported to lose stores and to crash. */
+static bool has_broken_pools(const device *d) {
+    return rocm_version >= 7 && !strncmp(d->architecture, "gfx1", 4);
+}
+
 int allocate_in_order(uint64_t *result, size_t bytes, pool *pool, stream *handle) {
     stream *stream;
     allocation *made;
@@ -122,6 +127,9 @@ int allocate_in_order(uint64_t *result, size_t bytes, pool *pool, stream *handle
     TRY(GIVE(result, 0));
     if (!bytes) return SUCCESS;
     TRY(reserve(&made, stream->context, bytes));
+    if (has_broken_pools(&devices[stream->context->device]))
+        fault(stream->context, ILLEGAL_ADDRESS, "ROCm %d corrupts the memory of pools on %s",
+              rocm_version, devices[stream->context->device].architecture);
     made->is_pooled = true;
     made->is_in_graph = stream->capture;
     enqueue(stream, back_in_order, &made, sizeof made);
@@ -149,7 +157,7 @@ int deallocate(uint64_t address, bool is_on_host) {
     if (!address) return SUCCESS;
     TRY(find_to_free(&found, address, is_on_host));
     TRY(check_not_capturing("free memory out of stream order"));
-    finish_context(NULL);
+    if (!found->is_pooled) finish_context(NULL);
     discard(found);
     return SUCCESS;
 }

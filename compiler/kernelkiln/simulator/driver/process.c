@@ -1,21 +1,25 @@
 /* The driver's life in a process, and what every call goes through. */
 #include "driver.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static struct ledger private_ledger;
+static struct ledger private_ledger, *parents_ledger;
 struct ledger *ledger = &private_ledger;
 int64_t memory_per_device = INT64_C(16) << 30;
 bool has_pools = true;
+int rocm_version = 7;
+_Thread_local int last_error;
 int launch_log = -1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { NOT_STARTED, STARTED, FORKED } state;
 static entry_point *called;
+static int device_file = -1;
 
 static struct {
     char name[64];
@@ -93,11 +97,32 @@ static void open_ledger(void) {
     close(file);
 }
 
+/* ROCm keeps /dev/kfd open. */
+static void open_device_file(void) {
+    const char *session = getenv("KERNELKILN_SIMULATOR_SESSION");
+    char path[4096];
+    if (!session) return;
+    snprintf(path, sizeof path, "%s/kfd", session);
+    device_file = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+}
+
+/* Linux answers a child's ioctl on that file with EBADF, as it does any on a bare path. */
+static void disown_device_file(void) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", device_file);
+    int bare = open(path, O_PATH);
+    if (bare < 0) return;
+    dup3(bare, device_file, O_CLOEXEC);
+    close(bare);
+}
+
 /* As with the real drivers, a child cannot use what its parent has started. */
 static void after_fork(void) {
     pthread_mutex_init(&lock, NULL);
+    if (state != FORKED) parents_ledger = ledger;
     state = FORKED;
     ledger = &private_ledger;
+    if (vendor.is_hip) disown_device_file();
     forget_compiler();
 }
 
@@ -105,6 +130,8 @@ static void start(void) {
     const char *memory = getenv("KERNELKILN_SIMULATOR_MEMORY");
     const char *pools = getenv("KERNELKILN_SIMULATOR_POOLS");
     const char *fail = getenv("KERNELKILN_SIMULATOR_FAIL");
+    const char *rocm = getenv("KERNELKILN_SIMULATOR_ROCM");
+    if (rocm) rocm_version = atoi(rocm);
     if (memory) memory_per_device = strtoll(memory, NULL, 10);
     if (pools) has_pools = atoi(pools);
     if (getenv("KERNELKILN_SIMULATOR_LOG")) launch_log = STDERR_FILENO;
@@ -114,6 +141,7 @@ static void start(void) {
         sscanf(fail, "%63[^=]=%d", failing.name, &failing.status);
     }
     open_ledger();
+    if (vendor.is_hip) open_device_file();
     find_devices();
     pthread_atfork(NULL, NULL, after_fork);
     state = STARTED;
@@ -135,6 +163,11 @@ int enter(entry_point *entry, bool starts_driver) {
         called = entry;
     }
     if (state == NOT_STARTED && starts_driver) start();
+    if (state == FORKED && vendor.is_hip) {
+        __atomic_add_fetch(&parents_ledger->faults, 1, __ATOMIC_RELAXED);
+        return refuse(UNKNOWN, "%s is called after a fork, where ROCm would hang or crash",
+                      entry->name);
+    }
     if (state != STARTED) return NOT_INITIALIZED;
     if (!strcmp(entry->name, failing.name) && failing.skipped-- <= 0) {
         if (!failing.is_lasting) failing.name[0] = '\0';
@@ -145,6 +178,7 @@ int enter(entry_point *entry, bool starts_driver) {
 }
 
 int leave(int status) {
+    if (rocm_version < 7 || (status && status != NOT_READY)) last_error = status;
     pthread_mutex_unlock(&lock);
     return status;
 }

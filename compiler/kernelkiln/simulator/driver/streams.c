@@ -49,7 +49,9 @@ static stream *per_thread_stream(context *context) {
 
 int find_stream(stream **result, stream *handle) {
     if (handle && handle != LEGACY_STREAM && handle != PER_THREAD_STREAM) {
-        TRY(check_handle(handle, STREAM));
+        int status = check_handle(handle, STREAM);
+        /* A real driver may follow the pointer, so it counts even if the status is ignored. */
+        if (status) return ledger->faults++, status;
         *result = handle;
         return check_handle(handle->context, CONTEXT);
     }
