@@ -140,7 +140,8 @@ class _CuPy(Family):
 
 class _Jax(Family):
     def borrow(self, array: Any, device: Device, stream: int | None) -> View:
-        borrowed = dlpack.borrow(array, stream)
+        # It would take that number for a stream's handle. Given none, it waits on the host.
+        borrowed = dlpack.borrow(array, None if stream == dlpack.NO_ORDERING else stream)
         borrowed.is_writable = False  # Its capsules do not say so.
         return borrowed
 
