@@ -16,6 +16,8 @@ SPEC = Path(__file__).with_name("device_kernels.py")
 NAMES = {
     "allocate": ("cuMemAlloc_v2", "hipMalloc"),
     "free": ("cuMemFree_v2", "hipFree"),
+    "allocate_pinned": ("cuMemHostAlloc", "hipHostMalloc"),
+    "free_pinned": ("cuMemFreeHost", "hipHostFree"),
     "pool_allocate": ("cuMemAllocFromPoolAsync", "hipMallocFromPoolAsync"),
     "upload": ("cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"),
     "download": ("cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"),
@@ -25,6 +27,7 @@ NAMES = {
     "find": ("cuModuleGetFunction", "hipModuleGetFunction"),
     "launch": ("cuLaunchKernel", "hipModuleLaunchKernel"),
     "create_stream": ("cuStreamCreate", "hipStreamCreateWithFlags"),
+    "destroy_stream": ("cuStreamDestroy_v2", "hipStreamDestroy"),
     "synchronize": ("cuStreamSynchronize", "hipStreamSynchronize"),
     "synchronize_all": ("cuCtxSynchronize", "hipDeviceSynchronize"),
     "create_event": ("cuEventCreate", "hipEventCreateWithFlags"),
@@ -78,6 +81,18 @@ class Gpu:
             yield SimpleNamespace(__cuda_array_interface__=rows.__array_interface__ | layout)
         finally:
             self.call("free", data)
+
+    @contextmanager
+    def pinned(self, array):
+        """A copy in page-locked host memory, which the driver reads only when its stream does."""
+        data = self.make("allocate_pinned", array.nbytes, 0)
+        try:
+            memory = (ctypes.c_char * array.nbytes).from_address(data)
+            copy = np.frombuffer(memory, array.dtype).reshape(array.shape)
+            copy[...] = array
+            yield copy
+        finally:
+            self.call("free_pinned", data)
 
     @contextmanager
     def current(self):

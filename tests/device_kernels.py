@@ -17,6 +17,11 @@ def twice(x):
     return x + x
 
 
+@kk.kernel("T[], T[n]", T="i8 f16 f32 c128")
+def scale(factor, x):
+    return factor * x
+
+
 @kk.kernel("f32[m, 40]")
 def weigh(x):
     """It has a constant, a temporary and two results."""

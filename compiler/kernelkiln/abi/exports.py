@@ -62,6 +62,10 @@ EXPORTS = (
     Export("kernelkiln_mark", "kk_status", ("kk_context *ctx", "void **event"), ""),
     Export("kernelkiln_has_passed", "int64_t", ("kk_context *ctx", "void *event"), ""),
     Export("kernelkiln_is_capturing", "int64_t", ("kk_context *ctx",), ""),
+    Export("kernelkiln_exchange_capture_mode", "int64_t", ("kk_context *ctx", "int64_t mode"), ""),
+    Export("kernelkiln_lasting_stream", "kk_status", ("kk_context *ctx", "void **stream"), ""),
+    Export("kernelkiln_drain", "kk_status", ("kk_context *ctx",), ""),
+    Export("kernelkiln_set_package_folders", "void", ("const char *folders",), ""),
 )  # fmt: skip
 
 

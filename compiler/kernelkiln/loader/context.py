@@ -6,14 +6,15 @@ import contextlib
 import ctypes
 import functools
 import operator
+import os
 import weakref
 from collections import deque
 from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
 from typing import Any, NamedTuple
 
-from . import _abi
-from .errors import exception_for
+from . import _abi, rocm
+from .errors import DeviceError, exception_for
 
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "last_error": (c_char_p,),
@@ -30,7 +31,12 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "kernelkiln_mark": (c_int, c_void_p, c_void_p),
     "kernelkiln_has_passed": (c_int64, c_void_p, c_void_p),
     "kernelkiln_is_capturing": (c_int64, c_void_p),
+    "kernelkiln_exchange_capture_mode": (c_int64, c_void_p, c_int64),
+    "kernelkiln_lasting_stream": (c_int, c_void_p, c_void_p),
+    "kernelkiln_drain": (c_int, c_void_p),
+    "kernelkiln_set_package_folders": (None, c_char_p),
 }
+_RELAXED_CAPTURE = 2
 _KEPT_CONTEXTS = 256
 LEGACY_STREAM = 1
 """The protocols' name for CUDA's default stream, which is 0 everywhere else."""
@@ -131,6 +137,9 @@ class Context:
         self.run("context_set_device", ascii(device)[1:-1].encode(), stream)
         kind, _, ordinal = device.partition(":")
         self.device = Device(kind, int(ordinal) if ordinal else None)
+        if kind == "hip" and self.offers("kernelkiln_set_package_folders"):
+            folders = os.fsencode(":".join(rocm.package_folders()))
+            runtime.functions["kernelkiln_set_package_folders"](folders)
 
     def run(self, name: str, *arguments: Any) -> None:
         functions = self._runtime.functions
@@ -143,41 +152,69 @@ class Context:
         self.run("kernelkiln_locate", data, byref(ordinal))
         return Device(self.device.kind, ordinal.value)
 
-    def allocate(self, size: int, owner: object) -> int:
-        """Device memory, which is freed in this stream's order once its owner is gone."""
+    def offers(self, name: str) -> bool:
+        """A library of an earlier release lacks some exports."""
+        return name in self._runtime.functions
+
+    def with_stream(self, stream: int) -> Context:
+        return self._runtime.context(str(self.device), stream)
+
+    def lasting(self) -> Context:
+        """One whose stream stands for this one's, and which no caller can destroy."""
+        if not self.stream or not self.offers("kernelkiln_lasting_stream"):
+            return self
+        stream = c_void_p()
+        self.run("kernelkiln_lasting_stream", byref(stream))
+        return self.with_stream(stream.value or 0)
+
+    def allocate(self, size: int) -> int:
         data = c_void_p()
         self.run("kernelkiln_allocate", size, byref(data))
-        self.when_gone(owner, functools.partial(self._runtime.functions["free"], self.handle, data))
         return data.value or 0
 
+    def free(self, data: int) -> None:
+        self._runtime.functions["free"](self.handle, data)
+
     def is_capturing(self) -> bool:
+        """Also true of the default stream while one that it would wait for is being captured."""
         return bool(self._runtime.functions["kernelkiln_is_capturing"](self.handle))
 
-    def when_gone(self, owner: object, release: Callable[[], object]) -> None:
-        """A graph cannot release what is older than its capture, so that waits for a later call."""
-        weakref.finalize(owner, self._release, release, self.is_capturing())
+    def is_captured(self, stream: int) -> bool:
+        """Whether work in that stream would go into a graph."""
+        return bool(stream) and self.with_stream(stream).is_capturing()
 
-    def _release(self, release: Callable[[], object], is_of_a_graph: bool) -> None:
-        runtime = self._runtime
-        if self.is_capturing() and not is_of_a_graph:
-            # As a finalizer it runs at exit, if no call comes first.
-            runtime.put_off.append((self, weakref.finalize(runtime, release)))
-        else:
-            release()
-            self.release_finished()
+    def put_off(self, release: Callable[[], object]) -> None:
+        """Until a call after the capture. As a finalizer it runs at exit, if none comes first."""
+        self._runtime.put_off.append((self, weakref.finalize(self._runtime, release)))
 
     def release_finished(self) -> None:
-        """Not during a capture, which another library would spoil by freeing an array."""
+        """Another library may spoil a capture by freeing an array, even one of another stream."""
         runtime = self._runtime
-        if (runtime.in_use or runtime.put_off) and not self.is_capturing():
+        if not (runtime.in_use or runtime.put_off) or self.is_capturing():
+            return
+        exchange = runtime.functions.get("kernelkiln_exchange_capture_mode", lambda *_: None)
+        mode = exchange(self.handle, _RELAXED_CAPTURE)
+        try:
             runtime.release_finished()
+        finally:
+            exchange(self.handle, mode)
 
-    def wait_for(self, stream: int) -> None:
-        if stream != self.stream:
-            self.run("kernelkiln_order", self.stream, stream)
+    def order(self, waiting: int, awaited: int) -> None:
+        """A graph cannot wait for work outside it: whoever launches it sees to that."""
+        if waiting == awaited:
+            return
+        if not self.is_captured(awaited):
+            if self.is_captured(waiting):
+                return
+        elif not waiting:
+            raise DeviceError(
+                "the default stream cannot wait for an array's stream, which is being captured"
+            )
+        self.run("kernelkiln_order", waiting, awaited)
 
     def hold_up(self, stream: int) -> None:
-        if stream != self.stream:
+        """Make it wait for this one, unless that would draw it into a capture."""
+        if stream != self.stream and self.is_captured(stream) == self.is_captured(self.stream):
             self.run("kernelkiln_order", stream, self.stream)
 
     def keep_until_done(self, owners: object) -> None:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
+import weakref
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import dlpack
 from .context import CPU, Context, stream_handle
-from .errors import DeviceError
+from .device_memory import DeviceMemory
 from .view import View, row_major
 
 _HOST_ALIGNMENT = 64
@@ -27,10 +25,13 @@ class DeviceArray:
         self.shape, self.dtype, self._context = tuple(shape), dtype, context
         size = math.prod(shape) * dtype.itemsize
         if context.device == CPU:
-            self._memory = np.empty(size + _HOST_ALIGNMENT, np.uint8)
-            self._data = -(-self._memory.ctypes.data // _HOST_ALIGNMENT) * _HOST_ALIGNMENT
+            self._bytes = np.empty(size + _HOST_ALIGNMENT, np.uint8)
+            self._data = -(-self._bytes.ctypes.data // _HOST_ALIGNMENT) * _HOST_ALIGNMENT
         else:
-            self._data = context.allocate(size, self)
+            self._memory = memory = DeviceMemory(context, size)
+            self._data = memory.data
+            weakref.finalize(self, memory.release)
+            memory.follow_allocation()
 
     @property
     def device(self) -> str:
@@ -38,7 +39,7 @@ class DeviceArray:
 
     @property
     def stream(self) -> int:
-        """It is written, and will be freed, in this stream's order."""
+        """That of the call that made it, and the default for calls that take it."""
         return self._context.stream
 
     def __repr__(self) -> str:
@@ -58,18 +59,17 @@ class DeviceArray:
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError(f"this array can only be shared in place, on {self.device}")
         context = self._context
-        view = self._view()
-        if context.device != CPU and stream != dlpack.NO_ORDERING:
-            consumer = stream_handle(stream or 0)
-            context.hold_up(consumer)
-            view = replace(view, owner=_Loan(self, context, consumer))
-        return dlpack.lend(view, context.device, max_version)
+        if context.device != CPU:
+            self._memory.lend(None if stream == dlpack.NO_ORDERING else stream_handle(stream or 0))
+        return dlpack.lend(self._view(), context.device, max_version)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         device = self._context.device
         if device.kind != "cuda":
             raise AttributeError(f"an array on {device} has no __cuda_array_interface__")
+        self._memory.lend(self.stream)
+        self._memory.open_own_stream()
         return {
             "version": 3,
             "data": (self._data if math.prod(self.shape) else 0, False),
@@ -82,16 +82,3 @@ class DeviceArray:
     def _view(self) -> View:
         strides, is_on_host = row_major(self.shape, self.dtype), self._context.device == CPU
         return View(self._data, self.shape, strides, self.dtype, is_on_host, True, self)
-
-
-class _Loan:
-    """When it ends, the array's stream waits for the consumer's, which may still be reading."""
-
-    def __init__(self, array: DeviceArray, context: Context, consumer: int) -> None:
-        context.when_gone(self, partial(_take_back, array, context, consumer))
-
-
-def _take_back(array: DeviceArray, context: Context, consumer: int) -> None:
-    """`array` is here so that it is freed only afterwards."""
-    with contextlib.suppress(DeviceError):  # Nobody is left to tell; the next call will fail too.
-        context.wait_for(consumer)

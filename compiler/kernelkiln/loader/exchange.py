@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import buffers, dlpack, view
 from .context import CPU, Context, Device, Runtime, stream_handle
+from .device_array import DeviceArray
+from .device_memory import DeviceMemory
 from .errors import DeviceError, MixedDevicesError
 from .families import Family, family_of
 from .view import View
@@ -22,11 +24,17 @@ class Exchange:
         """`arrays` has the arguments and any `out`, by name. Numbers belong to no device."""
         self._runtime = runtime
         self._model: tuple[Family, Any] | None = None
-        """The first array that is not NumPy's. The results will be like it."""
+        """The first array at home that is not NumPy's. The results will be like it."""
         self._own_streams: dict[int, int | None] = {}
         """By each GPU array's `id`, where its library would use it next, if that is known."""
         self._unordered: list[object] = []
         """The memory of those for which it is not."""
+        self._awaited: set[int] = set()
+        self._own_memory: list[DeviceMemory] = []
+        self._stream_owner = stream
+        self._is_stream_given = stream is not None
+        self._unwatched: list[View] = []
+        """Arrays whose library may read them in a stream that we cannot hold up."""
         wanted = None if device is None else runtime.context(str(device), 0).device
         self._home = self._find_home(arrays, wanted)
 
@@ -34,12 +42,10 @@ class Exchange:
             place = wanted or CPU
         elif wanted is None or wanted.includes(self._home):
             place = self._home
-            for value in arrays.values():
-                self._note_stream(value)
         else:
             raise MixedDevicesError(f"the arrays are on {self._home}, but device is '{wanted}'")
         if stream is None:
-            handle = next((own for own in self._own_streams.values() if own is not None), 0)
+            handle = 0 if self._home == CPU else self._choose_stream(arrays.values())
         elif place == CPU:
             raise ValueError("the CPU has no streams")
         else:
@@ -53,12 +59,17 @@ class Exchange:
     def _find_home(self, arrays: Mapping[str, Any], wanted: Device | None) -> Device:
         """Where the arrays are, and the results will be."""
         homes: dict[Device, str] = {}
+        models: list[tuple[Device, Family, Any]] = []
         for name, value in arrays.items():
-            if family := family_of(value):
-                self._model = self._model or (family, value)
-                homes.setdefault(family.device(value) or self._locate(value, wanted), name)
-            elif getattr(value, "ndim", 0) or name.partition("[")[0] == "out":
-                homes.setdefault(CPU, name)
+            family, device = family_of(value), CPU
+            if family:
+                device = family.device(value) or self._locate(value, wanted)
+                models.append((device, family, value))
+            is_like_a_number = (
+                device == CPU and getattr(value, "shape", None if family else ()) == ()
+            )
+            if not is_like_a_number or name.partition("[")[0] == "out":
+                homes.setdefault(device, name)
         if len(homes) > 1:
             # An empty array of the CUDA interface has no address, so any of the GPUs will do.
             vague = {d for d in homes for other in homes if d != other and d.includes(other)}
@@ -67,6 +78,7 @@ class Exchange:
             places = ", but ".join(f"{name} is on {device}" for device, name in homes.items())
             raise MixedDevicesError(f"the arrays are on different devices: {places}")
         home = next(iter(homes), CPU)
+        self._model = next(((f, v) for device, f, v in models if device.kind == home.kind), None)
         if home != CPU and home.ordinal is None:
             guess = wanted if wanted and home.includes(wanted) else home
             return self._runtime.context(str(guess), 0).locate()
@@ -81,26 +93,63 @@ class Exchange:
         asked = wanted if wanted and wanted.kind == kind else kind
         return self._runtime.context(str(asked), 0).locate(data)
 
-    def _note_stream(self, value: Any) -> None:
-        if family := family_of(value):
+    def _gpu_family(self, value: Any) -> Family | None:
+        """None for what is in host memory."""
+        family = None if self._home == CPU else family_of(value)
+        is_on_host = family and getattr(value, "shape", None) == () and family.device(value) == CPU
+        return None if is_on_host else family
+
+    def _stream_of(self, family: Family, value: Any) -> int | None:
+        if id(value) not in self._own_streams:
             self._own_streams[id(value)] = family.stream(value, self._home)
+        return self._own_streams[id(value)]
+
+    def _choose_stream(self, values: Iterable[Any]) -> int:
+        """The first that is known, unless another is being captured."""
+        streams: list[int] = []
+        for value in values:
+            family = self._gpu_family(value)
+            if not family or (stream := self._stream_of(family, value)) is None:
+                continue
+            if isinstance(value, DeviceArray):
+                if not streams:
+                    self._stream_owner = value._memory.stream_owner
+                elif stream not in value._memory.streams:  # It may be gone.
+                    continue
+            if stream not in streams:
+                streams.append(stream)
+        if len(streams) > 1:
+            is_captured = self._runtime.context(str(self._home), 0).is_captured
+            return next(filter(is_captured, streams), streams[0])
+        return streams[0] if streams else 0
 
     def borrow(self, value: Any) -> View:
         """After this, the call's stream follows whatever work has been queued for the array."""
-        family, home, context = family_of(value), self._home, self._context
+        family, home, context = self._gpu_family(value), self._home, self._context
         if family is None:
-            return view.of_ndarray(value)
-        if home == CPU:
-            return family.borrow(value, home, None)
-        if id(value) not in self._own_streams:
-            self._note_stream(value)
-        stream = self._own_streams[id(value)]
+            family = family_of(value)
+            return family.borrow(value, CPU, None) if family else view.of_ndarray(value)
+        if isinstance(value, DeviceArray):
+            self._own_memory.append(value._memory)
+            self._wait_for(value._memory.streams)
+            return value._view()
+        stream = self._stream_of(family, value)
         if stream is not None:
-            context.wait_for(stream)
+            self._wait_for([stream])
+        # A library that was told of a captured stream would make it wait for work outside it.
+        if stream is not None or context.is_captured(context.stream):
             return family.borrow(value, home, dlpack.NO_ORDERING)
         borrowed = family.borrow(value, home, dlpack.stream_number(home, context.stream))
         self._unordered.append(borrowed.owner)
+        if hasattr(value, "__dlpack__") and not self._is_stream_given:
+            self._unwatched.append(borrowed)
         return borrowed
+
+    def _wait_for(self, streams: Iterable[int]) -> None:
+        """Each time: a library may have queued more work there, to make a result."""
+        for stream in tuple(streams):
+            self._context.order(self._context.stream, stream)
+            self._awaited.add(stream)
 
     def run_into(self, variant: int, arguments: Sequence[View], results: Sequence[View]) -> None:
         try:
@@ -111,15 +160,20 @@ class Exchange:
                 self._give_back()
             raise
         self._give_back()
+        if any(result is own for own in self._unwatched for result in results):
+            self._context.run("context_synchronize")
 
     def _give_back(self) -> None:
         """No library may write or free an array while the call's work still uses it."""
-        for stream in set(self._own_streams.values()):
-            if stream is not None:
-                self._context.hold_up(stream)
+        context = self._context
+        for stream in self._awaited:
+            context.hold_up(stream)
+        if self._own_memory and context.is_captured(context.stream):
+            for memory in self._own_memory:
+                memory.open_own_stream()
         if self._unordered:
-            self._context.keep_until_done(self._unordered)
-        self._context.release_finished()
+            context.keep_until_done(self._unordered)
+        context.release_finished()
 
     def run(
         self, variant: int, arguments: Sequence[View], dtypes: Sequence[np.dtype[Any]]
@@ -132,5 +186,8 @@ class Exchange:
         family, model = self._model
         home = self._runtime.context("cpu", 0) if self._home == CPU else self._context
         results = [family.empty(model, home, *pair) for pair in zip(shapes, dtypes, strict=True)]
+        for result in results:
+            if isinstance(result, DeviceArray) and self._home != CPU:
+                result._memory.stream_owner = self._stream_owner
         self.run_into(variant, arguments, list(map(self.borrow, results)))
         return [family.adopt(model, result) for result in results]

@@ -560,3 +560,7 @@ kk_status kk_api_kernelkiln_order(kk_context *ctx, void *waiting, void *awaited)
 kk_status kk_api_kernelkiln_mark(kk_context *ctx, void **event);
 int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event);
 int64_t kk_api_kernelkiln_is_capturing(kk_context *ctx);
+int64_t kk_api_kernelkiln_exchange_capture_mode(kk_context *ctx, int64_t mode);
+kk_status kk_api_kernelkiln_lasting_stream(kk_context *ctx, void **stream);
+kk_status kk_api_kernelkiln_drain(kk_context *ctx);
+void kk_api_kernelkiln_set_package_folders(const char *folders);

@@ -86,7 +86,7 @@ bool kk_blas_check(kk_call *call, const kk_blas *blas, int status, const char *a
 /* Null, or what is wrong with it. */
 static const char *open_library(const kk_blas *blas, const kk_driver *driver) {
     const char *const named[] = {blas->setting, NULL};
-    void *library = kk_open_first(blas->setting ? named : blas->files);
+    void *library = kk_open_first(driver, blas->setting ? named : blas->files);
     if (!library || kk_find_symbols(library, blas->symbols)) return dlerror();
     if (blas->driver_init && dlsym(library, blas->driver_init) != (void *)driver->init)
         return "it belongs to another version of the driver";
@@ -122,10 +122,10 @@ bool kk_blas_prepare(kk_call *call) {
     if (place->has_sought_blas) return true;
     if (!kk_gpu_may_load(call)) return false;
     kk_blas *blas = gpu->driver == &kk_cuda ? &cublas : &hipblas;
-    kk_gpu_begin_setup(gpu);
+    kk_gpu_begin_setup();
     if (!place->has_sought_blas)
         place->has_sought_blas =
             find(call, blas) && (blas->state == KK_BLAS_ABSENT || add_handle(call, blas));
-    kk_gpu_end_setup(gpu);
+    kk_gpu_end_setup();
     return !call->status;
 }

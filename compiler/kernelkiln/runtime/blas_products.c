@@ -128,14 +128,14 @@ static bool queue(kk_call *call, const product *p) {
     kk_place *place = call->gpu->place;
     const kk_blas *blas = place->blas;
     pthread_mutex_lock(&place->blas_lock);
-    /* It may load a kernel, which must not spoil a capture. */
-    int mode = kk_relax_captures(place->driver);
     /* In this order: a new stream makes it forget its workspace. */
     int status = blas->set_stream(place->blas_handle, call->gpu->stream);
     if (!status) status = blas->set_workspace(place->blas_handle, workspace, (size_t)bytes);
     for (int64_t number = 0; number < p->c.sizes[CALLS] && !status; number++)
         status = multiply(place, p, number);
-    kk_restore_captures(place->driver, mode);
+    /* The caller may destroy its stream, and rocBLAS looks at the old one when it gets another. */
+    int forgetting = blas->set_stream(place->blas_handle, NULL);
+    if (!status) status = forgetting;
     pthread_mutex_unlock(&place->blas_lock);
     kk_gpu_end_temporary(call, workspace);
     return status != blas->unsupported && kk_blas_check(call, blas, status, "multiply matrices");

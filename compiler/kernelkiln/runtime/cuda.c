@@ -85,6 +85,11 @@ static int architecture(int ordinal, kk_architecture *found) {
     return code;
 }
 
+static int has_pools(int ordinal, const char *architecture, int *found) {
+    (void)architecture;
+    return kk_cuda.device_attribute(found, POOLS_SUPPORTED, ordinal);
+}
+
 static int capability(const char *target) {
     int number = 0;
     for (const char *digit = strchr(target, '_') + 1; *digit; digit++)
@@ -154,6 +159,7 @@ static const kk_symbol symbols[] = {
     {"cuMemcpyDtoHAsync_v2", &kk_cuda.download},
     {"cuMemcpyDtoDAsync_v2", &kk_cuda.copy},
     {"cuMemcpy2DAsync_v2", &cu.copy_2d},
+    {"cuMemsetD32Async", &kk_cuda.fill},
     {"cuStreamCreate", &kk_cuda.stream_create},
     {"cuStreamDestroy_v2", &kk_cuda.stream_destroy},
     {"cuStreamGetCtx", &cu.stream_context},
@@ -173,11 +179,11 @@ kk_driver kk_cuda = {
     .title = "CUDA",
     .files = (const char *const[]){"libcuda.so.1", NULL},
     .symbols = symbols,
-    .pool_support_attribute = POOLS_SUPPORTED,
     .enter = enter,
     .leave = leave,
     .finish = finish,
     .architecture = architecture,
+    .has_pools = has_pools,
     .suitability = suitability,
     .copy_rows = copy_rows,
     .error_name = error_name,

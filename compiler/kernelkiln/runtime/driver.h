@@ -9,6 +9,7 @@
 enum {
     KK_DRIVER_INVALID_VALUE = 1,
     KK_DRIVER_NO_MEMORY = 2,
+    KK_DRIVER_NOT_INITIALIZED = 3,
     KK_DRIVER_NO_DEVICE = 100,
     KK_DRIVER_NOT_READY = 600,
     KK_DRIVER_IMPLICIT_CAPTURE = 906,
@@ -47,7 +48,8 @@ typedef struct {
     const char *name, *title;
     const char *const *files; /* ends with null */
     const kk_symbol *symbols; /* likewise */
-    int pool_support_attribute;
+    /* Null, or where else its files and its BLAS may be: under what this names, then under that. */
+    const char *root_variable, *usual_root;
 
     /* Written for each vendor. A negative ordinal means that of the stream, else the current one.
      */
@@ -55,6 +57,9 @@ typedef struct {
     void (*leave)(const kk_binding *binding);
     void (*finish)(void); /* null, or gives back what `enter` has kept */
     int (*architecture)(int ordinal, kk_architecture *architecture);
+    int (*has_pools)(int ordinal, const char *architecture, int *has_pools);
+    /* Null if the driver itself refuses a child whose parent had started it before the fork. */
+    bool (*is_inherited)(void);
     /* 0 if an image for the target cannot run there. Higher is better. */
     int (*suitability)(const char *target, const char *architecture);
     int (*copy_rows)(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width,
@@ -64,6 +69,7 @@ typedef struct {
 
     /* The driver's own functions, where the vendors' differ only in name. */
     int (*init)(unsigned flags);
+    int (*peek_error)(void), (*take_error)(void); /* null if no error is kept for the thread */
     int (*device_count)(int *count);
     int (*device_attribute)(int *value, int attribute, int ordinal);
     int (*pointer_attribute)(void *value, int attribute, const void *pointer);
@@ -85,6 +91,7 @@ typedef struct {
     int (*upload)(char *to, const void *from, size_t bytes, void *stream);
     int (*download)(void *to, const char *from, size_t bytes, void *stream);
     int (*copy)(char *to, const char *from, size_t bytes, void *stream);
+    int (*fill)(char *to, uint32_t value, size_t count, void *stream);
     int (*synchronize)(void);
     int (*stream_create)(void **stream, unsigned flags);
     int (*stream_destroy)(void *stream);
@@ -100,16 +107,27 @@ typedef struct {
 
 extern kk_driver kk_cuda, kk_hip;
 
+/* What the driver kept for a thread before the library used it. */
+typedef struct {
+    int capture_mode;
+    bool is_relaxed, had_error;
+} kk_thread_state;
+
 /* A capture in any stream is spoilt by a call that might wait, unless the thread vouches for it. */
-static inline int kk_relax_captures(const kk_driver *driver) {
-    int mode = KK_CAPTURE_RELAXED;
-    driver->exchange_capture_mode(&mode);
-    return mode;
+static inline kk_thread_state kk_save_thread(const kk_driver *driver) {
+    kk_thread_state state = {KK_CAPTURE_RELAXED};
+    state.had_error = driver->peek_error && driver->peek_error();
+    state.is_relaxed = !driver->exchange_capture_mode(&state.capture_mode);
+    return state;
 }
 
-static inline void kk_restore_captures(const kk_driver *driver, int mode) {
-    driver->exchange_capture_mode(&mode);
+/* Another library would take an error of ours for its own. One that was there is not ours. */
+static inline void kk_restore_thread(const kk_driver *driver, kk_thread_state state) {
+    if (state.is_relaxed) driver->exchange_capture_mode(&state.capture_mode);
+    if (driver->take_error && !state.had_error) driver->take_error();
 }
 
 /* The handles 0, 1 and 2 name default streams, which every device has. */
 static inline bool kk_is_default_stream(const void *stream) { return (uintptr_t)stream <= 2; }
+/* 2 names another one in each thread. */
+static inline bool kk_is_legacy_stream(const void *stream) { return (uintptr_t)stream <= 1; }

@@ -8,10 +8,17 @@
 
 typedef struct kk_constant {
     struct kk_constant *next;
-    const void *source;
+    const void *source; /* null for memory that a graph uses */
     int64_t bytes;
     char *data;
 } kk_constant;
+
+/* One of our own streams, and the caller's that it was made for. */
+typedef struct {
+    void *stream, *callers;
+} kk_lasting_stream;
+
+#define KK_LASTING_STREAMS 32
 
 typedef struct kk_loaded kk_loaded;
 typedef struct kk_mailbox kk_mailbox;
@@ -28,6 +35,7 @@ typedef struct kk_place {
     kk_constant *_Atomic constants;
     kk_mailbox *_Atomic mailboxes;
     kk_loaded *modules;
+    kk_lasting_stream lasting[KK_LASTING_STREAMS];
 
     _Atomic bool has_sought_blas;
     const struct kk_blas *blas; /* null if there is none */
@@ -42,11 +50,12 @@ struct kk_gpu {
     const kk_driver *driver;
     void *stream;
     kk_binding binding;
-    int capture_mode; /* the thread's, during a setup */
+    kk_thread_state thread;
     kk_place *place;
     kk_temporary *temporaries;
-    bool will_wait;  /* for results in host memory */
-    char *own_error; /* if so, where its index errors go, once it has a check */
+    bool reads_host_memory; /* in work that may still be queued */
+    bool will_wait;         /* for results in host memory */
+    char *own_error;        /* if so, where its index errors go, once it has a check */
 };
 
 /* gpu_device.c. Leaving undoes entering, and is needed only if that succeeded. */
@@ -58,18 +67,27 @@ __attribute__((format(printf, 3, 4))) bool kk_gpu_check(kk_call *call, int code,
 /* Such as sm_90 or gfx942. */
 const char *kk_gpu_target(kk_call *call);
 bool kk_gpu_is_capturing(const kk_gpu *gpu);
+/* Fails the call if any use of that stream would spoil a capture of another. */
+bool kk_gpu_may_use(kk_call *call, void *stream);
 /* Also fails the call with any index error that the device has found. */
 bool kk_gpu_synchronize(kk_call *call);
 /* Guards whatever is made on first use. Readers take no lock: lists only grow, at their heads. */
-void kk_gpu_begin_setup(kk_gpu *gpu);
-void kk_gpu_end_setup(const kk_gpu *gpu);
+void kk_gpu_begin_setup(void);
+void kk_gpu_end_setup(void);
+/* Null if it has not been started, or only by the parent of this process. */
+const kk_driver *kk_gpu_started_driver(const kk_context *context);
+
+/* gpu_libraries.c. All of these belong in a setup. */
+void kk_set_package_folders(const char *folders);
 /* The first of the files that the process has, else the first that loads. Null ends the list. */
-void *kk_open_first(const char *const *files);
+void *kk_open_first(const kk_driver *driver, const char *const *files);
 /* Null, or the name of one that is missing. */
 const char *kk_find_symbols(void *library, const kk_symbol *symbols);
 
 /* gpu_places.c */
 kk_place *kk_place_create(kk_call *call);
+/* One that lasts as long as the place, to stand for the call's. Null after a failure. */
+void *kk_place_lasting_stream(kk_call *call);
 /* For the end of the process. Calls that are still under way find the rest of it whole. */
 void kk_place_free_memory(kk_place *place);
 void kk_place_destroy(kk_place *place);

@@ -2,6 +2,8 @@
 
    Kernels use device memory in which every element is aligned. Any other array is replaced by a
    copy while the program runs: one in host memory, or a misaligned one on the device. */
+#include <string.h>
+
 #include "copy.h"
 #include "gpu.h"
 #include "layout.h"
@@ -101,7 +103,19 @@ static void stage_from_host(kk_call *call, const array *own) {
     if (own->is_result) return;
     int code = call->gpu->driver->upload(memory + shift, start_of(&source, own->size),
                                          (size_t)bytes, call->gpu->stream);
-    kk_gpu_check(call, code, "store %s", own->name);
+    call->gpu->reads_host_memory |= kk_gpu_check(call, code, "store %s", own->name);
+}
+
+/* A copy might read it after the call has returned, so its bytes travel as the values of fills. */
+static void stage_by_value(kk_call *call, const array *own) {
+    const kk_gpu *gpu = call->gpu;
+    uint32_t words[WIDEST_ACCESS / sizeof(uint32_t)] = {0};
+    memcpy(words, own->original.data, (size_t)own->size);
+    int64_t count = kk_ceil_div(own->size, sizeof *words);
+    char *memory = own->buffer->data = kk_gpu_temporary(call, count * (int64_t)sizeof *words);
+    for (int64_t i = 0; i < count && !call->status; i++)
+        kk_gpu_check(call, gpu->driver->fill(memory + i * sizeof *words, words[i], 1, gpu->stream),
+                     "store %s", own->name);
 }
 
 static void stage(kk_call *call, const array *own) {
@@ -111,6 +125,8 @@ static void stage(kk_call *call, const array *own) {
     } else if (kk_gpu_is_capturing(call->gpu)) {
         kk_fail(call, KK_DEVICE_ERROR, "%s is in host memory, so the call cannot be captured",
                 own->name);
+    } else if (!call->gpu->will_wait && !own->buffer->rank) {
+        stage_by_value(call, own);
     } else {
         stage_from_host(call, own);
     }
@@ -155,7 +171,7 @@ static bool has_host_results(const kk_call *call) {
 void kk_gpu_run(kk_call *call, kk_program program) {
     kk_gpu gpu;
     if (!kk_gpu_enter(call, &gpu)) return;
-    kk_gpu_report_verdicts(call);
+    if (kk_gpu_may_use(call, gpu.stream)) kk_gpu_report_verdicts(call);
     gpu.will_wait = has_host_results(call);
     array arrays[call->variant->parameter_count + call->variant->result_count];
     const array *end = arrays + list_arrays(call, arrays);
@@ -170,5 +186,8 @@ void kk_gpu_run(kk_call *call, kk_program program) {
         else if (own->is_result && own->buffer->data != own->original.data)
             kk_gpu_copy_buffer(call, &own->original, own->buffer, own->size);
     }
+    /* The caller may change or free its memory as soon as the call returns, even with an error. */
+    if (gpu.reads_host_memory && call->status) gpu.driver->stream_synchronize(gpu.stream);
+    if (gpu.reads_host_memory && !call->status) kk_gpu_synchronize(call);
     kk_gpu_leave(call);
 }

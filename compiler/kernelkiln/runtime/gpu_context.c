@@ -33,7 +33,8 @@ kk_status kk_api_context_preload(kk_context *ctx) {
 
 kk_status kk_api_context_synchronize(kk_context *ctx) {
     visit own;
-    if (arrive(&own, ctx)) kk_gpu_synchronize(&own.call);
+    if (arrive(&own, ctx) && kk_gpu_may_use(&own.call, own.gpu.stream))
+        kk_gpu_synchronize(&own.call);
     return depart(&own);
 }
 
@@ -43,16 +44,15 @@ void kk_api_free(kk_context *ctx, void *pointer) {
     if (!is_on_gpu(ctx)) {
         kk_release_with(ctx, pointer);
     } else if (pointer && arrive(&own, ctx)) {
-        int mode = kk_relax_captures(own.gpu.driver);
         kk_gpu_free(&own.call, pointer);
-        kk_restore_captures(own.gpu.driver, mode);
         kk_gpu_leave(&own.call);
     }
 }
 
 kk_status kk_api_kernelkiln_allocate(kk_context *ctx, int64_t bytes, char **data) {
     visit own;
-    *data = arrive(&own, ctx) ? kk_gpu_allocate(&own.call, bytes) : NULL;
+    bool is_ready = arrive(&own, ctx) && kk_gpu_may_use(&own.call, own.gpu.stream);
+    *data = is_ready ? kk_gpu_allocate(&own.call, bytes) : NULL;
     return depart(&own);
 }
 
@@ -71,6 +71,7 @@ kk_status kk_api_kernelkiln_locate(kk_context *ctx, const void *data, int64_t *o
 static void *record(kk_call *call, void *stream) {
     const kk_driver *driver = call->gpu->driver;
     void *event;
+    if (!kk_gpu_may_use(call, stream)) return NULL;
     if (!kk_gpu_check(call, driver->event_create(&event, KK_EVENT_WITHOUT_TIMING), "make an event"))
         return NULL;
     if (kk_gpu_check(call, driver->event_record(event, stream), "record an event")) return event;
@@ -81,7 +82,8 @@ static void *record(kk_call *call, void *stream) {
 /* Makes later work in `waiting` follow the work now in `awaited`. The host does not wait. */
 kk_status kk_api_kernelkiln_order(kk_context *ctx, void *waiting, void *awaited) {
     visit own;
-    void *event = arrive(&own, ctx) ? record(&own.call, awaited) : NULL;
+    bool is_ready = arrive(&own, ctx) && kk_gpu_may_use(&own.call, waiting);
+    void *event = is_ready ? record(&own.call, awaited) : NULL;
     if (event) {
         kk_gpu_check(&own.call, own.gpu.driver->stream_wait(waiting, event, 0),
                      "order two streams");
@@ -100,11 +102,12 @@ kk_status kk_api_kernelkiln_mark(kk_context *ctx, void **event) {
 
 /* Destroys the event if so. Its stream may be gone by now, so only the vendor is looked at. */
 int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event) {
-    const kk_driver *driver = ctx->device == KK_DEVICE_CUDA ? &kk_cuda : &kk_hip;
-    int mode = kk_relax_captures(driver);
+    const kk_driver *driver = kk_gpu_started_driver(ctx);
+    if (!driver) return false;
+    kk_thread_state thread = kk_save_thread(driver);
     bool has_passed = driver->event_query(event) != KK_DRIVER_NOT_READY;
     if (has_passed) driver->event_destroy(event);
-    kk_restore_captures(driver, mode);
+    kk_restore_thread(driver, thread);
     return has_passed;
 }
 
@@ -115,4 +118,40 @@ int64_t kk_api_kernelkiln_is_capturing(kk_context *ctx) {
     int status, code = own.gpu.driver->stream_is_capturing(own.gpu.stream, &status);
     kk_gpu_leave(&own.call);
     return code ? code == KK_DRIVER_IMPLICIT_CAPTURE : status != 0;
+}
+
+/* Gives the thread's former mode. */
+int64_t kk_api_kernelkiln_exchange_capture_mode(kk_context *ctx, int64_t mode) {
+    const kk_driver *driver = kk_gpu_started_driver(ctx);
+    int former = (int)mode;
+    if (driver) driver->exchange_capture_mode(&former);
+    return former;
+}
+
+/* The context's stream if nobody can destroy that, else one of the library's own. */
+kk_status kk_api_kernelkiln_lasting_stream(kk_context *ctx, void **stream) {
+    visit own;
+    *stream = NULL;
+    if (arrive(&own, ctx) && !kk_is_legacy_stream(own.gpu.stream))
+        *stream = kk_place_lasting_stream(&own.call);
+    return depart(&own);
+}
+
+/* Waits for the work now in all the GPU's streams. Asking the driver for that would spoil any
+   capture, even another thread's. Freeing plain memory makes it wait too, and spoils none. */
+kk_status kk_api_kernelkiln_drain(kk_context *ctx) {
+    visit own;
+    if (!arrive(&own, ctx)) return depart(&own);
+    const kk_driver *driver = own.gpu.driver;
+    char *plain;
+    int code = driver->allocate(&plain, 1) ? driver->synchronize() : driver->free(plain);
+    kk_gpu_check(&own.call, code, "finish the work");
+    return depart(&own);
+}
+
+/* More places to seek ROCm's libraries in, with colons between them. */
+void kk_api_kernelkiln_set_package_folders(const char *folders) {
+    kk_gpu_begin_setup();
+    kk_set_package_folders(folders);
+    kk_gpu_end_setup();
 }

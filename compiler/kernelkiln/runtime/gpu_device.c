@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "gpu.h"
@@ -15,24 +14,28 @@ typedef struct {
     kk_driver *driver;
     _Atomic int device_count; /* 0 until the driver has started */
     kk_place *_Atomic places;
-    pid_t starter; /* 0 once the process has begun to exit */
+    pid_t starter;     /* 0 once the process has begun to exit */
+    bool is_inherited; /* it was started before a fork, and this is the child */
 } vendor;
 
 static vendor vendors[] = {[KK_DEVICE_CUDA] = {&kk_cuda}, [KK_DEVICE_HIP] = {&kk_hip}};
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-void kk_gpu_begin_setup(kk_gpu *gpu) {
-    pthread_mutex_lock(&lock);
-    gpu->capture_mode = kk_relax_captures(gpu->driver);
+void kk_gpu_begin_setup(void) { pthread_mutex_lock(&lock); }
+void kk_gpu_end_setup(void) { pthread_mutex_unlock(&lock); }
+
+static void after_fork(void) {
+    pthread_mutex_init(&lock, NULL);
+    for (vendor *own = vendors; own < vendors + sizeof vendors / sizeof *vendors; own++)
+        own->is_inherited = own->device_count;
 }
 
-void kk_gpu_end_setup(const kk_gpu *gpu) {
-    kk_restore_captures(gpu->driver, gpu->capture_mode);
-    pthread_mutex_unlock(&lock);
-}
+KK_ON_LOAD survive_fork(void) { kk_on_fork(after_fork); }
 
-static void reset_lock(void) { pthread_mutex_init(&lock, NULL); }
-KK_ON_LOAD survive_fork(void) { kk_on_fork(reset_lock); }
+const kk_driver *kk_gpu_started_driver(const kk_context *context) {
+    const vendor *own = &vendors[context->device];
+    return own->device_count && !own->is_inherited ? own->driver : NULL;
+}
 
 typedef struct {
     char text[KK_MESSAGE_BYTES];
@@ -61,25 +64,6 @@ bool kk_gpu_check(kk_call *call, int code, const char *action, ...) {
                    spell_error(gpu->driver, code).text);
 }
 
-/* A version that the process already uses comes first: it made the caller's streams. */
-void *kk_open_first(const char *const *files) {
-    void *library = NULL;
-    for (const char *const *file = files; *file && !library; file++)
-        library = dlopen(*file, RTLD_NOW | RTLD_NOLOAD);
-    for (const char *const *file = files; *file && !library; file++)
-        library = dlopen(*file, RTLD_NOW);
-    return library;
-}
-
-const char *kk_find_symbols(void *library, const kk_symbol *symbols) {
-    for (; symbols->name; symbols++) {
-        void *function = dlsym(library, symbols->name);
-        if (!function) break;
-        memcpy(symbols->slot, &function, sizeof function);
-    }
-    return symbols->name;
-}
-
 /* So that leak checkers stay quiet. A forked child has no device. */
 static void before_exit(vendor *own) {
     for (kk_place *place = own->places; place && own->starter == getpid(); place = place->next)
@@ -104,9 +88,17 @@ __attribute__((destructor(102))) static void unload(void) {
     }
 }
 
+static bool fail_after_fork(kk_call *call, const kk_driver *driver) {
+    return kk_fail(call, KK_DEVICE_ERROR,
+                   "%s cannot be used in a child that was forked after the driver had started; "
+                   "fork before that, or start the child afresh, as multiprocessing's spawn does",
+                   driver->title);
+}
+
 static bool start(kk_call *call, vendor *own) {
     const kk_driver *driver = own->driver;
-    void *library = kk_open_first(driver->files);
+    if (driver->is_inherited && driver->is_inherited()) return fail_after_fork(call, driver);
+    void *library = kk_open_first(driver, driver->files);
     if (!library)
         return kk_fail(call, KK_DEVICE_ERROR, "no %s driver is installed: %s", driver->title,
                        dlerror());
@@ -114,8 +106,15 @@ static bool start(kk_call *call, vendor *own) {
     if (missing)
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver is too old: it has no %s",
                        driver->title, missing);
+    kk_thread_state thread = kk_save_thread(driver);
     int count = 0, code = driver->init(0);
     if (!code) code = driver->device_count(&count);
+    kk_restore_thread(driver, thread);
+    if (code == KK_DRIVER_NOT_INITIALIZED)
+        return kk_fail(
+            call, KK_DEVICE_ERROR,
+            "the %s driver does not start, as in a child forked after it had started: %s",
+            driver->title, spell_error(driver, code).text);
     if (code && code != KK_DRIVER_NO_DEVICE)
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver does not start: %s", driver->title,
                        spell_error(driver, code).text);
@@ -155,14 +154,15 @@ static bool bind(kk_call *call, vendor *own, int64_t ordinal) {
         return kk_fail(call, KK_DEVICE_ERROR, "the stream belongs to %s:%d, not to %s:%" PRId64,
                        name, gpu->binding.ordinal, name, ordinal);
     if ((gpu->place = find_place(own, gpu->binding.owner))) return true;
-    kk_gpu_begin_setup(gpu);
+    kk_gpu_begin_setup();
     if (!(gpu->place = find_place(own, gpu->binding.owner))) gpu->place = add_place(call, own);
-    kk_gpu_end_setup(gpu);
+    kk_gpu_end_setup();
     return gpu->place;
 }
 
 bool kk_gpu_enter(kk_call *call, kk_gpu *gpu) {
     vendor *own = &vendors[call->context->device];
+    if (own->is_inherited) return fail_after_fork(call, own->driver);
     if (!own->device_count) {
         pthread_mutex_lock(&lock);
         bool has_started = own->device_count || start(call, own);
@@ -170,6 +170,7 @@ bool kk_gpu_enter(kk_call *call, kk_gpu *gpu) {
         if (!has_started) return false;
     }
     *gpu = (kk_gpu){.driver = own->driver, .stream = call->context->stream};
+    gpu->thread = kk_save_thread(gpu->driver);
     call->gpu = gpu;
     if (bind(call, own, call->context->ordinal)) return true;
     kk_gpu_leave(call);
@@ -179,6 +180,7 @@ bool kk_gpu_enter(kk_call *call, kk_gpu *gpu) {
 void kk_gpu_leave(kk_call *call) {
     kk_gpu_free_temporaries(call);
     call->gpu->driver->leave(&call->gpu->binding);
+    kk_restore_thread(call->gpu->driver, call->gpu->thread);
     call->gpu = NULL;
 }
 
@@ -189,8 +191,19 @@ bool kk_gpu_is_capturing(const kk_gpu *gpu) {
     return !gpu->driver->stream_is_capturing(gpu->stream, &status) && status;
 }
 
+bool kk_gpu_may_use(kk_call *call, void *stream) {
+    int status;
+    if (!kk_is_legacy_stream(stream) ||
+        call->gpu->driver->stream_is_capturing(stream, &status) != KK_DRIVER_IMPLICIT_CAPTURE)
+        return true;
+    return kk_fail(call, KK_DEVICE_ERROR,
+                   "cannot use the default stream of %s while a stream that it would wait for is "
+                   "being captured; give the call that stream",
+                   call->gpu->place->name);
+}
+
 bool kk_gpu_synchronize(kk_call *call) {
-    const kk_gpu *gpu = call->gpu;
+    kk_gpu *gpu = call->gpu;
     /* The driver would refuse too, and spoil the graph. */
     if (kk_gpu_is_capturing(gpu))
         return kk_fail(call, KK_DEVICE_ERROR, "cannot wait for a stream that is being captured");
@@ -200,5 +213,6 @@ bool kk_gpu_synchronize(kk_call *call) {
         code = gpu->driver->download(&verdict, gpu->own_error, sizeof verdict, gpu->stream);
     if (!code) code = gpu->driver->stream_synchronize(gpu->stream);
     if (!kk_gpu_check(call, code, "finish the work")) return false;
+    gpu->reads_host_memory = false;
     return verdict ? kk_gpu_fail_by_verdict(call, verdict, true) : kk_gpu_report_verdicts(call);
 }

@@ -10,6 +10,8 @@
 struct kk_temporary {
     kk_temporary *next;
     char *data; /* null once it is freed; the node is then used again */
+    int64_t bytes;
+    bool is_spare; /* the call is done with it, but it cannot be freed */
 };
 
 static bool check_allocation(kk_call *call, int code, int64_t bytes) {
@@ -44,12 +46,29 @@ char *kk_gpu_allocate(kk_call *call, int64_t bytes) {
     return check_allocation(call, code, bytes) ? data : NULL;
 }
 
+/* Without a pool a graph cannot allocate for itself, and no one can tell when it was last run. */
+static bool must_be_kept(const kk_call *call) {
+    return !call->gpu->place->pool && !call->context->allocator.release &&
+           kk_gpu_is_capturing(call->gpu);
+}
+
+static void keep_until_unloading(kk_place *place, char *data) {
+    kk_constant *node = malloc(sizeof *node);
+    if (!node) return; /* Then it is kept for longer still. */
+    kk_gpu_begin_setup();
+    *node = (kk_constant){.next = place->constants, .data = data};
+    place->constants = node;
+    kk_gpu_end_setup();
+}
+
 void kk_gpu_free(const kk_call *call, char *data) {
     const kk_gpu *gpu = call->gpu;
     if (call->context->allocator.release)
         kk_release_with(call->context, data);
     else if (gpu->place->pool)
         gpu->driver->pool_free(data, gpu->stream);
+    else if (must_be_kept(call))
+        keep_until_unloading(gpu->place, data);
     else
         gpu->driver->free(data);
 }
@@ -62,12 +81,15 @@ static kk_temporary *find_temporary(const kk_gpu *gpu, const char *data) {
 
 char *kk_gpu_temporary(kk_call *call, int64_t bytes) {
     if (call->status) return NULL;
+    for (kk_temporary *spare = call->gpu->temporaries; spare; spare = spare->next)
+        if (spare->is_spare && spare->bytes >= bytes) return spare->is_spare = false, spare->data;
     kk_temporary *node = find_temporary(call->gpu, NULL);
     if (!node) {
         if (!(node = kk_call_arena(call, sizeof *node))) return NULL;
         node->next = call->gpu->temporaries;
         call->gpu->temporaries = node;
     }
+    node->bytes = bytes, node->is_spare = false;
     return node->data = kk_gpu_allocate(call, bytes);
 }
 
@@ -80,7 +102,9 @@ static char *alloc(kk_call *call, int64_t bytes) { return kk_gpu_temporary(call,
 
 void kk_gpu_end_temporary(kk_call *call, char *data) {
     if (call->status || !data) return;
-    find_temporary(call->gpu, data)->data = NULL;
+    kk_temporary *node = find_temporary(call->gpu, data);
+    if ((node->is_spare = must_be_kept(call))) return;
+    node->data = NULL;
     kk_gpu_free(call, data);
 }
 
@@ -130,10 +154,10 @@ static char *constant(kk_call *call, const void *source, int64_t bytes) {
                          "store a constant");
         return data;
     }
-    kk_gpu_begin_setup(call->gpu);
+    kk_gpu_begin_setup();
     if (!(data = find_constant(gpu->place, source, bytes)))
         data = add_constant(call, source, bytes);
-    kk_gpu_end_setup(call->gpu);
+    kk_gpu_end_setup();
     return data;
 }
 

@@ -101,9 +101,9 @@ static const loaded *load(kk_call *call, const kk_gpu_module *module) {
     const loaded *node = find(module, place);
     if (node) return node;
     if (!kk_gpu_may_load(call) || (module->multiplies && !kk_blas_prepare(call))) return NULL;
-    kk_gpu_begin_setup(call->gpu);
+    kk_gpu_begin_setup();
     if (!(node = find(module, place))) node = add(call, module);
-    kk_gpu_end_setup(call->gpu);
+    kk_gpu_end_setup();
     return node;
 }
 

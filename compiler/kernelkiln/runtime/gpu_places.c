@@ -8,9 +8,10 @@
 #define KEPT_POOL_BYTES (UINT64_C(256) << 20)
 
 /* A pool of our own, since the settings of the device's default one are the application's. */
-static int create_pool(const kk_driver *driver, int ordinal, void **pool) {
+static int create_pool(const kk_driver *driver, int ordinal, const char *architecture,
+                       void **pool) {
     int is_supported;
-    int code = driver->device_attribute(&is_supported, driver->pool_support_attribute, ordinal);
+    int code = driver->has_pools(ordinal, architecture, &is_supported);
     if (code || !is_supported) return code;
     kk_pool_properties properties = {.is_pinned = 1, .is_on_device = 1, .ordinal = ordinal};
     uint64_t kept = KEPT_POOL_BYTES;
@@ -26,7 +27,7 @@ kk_place *kk_place_create(kk_call *call) {
     kk_place *place = calloc(1, sizeof *place);
     if (!place) return kk_fail_no_memory(call, sizeof *place), NULL;
     int code = driver->architecture(binding->ordinal, &place->architecture);
-    if (!code) code = create_pool(driver, binding->ordinal, &place->pool);
+    if (!code) code = create_pool(driver, binding->ordinal, place->architecture.text, &place->pool);
     if (!kk_gpu_check(call, code, "set up device %d", binding->ordinal)) return free(place), NULL;
     snprintf(place->name, sizeof place->name, "%s:%d", driver->name, binding->ordinal);
     place->driver = driver;
@@ -34,6 +35,23 @@ kk_place *kk_place_create(kk_call *call) {
     place->owner = binding->owner;
     pthread_mutex_init(&place->blas_lock, NULL);
     return place;
+}
+
+/* Streams that share one would wait for each other's work, so they share only once all are taken.
+ */
+void *kk_place_lasting_stream(kk_call *call) {
+    const kk_gpu *gpu = call->gpu;
+    kk_lasting_stream *all = gpu->place->lasting, *own = all;
+    kk_gpu_begin_setup();
+    while (own < all + KK_LASTING_STREAMS && own->stream && own->callers != gpu->stream) own++;
+    if (own == all + KK_LASTING_STREAMS)
+        own = all + (uintptr_t)gpu->stream % (KK_LASTING_STREAMS - 1);
+    void *stream = own->stream;
+    if (!stream && kk_gpu_check(call, gpu->driver->stream_create(&stream, KK_STREAM_NON_BLOCKING),
+                                "make a stream"))
+        *own = (kk_lasting_stream){stream, gpu->stream};
+    kk_gpu_end_setup();
+    return call->status ? NULL : stream;
 }
 
 /* A context of the caller's may be gone, so it is touched only while it is the current one. */
@@ -49,26 +67,30 @@ static void free_memory(kk_place *place) {
 
 void kk_place_free_memory(kk_place *place) {
     kk_binding binding = {0};
+    kk_thread_state thread = kk_save_thread(place->driver);
     if ((place->constants || place->mailboxes) && turn_to(place, &binding)) free_memory(place);
     place->constants = NULL;
     place->driver->leave(&binding);
+    kk_restore_thread(place->driver, thread);
 }
 
 void kk_place_destroy(kk_place *place) {
     const kk_driver *driver = place->driver;
     kk_binding binding = {0};
-    int mode = kk_relax_captures(driver);
+    kk_thread_state thread = kk_save_thread(driver);
     bool is_reached = turn_to(place, &binding);
     if (is_reached) {
         driver->synchronize();
         free_memory(place);
+        for (int i = 0; i < KK_LASTING_STREAMS && place->lasting[i].stream; i++)
+            driver->stream_destroy(place->lasting[i].stream);
         if (place->blas) place->blas->destroy(place->blas_handle);
     }
     kk_gpu_unload_modules(place, is_reached);
     /* It lasts until the caller has freed the last result from it. */
     if (place->pool) driver->pool_destroy(place->pool);
     driver->leave(&binding);
-    kk_restore_captures(driver, mode);
+    kk_restore_thread(driver, thread);
     for (kk_constant *node = place->constants, *next; node; node = next) {
         next = node->next;
         free(node);

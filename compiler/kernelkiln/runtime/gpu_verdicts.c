@@ -31,8 +31,9 @@ static kk_mailbox *add_mailbox(kk_call *call, void *stream) {
     return place->mailboxes = box;
 }
 
-/* 0 and 1 both name the legacy stream. */
-static void *own_stream(const kk_gpu *gpu) { return gpu->stream == (void *)1 ? NULL : gpu->stream; }
+static void *own_stream(const kk_gpu *gpu) {
+    return kk_is_legacy_stream(gpu->stream) ? NULL : gpu->stream;
+}
 
 /* A call that will wait keeps its errors to itself, though other threads may share its stream. */
 static char *own_word(kk_call *call) {
@@ -51,9 +52,9 @@ static char *index_error_word(kk_call *call) {
     void *stream = kk_gpu_is_capturing(gpu) ? EVERY_STREAM : own_stream(gpu);
     kk_mailbox *box = find_mailbox(gpu->place, stream);
     if (!box) {
-        kk_gpu_begin_setup(gpu);
+        kk_gpu_begin_setup();
         box = find_mailbox(gpu->place, stream) ?: add_mailbox(call, stream);
-        kk_gpu_end_setup(gpu);
+        kk_gpu_end_setup();
     }
     return box ? (char *)&box->verdict : NULL;
 }

@@ -1,10 +1,18 @@
 /* AMD's HIP runtime, as hip_runtime_api.h declares it from ROCm 6 on. */
+#include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "driver.h"
 
-enum { POOLS_SUPPORTED = 88, DEVICE_TO_DEVICE = 3 };
+enum { POOLS_SUPPORTED = 88, DEVICE_TO_DEVICE = 3, ROCM_7 = 70000000 };
+
+/* AMDKFD_IOC_GET_VERSION, of linux/kfd_ioctl.h. */
+#define KFD_VERSION _IOR('K', 1, uint64_t)
 
 /* hipDeviceProp_tR0600, whose layout its name fixes. */
 typedef struct {
@@ -14,6 +22,7 @@ typedef struct {
 } device_properties;
 
 static struct {
+    int (*version)(int *version);
     int (*current_device)(int *ordinal);
     int (*set_device)(int ordinal);
     int (*stream_device)(void *stream, int *ordinal);
@@ -46,6 +55,31 @@ static int architecture(int ordinal, kk_architecture *found) {
     return 0;
 }
 
+/* From ROCm 7 on, pools are reported to lose stores or to crash on gfx12 (ROCm/clr#288), on gfx11
+   (ROCm/legacy-rocm-build#6178) and on gfx10 (ROCm/rocm-systems#10943). */
+static int has_pools(int ordinal, const char *architecture, int *found) {
+    int version, code = hip.version(&version);
+    *found = false;
+    if (code || (version >= ROCM_7 && !strncmp(architecture, "gfx1", 4))) return code;
+    return kk_hip.device_attribute(found, POOLS_SUPPORTED, ordinal);
+}
+
+/* ROCm keeps /dev/kfd open, and Linux lets only the process that opened it use it. */
+static bool is_inherited(void) {
+    DIR *files = opendir("/proc/self/fd");
+    if (!files) return false;
+    bool found = false;
+    for (const struct dirent *file; !found && (file = readdir(files));) {
+        char path[256] = "";
+        uint64_t version;
+        if (readlinkat(dirfd(files), file->d_name, path, sizeof path - 1) < 0) continue;
+        found = !strcmp(strrchr(path, '/') ?: "", "/kfd") &&
+                ioctl(atoi(file->d_name), KFD_VERSION, &version) && errno == EBADF;
+    }
+    closedir(files);
+    return found;
+}
+
 static int suitability(const char *target, const char *architecture) {
     return !strcmp(target, architecture);
 }
@@ -57,6 +91,9 @@ static int copy_rows(char *to, size_t to_pitch, const char *from, size_t from_pi
 
 static const kk_symbol symbols[] = {
     {"hipInit", &kk_hip.init},
+    {"hipRuntimeGetVersion", &hip.version},
+    {"hipPeekAtLastError", &kk_hip.peek_error},
+    {"hipGetLastError", &kk_hip.take_error},
     {"hipGetErrorName", &kk_hip.error_name},
     {"hipGetErrorString", &kk_hip.error_text},
     {"hipGetDeviceCount", &kk_hip.device_count},
@@ -83,6 +120,7 @@ static const kk_symbol symbols[] = {
     {"hipMemcpyDtoHAsync", &kk_hip.download},
     {"hipMemcpyDtoDAsync", &kk_hip.copy},
     {"hipMemcpy2DAsync", &hip.copy_2d},
+    {"hipMemsetD32Async", &kk_hip.fill},
     {"hipStreamCreateWithFlags", &kk_hip.stream_create},
     {"hipStreamDestroy", &kk_hip.stream_destroy},
     {"hipStreamGetDevice", &hip.stream_device},
@@ -103,10 +141,13 @@ kk_driver kk_hip = {
     .files =
         (const char *const[]){"libamdhip64.so.8", "libamdhip64.so.7", "libamdhip64.so.6", NULL},
     .symbols = symbols,
-    .pool_support_attribute = POOLS_SUPPORTED,
+    .root_variable = "ROCM_PATH",
+    .usual_root = "/opt/rocm",
     .enter = enter,
     .leave = leave,
     .architecture = architecture,
+    .has_pools = has_pools,
+    .is_inherited = is_inherited,
     .suitability = suitability,
     .copy_rows = copy_rows,
 };
