@@ -60,6 +60,9 @@ class Status(IntEnum):
 
 VERDICTS = (Status.BAD_INDEX, Status.BAD_VALUE, Status.OVERFLOW, Status.ZERO_DIVISION)
 """What a check on a GPU may find. The place in this list is added to the address of its error."""
+OFFER = -1
+"""As a launch's number of blocks: the runtime may launch this kernel later, to deliver results."""
+DELIVERY_THREADS = 256
 
 
 class Passing(IntEnum):

@@ -56,6 +56,7 @@ def _c_header() -> Iterator[str]:
         yield from (f"    KK_{prefix}{member.name} = {member.value}," for member in members)
         yield "};"
     yield f"\n#define KK_VERDICTS {', '.join(f'KK_{status.name}' for status in abi.VERDICTS)}"
+    yield f"#define KK_OFFER ({abi.OFFER})\n#define KK_DELIVERY_THREADS {abi.DELIVERY_THREADS}"
     yield "\ntypedef int kk_status;"
     for name in (
         "kk_call",

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from kernelkiln.dialects.builtin import Container
-from kernelkiln.dialects.num import Num, i64, values
+from kernelkiln.dialects.num import Num, i64, nums, values
 from kernelkiln.ir.core import Attribute, Op, Region, SymbolRef, building
-from kernelkiln.ir.types import I32, Pointer
+from kernelkiln.ir.types import I32, Pointer, Type
 
 GLOBAL = Pointer(1)
 SHARED = Pointer(3)
@@ -23,7 +23,10 @@ class Module(Container, name="gpu.module"):
 
 
 class Launch(Op, name="gpu.launch"):
-    """Runs its region in every thread. Its operand is the number of blocks; 0 does nothing."""
+    """Runs its region in every thread. Its operand is the number of blocks; 0 does nothing.
+
+    With `abi.OFFER` blocks the runtime launches it, and gives the region its arguments.
+    """
 
     terminator = "gpu.terminator"
     arity = (1, 0, 1)
@@ -81,10 +84,12 @@ class Shared(Op, name="gpu.shared"):
 
 
 @contextmanager
-def launch(kernel: str, blocks: Num | int, threads: int) -> Iterator[None]:
-    op = Launch.build([i64(blocks).value], (), [Region()], kernel=kernel, threads=threads)
+def launch(
+    kernel: str, blocks: Num | int, threads: int, parameters: Sequence[Type] = ()
+) -> Iterator[list[Num]]:
+    op = Launch.build([i64(blocks).value], (), [Region(parameters)], kernel=kernel, threads=threads)
     with building(op.region):
-        yield
+        yield nums(op.region.args)
         Terminator.build()
 
 

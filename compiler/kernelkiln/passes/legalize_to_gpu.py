@@ -17,7 +17,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.rewriter import Patterns, convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, MemRef
-from kernelkiln.schedules import gpu_elementwise, gpu_matmul, gpu_reduce, gpu_serial
+from kernelkiln.schedules import gpu_delivery, gpu_elementwise, gpu_matmul, gpu_reduce, gpu_serial
 
 
 def legalize_to_gpu(module: builtin.Module) -> None:
@@ -35,7 +35,7 @@ def legalize_to_gpu(module: builtin.Module) -> None:
         return []
 
     def check(op: seq.Check) -> list[Value] | None:
-        if not isinstance(op.operands[0].type, MemRef):
+        if not _is_on_device(op):
             return None
         _report_later(op, module.sym_name)
         return []
@@ -43,18 +43,23 @@ def legalize_to_gpu(module: builtin.Module) -> None:
     patterns: Patterns = {seq.DispatchNest: launch, matmul.OfNest: multiply, seq.Check: check}
     for function in module.functions:
         if function.device == "gpu":
+            # The work after such a check runs even if it fails, and must leave the arguments whole.
+            if any(map(_is_on_device, function.region.find(seq.Check))):
+                for output in function.region.find(seq.Output):
+                    output.in_place = ()
             convert_partially(function, patterns)
             remove_dead_ops(function.region)
 
 
+def _is_on_device(check: seq.Check) -> bool:
+    return isinstance(check.operands[0].type, MemRef)
+
+
 def _report_later(op: seq.Check, variant: str) -> None:
-    """The host need not wait for the verdict, since each access guards itself. The first stands."""
+    """The host need not wait for the verdict, since each access guards itself."""
     verdict = ptr.cast(Num(seq.Data.build(op.operands, [PTR]).result), gpu.GLOBAL)
     word = ptr.cast(seqll.IndexErrorWord.call(), gpu.GLOBAL)
     error = ptr.as_integer(ptr.address_of(INDEX_ERROR.words(message=op.message, variant=variant)))
-    with (
-        gpu.launch("verdict", 1, 1),
-        scf.when(ptr.load(I64, verdict, align=WORD).ne(0)),
-        scf.when(ptr.load(I64, word, align=WORD).eq(0)),
-    ):
-        ptr.store(error + VERDICTS.index(Status[op.status]), word, align=WORD)
+    gpu_delivery.offer()
+    with gpu.launch("verdict", 1, 1), scf.when(ptr.load(I64, verdict, align=WORD).ne(0)):
+        gpu_delivery.post(error + VERDICTS.index(Status[op.status]), word)

@@ -60,9 +60,9 @@ def _outline(
     arguments = [Num(v).to(I32).value if v.type is BOOL else v for v in passed]
     with building(kernels):
         kernel = builtin.function(
-            launch.kernel, [a.type for a in arguments], threads=launch.threads
+            launch.kernel, [a.type for a in arguments + launch.region.args], threads=launch.threads
         )
-    mapping = dict(zip(passed, kernel.region.args, strict=True))
+    mapping = dict(zip(passed + launch.region.args, kernel.region.args, strict=True))
     with building(kernel.region):
         for value in used:
             if isinstance(value.op, arith.Constant):

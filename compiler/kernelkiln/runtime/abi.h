@@ -59,6 +59,8 @@ enum {
 };
 
 #define KK_VERDICTS KK_BAD_INDEX, KK_BAD_VALUE, KK_OVERFLOW, KK_ZERO_DIVISION
+#define KK_OFFER (-1)
+#define KK_DELIVERY_THREADS 256
 
 typedef int kk_status;
 typedef struct kk_call kk_call;

@@ -55,7 +55,9 @@ struct kk_gpu {
     kk_temporary *temporaries;
     bool reads_host_memory; /* in work that may still be queued */
     bool will_wait;         /* for results in host memory */
-    char *own_error;        /* if so, where its index errors go, once it has a check */
+    bool has_stand_ins;     /* results that are written elsewhere, and copied at the end */
+    char *own_error;        /* if either, where its verdict goes, once it has a check */
+    void *delivery;         /* the kernel for those copies, likewise */
 };
 
 /* gpu_device.c. Leaving undoes entering, and is needed only if that succeeded. */
@@ -96,6 +98,8 @@ void kk_place_destroy(kk_place *place);
 bool kk_gpu_report_verdicts(kk_call *call);
 /* `is_own` if the check was this call's, and not an earlier one's. */
 bool kk_gpu_fail_by_verdict(kk_call *call, uintptr_t verdict, bool is_own);
+/* Has the device pass on the verdict that the call has kept, as the call will not wait for it. */
+void kk_gpu_post_verdict(kk_call *call);
 void kk_gpu_free_mailboxes(kk_place *place);
 
 /* gpu_memory.c. A temporary ends with the call at the latest; other memory is the caller's. */
@@ -107,6 +111,22 @@ void kk_gpu_free_temporaries(const kk_call *call);
 
 /* gpu_copy.c. `to` and `from` must step the same way along each axis. */
 void kk_gpu_copy_buffer(kk_call *call, const kk_buffer *to, const kk_buffer *from, int64_t size);
+/* The same for a result. It is left alone if a check of the call fails, however late. */
+void kk_gpu_deliver(kk_call *call, const kk_buffer *to, const kk_buffer *from, int64_t size);
+
+/* The parameters of the kernel that does so, in schedules/gpu_delivery.py. */
+typedef struct {
+    const char *verdict;
+    char *mailbox; /* null, or where a verdict is to be passed on */
+    char *to;
+    const char *from;
+    int64_t to_pitch, from_pitch;
+    int64_t unit, width, count; /* bytes; units in a row; units in all */
+    int64_t threads;
+} kk_delivery;
+
+/* It fills in `verdict` and `threads`, and gives the driver's code. */
+int kk_gpu_launch_delivery(const kk_gpu *gpu, kk_delivery work);
 
 /* gpu_modules.c */
 bool kk_gpu_preload(kk_call *call, const kk_gpu_module *module);

@@ -59,7 +59,19 @@ static bool place_at(kk_buffer *buffer, char *memory, int64_t size) {
     return memory;
 }
 
-static void stage_misaligned(kk_call *call, const array *own) {
+/* The program sees only the argument's copy, and so would write such a result over it. */
+static bool overlaps_a_copied_argument(const array *first, const array *own) {
+    kk_range written = kk_bytes_spanned(&own->original, own->size);
+    for (const array *other = first; own->is_result && !other->is_result; other++) {
+        if (other->is_on_host || other->buffer->data == other->original.data) continue;
+        kk_range read = kk_bytes_spanned(&other->original, other->size);
+        if (read.start < written.end && written.start < read.end) return true;
+    }
+    return false;
+}
+
+static void stage_on_device(kk_call *call, const array *own) {
+    call->gpu->has_stand_ins |= own->is_result;
     if (place_at(own->buffer, kk_gpu_temporary(call, pack(call, own)), own->size) &&
         !own->is_result)
         kk_gpu_copy_buffer(call, own->buffer, &own->original, own->size);
@@ -118,10 +130,11 @@ static void stage_by_value(kk_call *call, const array *own) {
                      "store %s", own->name);
 }
 
-static void stage(kk_call *call, const array *own) {
+static void stage(kk_call *call, const array *first, const array *own) {
     if (!own->is_on_host) {
-        if (check_device(call, own) && !is_aligned(own->buffer, own->size))
-            stage_misaligned(call, own);
+        if (check_device(call, own) &&
+            (!is_aligned(own->buffer, own->size) || overlaps_a_copied_argument(first, own)))
+            stage_on_device(call, own);
     } else if (kk_gpu_is_capturing(call->gpu)) {
         kk_fail(call, KK_DEVICE_ERROR, "%s is in host memory, so the call cannot be captured",
                 own->name);
@@ -175,17 +188,21 @@ void kk_gpu_run(kk_call *call, kk_program program) {
     gpu.will_wait = has_host_results(call);
     array arrays[call->variant->parameter_count + call->variant->result_count];
     const array *end = arrays + list_arrays(call, arrays);
-    for (const array *own = arrays; own < end && !call->status; own++) stage(call, own);
+    for (const array *own = arrays; own < end && !call->status; own++) stage(call, arrays, own);
     if (!call->status) program(call);
-    /* After a failed check, no result reaches the host. */
-    if (!call->status && gpu.own_error) kk_gpu_synchronize(call);
-    gpu.own_error = NULL;
+    /* No result reaches the host if a check has failed, even that of an earlier call. */
+    if (!call->status && gpu.will_wait && (gpu.own_error || gpu.place->mailboxes)) {
+        kk_gpu_synchronize(call);
+        gpu.own_error = NULL;
+    }
     for (const array *own = arrays; own < end && !call->status; own++) {
         if (own->is_result && own->is_on_host)
             return_to_host(call, own);
         else if (own->is_result && own->buffer->data != own->original.data)
-            kk_gpu_copy_buffer(call, &own->original, own->buffer, own->size);
+            kk_gpu_deliver(call, &own->original, own->buffer, own->size);
     }
+    if (!call->status && gpu.own_error) kk_gpu_post_verdict(call);
+    gpu.own_error = NULL;
     /* The caller may change or free its memory as soon as the call returns, even with an error. */
     if (gpu.reads_host_memory && call->status) gpu.driver->stream_synchronize(gpu.stream);
     if (gpu.reads_host_memory && !call->status) kk_gpu_synchronize(call);

@@ -114,6 +114,7 @@ static void launch(kk_call *call, const kk_gpu_module *module, int64_t kernel, i
     if (call->status) return;
     /* Even for no work, so that a call with empty arrays prepares a capture like any other. */
     const loaded *node = load(call, module);
+    if (node && blocks == KK_OFFER) call->gpu->delivery = node->functions[kernel];
     if (!node || blocks <= 0) return;
     void *addresses[count + 1];
     for (int64_t i = 0; i < count; i++) addresses[i] = &arguments[i];

@@ -35,20 +35,15 @@ static void *own_stream(const kk_gpu *gpu) {
     return kk_is_legacy_stream(gpu->stream) ? NULL : gpu->stream;
 }
 
-/* A call that will wait keeps its errors to itself, though other threads may share its stream. */
 static char *own_word(kk_call *call) {
-    static const int64_t zero;
     kk_gpu *gpu = call->gpu;
-    if (!gpu->own_error && (gpu->own_error = kk_gpu_temporary(call, sizeof zero)))
-        kk_gpu_check(call, gpu->driver->upload(gpu->own_error, &zero, sizeof zero, gpu->stream),
-                     "check the data");
+    if (!gpu->own_error && (gpu->own_error = kk_gpu_temporary(call, sizeof(uintptr_t))))
+        kk_gpu_check(call, gpu->driver->fill(gpu->own_error, 0, 2, gpu->stream), "check the data");
     return gpu->own_error;
 }
 
-static char *index_error_word(kk_call *call) {
-    if (call->status) return NULL;
+static char *mailbox_word(kk_call *call) {
     kk_gpu *gpu = call->gpu;
-    if (gpu->will_wait) return own_word(call);
     void *stream = kk_gpu_is_capturing(gpu) ? EVERY_STREAM : own_stream(gpu);
     kk_mailbox *box = find_mailbox(gpu->place, stream);
     if (!box) {
@@ -57,6 +52,19 @@ static char *index_error_word(kk_call *call) {
         kk_gpu_end_setup();
     }
     return box ? (char *)&box->verdict : NULL;
+}
+
+/* A mailbox also gets the verdicts of other calls and threads, so one that acts on its own keeps
+   that apart. */
+static char *index_error_word(kk_call *call) {
+    if (call->status) return NULL;
+    return call->gpu->will_wait || call->gpu->has_stand_ins ? own_word(call) : mailbox_word(call);
+}
+
+void kk_gpu_post_verdict(kk_call *call) {
+    kk_delivery nothing = {.mailbox = mailbox_word(call)};
+    if (nothing.mailbox)
+        kk_gpu_check(call, kk_gpu_launch_delivery(call->gpu, nothing), "check the data");
 }
 
 bool kk_gpu_fail_by_verdict(kk_call *call, uintptr_t verdict, bool is_own) {
