@@ -166,6 +166,10 @@ class Tensor(ctypes.Structure):
         ("device_id", c_int),
         ("rank", c_int),
         ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
     )
 
 

@@ -125,6 +125,17 @@ def test_a_dlpack_producer_is_told_the_stream_of_the_call(lib, gpu, has_stream):
     assert_same(gpu.read(result), 2 * X.T + 1)
 
 
+def test_negative_strides_that_were_divided_as_unsigned_are_understood(lib, gpu):
+    class LikeCuPy(WithDlpack):
+        def __dlpack__(self, stream=None):
+            tensor = tensor_in(capsule := super().__dlpack__(stream))
+            tensor.strides[0] = self.model.strides[0] % 2**64 // self.dtype.itemsize
+            return capsule
+
+    x = LikeCuPy(gpu, X).view(np.flipud)
+    assert_same(gpu.read(lib.axpy(2, x, 1.0)), 2 * X[::-1] + 1)
+
+
 def test_a_result_comes_back_through_the_callers_namespace(lib, gpu):
     x = WithNamespace(gpu, X, gpu.stream())
     label, result = lib.axpy(2, x, x)

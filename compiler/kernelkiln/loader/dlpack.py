@@ -98,11 +98,16 @@ def borrow(array: Any, stream: int | None) -> View:
         tensor.strides,
         dtype.itemsize,
     )
-    strides = tuple([step * size for step in steps[:rank]]) if steps else row_major(shape, dtype)
+    strides = tuple([_signed(s * size) for s in steps[:rank]]) if steps else row_major(shape, dtype)
     is_on_host = _DEVICE_KINDS.get(tensor.device_type) == "cpu"
     is_writable = not flags & (_READ_ONLY | _IS_COPY)
     address = data + tensor.byte_offset if data else 0
     return View(address, shape, strides, dtype, is_on_host, is_writable, capsule)
+
+
+def _signed(stride: int) -> int:
+    """CuPy has divided negative strides as unsigned numbers (cupy/cupy#10172)."""
+    return stride - (1 << 64) if stride >> 63 == 1 else stride
 
 
 def lend(view: View, device: Device, max_version: tuple[int, int] | None) -> object:
