@@ -109,6 +109,8 @@ def _unless_linear(what: str, counts: Sequence[int], builds: Sequence[Build]) ->
 def whole_project(builds: list[Build]) -> Iterator[str]:
     def prepare(folder: Path) -> list[str]:
         shutil.copy(_ROOT / "SConstruct", folder)
+        (folder / "tests").mkdir(exist_ok=True)
+        shutil.copy(_ROOT / "tests/device_programs.py", folder / "tests")
         shutil.copytree(_ROOT / "kernels", folder / "kernels")
         return ["SCons", "-Q", "-j", str(len(os.sched_getaffinity(0)))]
 

@@ -1,7 +1,7 @@
 """Test generated/fused on an NVIDIA GPU, and time it beside PyTorch and a plain copy.
 
-It needs only that prebuilt package and NumPy. generated/device_programs, cuBLAS, PyTorch, CuPy and
-JAX are used if they are there.
+It needs only NumPy and what `./dev build` has put in generated/. cuBLAS, PyTorch, CuPy and JAX are
+used if they are there.
 """
 
 from __future__ import annotations
@@ -10,14 +10,14 @@ import argparse
 import importlib
 import os
 import sys
-import traceback
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
 from ci.gpu_suite import benchmarks, checks, cuda, programs  # noqa: E402
+from ci.gpu_suite.report import Report  # noqa: E402
 
 
 def main() -> int:
@@ -39,27 +39,15 @@ def main() -> int:
     except (OSError, cuda.DriverError) as fault:
         print(f"error: no usable NVIDIA GPU: {fault}", file=sys.stderr)
         return 1
-    failures = 0
+    report = Report()
     if options.only != "benchmarks":
-        failures += run_checks(fused, options.small)
+        for name, check in (*checks.listed(fused, options.small), *programs.listed(options.small)):
+            if report.run(name, check):
+                print(f"ok    {name}", flush=True)
     if options.only != "checks":
-        failures += benchmarks.run(fused, options.small)
-    print(f"{failures} failed" if failures else "all passed")
-    return int(failures > 0)
-
-
-def run_checks(fused: Any, small: bool) -> int:
-    failures = 0
-    for name, check in (*checks.listed(fused, small), *programs.listed(small)):
-        try:
-            check()
-            print(f"ok    {name}", flush=True)
-        except checks.Unavailable as reason:
-            print(f"skip  {name}: {reason}")
-        except Exception:
-            failures += 1
-            print(f"FAIL  {name}\n{traceback.format_exc()}")
-    return failures
+        report.run("benchmarks", partial(benchmarks.run, fused, options.small, report))
+    print(report)
+    return int(report.failures > 0)
 
 
 if __name__ == "__main__":

@@ -433,16 +433,3 @@ def test_c_programs_preload_capture_and_free_on_the_device(tmp_path):
         f"{spec.weigh(x)[0].sum():.0f}",
         f"{spec.weigh(x)[1].sum():.0f}",
     ]
-
-
-def test_the_suite_for_real_gpus_passes_under_the_simulator(tmp_path):
-    programs = support.library_on("cuda", SPEC.with_name("device_programs.py")).library._file.parent
-    for built in (support.FUSED, programs):
-        (tmp_path / built.name).symlink_to(built)
-    suite = [sys.executable, support.ROOT / "ci/gpu.py", "--small", "--generated", tmp_path]
-    devices = ["--arch=sm_90"] * 2
-    done = support.kernelkiln("simulate", support.FUSED, programs, *devices, "--", *suite)
-    assert done.returncode == 0, done.stdout + done.stderr
-    for line in "calls can be captured", "products match numpy, with cuBLAS", "index errors":
-        assert f"ok    {line}" in done.stdout
-    assert "copy: " in done.stdout

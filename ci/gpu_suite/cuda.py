@@ -38,10 +38,15 @@ def _made_by(name: str, *arguments: Any) -> c_void_p:
     return handle
 
 
+def use_first_gpu() -> None:
+    """Another library may leave the thread on another one."""
+    call("cuCtxSetCurrent", _made_by("cuDevicePrimaryCtxRetain", 0))
+
+
 def start() -> str:
     """Makes the first GPU's primary context current, and gives the GPU's name."""
     call("cuInit", 0)
-    call("cuCtxSetCurrent", _made_by("cuDevicePrimaryCtxRetain", 0))
+    use_first_gpu()
     name = ctypes.create_string_buffer(256)
     call("cuDeviceGetName", name, len(name), 0)
     return name.value.decode()
@@ -101,8 +106,25 @@ def copy(to: Buffer, source: Buffer, size: int, stream: int = 0) -> None:
 
 
 def new_stream() -> int:
-    """It lasts for the process, since results are freed in the order of their stream."""
     return _made_by("cuStreamCreate", _NON_BLOCKING).value or 0
+
+
+def keep_busy(stream: int, size: int) -> Buffer:
+    """Queues copies, so that the host gets well ahead of the stream. Keep what it gives."""
+    memory = Buffer.of(np.zeros(2 * size, np.uint8))
+    for _ in range(200):
+        copy(memory, memory.view(lambda a: a[size:]), size, stream)
+    return memory
+
+
+@contextmanager
+def pinned_number() -> Iterator[Array]:
+    """An f32 of rank 0, in page-locked host memory."""
+    memory = _made_by("cuMemHostAlloc", c_size_t(4), 0)
+    try:
+        yield np.asarray((ctypes.c_float * 1).from_address(memory.value or 0)).reshape(())
+    finally:
+        call("cuMemFreeHost", memory)
 
 
 @contextmanager

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from ci.gpu_suite import cuda
 from ci.gpu_suite.cases import Array, optional
-from ci.gpu_suite.checks import Unavailable
 from ci.gpu_suite.cuda import Buffer
+from ci.gpu_suite.report import Unavailable
 
 _SMALL_SHAPES = [((5, 7), (7, 3)), ((1, 40), (40, 70)), ((3, 9, 8), (3, 8, 1)), ((4, 2, 9), (9, 5))]
 _LARGE_SHAPES = [
@@ -45,6 +45,7 @@ def listed(small: bool) -> Iterator[tuple[str, Callable[[], None]]]:
         title = f"{name}, {'with' if uses_blas else 'without'} cuBLAS"
         yield title, partial(_run, check, uses_blas)
     yield "index errors come at the next wait", partial(_run, _index_errors_come_late, False)
+    yield "a failed call keeps its input", partial(_run, _a_failed_call_keeps_its_input, False)
 
 
 def _run(check: Callable[[Any], None], uses_blas: bool) -> None:
@@ -66,7 +67,7 @@ def _find_cublas() -> str:
 def _library(uses_blas: bool) -> Any:
     """A copy for each setting, which a library reads when it loads. A named BLAS must be used."""
     if not (package := optional("device_programs")):
-        raise Unavailable("run: kernelkiln build tests/device_programs.py --target sm_90")
+        raise FileNotFoundError("generated/device_programs is missing; ./dev build makes it")
     os.environ["KERNELKILN_CUBLAS"] = _find_cublas() if uses_blas else "0"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(package.__file__).with_name("libdevice_programs.so")
@@ -122,3 +123,13 @@ def _index_errors_come_late(lib: Any) -> None:
     with np.testing.assert_raises_regex(IndexError, "out of range"):
         lib.embed(table, bad, weights, device="cuda")
     np.testing.assert_array_equal(lib.embed(table, bad[:1], weights, device="cuda"), [[8] * 4])
+
+
+def _a_failed_call_keeps_its_input(lib: Any) -> None:
+    table, weights = Buffer.of(np.ones((2, 3))), Buffer.of(np.ones((3, 3)))
+    lib.embed(table, Buffer.of(np.array([1, 2])), weights, out=table)
+    with np.testing.assert_raises_regex(IndexError, "in work that embed queued"):
+        lib.synchronize("cuda")
+    np.testing.assert_array_equal(cuda.read(table), np.ones((2, 3)))
+    lib.embed(table, Buffer.of(np.array([1, 0])), weights, out=table)
+    np.testing.assert_array_equal(cuda.read(table), np.full((2, 3), 8))
