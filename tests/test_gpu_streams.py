@@ -111,6 +111,16 @@ def test_a_result_is_freed_after_the_calls_that_read_it_in_any_stream(lib, gpu):
     assert_same(out.read(), 3 * X)
 
 
+def test_many_short_lived_streams_leave_few_of_the_librarys_own(lib, gpu):
+    x, before = WithInterface(gpu, X), gpu.handles()
+    for _ in range(80):
+        stream = gpu.stream()
+        result = lib.axpy(2, x, x, stream=stream)
+        gpu.call("destroy_stream", stream)
+    assert gpu.handles() - before <= 32
+    assert_same(gpu.read(result), 3 * X)
+
+
 def test_a_stream_object_lives_while_a_result_would_take_calls_to_it(lib, gpu):
     class Stream:
         ptr = gpu.stream()

@@ -115,7 +115,7 @@ typedef struct {
 
 /* A capture in any stream is spoilt by a call that might wait, unless the thread vouches for it. */
 static inline kk_thread_state kk_save_thread(const kk_driver *driver) {
-    kk_thread_state state = {KK_CAPTURE_RELAXED};
+    kk_thread_state state = {.capture_mode = KK_CAPTURE_RELAXED};
     state.had_error = driver->peek_error && driver->peek_error();
     state.is_relaxed = !driver->exchange_capture_mode(&state.capture_mode);
     return state;
