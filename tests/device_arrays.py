@@ -59,6 +59,12 @@ class Gpu:
     def calls(self, *names):
         return sum(self.driver.calls(self.function(name)) for name in names)
 
+    def without_faults(self):
+        """The body of a fixture."""
+        faults = self.driver.faults
+        yield self
+        assert self.driver.faults == faults
+
     def handles(self):
         """The live streams, events, graphs, pools, modules, kernels and BLAS handles."""
         return self.driver.api.kernelkiln_simulator_handles()

@@ -53,10 +53,7 @@ def test_an_error_of_the_callers_is_left_for_it(hip):
 
 @pytest.fixture
 def radeon():
-    gpu = Gpu("hip", 2)
-    faults = gpu.driver.faults
-    yield gpu
-    assert gpu.driver.faults == faults
+    yield from Gpu("hip", 2).without_faults()
 
 
 def test_a_radeon_gets_no_memory_from_a_pool_under_rocm_7(radeon):

@@ -15,10 +15,7 @@ LATE = "out of range for an axis of extent m, in work that embed queued on"
 
 @pytest.fixture(params=support.GPUS)
 def gpu(request):
-    gpu = Gpu(request.param)
-    faults = gpu.driver.faults
-    yield gpu
-    assert gpu.driver.faults == faults
+    yield from Gpu(request.param).without_faults()
 
 
 @pytest.fixture

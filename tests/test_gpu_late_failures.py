@@ -29,10 +29,7 @@ def double(x):
 
 @pytest.fixture(params=support.GPUS)
 def gpu(request):
-    gpu = Gpu(request.param)
-    faults = gpu.driver.faults
-    yield gpu
-    assert gpu.driver.faults == faults
+    yield from Gpu(request.param).without_faults()
 
 
 @pytest.fixture
