@@ -5,7 +5,7 @@ import pytest
 
 import device_programs as spec
 import support
-from device_arrays import Gpu, WithInterface
+from device_arrays import Gpu, WithDlpack, WithInterface
 from support import assert_same
 
 TABLE, WEIGHTS = np.arange(15.0).reshape(5, 3), np.ones((3, 4))
@@ -88,3 +88,16 @@ def test_it_ends_a_loop_that_would_go_on_for_ever(lib, gpu):
         with pytest.raises(IndexError, match="extent n"):
             lib.follow(*arguments)
     lib.synchronize()
+
+
+def test_a_call_waits_for_the_verdict_if_another_library_would_read_its_result(lib, gpu):
+    def arrays(rows):
+        return [WithDlpack(gpu, array, 0) for array in (TABLE, rows, WEIGHTS)]
+
+    assert_same(gpu.read(lib.embed(*arrays(GOOD))), TABLE[GOOD] @ WEIGHTS)
+    with pytest.raises(IndexError, match="out of range"):
+        lib.embed(*arrays(BAD))
+    stream, bad = gpu.stream(), arrays(BAD)
+    lib.embed(*bad, stream=stream)
+    with pytest.raises(IndexError, match=LATE):
+        lib.synchronize(stream=stream)

@@ -16,7 +16,7 @@ from kernelkiln import abi
 from kernelkiln.build import fingerprint
 from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError, Location
-from kernelkiln.dialects import builtin
+from kernelkiln.dialects import builtin, hlo
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
@@ -194,6 +194,7 @@ class _Reader:
 
 def _describe(function: builtin.Func) -> dict[str, Any]:
     named = zip(function.attrs["parameters"], function.region.args, strict=True)
+    checks = function.region.find(hlo.Check)
     margins = (str(op.value) for op in function.region.ops if isinstance(op, Assert))
     return {
         "name": function.sym_name,
@@ -201,6 +202,7 @@ def _describe(function: builtin.Func) -> dict[str, Any]:
         "results": [_describe_result(value.type) for value in function.region.yielded],
         # Formulas of the extents, none of which a call may make negative.
         "requires": list(dict.fromkeys(margins)),
+        "checks_data": any(isinstance(op.operands[0].type, Shaped) for op in checks),
     }
 
 

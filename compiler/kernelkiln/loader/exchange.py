@@ -14,6 +14,7 @@ from .device_array import DeviceArray
 from .device_memory import DeviceMemory
 from .errors import DeviceError, MixedDevicesError
 from .families import Family, family_of
+from .variants import Variant
 from .view import View
 
 
@@ -23,8 +24,8 @@ class Exchange:
     ) -> None:
         """`arrays` has the arguments and any `out`, by name. Numbers belong to no device."""
         self._runtime = runtime
-        self._model: tuple[Family, Any] | None = None
-        """The first array at home that is not NumPy's. The results will be like it."""
+        self._foreign: list[tuple[Family, Any]] = []
+        """The arrays at home that are not NumPy's. The results will be like the first."""
         self._own_streams: dict[int, int | None] = {}
         """By each GPU array's `id`, where its library would use it next, if that is known."""
         self._unordered: list[object] = []
@@ -78,7 +79,7 @@ class Exchange:
             places = ", but ".join(f"{name} is on {device}" for device, name in homes.items())
             raise MixedDevicesError(f"the arrays are on different devices: {places}")
         home = next(iter(homes), CPU)
-        self._model = next(((f, v) for device, f, v in models if device.kind == home.kind), None)
+        self._foreign = [(f, v) for device, f, v in models if device.kind == home.kind]
         if home != CPU and home.ordinal is None:
             guess = wanted if wanted and home.includes(wanted) else home
             return self._runtime.context(str(guess), 0).locate()
@@ -151,17 +152,27 @@ class Exchange:
             self._context.order(self._context.stream, stream)
             self._awaited.add(stream)
 
-    def run_into(self, variant: int, arguments: Sequence[View], results: Sequence[View]) -> None:
+    def run_into(
+        self, variant: Variant, arguments: Sequence[View], results: Sequence[View]
+    ) -> None:
         try:
-            buffers.call(self._context, variant, [*arguments, *results])
+            buffers.call(self._context, variant.address, [*arguments, *results])
         except BaseException:
             # Some work may have been queued. If the device is lost, the first error says so best.
             with contextlib.suppress(DeviceError):
                 self._give_back()
             raise
         self._give_back()
-        if any(result is own for own in self._unwatched for result in results):
+        is_unwatched = any(result is own for own in self._unwatched for result in results)
+        if is_unwatched or (variant.checks_data and self._would_miss_a_verdict()):
             self._context.run("context_synchronize")
+
+    def _would_miss_a_verdict(self) -> bool:
+        """A library reads its arrays after a wait of its own, which knows nothing of our checks."""
+        context = self._context
+        if self._home == CPU or self._is_stream_given or context.is_captured(context.stream):
+            return False
+        return any(family.has_own_waits(array) for family, array in self._foreign)
 
     def _give_back(self) -> None:
         """No library may write or free an array while the call's work still uses it."""
@@ -175,15 +186,14 @@ class Exchange:
             context.keep_until_done(self._unordered)
         context.release_finished()
 
-    def run(
-        self, variant: int, arguments: Sequence[View], dtypes: Sequence[np.dtype[Any]]
-    ) -> list[Any]:
-        shapes = buffers.result_shapes(self._context, variant, arguments, len(dtypes))
-        if self._model is None:
+    def run(self, variant: Variant, arguments: Sequence[View]) -> list[Any]:
+        dtypes = variant.results
+        shapes = buffers.result_shapes(self._context, variant.address, arguments, len(dtypes))
+        if not self._foreign:
             results = list(map(np.empty, shapes, dtypes))
             self.run_into(variant, arguments, list(map(view.of_ndarray, results)))
             return results
-        family, model = self._model
+        family, model = self._foreign[0]
         home = self._runtime.context("cpu", 0) if self._home == CPU else self._context
         results = [family.empty(model, home, *pair) for pair in zip(shapes, dtypes, strict=True)]
         for result in results:

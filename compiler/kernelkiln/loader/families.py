@@ -34,6 +34,10 @@ class Family:
     def note_write(self, array: Any) -> None:
         """Tells the library that the array's elements change."""
 
+    def has_own_waits(self, array: Any) -> bool:
+        """Whether its users fetch it through its library, and not after `lib.synchronize`."""
+        return not isinstance(array, DeviceArray)
+
     def device(self, array: Any) -> Device | None:
         """None if only its address can tell."""
         return dlpack.device_of(array)
@@ -63,6 +67,9 @@ class Family:
 
 
 class _CudaInterface(Family):
+    def has_own_waits(self, array: Any) -> bool:
+        return type(array).__module__.startswith("numba")
+
     def device(self, array: Any) -> Device | None:
         return None
 

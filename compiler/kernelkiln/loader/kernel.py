@@ -41,6 +41,7 @@ class Kernel:
                 [native.dtype_of(parameter["type"]) for parameter in variant["parameters"]],
                 [native.dtype_of(result["type"]) for result in variant["results"]],
                 native.builtin(build.table, self.name, [address], self._returns_tuple),
+                variant.get("checks_data", False),
             )
             for variant, address in zip(description["variants"], addresses, strict=False)
         ]
@@ -123,12 +124,12 @@ class Kernel:
             if parameter["shape"] is None and not argument.is_on_host:
                 raise TypeError(f"{name} is a scalar, so it must be a number, not a device array")
         if not outputs:
-            return exchange.run(variant.address, arguments, variant.results)
+            return exchange.run(variant, arguments)
         with _in_native_order(outputs.values()) as written:
             results = list(map(exchange.borrow, written))
             _check_outputs(outputs, results, variant)
             _announce_writes(outputs)
-            exchange.run_into(variant.address, arguments, results)
+            exchange.run_into(variant, arguments, results)
         return list(outputs.values())
 
 

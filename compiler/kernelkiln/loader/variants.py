@@ -18,6 +18,8 @@ class Variant:
     parameters: list[np.dtype[Any]]
     results: list[np.dtype[Any]]
     run: Callable[..., Any]
+    checks_data: bool
+    """A GPU may find that the call has failed only after it has returned."""
 
 
 class Chooser:

@@ -74,8 +74,7 @@ def reciprocal(z: Complex, wide: Precision) -> Complex:
     inverse = wide(2.0**_HEADROOM if wide.is_paired else 1) / norm(Complex(x, y), wide)
     usual = Complex((inverse * x).rounded(), -(inverse * y).rounded())
     usual = scaled(usual, -exponent - _HEADROOM) if wide.is_paired else usual
-    # NumPy's reciprocal of 0 is NaN in both parts, unlike its 1 / 0.
-    one = Complex(select(is_zero(z), x.like(math.nan), 1), x.like(-0.0))
+    one = Complex(x.like(1), x.like(-0.0))
     return unless_rare(~isfinite(z) | is_zero(z), usual, lambda: _odd_quotient(one, z))
 
 
