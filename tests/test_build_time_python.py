@@ -66,6 +66,11 @@ def test_what_differs_from_call_to_call_is_refused(cause, value):
     assert cause in in_a_loop.message
 
 
+def test_a_generator_that_a_package_hides_is_found_by_tracing_again():
+    hidden = scipy.stats.qmc.LatinHypercube(4, rng=0)
+    assert "when it runs again" in refusal("f32[4]", lambda x: x + hidden.random()).message
+
+
 def reseeded():
     np.random.seed(1)
     return np.random.rand(4)

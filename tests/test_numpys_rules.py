@@ -69,6 +69,23 @@ def test_dtype_and_out_choose_the_type_to_compute_in(lib):
         assert_same(actual, wanted)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.angle(x > 2),
+        lambda x: np.nanvar(x.astype(int), 0, ddof=3),
+        lambda x: np.clip(x + 1j, -1, complex(3, np.nan)),
+        lambda x: np.clip(x.astype(np.uint8), 0.5, x),
+        lambda x: np.concatenate([x, 2.0], None),
+        lambda x: x * (1j * x.shape[0]).imag + x.shape[0].imag,
+        lambda x: np.ptp((x * 50 - 128).astype(np.int8), out=kk.zeros((), np.int16)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Degrees of freedom")
+def test_the_corners_of_functions_are_numpys(function):
+    assert_same(interpreted("f32[m, n]", function, X)[0], function(X))
+
+
 def written_through(alias):
     def function(x):
         y = x.copy()
@@ -164,6 +181,9 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("out= has the shape", lambda x: np.sum(x, 0, out=kk.zeros(x.shape))),
         ("cannot store", lambda x: np.concatenate([x, x], dtype=np.int32)),
         ("cannot safely", lambda x: np.einsum("ij->i", x, dtype=np.float16)),
+        ("200 out of bounds", lambda x: x.astype(np.int8) ** 200),
+        ("at least one element", lambda x: x[:0].sum(0, initial=None)),
+        ("with a modulus", lambda x: pow(x.astype(int).sum(), 2, 7)),
         ("must be bool", lambda x: x.sum(where=x)),
         ("no negative powers", lambda x: x.astype(int) ** np.array([1, -1, 1])),
         ("its argument `x`", lambda x: x[0, 0, ...].__iadd__(1)),

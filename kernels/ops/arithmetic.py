@@ -107,7 +107,8 @@ def pow(x: Array, y: Array) -> Array:
     """x to the power y. A negative power of an integer rounds toward zero."""
     if not is_integer(x):
         return np.power(x, y)
-    power = np.power(x, np.where(y < 0, y & 1, y))
+    unsigned = np.dtype(f"u{x.itemsize}")  # It wraps alike, and needs no check of the exponent.
+    power = np.power(x.astype(unsigned), np.where(y < 0, y & 1, y).astype(unsigned)).astype(x.dtype)
     return np.where((y < 0) & (np.abs(x) != 1), 0, power)
 
 

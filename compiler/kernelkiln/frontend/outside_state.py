@@ -32,7 +32,12 @@ import numpy as np
 
 from kernelkiln.frontend import source
 
-_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.generic)
+
+class _Atoms(tuple[Any, ...]):
+    """Many at once, since a table may have millions."""
+
+
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.generic, _Atoms)
 _NOT_THE_SPECS = (*source.INSTALLED_FOLDERS, source.COMPILER_FOLDER, "<frozen ")
 _SHARED_GENERATORS = {"np.random": ("numpy.random.mtrand", "_rand"), "random": ("random", "_inst")}
 
@@ -119,13 +124,18 @@ def _parts(thing: Any) -> list[Any]:
     """What it holds. Installed packages' own objects, such as loggers, are not looked into."""
     own = type(thing)
     if issubclass(own, np.ndarray) and not thing.dtype.hasobject:
-        return [thing.shape, thing.dtype.str, zlib.crc32(thing.tobytes())]
+        # One that is read-only may be a huge mapped file, of which the kernel takes a slice.
+        own_bytes = (
+            np.asarray(thing).ravel("K").view(np.uint8).data if thing.flags.writeable else b""
+        )
+        return [thing.shape, thing.dtype.str, zlib.crc32(own_bytes)]
     if issubclass(own, bytearray | array.array):
         return [zlib.crc32(thing)]
     if issubclass(own, dict):
         return [part for pair in thing.items() for part in pair]
     if issubclass(own, list | tuple | set | frozenset | deque):
-        return [len(thing), *thing]
+        is_flat = all(issubclass(part, _ATOMS) for part in set(map(type, thing)))
+        return [_Atoms(thing)] if is_flat else [len(thing), *thing]
     if issubclass(own, np.ndarray):
         return list(thing.flat)
     if issubclass(own, MethodType | BuiltinMethodType):
@@ -157,11 +167,10 @@ def _attributes(thing: Any) -> list[Any]:
     own = type(thing)
     if issubclass(own, type):
         is_users = _is_the_specs(sys.modules.get(thing.__module__))
-        return [*vars(thing).values(), *thing.__bases__] if is_users else []
+        members = (v for k, v in vars(thing).items() if k[:2] != "__" or callable(v))
+        return [*members, *thing.__bases__] if is_users else []
     if own is not SimpleNamespace and not _is_the_specs(sys.modules.get(own.__module__)):
-        # A decorator's wrapper, or one of SciPy's distributions.
-        names = () if issubclass(own, ModuleType) else ("__wrapped__", "random_state")
-        return [getattr(thing, name, None) for name in names]
+        return [getattr(thing, "__dict__", {}).get("__wrapped__")]
     slots = [name for base in own.__mro__ for name in getattr(base, "__slots__", ())]
     fields = {name: getattr(thing, name, None) for name in slots} | getattr(thing, "__dict__", {})
     kept = {

@@ -77,6 +77,10 @@ def _require_elements(shape: Shape, axes: Sequence[int], what: str) -> None:
             require(shape[number] - 1, f"{what} needs at least one element, but {name} is 0")
 
 
+_IDENTITY = object()
+"""The default of `initial`. None would say that there is no initial value at all."""
+
+
 def folded_in(ufunc: np.ufunc, x: Traced, dtype: Any, out: Any) -> Scalar:
     """The type in which NumPy reduces or accumulates. A wider `out` widens it."""
     if dtype is not None or out is None or ufunc.__name__.startswith("logical_"):
@@ -93,7 +97,7 @@ def reduce_ufunc(
     dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = _IDENTITY,
     where: Any = True,
 ) -> Traced:
     x = as_traced(array)
@@ -104,7 +108,7 @@ def reduce_ufunc(
     if op not in IDENTITIES:
         raise unsupported(f"np.{ufunc.__name__}.reduce")
     identity = element.dtype.type(IDENTITIES[op](element))
-    if ufunc.identity is None and initial is None:
+    if initial is None or (initial is _IDENTITY and ufunc.identity is None):
         if where is not True:
             raise source.error(f"np.{ufunc.__name__} with where= needs initial=")
         _require_elements(x.extents, axes, f"the {ufunc.__name__}")
@@ -116,7 +120,7 @@ def reduce_ufunc(
         value = as_value(np.where(mask, Traced(value), identity))
     value = hlo.reduce_by(op, value, axes, identity)
     result = Traced(restore_axes(value, x.extents, axes) if keepdims else value)
-    if initial is not None:
+    if initial is not None and initial is not _IDENTITY:
         result = ufunc(Traced(as_value(initial, element)), result)
     return store_result(result, out)
 

@@ -90,6 +90,7 @@ def _spread(
     x, answer = _widened(a, dtype, out)
     if x.element.kind not in "fc":
         raise unsupported(f"a variance in {x.dtype}")
+    skips_nan = skips_nan and a.element.kind in "fc"
     where = _without_nan(x, where) if skips_nan else where
     deviations = x - mean(x, axis, keepdims=True, where=where)
     count = _count(x, axis, keepdims, where)

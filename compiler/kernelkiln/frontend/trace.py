@@ -31,7 +31,7 @@ from kernelkiln.frontend.operands import as_value
 from kernelkiln.frontend.outside_state import Snapshot
 from kernelkiln.frontend.spec import Variant
 from kernelkiln.frontend.traced import Order, Traced
-from kernelkiln.frontend.watching import PASS_IT_IN, watched
+from kernelkiln.frontend.watching import PASS_IT_IN, Watcher
 from kernelkiln.ir.core import Region, Value, building
 from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.types import Scalar
@@ -45,25 +45,24 @@ _HANDLER_MODULES = (
 
 def trace(variant: Variant) -> builtin.Func:
     """Build the variant's function where `building` points."""
-    before = Snapshot(variant.function)
-    function = _run(variant)
+    before, watcher = Snapshot(variant.function), Watcher()
+    function = _run(variant, watcher)
     after = Snapshot(variant.function)
-    if changed := after.change_since(before):
+    if after.change_since(before) or watcher.has_seen_packages:
         # Filling a cache or seeding a generator does no harm: the next call then does the same.
         with building(Region()):
-            again = _run(variant)
-        changed_again = Snapshot(variant.function).change_since(after)
-        if changed_again or print_ir(again) != print_ir(function):
-            raise CompileError(
-                f"the kernel changes `{changed_again or changed}`, which would happen only once, "
-                "at build time",
-                variant.declaration.location,
-                PASS_IT_IN,
-            )
+            again = _run(variant, Watcher())
+        if changed := Snapshot(variant.function).change_since(after):
+            complaint = f"the kernel changes `{changed}`, which would happen once, at build time"
+        elif print_ir(again) != print_ir(function):
+            complaint = "the kernel's Python does something else when it runs again"
+        else:
+            return function
+        raise CompileError(complaint, variant.declaration.location, PASS_IT_IN)
     return function
 
 
-def _run(variant: Variant) -> builtin.Func:
+def _run(variant: Variant, watcher: Watcher) -> builtin.Func:
     location = variant.declaration.location
     function = builtin.function(
         variant.name, variant.parameters.values(), parameters=tuple(variant.parameters)
@@ -76,7 +75,7 @@ def _run(variant: Variant) -> builtin.Func:
         with building(function.region, location) as cursor, np.errstate():
             named = zip(variant.parameters, function.region.args, strict=True)
             arguments = [_argument(name, value) for name, value in named]
-            with watched(state):
+            with watcher.watching(state):
                 returned = variant.function(*arguments)
             cursor.location = location
             builtin.Return.build(_results(returned))

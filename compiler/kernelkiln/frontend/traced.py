@@ -291,6 +291,8 @@ class Traced:
 
     def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
         operands = (*others, self) if reflected else (self, *others)
+        if len(operands) > 2:
+            raise source.error("pow() with a modulus is not supported", "write (a**b) % m")
         if all(map(_may_be_pythons, operands)):
             return dispatch(PYTHON_OPERATOR, ufunc, *operands)
         is_count = not self.is_array and self.element.kind in "biu"

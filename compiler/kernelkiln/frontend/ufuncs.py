@@ -159,6 +159,7 @@ def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     element = loop_types(np.power, base, exponent)[0]
     if not (isinstance(exponent, Traced) or np.ndim(exponent)):
+        as_value(exponent, element)  # A Python integer must fit.
         result = constant_power(Traced(as_value(base, element)), as_constant(exponent).item())
         if result is not None:
             return astype(result, element.dtype)
@@ -206,22 +207,29 @@ def _in_order(array: Traced, order: str) -> Traced:
     return array
 
 
+def _part(z: Traced, which: int) -> Traced:
+    part = part_view(z, which)
+    return Number(part.value) if isinstance(z, Number) else part
+
+
 @handles(np.real)
 def real(val: Traced) -> Any:
-    return part_view(val, 0) if val.element.kind == "c" else val
+    return _part(val, 0) if val.element.kind == "c" else val
 
 
 @handles(np.imag)
 def imag(val: Any) -> Any:
     if val.element.kind == "c":
-        return part_view(val, 1)
+        return _part(val, 1)
+    if isinstance(val, Number):
+        return val.specimen.imag
     zeros = Traced(hlo.splat(arith.constant(0, val.element), val.extents))
     return TracedView(zeros, lambda whole: whole, None)
 
 
 @handles(np.angle)
 def angle(z: Traced, deg: bool = False) -> Any:
-    radians = np.arctan2(imag(z), real(z))
+    radians = np.arctan2(z.imag, z.real) if z.element.kind == "c" else np.arctan2(0, z)
     return radians * (180 / np.pi) if deg else radians
 
 
@@ -229,6 +237,8 @@ def angle(z: Traced, deg: bool = False) -> Any:
 def round_(a: Any, decimals: int = 0, out: Any = None) -> Traced:
     decimals = operator.index(decimals)
     scale = float(f"1e{abs(decimals)}")
+    if a.element is BOOL and decimals and out is None:
+        raise source.error("np.round takes no decimals for bool", "convert it with .astype")
     if a.element.kind in "iu" and decimals >= 0:
         result = _unchanged(a)
     elif decimals == 0:
@@ -281,8 +291,19 @@ def clip(
         element = common_type(np.float32(0), x, *bounds.values())
     result = astype(x, element.dtype)
     for limit, bound in bounds.items():
-        result = limit(_converted(bound, element), result)  # In this order, -0.0 passes a 0.
+        edge = _converted(bound, element)
+        if element.kind == "c" and len(bounds) == 2:
+            result = _complex_clip(limit, result, as_traced(edge))
+        else:
+            result = limit(edge, result)  # In this order, -0.0 passes a bound of 0.
     return store(result, out)
+
+
+def _complex_clip(limit: np.ufunc, z: Any, edge: Any) -> Traced:
+    """Unlike np.maximum, it compares the real parts even if the bound's imaginary one is NaN."""
+    beyond = np.greater if limit is np.maximum else np.less
+    stays = np.where(z.real == edge.real, beyond(z.imag, edge.imag), beyond(z.real, edge.real))
+    return where(np.isnan(z) | stays, z, edge)
 
 
 def _within_reach(limit: np.ufunc, bound: Any, element: Scalar) -> Any:

@@ -30,40 +30,48 @@ _WATCHED = _READ_A_CLOCK | _ARE_RANDOM
 _LAST_NAMES = {name.rpartition(".")[2] for name in _WATCHED}
 _SEED = random.Random.seed.__code__
 
+_DRAWN_ONCE = "this random number would be drawn once, at build time"
 PASS_IT_IN = "pass it to the kernel as an argument; a generator seeded in the kernel is a constant"
 
 
-@contextmanager
-def watched(trace: Trace) -> Iterator[None]:
-    lent: list[tuple[dict[str, Any], str]] = []
+class Watcher:
+    def __init__(self) -> None:
+        self.has_seen_packages = False
+        """Installed ones besides NumPy have run. Their state, such as a generator's, is hidden."""
+        self._lent: list[tuple[dict[str, Any], str]] = []
 
-    def see(frame: FrameType, event: str, callee: Any) -> None:
-        if event == "call":
-            code = frame.f_code
-            if not code.co_filename.startswith(source.COMPILER_FOLDER):
-                _on_call(frame, lent)
-        elif event == "c_call" and callee.__name__ in _LAST_NAMES:
-            _on_builtin(frame, callee)
+    @contextmanager
+    def watching(self, trace: Trace) -> Iterator[None]:
+        earlier, trace.watcher = sys.getprofile(), self._see
+        sys.setprofile(self._see)
+        try:
+            yield
+        finally:
+            trace.watcher = None
+            sys.setprofile(earlier if callable(earlier) else None)
+            for namespace, name in self._lent:
+                del namespace[name]
 
-    earlier, trace.watcher = sys.getprofile(), see
-    sys.setprofile(see)
-    try:
-        yield
-    finally:
-        trace.watcher = None
-        sys.setprofile(earlier if callable(earlier) else None)
-        for namespace, name in lent:
-            del namespace[name]
+    def _see(self, frame: FrameType, event: str, callee: Any) -> None:
+        if event == "call" and not frame.f_code.co_filename.startswith(source.COMPILER_FOLDER):
+            self._on_call(frame)
+        elif event == "c_call":
+            package = (callee.__module__ or "builtins").partition(".")[0]
+            self.has_seen_packages |= package != "numpy" and package not in sys.stdlib_module_names
+            if callee.__name__ in _LAST_NAMES:
+                _on_builtin(frame, callee)
 
-
-def _on_call(frame: FrameType, lent: list[tuple[dict[str, Any], str]]) -> None:
-    code, namespace = frame.f_code, frame.f_globals
-    if code is _SEED and frame.f_locals["a"] is None and not _is_importing(frame):
-        source.error("this random number would be drawn once, at build time", PASS_IT_IN)
-    names = (BUILTINS.keys() & code.co_names) - namespace.keys() if source.is_users(code) else ()
-    if names and not _is_importing(frame):
-        namespace.update({name: BUILTINS[name] for name in names})
-        lent += [(namespace, name) for name in names]
+    def _on_call(self, frame: FrameType) -> None:
+        code, namespace = frame.f_code, frame.f_globals
+        if code is _SEED and frame.f_locals["a"] is None and not _is_importing(frame):
+            source.error(_DRAWN_ONCE, PASS_IT_IN)
+        if not source.is_users(code):
+            return
+        self.has_seen_packages |= code.co_filename.startswith(source.INSTALLED_FOLDERS)
+        names = {name for name in BUILTINS.keys() & code.co_names if name not in namespace}
+        if names and not _is_importing(frame):
+            namespace.update({name: BUILTINS[name] for name in names})
+            self._lent += [(namespace, name) for name in names]
 
 
 def _on_builtin(frame: FrameType, callee: Any) -> None:
@@ -72,7 +80,7 @@ def _on_builtin(frame: FrameType, callee: Any) -> None:
     if name not in _WATCHED or _is_importing(frame):
         return
     if name in _ARE_RANDOM:
-        source.error("this random number would be drawn once, at build time", PASS_IT_IN)
+        source.error(_DRAWN_ONCE, PASS_IT_IN)
     elif source.is_users(frame.f_code):  # A logger may read the clock.
         source.error(f"{name} would read the clock once, at build time", PASS_IT_IN)
 
