@@ -8,7 +8,7 @@ import pytest
 
 import kernelkiln as kk
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
-from kernelkiln.frontend.ufunc_formulas import apply_op
+from kernelkiln.frontend.numpy.ufunc_formulas import apply_op
 
 UNARY = [
     op

@@ -9,7 +9,7 @@ import pytest
 from jax import export, lax
 
 import support
-from kernelkiln.frontend.stablehlo import reductions
+from kernelkiln.frontend.stablehlo.ops import reductions
 from stablehlo_support import kernels_on
 
 CPU = support.LEVELS[-1]

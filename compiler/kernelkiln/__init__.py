@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 # a build starts its workers sooner.
 _NAMES_BY_MODULE = {
     "diagnostics": "CompileError",
-    "frontend.complex_parts": "complex",
-    "frontend.control_flow": "cond fori_loop while_loop",
-    "frontend.custom_reduce": "reduce",
+    "frontend.numpy.complex_parts": "complex",
+    "frontend.python.control_flow": "cond fori_loop while_loop",
+    "frontend.numpy.custom_reduce": "reduce",
     "frontend.spec": "kernel",
-    "frontend.stand_ins": (
+    "frontend.numpy.stand_ins": (
         "arange asarray digamma erf erfc erfinv full lgamma ones polygamma rsqrt zeros zeta"
     ),
     "loader": "DeviceError load",
@@ -25,25 +25,25 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from kernelkiln.diagnostics import CompileError as CompileError
-    from kernelkiln.frontend.complex_parts import complex as complex
-    from kernelkiln.frontend.control_flow import cond as cond
-    from kernelkiln.frontend.control_flow import fori_loop as fori_loop
-    from kernelkiln.frontend.control_flow import while_loop as while_loop
-    from kernelkiln.frontend.custom_reduce import reduce as reduce
+    from kernelkiln.frontend.numpy.complex_parts import complex as complex
+    from kernelkiln.frontend.numpy.custom_reduce import reduce as reduce
+    from kernelkiln.frontend.numpy.stand_ins import arange as arange
+    from kernelkiln.frontend.numpy.stand_ins import asarray as asarray
+    from kernelkiln.frontend.numpy.stand_ins import digamma as digamma
+    from kernelkiln.frontend.numpy.stand_ins import erf as erf
+    from kernelkiln.frontend.numpy.stand_ins import erfc as erfc
+    from kernelkiln.frontend.numpy.stand_ins import erfinv as erfinv
+    from kernelkiln.frontend.numpy.stand_ins import full as full
+    from kernelkiln.frontend.numpy.stand_ins import lgamma as lgamma
+    from kernelkiln.frontend.numpy.stand_ins import ones as ones
+    from kernelkiln.frontend.numpy.stand_ins import polygamma as polygamma
+    from kernelkiln.frontend.numpy.stand_ins import rsqrt as rsqrt
+    from kernelkiln.frontend.numpy.stand_ins import zeros as zeros
+    from kernelkiln.frontend.numpy.stand_ins import zeta as zeta
+    from kernelkiln.frontend.python.control_flow import cond as cond
+    from kernelkiln.frontend.python.control_flow import fori_loop as fori_loop
+    from kernelkiln.frontend.python.control_flow import while_loop as while_loop
     from kernelkiln.frontend.spec import kernel as kernel
-    from kernelkiln.frontend.stand_ins import arange as arange
-    from kernelkiln.frontend.stand_ins import asarray as asarray
-    from kernelkiln.frontend.stand_ins import digamma as digamma
-    from kernelkiln.frontend.stand_ins import erf as erf
-    from kernelkiln.frontend.stand_ins import erfc as erfc
-    from kernelkiln.frontend.stand_ins import erfinv as erfinv
-    from kernelkiln.frontend.stand_ins import full as full
-    from kernelkiln.frontend.stand_ins import lgamma as lgamma
-    from kernelkiln.frontend.stand_ins import ones as ones
-    from kernelkiln.frontend.stand_ins import polygamma as polygamma
-    from kernelkiln.frontend.stand_ins import rsqrt as rsqrt
-    from kernelkiln.frontend.stand_ins import zeros as zeros
-    from kernelkiln.frontend.stand_ins import zeta as zeta
     from kernelkiln.loader import DeviceError as DeviceError
     from kernelkiln.loader import load as load
 else:

@@ -9,35 +9,34 @@ import numpy as np
 from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
-from kernelkiln.frontend import (
+from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import Trace, current_trace
+from kernelkiln.frontend.numpy import (
     assembly,
     complex_parts,
     contractions,
-    control_flow,
     conveniences,
     indexing,
-    python_numbers,
     reductions,
     scans,
-    source,
     stand_ins,
     statistics,
     ufuncs,
     views,
 )
-from kernelkiln.frontend.handlers import Trace, current_trace
-from kernelkiln.frontend.new_arrays import settle
-from kernelkiln.frontend.operands import as_value
-from kernelkiln.frontend.outside_state import Snapshot
+from kernelkiln.frontend.numpy.new_arrays import settle
+from kernelkiln.frontend.numpy.operands import as_value
+from kernelkiln.frontend.numpy.traced import Order, Traced
+from kernelkiln.frontend.python import control_flow, numbers
+from kernelkiln.frontend.python.outside_state import Snapshot
+from kernelkiln.frontend.python.watching import PASS_IT_IN, Watcher
 from kernelkiln.frontend.spec import Variant
-from kernelkiln.frontend.traced import Order, Traced
-from kernelkiln.frontend.watching import PASS_IT_IN, Watcher
 from kernelkiln.ir.core import Region, Value, building
 from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.types import Scalar
 
 _HANDLER_MODULES = (
-    assembly, complex_parts, contractions, control_flow, conveniences, indexing, python_numbers,
+    assembly, complex_parts, contractions, control_flow, conveniences, indexing, numbers,
     reductions, scans, stand_ins, statistics, ufuncs, views,
 )  # fmt: skip
 """Imported for what they register."""

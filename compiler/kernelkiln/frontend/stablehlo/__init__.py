@@ -16,10 +16,13 @@ from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend.handlers import current_trace
-from kernelkiln.frontend.operands import as_value
+from kernelkiln.frontend.numpy.operands import as_value
+from kernelkiln.frontend.numpy.traced import Traced
 from kernelkiln.frontend.signature import Parameter
 from kernelkiln.frontend.spec import Declaration, Kernel
-from kernelkiln.frontend.stablehlo import (
+from kernelkiln.frontend.stablehlo.importer import Importer
+from kernelkiln.frontend.stablehlo.inlining import check_inlining, combiners_of
+from kernelkiln.frontend.stablehlo.ops import (
     batch_norm,
     bit_patterns,
     cholesky,
@@ -30,11 +33,8 @@ from kernelkiln.frontend.stablehlo import (
     sorting,
     windows,
 )
-from kernelkiln.frontend.stablehlo.importer import Importer
-from kernelkiln.frontend.stablehlo.inlining import check_inlining, combiners_of
 from kernelkiln.frontend.stablehlo.program import Declared, Malformed, Operation
 from kernelkiln.frontend.stablehlo.reader import read_functions
-from kernelkiln.frontend.traced import Traced
 from kernelkiln.ir.extent import Extent, Symbol
 
 _HANDLER_MODULES = (

@@ -1,0 +1,353 @@
+"""Python's integers at run time. They have no width, so nothing wraps.
+
+One that is not proved to fit 64 bits is computed twice: modulo 2**64, and roughly, in f64. The two
+together say whether it fits a type. They also give its value as a float, so `n**4` can stand in a
+float formula whatever n is.
+
+The host computes whatever it has the operands for, so a check there costs a few instructions.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from kernelkiln.abi import Status
+from kernelkiln.compose import bounds
+from kernelkiln.compose.bounds import ANY, OF_INTEGERS, Bounds
+from kernelkiln.compose.control import fail_if
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.num import Num, apply, as_num, larger, select, smaller
+from kernelkiln.dialects.shape import extent_value
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import Atom, Call, Extent
+from kernelkiln.ir.types import F64, I64, U64, Scalar, Tensor
+from kernelkiln.mathlib import integer as division
+
+_EXACT_REACH = 2.0**100
+"""Below it, an estimate is off by much less than 2**64, so the wrapped value can correct it."""
+_MOST_CANCELLATION = 2.0**12
+"""Above that reach, an estimate is the answer, unless it is this much smaller than its terms."""
+
+
+def as_tensor(number: Num) -> Num:
+    return number if isinstance(number.type, Tensor) else Num(hlo.splat(number.value, ()))
+
+
+def unsplat(tensor: Value) -> Num:
+    """A tensor of rank 0 as the host's scalar, if it has been made from one."""
+    return Num(tensor.op.operands[0] if isinstance(tensor.op, hlo.Splat) else tensor)
+
+
+def together(*numbers: Num) -> list[Num]:
+    """All as scalars, or else all as tensors."""
+    has_tensor = any(isinstance(number.type, Tensor) for number in numbers)
+    return [as_tensor(number) if has_tensor else number for number in numbers]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    near: Num
+    reach: Num
+    """What it would be if no term cancelled another. The error of `near` is in proportion."""
+    fractions: tuple[Num, ...] = ()
+    """For each power that went into it, whether that is negative. Python then has a float here,
+    and only `near` holds."""
+
+    def require_whole(self) -> None:
+        for is_fraction in self.fractions:
+            complaint = "a negative power is a fraction, but an integer is needed here"
+            fail_if(is_fraction, Status.OVERFLOW, f"{complaint}; write its base as a float")
+
+
+@dataclass(frozen=True)
+class Integer:
+    wrapped: Num
+    """Modulo 2**64, as an i64: a scalar of the host, or a tensor of rank 0."""
+    bounds: Bounds
+    estimate: Estimate | None = None
+    """None if `wrapped` is the value itself."""
+
+    @staticmethod
+    def constant(number: int) -> Integer:
+        wrapped, own = as_num((number + 2**63) % 2**64 - 2**63, I64), Bounds.around(number)
+        if own.fit(I64):
+            return Integer(wrapped, own)
+        near = float(number) if number.bit_length() < 1024 else math.inf
+        return Integer(wrapped, own, _estimate(as_num(near, F64)))
+
+    @staticmethod
+    def of_tensor(tensor: Value, known: Bounds | None = None) -> Integer:
+        """From a bool or an integer of rank 0."""
+        number, own = unsplat(tensor), known or Bounds.of_type(tensor.element)
+        return Integer(number.to(I64), own, None if own.fit(I64) else _estimate(number.to(F64)))
+
+    @staticmethod
+    def of_extent(extent: Extent) -> Integer:
+        """One that should fit. If it does not, the call fails as for a size beyond 64 bits."""
+        return Integer(Num(extent_value(extent)), bounds.of_extent(extent).clipped(I64))
+
+    @staticmethod
+    def of_formula(extent: Extent) -> Integer:
+        """An extent's formula, of any size."""
+
+        def of_atom(atom: Atom) -> Integer:
+            if not isinstance(atom, Call):
+                return Integer.of_extent(Extent.of(atom))
+            return _CALLS[atom.function](*map(Integer.of_formula, (atom.left, atom.right)))
+
+        terms = (
+            reduce(_multiply, map(of_atom, atoms), Integer.constant(factor))
+            for atoms, factor in extent.terms
+        )
+        return reduce(_add, terms, Integer.constant(0))
+
+    def to(self, element: Scalar, name: str) -> Num:
+        """The call fails if it does not fit. `name` is for that message."""
+        if element.kind in "iu":
+            self._require_to_fit(element, f"{name} does not fit in {element.name}")
+            return as_tensor(self.wrapped.to(element))
+        number = self.wrapped if self.estimate is None else self.as_float(name)
+        return Num(arith.cast(as_tensor(number).value, element))
+
+    def as_float(self, name: str = "a Python integer") -> Num:
+        """Correctly rounded up to about 2**100, and to a few ULP beyond."""
+        if (estimate := self.estimate) is None:
+            return self.wrapped.to(F64)
+        near, reach = estimate.near, estimate.reach
+        is_exact = reach < _EXACT_REACH
+        is_close = (abs(near) < math.inf) & (reach / _MOST_CANCELLATION <= abs(near))
+        fail_if(~(is_exact | is_close), Status.OVERFLOW, f"{name} is too large for a float")
+        top = (select(is_exact, near, 0) * 2.0**-48).to(I64)
+        exact = top.to(F64) * 2.0**48 + (self.wrapped - (top << 48)).to(F64)
+        return select(reduce(operator.or_, estimate.fractions, ~is_exact), near, exact)
+
+    def signed(self) -> Num:
+        """Some number of the same sign."""
+        return self.wrapped if self.estimate is None else self.as_float()
+
+    def at_least(self, limit: int) -> Integer:
+        return self if self.bounds.low >= limit else _CALLS["max"](self, Integer.constant(limit))
+
+    def at_most(self, limit: int) -> Integer:
+        is_below = self.bounds.high <= limit or limit >= 2**63
+        return self if is_below else _CALLS["min"](self, Integer.constant(limit))
+
+    def require_nonzero(self) -> None:
+        if 0 in self.bounds:
+            fail_if(self.signed().eq(0), Status.ZERO_DIVISION, "integer division or modulo by zero")
+
+    def _require_to_fit(self, element: Scalar, complaint: str) -> None:
+        room, faults = Bounds.of_type(element), []
+        if estimate := self.estimate:
+            own = self.wrapped.bitcast(U64 if element is U64 else I64).to(F64)
+            agrees = (abs(estimate.near - own) < 2.0**62) & (estimate.reach < _EXACT_REACH)
+            estimate.require_whole()
+            faults.append(~agrees)
+        if self.bounds.low < room.low and element is not I64 and not (estimate and element is U64):
+            faults.append(self.wrapped < room.low)
+        if self.bounds.high > room.high and element.bits < 64:
+            faults.append(self.wrapped > room.high)
+        if faults:
+            fail_if(reduce(operator.or_, faults), Status.OVERFLOW, complaint)
+
+    def _estimated(self) -> Estimate:
+        return self.estimate or _estimate(self.wrapped.to(F64))
+
+    def _on_device(self) -> Integer:
+        own = self.estimate
+        return Integer(
+            as_tensor(self.wrapped),
+            self.bounds,
+            own and Estimate(as_tensor(own.near), as_tensor(own.reach), own.fractions),
+        )
+
+
+def _estimate(near: Num) -> Estimate:
+    return Estimate(near, abs(near))
+
+
+def _alike(*operands: Integer) -> list[Integer]:
+    has_tensor = any(isinstance(each.wrapped.type, Tensor) for each in operands)
+    return [each._on_device() if has_tensor else each for each in operands]
+
+
+def _fitted(*operands: Integer) -> list[Integer]:
+    """For the operators that need the values themselves."""
+    for each in operands:
+        each._require_to_fit(I64, "a Python integer does not fit in i64")
+    return _alike(*(Integer(each.wrapped, each.bounds.clipped(I64)) for each in operands))
+
+
+def _modular(
+    ufunc: np.ufunc, apply_to: Callable[[Num, Num], Num], to_reaches: Callable[[Num, Num], Num]
+) -> Callable[[Integer, Integer], Integer]:
+    """These three give the right last 64 bits, whatever their operands have lost."""
+
+    def operate(a: Integer, b: Integer) -> Integer:
+        a, b = _alike(a, b)
+        wrapped, own = apply_to(a.wrapped, b.wrapped), OF_INTEGERS[ufunc](a.bounds, b.bounds)
+        if own.fit(I64) and not (a.estimate or b.estimate):
+            return Integer(wrapped, own)
+        x, y = a._estimated(), b._estimated()
+        near, reach = apply_to(x.near, y.near), to_reaches(x.reach, y.reach)
+        return Integer(
+            wrapped, own, Estimate(near, reach, tuple(dict.fromkeys(x.fractions + y.fractions)))
+        )
+
+    return operate
+
+
+_add = _modular(np.add, operator.add, operator.add)
+_subtract = _modular(np.subtract, operator.sub, operator.add)
+_multiply = _modular(np.multiply, operator.mul, operator.mul)
+
+
+def _absolute(a: Integer) -> Integer:
+    signed = a.signed()
+    sign = select(signed < 0, a.wrapped.like(-1), 1)
+    return replace(_multiply(a, Integer(sign, Bounds(-1, 1))), bounds=abs(a.bounds))
+
+
+def _floor_divide(a: Integer, b: Integer) -> Integer:
+    """As in an extent's formula, a divisor of 0 gives 0."""
+    own = OF_INTEGERS[np.floor_divide](a.bounds, b.bounds)
+    if own.fit(I64) and not a.estimate:
+        return _of_values(np.floor_divide, division.floor_divide, a, b)
+    guess, rest, b = _long_division(a, b)
+    steps = Integer(division.floor_divide(rest, b.wrapped), Bounds.of_type(I64))
+    return replace(_add(guess, steps), bounds=own)
+
+
+def _remainder(a: Integer, b: Integer) -> Integer:
+    low, high = b.bounds.low, b.bounds.high
+    if low == high and 0 < high <= 2**63 and int(high).bit_count() == 1:
+        return _bitwise_and(a, Integer.constant(int(high) - 1))
+    if not a.estimate:
+        return _of_values(np.remainder, division.remainder, a, b)
+    _, rest, b = _long_division(a, b)
+    own = OF_INTEGERS[np.remainder](a.bounds, b.bounds)
+    return Integer(division.remainder(rest, b.wrapped), own)
+
+
+def _long_division(a: Integer, b: Integer) -> tuple[Integer, Num, Integer]:
+    """A guess at the quotient, what it leaves of `a`, and `b`. That rest fits an i64."""
+    a, b = _alike(a, *_fitted(b))
+    estimate, divisor = a._estimated(), b.wrapped.to(F64)
+    estimate.require_whole()
+    is_small = estimate.reach < 2.0**62
+    is_within_reach = (estimate.reach < _EXACT_REACH) & (abs(divisor) < 2.0**62)
+    fail_if(
+        ~(is_small | is_within_reach), Status.OVERFLOW, "a Python integer is too large to divide"
+    )
+    near = select(is_within_reach & divisor.ne(0), estimate.near / divisor, 0)
+    top = (near * 2.0**-48).to(I64)
+    high = top.to(F64) * 2.0**48
+    low = (near - high).to(I64)
+    guess = Integer((top << 48) + low, ANY, _estimate(high + low.to(F64)))
+    return guess, a.wrapped - guess.wrapped * b.wrapped, b
+
+
+def _dividing(
+    divide: Callable[[Integer, Integer], Integer],
+) -> Callable[[Integer, Integer], Integer]:
+    def checked(a: Integer, b: Integer) -> Integer:
+        b.require_nonzero()
+        return divide(a, b)
+
+    return checked
+
+
+def _bitwise_and(a: Integer, b: Integer) -> Integer:
+    """A mask hides whatever the other operand has lost, as a hash relies on."""
+    own = OF_INTEGERS[np.bitwise_and](a.bounds, b.bounds)
+    if not (own.low >= 0 and own.fit(I64)):
+        return _of_values(np.bitwise_and, operator.and_, a, b)
+    a, b = _alike(a, b)
+    for estimate in filter(None, (a.estimate, b.estimate)):
+        estimate.require_whole()
+    return Integer(a.wrapped & b.wrapped, own)
+
+
+def _of_values(
+    ufunc: np.ufunc, apply_to: Callable[[Num, Num], Num], a: Integer, b: Integer
+) -> Integer:
+    a, b = _fitted(a, b)
+    return Integer(apply_to(a.wrapped, b.wrapped), OF_INTEGERS[ufunc](a.bounds, b.bounds))
+
+
+def _shift_count(count: Integer) -> Integer:
+    (count,) = _fitted(count)
+    if count.bounds.low < 0:
+        fail_if(count.wrapped < 0, Status.BAD_VALUE, "a shift count is negative")
+    return Integer(count.wrapped, Bounds(max(count.bounds.low, 0), max(count.bounds.high, 0)))
+
+
+def _right_shift(a: Integer, count: Integer) -> Integer:
+    return _of_values(np.right_shift, lambda x, n: x >> smaller(n, 63), a, _shift_count(count))
+
+
+def _power(base: Integer, exponent: Integer) -> Integer:
+    (exponent,) = _fitted(exponent)
+    if exponent.bounds.low == exponent.bounds.high >= 0:
+        return _by_squaring(base, int(exponent.bounds.low))
+    base, exponent = _fitted(base, exponent)
+    own = OF_INTEGERS[np.power](base.bounds, exponent.bounds)
+    x, n = base.wrapped, exponent.wrapped
+    if 0 in base.bounds and exponent.bounds.low < 0:
+        fail_if(x.eq(0) & (n < 0), Status.ZERO_DIVISION, "0 has no negative power")
+    if base.bounds == Bounds(2, 2) and exponent.bounds.low >= 0:
+        wrapped = select(n < 64, n.like(1) << smaller(n, 63), 0)
+        near = ((smaller(n, 1024) + 1023) << 52).bitcast(F64)
+    else:
+        x, n = as_tensor(x), as_tensor(n)
+        wrapped, near = (
+            apply("math.power", x, larger(n, 0)),
+            apply("math.power", x.to(F64), n.to(F64)),
+        )
+    if own.fit(I64) and exponent.bounds.low >= 0:
+        return Integer(wrapped, own)
+    return Integer(
+        wrapped, own, Estimate(near, abs(near), (n < 0,) if exponent.bounds.low < 0 else ())
+    )
+
+
+def _by_squaring(base: Integer, count: int) -> Integer:
+    result = base if count else Integer.constant(1)
+    for bit in f"{count:b}"[1:]:
+        result = _multiply(result, result)
+        result = _multiply(result, base) if bit == "1" else result
+    return result
+
+
+_CALLS: dict[str, Callable[[Integer, Integer], Integer]] = {
+    "floordiv": _floor_divide,
+    "mod": _remainder,
+    "min": partial(_of_values, np.minimum, smaller),
+    "max": partial(_of_values, np.maximum, larger),
+}
+"""The functions in an extent's formula."""
+
+OPERATORS: dict[np.ufunc, Callable[..., Integer]] = {
+    np.add: _add,
+    np.subtract: _subtract,
+    np.multiply: _multiply,
+    np.negative: lambda a: _subtract(Integer.constant(0), a),
+    np.absolute: _absolute,
+    np.positive: lambda a: a,
+    np.invert: lambda a: _subtract(Integer.constant(-1), a),
+    np.floor_divide: _dividing(_floor_divide),
+    np.remainder: _dividing(_remainder),
+    np.power: _power,
+    np.left_shift: lambda a, n: _multiply(a, _power(Integer.constant(2), _shift_count(n))),
+    np.right_shift: _right_shift,
+    np.bitwise_and: _bitwise_and,
+    np.bitwise_or: lambda a, b: _of_values(np.bitwise_or, operator.or_, a, b),
+    np.bitwise_xor: lambda a, b: _of_values(np.bitwise_xor, operator.xor, a, b),
+}
+"""By the ufunc that stands for each of Python's operators."""

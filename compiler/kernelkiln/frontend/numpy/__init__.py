@@ -1,0 +1,1 @@
+"""Traced arrays, and what each of NumPy's functions means for them."""

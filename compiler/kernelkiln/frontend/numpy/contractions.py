@@ -1,0 +1,204 @@
+"""`@`, `dot`, `einsum` and their kin. Each labels its operands' axes for `contract`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.compose.products import Algebra, Labels, Term, cast_under_views
+from kernelkiln.dialects.arith import computed_in
+from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import handles
+from kernelkiln.frontend.numpy.aliases import indexed_view
+from kernelkiln.frontend.numpy.operands import (
+    as_traced,
+    as_value,
+    axis_numbers,
+    broadcast_shapes,
+    common_type,
+    scalar_of,
+)
+from kernelkiln.frontend.numpy.traced import Order, Traced
+from kernelkiln.frontend.numpy.ufunc_formulas import FORMULAS
+from kernelkiln.frontend.numpy.ufuncs import store, store_result
+from kernelkiln.frontend.numpy.views import flattened
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.ir.extent import Extent, axis
+
+
+def contract(
+    operands: Sequence[Any], labels: Sequence[Labels], output: Labels, dtype: Any = None
+) -> Traced:
+    """Multiply the operands along equal labels, and sum over the labels that `output` lacks."""
+    arrays = [Traced(as_value(operand)) for operand in operands]
+    element = common_type(*arrays) if dtype is None else scalar_of(dtype)
+    terms = [
+        (cast_under_views(cast_under_views(x.value, element), computed_in(element)), own)
+        for x, own in zip(arrays, labels, strict=True)
+    ]
+    extents = _extents(terms)
+    if sum(bool(extent.lead) for extent in extents.values()) > 1:
+        raise needs_rank("this product of arrays with `...`")
+    if any(extents[label].lead for label in output[1:]):
+        raise needs_rank("the place of `...` in this product")
+    algebra = Algebra(extents)
+    while len(terms) > 1:
+        first, second, *rest = terms
+        needed = output + [label for _, own in rest for label in own]
+        terms = [algebra.multiply(first, second, needed), *rest]
+    total = algebra.spread(algebra.total(terms[0], output), output)
+    return Traced(cast_under_views(total, element))
+
+
+def _extents(terms: list[Term]) -> dict[Hashable, Extent]:
+    extents: dict[Hashable, Extent] = {}
+    for tensor, labels in terms:
+        for label, extent in zip(labels, tensor.shaped.shape, strict=True):
+            (extents[label],) = broadcast_shapes((extents.get(label, extent),), (extent,))
+    return extents
+
+
+def _labelled(x: Traced, core: str) -> Labels:
+    """The last axes get these letters, and the others numbers, counted from the end."""
+    batch = len(x.extents) - len(core)
+    if batch < x.has_lead:
+        if x.has_lead:
+            raise needs_rank("this product")
+        raise source.error(f"the shape {describe(x.extents)} has too few axes for this product")
+    return [*range(-batch, 0), *core]
+
+
+def _batched(a: Traced, b: Traced, cores: str) -> Traced:
+    """`cores` is like "ik,kj,ij". The other axes broadcast."""
+    left, right, result = cores.split(",")
+    labels = _labelled(a, left), _labelled(b, right)
+    _require_same(a, labels[0].index("k"), b, labels[1].index("k"))
+    batch = max(len(labels[0]) - len(left), len(labels[1]) - len(right))
+    return contract([a, b], labels, [*range(-batch, 0), *result])
+
+
+def _require_same(a: Traced, first: int, b: Traced, second: int) -> None:
+    if a.extents[first] != b.extents[second]:
+        raise source.error(
+            f"cannot multiply the shapes {describe(a.extents)} and {describe(b.extents)}: "
+            f"{a.extents[first]} may differ from {b.extents[second]}",
+            "give the axes that are summed over one name in the signature",
+        )
+
+
+def matmul(a: Traced, b: Traced) -> Traced:
+    right = "k" if len(b.extents) == 1 and not b.has_lead else "kj"
+    # Against a single matrix or vector, every axis of `a` but the last is alike, `...` too.
+    left = "k" if len(a.extents) == 1 or len(b.extents) == len(right) else "ik"
+    return _batched(a, b, f"{left},{right},{left[:-1]}{right[1:]}")
+
+
+def _conjugate(x: Any) -> Traced:
+    return as_traced(np.conjugate(x) if x.element.kind == "c" else x)
+
+
+FORMULAS["matmul"] = matmul
+FORMULAS["matvec"] = lambda a, b: _batched(a, b, "ik,k,i")
+FORMULAS["vecmat"] = lambda a, b: _batched(_conjugate(a), b, "k,kj,j")
+FORMULAS["vecdot"] = lambda a, b: _batched(_conjugate(a), b, "k,k,")
+
+
+@handles(np.tensordot)
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
+    a, b = as_traced(a), as_traced(b)
+    given = (list(range(-axes, 0)), list(range(axes))) if isinstance(axes, int) else axes
+    left: Labels = [("a", number) for number in range(len(a.extents))]
+    right: Labels = [("b", number) for number in range(len(b.extents))]
+    for first, second in zip(
+        axis_numbers(given[0], a.extents), axis_numbers(given[1], b.extents), strict=True
+    ):
+        _require_same(a, first, b, second)
+        right[second] = left[first]
+    return contract([a, b], [left, right], [x for x in left + right if (x in left) != (x in right)])
+
+
+@handles(np.dot)
+def dot(a: Any, b: Any, out: Any = None) -> Traced:
+    a, b = as_traced(a), as_traced(b)
+    is_scaling = not (a.extents and b.extents)
+    product = tensordot(a, b, 0 if is_scaling else (-1, -min(len(b.extents), 2)))
+    if out is not None and out.dtype != product.dtype:
+        raise source.error(f"np.dot cannot store {product.dtype} in an array of {out.dtype}")
+    return store_result(product, out)
+
+
+@handles(np.inner)
+def inner(a: Any, b: Any) -> Traced:
+    a, b = as_traced(a), as_traced(b)
+    return tensordot(a, b, (-1, -1) if a.extents and b.extents else 0)
+
+
+@handles(np.outer)
+def outer(a: Any, b: Any, out: Any = None) -> Traced:
+    return store(tensordot(flattened(as_traced(a)), flattened(as_traced(b)), 0), out)
+
+
+@handles(np.vdot)
+def vdot(a: Any, b: Any) -> Traced:
+    a, b = _conjugate(as_traced(a)), as_traced(b)
+    a, b = (a, b) if a.extents == b.extents else (flattened(a), flattened(b))
+    if a.extents:
+        _require_same(a, 0, b, 0)
+    labels: Labels = list(range(len(a.extents)))
+    return contract([a, b], [labels, labels], [])
+
+
+@handles(np.einsum)
+def einsum(
+    subscripts: Any, *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False
+) -> Traced:
+    """The operands are multiplied from left to right, whatever `optimize` says."""
+    if not isinstance(subscripts, str):
+        raise unsupported("np.einsum with lists of subscripts")
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    arrays, terms = [as_traced(operand) for operand in operands], inputs.split(",")
+    if len(terms) != len(arrays):
+        raise source.error(f"{subscripts!r} names {len(terms)} operands, not {len(arrays)}")
+    labels = [_parsed(term, len(x.extents)) for term, x in zip(terms, arrays, strict=True)]
+    for x, own in zip(arrays, labels, strict=True):
+        if x.has_lead and isinstance(own[0], str):
+            raise needs_rank(f"{subscripts!r}")
+    letters = sorted(inputs.replace(".", "").replace(",", ""))
+    if not arrow:
+        output = "..." + "".join(letter for letter in letters if letters.count(letter) == 1)
+    batch = max(sum(isinstance(label, int) for label in own) for own in labels)
+    named = output.replace("...", "")
+    if len(set(named) & set(letters)) != len(named) or (batch and "..." not in output):
+        raise source.error(f"the output of {subscripts!r} does not fit its operands")
+    kept = _parsed(output, batch + len(named))
+    if len(arrays) == 1 and set(labels[0]) == set(kept) and out is None:
+        # As in NumPy, a transpose or a diagonal is a view, whatever `dtype` says.
+        index = [axis(kept.index(label)) for label in labels[0]]
+        return indexed_view(arrays[0], contract(arrays, labels, kept).extents, index)
+    result = contract(arrays, labels, kept, _einsum_type(arrays, dtype, out, optimize))
+    result.order = Order.UNKNOWN
+    return store_result(result, out)
+
+
+def _einsum_type(arrays: list[Traced], dtype: Any, out: Any, optimize: Any) -> np.dtype[Any]:
+    """Every cast must be safe. `out` counts as one more operand."""
+    own = np.result_type(*(array.dtype for array in arrays))
+    if dtype is None and out is not None and out.dtype != own and optimize and len(arrays) > 1:
+        raise source.error(
+            "with optimize=, NumPy may or may not compute in the type of out=", "give dtype= too"
+        )
+    wide = np.dtype(dtype or (own if out is None else np.result_type(own, out.dtype)))
+    if not np.can_cast(own, wide) or (out is not None and out.dtype != wide):
+        raise source.error(f"np.einsum cannot safely compute this in {wide}", "use .astype")
+    return wide
+
+
+def _parsed(term: str, rank: int) -> Labels:
+    before, dots, after = term.partition("...")
+    spare = rank - len(before + after)
+    if not re.fullmatch("[A-Za-z]*", before + after) or spare < 0 or (spare and not dots):
+        raise source.error(f"the subscripts {term!r} do not fit an array of {rank} axes")
+    return [*before, *range(-spare, 0), *after]

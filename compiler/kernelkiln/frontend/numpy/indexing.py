@@ -1,0 +1,357 @@
+"""Reading and writing by index: integers, slices, and arrays of integers."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.abi import Status
+from kernelkiln.compose import control, movement, scattering
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
+from kernelkiln.dialects.num import Num, select
+from kernelkiln.dialects.shape import extent_value
+from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import handles
+from kernelkiln.frontend.numpy.aliases import TracedView, indexed_view, order_of_window
+from kernelkiln.frontend.numpy.operands import (
+    as_constant,
+    as_traced,
+    as_value,
+    axis_number,
+    broadcast_shapes,
+    broadcast_to,
+    promotion_class,
+    require,
+)
+from kernelkiln.frontend.numpy.traced import Order, Size, Traced, extent_of
+from kernelkiln.frontend.numpy.ufuncs import loop_types, op_for, require_whole_powers, store_result
+from kernelkiln.frontend.numpy.views import flattened
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call
+from kernelkiln.ir.types import BOOL, I64, U64
+
+_EVERYTHING = slice(None)
+_BEYOND_ANY_AXIS = 1 << 60
+
+
+@dataclass
+class _Selection:
+    """The elements that a key picks. `offsets` are added to `index`, by the array's axis."""
+
+    shape: Shape
+    index: list[Extent]
+    offsets: dict[int, Num]
+    numbers: tuple[tuple[int, Value], ...] | None
+    """What the offsets come from, if NumPy would see plain integers there and give a view."""
+    first: int
+    """Where the axes of the index arrays begin in `shape`."""
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        return self.shape, tuple(self.index), *(self.numbers or ())
+
+    def valid(self, array: Traced) -> Num:
+        """The error is reported on the side, so the access itself must still be guarded."""
+        tests = (movement.is_within(at, array.extents[n]) for n, at in self.offsets.items())
+        return reduce(operator.and_, tests)
+
+
+@handles(operator.getitem)
+def getitem(array: Traced, key: Any) -> Traced:
+    picked = _select(array, key)
+    view = (
+        _gathered_view(array, picked)
+        if picked.offsets
+        else indexed_view(array, picked.shape, picked.index)
+    )
+    has_ellipsis = any(entry is ... for entry in (key if isinstance(key, tuple) else [key]))
+    is_view = picked.numbers is not None and (picked.shape or has_ellipsis)
+    if is_view:
+        return view.as_array()
+    copy = Traced(view.value)
+    if picked.first:  # NumPy gathers along the first axes, and transposes that.
+        copy.order = Order.UNKNOWN
+    return copy
+
+
+def _gathered_view(array: Traced, picked: _Selection) -> Traced:
+    valid = picked.valid(array)
+    view = TracedView(
+        array,
+        lambda whole: movement.gather(whole, picked.shape, picked.index, picked.offsets, valid),
+        lambda _, window: _scattered(array, picked, window, lambda old, given: given),
+    )
+    view.place, view.order = picked.place, order_of_window(array, picked.shape, picked.index)
+    return view
+
+
+@handles(operator.setitem)
+def setitem(array: Traced, key: Any, new: Any) -> None:
+    if isinstance(key, Traced) and key.element is BOOL:
+        return _set_where(array, key, new)
+    picked = _select(array, key)
+    # After `y[a:b] += x`, Python assigns the view that has just been changed to itself.
+    is_own_view = isinstance(new, TracedView) and new.whole is array and new.place == picked.place
+    if is_own_view and picked.numbers is not None:
+        return None
+    value = as_value(new, array.element)
+    if picked.offsets:
+        return array.overwrite(_scattered(array, picked, value, lambda old, given: given))
+    return array.overwrite(hlo.update(array.value, _fitted(value, picked.shape), picked.index))
+
+
+@handles((np.ufunc, "at"))
+def at(ufunc: np.ufunc, array: Any, key: Any, operand: Any = None) -> None:
+    if not isinstance(array, Traced):
+        raise source.error("a NumPy array cannot hold traced values", "make it with kk.zeros")
+    if ufunc.nin != 2:
+        raise unsupported(f"np.{ufunc.__name__}.at")
+    picked, element = _select(array, key), loop_types(ufunc, array, operand)[0]
+    if not picked.offsets:
+        return setitem(array, key, ufunc(getitem(array, key), operand))
+    name = op_for(ufunc.__name__, element)
+    if ufunc is np.power:
+        require_whole_powers(operand, element, picked.shape)
+
+    def combine(old: Value, given: Value) -> Value:
+        return cast(arith.elementwise(name, cast(old, element), given), array.element)
+
+    return array.overwrite(_scattered(array, picked, as_value(operand, element), combine))
+
+
+@handles(np.take)
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Traced:
+    table = flattened(as_traced(a)) if axis is None else as_traced(a)
+    along = axis_number(0 if axis is None else axis, table.extents)
+    length: Any = table.shape[along - len(table.extents)]
+    if np.dtype(promotion_class(indices)).kind not in "biu" and np.size(indices):
+        raise source.error("the indices of np.take must be integers", "use .astype(int)")
+    if out is not None and not np.can_cast(out.dtype, table.dtype):
+        raise source.error(f"np.take cannot store {table.dtype} in an array of {out.dtype}")
+    if mode == "clip":
+        indices = np.maximum(np.minimum(Traced(as_value(indices, I64)), length - 1), 0)
+    elif mode == "wrap":
+        indices = np.remainder(Traced(as_value(indices, I64)), length)
+    elif mode != "raise":
+        raise source.error(f"np.take has no mode {mode!r}", "use raise, wrap or clip")
+    after = [_EVERYTHING] * (len(table.extents) - along - 1)
+    return store_result(Traced(getitem(table, (..., indices, *after)).value), out)
+
+
+@handles(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Traced:
+    table = flattened(as_traced(arr)) if axis is None else as_traced(arr)
+    along, own = axis_number(0 if axis is None else axis, table.extents), table.extents
+    offsets = _checked(indices, own[along])
+    theirs = offsets.value.shaped.shape
+    if len(theirs) != len(own):
+        raise source.error(f"indices of shape {describe(theirs)} do not fit {describe(own)}")
+    shape = broadcast_shapes((*own[:along], ONE, *own[along + 1 :]), theirs)
+    offsets = Num(hlo.broadcast(offsets.value, shape))
+    return Traced(
+        movement.take_along(table.value, offsets, along, movement.is_within(offsets, own[along]))
+    )
+
+
+def _set_where(array: Traced, mask: Traced, new: Any) -> None:
+    value = as_value(new, array.element)
+    if value.shaped.shape or mask.extents != array.extents[: len(mask.extents)]:
+        raise source.error("a mask can only assign one number, along the first axes", _USE_WHERE)
+    spread = hlo.view(mask.value, array.extents, [axis(n) for n in range(len(mask.extents))])
+    array.overwrite(
+        select(Num(spread), Num(broadcast_to(value, array.extents)), Num(array.value)).value
+    )
+
+
+_USE_WHERE = "use np.where(mask, x, y)"
+
+
+def _scattered(
+    array: Traced, picked: _Selection, new: Value, combine: Callable[[Value, Value], Value]
+) -> Value:
+    if picked.shape and picked.shape[0].lead and not array.has_lead:
+        raise needs_rank("writing through an array of indices")
+    (changed,) = scattering.scatter(
+        [array.value],
+        [_fitted(new, picked.shape)],
+        picked.index,
+        picked.offsets,
+        picked.valid(array),
+        lambda old, given: [combine(*old, *given)],
+    )
+    return changed
+
+
+def _fitted(new: Value, shape: Shape) -> Value:
+    """An assignment may also drop leading axes of extent 1."""
+    own = new.shaped.shape
+    extra = len(own) - len(shape)
+    if extra > 0 and all(extent == ONE for extent in own[:extra]):
+        new = movement.reshape(new, own[extra:])
+    return broadcast_to(new, shape)
+
+
+def _select(array: Traced, key: Any) -> _Selection:
+    given = [_entry(entry) for entry in (key if isinstance(key, tuple) else [key])]
+    entries = _one_entry_for_each_axis(array, given)
+    along = [entry for entry in entries if entry is not None]
+    arrays = {n: _checked(e, array.extents[n]) for n, e in enumerate(along) if _is_array(e)}
+    together = reduce(broadcast_shapes, [at.value.shaped.shape for at in arrays.values()] or [()])
+    # NumPy puts the axes of the index arrays in their place, or first if anything parts them.
+    picking = [place for place, entry in enumerate(given) if _picks(entry)]
+    are_parted = bool(picking) and picking[-1] - picking[0] >= len(picking)
+    start = 0 if are_parted else next((n for n, e in enumerate(entries) if _picks(e)), 0)
+
+    extents, first = iter(array.extents), 0
+    shape: list[Extent] = []
+    index: list[Extent] = []
+    for place, entry in enumerate(entries):
+        if place == start:
+            first = len(shape)
+            shape += together
+        if entry is None:
+            shape.append(ONE)
+        elif isinstance(entry, slice):
+            origin, step, length = _slice(entry, next(extents))
+            index.append(origin + axis(len(shape)) * step)
+            shape.append(length)
+        else:
+            extent = next(extents)
+            index.append(ZERO if _is_array(entry) else _position(entry, extent))
+    if any(extent.lead for extent in shape[1:]):
+        raise needs_rank("the place of these indices' axes")
+    own_axes = [axis(first + number) for number in range(len(together))]
+    offsets = {
+        number: Num(hlo.view(hlo.broadcast(at.value, together), tuple(shape), own_axes))
+        for number, at in arrays.items()
+    }
+    are_numbers = all(_is_number(along[number]) for number in arrays)
+    numbers = tuple((number, along[number].value) for number in arrays) if are_numbers else None
+    return _Selection(tuple(shape), index, offsets, numbers, first)
+
+
+def _entry(entry: Any) -> Any:
+    """A list becomes an array."""
+    if entry is None or entry is ... or isinstance(entry, slice | Traced):
+        return entry
+    array = as_constant(entry)
+    if array.dtype == bool and array.ndim:
+        raise source.error("a mask is not supported as an index", "use np.flatnonzero(mask)")
+    if array.size and array.dtype.kind not in "iu":
+        raise source.error(f"an index cannot have the type {array.dtype}")
+    return array if array.ndim else int(array)
+
+
+def _is_array(entry: Any) -> bool:
+    return isinstance(entry, np.ndarray | Traced) and not isinstance(entry, Size)
+
+
+def _is_number(entry: Any) -> bool:
+    """Such as a loop's counter. A 0-d array is not one."""
+    return isinstance(entry, Traced) and not entry.is_array
+
+
+def _picks(entry: Any) -> bool:
+    return not (entry is None or entry is ... or isinstance(entry, slice))
+
+
+def _checked(indices: Any, extent: Extent) -> Num:
+    """As i64, counted from the start. One that is out of range fails the call."""
+    complaint = f"an index is out of range for an axis of extent {extent}"
+    if not isinstance(indices, Traced):
+        known = as_constant(indices)
+        if known.size:
+            needed = min(max(int(known.max()) + 1, -int(known.min())), _BEYOND_ANY_AXIS)
+            require(extent - needed, complaint, Status.BAD_INDEX)
+        return _counted_from_start(Num(as_value(known.astype(np.int64))), extent)
+    if indices.element is BOOL:
+        raise source.error("the shape of x[mask] would depend on the data", _USE_WHERE)
+    if indices.element.kind not in "iu":
+        raise source.error(f"an index cannot have the type {indices.dtype}", "use .astype(int)")
+    value = indices.value
+    offsets = Num(cast(value, I64))
+    offsets = _counted_from_start(offsets, extent) if value.element.kind == "i" else offsets
+    if isinstance(value.op, hlo.Splat):
+        # The host has this index, such as a loop's counter, and need not wait for the device.
+        known_index, length = control.on_host(value), Num(extent_value(extent))
+        lowest = -length if value.element.kind == "i" else 0
+        is_bad = (known_index < lowest) | (known_index >= length)
+        control.fail_if(is_bad, Status.BAD_INDEX, complaint)
+    else:
+        control.fail_if(_any_is_outside(value, extent), Status.BAD_INDEX, complaint)
+    return offsets
+
+
+def _any_is_outside(indices: Value, extent: Extent) -> Num:
+    """By their extremes, which are found in the indices' own type, and so in narrow lanes."""
+    limits, every_axis = np.iinfo(indices.element.dtype), range(len(indices.shaped.shape))
+    least = Num(hlo.reduce_by("math.minimum", indices, every_axis, limits.max))
+    greatest = Num(hlo.reduce_by("math.maximum", indices, every_axis, limits.min))
+    length, exist = movement.filled((), extent), least <= greatest
+    if indices.element.kind == "u":
+        return exist & (greatest.to(U64) >= length.to(U64))
+    return exist & ((least.to(I64) < -length) | (greatest.to(I64) >= length))
+
+
+def _counted_from_start(indices: Num, extent: Extent) -> Num:
+    return select(
+        indices < 0, indices + movement.filled(indices.value.shaped.shape, extent), indices
+    )
+
+
+def _one_entry_for_each_axis(array: Traced, entries: list[Any]) -> list[Any]:
+    gaps = [place for place, entry in enumerate(entries) if entry is ...]
+    spare = len(array.extents) - sum(entry is not None and entry is not ... for entry in entries)
+    if array.has_lead and (gaps != [0] or spare < 1):
+        raise needs_rank("this index")
+    if spare < 0 or len(gaps) > 1:
+        raise source.error(f"too many indices for the shape {describe(array.extents)}")
+    gap = gaps[0] if gaps else len(entries)
+    return entries[:gap] + [slice(None)] * spare + entries[gap + 1 :]
+
+
+def _from_start(given: Any, extent: Extent) -> tuple[Extent, bool]:
+    """A position counted from the start, and whether it was given from the end."""
+    position = extent_of(given)
+    if position.static is not None:
+        position = Extent.of(max(-_BEYOND_ANY_AXIS, min(position.static, _BEYOND_ANY_AXIS)))
+    if position != ZERO and (-position).never_negative:
+        require(-position - 1, f"the index {position} is 0, not from the end", Status.BAD_INDEX)
+        return position + extent, True
+    require(
+        position, f"the index {position} is negative; count it from the start", Status.BAD_INDEX
+    )
+    return position, False
+
+
+def _position(given: Any, extent: Extent) -> Extent:
+    position, from_end = _from_start(given, extent)
+    complaint = f"the index {given} is out of range for an axis of extent {extent}"
+    require(position if from_end else extent - position - 1, complaint, Status.BAD_INDEX)
+    return position
+
+
+def _slice(entry: slice, extent: Extent) -> tuple[Extent, int, Extent]:
+    """Start, step and length. The start means nothing when the length is 0."""
+    step = 1 if entry.step is None else operator.index(entry.step)
+    if step == 0:
+        raise source.error("a slice's step cannot be 0")
+    low, high = (entry.start, entry.stop) if step > 0 else (entry.stop, entry.start)
+    shift = int(step < 0)
+    first, end = ZERO, extent
+    if low is not None:
+        first, from_end = _from_start(low, extent)
+        first = call("max", first + shift, ZERO) if from_end else first + shift
+    if high is not None:
+        end, from_end = _from_start(high, extent)
+        end = end + shift if from_end else call("min", end + shift, extent)
+    span = call("max", end - first, ZERO)
+    length = call("floordiv", span + (abs(step) - 1), Extent.of(abs(step)))
+    return first if step > 0 else end - 1, step, length

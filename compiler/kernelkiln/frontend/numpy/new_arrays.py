@@ -1,0 +1,64 @@
+"""What NumPy's results are besides their values: arrays or scalars, and in which order in memory.
+
+The first decides what `+=` changes, and the second whether a reshape is a view.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.frontend.numpy.aliases import order_of_constant
+from kernelkiln.frontend.numpy.traced import Order, Traced
+from kernelkiln.ir.extent import ONE
+
+_GIVE_ARRAYS = {
+    np.broadcast_arrays, np.broadcast_to, np.copy, np.empty_like, np.expand_dims, np.full_like,
+    np.lib.stride_tricks.sliding_window_view, np.ones_like, np.pad, np.roll, np.tensordot, np.tile,
+    np.where, np.zeros_like,
+}  # fmt: skip
+"""Also at rank 0, where most functions give scalars."""
+_KEEP_ARRAYS = {np.astype, np.imag, np.moveaxis, np.real, np.reshape, np.squeeze, np.transpose}
+"""Of an array they give an array, and of a scalar a scalar."""
+
+
+def settle(function: Any, args: tuple[Any, ...], named: dict[str, Any], returned: Any) -> Any:
+    """What a call returns to the spec, with these facts filled in."""
+    operands = list(_arrays_in([args, list(named.values())]))
+    if _is_method_of_scalar(function, operands) and any(returned is own for own in operands[1:]):
+        return returned if returned.extents else Traced(returned.value)  # Not its `out` itself.
+    for result in _arrays_in(returned):
+        if not isinstance(result, Traced) or any(result is operand for operand in operands):
+            continue
+        if function in _GIVE_ARRAYS or (function in _KEEP_ARRAYS and operands[0].is_array):
+            result.as_array()
+        if result.order is None:
+            # NumPy lays a result out as its operands lie.
+            is_plain = _is_flat(result) or all(map(_is_row_major, operands))
+            result.order = Order.CONTIGUOUS if is_plain else Order.UNKNOWN
+    return returned
+
+
+def _is_method_of_scalar(function: Any, operands: list[Any]) -> bool:
+    is_method = hasattr(np.generic, getattr(function, "__name__", ""))
+    return is_method and isinstance(operands[0], Traced) and not operands[0].is_array
+
+
+def _arrays_in(given: Any) -> Iterator[Any]:
+    if isinstance(given, tuple | list):
+        for part in given:
+            yield from _arrays_in(part)
+    elif isinstance(given, Traced | np.ndarray):
+        yield given
+
+
+def _is_flat(array: Traced) -> bool:
+    return sum(2 if extent.lead else extent != ONE for extent in array.extents) < 2
+
+
+def _is_row_major(array: Any) -> bool:
+    if isinstance(array, Traced):
+        return _is_flat(array) or bool(array.order)
+    return bool(order_of_constant(array))

@@ -1,0 +1,170 @@
+"""NumPy's rules for operands: conversion, promotion, broadcasting and axes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from kernelkiln import limits
+from kernelkiln.abi import Status
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.arith import cast
+from kernelkiln.dialects.shape import Assert
+from kernelkiln.frontend import source
+from kernelkiln.frontend.numpy.traced import Int, OpenShape, Traced, extent_of, is_weak
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, Extent, Shape
+from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
+from kernelkiln.loader.subclasses import culprit_in
+
+
+def scalar_of(dtype: Any) -> Scalar:
+    wanted = np.dtype(dtype).newbyteorder("=")
+    try:
+        return SCALAR_OF_DTYPE[wanted]
+    except KeyError:
+        names = " ".join(known.name for known in SCALARS)
+        raise source.error(f"the type {wanted} is not supported", f"use one of {names}") from None
+
+
+def as_traced(operand: Any) -> Traced:
+    return operand if isinstance(operand, Traced) else Traced(as_value(operand))
+
+
+def as_value(operand: Any, element: Scalar | None = None) -> Value:
+    """A traced array, a NumPy array or a number, as a tensor of `element`s."""
+    if isinstance(operand, Int):
+        return operand.to(element or operand.element)
+    if isinstance(operand, Traced):
+        return cast(operand.value, element or operand.element)
+    if is_weak(operand) and element:
+        with np.errstate(over="ignore"):
+            operand = element.dtype.type(operand)
+    array = as_constant(operand)
+    own = scalar_of(array.dtype)
+    limits.CONSTANT_BYTES.check(array.nbytes)
+    array = array.astype(own.dtype)
+    if array.size == 1:
+        shape = tuple(map(Extent.of, array.shape))
+        value = hlo.splat(arith.constant(array.flat[0], own), shape)
+    else:
+        value = hlo.constant(array)
+    return cast(value, element or own)
+
+
+def as_constant(operand: Any) -> np.ndarray[Any, Any]:
+    if culprit := culprit_in(operand):
+        raise source.error(
+            f"a {culprit.__name__} has rules of its own, which a kernel cannot follow",
+            "use a plain array: np.asarray(a), or a.filled(value) for a masked one",
+        )
+    return np.asarray(operand)
+
+
+def promotion_class(operand: Any) -> Any:
+    """The dtype of an operand, or the Python type if it is a number that adapts."""
+    example = operand.specimen if isinstance(operand, Traced) else operand
+    return type(example) if type(example) in (int, float, complex) else as_constant(example).dtype
+
+
+def common_type(*operands: Any) -> Scalar:
+    classes = map(promotion_class, operands)
+    return scalar_of(np.result_type(*(c if isinstance(c, np.dtype) else c() for c in classes)))
+
+
+def broadcast_together(tensors: Sequence[Value]) -> list[Value]:
+    shape = reduce(broadcast_shapes, (tensor.shaped.shape for tensor in tensors))
+    return [hlo.broadcast(tensor, shape) for tensor in tensors]
+
+
+def broadcast_to(tensor: Value, shape: Shape) -> Value:
+    own = tensor.shaped.shape
+    both = broadcast_shapes(own, shape)
+    if (
+        both[1:] == shape[1:]
+        and both != shape
+        and shape
+        and (lead := both[0].lead)
+        and shape[0].lead
+    ):
+        names = " and ".join(lead.sized + lead.ranked)
+        for excess in (both[0] - shape[0], shape[0] - both[0]):
+            require(excess, f"the leading axes of {names} do not fit the array that gets them")
+    elif both != shape:
+        raise source.error(
+            f"cannot broadcast the shape {describe(own)} to {describe(shape)}",
+            "only an axis whose extent is the number 1 can be stretched",
+        )
+    return hlo.broadcast(tensor, shape)
+
+
+def broadcast_shapes(first: Shape, second: Shape) -> Shape:
+    if first == second:
+        return first
+    short, long = sorted((first, second), key=len)
+    skipped = len(long) - len(short)
+    mismatch = f"cannot broadcast the shapes {describe(first)} and {describe(second)}"
+    lines_up = "`...` lines up only with `...`: name more axes, or add some with x[..., None]"
+    if skipped and short and short[0].lead:
+        raise source.error(mismatch, lines_up)
+    merged = list(long[:skipped])
+    for a, b in zip(long[skipped:], short, strict=True):
+        if a.lead and b.lead:
+            merged.append(Extent.of(a.lead | b.lead))
+        elif a.lead or b.lead:
+            raise source.error(mismatch, lines_up)
+        elif a == b or ONE in (a, b):
+            merged.append(a if b == ONE else b)
+        else:
+            raise source.error(
+                f"{mismatch}: {a} may differ from {b}",
+                "give axes that must match one name in the signature, or add one with x[:, None]",
+            )
+    return tuple(merged)
+
+
+def as_shape(given: Any) -> Shape:
+    if isinstance(given, OpenShape):
+        return given.extents
+    shape = tuple(map(extent_of, given if isinstance(given, tuple | list) else [given]))
+    for extent in shape:
+        require(extent, f"the extent {extent} is negative")
+    # A count of `...` elements is an ordinary extent here, not those axes themselves.
+    if any(extent.lead for extent in shape):
+        raise unsupported("an axis as long as all of `...`")
+    return shape
+
+
+def require(never_negative: Extent, complaint: str, status: Status = Status.WRONG_SHAPE) -> None:
+    """Refuse the spec now, or the call later, if an extent is below zero."""
+    if never_negative.never_negative:
+        return
+    if never_negative.static is not None:
+        raise source.error(complaint)
+    stated = {} if status is Status.WRONG_SHAPE else {"status": status.name}
+    Assert.build(value=never_negative, message=complaint, **stated)
+
+
+def axis_number(axis: Any, shape: Shape) -> int:
+    number = operator.index(axis)
+    if shape and shape[0].lead:
+        if not -len(shape) < number < 0:
+            raise needs_rank(f"axis {number} of {describe(shape)}")
+    elif not -len(shape) <= number < len(shape):
+        raise source.error(f"axis {number} is out of range for the shape {describe(shape)}")
+    return number % len(shape)
+
+
+def axis_numbers(axes: Any, shape: Shape) -> list[int]:
+    """None stands for every axis."""
+    if axes is None:
+        return list(range(len(shape)))
+    numbers = [axis_number(a, shape) for a in (axes if isinstance(axes, tuple | list) else [axes])]
+    if len(set(numbers)) < len(numbers):
+        raise source.error(f"the axes {axes} name one axis twice")
+    return numbers

@@ -1,0 +1,481 @@
+"""What a spec gets in place of an array. Using it builds `hlo`.
+
+This file is the Python surface alone. The meaning of each NumPy function is registered in
+`handlers`.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partialmethod
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from kernelkiln import limits
+from kernelkiln.compose import bounds
+from kernelkiln.compose.bounds import Bounds
+from kernelkiln.compose.integers import Integer
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import (
+    HANDLERS,
+    current_trace,
+    dispatch,
+    open_scopes,
+    refuse_escape,
+)
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.ir import extent as extents
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import Extent, Shape
+from kernelkiln.ir.types import I64, Scalar
+
+PYTHON_OPERATOR = object()
+"""In `HANDLERS`: an operator whose operands are all Python's own numbers."""
+
+_MOST_ELEMENTS = 2**57
+"""The widest address space. A broadcast array may have more; its sizes are checked like any."""
+_USE_STAND_INS = "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's"
+
+
+class Order(IntEnum):
+    """How NumPy would lay an array out, if the arguments were in C order."""
+
+    UNKNOWN = 0
+    ROW_MAJOR = 1
+    """Its axes are in C order, but perhaps with gaps or backwards."""
+    CONTIGUOUS = 2
+
+
+class Traced:
+    argument: str | None = None
+    order: Order | None = None
+    """None until the call that makes it returns to the spec."""
+    _is_0d_array = _is_in_doubt = False
+    _changes = 0
+
+    def __init__(self, value: Value) -> None:
+        limits.RANK.check(len(value.shaped.shape))
+        self._value = value
+        self._belong()
+
+    def _belong(self) -> None:
+        self._trace, self._scope = current_trace.get(), open_scopes()[-1]
+
+    def _require_in_scope(self) -> None:
+        if self._trace is not current_trace.get():
+            raise source.error(
+                "this array was traced in another kernel or variant",
+                "do not keep traced arrays in globals or caches",
+            )
+        if self._scope not in open_scopes():
+            raise source.error(
+                "this array was made inside a branch or a loop", "return it from there"
+            )
+
+    @property
+    def value(self) -> Value:
+        self._require_in_scope()
+        if self._is_in_doubt:
+            raise in_doubt()
+        return self._value
+
+    @property
+    def is_array(self) -> bool:
+        """It is no scalar, so it can change in place."""
+        return self._is_0d_array or bool(self.extents)
+
+    def as_array(self) -> Self:
+        """Marks it as an array, though it may have no axes."""
+        self._is_0d_array = True
+        return self
+
+    def _require_array(self) -> None:
+        if not self.is_array:
+            raise source.error("a scalar cannot be changed in place", "make it with kk.asarray")
+
+    def overwrite(self, value: Value | None) -> None:
+        """With None, nobody can tell any more what it holds."""
+        self._require_array()
+        if self.argument:
+            raise source.error(
+                f"a kernel cannot change its argument `{self.argument}`",
+                "write `x = x + y` for `x += y`, or change x.copy(); a caller can pass out=",
+            )
+        if self._scope is not open_scopes()[-1]:
+            raise source.error(
+                "a branch or a loop cannot change an array from outside",
+                "pass it in as an operand or in the state, and return it",
+            )
+        self._value, self._is_in_doubt = value or self._value, value is None
+        self._changes += 1
+
+    @property
+    def changes(self) -> int:
+        """How often its elements have been overwritten."""
+        return self._changes
+
+    @property
+    def extents(self) -> Shape:
+        return self._value.shaped.shape
+
+    @property
+    def element(self) -> Scalar:
+        return self._value.element
+
+    @property
+    def has_lead(self) -> bool:
+        return bool(self.extents and self.extents[0].lead)
+
+    def require_rank(self, what: str) -> int:
+        if self.has_lead:
+            raise needs_rank(what)
+        return len(self.extents)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.element.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.element.size
+
+    @property
+    def shape(self) -> tuple[int | Size, ...] | OpenShape:
+        return OpenShape(self.extents) if self.has_lead else tuple(map(size, self.extents))
+
+    @property
+    def ndim(self) -> int:
+        return self.require_rank("`ndim`")
+
+    @property
+    def size(self) -> int | Size:
+        return size(extents.product(self.extents))
+
+    @property
+    def T(self) -> Any:
+        return dispatch(np.transpose, self)
+
+    @property
+    def mT(self) -> Any:
+        return dispatch(np.matrix_transpose, self)
+
+    def transpose(self, *axes: Any) -> Any:
+        is_sequence = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
+        return dispatch(np.transpose, self, axes[0] if is_sequence else axes or None)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, order)
+
+    def copy(self, order: str = "C") -> Any:
+        return dispatch(np.copy, self, order) if self.is_array else self
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
+    def flatten(self, order: str = "C") -> Any:
+        return dispatch(np.ravel, self, order).copy()
+
+    def conjugate(self) -> Any:
+        """Unlike the ufunc, it gives a real array itself."""
+        return np.conjugate(self) if self.element.kind == "c" else self
+
+    conj = conjugate
+
+    def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+        self[...] = dispatch(np.sort, self, operator.index(axis), kind, stable=stable)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def __getattr__(self, name: str) -> Any:
+        """Most methods and properties of arrays are the NumPy function of the same name."""
+        function = getattr(np, name, None)
+        if name.startswith("_") or not (hasattr(np.ndarray, name) or hasattr(self.specimen, name)):
+            raise AttributeError(f"an array has no attribute '{name}'")
+        if function not in HANDLERS:
+            raise unsupported(f"`.{name}`")
+        if not callable(getattr(np.ndarray, name)):
+            return dispatch(function, self)
+        return lambda *args, **kwargs: dispatch(function, self, *args, **kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("real", "imag"):
+            getattr(self, name)[...] = value
+        elif name == "flat" and np.size(value) == 1:
+            self[...] = np.reshape(value, ())
+        elif hasattr(np.ndarray, name):
+            raise unsupported(f"assigning this to `.{name}`")
+        else:
+            super().__setattr__(name, value)
+
+    @property
+    def specimen(self) -> Any:
+        """Some object of the class that NumPy would have here."""
+        example = np.zeros((), self.dtype)
+        return example if self.is_array else example.item() if is_weak(self) else example[()]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` and `np.isscalar` ask for it."""
+        return type(self) if source.is_called_by_compiler() else type(self.specimen)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if (np.ufunc, method) not in HANDLERS:
+            raise unsupported(f"np.{ufunc.__name__}.{method}")
+        return dispatch((np.ufunc, method), ufunc, *inputs, **kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return dispatch(function, *args, **kwargs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return dispatch(operator.getitem, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        dispatch(operator.setitem, self, key, value)
+
+    def __len__(self) -> int:
+        if not self.require_rank("`len`"):
+            raise TypeError("a 0-d array has no length")
+        if (length := self.extents[0].static) is None:
+            refuse_escape(
+                "`len` or a loop over an array", "use x.shape[0], or whole-array operations"
+            )
+        return length
+
+    def __iter__(self) -> Iterator[Any]:
+        limits.OPS.check(len(self))
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> NoReturn:
+        refuse_escape(
+            "`if`, `and`, `or`, `min` or `max`",
+            "use np.where, &, |, np.minimum or np.maximum; or kk.cond or kk.while_loop",
+        )
+
+    def __index__(self) -> NoReturn:
+        refuse_escape(
+            "a Python integer", f"{_USE_STAND_INS}, kk.fori_loop for range(), and .astype for int()"
+        )
+
+    def __float__(self) -> NoReturn:
+        refuse_escape(
+            "a Python number",
+            "use np.sqrt for math.sqrt and so on, and kk.asarray(x, np.float32) for np.float32(x)",
+        )
+
+    def __round__(self, digits: Any = None) -> NoReturn:
+        refuse_escape("`round`", "use np.round")
+
+    def __hash__(self) -> NoReturn:
+        refuse_escape("a key of a dict or a set", "use np.where, or kk.asarray(TABLE)[index]")
+
+    __int__ = __trunc__ = __index__
+    __complex__ = __float__
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        refuse_escape(
+            "a NumPy array or scalar",
+            "use kk.asarray for np.array and np.asarray, x.astype(np.float32) for np.float32(x), "
+            "and kk.asarray(TABLE)[index] for TABLE[index]",
+        )
+
+    def __repr__(self) -> str:
+        return f"<traced {describe(self.extents, self.element.name)}>"
+
+    def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
+        operands = (*others, self) if reflected else (self, *others)
+        if len(operands) > 2:
+            raise source.error("pow() with a modulus is not supported", "write (a**b) % m")
+        if all(map(_may_be_pythons, operands)):
+            return dispatch(PYTHON_OPERATOR, ufunc, *operands)
+        is_count = not self.is_array and self.element.kind in "biu"
+        if is_count and ufunc is np.multiply and isinstance(others[0], Sequence):
+            refuse_escape("repeating a list or a tuple", "use np.tile, kk.full or kk.asarray")
+        if ufunc is np.power and _squares_truths(*operands):
+            ufunc, operands = np.square, operands[:1]
+        return dispatch((np.ufunc, "__call__"), ufunc, *operands)
+
+    def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
+        if not self.is_array:  # Scalars are rebound, not changed.
+            return self._operate(ufunc, other)
+        return dispatch((np.ufunc, "__call__"), ufunc, self, other, out=(self,))
+
+
+def in_doubt() -> CompileError:
+    return source.error(
+        "this array may or may not share its elements with one that has changed",
+        "take a .copy() before the change; a reshape, for one, is a view only if the strides allow",
+    )
+
+
+def _may_be_pythons(operand: Any) -> bool:
+    if isinstance(operand, Traced):
+        return isinstance(operand, Number | Adapted)
+    return isinstance(operand, int | float | complex) and not isinstance(operand, np.generic)
+
+
+def _squares_truths(base: Any, exponent: Any, *_: Any) -> bool:
+    """NumPy turns `array ** 2` into np.square, which gives bools another type than np.power."""
+    is_array = isinstance(base, Traced) and base.is_array
+    return is_array and base.element.kind == "b" and type(exponent) is int and exponent == 2
+
+
+def _operate_in_place(self: Traced, ufunc: np.ufunc, other: Any) -> Any:
+    return self._operate_in_place(ufunc, other)
+
+
+_ARITHMETIC = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
+    "floordiv": np.floor_divide, "mod": np.remainder, "divmod": np.divmod, "pow": np.power,
+    "matmul": np.matmul, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
+    "lshift": np.left_shift, "rshift": np.right_shift,
+}  # fmt: skip
+_OTHER_OPERATORS = {
+    "neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert,
+    "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater,
+    "ge": np.greater_equal,
+}  # fmt: skip
+
+
+for _name, _ufunc in (_ARITHMETIC | _OTHER_OPERATORS).items():
+    setattr(Traced, f"__{_name}__", partialmethod(Traced._operate, _ufunc))
+for _name, _ufunc in _ARITHMETIC.items():
+    setattr(Traced, f"__r{_name}__", partialmethod(Traced._operate, _ufunc, reflected=True))
+    setattr(Traced, f"__i{_name}__", partialmethod(_operate_in_place, _ufunc))
+
+
+class ScalarOrArray(Traced):
+    """Of rank 0, from a branch or a loop whose paths differ. `+=` may or may not change it."""
+
+    def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
+        result = self._operate(ufunc, other)
+        self._is_in_doubt = True
+        return ScalarOrArray(result.value)
+
+
+class Number(Traced):
+    """It stands for one of Python's own numbers, and takes the type of the array that it meets."""
+
+    def __init__(self, value: Value, known: Bounds | None = None) -> None:
+        super().__init__(value)
+        self.bounds = known or Bounds.of_type(value.element)
+
+
+class Int(Number):
+    """A Python integer. It need not fit any type until it is used as one."""
+
+    def __init__(self, integer: Integer) -> None:
+        self._belong()
+        self._integer, self.bounds = integer, integer.bounds
+
+    @property
+    def integer(self) -> Integer:
+        self._require_in_scope()
+        return self._integer
+
+    @property
+    def value(self) -> Value:
+        return self.to(I64)
+
+    @property
+    def extents(self) -> Shape:
+        return ()
+
+    @property
+    def element(self) -> Scalar:
+        return I64
+
+    def to(self, element: Scalar) -> Value:
+        return self.integer.to(element, repr(self)).value
+
+    def __repr__(self) -> str:
+        return "a Python integer"
+
+
+class Size(Int):
+    """One that is a formula of extents, such as `x.shape[0] + 1`, and so can be a shape again."""
+
+    def __init__(self, extent: Extent, reach: int) -> None:
+        self.extent = extent
+        self.reach = reach
+        """How large any step of the formula gets, for arrays that fit in memory."""
+
+    @property
+    def bounds(self) -> Bounds:  # type: ignore[override]
+        return bounds.of_extent(self.extent)
+
+    @property
+    def integer(self) -> Integer:
+        is_small = self.reach < 2**63
+        return (Integer.of_extent if is_small else Integer.of_formula)(self.extent)
+
+    def __repr__(self) -> str:
+        return str(self.extent)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        refuse_escape("a NumPy array or scalar", f"{_USE_STAND_INS}, or kk.asarray(n, dtype)")
+
+
+class Adapted(Traced):
+    """An integer from a branch or a loop that is NumPy's on one path, and Python's on another."""
+
+    def __init__(self, value: Value, known: Bounds) -> None:
+        super().__init__(value)
+        self.bounds = known
+        """Of its value where it is Python's."""
+
+
+@dataclass(frozen=True, eq=False)
+class OpenShape:
+    """The shape of an array with `...`. It can only be indexed from the end."""
+
+    extents: Shape
+    specimen = ()
+
+    def __getitem__(self, key: int | slice) -> Any:
+        named = tuple(map(size, self.extents[1:]))
+        bounds = [key.start, key.stop] if isinstance(key, slice) else [key]
+        if any(bound is not None and not -len(named) <= bound < 0 for bound in bounds):
+            raise needs_rank("this part of `shape`")
+        if isinstance(key, slice) and key.start is None:
+            if key.step is not None:
+                raise needs_rank("this part of `shape`")
+            return OpenShape(self.extents[key])
+        return named[key]
+
+    def __eq__(self, other: object) -> bool:
+        if not (isinstance(other, OpenShape) and other.extents == self.extents):
+            refuse_escape(
+                "this comparison of shapes", "leave it out: the `...` axes broadcast as in NumPy"
+            )
+        return True
+
+    def __add__(self, more: tuple[Any, ...]) -> OpenShape:
+        return OpenShape(self.extents + tuple(map(extent_of, more)))
+
+    def __len__(self) -> NoReturn:
+        raise needs_rank("the length of `shape`")
+
+    __iter__ = __len__
+
+
+def size(extent: Extent, reach: int = _MOST_ELEMENTS) -> int | Size:
+    """By default, a count of an array's elements."""
+    return Size(extent, min(reach, 2**63)) if extent.static is None else extent.static
+
+
+def extent_of(number: Any) -> Extent:
+    return number.extent if isinstance(number, Size) else Extent.of(operator.index(number))
+
+
+def is_weak(operand: object) -> bool:
+    """Whether it is a Python number, which adapts to the array that it meets."""
+    return isinstance(operand, Number) or type(operand) in (bool, int, float, complex)

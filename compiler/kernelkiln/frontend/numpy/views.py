@@ -1,0 +1,219 @@
+"""NumPy's views: transposes, broadcasts, reshapes, flips and windows."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.compose import movement
+from kernelkiln.frontend import source
+from kernelkiln.frontend.handlers import handles
+from kernelkiln.frontend.numpy import operands
+from kernelkiln.frontend.numpy.aliases import TracedView, ViewOrCopy, as_alias, indexed_view
+from kernelkiln.frontend.numpy.operands import (
+    as_shape,
+    as_traced,
+    axis_number,
+    axis_numbers,
+    require,
+)
+from kernelkiln.frontend.numpy.traced import OpenShape, Order, Traced, extent_of
+from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
+
+
+def rearranged(array: Traced, order: Sequence[int | None]) -> Traced:
+    """The axes of `array` in `order`. None adds an axis; those left out must have extent 1."""
+    shape = tuple(ONE if old is None else array.extents[old] for old in order)
+    index = [axis(order.index(old)) if old in order else ZERO for old in range(len(array.extents))]
+    return indexed_view(array, shape, index)
+
+
+@handles(np.transpose)
+def transpose(a: Traced, axes: Any = None) -> Traced:
+    rank = a.require_rank("a transpose of all axes")
+    order = list(range(rank))[::-1] if axes is None else axis_numbers(list(axes), a.extents)
+    if len(order) != rank:
+        raise source.error(f"a transpose of {describe(a.extents)} needs {rank} axes")
+    return rearranged(a, order)
+
+
+@handles(np.swapaxes)
+def swapaxes(a: Traced, axis1: int, axis2: int) -> Traced:
+    first, second = axis_number(axis1, a.extents), axis_number(axis2, a.extents)
+    order = list(range(len(a.extents)))
+    order[first], order[second] = second, first
+    return rearranged(a, order)
+
+
+@handles(np.matrix_transpose, np.linalg.matrix_transpose)
+def matrix_transpose(x: Traced) -> Traced:
+    return swapaxes(x, -1, -2)
+
+
+@handles(np.moveaxis)
+def moveaxis(a: Traced, source: Any, destination: Any) -> Traced:
+    moved, places = axis_numbers(source, a.extents), axis_numbers(destination, a.extents)
+    order = [number for number in range(len(a.extents)) if number not in moved]
+    for place, number in sorted(zip(places, moved, strict=True)):
+        order.insert(place, number)
+    return rearranged(a, order)
+
+
+@handles(np.expand_dims)
+def expand_dims(a: Traced, axis: Any) -> Traced:
+    shape = a.extents + (ONE,) * np.size(axis)
+    added, old = axis_numbers(axis, shape), iter(range(len(a.extents)))
+    return rearranged(a, [None if place in added else next(old) for place in range(len(shape))])
+
+
+@handles(np.squeeze)
+def squeeze(a: Traced, axis: Any = None) -> Traced:
+    dropped = axis_numbers(axis, a.extents)
+    if axis is None and all(extent.static is not None for extent in a.extents):
+        dropped = [number for number in dropped if a.extents[number] == ONE]
+    if any(a.extents[number] != ONE for number in dropped):
+        raise source.error(
+            f"cannot tell that the squeezed axes of {describe(a.extents)} have extent 1",
+            "pass axis=, naming only axes whose extent is the number 1",
+        )
+    return rearranged(a, [number for number in range(len(a.extents)) if number not in dropped])
+
+
+@handles(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any) -> Traced:
+    base, wanted = as_alias(array), as_shape(shape)
+    operands.broadcast_to(base.value, wanted)
+    skipped = len(wanted) - len(base.extents)
+    index = [axis(number) for number in range(skipped, len(wanted))]
+    return indexed_view(base, wanted, index, overlaps=True)
+
+
+@handles(np.broadcast_arrays)
+def broadcast_arrays(*arrays: Any) -> tuple[Traced, ...]:
+    shape = reduce(operands.broadcast_shapes, (as_traced(array).extents for array in arrays))
+    return tuple(broadcast_to(array, OpenShape(shape)) for array in arrays)
+
+
+@handles(np.shape)
+def shape_of(a: Traced) -> Any:
+    return a.shape
+
+
+@handles(np.ndim)
+def rank_of(a: Traced) -> int:
+    return a.ndim
+
+
+@handles(np.size)
+def size_of(a: Traced, axis: int | None = None) -> Any:
+    return a.size if axis is None else a.shape[axis]
+
+
+@handles(np.reshape)
+def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
+    wanted = _completed(shape, a.extents, order)
+    return _reshaped(a, wanted, is_view=movement.only_splits(a.extents, wanted))
+
+
+@handles(np.ravel)
+def flattened(a: Traced, order: str = "C") -> Traced:
+    """Unlike a reshape, it copies whatever has gaps."""
+    flat = _reshaped(a, _completed(-1, a.extents, order), is_view=False)
+    flat.order = Order.CONTIGUOUS
+    return flat
+
+
+def _reshaped(a: Traced, shape: Shape, is_view: bool) -> Traced:
+    own = a.extents
+    if is_view or a.order is Order.CONTIGUOUS or not a.is_array:
+        result: Traced = TracedView(
+            a, lambda old: movement.reshape(old, shape), lambda _, new: movement.reshape(new, own)
+        )
+    else:
+        result = ViewOrCopy(a, movement.reshape(a.value, shape))
+    result.order = (a.order or Order.UNKNOWN) if own else Order.CONTIGUOUS
+    return result
+
+
+def _completed(given: Any, own: Shape, order: str) -> Shape:
+    """The new shape, with its -1 worked out. A call whose sizes do not fit is refused."""
+    if order != "C":
+        raise unsupported(f"a reshape in the order {order!r}")
+    listed = given if isinstance(given, tuple | list) else [given]
+    shape = list(given.extents if isinstance(given, OpenShape) else map(extent_of, listed))
+    if [extent for extent in shape if extent.lead] != [extent for extent in own if extent.lead]:
+        raise needs_rank("this reshape")
+    complaint = f"cannot reshape {describe(own)} to {describe(tuple(shape))}"
+    old, new = list(own), [extent for extent in shape if extent.static != -1]
+    if len(new) < len(shape) - 1:
+        raise source.error(complaint, "only one extent can be -1")
+    for extent in list(new):
+        # Beside an extent of 0, any other would fit in the place of -1.
+        require(extent - int(Extent.of(-1) in shape and not extent.lead), complaint)
+        if extent in old:
+            old.remove(extent)
+            new.remove(extent)
+    if Extent.of(-1) in shape:
+        new.append(call("floordiv", product(old), product(new)))
+        shape[shape.index(Extent.of(-1))] = new[-1]
+    for excess in product(old) - product(new), product(new) - product(old):
+        require(excess, complaint)
+    return tuple(shape)
+
+
+@handles(np.flip)
+def flip(m: Traced, axis: Any = None) -> Traced:
+    if axis is None:
+        m.require_rank("a flip of all axes")
+    shape, index = m.extents, list(identity(m.extents))
+    for number in axis_numbers(axis, shape):
+        index[number] = shape[number] - 1 - index[number]
+    return indexed_view(m, shape, index) if shape else Traced(m.value)
+
+
+handles(np.flipud)(lambda m: flip(m, 0))
+handles(np.fliplr)(lambda m: flip(m, 1))
+
+
+@handles(np.lib.stride_tricks.sliding_window_view)
+def sliding_window_view(x: Traced, window_shape: Any, axis: Any = None) -> Traced:
+    windows, shape, index = as_shape(window_shape), list(x.extents), list(identity(x.extents))
+    if axis is None:
+        axis = list(range(x.require_rank("a window over all axes")))
+    axes = [axis_number(n, x.extents) for n in (axis if isinstance(axis, tuple | list) else [axis])]
+    if len(axes) != len(windows):
+        raise source.error(f"the window {describe(windows)} does not fit {len(axes)} axes")
+    inside = identity((*shape, *windows))[len(shape) :]
+    for number, window, position in zip(axes, windows, inside, strict=True):
+        complaint = f"a window of {window} is longer than an axis of extent {shape[number]}"
+        require(shape[number] - window, complaint)
+        shape[number] = call("max", shape[number] - window + 1, ZERO)
+        index[number] += position
+    return indexed_view(x, (*shape, *windows), index, overlaps=True)
+
+
+@handles(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Traced]:
+    along = axis_number(axis, ary.extents)
+    length, after = ary.extents[along], [slice(None)] * (len(ary.extents) - along - 1)
+    if isinstance(indices_or_sections, tuple | list | np.ndarray):
+        cuts = [None, *indices_or_sections, None]
+        return [ary[..., low:high, *after] for low, high in pairwise(cuts)]
+    count = operator.index(indices_or_sections)
+    if count < 1:
+        raise source.error("an array must be split into at least one part")
+    part = call("floordiv", length, Extent.of(count))
+    require(part * count - length, f"an axis of extent {length} has no {count} equal parts")
+    shape = (*ary.extents[:along], part, *ary.extents[along + 1 :])
+    return [
+        indexed_view(
+            ary, shape, [at + part * k * (n == along) for n, at in enumerate(identity(shape))]
+        )
+        for k in range(count)
+    ]

@@ -1,0 +1,1 @@
+"""What each family of StableHLO's ops means."""
