@@ -149,7 +149,7 @@ def test_a_change_to_the_compiler_recompiles_every_kernel(tmp_path, first_builds
     compiler = shutil.copytree(support.ROOT / "compiler", tmp_path / "compiler")
     monkeypatch.setenv("PYTHONPATH", str(compiler))
     assert project.build("scons") == set()
-    with (compiler / "kernelkiln/passes/simplify.py").open("a") as source:
+    with (compiler / "kernelkiln/passes/fuse/simplify.py").open("a") as source:
         source.write("# Changed.\n")
     done = subprocess.run(
         [sys.executable, "-m", "SCons", "-Qn"], cwd=project.root, capture_output=True, text=True

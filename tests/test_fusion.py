@@ -10,7 +10,7 @@ from kernelkiln.dialects import builtin, seq
 from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
-from kernelkiln.passes.fusion_groups import MAX_READS
+from kernelkiln.passes.fuse.fusion_groups import MAX_READS
 from kernelkiln.schedules.plan import Plan
 
 

@@ -134,7 +134,7 @@ def test_a_damaged_signature_gives_only_our_own_errors():
 
 @pytest.mark.parametrize("name", pipeline.PASSES)
 def test_opt_gives_only_our_own_errors_for_damaged_ir(name, monkeypatch, capsys):
-    file = ROOT / f"tests/passes/{name}.mlir"
+    (file,) = ROOT.glob(f"tests/passes/*/{name}.mlir")
     module = parse_module(file.read_text())
     for earlier in re.match(r"// AFTER:(.*)", file.read_text())[1].split():
         pipeline.PASSES[earlier](module)

@@ -24,7 +24,7 @@ from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.types import I64, MemRef, Tensor
 from kernelkiln.passes.buffers import allocate, base_of, clone, deliver, view
-from kernelkiln.passes.early_checks import take_checks
+from kernelkiln.passes.sequence.early_checks import take_checks
 
 
 def sequence(module: builtin.Module) -> None:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from kernelkiln.dialects import builtin, llvm
 from kernelkiln.dialects.num import Num, as_num
 from kernelkiln.ir.types import I32
-from kernelkiln.passes.gpu_lowering import Vendor, lower_kernels
+from kernelkiln.passes.lower.gpu_lowering import Vendor, lower_kernels
 
 
 def gpu_to_nvvm(module: builtin.Module) -> None:

@@ -21,8 +21,8 @@ from kernelkiln.dialects import arith, builtin, fuse, hlo
 from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops, substitute
-from kernelkiln.passes.fusion_groups import Group, find_groups, operand_indices
-from kernelkiln.passes.fusion_order import thin_out
+from kernelkiln.passes.fuse.fusion_groups import Group, find_groups, operand_indices
+from kernelkiln.passes.fuse.fusion_order import thin_out
 
 
 def fuse_ops(module: builtin.Module) -> None:

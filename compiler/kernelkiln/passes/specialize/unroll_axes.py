@@ -14,8 +14,8 @@ from kernelkiln.dialects import builtin, fuse, matmul, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Extent, axis
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
+from kernelkiln.passes.fuse.fusion_groups import MAX_REDUCTIONS
 from kernelkiln.passes.fusion_facts import is_short
-from kernelkiln.passes.fusion_groups import MAX_REDUCTIONS
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, place_of
 
 MOST_OPS = 4000

@@ -27,7 +27,7 @@ from kernelkiln.ir.core import Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent
 from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, MemRef, Shaped
-from kernelkiln.passes.host_extents import HostExtents
+from kernelkiln.passes.lower.host_extents import HostExtents
 
 _LEGAL = ("arith", "func", "gpu.launch_func", "jit", "ptr", "ral", "scf", "seqll")
 _WEIGHTS = {"position": 0, "read": 1, "write": 2}

@@ -1,0 +1,1 @@
+"""Puts the variants that are compiled at their first call into text."""

@@ -1,0 +1,1 @@
+"""Rewrites each fused body in primitive ops."""

@@ -1,0 +1,1 @@
+"""Groups the ops that can share a pass over memory."""

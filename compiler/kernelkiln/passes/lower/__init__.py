@@ -1,0 +1,1 @@
+"""Turns what is left into pointers, calls and intrinsics."""

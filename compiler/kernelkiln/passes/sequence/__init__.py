@@ -1,0 +1,1 @@
+"""Gives tensors their buffers, and makes the host program."""

@@ -1,0 +1,1 @@
+"""Chooses the cases of a dispatch that get code of their own."""
