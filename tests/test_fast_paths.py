@@ -12,7 +12,8 @@ from benchmarks.suite.cases import CASES
 import allocations
 import support
 from kernelkiln import pipeline
-from kernelkiln.backend import codegen, llvm_module
+from kernelkiln.backend.llvm import codegen
+from kernelkiln.backend.llvm import module as llvm_module
 from kernelkiln.dialects import arith, builtin, matmul, ptr, scf, seq, shape, vector
 from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace

@@ -9,7 +9,7 @@ from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import Region, building
 from kernelkiln.ir.types import I32, I64
-from kernelkiln.schedules.gpu_nest import Divisor
+from kernelkiln.schedules.gpu.nest import Divisor
 
 PRIMITIVES = {"arith.quotient": operator.floordiv, "arith.shr": operator.rshift}
 

@@ -8,7 +8,7 @@ import pytest
 
 import kernelkiln as kk
 from kernelkiln import pipeline
-from kernelkiln.backend import quadratic
+from kernelkiln.backend.llvm import quadratic
 from kernelkiln.build.library import read_library
 from kernelkiln.dialects import builtin, fuse
 from support import ROOT, assert_same

@@ -5,7 +5,7 @@ import pytest
 
 import stand_in
 import support
-from kernelkiln.backend.llvm_module import GPU_DIALECTS
+from kernelkiln.backend.llvm.module import GPU_DIALECTS
 from kernelkiln.simulator.intrinsics import INTRINSICS
 from stand_in import DriverError
 

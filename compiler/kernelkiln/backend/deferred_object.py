@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kernelkiln import abi
-from kernelkiln.backend import codegen, emit, llvm_module, zig
-from kernelkiln.backend.llvm_types import symbol
+from kernelkiln.backend import emit, zig
+from kernelkiln.backend.llvm import codegen
+from kernelkiln.backend.llvm import module as llvm_module
+from kernelkiln.backend.llvm.types import symbol
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, ral
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from kernelkiln import abi
-from kernelkiln.backend import codegen, llvm_module
+from kernelkiln.backend.llvm import codegen
+from kernelkiln.backend.llvm import module as llvm_module
 from kernelkiln.dialects import builtin, gpu, ptr, ral
 from kernelkiln.ir.core import SymbolRef, building
 from kernelkiln.targets import GPUS, Gpu

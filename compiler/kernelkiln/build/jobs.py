@@ -66,7 +66,7 @@ def link_library(manifest: Json, units: Sequence[bytes], static: bool) -> dict[s
     architecture, objects = targets.host.architecture, [emit.host_object(table), *units]
     files = {f"lib{name}.so": link(f"lib{name}.so", architecture, objects)}
     if static:
-        from kernelkiln.backend.static_archive import static_archive  # Slow to import.
+        from kernelkiln.backend.package.static_archive import static_archive  # Slow to import.
 
         files[f"lib{name}.a"] = static_archive(name, architecture, objects)
     return files

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from kernelkiln.abi.exports import exported_symbols
-from kernelkiln.backend.header import header
-from kernelkiln.backend.pkg_config import pkg_config
-from kernelkiln.backend.python_package import python_package
+from kernelkiln.backend.package.header import header
+from kernelkiln.backend.package.pkg_config import pkg_config
+from kernelkiln.backend.package.python_package import python_package
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.files import locked, replace_all
 from kernelkiln.build.fingerprint import digest

@@ -58,10 +58,10 @@ def _report(package: str, trial: Callable[[], object]) -> bool:
 
 
 def _try_llvm() -> None:
-    from kernelkiln.backend import codegen, llvm_module
+    from kernelkiln.backend.llvm import codegen, module
 
     for device, processor in (("cuda", "sm_80"), ("hip", "gfx942")):
-        codegen.compile_to_assembly("", llvm_module.GPU_DIALECTS[device].triple, processor)
+        codegen.compile_to_assembly("", module.GPU_DIALECTS[device].triple, processor)
 
 
 def _try_assembler() -> None:

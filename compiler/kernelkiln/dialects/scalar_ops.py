@@ -1,6 +1,6 @@
 """The one table of elementwise ops. It drives the tracer, the verifier and the interpreter.
 
-An `arith` op is a primitive that `backend/llvm_arith.py` emits. A `math` op is written in
+An `arith` op is a primitive that `backend/llvm/arith.py` emits. A `math` op is written in
 primitives by the function of the same name in `mathlib`. Both kinds apply to scalars, vectors and
 tensors alike, and take the signedness of integers from the type.
 """

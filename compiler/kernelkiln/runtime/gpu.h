@@ -114,7 +114,7 @@ void kk_gpu_copy_buffer(kk_call *call, const kk_buffer *to, const kk_buffer *fro
 /* The same for a result. It is left alone if a check of the call fails, however late. */
 void kk_gpu_deliver(kk_call *call, const kk_buffer *to, const kk_buffer *from, int64_t size);
 
-/* The parameters of the kernel that does so, in schedules/gpu_delivery.py. */
+/* The parameters of the kernel that does so, in schedules/gpu/delivery.py. */
 typedef struct {
     const char *verdict;
     char *mailbox; /* null, or where a verdict is to be passed on */

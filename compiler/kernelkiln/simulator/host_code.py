@@ -35,7 +35,7 @@ def kernel(text: str, architecture: str, optimise: bool) -> bytes:
     processor = _processor(architecture)
 
     def make() -> bytes:
-        from kernelkiln.backend import codegen  # Slow to import.
+        from kernelkiln.backend.llvm import codegen  # Slow to import.
 
         triple = f"{architecture}-unknown-linux-gnu"
         compile_ = codegen.compile_to_object if optimise else codegen.compile_in_haste

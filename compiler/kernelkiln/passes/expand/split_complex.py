@@ -21,8 +21,8 @@ from kernelkiln.dialects.num import Num, values
 from kernelkiln.ir.core import Region, Value, building, inline, types_of
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import Scalar
-from kernelkiln.mathlib.complex_functions import COMPLEX_EXPANSIONS
-from kernelkiln.mathlib.complex_numbers import Complex
+from kernelkiln.mathlib.complex.functions import COMPLEX_EXPANSIONS
+from kernelkiln.mathlib.complex.numbers import Complex
 
 
 def split_complex(module: Module) -> None:

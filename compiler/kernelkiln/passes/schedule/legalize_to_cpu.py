@@ -22,18 +22,12 @@ from kernelkiln.dialects.num import Num, nums
 from kernelkiln.ir.core import Region, SymbolRef, Value, building
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Scalar, Type
-from kernelkiln.schedules import (
-    cpu_abreast,
-    cpu_across_rows,
-    cpu_along_rows,
-    cpu_elementwise,
-    cpu_matmul,
-    cpu_plan,
-    cpu_serial,
-    cpu_sweeps,
-)
-from kernelkiln.schedules.cpu_tile import Tile
-from kernelkiln.schedules.cpu_vectors import Vectors, choose_vectors
+from kernelkiln.schedules.cpu import abreast as cpu_abreast
+from kernelkiln.schedules.cpu import across_rows, along_rows, elementwise, serial, sweeps
+from kernelkiln.schedules.cpu import matmul as cpu_matmul
+from kernelkiln.schedules.cpu import plan as cpu_plan
+from kernelkiln.schedules.cpu.tile import Tile
+from kernelkiln.schedules.cpu.vectors import Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
 from kernelkiln.targets import CpuLevel
 
@@ -191,13 +185,13 @@ class _Kernel:
         def function(level: CpuLevel, address: Num) -> None:
             schedule: Callable[[Plan, Tile, Vectors], None]
             if self._op.serial:
-                schedule = partial(cpu_serial.schedule, self._bodies[level])
+                schedule = partial(serial.schedule, self._bodies[level])
             elif not self._op.has_rows:
-                schedule = cpu_elementwise.schedule
+                schedule = elementwise.schedule
             elif rows > 1:
                 schedule = cpu_abreast.schedule
             else:
-                schedule = cpu_along_rows.schedule if is_along else cpu_across_rows.schedule
+                schedule = along_rows.schedule if is_along else across_rows.schedule
             schedule(plans[level], Tile(address, plans[level], layout), vectors[level])
 
         plan = plans[self._levels[-1]]
@@ -212,7 +206,7 @@ class _Kernel:
             span=widest,
             rows=rows,
             cache_bytes=cache_bytes * (rows if is_along else widest)
-            + cpu_serial.workspace_bytes(self._op, self._levels),
+            + serial.workspace_bytes(self._op, self._levels),
             functions=self._functions(f"layout{number}", [PTR], function, vectors),
         )
 
@@ -220,7 +214,7 @@ class _Kernel:
         return self._functions(
             "merge",
             [I64, PTR, PTR, I64],
-            lambda level, *arguments: cpu_sweeps.merge(
+            lambda level, *arguments: sweeps.merge(
                 plans[level], choose_vectors(plans[level], level, 1), *arguments
             ),
             plans,

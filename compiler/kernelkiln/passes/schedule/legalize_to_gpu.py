@@ -17,14 +17,15 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.rewriter import Patterns, convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, MemRef
-from kernelkiln.schedules import gpu_delivery, gpu_elementwise, gpu_matmul, gpu_reduce, gpu_serial
+from kernelkiln.schedules.gpu import delivery, elementwise, reduce, serial
+from kernelkiln.schedules.gpu import matmul as gpu_matmul
 
 
 def legalize_to_gpu(module: builtin.Module) -> None:
     options = module.options
 
     def launch(op: seq.DispatchNest) -> list[Value]:
-        pattern = gpu_serial if op.serial else gpu_reduce if op.has_rows else gpu_elementwise
+        pattern = serial if op.serial else reduce if op.has_rows else elementwise
         pattern.schedule(op, options)
         return []
 
@@ -60,6 +61,6 @@ def _report_later(op: seq.Check, variant: str) -> None:
     verdict = ptr.cast(Num(seq.Data.build(op.operands, [PTR]).result), gpu.GLOBAL)
     word = ptr.cast(seqll.IndexErrorWord.call(), gpu.GLOBAL)
     error = ptr.as_integer(ptr.address_of(INDEX_ERROR.words(message=op.message, variant=variant)))
-    gpu_delivery.offer()
+    delivery.offer()
     with gpu.launch("verdict", 1, 1), scf.when(ptr.load(I64, verdict, align=WORD).ne(0)):
-        gpu_delivery.post(error + VERDICTS.index(Status[op.status]), word)
+        delivery.post(error + VERDICTS.index(Status[op.status]), word)

@@ -1,0 +1,1 @@
+"""Writes the IR as LLVM's, and has llvmlite compile that."""

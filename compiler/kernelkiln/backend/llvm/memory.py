@@ -1,0 +1,110 @@
+"""Loads and stores, of whole vectors and of their first lanes."""
+
+from __future__ import annotations
+
+from kernelkiln.backend.llvm.arith import convert, shuffle
+from kernelkiln.backend.llvm.types import filled, interleaved, literal, overload, type_name
+from kernelkiln.backend.llvm.writer import FunctionWriter, Typed
+from kernelkiln.dialects import ptr
+from kernelkiln.ir.types import BOOL, I64, U8, Scalar, Type, Vector, integer, with_element
+
+STREAMING_METADATA = "!1 = !{i32 1}"
+
+
+class Memory:
+    def __init__(self, out: FunctionWriter, masked_sizes: frozenset[int]) -> None:
+        self._out = out
+        self._masked_sizes = masked_sizes
+
+    def load(self, op: ptr.Load, address: Typed, count: Typed | None = None) -> Typed:
+        wanted = op.result.type
+        stored = _in_memory(wanted)
+        if count and isinstance(count.type, Vector):
+            callee, zeros = f"llvm.masked.load.{overload(stored)}.p0", "zeroinitializer"
+            value = self._out.call(callee, stored, address, count, Typed(stored, zeros))
+        elif count and isinstance(stored, Vector):
+            value = self._load_first(stored, address, count)
+        else:
+            value = self._out.compute(
+                stored, f"load {type_name(stored)}, {address}, align {op.align}"
+            )
+        if stored == wanted:
+            return value
+        # Any byte but 0 is true, as in NumPy.
+        return self._out.compute(wanted, f"icmp ne {value}, zeroinitializer")
+
+    def store(
+        self, op: ptr.Store, value: Typed, address: Typed, count: Typed | None = None
+    ) -> None:
+        stored = _in_memory(value.type)
+        value = value if stored == value.type else convert(self._out, value, stored)
+        if count and isinstance(stored, Vector):
+            self._store_first(stored, value, address, count)
+        else:
+            hint = ", !nontemporal !1" if op.streaming else ""
+            self._out.do(f"store {value}, {address}, align {op.align}{hint}")
+
+    def _load_first(self, type_: Vector, address: Typed, count: Typed) -> Typed:
+        if type_.element.kind == "c":
+            parts = self._load_first(interleaved(type_), address, self._doubled(count))
+            return Typed(type_, parts.name)
+        # Unused lanes hold 1, which sends no math function down its slow path.
+        ones = Typed(type_, filled(type_, literal(type_.element.dtype.type(1))))
+        if type_.element.size in self._masked_sizes:
+            callee = f"llvm.masked.load.{overload(type_)}.p0"
+            return self._out.call(callee, type_, address, self._mask(type_, count), ones)
+        spare = self._spill(type_, ones)
+        self._copy(spare, address, count, type_.element)
+        return self._out.compute(type_, f"load {type_name(type_)}, {spare}, align 16")
+
+    def _store_first(self, type_: Vector, value: Typed, address: Typed, count: Typed) -> None:
+        if type_.element.kind == "c":
+            parts = interleaved(type_)
+            self._store_first(parts, Typed(parts, value.name), address, self._doubled(count))
+        elif type_.element.size in self._masked_sizes:
+            callee = f"llvm.masked.store.{overload(type_)}.p0"
+            self._out.call_void(callee, value, address, self._mask(type_, count))
+        else:
+            self._copy(address, self._spill(type_, value), count, type_.element)
+
+    def _doubled(self, count: Typed) -> Typed:
+        return self._out.compute(count.type, f"shl {count}, 1")
+
+    def _mask(self, type_: Vector, count: Typed) -> Typed:
+        counters = Vector(type_.lanes, integer(type_.element.bits))
+        limit = splat(self._out, convert(self._out, count, counters.element), counters)
+        return self._out.compute(
+            Vector(type_.lanes, BOOL), f"icmp slt {step(counters)}, {limit.name}"
+        )
+
+    def _spill(self, type_: Vector, value: Typed) -> Typed:
+        spare = self._out.alloca(type_.lanes * type_.element.size, 16)
+        self._out.do(f"store {value}, {spare}, align 16")
+        return spare
+
+    def _copy(self, to: Typed, source: Typed, count: Typed, element: Scalar) -> None:
+        """Without masked moves, LLVM would branch on every lane. This is far less code."""
+        size = self._out.compute(I64, f"mul {count}, {element.size}")
+        self._out.call_void("llvm.memcpy.p0.p0.i64", to, source, size, Typed(BOOL, "false"))
+
+
+def splat(out: FunctionWriter, scalar: Typed, type_: Vector) -> Typed:
+    if type_.element.kind == "c":
+        return shuffle(out, type_, scalar, scalar, [0, 1] * type_.lanes)
+    if not scalar.name.startswith("%"):
+        return Typed(type_, filled(type_, scalar.name))
+    name = type_name(type_)
+    first = out.compute(type_, f"insertelement {name} poison, {scalar}, i32 0")
+    return out.compute(
+        type_, f"shufflevector {first}, {name} poison, <{type_.lanes} x i32> zeroinitializer"
+    )
+
+
+def step(type_: Vector) -> Typed:
+    element = type_name(type_.element)
+    return Typed(type_, f"<{', '.join(f'{element} {lane}' for lane in range(type_.lanes))}>")
+
+
+def _in_memory(type_: Type) -> Type:
+    element = type_.element if isinstance(type_, Vector) else type_
+    return with_element(type_, U8) if element is BOOL else type_

@@ -1,0 +1,1 @@
+"""What a library's users get beside the shared object."""

@@ -1,0 +1,1 @@
+"""Complex numbers and their functions, in pairs of floats."""

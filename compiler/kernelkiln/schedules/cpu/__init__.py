@@ -1,0 +1,1 @@
+"""The loops over one tile, in explicit vectors."""

@@ -1,0 +1,136 @@
+"""Reductions and stitched rows on the CPU, with the lanes along a row and a row for each copy.
+
+The rows share what a row pays once: one tail, one combining of lanes, and one vector for the values
+that are the same throughout a row. They are far apart in the tile, since memory delivers several
+streams faster than one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from kernelkiln.abi import Access, Span
+from kernelkiln.dialects import ptr, scf, vector
+from kernelkiln.dialects.num import Num, ceil_div, i64, select
+from kernelkiln.ir.types import Scalar
+from kernelkiln.schedules.cpu.columns import Apart, Columns, for_columns
+from kernelkiln.schedules.cpu.row_sweep import RowSweep
+from kernelkiln.schedules.cpu.sweeps import cache_length, compute, run_sweeps, slots
+from kernelkiln.schedules.cpu.tile import Tile
+from kernelkiln.schedules.cpu.vectors import Vectors
+from kernelkiln.schedules.lanes import Lanes, Spread, flatten
+from kernelkiln.schedules.plan import Array, Plan, Sweep
+from kernelkiln.schedules.searches import searched_positions
+
+
+def suits(plan: Plan) -> bool:
+    """Arithmetic on positions is quick only if they run on through the copies."""
+
+    def is_only_searched(sweep: Sweep, array: Array) -> bool:
+        is_computed_on = any(array.value in op.uses() for op in sweep.steps)
+        return array in searched_positions(sweep).values() and not is_computed_on
+
+    has_rows_to_share = any(array.span & Span.PARALLEL for array in plan.arrays)
+    return has_rows_to_share and all(
+        is_only_searched(sweep, array)
+        for sweep in plan.sweeps
+        for array in sweep.reads
+        if array.access is Access.POSITION
+    )
+
+
+def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
+    apart = ceil_div(tile.rows, vectors.rows)
+    with scf.loop(0, apart) as first:
+        # A copy with no row of its own does the first one's again.
+        later = [first + number * apart for number in range(1, vectors.rows)]
+        rows = [first, *(select(row < tile.rows, row, first) for row in later)]
+        _Group(plan, tile, vectors, rows).run()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _InStates(Columns):
+    rows: list[Num]
+
+    def load(self, row: Num, element: Scalar) -> Spread:
+        return _gather(element, [row + number * element.size for number in self.rows])
+
+    def store(self, spread: Spread, row: Num, **attrs: object) -> None:
+        _scatter(spread, [row + number * spread[0].element.size for number in self.rows])
+
+
+class _Group:
+    def __init__(self, plan: Plan, tile: Tile, vectors: Vectors, rows: list[Num]) -> None:
+        self._plan, self._tile, self._vectors, self._rows = plan, tile, vectors, rows
+        self._lanes = tile.scope(vectors).inner(len(rows))
+        self._length = cache_length(tile.width)
+        places = slots(plan.cached, tile.cache, self._length * len(rows))
+        self._cache = dict(zip(plan.cached, places, strict=True))
+
+    def run(self) -> None:
+        for array in self._plan.outer_reads:
+            if not array.span:
+                self._tile.read(self._lanes, [array], i64(0), None)
+            else:
+                self._lanes.known[array.value] = self._one_of_each_row(array)
+        states = _InStates(self._lanes, i64(0), rows=self._rows)
+        run_sweeps(self._plan, self._tile, states, self._tile.rows, self._reduce, self._finish)
+
+    def _one_of_each_row(self, array: Array) -> Spread:
+        if array.access is Access.POSITION:
+            return [vector.from_elements([ptr.as_integer(at) for at in self._starts(array)])]
+        return _gather(array.element, self._starts(array))
+
+    def _starts(self, array: Array) -> list[Num]:
+        return [self._tile.row(array, row) for row in self._rows]
+
+    def _reduce(self, sweep: Sweep) -> list[Num]:
+        def position(array: Array, columns: Spread) -> Spread:
+            step = self._lanes.spread(self._tile.step(array))[0]
+            return [self._one_of_each_row(array)[0] + columns[0] * step]
+
+        scope, step = self._along_rows(sweep), partial(self._compute, sweep)
+        reduction = RowSweep(self._plan, sweep, scope, self._vectors, step)
+        totals = self._lanes.regroup(reduction.run(self._tile.width))
+        return flatten(reduction.search.positions(totals, position))
+
+    def _finish(self) -> None:
+        tile, last = self._tile, self._plan.last
+        with scf.when(tile.is_first):
+            for array in self._plan.outer_writes:
+                _scatter(self._lanes[array.value], self._starts(array))
+
+        def store(columns: Columns) -> None:
+            self._compute(last, columns)
+            tile.write(columns, last.writes, self._rows)
+
+        if last.writes:
+            repeat = tile.shortest_repeat(self._vectors)
+            for_columns(self._along_rows(last), self._vectors, i64(0), tile.width, store, repeat)
+
+    def _along_rows(self, sweep: Sweep) -> Lanes:
+        """A scope in which each row's values fill the lanes of its copy."""
+        scope = self._lanes.inner(self._vectors.width, self._vectors.copies)
+        for value in sweep.of_row:
+            (whole,) = self._lanes[value]
+            picks = ([copy] * scope.width for copy in range(scope.copies))
+            scope.known[value] = [vector.shuffle(whole, whole, lanes) for lanes in picks]
+        return scope
+
+    def _compute(self, sweep: Sweep, columns: Columns) -> Lanes:
+        if self._vectors.fills_lines:
+            with scf.when(self._tile.prefetches):
+                for row in self._rows:
+                    self._tile.prefetch(columns.single(), row, sweep, self._plan.busiest)
+        in_cache = Apart(columns.lanes, columns.start, distance=self._length)
+        return compute(sweep, self._tile, self._rows, columns, in_cache, self._cache)
+
+
+def _gather(element: Scalar, addresses: list[Num]) -> Spread:
+    return [vector.from_elements([ptr.load(element, address) for address in addresses])]
+
+
+def _scatter(spread: Spread, addresses: list[Num]) -> None:
+    for lane, address in enumerate(addresses):
+        ptr.store(vector.extract(spread[0], lane), address)

@@ -1,0 +1,109 @@
+"""Reductions and stitched rows on the CPU, with a row in each lane: for columns and short rows."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from kernelkiln import abi
+from kernelkiln.dialects import ptr, scf
+from kernelkiln.dialects.num import Num, i64
+from kernelkiln.ir.types import PTR
+from kernelkiln.schedules.cpu.columns import Columns, for_columns, whole_iterations
+from kernelkiln.schedules.cpu.search import Search
+from kernelkiln.schedules.cpu.sweeps import compute, load_state, run_sweeps, slots, store_state
+from kernelkiln.schedules.cpu.tile import Tile
+from kernelkiln.schedules.cpu.vectors import Vectors
+from kernelkiln.schedules.lanes import Spread, flatten
+from kernelkiln.schedules.plan import Array, Plan, Sweep
+
+_LIGHT = 6
+
+
+def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
+    cache = dict(
+        zip(plan.cached, slots(plan.cached, tile.cache, tile.rows * vectors.span), strict=True)
+    )
+
+    def run(columns: Columns) -> None:
+        lanes = columns.lanes
+
+        def step(sweep: Sweep, position: Num) -> Columns:
+            here = Columns(lanes.inner(), columns.start, columns.count)
+            tile.prefetch(here, position, sweep, plan.busiest)
+            compute(
+                sweep, tile, position, here, Columns(here.lanes, position * vectors.span), cache
+            )
+            return here
+
+        def prefetch_for_tail(sweep: Sweep) -> None:
+            """In a loop of its own, since a tail's loop is too short to hide a test."""
+            if columns.count is not None and vectors.fills_lines:
+                with scf.when(tile.prefetches, rare=True), scf.loop(0, tile.rows) as position:
+                    tile.prefetch(Columns(lanes, columns.start), position, sweep, plan.busiest)
+
+        def position_at(array: Array, numbers: Spread) -> Spread:
+            top = lanes.inner()
+            tile.read(top, [array], i64(0), columns)
+            parts = zip(top[array.value], numbers, lanes.spread(tile.pitch(array)), strict=True)
+            return [first + number * pitch for first, number, pitch in parts]
+
+        def reduce_rows(sweep: Sweep) -> list[Num]:
+            def elements(position: Num) -> list[Spread]:
+                scope = step(sweep, position).lanes
+                return [scope[operand] for operand in sweep.operands]
+
+            prefetch_for_tail(sweep)
+            search = Search(sweep, vectors)
+            totals = search.fold(lanes, (i64(0), tile.rows, i64(1)), elements)
+            return flatten(search.positions(totals, position_at))
+
+        def finish() -> None:
+            with scf.when(tile.is_first):
+                for array in plan.outer_writes:
+                    columns.store(lanes[array.value], tile.row(array, 0))
+            if plan.last.writes:
+                prefetch_for_tail(plan.last)
+                with scf.loop(0, tile.rows) as position:
+                    tile.write(step(plan.last, position), plan.last.writes, position)
+
+        tile.read(lanes, plan.outer_reads, i64(0), columns)
+        # States are padded, so whole vectors of them can be used even in a tail.
+        run_sweeps(plan, tile, Columns(lanes, columns.start), tile.width, reduce_rows, finish)
+
+    first, repeat = tile.first_strip(vectors), tile.shortest_repeat(vectors)
+    for number, sweep in enumerate(plan.reducing):
+        if _is_light(sweep, vectors):
+            is_due = tile.adds & tile.sweep.eq(number) & tile.rows.eq(abi.WIDE_PIECE_ROWS)
+            added = partial(_add_piece, plan, number, tile, vectors)
+            (first,) = scf.choose(is_due, added, partial(list, [first]))
+    for_columns(tile.scope(vectors), vectors, first, tile.width, run, repeat, realigns=True)
+
+
+def _is_light(sweep: Sweep, vectors: Vectors) -> bool:
+    is_plain = not (sweep.has_positions or sweep.restored or sweep.saved)
+    # Threads cut the columns at multiples of MAX_LANES, which must not move any to the other code.
+    is_plain &= abi.MAX_LANES % vectors.span == 0
+    return is_plain and sweep.cost <= _LIGHT and "fma" in vectors.level.features
+
+
+def _add_piece(plan: Plan, number: int, tile: Tile, vectors: Vectors) -> list[Num]:
+    """Wide rows come a few at a time, too few to pay for the general loops. Gives the first column
+    that is left to those."""
+    sweep, whole = plan.sweeps[number], whole_iterations(tile.width, vectors)
+    states = [ptr.unpack(PTR, tile.states, each) for each in range(number + 1)]
+    with scf.loop(0, whole, vectors.span) as start:
+        lanes = tile.scope(vectors).inner(vectors.width, vectors.copies)
+        columns = Columns(lanes, start)
+        tile.read(lanes, plan.outer_reads, i64(0), columns)
+        for each, state in zip(plan.sweeps, states, strict=False):
+            lanes.run(each.before)
+            lanes.bind(each.results, load_state(each, columns, state, tile.width))
+        totals: list[Spread] = []
+        for row in range(abi.WIDE_PIECE_ROWS):
+            here = Columns(lanes.inner(), start)
+            compute(sweep, tile, i64(row), here, here, {})
+            found = [here.lanes[operand] for operand in sweep.operands]
+            totals = lanes.combine(sweep, totals, found) if row else found
+        totals = lanes.combine(sweep, [lanes[result] for result in sweep.results], totals)
+        store_state(sweep, columns, states[number], tile.width, totals)
+    return [whole]

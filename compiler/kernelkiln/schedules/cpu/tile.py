@@ -1,0 +1,246 @@
+"""Access to the arrays of a tile, for all the CPU schedules."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import partial, reduce
+
+from kernelkiln import abi
+from kernelkiln.abi import Access, Span
+from kernelkiln.dialects import ptr, scf, seq
+from kernelkiln.dialects.num import Num, i64, select
+from kernelkiln.ir.types import I64, PTR, Type
+from kernelkiln.schedules import indices
+from kernelkiln.schedules.cpu import channels
+from kernelkiln.schedules.cpu.columns import Columns, whole_iterations
+from kernelkiln.schedules.cpu.vectors import CHEAP, Vectors
+from kernelkiln.schedules.lanes import Lane, Lanes, flatten
+from kernelkiln.schedules.plan import Array, Plan, Sweep
+
+_ALIASING_PITCH, _ALIASING_ROWS = 512, 16
+_FEWEST_ALIGNED_LOADS = 3
+
+Rows = Num | list[Num]
+"""The number of one row, or of one for each copy."""
+
+
+class Tile:
+    """A `kk_tile`, read once at the top of the kernel."""
+
+    def __init__(self, address: Num, plan: Plan, layout: seq.Layout) -> None:
+        def field(name: str) -> Num:
+            is_pointer = "*" in abi.TILE.fields[name]
+            return ptr.unpack(PTR if is_pointer else I64, address, abi.TILE.index(name))
+
+        self.rows, self.width = field("rows"), field("width")
+        self.sweep, self.states, self.cache = field("sweep"), field("states"), field("cache")
+        self.is_first, self._streaming = field("first").ne(0), field("streaming").ne(0)
+        self._plan, self._uniform = plan, layout.uniform
+        self.bundles = {number: bundle for bundle in layout.bundles for number in bundle}
+        self._scalars, operands = field("scalars"), field("operands")
+
+        def of_each(name: str, type_: Type) -> list[Num]:
+            first, size = abi.TILE_OPERAND.index(name), len(abi.TILE_OPERAND)
+            return [ptr.unpack(type_, operands, first + size * a.number) for a in plan.arrays]
+
+        self._data, self._pitch = of_each("data", PTR), of_each("pitch", I64)
+        self._step, self._ahead = of_each("step", I64), of_each("ahead", I64)
+        self._streams = [a for a in plan.streams if a.number not in self._uniform]
+        distances = [self._ahead[array.number] for array in self._streams]
+        self.prefetches = reduce(operator.or_, distances, i64(0)).ne(0)
+        self.may_repeat, self.adds = field("may_repeat").ne(0), field("adds").ne(0)
+        self._alignment_mask = field("alignment_mask")
+        self._is_across = bool(plan.reducing) and layout.lanes == "parallel"
+
+    def scope(self, vectors: Vectors) -> Lanes:
+        """The outermost scope, which knows the scalars."""
+        lanes = Lanes(vectors.level.features)
+        for position, scalar in enumerate(self._plan.scalars):
+            lanes.known[scalar] = ptr.unpack(scalar.type, self._scalars, position)
+        return lanes
+
+    def pitch(self, array: Array) -> Num:
+        return self._pitch[array.number]
+
+    def step(self, array: Array) -> Num:
+        return self._step[array.number]
+
+    def row(self, array: Array, number: Num | int) -> Num:
+        return self._data[array.number] + self.pitch(array) * number
+
+    def for_each_row(self, body: Callable[[Tile], None]) -> None:
+        """`body` gets a tile that starts at its row. That suits short rows."""
+
+        def turn(_: Num, starts: list[Num]) -> list[Num]:
+            own = copy(self)
+            own._data = list(map(ptr.hide, starts))
+            body(own)
+            return [start + pitch for start, pitch in zip(own._data, self._pitch, strict=True)]
+
+        scf.fold(0, self.rows, 1, self._data, turn)
+
+    def position(self, array: Array, row: Num, column: Num) -> Num:
+        return ptr.as_integer(self.row(array, row)) + column * self.step(array)
+
+    def read(self, lanes: Lanes, arrays: list[Array], row: Rows, columns: Columns | None) -> None:
+        for array in arrays:
+            if isinstance(row, Num):
+                spread_over = None if array.number in self._uniform else columns
+                lanes.known[array.value] = self._element(array, row, spread_over)
+            else:
+                assert columns
+                single, own = columns.single(), row if array.span & Span.PARALLEL else row[:1]
+                each = (single.lanes.spread(self._element(array, r, single)) for r in own)
+                lanes.known[array.value] = flatten(each) * (len(row) // len(own))
+
+    def write(self, columns: Columns, arrays: list[Array], row: Rows) -> None:
+        stores = [store for array in arrays for store in self._stores(columns, array, row)]
+
+        def store_all(**attrs: object) -> list[Num]:
+            for store in stores:
+                store(**attrs)
+            return []
+
+        narrowest = columns.lanes.width * min(array.element.size for array in arrays)
+        vectors = columns.lanes.copies * min(len(self.bundles.get(a.number, [a])) for a in arrays)
+        fills_lines = narrowest * vectors % abi.CACHE_LINE == 0
+        if columns.count is not None or narrowest < abi.STREAMING_ALIGNMENT or not fills_lines:
+            store_all()
+        else:
+            streamed = partial(store_all, streaming=True, align=abi.STREAMING_ALIGNMENT)
+            scf.choose(self._streaming, streamed, store_all)
+
+    def shortest_repeat(self, vectors: Vectors) -> Num:
+        """For `for_columns`. For a costly body one masked vector is quicker, given such moves."""
+        sizes = {
+            array.element.size for array in self._plan.arrays if array.access is not Access.POSITION
+        }
+        has_masks = sizes <= vectors.level.masked_sizes
+        is_wasteful = vectors.span > vectors.width and self._plan.cost > CHEAP
+        shortest = vectors.width + 1 if has_masks and is_wasteful else 1
+        return select(self.may_repeat, i64(shortest), vectors.span)
+
+    def first_strip(self, vectors: Vectors) -> Num:
+        """A column at or before 0, from which strips cover whole cache lines of the first argument.
+
+        A strip that straddles lines fetches them twice, if its rows evict each other.
+        """
+        array = next((each for each in self._streams if each.access is Access.READ), None)
+        if array is None or vectors.span * array.element.size % abi.CACHE_LINE:
+            return i64(0)
+        past = ptr.as_integer(self._data[array.number]) & abi.CACHE_LINE - 1
+        evicts = (self.pitch(array) & _ALIASING_PITCH - 1).eq(0) & (self.rows >= _ALIASING_ROWS)
+        fewest_strips = 8 if vectors.fills_lines else 4
+        is_worth_it = self.may_repeat & evicts & (self.width >= fewest_strips * vectors.span)
+        return select(is_worth_it, -(past >> (array.element.size.bit_length() - 1)), 0)
+
+    def aligned_column(self, vectors: Vectors) -> Num | None:
+        """From where a stencil loads most of its vectors each from a single cache line."""
+        reads = [array for array in self._streams if array.access is Access.READ and array.column]
+        commonest = Counter(array.column for array in reads).most_common(1)
+        if not commonest or commonest[0][1] < _FEWEST_ALIGNED_LOADS or not vectors.fills_lines:
+            return None
+        array = next(array for array in reads if array.column == commonest[0][0])
+        size = array.element.size
+        missing = -ptr.as_integer(self._data[array.number]) & vectors.width * size - 1
+        is_worth_it = self.may_repeat & (self.width >= 4 * vectors.span)
+        return select(is_worth_it, missing >> (size.bit_length() - 1), 0)
+
+    def start_row(self, row: Num, vectors: Vectors) -> Num:
+        """The column from which the row's results can be streamed."""
+        writes = self._plan.last.writes
+
+        def unaligned(array: Array, row: Num) -> Num:
+            missing = -ptr.as_integer(self.row(array, row)) & self._alignment_mask
+            return missing >> (array.element.size.bit_length() - 1)
+
+        def with_edges() -> list[Num]:
+            """The end of this row and the start of the next go through the cache, so fetch them."""
+            first = unaligned(writes[0], row)
+            tail = first + whole_iterations(self.width - first, vectors)
+            for array in writes:
+                size = array.element.size
+                with scf.loop(tail * size, self.width * size, abi.CACHE_LINE) as offset:
+                    ptr.prefetch(self.row(array, row) + offset)
+                with scf.when(unaligned(array, row + 1).ne(0)):
+                    ptr.prefetch(self.row(array, row + 1))
+            return [first]
+
+        return scf.choose(self._alignment_mask.ne(0), with_edges, lambda: [i64(0)])[0]
+
+    def prefetch(self, columns: Columns, row: Num, sweep: Sweep, chosen: Sweep) -> None:
+        """Ask for what is needed soon: in the chosen sweep, or in one that runs alone."""
+        if columns.count is not None:
+            return
+        is_alone = self.sweep.eq(
+            next(n for n, each in enumerate(self._plan.sweeps) if each is sweep)
+        )
+        shares = self._is_across and chosen is not self._plan.sweeps[0]
+        is_first = shares and sweep is self._plan.sweeps[0]
+        is_due = self.prefetches if sweep is chosen or is_first else self.prefetches & is_alone
+        with scf.when(is_due):
+            half = int(not is_first) if is_first or (shares and sweep is chosen) else None
+            self._prefetch_lines(Access.READ, columns, row, half)
+            # Whole rows already crowd the first cache.
+            if (self._is_across or not self._plan.reducing) and sweep is chosen:
+                with scf.when(~self._streaming & (self.sweep < 0)):
+                    self._prefetch_lines(Access.WRITE, columns, row)
+            if self._is_across and sweep is self._plan.last:
+                with scf.when(is_alone):
+                    self._prefetch_lines(Access.WRITE, columns, row)
+
+    def _prefetch_lines(
+        self, access: Access, columns: Columns, row: Num, half: int | None = None
+    ) -> None:
+        """Two sweeps may each take one `half` of a tile, so that memory is never idle."""
+        span = columns.lanes.width * columns.lanes.copies
+        for array in self._streams:
+            bundle = self.bundles.get(array.number, [array.number])
+            if array.access is not access or array.number != bundle[0]:
+                continue
+            size = array.element.size * len(bundle)
+            down, across, first = self.pitch(array), i64(size), self._data[array.number]
+            if self._is_across:
+                # Memory delivers fastest in order, and a tile with no gaps allows any order.
+                is_dense = (down > 0) & (down <= self.width * across + 2 * abi.CACHE_LINE)
+                down = select(is_dense, across * span, down)
+                across = select(is_dense, across * self.rows, across)
+                if half is not None:
+                    halved = (is_dense & (self.sweep < 0)).to(I64)
+                    down, across = down >> halved, across >> halved
+                    first += across * self.width * halved * half
+            first += row * down + columns.start * across
+            first = (first if self._plan.reducing else ptr.hide(first)) + self._ahead[array.number]
+            for offset in range(0, span * size, abi.CACHE_LINE):
+                ptr.prefetch(first + offset)
+
+    def _stores(self, columns: Columns, array: Array, row: Rows) -> Iterator[Callable[..., None]]:
+        lanes, bundle = columns.lanes, self.bundles.get(array.number)
+        if not isinstance(row, Num):
+            for part, own in zip(lanes[array.value], row, strict=True):
+                yield partial(columns.single().store, [part], self.row(array, own))
+        elif not bundle:
+            yield partial(columns.store, lanes[array.value], self.row(array, row))
+        elif bundle[0] == array.number:
+            spreads = [lanes[self._plan.arrays[number].value] for number in bundle]
+            mixed = channels.interleaved(columns, spreads)
+            yield partial(channels.store, columns, mixed, self.row(array, row))
+
+    def _element(self, array: Array, number: Num, columns: Columns | None) -> Lane:
+        if columns and (bundle := self.bundles.get(array.number)):
+            first, channel = (
+                self.row(self._plan.arrays[bundle[0]], number),
+                bundle.index(array.number),
+            )
+            return channels.load(columns, first, array.element, channel, len(bundle))
+        row = self.row(array, number)
+        if array.access is not Access.POSITION:
+            return columns.load(row, array.element) if columns else ptr.load(array.element, row)
+        if columns is None:
+            return ptr.as_integer(row)
+        step, lanes = self.step(array), columns.lanes
+        first = ptr.as_integer(row) + columns.start * step
+        return indices.positions(first, step, lanes.width, lanes.copies, columns.count)

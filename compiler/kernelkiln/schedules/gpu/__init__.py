@@ -1,0 +1,1 @@
+"""What each thread of a GPU does, and the host code that sizes the grid."""

@@ -1,0 +1,97 @@
+"""Elementwise work on a GPU. A dispatch gets one fast kernel, and `strided` for all else.
+
+The fast one is `transposed` if the spec reads an input across the output's rows. Otherwise it is
+`packed`, which has 32-bit indices and makes 128-bit accesses wherever an array allows them.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from kernelkiln.abi import Group
+from kernelkiln.dialects import gpu, scf, seq
+from kernelkiln.dialects.num import Num, ceil_div, smaller
+from kernelkiln.ir.types import I32, I64
+from kernelkiln.options import Options
+from kernelkiln.schedules.gpu import bands, nest, transpose
+from kernelkiln.schedules.gpu.nest import Addresses, Axes, Walk
+from kernelkiln.schedules.gpu.packs import Line, Pack, Packing
+from kernelkiln.schedules.lanes import Lanes
+from kernelkiln.schedules.plan import Plan
+
+_PACKED_RANK = 3
+"""Enough for an operand that is broadcast on both sides, such as a bias for each channel."""
+
+
+def schedule(op: seq.DispatchNest, options: Options) -> None:
+    plan = Plan.for_layout(op, op.layouts[-1])
+    packing = Packing.choose(op, plan, options, packs=1)
+    fast: nest.FastKernel | None = None
+    if staged := transpose.arrays_to_stage(op, plan, options):
+        fast = transpose.Transposed(op, plan, options, staged)
+    elif packing.elements > 1 and all(array.span for array in plan.last.writes):
+        fast = _Packed(op, plan, options, packing)
+    nest.launch_either(fast, partial(_launch_strided, op, plan, options))
+
+
+def _launch_strided(op: seq.DispatchNest, plan: Plan, options: Options) -> None:
+    axes = Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
+    walk, threads = Walk(axes, I64), nest.block_size(options)
+    blocks = nest.blocks_for(walk.count, threads)
+    with (
+        axes.outer_loop(nest.first_elements(op, plan)) as (_, data),
+        gpu.launch("strided", blocks, threads),
+    ):
+        lanes = nest.elementwise_scope(op, plan, data)
+        first = gpu.block_id().to(I64) * threads + gpu.thread_id().to(I64)
+        with scf.loop(first, walk.count, blocks * threads) as position:
+            _, addresses = walk.find(data, position)
+            nest.read(lanes, plan.last.reads, addresses)
+            lanes.run(plan.last.steps)
+            nest.write(lanes, plan.last.writes, addresses)
+
+
+class _Packed:
+    """A task is one pack. The last of each line may be short."""
+
+    def __init__(
+        self, op: seq.DispatchNest, plan: Plan, options: Options, packing: Packing
+    ) -> None:
+        self._op, self._plan, self._packing = op, plan, packing
+        self._threads = nest.block_size(options)
+        rank = min(options.max_supported_rank, _PACKED_RANK)
+        order = bands.crossing_axis_second(Axes(op, plan, Group.PARALLEL, rank))
+        self._axes = Axes(op, plan, Group.PARALLEL, rank, order)
+        length = self._axes.sizes[0]
+        per_line = ceil_div(length, packing.width)
+        self._walk = Walk(self._axes, I32, [per_line])
+        self._bands = bands.Bands(self._axes, per_line, packing.width)
+        self.applies = (
+            self._axes.outer_count.eq(1)
+            & (length >= packing.width)
+            & (self._bands.turns <= nest.MAX_32_BIT_COUNT)
+        )
+
+    def launch(self) -> None:
+        sweep, per_block = self._plan.last, self._threads * self._packing.count
+        blocks = nest.blocks_for(self._bands.turns, per_block)
+        turns, step = self._bands.turns.to(I32), (blocks * per_block).to(I32)
+        count = self._walk.count.to(I32)
+        data = nest.first_elements(self._op, self._plan)
+        with gpu.launch("packed", blocks, self._threads):
+            lanes = nest.elementwise_scope(self._op, self._plan, data)
+            with scf.loop(gpu.block_id() * per_block + gpu.thread_id(), turns, step) as first:
+                tasks = self._bands.tasks([first + n for n in range(0, per_block, self._threads)])
+                # All the loads come first, to be in flight together.
+                packs = [self._loaded(lanes, data, smaller(task, count - 1)) for task in tasks]
+                for task, pack in zip(tasks, packs, strict=True):
+                    with scf.when(task < count):
+                        pack.lanes.run(sweep.steps)
+                        pack.write(sweep.writes)
+
+    def _loaded(self, lanes: Lanes, data: Addresses, task: Num) -> Pack:
+        width = self._packing.width
+        (number,), line = self._walk.find(data, task)
+        pack = Pack(lanes, width, Line.part(self._axes, line, number, width))
+        pack.read(self._plan.last.reads)
+        return pack
