@@ -54,15 +54,15 @@ def sanitized(built):
 
 
 def link_with_gcc(file_name, architecture, objects):
-    sources = sorted(RUNTIME.glob("*.c"))
+    sources = sorted(RUNTIME.rglob("*.c"))
     if SCRATCH_IS_FENCED:
-        sources[sources.index(RUNTIME / "scratch.c")] = SOURCES / "fenced_scratch.c"
+        sources[sources.index(RUNTIME / "cpu/scratch.c")] = SOURCES / "fenced_scratch.c"
     with tempfile.TemporaryDirectory() as scratch:
         for number, code in enumerate(objects):
             sources.append(Path(scratch, f"{number}.o"))
             sources[-1].write_bytes(code)
         output = Path(scratch, file_name)
-        gcc(*C_FLAGS, "-O1", "-shared", f"-I{RUNTIME}", *sources, "-o", output)
+        gcc(*C_FLAGS, "-O1", "-shared", *sources, "-o", output)
         return output.read_bytes()
 
 

@@ -24,7 +24,7 @@ RELEASES = "Free|Destroy|Unload|Release|Pop|Exchange"
 
 
 def fallible_functions(vendor):
-    text = "".join((RUNTIME / name).read_text() for name in (f"{vendor}.c", "blas.c"))
+    text = "".join((RUNTIME / "gpu" / name).read_text() for name in (f"{vendor}.c", "blas.c"))
     names = re.findall(rf'\{{"({vendor.removesuffix("da")}\w+)", &', text)
     return [name for name in names if not re.search(f"{RELEASES}|GetError|Status", name)]
 

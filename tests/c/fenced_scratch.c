@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "scratch.h"
+#include "cpu/scratch.h"
 
 static _Thread_local size_t room;
 

@@ -1,6 +1,6 @@
 /* Prints the ISA level for a chip that has everything, under each XCR0 that is given. No emulator
    here offers AVX-512, so this calls the runtime's own function. */
-#include "cpu.c"
+#include "cpu/cpu.c"
 
 const kk_library kk_this_library = {.name = "none"};
 

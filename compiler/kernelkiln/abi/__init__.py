@@ -1,6 +1,6 @@
 """The one description of what generated code, the C runtime and the loader share.
 
-`python -m kernelkiln.backend.abi_files` writes `runtime/abi.h` and `loader/_abi.py` from it.
+`python -m kernelkiln.backend.abi_files` writes `runtime/core/abi.h` and `loader/_abi.py` from it.
 """
 
 from kernelkiln.abi.constants import *  # noqa: F403

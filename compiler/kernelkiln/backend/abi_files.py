@@ -27,7 +27,7 @@ _LOADER_STRUCTS = (
 
 def files() -> dict[Path, str]:
     return {
-        _PACKAGE / "runtime/abi.h": "\n".join(_c_header()) + "\n",
+        _PACKAGE / "runtime/core/abi.h": "\n".join(_c_header()) + "\n",
         _PACKAGE / "loader/_abi.py": "\n".join(_ctypes_module()) + "\n",
     }
 

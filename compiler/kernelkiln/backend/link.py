@@ -9,7 +9,14 @@ from kernelkiln.backend import zig
 
 RUNTIME = Path(__file__).parents[1] / "runtime"
 OLDEST_GLIBC = "2.17"
-C_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing")
+C_FLAGS = (
+    "-std=gnu11",
+    "-O2",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-fno-strict-aliasing",
+    f"-I{RUNTIME}",
+)
 _ANY_NAME = "unnamed".ljust(255, "_")
 """Holds the soname's place, since zig would compile the runtime again for each new soname."""
 
@@ -31,5 +38,5 @@ def link_object(architecture: str, objects: Sequence[bytes]) -> bytes:
 
 def _with_runtime(architecture: str, objects: Sequence[bytes], flags: Sequence[str]) -> bytes:
     """zig keeps the runtime's objects in its cache, so only a machine's first link compiles it."""
-    sources = sorted(RUNTIME.glob("*.c"))
+    sources = sorted(RUNTIME.rglob("*.c"))
     return zig.link(["cc", target_flag(architecture), *C_FLAGS, *flags, *sources], objects)

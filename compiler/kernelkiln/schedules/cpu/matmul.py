@@ -1,4 +1,4 @@
-"""The innermost steps of a matrix product on the CPU. `runtime/matmul.c` blocks and packs for them.
+"""The innermost steps of a matrix product on the CPU. `runtime/cpu/matmul.c` blocks and packs for them.
 
 A block of the result stays in registers. Each step along the depth loads one row of a panel of the
 right factor, and adds its product with one element from each row of the left factor. A result with

@@ -1,7 +1,7 @@
 """The kernel that copies a result from its stand-in, unless a check of the call has failed.
 
 The driver's own copies cannot depend on data, and waiting for the verdict would rule out graphs.
-Only the runtime knows which results have stand-ins, so it makes the launches (runtime/gpu_copy.c).
+Only the runtime knows which results have stand-ins, so it makes the launches (runtime/gpu/copy.c).
 """
 
 from __future__ import annotations

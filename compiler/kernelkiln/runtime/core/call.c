@@ -1,0 +1,77 @@
+/* The life of a call: set up, check, run the program, clean up. */
+#include "core/call.h"
+
+#include "cpu/cpu.h"
+#include "gpu/gpu.h"
+
+const kk_type kk_types[] = {KK_TYPES};
+const int64_t kk_type_count = sizeof kk_types / sizeof *kk_types;
+
+static const kk_context default_context = {.device = KK_DEVICE_CPU};
+
+bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *context) {
+    call->variant = variant;
+    call->context = context ? context : &default_context;
+    call->status = KK_OK;
+    call->allocate_result = NULL;
+    call->wants_only_shapes = false;
+    call->before_long_work = call->between_steps = NULL;
+    call->turns = 0;
+    call->is_on_host = NULL;
+    call->gpu = NULL;
+    call->nest.capacity = 0;
+    call->blocks = NULL;
+    call->arena_used = 0;
+    call->arguments = kk_call_arena(call, (size_t)variant->parameter_count * sizeof(kk_buffer));
+    call->results = kk_call_arena(call, (size_t)variant->result_count * sizeof(kk_result));
+    if (call->status) return false;
+    for (int64_t i = 0; i < variant->result_count; i++)
+        call->results[i].is_given = false, call->results[i].stand_in.data = NULL;
+    return true;
+}
+
+bool kk_call_finds_program(kk_call *call, const kk_variant *variant) {
+    static const char *const device_names[] = {"the CPU", "CUDA", "HIP"};
+    int64_t device = call->context->device;
+    return variant->programs[device] ||
+           kk_fail(call, KK_DEVICE_ERROR, "%s was built with no target for %s",
+                   kk_this_library.name, device_names[device]);
+}
+
+void kk_call_run(kk_call *call) {
+    if (call->status || !kk_check_arguments(call) || !kk_call_finds_program(call, call->variant))
+        return;
+    kk_program program = call->variant->programs[call->context->device];
+    if (call->context->device != KK_DEVICE_CPU) {
+        kk_gpu_run(call, program);
+    } else if (kk_cpu.problem[0]) {
+        kk_fail(call, KK_DEVICE_ERROR, "%s", kk_cpu.problem);
+    } else {
+        kk_float_mode mode = kk_float_mode_reset();
+        program(call);
+        kk_float_mode_restore(mode);
+    }
+}
+
+int64_t kk_call_threads(const kk_call *call) {
+    int64_t cap = call->context->threads;
+    return cap ? kk_min(kk_cpu.threads, cap) : kk_cpu.threads;
+}
+
+kk_call *kk_call_to_watch(kk_call *call, double work) {
+    /* Ending early would leave neither that argument nor its result. */
+    return work >= KK_LONG_WORK && call->between_steps && !kk_overwrites_argument(call) ? call
+                                                                                        : NULL;
+}
+
+void kk_call_end(kk_call *call) {
+    if (call->blocks) kk_call_free_all(call);
+}
+
+const kk_buffer *ral_recv_input(kk_call *call, int64_t index) { return &call->arguments[index]; }
+
+void ral_assert(kk_call *call, int64_t value, const char *message) {
+    if (value < 0) kk_fail(call, KK_WRONG_SHAPE, "%s", message);
+}
+
+const kk_library *kk_api_kernelkiln_library(void) { return &kk_this_library; }

@@ -1,0 +1,26 @@
+/* A loop nest over several arrays at once, with as few axes as their strides allow. */
+#pragma once
+
+#include <stddef.h>
+
+#include "core/abi.h"
+
+typedef struct {
+    int64_t size;
+    int64_t *strides; /* in bytes, by operand */
+    uint64_t weight;  /* the order of the axes */
+} kk_axis;
+
+/* Innermost first. At least two axes can be read, whatever the rank: spare ones have size 1. */
+typedef struct {
+    int64_t rank;
+    int64_t count;
+    kk_axis *axes;
+} kk_axes;
+
+struct kk_nest {
+    int64_t operand_count;
+    char **data;
+    kk_axes groups[2];
+    size_t capacity; /* of the memory at `data`, which the call's next nest uses again */
+};

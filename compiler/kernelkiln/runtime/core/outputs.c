@@ -1,0 +1,105 @@
+/* Results: new ones, the caller's own, and stand-ins for those that overlap an argument. */
+#include <string.h>
+
+#include "core/call.h"
+#include "core/layout.h"
+#include "cpu/copy.h"
+
+static int64_t zeros[KK_MAX_RANK];
+static const kk_buffer no_buffer = {NULL, 0, 0, zeros, zeros};
+
+static bool same_elements(const kk_buffer *a, const kk_buffer *b) {
+    if (a->data != b->data || a->rank != b->rank || a->lead != b->lead) return false;
+    for (int64_t axis = 0; axis < a->rank; axis++) {
+        if (a->sizes[axis] != b->sizes[axis]) return false;
+        if (a->sizes[axis] > 1 && a->strides[axis] != b->strides[axis]) return false;
+    }
+    return true;
+}
+
+static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place) {
+    const kk_variant *variant = call->variant;
+    const kk_buffer *output = &call->results[index].buffer;
+    int64_t size = kk_types[kk_result_parameter(call, index)->type].size;
+    kk_range written = kk_bytes_spanned(output, size);
+    if (written.start == written.end) return false;
+    for (int64_t i = 0; i < variant->parameter_count + index; i++) {
+        const kk_result *earlier =
+            i < variant->parameter_count ? NULL : &call->results[i - variant->parameter_count];
+        const kk_buffer *other = earlier ? &earlier->buffer : &call->arguments[i];
+        int64_t other_size = kk_types[variant->parameters[i].type].size;
+        kk_range used = kk_bytes_spanned(other, other_size);
+        if (used.start >= written.end || written.start >= used.end) continue;
+        bool may_share = !earlier && i < 63 && in_place >> i & 1 && size == other_size;
+        if (!may_share || !same_elements(output, other)) return true;
+    }
+    return kk_may_overlap_itself(output, size);
+}
+
+bool kk_overwrites_argument(const kk_call *call) {
+    const kk_variant *variant = call->variant;
+    for (const kk_result *own = call->results; own < call->results + variant->result_count; own++)
+        for (int64_t i = 0; own->is_given && !own->stand_in.data && i < variant->parameter_count;
+             i++)
+            if (own->buffer.data == call->arguments[i].data) return true;
+    return false;
+}
+
+/* Gives `buffer` the result's shape. If the caller has given the result, it must have that too. */
+static bool settle_shape(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes,
+                         kk_buffer *buffer) {
+    const kk_parameter *parameter = kk_result_parameter(call, index);
+    int64_t leading = lead ? lead->rank : 0, rank = leading + parameter->rank;
+    if (!kk_call_describe(call, call->variant->parameter_count + index, buffer, NULL, rank))
+        return false;
+    for (int64_t axis = 0; axis < rank; axis++)
+        buffer->sizes[axis] = axis < leading ? lead->sizes[axis] : sizes[axis - leading];
+    if (!call->results[index].is_given) return true;
+    const kk_buffer *given = &call->results[index].buffer;
+    if (given->rank == rank && !memcmp(given->sizes, buffer->sizes, (size_t)rank * sizeof *sizes))
+        return true;
+    return kk_fail(call, KK_WRONG_SHAPE, "%s.shape is %s; expected %s", parameter->name,
+                   kk_spell_shape(given->rank, given->sizes).text,
+                   kk_spell_shape(rank, buffer->sizes).text);
+}
+
+const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
+                           const int64_t *sizes, int64_t in_place,
+                           char *(*allocate)(kk_call *call, int64_t bytes)) {
+    if (call->status) return &no_buffer;
+    kk_result *result = &call->results[index];
+    kk_buffer *fresh = result->is_given ? &result->stand_in : &result->buffer;
+    if (!settle_shape(call, index, lead, sizes, fresh)) return &no_buffer;
+    if (result->is_given && !needs_stand_in(call, index, in_place)) return &result->buffer;
+    /* A device copies only runs of bytes well, so there a stand-in lies as its result does. */
+    bool is_alike = result->is_given && call->gpu;
+    int64_t size = kk_types[kk_result_parameter(call, index)->type].size;
+    int64_t bytes = is_alike ? kk_pack_like(call, fresh, &result->buffer, size, false)
+                             : kk_make_dense(call, fresh, size);
+    if (call->status) return &no_buffer;
+    fresh->data =
+        result->is_given ? allocate(call, bytes) : call->allocate_result(call, index, bytes);
+    if (!fresh->data) kk_fail_no_memory(call, bytes);
+    if (fresh->data && is_alike) kk_place_at(fresh, fresh->data, size);
+    return fresh;
+}
+
+const kk_buffer *ral_output_cpu(kk_call *call, int64_t index, const kk_buffer *lead,
+                                const int64_t *sizes, int64_t in_place) {
+    return kk_output(call, index, lead, sizes, in_place, ral_alloc_cpu);
+}
+
+/* Deferred code asks for its outputs itself, but a wrong call should not wait for the compiler. */
+void ral_check_output(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes) {
+    kk_buffer wanted;
+    if (call->wants_only_shapes)
+        kk_output(call, index, lead, sizes, 0, NULL);
+    else if (!call->status)
+        settle_shape(call, index, lead, sizes, &wanted);
+}
+
+void ral_send_output_cpu(kk_call *call, int64_t index, const kk_buffer *buffer) {
+    const kk_buffer *destination = &call->results[index].buffer;
+    if (call->status || buffer == destination) return;
+    kk_copy_buffer(destination, buffer, kk_types[kk_result_parameter(call, index)->type].size);
+}

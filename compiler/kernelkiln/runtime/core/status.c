@@ -1,0 +1,48 @@
+/* Failures and their messages. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "core/call.h"
+
+static _Thread_local struct {
+    kk_status status;
+    char message[KK_MESSAGE_BYTES];
+} last;
+
+bool kk_fail(kk_call *call, kk_status status, const char *format, ...) {
+    if (call->status) return false;
+    __atomic_store_n(&call->status, status, __ATOMIC_RELAXED); /* Workers may be watching. */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(call->message, sizeof call->message, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool kk_fail_no_memory(kk_call *call, int64_t bytes) {
+    return kk_fail(call, KK_NO_MEMORY, "cannot allocate %" PRId64 " bytes", bytes);
+}
+
+bool kk_fail_out_of_reach(kk_call *call, const char *array) {
+    return kk_fail(call, KK_BAD_ARGUMENT, "%s reaches beyond the address space", array);
+}
+
+kk_status kk_report(kk_status status, const char *message) {
+    if (status) snprintf(last.message, sizeof last.message, "%s", message);
+    return last.status = status;
+}
+
+kk_shape_text kk_spell_shape(int64_t rank, const int64_t *sizes) {
+    kk_shape_text shape = {"("};
+    size_t used = 1, room_for_one_more = sizeof shape.text - 32;
+    int64_t i = 0;
+    for (; i < rank && used < room_for_one_more; i++)
+        used += (size_t)sprintf(shape.text + used, "%s%" PRId64, i ? ", " : "", sizes[i]);
+    sprintf(shape.text + used, "%s)", i < rank ? ", ..." : rank == 1 ? "," : "");
+    return shape;
+}
+
+kk_status kk_api_last_status(void) { return last.status; }
+
+const char *kk_api_last_error(void) { return last.status ? last.message : ""; }

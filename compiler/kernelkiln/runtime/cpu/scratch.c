@@ -1,0 +1,40 @@
+#include "cpu/scratch.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "os/hooks.h"
+
+#define KEPT_BLOCKS 8
+#define LARGEST_KEPT (INT64_C(32) << 20)
+
+/* The space follows it. */
+typedef struct {
+    _Alignas(KK_ALIGNMENT) int64_t bytes;
+} block;
+
+/* No lock guards these, so they are as usable after `fork` as before. */
+static block *_Atomic kept[KEPT_BLOCKS];
+
+char *kk_scratch_acquire(kk_call *call, int64_t bytes) {
+    block *found = NULL;
+    for (int i = 0; i < KEPT_BLOCKS && !found; i++) found = atomic_exchange(&kept[i], NULL);
+    if (!found || found->bytes < bytes) {
+        free(found);
+        found = kk_allocate(kk_saturated_sum(bytes, sizeof *found));
+        if (!found) return kk_fail_no_memory(call, bytes), NULL;
+        found->bytes = bytes;
+    }
+    return (char *)(found + 1);
+}
+
+void kk_scratch_release(char *scratch) {
+    block *spare = (block *)scratch - 1;
+    for (int i = 0; i < KEPT_BLOCKS && spare && spare->bytes <= LARGEST_KEPT; i++)
+        spare = atomic_exchange(&kept[i], spare);
+    free(spare);
+}
+
+KK_ON_UNLOAD free_kept_blocks(void) {
+    for (int i = 0; i < KEPT_BLOCKS; i++) free(atomic_exchange(&kept[i], NULL));
+}

@@ -1,0 +1,233 @@
+/* The bodies of the `_dlpack` and `_shapes` entry points, which serve all variants of a kernel. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/call.h"
+#include "core/layout.h"
+
+enum { DL_INT, DL_UINT, DL_FLOAT, DL_BFLOAT = 4, DL_COMPLEX, DL_BOOL };
+enum { DL_CPU = 1, DL_CUDA, DL_CUDA_HOST, DL_ROCM = 10, DL_ROCM_HOST, DL_CUDA_MANAGED = 13 };
+
+typedef struct {
+    uint8_t code, bits;
+    uint16_t lanes;
+} data_type;
+
+/* DLTensor, whose layout no version of DLPack has changed. */
+typedef struct {
+    char *data;
+    int32_t device_type, device_id, rank;
+    data_type type;
+    const int64_t *sizes, *strides;
+    uint64_t byte_offset;
+} tensor;
+
+/* The header's `<library>_shape`. */
+typedef struct {
+    data_type type;
+    int32_t rank;
+    int64_t sizes[KK_MAX_RANK];
+} shape;
+
+static data_type data_type_of(const kk_type *type) {
+    static const uint8_t codes[] = {
+        ['i'] = DL_INT, ['u'] = DL_UINT, ['f'] = DL_FLOAT, ['c'] = DL_COMPLEX, ['b'] = DL_BOOL};
+    bool is_bfloat = type->kind == 'f' && type->name[0] == 'b';
+    return (data_type){is_bfloat ? DL_BFLOAT : codes[(int)type->kind], (uint8_t)(8 * type->size),
+                       1};
+}
+
+static bool is_of(const tensor *given, const kk_type *type) {
+    data_type wanted = data_type_of(type);
+    return !memcmp(&given->type, &wanted, sizeof wanted);
+}
+
+static const char *type_name(const tensor *given) {
+    for (int64_t i = 0; i < kk_type_count; i++)
+        if (is_of(given, &kk_types[i])) return kk_types[i].name;
+    return "an unknown type";
+}
+
+static bool matches(const kk_variant *variant, const tensor *const *tensors) {
+    for (int64_t i = 0; i < variant->parameter_count; i++)
+        if (!is_of(tensors[i], &kk_types[variant->parameters[i].type])) return false;
+    return true;
+}
+
+static void append(char *text, const char *separator, const char *item) {
+    size_t used = strlen(text);
+    snprintf(text + used, KK_MESSAGE_BYTES - used, "%s%s", used ? separator : "", item);
+}
+
+static bool choose(kk_call *call, const kk_overloads *own, const tensor *const *tensors) {
+    for (int64_t i = 0; i < own->variant_count; i++) {
+        call->variant = own->variants[i];
+        if (matches(call->variant, tensors)) return true;
+    }
+    char given[KK_MESSAGE_BYTES] = "", built[KK_MESSAGE_BYTES] = "";
+    for (int64_t i = 0; i < call->variant->parameter_count; i++)
+        append(given, ", ", type_name(tensors[i]));
+    for (int64_t i = 0; i < own->variant_count; i++) append(built, ", ", own->variants[i]->name);
+    return kk_fail(call, KK_WRONG_TYPE, "%s has no variant for (%s); it has %s", own->name, given,
+                   built);
+}
+
+/* Negative if there is no back end for it. */
+static int64_t device_of(const tensor *given) {
+    switch (given->device_type) {
+    case DL_CPU:
+    case DL_CUDA_HOST:
+    case DL_ROCM_HOST: return KK_DEVICE_CPU;
+    case DL_CUDA:
+    case DL_CUDA_MANAGED: return KK_DEVICE_CUDA;
+    case DL_ROCM: return KK_DEVICE_HIP;
+    default: return -1;
+    }
+}
+
+static bool describe(kk_call *call, int64_t index, const tensor *given, kk_buffer *buffer) {
+    const kk_parameter *parameter = &call->variant->parameters[index];
+    const kk_type *type = &kk_types[parameter->type];
+    const char *name = parameter->name;
+    if (!is_of(given, type))
+        return kk_fail(call, KK_WRONG_TYPE, "%s has %s elements; expected %s", name,
+                       type_name(given), type->name);
+    if (parameter->passing == KK_PASS_SCALAR && index < call->variant->parameter_count &&
+        device_of(given) != KK_DEVICE_CPU)
+        return kk_fail(call, KK_BAD_ARGUMENT, "%s is a scalar, so it must be in host memory", name);
+    char *data = given->data ? (char *)((uintptr_t)given->data + given->byte_offset) : NULL;
+    if (!kk_call_describe(call, index, buffer, data, given->rank)) return false;
+    if (given->rank && !given->sizes)
+        return kk_fail(call, KK_BAD_ARGUMENT, "the shape of %s is null", name);
+    for (int64_t axis = 0; axis < given->rank; axis++) {
+        buffer->sizes[axis] = given->sizes[axis];
+        int64_t stride = given->strides && given->sizes[axis] > 1 ? given->strides[axis] : 0;
+        if (__builtin_mul_overflow(stride, type->size, &buffer->strides[axis]))
+            return kk_fail_out_of_reach(call, name);
+    }
+    if (!given->strides) kk_make_dense(call, buffer, type->size);
+    return !call->status;
+}
+
+/* Chooses the variant, and describes the first `count` tensors. The call serves as scratch. */
+static bool begin(kk_call *call, const kk_overloads *own, const tensor *const *tensors,
+                  int64_t count, kk_buffer *arrays) {
+    const kk_variant *any = own->variants[0];
+    if (!kk_call_begin(call, any, NULL)) return false;
+    for (int64_t i = 0; i < any->parameter_count + any->result_count; i++)
+        if (!tensors[i])
+            return kk_fail(call, KK_BAD_ARGUMENT, "%s is null", any->parameters[i].name);
+    bool is_ready = choose(call, own, tensors);
+    for (int64_t i = 0; is_ready && i < count; i++)
+        is_ready = describe(call, i, tensors[i], &arrays[i]);
+    return is_ready;
+}
+
+typedef struct {
+    char text[32];
+} device_text;
+
+static device_text spell_device(int64_t device, int64_t ordinal) {
+    static const char *const names[] = {"cpu", "cuda", "hip"};
+    device_text spelt;
+    snprintf(spelt.text, sizeof spelt.text, device && ordinal >= 0 ? "%s:%" PRId64 : "%s",
+             names[device], ordinal);
+    return spelt;
+}
+
+static device_text spell_place(const tensor *given) {
+    return spell_device(device_of(given), given->device_id);
+}
+
+/* All must be where the first result is, though an argument of rank 0 may stay on the host. */
+static bool check_devices(kk_call *call, const tensor *const *tensors) {
+    const kk_variant *variant = call->variant;
+    int64_t home = variant->parameter_count;
+    for (int64_t i = 0; i < variant->parameter_count + variant->result_count; i++) {
+        const tensor *own = tensors[i];
+        if (device_of(own) < 0 || (device_of(own) && own->device_id < 0))
+            return kk_fail(call, KK_DEVICE_ERROR,
+                           "%s is on DLPack device (%d, %d), which has no back end",
+                           variant->parameters[i].name, own->device_type, own->device_id);
+    }
+    for (int64_t i = 0; i < variant->parameter_count + variant->result_count; i++) {
+        const tensor *own = tensors[i], *other = tensors[home];
+        bool is_on_host = device_of(own) == KK_DEVICE_CPU;
+        if (is_on_host && !own->rank && i < variant->parameter_count) continue;
+        if (device_of(own) != device_of(other) ||
+            (!is_on_host && own->device_id != other->device_id))
+            return kk_fail(call, KK_DEVICE_ERROR,
+                           "the arrays are on different devices: %s is on %s, but %s is on %s",
+                           variant->parameters[i].name, spell_place(own).text,
+                           variant->parameters[home].name, spell_place(other).text);
+    }
+    return true;
+}
+
+/* Tensors on a GPU take the call there. Those on the host go to the context's device and back. */
+static bool follow(kk_call *call, const tensor *home, kk_context *context) {
+    int64_t device = device_of(home);
+    if (device == KK_DEVICE_CPU) return true;
+    if (context->device == KK_DEVICE_CPU) {
+        *context = (kk_context){.device = device}; /* Its allocator was meant for the host. */
+    } else if (context->device != device ||
+               (context->ordinal >= 0 && context->ordinal != home->device_id)) {
+        return kk_fail(call, KK_DEVICE_ERROR, "the arrays are on %s, but the context is for %s",
+                       spell_place(home).text,
+                       spell_device(context->device, context->ordinal).text);
+    }
+    context->ordinal = home->device_id;
+    return true;
+}
+
+kk_status kk_call_dlpack(const kk_overloads *own, const kk_context *ctx,
+                         const tensor *const *tensors) {
+    int64_t count = own->variants[0]->parameter_count + own->variants[0]->result_count;
+    kk_context context = ctx ? *ctx : (kk_context){.device = KK_DEVICE_CPU};
+    kk_buffer arrays[count];
+    kk_call scratch;
+    kk_status status;
+    if (begin(&scratch, own, tensors, count, arrays) && check_devices(&scratch, tensors) &&
+        follow(&scratch, tensors[count - 1], &context)) {
+        bool is_on_host[count];
+        for (int64_t i = 0; i < count; i++) is_on_host[i] = device_of(tensors[i]) == KK_DEVICE_CPU;
+        status = kk_api_kernelkiln_call(&context, scratch.variant, arrays, is_on_host);
+    } else {
+        status = kk_report(scratch.status, scratch.message);
+    }
+    kk_call_end(&scratch);
+    return status;
+}
+
+static kk_status report_shapes(const kk_variant *variant, kk_buffer *arrays, shape *const *shapes) {
+    static char unread;
+    for (int64_t i = 0; i < variant->parameter_count; i++)
+        if (!arrays[i].data && variant->parameters[i].passing != KK_PASS_SCALAR)
+            arrays[i].data = &unread; /* The caller may ask before it has allocated anything. */
+    kk_buffer *results = arrays + variant->parameter_count;
+    shape found[variant->result_count];
+    memset(found, 0, sizeof found);
+    for (int64_t i = 0; i < variant->result_count; i++) results[i].sizes = found[i].sizes;
+    kk_status status = kk_api_kernelkiln_shapes(NULL, variant, arrays);
+    for (int64_t i = 0; !status && i < variant->result_count; i++) {
+        found[i].type =
+            data_type_of(&kk_types[variant->parameters[variant->parameter_count + i].type]);
+        found[i].rank = (int32_t)results[i].rank;
+        *shapes[i] = found[i];
+    }
+    return status;
+}
+
+/* `words` has a tensor for each argument, and then a shape for each result. */
+kk_status kk_call_shapes(const kk_overloads *own, void *const *words) {
+    int64_t arguments = own->variants[0]->parameter_count;
+    kk_buffer arrays[arguments + own->variants[0]->result_count];
+    kk_call scratch;
+    kk_status status =
+        begin(&scratch, own, (const tensor *const *)words, arguments, arrays)
+            ? report_shapes(scratch.variant, arrays, (shape *const *)words + arguments)
+            : kk_report(scratch.status, scratch.message);
+    kk_call_end(&scratch);
+    return status;
+}

@@ -1,0 +1,210 @@
+/* Brings a call's arrays to the device and back.
+
+   Kernels use device memory in which every element is aligned. Any other array is replaced by a
+   copy while the program runs: one in host memory, or a misaligned one on the device. */
+#include <string.h>
+
+#include "core/layout.h"
+#include "cpu/copy.h"
+#include "gpu/gpu.h"
+
+/* A host view travels with its gaps, unless they outweigh the cost of packing it. */
+#define MOST_SPAN_PER_BYTE 4
+#define FREE_SPAN 4096
+/* Its copy keeps its place within this many bytes, and so takes the same path through a kernel. */
+#define WIDEST_ACCESS 16
+
+typedef struct {
+    kk_buffer *buffer; /* as the program sees it */
+    kk_buffer original;
+    const char *name;
+    int64_t size;
+    bool is_result, is_on_host;
+} array;
+
+static bool is_aligned(const kk_buffer *buffer, int64_t size) {
+    uintptr_t bits = (uintptr_t)buffer->data;
+    for (int64_t axis = 0; axis < buffer->rank; axis++)
+        if (buffer->sizes[axis] > 1) bits |= (uintptr_t)buffer->strides[axis];
+    return bits % (uintptr_t)size == 0;
+}
+
+static bool check_device(kk_call *call, const array *own) {
+    const kk_gpu *gpu = call->gpu;
+    int ordinal = -1;
+    int code = gpu->driver->pointer_attribute(&ordinal, KK_POINTER_ORDINAL, own->original.data);
+    if (!code && ordinal == gpu->binding.ordinal) return true;
+    if (!code && ordinal >= 0)
+        return kk_fail(call, KK_DEVICE_ERROR, "%s is on %s:%d, but the call runs on %s", own->name,
+                       gpu->driver->name, ordinal, gpu->place->name);
+    /* What a graph allocates is not mapped until it runs. */
+    if (kk_gpu_is_capturing(gpu)) return true;
+    /* After a kernel has faulted, every query fails. */
+    return (code <= KK_DRIVER_INVALID_VALUE || kk_gpu_check(call, code, "find %s", own->name)) &&
+           kk_fail(call, KK_DEVICE_ERROR, "%s is not in the memory of %s", own->name,
+                   gpu->place->name);
+}
+
+/* Gives the buffer gapless strides of its own, and returns its size in bytes. */
+static int64_t pack(kk_call *call, const array *own) {
+    kk_buffer *buffer = own->buffer;
+    int64_t *strides = kk_call_arena(call, (size_t)buffer->rank * sizeof *strides);
+    if (!strides) return 0;
+    buffer->strides = strides;
+    return kk_pack_like(call, buffer, &own->original, own->size, !own->is_result);
+}
+
+static bool place_at(kk_buffer *buffer, char *memory, int64_t size) {
+    if (memory) kk_place_at(buffer, memory, size);
+    return memory;
+}
+
+/* The program sees only the argument's copy, and so would write such a result over it. */
+static bool overlaps_a_copied_argument(const array *first, const array *own) {
+    kk_range written = kk_bytes_spanned(&own->original, own->size);
+    for (const array *other = first; own->is_result && !other->is_result; other++) {
+        if (other->is_on_host || other->buffer->data == other->original.data) continue;
+        kk_range read = kk_bytes_spanned(&other->original, other->size);
+        if (read.start < written.end && written.start < read.end) return true;
+    }
+    return false;
+}
+
+static void stage_on_device(kk_call *call, const array *own) {
+    call->gpu->has_stand_ins |= own->is_result;
+    if (place_at(own->buffer, kk_gpu_temporary(call, pack(call, own)), own->size) &&
+        !own->is_result)
+        kk_gpu_copy_buffer(call, own->buffer, &own->original, own->size);
+}
+
+/* Host memory with the layout of the array's device copy. */
+static bool mirror(kk_call *call, const array *own, kk_buffer *image) {
+    *image = *own->buffer;
+    int64_t bytes = kk_range_bytes(kk_bytes_spanned(image, own->size));
+    return place_at(image, kk_call_allocate(call, bytes), own->size);
+}
+
+static char *start_of(const kk_buffer *buffer, int64_t size) {
+    return (char *)kk_bytes_spanned(buffer, size).start;
+}
+
+static void copy_each_once(kk_buffer to, kk_buffer from, int64_t size) {
+    int64_t sizes[KK_MAX_RANK];
+    for (int64_t axis = 0; axis < from.rank; axis++)
+        sizes[axis] = from.strides[axis] ? from.sizes[axis] : 1;
+    to.sizes = from.sizes = sizes;
+    kk_copy_buffer(&to, &from, size);
+}
+
+static void stage_from_host(kk_call *call, const array *own) {
+    kk_buffer *buffer = own->buffer, source = own->original;
+    kk_range span = kk_bytes_spanned(buffer, own->size);
+    int64_t bytes = pack(call, own), shift = 0;
+    if (call->status) return;
+    if (is_aligned(&source, own->size) &&
+        (kk_range_bytes(span) - FREE_SPAN) / MOST_SPAN_PER_BYTE <= bytes) {
+        buffer->strides = source.strides;
+        bytes = kk_range_bytes(span), shift = (int64_t)(span.start % WIDEST_ACCESS);
+    } else if (!own->is_result) {
+        if (!mirror(call, own, &source)) return;
+        copy_each_once(source, own->original, own->size);
+    }
+    char *memory = kk_gpu_temporary(call, shift + bytes);
+    if (!memory) return;
+    kk_place_at(buffer, memory + shift, own->size);
+    if (own->is_result) return;
+    int code = call->gpu->driver->upload(memory + shift, start_of(&source, own->size),
+                                         (size_t)bytes, call->gpu->stream);
+    call->gpu->reads_host_memory |= kk_gpu_check(call, code, "store %s", own->name);
+}
+
+/* A copy might read it after the call has returned, so its bytes travel as the values of fills. */
+static void stage_by_value(kk_call *call, const array *own) {
+    const kk_gpu *gpu = call->gpu;
+    uint32_t words[WIDEST_ACCESS / sizeof(uint32_t)] = {0};
+    memcpy(words, own->original.data, (size_t)own->size);
+    int64_t count = kk_ceil_div(own->size, sizeof *words);
+    char *memory = own->buffer->data = kk_gpu_temporary(call, count * (int64_t)sizeof *words);
+    for (int64_t i = 0; i < count && !call->status; i++)
+        kk_gpu_check(call, gpu->driver->fill(memory + i * sizeof *words, words[i], 1, gpu->stream),
+                     "store %s", own->name);
+}
+
+static void stage(kk_call *call, const array *first, const array *own) {
+    if (!own->is_on_host) {
+        if (check_device(call, own) &&
+            (!is_aligned(own->buffer, own->size) || overlaps_a_copied_argument(first, own)))
+            stage_on_device(call, own);
+    } else if (kk_gpu_is_capturing(call->gpu)) {
+        kk_fail(call, KK_DEVICE_ERROR, "%s is in host memory, so the call cannot be captured",
+                own->name);
+    } else if (!call->gpu->will_wait && !own->buffer->rank) {
+        stage_by_value(call, own);
+    } else {
+        stage_from_host(call, own);
+    }
+}
+
+static void return_to_host(kk_call *call, const array *own) {
+    kk_buffer landing = own->original;
+    bool is_direct = own->buffer->strides == landing.strides && kk_is_gapless(&landing, own->size);
+    if (!is_direct && !mirror(call, own, &landing)) return;
+    kk_range span = kk_bytes_spanned(own->buffer, own->size);
+    int code = call->gpu->driver->download(start_of(&landing, own->size), (char *)span.start,
+                                           (size_t)kk_range_bytes(span), call->gpu->stream);
+    if (kk_gpu_check(call, code, "fetch %s", own->name) && kk_gpu_synchronize(call) && !is_direct)
+        kk_copy_buffer(&own->original, &landing, own->size);
+}
+
+/* Lists those that hold any memory, and returns how many. */
+static int64_t list_arrays(const kk_call *call, array *arrays) {
+    const kk_variant *variant = call->variant;
+    int64_t count = 0;
+    for (int64_t i = 0; i < variant->parameter_count + variant->result_count; i++) {
+        const kk_parameter *parameter = &variant->parameters[i];
+        kk_result *result =
+            i < variant->parameter_count ? NULL : &call->results[i - variant->parameter_count];
+        if (result ? !result->is_given : parameter->passing == KK_PASS_SCALAR) continue;
+        kk_buffer *buffer = result ? &result->buffer : &call->arguments[i];
+        int64_t size = kk_types[parameter->type].size;
+        bool is_on_host = call->is_on_host && call->is_on_host[i];
+        if (kk_range_bytes(kk_bytes_spanned(buffer, size)))
+            arrays[count++] = (array){buffer, *buffer, parameter->name, size, result, is_on_host};
+    }
+    return count;
+}
+
+static bool has_host_results(const kk_call *call) {
+    const kk_variant *variant = call->variant;
+    for (int64_t i = 0; call->is_on_host && i < variant->result_count; i++)
+        if (call->is_on_host[variant->parameter_count + i]) return true;
+    return false;
+}
+
+void kk_gpu_run(kk_call *call, kk_program program) {
+    kk_gpu gpu;
+    if (!kk_gpu_enter(call, &gpu)) return;
+    if (kk_gpu_may_use(call, gpu.stream)) kk_gpu_report_verdicts(call);
+    gpu.will_wait = has_host_results(call);
+    array arrays[call->variant->parameter_count + call->variant->result_count];
+    const array *end = arrays + list_arrays(call, arrays);
+    for (const array *own = arrays; own < end && !call->status; own++) stage(call, arrays, own);
+    if (!call->status) program(call);
+    /* No result reaches the host if a check has failed, even that of an earlier call. */
+    if (!call->status && gpu.will_wait && (gpu.own_error || gpu.place->mailboxes)) {
+        kk_gpu_synchronize(call);
+        gpu.own_error = NULL;
+    }
+    for (const array *own = arrays; own < end && !call->status; own++) {
+        if (own->is_result && own->is_on_host)
+            return_to_host(call, own);
+        else if (own->is_result && own->buffer->data != own->original.data)
+            kk_gpu_deliver(call, &own->original, own->buffer, own->size);
+    }
+    if (!call->status && gpu.own_error) kk_gpu_post_verdict(call);
+    gpu.own_error = NULL;
+    /* The caller may change or free its memory as soon as the call returns, even with an error. */
+    if (gpu.reads_host_memory && call->status) gpu.driver->stream_synchronize(gpu.stream);
+    if (gpu.reads_host_memory && !call->status) kk_gpu_synchronize(call);
+    kk_gpu_leave(call);
+}

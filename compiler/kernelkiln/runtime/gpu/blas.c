@@ -1,0 +1,131 @@
+/* Finds the vendor's BLAS, if there is one, and makes each place its handle. */
+#include "gpu/blas.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/hooks.h"
+
+static kk_blas cublas, hipblas;
+
+static const kk_symbol cublas_symbols[] = {
+    {"cublasCreate_v2", &cublas.create},
+    {"cublasDestroy_v2", &cublas.destroy},
+    {"cublasSetAtomicsMode", &cublas.set_atomics},
+    {"cublasSetStream_v2", &cublas.set_stream},
+    {"cublasSetWorkspace_v2", &cublas.set_workspace},
+    {"cublasGemmStridedBatchedEx", &cublas.gemm},
+    {"cublasGetStatusName", &cublas.status_name},
+    {NULL, NULL},
+};
+
+/* As cublas_api.h has them. TF32 holds every f16 and bf16, so it loses nothing of those. */
+static kk_blas cublas = {
+    .title = "cuBLAS",
+    .variable = "KERNELKILN_CUBLAS",
+    .files = (const char *const[]){"libcublas.so.13", "libcublas.so.12", NULL},
+    .symbols = cublas_symbols,
+    .as_is = 0,
+    .transposed = 1,
+    .algorithm = -1,
+    .in_f32 = 68,
+    .in_f64 = 70,
+    .of_halves = 77,
+    .no_memory = 3,
+    .unsupported = 15,
+};
+
+static const kk_symbol hipblas_symbols[] = {
+    {"hipblasCreate", &hipblas.create},
+    {"hipblasDestroy", &hipblas.destroy},
+    {"hipblasSetAtomicsMode", &hipblas.set_atomics},
+    {"hipblasSetStream", &hipblas.set_stream},
+    {"hipblasSetWorkspace", &hipblas.set_workspace},
+    {"hipblasGemmStridedBatchedEx", &hipblas.gemm},
+    {"hipblasStatusToString", &hipblas.status_name},
+    {NULL, NULL},
+};
+
+/* As hipblas.h has them from ROCm 7 on. Before that, a handle took no workspace. */
+static kk_blas hipblas = {
+    .title = "hipBLAS",
+    .variable = "KERNELKILN_HIPBLAS",
+    .files = (const char *const[]){"libhipblas.so.3", NULL},
+    .symbols = hipblas_symbols,
+    .driver_init = "hipInit",
+    .as_is = 111,
+    .transposed = 112,
+    .algorithm = 160,
+    .in_f32 = 2,
+    .in_f64 = 7,
+    .of_halves = 2,
+    .no_memory = 2,
+    .unsupported = 7,
+};
+
+static void read_setting(kk_blas *blas, char *room, size_t bytes) {
+    const char *setting = getenv(blas->variable);
+    if (setting && !strcmp(setting, "0")) blas->state = KK_BLAS_ABSENT;
+    if (setting && *setting) blas->setting = strncpy(room, setting, bytes - 1);
+}
+
+KK_ON_LOAD read_settings(void) {
+    static char rooms[2][4096];
+    read_setting(&cublas, rooms[0], sizeof *rooms);
+    read_setting(&hipblas, rooms[1], sizeof *rooms);
+}
+
+bool kk_blas_check(kk_call *call, const kk_blas *blas, int status, const char *action) {
+    return !status ||
+           kk_fail(call, status == blas->no_memory ? KK_NO_MEMORY : KK_DEVICE_ERROR,
+                   "%s cannot %s on %s: %s. With %s=0 it is not used", blas->title, action,
+                   call->gpu->place->name, blas->status_name(status), blas->variable);
+}
+
+/* Null, or what is wrong with it. */
+static const char *open_library(const kk_blas *blas, const kk_driver *driver) {
+    const char *const named[] = {blas->setting, NULL};
+    void *library = kk_open_first(driver, blas->setting ? named : blas->files);
+    if (!library || kk_find_symbols(library, blas->symbols)) return dlerror();
+    if (blas->driver_init && dlsym(library, blas->driver_init) != (void *)driver->init)
+        return "it belongs to another version of the driver";
+    return NULL;
+}
+
+/* Only a library that the user has named must be there. */
+static bool find(kk_call *call, kk_blas *blas) {
+    if (blas->state != KK_BLAS_UNTRIED) return true;
+    const char *problem = open_library(blas, call->gpu->driver);
+    if (problem && blas->setting)
+        return kk_fail(call, KK_DEVICE_ERROR, "%s names no usable %s: %s", blas->variable,
+                       blas->title, problem);
+    blas->state = problem ? KK_BLAS_ABSENT : KK_BLAS_OPEN;
+    return true;
+}
+
+static bool add_handle(kk_call *call, const kk_blas *blas) {
+    kk_place *place = call->gpu->place;
+    void *handle;
+    if (!kk_blas_check(call, blas, blas->create(&handle), "start")) return false;
+    /* Atomics would add in another order each time. */
+    if (!kk_blas_check(call, blas, blas->set_atomics(handle, false), "start"))
+        return blas->destroy(handle), false;
+    place->blas = blas;
+    place->blas_handle = handle;
+    return true;
+}
+
+bool kk_blas_prepare(kk_call *call) {
+    kk_gpu *gpu = call->gpu;
+    kk_place *place = gpu->place;
+    if (place->has_sought_blas) return true;
+    if (!kk_gpu_may_load(call)) return false;
+    kk_blas *blas = gpu->driver == &kk_cuda ? &cublas : &hipblas;
+    kk_gpu_begin_setup();
+    if (!place->has_sought_blas)
+        place->has_sought_blas =
+            find(call, blas) && (blas->state == KK_BLAS_ABSENT || add_handle(call, blas));
+    kk_gpu_end_setup();
+    return !call->status;
+}
