@@ -7,6 +7,9 @@ import support
 
 
 def pytest_configure(config):
+    # A test module is also a spec, and other processes that run it need its helpers.
+    paths = [str(support.ROOT / "tests"), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     os.environ["KERNELKILN_CACHE_DIR"] = str(support.BUILDS / "cache")
     # Products run the generated kernel, except where a test asks for the stand-in BLAS.
     os.environ.update(KERNELKILN_CUBLAS="0", KERNELKILN_HIPBLAS="0")

@@ -2,7 +2,6 @@ import platform
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from kernels.fused import elementwise, reductions, rows
 import support
 from support import FUSED
 
-SOURCES = Path(__file__).parent / "c"
+SOURCES = support.ROOT / "tests/c"
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 ZIG = [sys.executable, "-m", "ziglang", "cc"]
 

@@ -6,7 +6,7 @@ import pytest
 import support
 from support import assert_same, f32
 
-PROGRAMS = support.ROOT / "tests/stablehlo/programs.mlir"
+PROGRAMS = support.ROOT / "tests/frontend/stablehlo/programs.mlir"
 LOWEST = -(2**31)
 
 

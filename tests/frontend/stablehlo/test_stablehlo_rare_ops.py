@@ -10,7 +10,7 @@ from support import assert_same, f32
 
 
 def run(name, *arguments):
-    return interpreted(support.ROOT / "tests/stablehlo/rare.mlir", name, *arguments)
+    return interpreted(support.ROOT / "tests/frontend/stablehlo/rare.mlir", name, *arguments)
 
 
 def test_tuples_are_flattened_and_tokens_dropped():
@@ -103,7 +103,7 @@ def test_a_small_window_of_halves_is_added_up_in_f32():
 
 
 def test_a_function_after_the_resources_is_read_too(tmp_path):
-    text = (support.ROOT / "tests/stablehlo/rare.mlir").read_text()
+    text = (support.ROOT / "tests/frontend/stablehlo/rare.mlir").read_text()
     assert text.rstrip().endswith("#-}")
     (path := tmp_path / "joined.mlir").write_text(
         text + "func.func @last(%x: tensor<2xf32>) -> tensor<2xf32> { return %x : tensor<2xf32> }"

@@ -14,7 +14,7 @@ from kernelkiln.dialects.builtin import parse_module
 from kernelkiln.ir.printer import print_ir
 from support import ROOT
 
-FILES = sorted((Path(__file__).parent / "passes").glob("*/*.mlir"))
+FILES = sorted(Path(__file__).parent.glob("*/*.mlir"))
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)

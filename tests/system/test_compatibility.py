@@ -1,6 +1,6 @@
 """What earlier releases promised and stored, under tests/releases/, still holds and still opens.
 
-`python tests/test_compatibility.py` records this release. A published one's folder never changes.
+`python tests/system/test_compatibility.py` records this release. A published one's folder never changes.
 """
 
 import inspect
@@ -25,7 +25,7 @@ from kernelkiln.build import first_call
 from kernelkiln.options import Options
 from support import assert_same
 
-RELEASES = Path(__file__).with_name("releases")
+RELEASES = support.ROOT / "tests/releases"
 LATEST = RELEASES / version("kernelkiln").rpartition(".")[0]
 every_release = pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), ids=lambda p: p.name)
 

@@ -421,7 +421,7 @@ def test_a_newer_gpu_with_no_memory_pools_runs_the_ptx():
 @pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
 def test_c_programs_preload_capture_and_free_on_the_device(tmp_path):
     program, library = tmp_path / "program", folder()
-    source = Path(__file__).parent / "c/on_device.c"
+    source = support.ROOT / "tests/c/on_device.c"
     flags = [f"-I{library}", f"-L{library}", "-ldevice_kernels", f"-Wl,-rpath,{library}"]
     subprocess.run(["gcc", source, *flags, "-o", program], check=True)
     done = support.kernelkiln("simulate", library, "--", program)

@@ -173,7 +173,7 @@ def test_bad_usage_gets_a_clear_error(folder, tmp_path, capsys):
 @pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="qemu-aarch64 is not installed")
 def test_the_simulator_runs_on_aarch64(tmp_path):
     folder = support.build(Path(__file__), ("aarch64", "sm_90"), under=support.BUILDS / "aarch64")
-    program, source = tmp_path / "program", Path(__file__).parent / "c/on_a_gpu.c"
+    program, source = tmp_path / "program", support.ROOT / "tests/c/on_a_gpu.c"
     compiler = [sys.executable, "-m", "ziglang", "cc", "--target=aarch64-linux-gnu.2.17", "-O1"]
     library = [f"-I{folder}", f"-L{folder}", f"-l{folder.name}", f"-Wl,-rpath,{folder}"]
     subprocess.run([*compiler, source, *library, "-o", program], check=True)

@@ -80,7 +80,7 @@ def test_each_driver_call_may_fail_and_the_next_call_works(gpu):
 @pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
 def test_allocations_may_fail_and_unloading_gives_everything_back(tmp_path):
     folder = support.library_on("cuda", spec.__file__).library._file.parent
-    program, source = tmp_path / "program", Path(__file__).parent / "c/unloading_gpus.c"
+    program, source = tmp_path / "program", support.ROOT / "tests/c/unloading_gpus.c"
     subprocess.run(
         ["gcc", source, f"-I{folder}", f"-I{DLPACK_H.parent}", "-o", program], check=True
     )

@@ -252,7 +252,7 @@ def test_the_exports_are_those_of_the_manifest(cpu):
 
 
 def run_program(tmp_path, compiler, *arguments):
-    source, program = Path(__file__).parent / "c/every_entry.c", tmp_path / "program"
+    source, program = support.ROOT / "tests/c/every_entry.c", tmp_path / "program"
     strict = "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{DLPACK_H.parent}"
     subprocess.run([*compiler, *strict, source, "-xnone", *arguments, "-o", program], check=True)
     done = subprocess.run([program], capture_output=True, text=True)
