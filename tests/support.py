@@ -34,7 +34,7 @@ from kernelkiln.frontend.trace import trace
 from kernelkiln.interpreter import interpret
 from kernelkiln.ir.core import Region, building
 from kernelkiln.simulator.session import Session
-from kernelkiln.targets import GPUS as ALL_GPUS
+from kernelkiln.targets.gpus import GPUS as ALL_GPUS
 
 ROOT = Path(__file__).parents[1]
 FUSED = ROOT / "generated/fused"

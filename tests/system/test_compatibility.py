@@ -1,6 +1,6 @@
 """What earlier releases promised and stored, under tests/releases/, still holds and still opens.
 
-`python tests/system/test_compatibility.py` records this release. A published one's folder never changes.
+Run as a script, this file records the present release. A published one's folder never changes.
 """
 
 import inspect

@@ -18,7 +18,7 @@ from kernelkiln.backend import amd
 from kernelkiln.backend.link import OLDEST_GLIBC
 from kernelkiln.build.published import file_hash
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.targets import IMAGE_KINDS, Gpu
+from kernelkiln.targets.gpus import IMAGE_KINDS, Gpu
 
 _OF_LIBC = re.compile(r"(lib(c|m|dl|rt|pthread)|ld-linux[\w-]*)\.so\.\d+")
 

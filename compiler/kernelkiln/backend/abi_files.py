@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernelkiln import abi
 from kernelkiln.ir.types import SCALARS
-from kernelkiln.targets import CPU_LEVELS
+from kernelkiln.targets.cpus import CPU_LEVELS
 
 _PACKAGE = Path(__file__).parents[1]
 _ORIGIN = "Written by `python -m kernelkiln.backend.abi_files` from kernelkiln.abi."

@@ -13,7 +13,7 @@ from kernelkiln.backend.llvm import codegen
 from kernelkiln.backend.llvm import module as llvm_module
 from kernelkiln.dialects import builtin, gpu, ptr, ral
 from kernelkiln.ir.core import SymbolRef, building
-from kernelkiln.targets import GPUS, Gpu
+from kernelkiln.targets.gpus import GPUS, Gpu
 
 
 @dataclass

@@ -16,7 +16,9 @@ from kernelkiln.build.archive import Archive
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.builtin import parse_module
 from kernelkiln.ir.printer import print_ir
-from kernelkiln.targets import CPU_LEVELS, GPUS, Targets
+from kernelkiln.targets import Targets
+from kernelkiln.targets.cpus import CPU_LEVELS
+from kernelkiln.targets.gpus import GPUS
 
 
 def compile_variant(text: str, key: str, dump: Path | None) -> Archive:

@@ -16,7 +16,7 @@ from kernelkiln.abi.manifest import Json, spelled
 from kernelkiln.audit.manifest import RESOURCES, Built
 from kernelkiln.cli.shared_arguments import add_library
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.targets import IMAGE_KINDS
+from kernelkiln.targets.gpus import IMAGE_KINDS
 
 _FORMAT_VERSION = 1
 

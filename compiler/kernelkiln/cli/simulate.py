@@ -19,7 +19,8 @@ from kernelkiln.audit.manifest import Built
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.loader.library import find_library
 from kernelkiln.simulator.session import Session
-from kernelkiln.targets import GPUS, Gpu, Targets
+from kernelkiln.targets import Targets
+from kernelkiln.targets.gpus import GPUS, Gpu
 
 _MAX_DEVICES = 16
 

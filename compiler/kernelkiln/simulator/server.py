@@ -17,7 +17,7 @@ from kernelkiln.build.simulated_images import library_folders
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.simulator import host_code
 from kernelkiln.simulator.translate import GpuModule, HostKernel
-from kernelkiln.targets import GPUS, IMAGE_KINDS
+from kernelkiln.targets.gpus import GPUS, IMAGE_KINDS
 
 _INVALID_IMAGE, _NO_BINARY_FOR_GPU, _NOT_FOUND = 200, 209, 500
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from kernelkiln.build.fingerprint import digest
 from kernelkiln.build.simulated_images import SESSION_VARIABLE, library_folders
 from kernelkiln.simulator import host_code
-from kernelkiln.targets import Gpu
+from kernelkiln.targets.gpus import Gpu
 
 # Every name that a program may try, so that no real driver or BLAS is found first.
 _ALIASES = {

@@ -20,7 +20,7 @@ from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
 from kernelkiln.ir.types import Vector
 from kernelkiln.options import Options
-from kernelkiln.targets import CPU_LEVELS
+from kernelkiln.targets.cpus import CPU_LEVELS
 
 KERNELS = sorted({case.kernel for case in CASES.values()})
 # The most passes, and temporary arrays, of those that take more than one pass with none.

@@ -10,7 +10,8 @@ from kernelkiln.backend.llvm.types import symbol, type_name
 from kernelkiln.backend.llvm.writer import ModuleWriter
 from kernelkiln.dialects import builtin, gpu, ptr
 from kernelkiln.options import Options
-from kernelkiln.targets import CPU_LEVELS, GPUS, CpuLevel
+from kernelkiln.targets.cpus import CPU_LEVELS, CpuLevel
+from kernelkiln.targets.gpus import GPUS
 
 
 @dataclass(frozen=True)

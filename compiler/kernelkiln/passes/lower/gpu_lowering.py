@@ -13,7 +13,7 @@ from kernelkiln.dialects.num import Num, as_num, nums
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.rewriter import Patterns, convert_fully
 from kernelkiln.ir.types import BOOL, I32, U32, U64, integer
-from kernelkiln.targets import MODERN_FEATURES
+from kernelkiln.targets.cpus import MODERN_FEATURES
 
 _LEGAL = ("arith", "func", "llvm", "ptr", "scf", "vector")
 

@@ -29,7 +29,7 @@ from kernelkiln.schedules.cpu import plan as cpu_plan
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
-from kernelkiln.targets import CpuLevel
+from kernelkiln.targets.cpus import CpuLevel
 
 _STEP_COST = 4
 """A guess, for each step of a procedure."""

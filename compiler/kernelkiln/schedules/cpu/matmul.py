@@ -1,4 +1,4 @@
-"""The innermost steps of a matrix product on the CPU. `runtime/cpu/matmul.c` blocks and packs for them.
+"""The innermost steps of a matrix product on the CPU. The runtime blocks and packs for them.
 
 A block of the result stays in registers. Each step along the depth loads one row of a panel of the
 right factor, and adds its product with one element from each row of the left factor. A result with
@@ -16,7 +16,7 @@ from kernelkiln.dialects import ptr, scf, vector
 from kernelkiln.dialects.matmul import multiply_add
 from kernelkiln.dialects.num import Num, as_num, select, smaller, splat
 from kernelkiln.ir.types import I64, PTR, Scalar, Vector, integer
-from kernelkiln.targets import CpuLevel
+from kernelkiln.targets.cpus import CpuLevel
 
 _UNROLL = 4
 

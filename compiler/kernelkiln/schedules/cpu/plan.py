@@ -13,7 +13,7 @@ from kernelkiln.ir.order import deepest_first, depths_of
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL
 from kernelkiln.schedules.plan import Plan, Sweep
-from kernelkiln.targets import CpuLevel
+from kernelkiln.targets.cpus import CpuLevel
 
 _COSTLY, _DEEP, _DEEP_IN_A_REDUCTION = 70, 15, 10
 

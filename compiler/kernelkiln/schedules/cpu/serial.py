@@ -21,7 +21,7 @@ from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lane, Lanes, flatten
 from kernelkiln.schedules.plan import Array, Plan
-from kernelkiln.targets import CpuLevel
+from kernelkiln.targets.cpus import CpuLevel
 
 _COPIES = 4
 _COSTLIEST_COPIED = 200

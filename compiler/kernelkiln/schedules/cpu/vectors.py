@@ -12,7 +12,7 @@ from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.plan import Plan, Sweep
 from kernelkiln.schedules.searches import searched_positions
-from kernelkiln.targets import CpuLevel
+from kernelkiln.targets.cpus import CpuLevel
 
 CHEAP = 40
 """A body of up to this cost waits for loads and stores, not for the latency of its steps."""

@@ -15,7 +15,7 @@ from kernelkiln.ir.types import I32, I64, U32, U64, Scalar
 from kernelkiln.options import Options
 from kernelkiln.schedules.lanes import Lanes
 from kernelkiln.schedules.plan import Array, Plan
-from kernelkiln.targets import MODERN_FEATURES
+from kernelkiln.targets.cpus import MODERN_FEATURES
 
 Addresses = dict[Array, Num]
 

@@ -10,64 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelkiln.diagnostics import CompileError
-
-
-@dataclass(frozen=True)
-class CpuLevel:
-    name: str
-    architecture: str
-    llvm_cpu: str
-    level: int
-    """The runtime runs the highest level that is built and that the processor has."""
-    vector_bytes: int
-    features: frozenset[str]
-    """What the math library may ask about with `arith.has`."""
-    masked_sizes: frozenset[int] = frozenset()
-    """Element sizes that have masked loads and stores."""
-
-
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    device: str
-    """The driver that runs it: cuda or hip."""
-    processor: str
-    wave_size: int
-
-    @property
-    def ptx_only(self) -> bool:
-        return self.name.startswith("compute_")
-
-
-IMAGE_KINDS = ("ptx", "cubin", "hsaco")
-"""A library's folder has each GPU image as `<kind>/<variant>.<target>.<kind>`."""
-
-MODERN_FEATURES = frozenset({"fma", "rounding", "f16_conversion"})
-
-CPU_LEVELS = {
-    level.name: level
-    for level in (
-        CpuLevel("x86-64", "x86_64", "x86-64", 0, 16, frozenset()),
-        CpuLevel("x86-64-v3", "x86_64", "x86-64-v3", 1, 32, MODERN_FEATURES, frozenset({4, 8})),
-        CpuLevel(
-            "x86-64-v4", "x86_64", "x86-64-v4", 2, 64, MODERN_FEATURES, frozenset({1, 2, 4, 8})
-        ),
-        CpuLevel("aarch64", "aarch64", "generic", 0, 16, MODERN_FEATURES),
-    )
-}
-
-_NVIDIA = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
-_AMD_WAVE_64 = ("906", "908", "90a", "942", "950")
-_AMD_WAVE_32 = ("1030", "1100", "1101", "1102", "1103", "1150", "1151", "1200", "1201")
-
-GPUS = {
-    gpu.name: gpu
-    for gpu in (
-        *(Gpu(f"{kind}_{n}", "cuda", f"sm_{n}", 32) for kind in ("sm", "compute") for n in _NVIDIA),
-        *(Gpu(f"gfx{n}", "hip", f"gfx{n}", 64) for n in _AMD_WAVE_64),
-        *(Gpu(f"gfx{n}", "hip", f"gfx{n}", 32) for n in _AMD_WAVE_32),
-    )
-}
+from kernelkiln.targets.cpus import CPU_LEVELS, CpuLevel
+from kernelkiln.targets.gpus import GPUS, Gpu
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,34 @@
+"""The ISA levels of each architecture."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class CpuLevel:
+    name: str
+    architecture: str
+    llvm_cpu: str
+    level: int
+    """The runtime runs the highest level that is built and that the processor has."""
+    vector_bytes: int
+    features: frozenset[str]
+    """What the math library may ask about with `arith.has`."""
+    masked_sizes: frozenset[int] = frozenset()
+    """Element sizes that have masked loads and stores."""
+
+
+MODERN_FEATURES = frozenset({"fma", "rounding", "f16_conversion"})
+
+CPU_LEVELS = {
+    level.name: level
+    for level in (
+        CpuLevel("x86-64", "x86_64", "x86-64", 0, 16, frozenset()),
+        CpuLevel("x86-64-v3", "x86_64", "x86-64-v3", 1, 32, MODERN_FEATURES, frozenset({4, 8})),
+        CpuLevel(
+            "x86-64-v4", "x86_64", "x86-64-v4", 2, 64, MODERN_FEATURES, frozenset({1, 2, 4, 8})
+        ),
+        CpuLevel("aarch64", "aarch64", "generic", 0, 16, MODERN_FEATURES),
+    )
+}
