@@ -66,6 +66,7 @@ WITH_OUT = """
     np.round(A, -1, out=O) | np.sum(A, 0, T, O) | np.add(A, B, O, dtype=T)
 """
 UPDATES = """
+    A[0] = B.max() | A[[0]] = B.max() | A.fill(B.sum())
     A += 1 | A *= 2 | A -= B | A += N | A += B[0] | A[0] = 7 | A[...] = B | A[1:] += 3 | A[:, 0] = I
     A[-1] = A[0] | A[()] = 5 | A[[0, 0]] += 1 | A[A > 2] = 0 | A.flat = 9 | A.fill(I) | A.sort()
     A.real = 4 | A.imag = 6 | np.add.at(A, [0, 0], 1) | np.negative(A, out=A) | A[::-1] = A
@@ -79,6 +80,7 @@ NUMBERS = """
     I * 2**61 | I + 250 | I % 2**32 | I > I | N == N | N ** 0.5 | 0.5 ** I | N * 0.25
     divmod(I, I)[1] | I * (I**2 - 1) / 6 | (I > 2) + (I > 1)
     kk.fori_loop(0, 3, lambda i, s: s + i * I, 0) | kk.fori_loop(1, 4, lambda i, s: s * I + i, 1)
+    kk.fori_loop(0, m, lambda i, s: s + i, 0) | kk.fori_loop(0, n, lambda i, s: 3 + s, 1)
     kk.fori_loop(0, 3, lambda i, s: s + 2**-i, 0) | kk.cond(I > 3, lambda: I, lambda: I - 9)
     kk.while_loop(lambda s: s < 5, lambda s: s + 2, 0) | kk.fori_loop(-1, 2, lambda i, s: 6 // i, 0)
 """

@@ -145,16 +145,19 @@ class Integer:
     def _require_to_fit(self, element: Scalar, complaint: str) -> None:
         room, faults = Bounds.of_type(element), []
         if estimate := self.estimate:
-            own = self.wrapped.bitcast(U64 if element is U64 else I64).to(F64)
-            agrees = (abs(estimate.near - own) < 2.0**62) & (estimate.reach < _EXACT_REACH)
             estimate.require_whole()
-            faults.append(~agrees)
+            faults.append(~self._is_whole_in(U64 if element is U64 else I64))
         if self.bounds.low < room.low and element is not I64 and not (estimate and element is U64):
             faults.append(self.wrapped < room.low)
         if self.bounds.high > room.high and element.bits < 64:
             faults.append(self.wrapped > room.high)
         if faults:
             fail_if(reduce(operator.or_, faults), Status.OVERFLOW, complaint)
+
+    def _is_whole_in(self, element: Scalar) -> Num:
+        """Whether `wrapped`, read as one of the two types of 64 bits, has lost nothing."""
+        estimate, own = self._estimated(), self.wrapped.bitcast(element).to(F64)
+        return (abs(estimate.near - own) < 2.0**62) & (estimate.reach < _EXACT_REACH)
 
     def _estimated(self) -> Estimate:
         return self.estimate or _estimate(self.wrapped.to(F64))
@@ -266,12 +269,22 @@ def _dividing(
 def _bitwise_and(a: Integer, b: Integer) -> Integer:
     """A mask hides whatever the other operand has lost, as a hash relies on."""
     own = OF_INTEGERS[np.bitwise_and](a.bounds, b.bounds)
-    if not (own.low >= 0 and own.fit(I64)):
-        return _of_values(np.bitwise_and, operator.and_, a, b)
+    bits = _bitwise(np.bitwise_and, operator.and_, a, b)
+    return Integer(bits.wrapped, own) if own.low >= 0 and own.fit(I64) else bits
+
+
+def _bitwise(
+    ufunc: np.ufunc, apply_to: Callable[[Num, Num], Num], a: Integer, b: Integer
+) -> Integer:
+    """If an operand has more than 64 bits, only the last 64 of the result are known."""
     a, b = _alike(a, b)
-    for estimate in filter(None, (a.estimate, b.estimate)):
-        estimate.require_whole()
-    return Integer(a.wrapped & b.wrapped, own)
+    wrapped, own = apply_to(a.wrapped, b.wrapped), OF_INTEGERS[ufunc](a.bounds, b.bounds)
+    if not (a.estimate or b.estimate):
+        return Integer(wrapped, own)
+    a._estimated().require_whole()
+    b._estimated().require_whole()
+    near, is_whole = wrapped.to(F64), a._is_whole_in(I64) & b._is_whole_in(I64)
+    return Integer(wrapped, own, Estimate(near, select(is_whole, abs(near), math.inf)))
 
 
 def _of_values(
@@ -347,7 +360,7 @@ OPERATORS: dict[np.ufunc, Callable[..., Integer]] = {
     np.left_shift: lambda a, n: _multiply(a, _power(Integer.constant(2), _shift_count(n))),
     np.right_shift: _right_shift,
     np.bitwise_and: _bitwise_and,
-    np.bitwise_or: lambda a, b: _of_values(np.bitwise_or, operator.or_, a, b),
-    np.bitwise_xor: lambda a, b: _of_values(np.bitwise_xor, operator.xor, a, b),
+    np.bitwise_or: partial(_bitwise, np.bitwise_or, operator.or_),
+    np.bitwise_xor: partial(_bitwise, np.bitwise_xor, operator.xor),
 }
 """By the ufunc that stands for each of Python's operators."""

@@ -47,7 +47,7 @@ def trace(variant: Variant) -> builtin.Func:
     before, watcher = Snapshot(variant.function), Watcher()
     function = _run(variant, watcher)
     after = Snapshot(variant.function)
-    if after.change_since(before) or watcher.has_seen_packages:
+    if after.change_since(before) or watcher.has_doubts:
         # Filling a cache or seeding a generator does no harm: the next call then does the same.
         with building(Region()):
             again = _run(variant, Watcher())

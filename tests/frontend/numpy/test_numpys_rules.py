@@ -148,6 +148,24 @@ def test_flat_a_0d_array_and_a_loop_over_an_array_see_each_change():
         assert_same(one, wanted)
 
 
+def test_a_state_that_is_an_array_only_in_later_turns_has_no_alias_after_a_change():
+    def body(i, s):
+        old = s
+        s += 1
+        return np.where(s > old, s, old)
+
+    assert "may or may not" in refusal("f32[n]", lambda x: kk.fori_loop(0, 3, body, x[0])).message
+
+
+def test_a_product_is_in_c_order_whatever_its_factors_are():
+    def function(x):
+        y = x.T @ x
+        y.reshape(-1)[1] = 7
+        return y
+
+    assert_same(interpreted("f32[m, n]", function, X)[0], function(X))
+
+
 def test_asarray_of_a_constant_follows_it_and_can_change_only_if_nobody_else_has_it():
     def following(x):
         buffer = np.zeros(3, np.float32)

@@ -1,6 +1,8 @@
 """A spec's own Python runs once. It then sees what it would in NumPy, or is refused."""
 
+import argparse
 import contextlib
+import copy
 import datetime
 import functools
 import itertools
@@ -25,6 +27,7 @@ from support import assert_same, f32, interpreted, refusal
 X = f32(1, -2, 3, 4)
 GENERATOR, OLD_STYLE, PYTHONS = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
 COUNTER, SETTINGS, TABLES, STEPS = itertools.count(), SimpleNamespace(calls=0), {}, np.zeros(1)
+OPTIONS = argparse.Namespace(step=0)
 now = time.time
 
 
@@ -54,6 +57,7 @@ def stepped():
         ("random number", lambda: random.Random().random()),
         ("random number", lambda: os.urandom(1)[0]),
         ("random number", lambda: uuid.uuid4().int % 2),
+        ("`OPTIONS`", lambda: setattr(OPTIONS, "step", OPTIONS.step + 1) or 0),
         ("clock", lambda: now()),
         ("clock", lambda: time.perf_counter_ns() > 0),
         ("clock", lambda: datetime.date.today().year),
@@ -91,6 +95,9 @@ def logged():
     [
         lambda: np.random.default_rng(1).random(4),
         lambda: random.Random(1).random(),
+        lambda: np.random.RandomState(1).rand(4),
+        lambda: copy.deepcopy(np.random.Generator(np.random.Philox(key=1))).random(4),
+        lambda: scipy.stats.norm.rvs(size=4, random_state=1),
         reseeded,
         cached,
         logged,
@@ -207,6 +214,17 @@ def test_a_traced_value_says_that_it_is_what_numpy_would_have():
     arguments = X, np.float32(2), np.array(1.0)
     assert_same(interpreted("f32[n], f32, f64[]", function, *arguments)[0], function(*arguments))
     assert not {"type", "isinstance", "hasattr", "getattr"} & globals().keys()
+
+
+def test_a_loop_may_be_the_first_to_ask_what_a_value_is():
+    def body(i, s):
+        return s + s.dtype.type(isinstance(i, int))
+
+    assert_same(interpreted("f32[n]", lambda x: kk.fori_loop(0, 3, body, x), X)[0], X + 3)
+
+
+def test_an_unseeded_generator_of_the_old_kind_is_refused():
+    assert "runs again" in refusal("f32[4]", lambda x: x + np.random.RandomState().rand(4)).message
 
 
 def warnings_as_errors():

@@ -143,7 +143,6 @@ def test_a_number_that_has_adapted_wraps_only_where_it_is_numpys(lib):
     [
         ("i32[n]", lambda x: kk.fori_loop(0, 3, lambda i, s: np.minimum(x[i], 0), sys.maxsize)),
         ("u8[n]", lambda x: kk.cond(x.any(), x.max, lambda: -1)),
-        ("f32[n]", lambda x: kk.cond(x.any(), x.max, lambda: 1e300)),
     ],
 )
 def test_a_sentinel_that_its_type_cannot_hold_is_refused(signature, function):
@@ -187,6 +186,60 @@ def test_what_has_no_value_of_its_type_raises(error, formula):
 def test_the_operators_are_pythons(formula):
     (actual,) = interpreted("u8[n]", lambda x: formula(x.shape[0]), long(4))
     assert_same(actual, formula(4))
+
+
+def over(x, body, init):
+    return kk.fori_loop(0, x.shape[0], body, init)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: 2 ** over(x, lambda i, s: s + i, 0) + 100 % over(x, lambda i, s: i + s, 1),
+        lambda x: np.clip(x.astype(np.uint8), 0, over(x, lambda i, s: s + i * 50, 0)),
+        lambda x: over(x, lambda i, s: (s * 16777619 & 0xFFFFFFFF) ^ x[i], 2166136261),
+        lambda x: over(x, lambda i, s: (s * 1664525 + 1013904223) % 2**31 + x[i], 12345),
+        lambda x: kk.fori_loop(0, 40, lambda i, s: (s ^ s << 13 ^ s >> 3) & 2**62 - 1, 3),
+        lambda x: kk.fori_loop(x[0] - 9, 4, lambda i, s: s + 2**-i, 0),
+        lambda x: kk.while_loop(lambda s: s[0] < 5, lambda s: (1 + s[0], 2 ** -s[0]), (0, 0))[1],
+        lambda x: x * 2 ** -(x.shape[0] - 1) + kk.full(x.shape, 2 ** (1 - x.shape[0])),
+        lambda x: over(x, lambda i, s: np.minimum(s, x[i].astype(np.float32)), sys.float_info.max),
+        lambda x: kk.cond(x.any(), lambda: x[0].astype(np.float16), lambda: -1e9),
+    ],
+)
+def test_states_hashes_and_sentinels_give_pythons_value(function):
+    x = np.uint32([9, 200, 5, 7])
+    assert_same(interpreted("u32[n]", function, x)[0], function(x))
+
+
+def adapted(x, number):
+    return kk.cond(x[0] > 100, lambda: x[0], lambda: number)
+
+
+def assigned(dtype, value):
+    y = kk.zeros(2, dtype)
+    y[0] = value
+    return y
+
+
+@pytest.mark.parametrize(
+    ("error", "function"),
+    [
+        (OverflowError, lambda x: np.square(adapted(x, 200))),
+        (OverflowError, lambda x: adapted(x, 200) * 2 / 3),
+        (ZeroDivisionError, lambda x: 7 // adapted(x, 0)),
+        (ZeroDivisionError, lambda x: 6 / over(x, lambda i, s: s - i, 6)),
+        (OverflowError, lambda x: x + over(x, lambda i, s: s + i * 50, 0)),
+        (OverflowError, lambda x: kk.fori_loop(0, x[0], lambda i, s: np.float32(1), 1e300)),
+        (OverflowError, lambda x: kk.cond(x.any(), lambda: np.float32(1), lambda: 1e300)),
+        (OverflowError, lambda x: assigned(np.int8, x[0] + 200)),
+        (OverflowError, lambda x: assigned(np.uint8, x.shape[0] * 100.0)),
+        (ValueError, lambda x: assigned(np.int32, x[0] / x[1])),
+    ],
+)
+def test_a_number_that_would_change_on_its_way_into_a_type_raises(error, function):
+    with pytest.raises(error):
+        interpreted("u8[n]", function, np.zeros(4, np.uint8))
 
 
 def test_a_list_is_not_multiplied_where_python_would_repeat_it():

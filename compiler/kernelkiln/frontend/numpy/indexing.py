@@ -29,13 +29,13 @@ from kernelkiln.frontend.numpy.operands import (
     promotion_class,
     require,
 )
-from kernelkiln.frontend.numpy.traced import Order, Size, Traced, extent_of
+from kernelkiln.frontend.numpy.traced import Int, Order, Size, Traced, extent_of, is_weak
 from kernelkiln.frontend.numpy.ufuncs import loop_types, op_for, require_whole_powers, store_result
 from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call
-from kernelkiln.ir.types import BOOL, I64, U64
+from kernelkiln.ir.types import BOOL, I64, U64, Scalar
 
 _EVERYTHING = slice(None)
 _BEYOND_ANY_AXIS = 1 << 60
@@ -101,6 +101,7 @@ def setitem(array: Traced, key: Any, new: Any) -> None:
     is_own_view = isinstance(new, TracedView) and new.whole is array and new.place == picked.place
     if is_own_view and picked.numbers is not None:
         return None
+    _require_to_fit(new, array.element, is_basic=picked.numbers is not None)
     value = as_value(new, array.element)
     if picked.offsets:
         return array.overwrite(_scattered(array, picked, value, lambda old, given: given))
@@ -160,7 +161,28 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Traced:
     )
 
 
+def _require_to_fit(new: Any, element: Scalar, is_basic: bool) -> None:
+    """NumPy casts an array, but puts some scalars into integers by way of a Python int."""
+    if not isinstance(new, Traced) or new.is_array or element.kind not in "iu":
+        return
+    goes_by_int = is_weak(new) or (is_basic and element.kind == "i")
+    if not goes_by_int or isinstance(new, Int) or np.can_cast(new.dtype, element.dtype):
+        return
+    if new.element.kind == "c":
+        raise source.error(f"cannot store a complex number in {element.name}", "take .real")
+    number: Any = Traced(new.value)
+    if new.element.kind == "f":
+        number = np.trunc(number.astype(np.float64))
+        control.fail_if(Num(np.isnan(number).value), Status.BAD_VALUE, "NaN is no integer")
+    room = np.iinfo(element.dtype)
+    is_beyond = (number < room.min) | (number >= room.max + 1)
+    control.fail_if(
+        Num(is_beyond.value), Status.OVERFLOW, f"a value does not fit in {element.name}"
+    )
+
+
 def _set_where(array: Traced, mask: Traced, new: Any) -> None:
+    _require_to_fit(new, array.element, is_basic=False)
     value = as_value(new, array.element)
     if value.shaped.shape or mask.extents != array.extents[: len(mask.extents)]:
         raise source.error("a mask can only assign one number, along the first axes", _USE_WHERE)

@@ -22,6 +22,7 @@ _GIVE_ARRAYS = {
 """Also at rank 0, where most functions give scalars."""
 _KEEP_ARRAYS = {np.astype, np.imag, np.moveaxis, np.real, np.reshape, np.squeeze, np.transpose}
 """Of an array they give an array, and of a scalar a scalar."""
+_IN_C_ORDER = {np.dot, np.inner, np.outer, np.repeat, np.take, np.tensordot}
 
 
 def settle(function: Any, args: tuple[Any, ...], named: dict[str, Any], returned: Any) -> Any:
@@ -35,8 +36,14 @@ def settle(function: Any, args: tuple[Any, ...], named: dict[str, Any], returned
         if function in _GIVE_ARRAYS or (function in _KEEP_ARRAYS and operands[0].is_array):
             result.as_array()
         if result.order is None:
-            # NumPy lays a result out as its operands lie.
-            is_plain = _is_flat(result) or all(map(_is_row_major, operands))
+            # NumPy lays most results out as their operands lie.
+            is_product = (
+                any(own is np.matmul for own in args[:1])
+                and len(result.extents) == 2
+                and not result.has_lead
+            )
+            is_fixed = is_product or function in _IN_C_ORDER or _is_flat(result)
+            is_plain = is_fixed or all(map(_is_row_major, operands))
             result.order = Order.CONTIGUOUS if is_plain else Order.UNKNOWN
     return returned
 

@@ -16,10 +16,13 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from kernelkiln import limits
+from kernelkiln.abi import Status
 from kernelkiln.compose import bounds
 from kernelkiln.compose.bounds import Bounds
+from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.integers import Integer
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import (
     HANDLERS,
@@ -372,6 +375,9 @@ class Number(Traced):
 class Int(Number):
     """A Python integer. It need not fit any type until it is used as one."""
 
+    is_negated = False
+    """It was written with a minus sign, as the exponent of `2**-i` is."""
+
     def __init__(self, integer: Integer) -> None:
         self._belong()
         self._integer, self.bounds = integer, integer.bounds
@@ -427,10 +433,37 @@ class Size(Int):
 class Adapted(Traced):
     """An integer from a branch or a loop that is NumPy's on one path, and Python's on another."""
 
-    def __init__(self, value: Value, known: Bounds) -> None:
+    def __init__(self, value: Value, known: Bounds, has_wrapped: Num | None = None) -> None:
         super().__init__(value)
         self.bounds = known
         """Of its value where it is Python's."""
+        self.has_wrapped = has_wrapped
+        """Where Python's would not have. That does no harm if a mask hides the lost bits."""
+
+    @property
+    def low_bits(self) -> Value:
+        return super().value
+
+    @property
+    def value(self) -> Value:
+        if self.has_wrapped is not None:
+            fail_if(
+                self.has_wrapped,
+                Status.OVERFLOW,
+                f"a Python integer that a branch or a loop has made {self.element.name} overflows; "
+                f"write it as np.{self.dtype.name}(...) to let it wrap, or use a wider type",
+            )
+        return self.low_bits
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if (
+            method == "__call__"
+            and ufunc.nout == 1
+            and not kwargs
+            and all(map(_may_be_pythons, inputs))
+        ):
+            return dispatch(PYTHON_OPERATOR, ufunc, *inputs)
+        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
 
 @dataclass(frozen=True, eq=False)

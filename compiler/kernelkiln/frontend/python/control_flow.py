@@ -27,7 +27,7 @@ from kernelkiln.frontend.python.outside_state import Snapshot
 from kernelkiln.frontend.python.states import Leaf, Slot
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.core import Region, Value, building, cursor
-from kernelkiln.ir.types import BOOL, I64, Scalar
+from kernelkiln.ir.types import BOOL, I64, Scalar, Tensor
 
 _MOST_TURNS = 2**56
 """No loop gets further: at 30 ns a turn, these take 68 years. So a count needs no check."""
@@ -91,13 +91,13 @@ def _trace_cond(
 def _trace_while_loop(
     condition: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
 ) -> Any:
-    loop = _Loop(init, body, _MOST_TURNS)
+    loop = _Loop(init, lambda _: body, _MOST_TURNS)
 
     def goes_on(carried: list[Value]) -> Value:
         with _traced_once(condition):
             return _one_number(condition(loop.state(carried)), BOOL, "a condition")
 
-    return loop.state(control.while_loop(loop.first, goes_on, partial(loop.turn, body)))
+    return loop.outcome(control.while_loop(loop.first, goes_on, partial(loop.turn, body)))
 
 
 @handles(fori_loop)
@@ -110,8 +110,8 @@ def _trace_fori_loop(start: Any, stop: Any, body: Callable[[Any, Any], Any], ini
     def at(counter: Value) -> Callable[[Any], Any]:
         return lambda state: body(Int(Integer.of_tensor(counter, counters)), state)
 
-    loop = _Loop(init, at(limits[0]), min(_MOST_TURNS, counters.high - counters.low + 1))
-    return loop.state(
+    loop = _Loop(init, at, min(_MOST_TURNS, counters.high - counters.low + 1))
+    return loop.outcome(
         control.for_loop(limits[0], limits[1], loop.first, lambda i, now: loop.turn(at(i), now))
     )
 
@@ -141,17 +141,26 @@ def _traced_once(function: Callable[..., Any]) -> Iterator[None]:
 class _Loop:
     _BETWEEN = "the states before and after a turn of the loop"
 
-    def __init__(self, init: Any, body: Callable[[Any], Any], turns: float) -> None:
+    def __init__(
+        self, init: Any, at: Callable[[Value], Callable[[Any], Any]], turns: float
+    ) -> None:
+        """`at` gives the body for a counter."""
         self._init, self._turns = init, turns
         leaves = [Leaf.of(leaf) for leaf in _leaves(init)]
         self._starts = [leaf.slot for leaf in leaves]
         self._slots = [own.unbounded() if own.is_python else own for own in self._starts]
         # A Python number takes the type that the body gives it, which takes trial runs to learn.
         while any(slot.is_open for slot in self._slots):
-            before, self._slots = self._slots, self._tried(body)
+            before, self._slots = self._slots, self._tried(at)
             if before == self._slots:
                 break
-        self.first = [leaf.stored_in(slot) for leaf, slot in zip(leaves, self._slots, strict=True)]
+        self._leaves = leaves
+        self.first = [leaf.started_in(slot) for leaf, slot in zip(leaves, self._slots, strict=True)]
+
+    def outcome(self, last: Sequence[Value]) -> Any:
+        for leaf, value in zip(self._leaves, last, strict=True):
+            leaf.require_replaced(value)
+        return self.state(last)
 
     def state(self, carried: Sequence[Value]) -> Any:
         return _rebuilt(self._init, self._slots, carried)
@@ -163,14 +172,13 @@ class _Loop:
             results.append(leaf.stored_in(slot))
         return results
 
-    def _tried(self, body: Callable[[Any], Any]) -> list[Slot]:
-        region = Region(slot.type for slot in self._slots)
+    def _tried(self, at: Callable[[Value], Callable[[Any], Any]]) -> list[Slot]:
+        region = Region([Tensor((), I64), *(slot.type for slot in self._slots)])
+        counter, *carried = region.args
         with building(region):
-            after = self._after(body, region.args)
+            after = self._after(at(counter), carried)
         slots = []
-        for start, now, leaf, old in zip(
-            self._starts, self._slots, after, region.args, strict=True
-        ):
+        for start, now, leaf, old in zip(self._starts, self._slots, after, carried, strict=True):
             slot = now.joined(leaf.slot, self._BETWEEN)
             if not slot.is_python and now.is_python:
                 slot = start.joined(replace(leaf.slot, bounds=None), self._BETWEEN)

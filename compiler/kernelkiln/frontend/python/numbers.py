@@ -50,6 +50,13 @@ _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 @handles(PYTHON_OPERATOR)
 def operate(ufunc: np.ufunc, *operands: Any) -> Any:
     """`ufunc` stands for the operator."""
+    result = _operate(ufunc, *operands)
+    if ufunc is np.negative and isinstance(result, Int):
+        result.is_negated = True
+    return result
+
+
+def _operate(ufunc: np.ufunc, *operands: Any) -> Any:
     if ufunc is np.divmod:
         return operate(np.floor_divide, *operands), operate(np.remainder, *operands)
     if any(isinstance(operand, Adapted) for operand in operands):
@@ -121,8 +128,8 @@ def _of_extents(ufunc: np.ufunc, *operands: int | Size) -> Any:
 
 
 def _of_integers(ufunc: np.ufunc, *operands: Any) -> Number:
-    if ufunc is np.power and (exponent := bounds_of(operands[1])).low < 0 and exponent.high <= 0:
-        return _of_floats(ufunc, *operands)  # At 0 Python has the integer 1, which is as good.
+    if ufunc is np.power and _makes_fractions(operands[1]):
+        return _of_floats(ufunc, *operands)
     whole = [integer_of(operand) for operand in operands]
     if ufunc in integers.OPERATORS:
         return Int(integers.OPERATORS[ufunc](*whole))
@@ -131,6 +138,12 @@ def _of_integers(ufunc: np.ufunc, *operands: Any) -> Number:
     if any(each.estimate for each in whole):
         return _number(_COMPARISONS[ufunc](integers.OPERATORS[np.subtract](*whole).signed(), 0))
     return _number(_COMPARISONS[ufunc](*together(*(each.wrapped for each in whole))))
+
+
+def _makes_fractions(exponent: Any) -> bool:
+    """A power must have one type. Python's is an int from 0 up, but these are meant to go down."""
+    known = bounds_of(exponent)
+    return known.low < 0 and (known.high <= 1 or getattr(exponent, "is_negated", False))
 
 
 def _number(result: Num, known: Bounds | None = None) -> Number:
@@ -217,28 +230,42 @@ _IN_FLOATS: dict[np.ufunc, Callable[..., Any]] = {
 }
 """Where the ufunc itself takes none."""
 _NEVER_WRAP = (np.positive, np.remainder, np.right_shift, *_LOGICAL)
+_MODULAR = (np.add, np.subtract, np.multiply, np.negative, np.invert, *_LOGICAL)
+"""Their results' low bits follow from their operands' low bits."""
 
 
 def _of_adapted(ufunc: np.ufunc, *operands: Any) -> Traced:
     """NumPy's answer, unless it wraps for values that Python's own integers may have here."""
-    result: Traced = ufuncs.call(ufunc, *operands)
+    if ufunc is np.square:
+        ufunc, operands = np.multiply, operands * 2
+    last = operands[-1]
+    if ufunc is np.remainder and type(last) is int and last > 0 and last.bit_count() == 1:
+        ufunc, operands = np.bitwise_and, (operands[0], last - 1)
+    is_modular = ufunc in _MODULAR and all(_kind(each) in "biu" for each in operands)
+    plain = [
+        Traced(each.low_bits if is_modular else each.value) if isinstance(each, Adapted) else each
+        for each in operands
+    ]
+    result: Traced = ufuncs.call(ufunc, *plain)
     element, known = result.element, [bounds_of(operand) for operand in operands]
-    if element.kind not in "iu":
-        return result
-    exact = OF_INTEGERS[ufunc](*known)
+    adapted = [pair for pair in zip(operands, plain, strict=True) if isinstance(pair[0], Adapted)]
+    faults = [own.has_wrapped for own, _ in adapted if is_modular and own.has_wrapped is not None]
+    if element.kind not in "iu" or ufunc not in OF_INTEGERS:
+        return Traced(Adapted(result.value, ANY, _any_of(faults)).value)
+    within = [(x >= own.bounds.low) & (x <= own.bounds.high) for own, x in adapted]
+    may_be_pythons = reduce(operator.and_, within)
+    if ufunc in _DIVISIONS and 0 in known[1]:
+        is_zero = Num((may_be_pythons & (plain[1] == 0)).value)
+        fail_if(is_zero, Status.ZERO_DIVISION, "integer division or modulo by zero")
+    exact, room = OF_INTEGERS[ufunc](*known), Bounds.of_type(element)
     if not (exact.fit(element) or ufunc in _NEVER_WRAP):
-        suspects = [
-            np.greater_equal(operand, own.low) & np.less_equal(operand, own.high)
-            for operand, own in zip(operands, known, strict=True)
-            if isinstance(operand, Adapted)
-        ]
-        rough = _IN_FLOATS.get(ufunc, ufunc)(*(Traced(as_value(each, F64)) for each in operands))
-        room = Bounds.of_type(element)
-        wraps = (rough < room.low) | (rough >= float(room.high + 1))
-        fail_if(
-            Num(reduce(operator.and_, suspects, wraps).value),
-            Status.OVERFLOW,
-            f"a Python integer that a branch or a loop has made {element.name} overflows; "
-            f"write it as np.{element.dtype.name}(...) to let it wrap, or use a wider type",
-        )
-    return Adapted(result.value, exact.clipped(element))
+        rough = _IN_FLOATS.get(ufunc, ufunc)(*(Traced(as_value(each, F64)) for each in plain))
+        is_beyond = (rough < room.low) | (rough >= float(room.high + 1))
+        faults.append(Num((may_be_pythons & is_beyond).value))
+    if ufunc is np.bitwise_and and any(type(each) is int and each >= 0 for each in operands):
+        faults = []
+    return Adapted(result.value, exact.clipped(element), _any_of(faults))
+
+
+def _any_of(truths: list[Num]) -> Num | None:
+    return reduce(operator.or_, truths) if truths else None

@@ -9,6 +9,7 @@ from __future__ import annotations
 import array
 import gc
 import io
+import marshal
 import operator
 import random
 import sys
@@ -16,6 +17,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import Enum
 from functools import cached_property, partial
 from types import (
     BuiltinMethodType,
@@ -24,20 +26,17 @@ from types import (
     GeneratorType,
     MethodType,
     ModuleType,
-    SimpleNamespace,
 )
 from typing import Any
 
 import numpy as np
 
 from kernelkiln.frontend import source
+from kernelkiln.frontend.python.reflection import BUILTINS
 
-
-class _Atoms(tuple[Any, ...]):
-    """Many at once, since a table may have millions."""
-
-
-_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.generic, _Atoms)
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.generic)
+_HOLDERS = ("argparse", "collections", "configparser", "queue", "types")
+"""The modules of Python's own whose objects are there to hold a program's values."""
 _NOT_THE_SPECS = (*source.INSTALLED_FOLDERS, source.COMPILER_FOLDER, "<frozen ")
 _SHARED_GENERATORS = {"np.random": ("numpy.random.mtrand", "_rand"), "random": ("random", "_inst")}
 
@@ -110,7 +109,7 @@ def _variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
     if not code.co_filename.startswith(_NOT_THE_SPECS):
         yield function.__name__, (function.__defaults__, function.__kwdefaults__, vars(function))
         own = function.__globals__
-        yield from ((name, own[name]) for name in _names(code) if name in own)
+        yield from ((k, own[k]) for k in _names(code) if k in own and k not in BUILTINS)
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -131,11 +130,13 @@ def _parts(thing: Any) -> list[Any]:
         return [thing.shape, thing.dtype.str, zlib.crc32(own_bytes)]
     if issubclass(own, bytearray | array.array):
         return [zlib.crc32(thing)]
+    if own in (list, tuple, dict):
+        with suppress(ValueError):  # A table of plain numbers may have millions.
+            return [zlib.crc32(marshal.dumps(thing, 2))]
     if issubclass(own, dict):
         return [part for pair in thing.items() for part in pair]
     if issubclass(own, list | tuple | set | frozenset | deque):
-        is_flat = all(issubclass(part, _ATOMS) for part in set(map(type, thing)))
-        return [_Atoms(thing)] if is_flat else [len(thing), *thing]
+        return [len(thing), *thing]
     if issubclass(own, np.ndarray):
         return list(thing.flat)
     if issubclass(own, MethodType | BuiltinMethodType):
@@ -166,10 +167,10 @@ def _progress(iterator: Any) -> list[Any]:
 def _attributes(thing: Any) -> list[Any]:
     own = type(thing)
     if issubclass(own, type):
-        is_users = _is_the_specs(sys.modules.get(thing.__module__))
+        is_users = _is_the_specs(sys.modules.get(thing.__module__)) and not issubclass(thing, Enum)
         members = (v for k, v in vars(thing).items() if k[:2] != "__" or callable(v))
         return [*members, *thing.__bases__] if is_users else []
-    if own is not SimpleNamespace and not _is_the_specs(sys.modules.get(own.__module__)):
+    if own.__module__ not in _HOLDERS and not _is_the_specs(sys.modules.get(own.__module__)):
         return [getattr(thing, "__dict__", {}).get("__wrapped__")]
     slots = [name for base in own.__mro__ for name in getattr(base, "__slots__", ())]
     fields = {name: getattr(thing, name, None) for name in slots} | getattr(thing, "__dict__", {})

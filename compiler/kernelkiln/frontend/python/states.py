@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,7 +48,7 @@ class Slot:
     @property
     def is_open(self) -> bool:
         """Whether a turn of a loop can change what is known of it."""
-        return bool(self.bounds or (self.is_array and not self.type.shape))
+        return bool(self.bounds or (self.is_array is not None and not self.type.shape))
 
     def unbounded(self) -> Slot:
         return replace(self, bounds=self.bounds and Bounds.of_type(self.type.element))
@@ -109,16 +110,34 @@ class Leaf:
         return Leaf(replace(slot, is_array=None) if type(given) is ScalarOrArray else slot, value)
 
     def stored_in(self, slot: Slot) -> Value:
-        element, content = slot.type.element, self.content
-        if not isinstance(content, Integer | Value):
-            return _constant(content, element)
-        value = _converted(content, element)
-        narrows = self.slot.is_python and element.kind == "f" and element is not F64
-        if narrows and _is_beyond(float((self.slot.bounds or ANY).magnitude), element):
-            is_finite = abs(Num(_converted(content, F64))) < math.inf
-            is_lost = is_finite & abs(Num(value)).eq(math.inf)
-            fail_if(is_lost, Status.OVERFLOW, f"a Python number does not fit in {element.name}")
+        element = slot.type.element
+        value = _converted(self.content, element)
+        if self._may_become_infinite(element):
+            is_finite = abs(Num(_converted(self.content, F64))) < math.inf
+            _fail_if_lost(is_finite & abs(Num(value)).eq(math.inf), element)
         return value
+
+    def started_in(self, slot: Slot) -> Value:
+        """As a loop's first state. A float such as 1e300 can stand for infinity until it ends."""
+        is_constant = not isinstance(self.content, Integer | Value)
+        return _converted(self.content, slot.type.element) if is_constant else self.stored_in(slot)
+
+    def require_replaced(self, last: Value) -> None:
+        """After a loop that started from it."""
+        if not isinstance(self.content, Integer | Value) and self._may_become_infinite(
+            last.element
+        ):
+            _fail_if_lost(Num(last).eq(Num(_converted(self.content, last.element))), last.element)
+
+    def _may_become_infinite(self, element: Scalar) -> bool:
+        if not self.slot.is_python or element.kind != "f" or element is F64:
+            return False
+        is_infinity = not isinstance(self.content, Integer | Value) and not cmath.isfinite(
+            self.content
+        )
+        with np.errstate(over="ignore"):
+            largest = element.dtype.type(float((self.slot.bounds or ANY).magnitude))
+        return not is_infinity and bool(np.isinf(largest))
 
     def step_from(self, old: Value) -> int | None:
         """How far this Python integer is from `old`, if that is a constant."""
@@ -128,31 +147,27 @@ class Leaf:
         if value is old:
             return 0
         signs, op = {"arith.add": 1, "arith.sub": -1}, value.op
-        if op is None or op.name not in signs or op.operands[0] is not old:
+        if op is None or op.name not in signs:
             return None
-        step = hlo.splat_number(op.operands[1])
+        a, b = op.operands
+        a, b = (b, a) if op.name == "arith.add" and b is old else (a, b)
+        step = hlo.splat_number(b) if a is old else None
         return None if step is None else signs[op.name] * int(step)
 
 
-def _converted(content: Value | Integer, element: Scalar) -> Value:
+def _converted(content: Value | Integer | complex, element: Scalar) -> Value:
     if isinstance(content, Value):
         return cast(content, element)
-    return content.to(element, "a Python integer").value
-
-
-def _is_beyond(number: complex, element: Scalar) -> bool:
-    if element.kind in "iu":
-        return int(number.real) not in Bounds.of_type(element)
-    with np.errstate(over="ignore"):
-        return element.kind != "b" and bool(np.isinf(element.dtype.type(number)))
-
-
-def _constant(number: complex, element: Scalar) -> Value:
-    if abs(number) != math.inf and _is_beyond(number, element):
-        name = element.dtype.name
-        widest = f"np.iinfo(np.{name}).max" if element.kind in "iu" else "np.inf"
+    if isinstance(content, Integer):
+        return content.to(element, "a Python integer").value
+    if element.kind in "iu" and int(content.real) not in Bounds.of_type(element):
         raise source.error(
-            f"{number} does not fit in {element.name}, the type that it takes here",
-            f"write a number that does, such as {widest}, or convert the other side with .astype",
+            f"{content} does not fit in {element.name}, the type that it takes here",
+            f"write a number that does, such as np.iinfo(np.{element.dtype.name}).max, "
+            "or convert the other side with .astype",
         )
-    return as_value(number, element)
+    return as_value(content, element)
+
+
+def _fail_if_lost(is_lost: Num, element: Scalar) -> None:
+    fail_if(is_lost, Status.OVERFLOW, f"a Python number does not fit in {element.name}")

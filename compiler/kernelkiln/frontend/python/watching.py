@@ -28,6 +28,8 @@ _READ_A_CLOCK = {
 _ARE_RANDOM = {f"{os.name}.urandom", f"{os.name}.getrandom"}
 _WATCHED = _READ_A_CLOCK | _ARE_RANDOM
 _LAST_NAMES = {name.rpartition(".")[2] for name in _WATCHED}
+_MAY_DROP_THEIR_SEED = {"RandomState", "Philox", "BitGenerators"}
+"""The last is in the function with which NumPy copies a generator."""
 _SEED = random.Random.seed.__code__
 
 _DRAWN_ONCE = "this random number would be drawn once, at build time"
@@ -36,8 +38,9 @@ PASS_IT_IN = "pass it to the kernel as an argument; a generator seeded in the ke
 
 class Watcher:
     def __init__(self) -> None:
-        self.has_seen_packages = False
-        """Installed ones besides NumPy have run. Their state, such as a generator's, is hidden."""
+        self.has_doubts = False
+        """Something has run that may be random: an installed package, whose state is hidden, or
+        one of NumPy's generators that draws a seed of its own even if it is given one."""
         self._lent: list[tuple[dict[str, Any], str]] = []
 
     @contextmanager
@@ -57,9 +60,9 @@ class Watcher:
             self._on_call(frame)
         elif event == "c_call":
             package = (callee.__module__ or "builtins").partition(".")[0]
-            self.has_seen_packages |= package != "numpy" and package not in sys.stdlib_module_names
+            self.has_doubts |= package != "numpy" and package not in sys.stdlib_module_names
             if callee.__name__ in _LAST_NAMES:
-                _on_builtin(frame, callee)
+                self._on_builtin(frame, callee)
 
     def _on_call(self, frame: FrameType) -> None:
         code, namespace = frame.f_code, frame.f_globals
@@ -67,22 +70,25 @@ class Watcher:
             source.error(_DRAWN_ONCE, PASS_IT_IN)
         if not source.is_users(code):
             return
-        self.has_seen_packages |= code.co_filename.startswith(source.INSTALLED_FOLDERS)
+        self.has_doubts |= code.co_filename.startswith(source.INSTALLED_FOLDERS)
         names = {name for name in BUILTINS.keys() & code.co_names if name not in namespace}
         if names and not _is_importing(frame):
             namespace.update({name: BUILTINS[name] for name in names})
             self._lent += [(namespace, name) for name in names]
 
-
-def _on_builtin(frame: FrameType, callee: Any) -> None:
-    """Its errors are noted, and end the trace later."""
-    name = f"{callee.__module__}.{callee.__name__}" if callee.__module__ else callee.__qualname__
-    if name not in _WATCHED or _is_importing(frame):
-        return
-    if name in _ARE_RANDOM:
-        source.error(_DRAWN_ONCE, PASS_IT_IN)
-    elif source.is_users(frame.f_code):  # A logger may read the clock.
-        source.error(f"{name} would read the clock once, at build time", PASS_IT_IN)
+    def _on_builtin(self, frame: FrameType, callee: Any) -> None:
+        """Its errors are noted, and end the trace later."""
+        module = callee.__module__
+        name = f"{module}.{callee.__name__}" if module else callee.__qualname__
+        if name not in _WATCHED or _is_importing(frame):
+            return
+        if name not in _ARE_RANDOM:
+            if source.is_users(frame.f_code):  # A logger may read the clock.
+                source.error(f"{name} would read the clock once, at build time", PASS_IT_IN)
+        elif frame.f_back and _MAY_DROP_THEIR_SEED & {*frame.f_back.f_code.co_names}:
+            self.has_doubts = True
+        else:
+            source.error(_DRAWN_ONCE, PASS_IT_IN)
 
 
 def _is_importing(frame: FrameType) -> bool:
