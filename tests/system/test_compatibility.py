@@ -6,6 +6,7 @@ Run as a script, this file records the present release. A published one's folder
 import inspect
 import json
 import re
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -21,13 +22,16 @@ import support
 from kernelkiln import abi, cli
 from kernelkiln.audit.comparison import broken_promises
 from kernelkiln.audit.manifest import Built
+from kernelkiln.backend import runtime_table
 from kernelkiln.build import first_call
 from kernelkiln.options import Options
 from support import assert_same
 
 RELEASES = support.ROOT / "tests/releases"
 LATEST = RELEASES / version("kernelkiln").rpartition(".")[0]
-every_release = pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), ids=lambda p: p.name)
+every_release = pytest.mark.parametrize(
+    "release", sorted(RELEASES.glob("[0-9]*")), ids=lambda p: p.name
+)
 
 
 @kk.kernel("f64[..., n]", jit=True)
@@ -68,11 +72,6 @@ def interface():
     yield from (f"C {' '.join(part.split())}" for part in re.split(r"[;,]\n|\n(?=})", header)[:-1])
 
 
-def runtime():
-    symbols = [f.symbol(device) for f in abi.RUNTIME.values() for device in f.devices]
-    return {"runtime_version": abi.RUNTIME_VERSION, "runtime_symbols": symbols}
-
-
 def test_the_public_names_are_these_and_no_others():
     public = """
         CompileError DeviceError arange asarray complex cond digamma erf erfc erfinv fori_loop full
@@ -99,10 +98,10 @@ def test_a_stored_manifest_opens_and_its_entry_points_remain(release):
 
 
 @every_release
-def test_a_stored_runtime_can_still_run_deferred_code(release):
-    stored, now = json.loads((release / "deferred.json").read_text()), runtime()
-    assert stored["runtime_version"] == now["runtime_version"], "see this file's docstring"
-    assert set(stored["runtime_symbols"]) <= set(now["runtime_symbols"])
+def test_every_runtime_has_what_deferred_code_needs_of_a_parent(release):
+    needed = {symbol for device in abi.DEVICES for symbol in abi.parent_symbols(device)}
+    assert needed <= set(json.loads((release / "deferred.json").read_text())["runtime_symbols"])
+    assert needed <= set(runtime_table.SYMBOLS)
 
 
 @every_release
@@ -127,8 +126,10 @@ def record(release):
         with mock.patch.object(first_call, "shared_object", wraps=first_call.shared_object) as spy:
             getattr(kk.load(folder()), kernel.__name__)(*arguments)
         (release / f"{kernel.__name__}.mlir").write_text(spy.call_args.kwargs["code"])
-    deferred = {"format_version": spy.call_args.kwargs["format_version"], **runtime()}
+    deferred = {name: spy.call_args.kwargs[name] for name in ("format_version", "runtime_symbols")}
     (release / "deferred.json").write_text(json.dumps(deferred, indent=1) + "\n")
+    built = support.build(RELEASES / "stored.py", ("x86-64", "sm_90", "gfx942"))
+    shutil.make_archive(release / "stored", "xztar", built.parent, built.name)
 
 
 if __name__ == "__main__":

@@ -6,4 +6,5 @@
 from kernelkiln.abi.constants import *  # noqa: F403
 from kernelkiln.abi.exports import *  # noqa: F403
 from kernelkiln.abi.functions import *  # noqa: F403
+from kernelkiln.abi.parent import *  # noqa: F403
 from kernelkiln.abi.structs import *  # noqa: F403

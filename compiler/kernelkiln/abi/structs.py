@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import zlib
 from typing import Any
 
-from kernelkiln.abi.constants import ENUMS, MAX_RANK, NUMBERS, VERSION, WORD, Status
+from kernelkiln.abi.constants import MAX_RANK, WORD
+from kernelkiln.abi.parent import PARENT_FUNCTIONS
 
 
 class Struct:
@@ -122,7 +122,7 @@ LIBRARY = Struct(
 RUNTIME_TABLE = Struct(
     "kk_runtime",
     "The runtime, as deferred code gets it.",
-    version="int64_t",
+    version="int64_t: a hash of its sources",
     symbols="const char *: the functions' mangled names, with spaces between them",
     functions="const void *const *",
 )
@@ -297,34 +297,21 @@ INDEX_ERROR = Struct(
     variant="const char *",
 )
 
+COMPANION = Struct(
+    "kk_companion",
+    "What deferred code gets in place of its parent's runtime.",
+    run="const void *: kk_run_for_parent",
+    functions="const void *const *: those of the companion's runtime",
+    **dict.fromkeys(PARENT_FUNCTIONS, "int64_t: its place among the parent's functions"),
+)
+
 STRUCTS = (
     BUFFER, PARAMETER, VARIANT, PYTHON, PYTHON_KERNEL, LIBRARY, NEST_OPERAND, TILE_OPERAND, TILE,
     KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
     IMAGE, GPU_MODULE,
     RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
-    GEMM_OPERAND, GEMM, INDEX_ERROR,
+    GEMM_OPERAND, GEMM, INDEX_ERROR, COMPANION,
 )  # fmt: skip
-
-_SHARED_WITH_PROGRAMS = (
-    BUFFER, NEST_OPERAND, TILE_OPERAND, TILE, KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
-    IMAGE, GPU_MODULE,
-    MATMUL, MATMUL_BLOCK, MATMUL_KERNEL,
-    GEMM_OPERAND, GEMM, INDEX_ERROR,
-)  # fmt: skip
-_LAYOUTS = [
-    [(name, field.partition(":")[0]) for name, field in struct.fields.items()]
-    for struct in _SHARED_WITH_PROGRAMS
-]
-_CODES = [
-    [(member.name, member.value) for member in enum]
-    for enum in ENUMS.values()
-    if enum is not Status
-]
-RUNTIME_VERSION = zlib.crc32(repr([VERSION, NUMBERS, _CODES, _LAYOUTS]).encode())
-"""Deferred code runs only on a runtime with the same layouts and numbers.
-
-Functions are matched by name, and statuses are only ever added.
-"""
 
 FUNCTION_TYPES = {
     "kk_jit_hook": "kk_jit_request *request",

@@ -1,44 +1,50 @@
 """A deferred variant as a shared object with no runtime of its own.
 
-It calls its parent library's runtime through that library's table, so the two share one thread pool
-and one set of devices. Such an object needs no C compiler, and links in a few milliseconds.
+It calls the runtime through a table: its parent library's, so that the two share one thread pool
+and one set of devices, or else a companion's (see `abi.parent`). Such an object needs no C
+compiler, and links in a few milliseconds.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from kernelkiln import abi
-from kernelkiln.backend import emit, zig
+from kernelkiln.backend import emit, runtime_table, zig
 from kernelkiln.backend.llvm import codegen
 from kernelkiln.backend.llvm import module as llvm_module
 from kernelkiln.backend.llvm.types import symbol
-from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, ral
 
 
-def emit_deferred(module: builtin.Module, runtime_symbols: Sequence[str]) -> emit.Emitted:
+def emit_deferred(module: builtin.Module, has_companion: bool) -> emit.Emitted:
     """Of a lowered module with one target. Its `object_code` is the whole shared object."""
     entry_points = [function for function in module.functions if function.exported]
     module.region.ops = [op for op in module.region.ops if op not in entry_points]
     host = module.targets.host
-    glue = "\n".join([*_attach(module), *_forwarders(module, runtime_symbols)])
+    attach = _attach_to_companion if has_companion else _attach_to_parent
+    glue = "\n".join([_preamble(module), attach(module), *_forwarders(module)])
     emitted = emit.emit(module)
     emitted.object_code = _link(
+        has_companion,
         emitted.object_code,
         codegen.compile_to_object(glue, llvm_module.host_triple(host), host.llvm_cpu),
     )
     return emitted
 
 
-def _attach(module: builtin.Module) -> Iterator[str]:
-    """The one export. It takes the table's functions, and gives the program."""
-    (device,) = (function.device for function in module.functions if function.device)
-    variant = symbol(abi.variant_symbol(module.sym_name))
-    yield f"""
+def _preamble(module: builtin.Module) -> str:
+    return f"""
         target triple = "{llvm_module.host_triple(module.targets.host)}"
         @functions = internal global ptr null
-        {variant} = external hidden global i8
+        {symbol(abi.variant_symbol(module.sym_name))} = external hidden global i8"""
+
+
+def _attach_to_parent(module: builtin.Module) -> str:
+    """The one export. It takes the parent's functions, and gives the program."""
+    (device,) = (function.device for function in module.functions if function.device)
+    variant = symbol(abi.variant_symbol(module.sym_name))
+    return f"""
         define ptr @{abi.ATTACH_SYMBOL}(ptr %functions) nounwind {{
           store ptr %functions, ptr @functions
           %field = getelementptr ptr, ptr {variant}, i64 {abi.VARIANT.index("programs")}
@@ -49,10 +55,33 @@ def _attach(module: builtin.Module) -> Iterator[str]:
         }}"""
 
 
-def _forwarders(module: builtin.Module, runtime_symbols: Sequence[str]) -> Iterator[str]:
+def _attach_to_companion(module: builtin.Module) -> str:
+    """Likewise, but what the parent takes for the program hands its call to the companion."""
+    mark = "".join(f"\\{byte:02X}" for byte in abi.COMPANION_MARK)
+    variant = symbol(abi.variant_symbol(module.sym_name))
+    return f"""
+        @companion = hidden global [{len(abi.COMPANION_MARK)} x i8] c"{mark}", align 8
+        @parent = internal global ptr null
+        define ptr @{abi.ATTACH_SYMBOL}(ptr %parent) nounwind {{
+          store ptr %parent, ptr @parent
+          %companion = load volatile ptr, ptr @companion
+          %field = getelementptr ptr, ptr %companion, i64 {abi.COMPANION.index("functions")}
+          %functions = load ptr, ptr %field
+          store ptr %functions, ptr @functions
+          ret ptr @hand_over
+        }}
+        define internal void @hand_over(ptr %call) nounwind {{
+          %parent = load ptr, ptr @parent
+          %companion = load volatile ptr, ptr @companion
+          %field = getelementptr ptr, ptr %companion, i64 {abi.COMPANION.index("run")}
+          %run = load ptr, ptr %field
+          call void %run(ptr %call, ptr %parent, ptr %companion, ptr {variant})
+          ret void
+        }}"""
+
+
+def _forwarders(module: builtin.Module) -> Iterator[str]:
     for callee, call in {op.callee: op for op in module.region.find(ral.Dispatch)}.items():
-        if callee not in runtime_symbols:
-            raise CompileError(f"the library's runtime is too old to have {callee}")
         function = abi.RUNTIME[call.target]
         kinds = ["ptr", *map(abi.kind_of, function.parameters)]
         parameters = ", ".join(f"{kind} %p{number}" for number, kind in enumerate(kinds))
@@ -61,13 +90,15 @@ def _forwarders(module: builtin.Module, runtime_symbols: Sequence[str]) -> Itera
         yield f"""
             define hidden {result} {symbol(callee)}({parameters}) nounwind {{
               %functions = load ptr, ptr @functions
-              %slot = getelementptr ptr, ptr %functions, i64 {runtime_symbols.index(callee)}
+              %slot = getelementptr ptr, ptr %functions, i64 {runtime_table.SYMBOLS.index(callee)}
               %function = load ptr, ptr %slot
               {assign}musttail call {result} %function({parameters})
               ret {returned}
             }}"""
 
 
-def _link(*objects: bytes) -> bytes:
+def _link(has_companion: bool, *objects: bytes) -> bytes:
     """`memcpy` and its kin stay undefined, and come from the libc that is already loaded."""
-    return zig.link(["ld.lld", "-shared", "-s", "--eh-frame-hdr"], objects)
+    # A companion outlives the parent, and knows GPU modules and constants by their addresses.
+    pinned = ["-z", "nodelete"] if has_companion else []
+    return zig.link(["ld.lld", "-shared", "-s", "--eh-frame-hdr", *pinned], objects)

@@ -10,6 +10,7 @@ from typing import Any
 
 from kernelkiln import abi
 from kernelkiln.abi.manifest import Json, variants
+from kernelkiln.backend import runtime_table
 from kernelkiln.dialects import builtin, llvm, ptr, ral
 from kernelkiln.dialects.num import nums
 from kernelkiln.ir.core import Region, SymbolRef, building
@@ -63,13 +64,27 @@ def _tensor_entries(library: str, kernel: Json) -> None:
             builtin.Return.build([llvm.call(f"kk_call_{entry}", I32, *operands).value])
 
 
+def companion_module(level: str) -> builtin.Module:
+    """A library with no kernels, which lends its runtime to other libraries' deferred code."""
+    module = library_module({"name": abi.COMPANION_SYMBOL, "targets": [level], "kernels": []})
+    with building(module.region):
+        function = builtin.function(abi.COMPANION_SYMBOL, [], exported=True)
+        with building(function.region):
+            words = SymbolRef("kk_run_for_parent"), _runtime_functions()
+            builtin.Return.build([ptr.address_of(words).value])
+    return module
+
+
 def _runtime_table() -> tuple[Any, ...]:
-    symbols = [f.symbol(device) for f in abi.RUNTIME.values() for device in f.devices]
     return abi.RUNTIME_TABLE.words(
-        version=abi.RUNTIME_VERSION,
-        symbols=" ".join(symbols),
-        functions=tuple(map(SymbolRef, symbols)),
+        version=runtime_table.version(),
+        symbols=" ".join(runtime_table.SYMBOLS),
+        functions=_runtime_functions(),
     )
+
+
+def _runtime_functions() -> tuple[SymbolRef, ...]:
+    return tuple(map(SymbolRef, runtime_table.SYMBOLS))
 
 
 def _forward(symbol: str, export: abi.Export) -> None:

@@ -11,8 +11,8 @@ import os
 import threading
 from collections.abc import Sequence
 
-from kernelkiln import abi
-from kernelkiln.build import disk_cache, fingerprint, simulated_images
+from kernelkiln.backend import runtime_table
+from kernelkiln.build import companion, disk_cache, fingerprint, simulated_images
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.workers import Workers
 from kernelkiln.diagnostics import CompileError
@@ -32,16 +32,27 @@ def shared_object(
     """`target` is the ISA level or the GPU in use. The code holds the options."""
     if format_version > jit.FORMAT_VERSION:
         raise CompileError("the library was built by a newer kernelkiln; upgrade this one")
-    if runtime_version != abi.RUNTIME_VERSION:
-        raise CompileError("the library has another kernelkiln's runtime; build it again")
+    has_companion = runtime_version != runtime_table.version()
     code = jit.upgraded(code, format_version)
-    key = fingerprint.digest(fingerprint.of_compiler(), code, target, *runtime_symbols)
+    key = fingerprint.digest(fingerprint.of_compiler(), code, target, str(has_companion))
+    archive = _cached("compile_deferred", code, target, has_companion, key=key)
+    simulated_images.offer(archive)
+    if has_companion:
+        return companion.attached(archive.object_code, target, runtime_symbols, _link_companion)
+    return archive.object_code
+
+
+def _link_companion(level: str) -> bytes:
+    key = fingerprint.digest(fingerprint.of_package(), level)
+    return _cached("link_companion", level, key=key).object_code
+
+
+def _cached(job: str, *arguments: object, key: str) -> Archive:
     archive = disk_cache.read(key)
     if archive is None:
-        archive = _compiler.compile(code, target, runtime_symbols, key)
+        archive = _compiler.compile(job, *arguments, key)
         disk_cache.write(archive)
-    simulated_images.offer(archive)
-    return archive.object_code
+    return archive
 
 
 class _WarmCompiler:
@@ -55,13 +66,13 @@ class _WarmCompiler:
         self._lock, self._workers = threading.RLock(), Workers()
         self._timer = threading.Timer(0, self.stop)
 
-    def compile(self, *arguments: object) -> Archive:
+    def compile(self, job: str, *arguments: object) -> Archive:
         with self._lock:
             self._timer.cancel()
             if self._workers.is_closed:
                 self._workers = Workers()
             try:
-                archive: Archive = self._workers.run("it", "compile_deferred", *arguments)
+                archive: Archive = self._workers.run("it", job, *arguments)
             except BaseException:
                 self.stop()
                 raise

@@ -10,7 +10,7 @@ from kernelkiln import pipeline
 from kernelkiln.abi.manifest import Json
 from kernelkiln.backend import emit
 from kernelkiln.backend.deferred_object import emit_deferred
-from kernelkiln.backend.library_module import library_module
+from kernelkiln.backend.library_module import companion_module, library_module
 from kernelkiln.backend.link import link
 from kernelkiln.build.archive import Archive
 from kernelkiln.diagnostics import CompileError
@@ -41,16 +41,21 @@ def compile_variant(text: str, key: str, dump: Path | None) -> Archive:
     return Archive(key, emitted.object_code, emitted.files, emitted.resources)
 
 
-def compile_deferred(text: str, target: str, runtime_symbols: Sequence[str], key: str) -> Archive:
+def compile_deferred(text: str, target: str, has_companion: bool, key: str) -> Archive:
     module = parse_module(text)
     module.attrs["targets"] = (_nearest_target(target),)
     try:
         pipeline.lower(module)
-        emitted = emit_deferred(module, runtime_symbols)
+        emitted = emit_deferred(module, has_companion)
     except CompileError as fault:
         fault.location = None  # A position in the embedded text would mean nothing to the user.
         raise
     return Archive(key, emitted.object_code, emitted.files, emitted.resources)
+
+
+def link_companion(level: str, key: str) -> Archive:
+    table = emit.host_object(companion_module(level))
+    return Archive(key, link("libcompanion.so", CPU_LEVELS[level].architecture, [table]), {}, {})
 
 
 def _nearest_target(target: str) -> str:

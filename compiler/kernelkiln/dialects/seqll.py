@@ -50,10 +50,6 @@ class Assert(RuntimeOp, name="seqll.assert"):
     target = "assert"
 
 
-class CheckIndex(RuntimeOp, name="seqll.check_index"):
-    target = "check_index"
-
-
 class Check(RuntimeOp, name="seqll.check"):
     target = "check"
 

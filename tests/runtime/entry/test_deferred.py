@@ -63,9 +63,9 @@ def compilations(monkeypatch):
     """The target of each compilation in this process."""
     targets, compile_ = [], first_call._compiler.compile
 
-    def counted(code, target, *others):
+    def counted(job, code, target, *others):
         targets.append(target)
-        return compile_(code, target, *others)
+        return compile_(job, code, target, *others)
 
     monkeypatch.setattr(first_call._compiler, "compile", counted)
     return targets
@@ -346,21 +346,16 @@ def test_a_failed_first_call_writes_nothing_and_can_be_made_again(fault, raised,
     assert_same(lib.tenth(X, out=out), X / 10)
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "message"),
-    [(jit, "FORMAT_VERSION", "newer kernelkiln"), (abi, "RUNTIME_VERSION", "build it again")],
-)
-def test_a_library_that_this_release_cannot_serve_is_refused(module, name, message, monkeypatch):
+def test_a_library_of_a_later_format_is_refused(monkeypatch):
     lib = fresh()
-    monkeypatch.setattr(module, name, getattr(module, name) - 1)
-    with pytest.raises(RuntimeError, match=message):
+    monkeypatch.setattr(jit, "FORMAT_VERSION", jit.FORMAT_VERSION - 1)
+    with pytest.raises(RuntimeError, match="newer kernelkiln"):
         lib.tenth(X)
 
 
 def test_a_gpu_that_is_newer_than_the_compiler_gets_ptx():
-    symbols = [f.symbol(device) for f in abi.RUNTIME.values() for device in f.devices]
     code = (support.ROOT / "tests/releases/0.1/row_max.mlir").read_text()
-    archive = first_call._compiler.compile(code, "sm_99", symbols, "key")
+    archive = first_call._compiler.compile("compile_deferred", code, "sm_99", False, "key")
     assert sorted(archive.files) == ["llvm/row_max.compute_90.ll", "ptx/row_max.compute_90.ptx"]
 
 

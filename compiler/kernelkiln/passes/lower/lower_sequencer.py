@@ -219,12 +219,7 @@ class _Lowering:
 
 
 def _fail_if(is_bad: Num, check: shape.Failing) -> None:
-    """Deferred code may run on its library's older runtime, which can report only a bad index."""
-    status, message = abi.Status[check.status], ptr.address_of(check.message)
-    if status is abi.Status.BAD_INDEX:
-        seqll.CheckIndex.run(is_bad, message)
-    else:
-        seqll.Check.run(is_bad, status.value, message)
+    seqll.Check.run(is_bad, abi.Status[check.status].value, ptr.address_of(check.message))
 
 
 def _as_while(op: scf.For) -> list[Value]:

@@ -92,6 +92,7 @@ typedef struct kk_overloads kk_overloads;
 typedef struct kk_gemm_operand kk_gemm_operand;
 typedef struct kk_gemm kk_gemm;
 typedef struct kk_index_error kk_index_error;
+typedef struct kk_companion kk_companion;
 typedef void (*kk_jit_hook)(kk_jit_request *request);
 typedef void (*kk_program)(kk_call *call);
 typedef void (*kk_matmul_function)(const kk_matmul_block *block);
@@ -272,7 +273,7 @@ struct kk_gpu_module {
 
 /* The runtime, as deferred code gets it. */
 struct kk_runtime {
-    int64_t version;
+    int64_t version; /* a hash of its sources */
     const char *symbols; /* the functions' mangled names, with spaces between them */
     const void *const *functions;
 };
@@ -366,6 +367,19 @@ struct kk_index_error {
     const char *variant;
 };
 
+/* What deferred code gets in place of its parent's runtime. */
+struct kk_companion {
+    const void *run; /* kk_run_for_parent */
+    const void *const *functions; /* those of the companion's runtime */
+    int64_t recv_input; /* its place among the parent's functions */
+    int64_t output; /* its place among the parent's functions */
+    int64_t send_output; /* its place among the parent's functions */
+    int64_t refuse; /* its place among the parent's functions */
+    int64_t is_running; /* its place among the parent's functions */
+    int64_t read_scalar; /* its place among the parent's functions */
+    int64_t verdict_word; /* its place among the parent's functions */
+};
+
 /* An argument. A scalar is a rank-0 array in host memory. */
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
     __asm__("ral_recv_input___host___i64___ptr");
@@ -410,11 +424,7 @@ int64_t ral_add_extents(kk_call *call, int64_t first, int64_t second)
 void ral_assert(kk_call *call, int64_t value, const char *message)
     __asm__("ral_assert___host___i64_ptr___void");
 
-/* Reports an index out of range unless `is_bad` is 0. */
-void ral_check_index(kk_call *call, int64_t is_bad, const char *message)
-    __asm__("ral_check_index___host___i64_ptr___void");
-
-/* Reports any other status likewise. */
+/* Reports that status unless `is_bad` is 0. */
 void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *message)
     __asm__("ral_check___host___i64_i64_ptr___void");
 

@@ -16,6 +16,7 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->allocate_result = NULL;
     call->wants_only_shapes = false;
     call->before_long_work = call->between_steps = NULL;
+    call->parents_verdict_word = NULL;
     call->turns = 0;
     call->is_on_host = NULL;
     call->gpu = NULL;

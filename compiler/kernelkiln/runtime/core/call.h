@@ -63,6 +63,8 @@ struct kk_call {
     /* If not null, called on the caller's thread before each turn of a loop, and between the tiles
        of a very long dispatch. It may fail the call. */
     void (*between_steps)(kk_call *call);
+    /* If not null, the call runs for a parent library, which has this place for a GPU's verdict. */
+    char *(*parents_verdict_word)(kk_call *call);
     uint64_t turns; /* of all its loops on a GPU */
 
     /* Null, or for each parameter and result, whether a GPU call finds it in host memory. */

@@ -29,10 +29,6 @@ static int64_t read_scalar(kk_call *call, const char *data) {
 
 KK_FOR_BOTH_VENDORS(int64_t, read_scalar, (kk_call * call, const char *data), (call, data))
 
-void ral_check_index(kk_call *call, int64_t is_bad, const char *message) {
-    if (is_bad) kk_fail(call, KK_BAD_INDEX, "%s", message);
-}
-
 void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *message) {
     if (is_bad) kk_fail(call, (kk_status)status, "%s", message);
 }

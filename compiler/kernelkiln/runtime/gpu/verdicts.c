@@ -58,6 +58,11 @@ static char *mailbox_word(kk_call *call) {
    that apart. */
 static char *index_error_word(kk_call *call) {
     if (call->status) return NULL;
+    if (call->parents_verdict_word) {
+        /* The parent's waits know nothing of our mailboxes. */
+        if (kk_gpu_is_capturing(call->gpu)) return call->parents_verdict_word(call);
+        call->gpu->will_wait = true;
+    }
     return call->gpu->will_wait || call->gpu->has_stand_ins ? own_word(call) : mailbox_word(call);
 }
 
