@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelkiln import abi
 from kernelkiln.backend.llvm import codegen
-from kernelkiln.backend.llvm import module as llvm_module
+from kernelkiln.backend.llvm.module import GPU_DIALECTS, gpu_text, host_text, host_triple
 from kernelkiln.dialects import builtin, gpu, ptr, ral
 from kernelkiln.ir.core import SymbolRef, building
 from kernelkiln.targets.gpus import GPUS, Gpu
@@ -30,7 +30,7 @@ def emit(module: builtin.Module) -> Emitted:
     images: dict[str, dict[str, bytes]] = defaultdict(dict)
     names: list[str] = []
     for kernels in module.region.find(gpu.Module):
-        text = llvm_module.gpu_text(kernels, module.options)
+        text = gpu_text(kernels, module.options)
         names = [function.sym_name for function in kernels.functions]
         for target in map(GPUS.__getitem__, kernels.targets):
             emitted.files[f"llvm/{module.sym_name}.{target.name}.ll"] = text.encode()
@@ -46,9 +46,9 @@ def emit(module: builtin.Module) -> Emitted:
 
 def host_object(module: builtin.Module) -> bytes:
     host = module.targets.host
-    text = llvm_module.host_text(module)
+    text = host_text(module)
     triple, in_order = (
-        llvm_module.host_triple(host),
+        host_triple(host),
         module.has_long_chains and host.architecture == "x86_64",
     )
     return codegen.compile_to_object(text, triple, host.llvm_cpu, in_order=in_order)
@@ -57,9 +57,7 @@ def host_object(module: builtin.Module) -> bytes:
 def _nvidia_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[str, bytes]:
     from kernelkiln.backend import nvidia  # Slow to import, and most builds have no use for it.
 
-    ptx = codegen.compile_to_assembly(
-        text, llvm_module.GPU_DIALECTS["cuda"].triple, target.processor
-    )
+    ptx = codegen.compile_to_assembly(text, GPU_DIALECTS["cuda"].triple, target.processor)
     cubin, emitted.resources[target.name] = nvidia.assemble(ptx, target.processor)
     emitted.files[f"ptx/{variant}.{target.name}.ptx"] = ptx.encode()
     images = {target.processor.replace("sm_", "compute_"): ptx.encode()}
@@ -71,7 +69,7 @@ def _nvidia_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> di
 def _amd_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[str, bytes]:
     from kernelkiln.backend import amd  # Likewise.
 
-    code = codegen.compile_to_object(text, llvm_module.GPU_DIALECTS["hip"].triple, target.processor)
+    code = codegen.compile_to_object(text, GPU_DIALECTS["hip"].triple, target.processor)
     hsaco, emitted.resources[target.name] = amd.link(code)
     emitted.files[f"hsaco/{variant}.{target.name}.hsaco"] = hsaco
     return {target.name: hsaco}

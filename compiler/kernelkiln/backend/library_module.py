@@ -60,7 +60,7 @@ def _tensor_entries(library: str, kernel: Json) -> None:
         function = builtin.function(symbol, [PTR] * (contexts + arrays), exported=True)
         with building(function.region):
             given = nums(function.region.args)
-            operands = ptr.address_of(overloads), *given[:contexts], ptr.pack(given[contexts:])
+            operands = ptr.address_of(overloads), *given[:contexts], ptr.words(given[contexts:])
             builtin.Return.build([llvm.call(f"kk_call_{entry}", I32, *operands).value])
 
 

@@ -88,8 +88,8 @@ def _either_bits(a: Bounds, b: Bounds) -> Bounds:
     both = a | b
     if both.magnitude == math.inf:
         return ANY
-    span = 1 << int(max(both.high, -both.low - 1)).bit_length()
-    return Bounds(-span if both.low < 0 else 0, span - 1)
+    limit = 1 << int(max(both.high, -both.low - 1)).bit_length()
+    return Bounds(-limit if both.low < 0 else 0, limit - 1)
 
 
 def _common_bits(a: Bounds, b: Bounds) -> Bounds:

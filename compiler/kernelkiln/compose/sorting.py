@@ -36,8 +36,8 @@ def _at_distance(distance: int) -> list[tuple[int, int]]:
     return [(n, n + distance) for n in range(_GROUP) if not n & distance]
 
 
-def _mirrored(span: int) -> list[tuple[int, int]]:
-    return [(n, n ^ (span - 1)) for n in range(_GROUP) if n % span < span // 2]
+def _mirrored(length: int) -> list[tuple[int, int]]:
+    return [(n, n ^ (length - 1)) for n in range(_GROUP) if n % length < length // 2]
 
 
 _FIRST_MERGE = _mirrored(8) + _at_distance(2) + _at_distance(1)

@@ -125,15 +125,16 @@ def address_of_symbol(name: str) -> Num:
     return address_of(SymbolRef(name))
 
 
-def pack(items: Sequence[Num]) -> Num:
+def words(items: Sequence[Num]) -> Num:
     """An array on the stack that has each item at the start of a word of its own."""
     if not items:
         return null()
-    words = stack(WORD * len(items))
+    array = stack(WORD * len(items))
     for position, item in enumerate(items):
-        store(item, words + WORD * position, align=WORD)
-    return words
+        store(item, array + WORD * position, align=WORD)
+    return array
 
 
-def unpack(type_: Type, words: Num, position: int) -> Num:
-    return load(type_, words + WORD * position, align=WORD)
+def word_at(type_: Type, array: Num, position: int) -> Num:
+    """One item of an array that is laid out as `words` does it."""
+    return load(type_, array + WORD * position, align=WORD)

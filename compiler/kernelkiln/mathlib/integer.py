@@ -80,7 +80,7 @@ def lcm(a: Num, b: Num) -> Num:
 
 @expansion
 def bitwise_count(x: Num) -> Num:
-    """Of the magnitude. Neighbouring fields are added, until one spans the whole number."""
+    """Of the magnitude. Neighbouring fields are added, until one covers the whole number."""
     counts, width = _unsigned(abs(x)), x.element.bits
     for field in (1 << n for n in range(width.bit_length() - 1)):
         every_other_field = ((1 << width) - 1) // ((1 << field) + 1)

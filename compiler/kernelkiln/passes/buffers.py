@@ -66,9 +66,9 @@ class Accesses:
         return buffer in self._users
 
     def may_overwrite(self, new: Value, old: Value) -> bool:
-        """Whether `new` can be the very elements of `old`.
+        """Whether `new` can share the memory of `old`.
 
-        It can if `old` is done with when `new` is first touched. It also can if that dispatch reads
+        It can if `old` is dead when `new` is first touched. It also can if that dispatch reads
         each element only where it writes it, since a kernel stores after its last load.
         """
         if not self.touches(new):
@@ -85,7 +85,7 @@ class Accesses:
         )
 
 
-def deliver(region: Region, sources: Sequence[Value], destinations: Sequence[Value]) -> None:
+def move_results(region: Region, sources: Sequence[Value], destinations: Sequence[Value]) -> None:
     """Get each source into its destination, at the end of the region that is being built.
 
     A buffer that the region allocates becomes its destination if it can. The others are copied.

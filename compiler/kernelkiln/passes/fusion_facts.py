@@ -18,7 +18,7 @@ LONGEST_UNROLLED = 9
 @dataclass(frozen=True)
 class Facts:
     cost: int = 0
-    """Of computing an element from stored values and the results of reductions."""
+    """The cost of computing an element from stored values and the results of reductions."""
     sources: int = 0
     """A bit for each stored tensor that it depends on. With none, it is one scalar."""
     row: Shape | None = None

@@ -10,7 +10,7 @@ from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Sweep
 
 BLOCK = 24
-"""Iterations whose floats are added up apart from the total, so that rounding errors stay small."""
+"""The iterations in one block of a blocked summation, which keeps rounding errors small."""
 
 
 def accumulate(

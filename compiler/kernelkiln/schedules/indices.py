@@ -23,7 +23,7 @@ from kernelkiln.schedules.plan import Sweep
 _DEEPEST = 48
 """Longer chains of ops are not followed, which keeps builds linear."""
 _STEEPEST = 1 << 40
-"""A ramp that is less steep cannot wrap round without its ends showing it."""
+"""With a smaller step, an overflow always shows as a least value above the greatest."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Ramp:
     holds: Num
 
     def bounds(self, last_lane: Num) -> tuple[Num, Num, Num]:
-        """The least and the greatest value, and whether they are so."""
+        """The least and the greatest value, and a test of whether those bounds are valid."""
         reach = self.step * last_lane
         least, greatest = self.first + smaller(reach, 0), self.first + larger(reach, 0)
         is_gentle = (self.step > -_STEEPEST) & (self.step < _STEEPEST)
@@ -47,20 +47,20 @@ class Ramp:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """Where a mask is known to be set. Neither test need pass."""
+class MaskSummary:
+    """Scalar tests of whether a mask is set in every lane, or in none. Both may be false."""
 
     everywhere: Num
     nowhere: Num
 
-    def __invert__(self) -> Verdict:
-        return Verdict(self.nowhere, self.everywhere)
+    def __invert__(self) -> MaskSummary:
+        return MaskSummary(self.nowhere, self.everywhere)
 
-    def __and__(self, other: Verdict) -> Verdict:
-        return Verdict(self.everywhere & other.everywhere, self.nowhere | other.nowhere)
+    def __and__(self, other: MaskSummary) -> MaskSummary:
+        return MaskSummary(self.everywhere & other.everywhere, self.nowhere | other.nowhere)
 
 
-Summary = Ramp | Verdict | None
+Summary = Ramp | MaskSummary | None
 
 
 class Indices(list[Num]):
@@ -101,7 +101,7 @@ def summary_of(lane: Num | list[Num]) -> Summary:
     if isinstance(lane, list):
         return lane.summary if isinstance(lane, Indices) else None
     if lane.element is BOOL:
-        return Verdict(lane, ~lane)
+        return MaskSummary(lane, ~lane)
     return Ramp(lane, i64(0), as_num(True, BOOL)) if lane.element is I64 else None
 
 
@@ -147,17 +147,17 @@ def _summarise(name: str, operands: list[Summary], last_lane: Num) -> Summary:
             return Ramp(a.first * b.first, a.step * b.first + b.step * a.first, a.holds & b.holds)
         case _, Ramp() as a, Ramp() as b if name in _COMPARISONS:
             return _COMPARISONS[name](_less(a, b, last_lane), _less(b, a, last_lane))
-        case "arith.not", Verdict() as mask:
+        case "arith.not", MaskSummary() as mask:
             return ~mask
-        case "arith.and", Verdict() as mask, Verdict() as other:
+        case "arith.and", MaskSummary() as mask, MaskSummary() as other:
             return mask & other
-        case "arith.or", Verdict() as mask, Verdict() as other:
+        case "arith.or", MaskSummary() as mask, MaskSummary() as other:
             return ~(~mask & ~other)
-        case "arith.select", Verdict() as mask, Ramp() as a, Ramp() as b:
+        case "arith.select", MaskSummary() as mask, Ramp() as a, Ramp() as b:
             holds = (mask.everywhere & a.holds) | (mask.nowhere & b.holds)
             step = a.step if a.step is b.step else select(mask.everywhere, a.step, b.step)
             return Ramp(select(mask.everywhere, a.first, b.first), step, holds)
-        case "arith.select", Verdict() as mask, Ramp() as a, None:
+        case "arith.select", MaskSummary() as mask, Ramp() as a, None:
             return Ramp(a.first, a.step, mask.everywhere & a.holds)
     return None
 
@@ -171,15 +171,15 @@ def _is_flat(ramp: Ramp) -> bool:
     return bool(arith.constant_of(ramp.step.value) == 0)
 
 
-def _less(a: Ramp, b: Ramp, last_lane: Num) -> Verdict:
+def _less(a: Ramp, b: Ramp, last_lane: Num) -> MaskSummary:
     (a_least, a_greatest, a_holds), (b_least, b_greatest, b_holds) = (
         ramp.bounds(last_lane) for ramp in (a, b)
     )
     holds = a_holds & b_holds
-    return Verdict(holds & (a_greatest < b_least), holds & (a_least >= b_greatest))
+    return MaskSummary(holds & (a_greatest < b_least), holds & (a_least >= b_greatest))
 
 
-_COMPARISONS: dict[str, Callable[[Verdict, Verdict], Verdict]] = {
+_COMPARISONS: dict[str, Callable[[MaskSummary, MaskSummary], MaskSummary]] = {
     "arith.lt": lambda below, above: below,
     "arith.le": lambda below, above: ~above,
     "arith.gt": lambda below, above: above,

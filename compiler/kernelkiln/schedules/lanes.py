@@ -13,12 +13,12 @@ from kernelkiln.dialects.num import Num, as_num, nums, select, splat, values
 from kernelkiln.ir.core import Op, Region, Value, insert
 from kernelkiln.ir.types import BOOL, I32, PTR, Scalar, Type, Vector
 from kernelkiln.schedules import indices
-from kernelkiln.schedules.indices import Indices, Ramp, Verdict
+from kernelkiln.schedules.indices import Indices, MaskSummary, Ramp
 from kernelkiln.schedules.plan import Sweep
 
 Spread = list[Num]
 """One vector for each unrolled copy. With a width of 1 they are scalars."""
-Lane = Num | Spread
+LaneValue = Num | Spread
 """A value in all the lanes: a single scalar if it is the same in each."""
 
 
@@ -28,15 +28,15 @@ class Lanes:
         features: frozenset[str],
         width: int = 1,
         copies: int = 1,
-        known: ChainMap[Value, Lane] | None = None,
+        known: ChainMap[Value, LaneValue] | None = None,
     ) -> None:
         self.features, self.width, self.copies = features, width, copies
         self.known = known.new_child() if known is not None else ChainMap()
         self.in_use: Num | None = None
-        """A mask, if some lanes may lie beyond the arrays. Those hold anything."""
+        """A mask of the valid lanes, if some may lie beyond the arrays and hold garbage."""
 
     def inner(self, width: int | None = None, copies: int | None = None) -> Self:
-        """A scope that sees this one's values. Those that are spread must keep their shape."""
+        """A nested scope. It can use this one's vectors only at the same width and copies."""
         scope = type(self)(self.features, width or self.width, copies or self.copies, self.known)
         scope.in_use = self.in_use if scope.width == self.width else None
         return scope
@@ -44,10 +44,10 @@ class Lanes:
     def type_of(self, element: Scalar) -> Type:
         return Vector(self.width, element) if self.width > 1 else element
 
-    def bind(self, originals: Iterable[Value], lanes: Iterable[Lane]) -> None:
+    def bind(self, originals: Iterable[Value], lanes: Iterable[LaneValue]) -> None:
         self.known.update(zip(originals, lanes, strict=True))
 
-    def spread(self, lane: Lane) -> Spread:
+    def spread(self, lane: LaneValue) -> Spread:
         if isinstance(lane, list):
             return lane
         return [splat(lane, self.width) if self.width > 1 else lane] * self.copies
@@ -59,7 +59,7 @@ class Lanes:
         for op in ops:
             self.bind(op.results, self._run(op))
 
-    def call(self, region: Region, arguments: Sequence[Lane] = ()) -> list[Lane]:
+    def call(self, region: Region, arguments: Sequence[LaneValue] = ()) -> list[LaneValue]:
         scope = self.inner()
         scope.bind(region.args, arguments)
         scope.run(region.body)
@@ -82,7 +82,7 @@ class Lanes:
         """The inverse of `flatten`."""
         return [list(flat[at : at + self.copies]) for at in range(0, len(flat), self.copies)]
 
-    def _run(self, op: Op) -> Sequence[Lane]:
+    def _run(self, op: Op) -> Sequence[LaneValue]:
         if isinstance(op, arith.Has):
             return [as_num(op.feature in self.features, BOOL)]
         if isinstance(op, scf.If):
@@ -96,21 +96,23 @@ class Lanes:
         if isinstance(op, mem.Gather):
             return [self._gather(op, operands)]
         match op.name, operands[0]:
-            case "arith.select", Indices(summary=Verdict() as mask) if _is_of_data(op, operands):
+            case "arith.select", Indices(summary=MaskSummary() as mask) if _is_of_data(
+                op, operands
+            ):
                 return [self._select(op, operands, mask)]
             case "arith.convert", Indices(summary=Ramp() as ramp) as source:
                 return [self._convert(op, source, ramp)]
         return [indices.follow(op, operands, self._in_each(op, operands))]
 
-    def _in_each(self, op: Op, operands: Sequence[Lane], **attrs: object) -> Spread:
+    def _in_each(self, op: Op, operands: Sequence[LaneValue], **attrs: object) -> Spread:
         type_ = self.type_of(op.result.element)
         copies = zip(*map(self.spread, operands), strict=True)
         return [Num(*_rebuilt(op, list(copy), [type_], **attrs)) for copy in copies]
 
-    def _gather(self, op: Op, operands: list[Lane]) -> Spread:
+    def _gather(self, op: Op, operands: list[LaneValue]) -> Spread:
         element = op.result.element
 
-        def in_use(valid: Lane) -> Lane:
+        def in_use(valid: LaneValue) -> LaneValue:
             return valid if self.in_use is None else [v & self.in_use for v in self.spread(valid)]
 
         def lane_by_lane() -> Spread:
@@ -119,7 +121,7 @@ class Lanes:
             return self._in_each(op, [in_use(valid), base, offset], scattered=is_lookup)
 
         match list(map(indices.summary_of, operands)):
-            case Verdict() as valid, Ramp() as base, Ramp() as offset:
+            case MaskSummary() as valid, Ramp() as base, Ramp() as offset:
                 address = indices.add(base, offset)
             case _:
                 return lane_by_lane()
@@ -146,7 +148,7 @@ class Lanes:
             for copy, limit in enumerate(limits)
         ]
 
-    def _select(self, op: Op, operands: list[Lane], mask: Verdict) -> Spread:
+    def _select(self, op: Op, operands: list[LaneValue], mask: MaskSummary) -> Spread:
         """A branch costs less than a mask from 64-bit lanes."""
 
         def otherwise() -> Spread:
@@ -170,14 +172,14 @@ class Lanes:
         )
 
     @staticmethod
-    def _uniform(operands: list[Lane]) -> list[Num]:
+    def _uniform(operands: list[LaneValue]) -> list[Num]:
         return [operand for operand in operands if isinstance(operand, Num)]
 
     def _is_uniform(self, op: Op) -> bool:
         return not any(isinstance(self.known[value], list) for value in op.uses())
 
-    def _loop(self, op: scf.For) -> Sequence[Lane]:
-        """All lanes go round together."""
+    def _loop(self, op: scf.For) -> Sequence[LaneValue]:
+        """The loop must have the same trip count in every lane."""
         operands = [self.known[value] for value in op.operands]
         bounds, first = self._uniform(operands[:3]), operands[3:]
         op.require(len(bounds) == 3, "needs the same bounds in every lane")
@@ -194,8 +196,8 @@ class Lanes:
             return scf.fold(start, stop, step, self._uniform(first), uniform_turn)
         return self.regroup(scf.fold(start, stop, step, flatten(map(self.spread, first)), turn))
 
-    def _branch(self, op: scf.If) -> Sequence[Lane]:
-        """Bodies have no effects, so lanes that disagree may all take both branches."""
+    def _branch(self, op: scf.If) -> Sequence[LaneValue]:
+        """If-conversion: bodies have no side effects, so both branches may run in every lane."""
         condition, (then, otherwise) = self.known[op.operands[0]], op.regions
         if isinstance(condition, Num):
             if (decided := arith.constant_of(condition.value)) is not None:
@@ -228,7 +230,7 @@ def flatten(spreads: Iterable[Spread]) -> list[Num]:
     return [part for spread in spreads for part in spread]
 
 
-def _is_of_data(op: Op, operands: list[Lane]) -> bool:
+def _is_of_data(op: Op, operands: list[LaneValue]) -> bool:
     """Whether a select chooses between numbers that are not indices."""
     is_loaded = any(not isinstance(operand, Indices | Num) for operand in operands)
     return op.result.element is not BOOL and (is_loaded or op.result.element.kind == "f")

@@ -29,7 +29,7 @@ class Array:
     """The element that is read from it, or written to it."""
     rises: bool
     """It holds positions, which grow along every reduced axis."""
-    column: Hashable
+    last_axis: Hashable
     """Equal for views of one buffer that agree along its last axis, and None for no view."""
 
     @property
@@ -43,6 +43,7 @@ class Sweep:
     """What can be computed once for the row, now that the earlier sweeps are done."""
     reads: list[Array] = field(default_factory=list)
     restored: list[Value] = field(default_factory=list)
+    """What it loads from scratch memory, where an earlier sweep has `saved` it."""
     steps: list[Op] = field(default_factory=list)
     saved: list[Value] = field(default_factory=list)
     reductions: list[fuse.Reduce] = field(default_factory=list)
@@ -89,7 +90,7 @@ class Plan:
         body = op.region
         elements = body.args[: op.read_count] + body.yielded
         self.arrays = [
-            Array(number, access, _span(letters), value, _rises(op, number), _column(op, number))
+            Array(number, access, _span(letters), value, _rises(op, number), _last_axis(op, number))
             for number, (access, letters, value) in enumerate(
                 zip(op.accesses, op.spans, elements, strict=True)
             )
@@ -97,7 +98,7 @@ class Plan:
         reads, writes = self.arrays[: op.read_count], self.arrays[op.read_count :]
         widest = reduce(operator.or_, (array.span for array in self.arrays))
         self.streams = [array for array in self.arrays if array.span == widest]
-        """The other arrays are used again and again, and so stay in the cache."""
+        """The arrays that vary along the most axes. The others are reused, and stay in cache."""
         self.scalars = body.args[op.read_count :]
         self.outer_reads = [array for array in reads if array.number in outer]
         self.outer_writes = [array for array in writes if array.number in outer]
@@ -147,7 +148,10 @@ class Plan:
         return sum(value.element.size for value in self.cached)
 
     def _sort_into_sweeps(self, ops: list[Op]) -> dict[Op, int]:
-        """Place the reductions and the outer ops. Give each of the others its cost so far."""
+        """Put each reduction and each per-row op in its sweep.
+
+        Gives the per-element ops, each with the cost of the longest chain that ends in it.
+        """
         ready: dict[Value, int] = {}
         costs = {array.value: 0 for array in self._inner_reads}
         inner: dict[Op, int] = {}
@@ -170,7 +174,7 @@ class Plan:
 
     def _gather_steps(self, number: int, cache: bool) -> None:
         sweep = self.sweeps[number]
-        # In order, since the generated code follows that of `of_row`.
+        # A dict, not a set: the order of `of_row` shows in the generated code.
         needed = dict.fromkeys([*sweep.operands, *(array.value for array in sweep.writes)])
         for op, cost in reversed(self._inner_ops.items()):
             wanted = [result for result in op.results if result in needed]
@@ -205,7 +209,7 @@ def _rises(op: seq.DispatchNest, number: int) -> bool:
     return isinstance(view.operands[0].op, seq.Positions) and all(along == {1} for along in steps)
 
 
-def _column(op: seq.DispatchNest, number: int) -> Hashable:
+def _last_axis(op: seq.DispatchNest, number: int) -> Hashable:
     view = op.arrays[number].op
     return (view.operands[0], view.index[-1]) if isinstance(view, seq.View) and view.index else None
 

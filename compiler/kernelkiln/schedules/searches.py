@@ -10,7 +10,7 @@ from kernelkiln.ir.types import I64, Scalar
 from kernelkiln.schedules.plan import Array, Sweep
 
 COSTLIEST_SEARCH = 60
-"""The first iteration is written out apart. A costlier body would gain little by that copy."""
+"""A search peels its first iteration. A costlier body would gain too little for that copy."""
 
 _COMPARISONS = {"arith.eq", "arith.ne", "arith.lt", "arith.le", "arith.gt", "arith.ge"}
 

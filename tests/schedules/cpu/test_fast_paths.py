@@ -13,7 +13,7 @@ import allocations
 import support
 from kernelkiln import pipeline
 from kernelkiln.backend.llvm import codegen
-from kernelkiln.backend.llvm import module as llvm_module
+from kernelkiln.backend.llvm.module import host_text, host_triple
 from kernelkiln.dialects import arith, builtin, matmul, ptr, scf, seq, shape, vector
 from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
@@ -113,8 +113,8 @@ def machine_code(name, level):
     """The instructions of the kernels' functions, and those of the host program."""
     module, _ = lowered(name, level)
     host = module.targets.host
-    text = llvm_module.host_text(module)
-    assembly = codegen.compile_to_assembly(text, llvm_module.host_triple(host), host.llvm_cpu)
+    text = host_text(module)
+    assembly = codegen.compile_to_assembly(text, host_triple(host), host.llvm_cpu)
     functions = re.findall(r"^\"?(\w[\w.-]*)\"?:(.*?)^\.Lfunc_end", assembly, re.M | re.S)
     of_level = {function.sym_name for function in module.functions if function.level}
     assert of_level <= dict(functions).keys()

@@ -61,11 +61,11 @@ class _Arc(NamedTuple):
 def _arc(z: Complex, wide: Precision) -> _Arc:
     """Kahan's products of sqrt(1 - z) and sqrt(1 + z), multiplied out. Every term is positive."""
     (x, y), k = _tamed(z)
-    y_squared, gap, span = wide(y).square(), wide(1) - x, wide(1) + x
+    y_squared, gap, far_gap = wide(y).square(), wide(1) - x, wide(1) + x
     gap = gap.scaled(copysign(1, gap.high))
-    to_near, to_far = ((side.square() + y_squared).sqrt() for side in (gap, span))
+    to_near, to_far = ((side.square() + y_squared).sqrt() for side in (gap, far_gap))
     # Twice the squares of the larger parts of the two roots.
-    near, far = gap + to_near, span + to_far
+    near, far = gap + to_near, far_gap + to_far
     mean = (near * far).sqrt()
     inverse = wide(0.5) / mean
     along, across = mean.scaled(0.5) + y_squared * inverse, (near + far) * inverse * y

@@ -1,4 +1,4 @@
-"""Compute in 16 bits what a spec widens only to be safe, so that a vector holds twice as many.
+"""Compute in 16 bits where the values are proved to fit, so that a vector holds twice as many.
 
     %wide = math.cast %pixel : (ui8) -> i32
     %y = arith.mul %wide, <77> : i32

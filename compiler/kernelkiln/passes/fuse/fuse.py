@@ -81,7 +81,7 @@ def _sink_views(region: Region) -> None:
 
 
 def _drop_unused(region: Region) -> None:
-    """What has just been sunk may be of no more use out here."""
+    """Remove the originals of sunk views and splats, if nothing uses them any more."""
     if any(op.regions and not op.isolated for op in region.ops):
         remove_dead_ops(region)
 
@@ -142,7 +142,7 @@ def _on_elements(op: Op, operands: list[Value]) -> list[Value]:
 
 
 def _without_idle_rows(group: Group) -> tuple[Shape, tuple[int, ...]]:
-    """A group may have made room for a reduction that went elsewhere in the end."""
+    """The group's axes, without any that were added for a reduction that went to another group."""
     spans = {frozenset(n for entry in index for n in entry.axes()) for _, index in group.writes}
     if group.reductions or len(spans) > 1:
         return group.space, group.reduced

@@ -117,7 +117,7 @@ class _Grouper:
         self._returned = set(region.yielded)
         self._demands: dict[Value, dict[tuple[Group, Index], None]] = defaultdict(dict)
         self._needed_in_memory: dict[Value, Group] = {}
-        """By the first group to run that needs it so."""
+        """For each value that must be in memory, the earliest group that needs it there."""
         for op in reversed(region.body):
             if op in self._fusable:
                 self._place(op)
@@ -158,7 +158,7 @@ class _Grouper:
         uses = list({use: None for result in op.results for use in self._demands[result]})
         stored = [v for v in op.results if v in self._returned or v in self._needed_in_memory]
         if isinstance(op, hlo.View) and stored and op.result not in self._returned:
-            self._place_alone(op)  # A view of memory is memory.
+            self._place_alone(op)  # Store the view's operand, and take the view of that.
             stored = []
         if not stored and self._fuses_into_all(op, uses):
             for group, index in uses:
@@ -186,11 +186,12 @@ class _Grouper:
         facts = self._facts[op.result]
         if isinstance(op, hlo.View):
             return True
-        # Sums of views of sums of views would multiply the reads, as nested short reductions do.
-        # Two views are usually the factors of a product, whose terms outnumber their elements.
-        places = max(Counter(group for group, _ in uses).values(), default=0)
+        # A value that reads several views, and is itself read at several indices, multiplies the
+        # group's reads when fused. Two views count as one: they are usually the factors of a
+        # product, and storing its terms would take more memory traffic than reading them again.
+        indices = max(Counter(group for group, _ in uses).values(), default=0)
         views = facts.views.bit_count()
-        if places > 1 and places * (views if views > 2 else 1) > MAX_READS:
+        if indices > 1 and indices * (views if views > 2 else 1) > MAX_READS:
             return False
         if not facts.sources:
             return True
@@ -229,7 +230,7 @@ class _Grouper:
         if len(candidates) != 1 or candidates[0][0] in waiting:
             candidates = []
         facts, shape = self._facts[value], value.shaped.shape
-        # Each scalar op is a group too, and must not push the real ones out of sight.
+        # Unfusable ops, such as scalar ones, do not count towards the siblings that are tried.
         recent = (group for group in reversed(self.groups) if not group.alone)
         for group in reversed(list(islice(recent, SIBLINGS_TRIED))):
             if group.number > first_reader and group.sources & facts.sources:

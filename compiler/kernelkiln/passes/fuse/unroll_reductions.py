@@ -63,7 +63,7 @@ def _unroll(op: hlo.Reduce) -> list[Value] | None:
 
 
 def _may_sum_to_minus_zero(op: hlo.Reduce) -> bool:
-    """A sum starts from 0, and so must not."""
+    """Whether the unrolled sum could be -0, which NumPy's never is, as it starts from +0."""
     if [each.name for each in op.region.body] != ["arith.add"]:
         return False
     term, kind = op.operands[0].op, op.operands[0].element.kind

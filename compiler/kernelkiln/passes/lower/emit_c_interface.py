@@ -6,7 +6,7 @@ gains
     func.func @_mlir_ciface_demo_axpy(%results: !llvm.ptr, %ctx: !llvm.ptr, %a: f32, %x: !llvm.ptr)
     func.func @demo_axpy(%ctx: !llvm.ptr, %a: f32, %x: !llvm.ptr, %out: !llvm.ptr, %batch: i64)
 
-An entry point only packs its arguments. The runtime checks them against the table.
+An entry point only lists its arguments in an array. The runtime checks them against the table.
 """
 
 from __future__ import annotations
@@ -87,7 +87,7 @@ def _entry_point(symbol: str, table: str, arguments: tuple[Type, ...]) -> None:
     with building(function.region):
         results, context, *rest = nums(function.region.args)
         llvm.call_void(
-            "kk_call_ciface", ptr.address_of_symbol(table), context, results, ptr.pack(rest)
+            "kk_call_ciface", ptr.address_of_symbol(table), context, results, ptr.words(rest)
         )
         builtin.Return.build()
 
@@ -102,7 +102,7 @@ def _flat_entry(symbol: str, table: str, arguments: tuple[Type, ...], results: i
     with building(function.region):
         context, *rest = nums(function.region.args)
         table_address = ptr.address_of_symbol(table)
-        status = llvm.call("kk_call_flat", I32, table_address, context, ptr.pack(rest))
+        status = llvm.call("kk_call_flat", I32, table_address, context, ptr.words(rest))
         builtin.Return.build([status.value])
 
 

@@ -58,7 +58,7 @@ class HostExtents:
             with building(self._entry):
                 storage = ptr.stack(abi.LEAD_STORAGE_BYTES)
                 self._leads[lead] = seqll.Broadcast.call(
-                    storage, len(lead.sized), len(buffers), ptr.pack(buffers)
+                    storage, len(lead.sized), len(buffers), ptr.words(buffers)
                 )
         return self._leads[lead]
 

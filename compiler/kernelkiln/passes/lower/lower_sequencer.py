@@ -106,7 +106,7 @@ class _Lowering:
         remove_dead_ops(region)
 
     def _define(self, buffer: Buffer) -> list[Value]:
-        """A buffer's users get a token, which they trade for its parts."""
+        """Gives a placeholder, by which later ops look up the buffer's pointer and strides."""
         token = Value(PTR)
         self._buffers[token] = buffer
         return [token]
@@ -199,7 +199,7 @@ class _Lowering:
             self._sizes(space),
             ptr.address_of(groups),
             len(op.operands),
-            ptr.pack(words),
+            ptr.words(words),
         )
         return [nest.value]
 
@@ -215,7 +215,7 @@ class _Lowering:
         return self._extents.lead(memref.lead) if memref.lead else ptr.null()
 
     def _sizes(self, memref: Shaped) -> Num:
-        return ptr.pack([self._extents.value(extent) for extent in memref.named_shape])
+        return ptr.words([self._extents.value(extent) for extent in memref.named_shape])
 
 
 def _fail_if(is_bad: Num, check: shape.Failing) -> None:
@@ -223,7 +223,7 @@ def _fail_if(is_bad: Num, check: shape.Failing) -> None:
 
 
 def _as_while(op: scf.For) -> list[Value]:
-    """So that it can end early. Its turns may be more than anyone would wait for."""
+    """Rewrite a counted loop as a `while`, so that a failure or Ctrl-C can end it early."""
     start, stop, step = map(Num, op.operands[:3])
     turn, test = op.region, Region(types_of(op.region.args))
     with building(test):
@@ -236,7 +236,7 @@ def _as_while(op: scf.For) -> list[Value]:
 
 
 def _stop_on_failure(op: scf.While) -> None:
-    """Ctrl-C is one. After it nothing changes any more, so the condition might hold for ever."""
+    """After a failure or Ctrl-C dispatches do nothing, so the condition might hold for ever."""
     test = op.regions[0]
     terminator = test.ops.pop()
     with building(test):

@@ -63,7 +63,7 @@ def _lower(program: builtin.Func, kernels: list[str], tables: Region) -> None:
         blocks, *arguments = nums(op.operands)
         images = ptr.address_of_symbol(abi.gpu_module_symbol(program.device))
         sizes = [i64(numbers[op.kernel.name]), blocks, i64(op.threads), i64(len(arguments))]
-        return dispatch("launch", values([images, *sizes, ptr.pack(arguments)]), [])
+        return dispatch("launch", values([images, *sizes, ptr.words(arguments)]), [])
 
     def embed(op: jit.CompileFromStr) -> list[Value]:
         compiled = SymbolRef(f"{program.sym_name}.compiled")

@@ -3,7 +3,7 @@
     seq.dispatch_nest %nest, %scale {...}
 becomes
     %kernel = ptr.address_of {target = @softmax.kernel0}
-    seqll.dynamic_dispatch %kernel, %nest, <%scale packed in words>
+    seqll.dynamic_dispatch %kernel, %nest, <an array of words with %scale>
 beside a function for each layout and ISA level, and the `kk_kernel` table that lists them.
 The matrix products of one type share a table of micro-kernels, one for each ISA level.
 """
@@ -22,10 +22,9 @@ from kernelkiln.dialects.num import Num, nums
 from kernelkiln.ir.core import Region, SymbolRef, Value, building
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Scalar, Type
-from kernelkiln.schedules.cpu import abreast as cpu_abreast
-from kernelkiln.schedules.cpu import across_rows, along_rows, elementwise, serial, sweeps
-from kernelkiln.schedules.cpu import matmul as cpu_matmul
-from kernelkiln.schedules.cpu import plan as cpu_plan
+from kernelkiln.schedules.cpu import abreast, across_rows, along_rows, elementwise, serial, sweeps
+from kernelkiln.schedules.cpu.matmul import geometry, micro_kernels
+from kernelkiln.schedules.cpu.plan import is_long_chain, plan_of, with_features_of
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors, choose_vectors
 from kernelkiln.schedules.plan import Plan
@@ -58,7 +57,7 @@ class _Lowering:
         name = f"{self._prefix}.kernel{next(self._numbers)}"
         with building(self.kernels):
             ptr.Global.build(sym_name=name, words=_Kernel(self._module, op, name).table())
-        scalars = ptr.pack(nums(op.scalars))
+        scalars = ptr.words(nums(op.scalars))
         return ptr.address_of_symbol(name), scalars
 
     def _dispatch(self, op: seq.DispatchNest) -> list[Value]:
@@ -83,11 +82,13 @@ class _Lowering:
             m=m,
             n=n,
             depth=depth,
-            strides=ptr.pack([stride for each in op.strides for stride in (each.pitch, each.step)]),
+            strides=ptr.words(
+                [stride for each in op.strides for stride in (each.pitch, each.step)]
+            ),
             epilogue=epilogue,
             scalars=scalars,
         )
-        seqll.MATMULS[op.type].run(ptr.pack(work), op.nest)
+        seqll.MATMULS[op.type].run(ptr.words(work), op.nest)
         return []
 
 
@@ -107,10 +108,9 @@ def _matmul_table(module: builtin.Module, element: Scalar, name: str) -> tuple[A
     for level in module.targets.cpus:
         functions = {
             role: _define(f"{name}.{role}.{level.name}", level, [PTR], body)
-            for role, body in cpu_matmul.micro_kernels(element).items()
+            for role, body in micro_kernels(element).items()
         }
-        geometry = cpu_matmul.geometry(level, element)
-        entries[level.level] = abi.MATMUL_KERNEL.words(**geometry, **functions)
+        entries[level.level] = abi.MATMUL_KERNEL.words(**geometry(level, element), **functions)
     return sum(entries, ())
 
 
@@ -133,7 +133,7 @@ class _Kernel:
     def __init__(self, module: builtin.Module, op: seq.DispatchNest, name: str) -> None:
         self._module, self._op, self._name = module, op, name
         self._options, self._levels = module.options, module.targets.cpus
-        self._bodies = {level: cpu_plan.with_features_of(level, op) for level in self._levels}
+        self._bodies = {level: with_features_of(level, op) for level in self._levels}
 
     def table(self) -> tuple[Any, ...]:
         arranged = [each for layout in self._op.layouts for each in self._arrangements(layout)]
@@ -156,7 +156,7 @@ class _Kernel:
         )
 
     def _arrangements(self, layout: seq.Layout) -> Iterator[_Arrangement]:
-        by_body = {body: cpu_plan.plan_of(body, layout) for body in set(self._bodies.values())}
+        by_body = {body: plan_of(body, layout) for body in set(self._bodies.values())}
         plans = {level: by_body[body] for level, body in self._bodies.items()}
         # The runtime keeps rows whole on all levels, if any of them caches a value.
         for plan in plans.values():
@@ -168,15 +168,15 @@ class _Kernel:
             return {level: choose(plan, level) for level, plan in plans.items()}
 
         yield _Arrangement(layout, plans, vectors(across=layout.lanes == "parallel"))
-        if layout.lanes == "reduced" and all(map(cpu_abreast.suits, plans.values())):
-            abreast = {level: each.abreast() for level, each in vectors(across=True).items()}
-            abreast = {
+        if layout.lanes == "reduced" and all(map(abreast.suits, plans.values())):
+            jammed = {level: each.abreast() for level, each in vectors(across=True).items()}
+            jammed = {
                 level: each
-                for level, each in abreast.items()
+                for level, each in jammed.items()
                 if each.rows > 1 and "fma" in level.features
             }
-            if abreast:
-                yield _Arrangement(layout, plans, abreast)
+            if jammed:
+                yield _Arrangement(layout, plans, jammed)
 
     def _layout(self, number: int, arrangement: _Arrangement) -> tuple[Any, ...]:
         layout, plans, vectors = arrangement
@@ -189,15 +189,15 @@ class _Kernel:
             elif not self._op.has_rows:
                 schedule = elementwise.schedule
             elif rows > 1:
-                schedule = cpu_abreast.schedule
+                schedule = abreast.schedule
             else:
                 schedule = along_rows.schedule if is_along else across_rows.schedule
             schedule(plans[level], Tile(address, plans[level], layout), vectors[level])
 
         plan = plans[self._levels[-1]]
-        if not self._op.serial and any(map(cpu_plan.is_long_chain, plan.sweeps)):
+        if not self._op.serial and any(map(is_long_chain, plan.sweeps)):
             self._module.has_long_chains = True
-        widest = max(each.span for each in vectors.values())
+        widest = max(each.unrolled_width for each in vectors.values())
         cache_bytes = max(each.cache_bytes for each in plans.values())
         return abi.LAYOUT.words(
             lanes=abi.Group[layout.lanes.upper()],

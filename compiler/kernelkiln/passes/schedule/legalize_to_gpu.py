@@ -18,7 +18,7 @@ from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.rewriter import Patterns, convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, MemRef
 from kernelkiln.schedules.gpu import delivery, elementwise, reduce, serial
-from kernelkiln.schedules.gpu import matmul as gpu_matmul
+from kernelkiln.schedules.gpu.matmul import schedule_matmul
 
 
 def legalize_to_gpu(module: builtin.Module) -> None:
@@ -30,7 +30,7 @@ def legalize_to_gpu(module: builtin.Module) -> None:
         return []
 
     def multiply(op: matmul.OfNest) -> list[Value]:
-        gpu_matmul.schedule(op)
+        schedule_matmul(op)
         for epilogue in op.region.body:
             insert(epilogue)
         return []
@@ -44,7 +44,7 @@ def legalize_to_gpu(module: builtin.Module) -> None:
     patterns: Patterns = {seq.DispatchNest: launch, matmul.OfNest: multiply, seq.Check: check}
     for function in module.functions:
         if function.device == "gpu":
-            # The work after such a check runs even if it fails, and must leave the arguments whole.
+            # Work goes on after a failed check on the device, so it must not overwrite arguments.
             if any(map(_is_on_device, function.region.find(seq.Check))):
                 for output in function.region.find(seq.Output):
                     output.in_place = ()
@@ -57,7 +57,7 @@ def _is_on_device(check: seq.Check) -> bool:
 
 
 def _report_later(op: seq.Check, variant: str) -> None:
-    """The host need not wait for the verdict, since each access guards itself."""
+    """Record a failure on the device. The host need not wait: each access checks its own bounds."""
     verdict = ptr.cast(Num(seq.Data.build(op.operands, [PTR]).result), gpu.GLOBAL)
     word = ptr.cast(seqll.IndexErrorWord.call(), gpu.GLOBAL)
     error = ptr.as_integer(ptr.address_of(INDEX_ERROR.words(message=op.message, variant=variant)))

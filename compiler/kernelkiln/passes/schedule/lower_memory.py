@@ -52,7 +52,7 @@ def _patterns(memory: Pointer, gather: _Gather) -> Patterns:
 
 
 def _lanes(whole: Num, depth: int = 4) -> list[Num]:
-    """Its scalars. The last steps to an address cost little on those, and 64-bit lanes are dear."""
+    """Scalarize a vector and the last ops that made it: 64-bit vector arithmetic is slow."""
     if not isinstance(whole.type, Vector):
         return [whole]
     if op := whole.value.op:

@@ -24,7 +24,7 @@ from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL, I32
 
 _MAX_PARAMETERS = 448
-"""Of a word each. AMD's hidden parameters need room too."""
+"""Each takes a word of the 4 KiB. AMD's hidden parameters need room too."""
 
 
 def outline_gpu_kernels(module: builtin.Module) -> None:
@@ -90,7 +90,7 @@ def _pass_through_memory(launch: gpu.Launch, stored: list[Value]) -> None:
             for position, value in numbered[start : start + _MAX_PARAMETERS - 1]:
                 ptr.store(Num(value), words + WORD * position, align=WORD)
     with gpu.launch(launch.kernel, Num(launch.operands[0]), launch.threads):
-        loaded = values(ptr.unpack(value.type, words, position) for position, value in numbered)
+        loaded = values(ptr.word_at(value.type, words, position) for position, value in numbered)
         mapping = dict(zip(stored, loaded, strict=True))
         for op in launch.region.body:
             insert(op.clone(mapping))

@@ -1,1 +1,1 @@
-"""Gives tensors their buffers, and makes the host program."""
+"""Bufferization: gives tensors their buffers, and makes the host program."""

@@ -1,8 +1,8 @@
-"""Takes the checks of shapes and scalars out of a function, for `sequence` to put before all work.
+"""Hoists the checks of shapes and scalars, for `sequence` to put before all work.
 
-A check within a branch or a loop may refuse only a call that gets there. It comes out under the
-same condition if the host knows that from the start. One behind a condition on data stays in place,
-unless both branches have it.
+A check inside a branch or a loop must fail only if the call reaches it. So it is hoisted together
+with its condition, if that depends only on shapes and scalar arguments. Under a condition on data
+it stays where it is, unless both branches have it.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ def take_checks(body: Region) -> list[Op]:
 
 
 def _take(region: Region, known: set[Value]) -> list[Op]:
-    """With the scalars that are known from the start, on which the checks' conditions may rest."""
+    """Remove the checks, and the scalar ops that need only `known` values, and give them."""
     early, ops, region.ops = Region(), region.ops, []
     with building(early) as cursor:
         for op in ops:

@@ -9,7 +9,7 @@ becomes
     }
 
 The product then needs no buffer of its own, and the CPU runs the dispatch on each strip of it while
-that is still in the first cache. The dispatch may take the product's axes in any order. If it only
+that is still in the L1 cache. The dispatch may take the product's axes in any order. If it only
 copies, it is dropped: the product is written straight to its place.
 """
 
@@ -83,7 +83,7 @@ def _suits(multiply: matmul.OfBuffers, dispatch: seq.Dispatch) -> bool:
 
 
 def _join(region: Region, multiply: matmul.OfBuffers, dispatch: seq.Dispatch) -> None:
-    """A written array of the product's type holds the product meanwhile."""
+    """The product is written to one of the dispatch's outputs, which is then updated in place."""
     product = multiply.operands[2]
     region.ops[:] = [op for op in region.ops if op not in (multiply, product.op)]
     space = without_units(product.shaped.shape)

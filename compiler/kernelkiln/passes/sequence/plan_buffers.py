@@ -61,7 +61,7 @@ def _reuse_and_free(region: Region) -> None:
 
 
 def _allow_in_place(region: Region) -> None:
-    """A call that fails must leave its arguments whole, so none is overwritten while it can."""
+    """Let an output overwrite an argument, but only after the last op that can fail."""
     accesses = Accesses(region.body)
     risks = [order for order, op in enumerate(region.body) if _may_fail(op)]
     at_risk = Accesses(region.body[: risks[-1] + 1] if risks else [])
@@ -78,7 +78,7 @@ def _allow_in_place(region: Region) -> None:
 
 
 def _may_fail(op: Op) -> bool:
-    """By a check, for lack of memory, or by Ctrl-C, which ends a loop."""
+    """Whether it may end the call: by a check, for lack of memory, or by Ctrl-C in a loop."""
     if isinstance(op, shape.Failing | seq.AllocHeap | matmul.OfBuffers | scf.For | scf.While):
         return True
     return not op.isolated and any(_may_fail(inner) for own in op.regions for inner in own.ops)

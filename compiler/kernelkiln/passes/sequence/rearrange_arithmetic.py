@@ -1,4 +1,4 @@
-"""Take the liberties that `fast_math` gives: regroup products, and contract them with sums.
+"""Under `fast_math`, reassociate products, and contract them with sums into FMAs.
 
     %0 = arith.div %x, %total {fast = true}
     %y = arith.add %0, %bias {fast = true}
@@ -7,7 +7,7 @@ becomes, if %total varies along fewer axes than %x,
     %y = arith.fma %x, %0, %bias
 
 LLVM could do this, but it would decide anew for a main loop and for its tail, and which of them
-gets an element depends on the threads. It is left only to fuse a product into a reduction's sum.
+gets an element depends on the threads. LLVM may only contract a product into a reduction's sum.
 """
 
 from __future__ import annotations

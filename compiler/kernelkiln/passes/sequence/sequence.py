@@ -1,4 +1,4 @@
-"""Give every tensor a buffer, and turn each fused region into a dispatch over views of them.
+"""Bufferization: give every tensor a buffer, and turn each fused region into a dispatch.
 
     %y = fuse.region %x {reads = [[$1, $0]], writes = [[$0, $1]]} {...}
     func.return %y
@@ -23,7 +23,7 @@ from kernelkiln.dialects import builtin, fuse, hlo, matmul, scf, seq
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.types import I64, MemRef, Tensor
-from kernelkiln.passes.buffers import allocate, base_of, clone, deliver, view
+from kernelkiln.passes.buffers import allocate, base_of, clone, move_results, view
 from kernelkiln.passes.sequence.early_checks import take_checks
 
 
@@ -71,7 +71,7 @@ class _Sequencer:
                 )
             terminator.operands = [self._at(value) for value in terminator.operands]
             if destinations is not None:
-                deliver(self._region, terminator.operands, destinations)
+                move_results(self._region, terminator.operands, destinations)
                 terminator.operands = []
             insert(terminator)
 

@@ -10,7 +10,7 @@ becomes
     }
 
 Fusion keeps them apart, since each result has a shape of its own, but most callers pass one shape.
-Buffers are planned by now, so the joint dispatch must suit whatever the plan lets them share.
+`plan-buffers` has run, so the joint dispatch must be right for every buffer that it has reused.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ def specialize_broadcast(module: builtin.Module) -> None:
 
 
 def _may_coincide(first: Shaped, second: Shaped) -> bool:
-    """If not, a result that overlaps the argument gets a stand-in, whatever the plan allows."""
+    """Whether a result can be written in place. If not, an overlap gets it a temporary."""
     has_same_rank = len(first.named_shape) == len(second.named_shape)
     return has_same_rank and first.element.size == second.element.size
 
@@ -79,12 +79,12 @@ def _meet_only_within_points(
     for (m, first), (n, second) in product(enumerate(earlier.arrays), enumerate(later.arrays)):
         was_written, is_written = m >= earlier.read_count, n >= later.read_count
         old, new = base_of(first), base_of(second)
-        # The plan lets a result take an argument's place only after all other reads of it.
+        # `plan-buffers` lets a result overwrite an argument only after all other reads of it.
         if (was_written or is_written) and (old is new or (new, old) in in_place):
             (buffer, index), (other, other_index) = place_of(first), place_of(second)
             if (buffer, other, index) != (old, new, other_index):
                 return False
-            # A row's result has one place for all its points, which must not be read meanwhile.
+            # Several points read this element, so one could overwrite it before the others do.
             if not was_written and len(seq.varying_axes(first)) < rank:
                 return False
     return True

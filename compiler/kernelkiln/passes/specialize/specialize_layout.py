@@ -44,7 +44,7 @@ def _with_rows(op: seq.DispatchNest) -> list[seq.Layout]:
     if any("p" in span for span in op.spans):
         axes = range(len(op.arrays[0].shaped.shape))
         hoisted = _constant_along(max(set(axes).difference(op.reduced)), op)
-        # It takes an array that is read at every step to pay for more code.
+        # Another layout pays only if it hoists an array that is otherwise read at every step.
         if any(op.spans[number] == "pr" for number in hoisted):
             layouts.append(seq.Layout("parallel", hoisted))
         layouts.append(seq.Layout("parallel", _lacking("p", op)))
@@ -70,14 +70,14 @@ def _bundles(op: seq.DispatchNest) -> Iterator[tuple[int, ...]]:
     channels: dict[tuple[Any, ...], dict[int, int]] = defaultdict(dict)
     for number, (array, access) in enumerate(zip(op.arrays, op.accesses, strict=True)):
         view = array.op
-        # One that is used again and again is better packed once.
+        # A broadcast array is reused, so the runtime had better pack it once.
         if not isinstance(view, seq.View) or last not in axes or seq.varying_axes(array) != axes:
             continue
         *outer, inner = view.index
         source, channel = view.operands[0], inner.origin().static
         count = inner.step(last).static if inner.axes() else source.shaped.shape[-1].static
         is_plain = array.element.kind != "c" and access is not Access.POSITION
-        # Narrower elements are sorted faster by the runtime, a whole register at a time.
+        # Narrower elements are deinterleaved faster by the runtime, a whole register at a time.
         is_wide = array.element.size >= 4
         if is_plain and is_wide and count and channel is not None and 2 <= count <= _MOST_CHANNELS:
             place = source, access, *outer, inner - channel % count, count

@@ -1,8 +1,8 @@
-"""Reductions and stitched rows on the CPU, with the lanes along a row and a row for each copy.
+"""Reductions and stitched rows on the CPU, several rows at a time (unroll-and-jam).
 
-The rows share what a row pays once: one tail, one combining of lanes, and one vector for the values
-that are the same throughout a row. They are far apart in the tile, since memory delivers several
-streams faster than one.
+The lanes lie along a row, and each unrolled copy has a row of its own. The rows share the fixed
+costs of a row: the tail, the horizontal reduction, and the arithmetic on per-row values, which fill
+one vector. They are far apart in the tile, since memory delivers several streams faster than one.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from kernelkiln.schedules.searches import searched_positions
 
 
 def suits(plan: Plan) -> bool:
-    """Arithmetic on positions is quick only if they run on through the copies."""
+    """Not if the body computes with positions: that is fast only when the copies are adjacent."""
 
     def is_only_searched(sweep: Sweep, array: Array) -> bool:
         is_computed_on = any(array.value in op.uses() for op in sweep.steps)
@@ -43,14 +43,16 @@ def suits(plan: Plan) -> bool:
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
     apart = ceil_div(tile.rows, vectors.rows)
     with scf.loop(0, apart) as first:
-        # A copy with no row of its own does the first one's again.
+        # A copy past the last row repeats the first copy's row.
         later = [first + number * apart for number in range(1, vectors.rows)]
         rows = [first, *(select(row < tile.rows, row, first) for row in later)]
-        _Group(plan, tile, vectors, rows).run()
+        _JammedRows(plan, tile, vectors, rows).run()
 
 
 @dataclass(frozen=True, kw_only=True)
 class _InStates(Columns):
+    """Gathers and scatters the partial results of rows that are not adjacent."""
+
     rows: list[Num]
 
     def load(self, row: Num, element: Scalar) -> Spread:
@@ -60,13 +62,13 @@ class _InStates(Columns):
         _scatter(spread, [row + number * spread[0].element.size for number in self.rows])
 
 
-class _Group:
+class _JammedRows:
     def __init__(self, plan: Plan, tile: Tile, vectors: Vectors, rows: list[Num]) -> None:
         self._plan, self._tile, self._vectors, self._rows = plan, tile, vectors, rows
         self._lanes = tile.scope(vectors).inner(len(rows))
         self._length = cache_length(tile.width)
-        places = slots(plan.cached, tile.cache, self._length * len(rows))
-        self._cache = dict(zip(plan.cached, places, strict=True))
+        starts = slots(plan.cached, tile.cache, self._length * len(rows))
+        self._cache = dict(zip(plan.cached, starts, strict=True))
 
     def run(self) -> None:
         for array in self._plan.outer_reads:

@@ -21,7 +21,11 @@ _LIGHT = 6
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
     cache = dict(
-        zip(plan.cached, slots(plan.cached, tile.cache, tile.rows * vectors.span), strict=True)
+        zip(
+            plan.cached,
+            slots(plan.cached, tile.cache, tile.rows * vectors.unrolled_width),
+            strict=True,
+        )
     )
 
     def run(columns: Columns) -> None:
@@ -31,12 +35,17 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
             here = Columns(lanes.inner(), columns.start, columns.count)
             tile.prefetch(here, position, sweep, plan.busiest)
             compute(
-                sweep, tile, position, here, Columns(here.lanes, position * vectors.span), cache
+                sweep,
+                tile,
+                position,
+                here,
+                Columns(here.lanes, position * vectors.unrolled_width),
+                cache,
             )
             return here
 
         def prefetch_for_tail(sweep: Sweep) -> None:
-            """In a loop of its own, since a tail's loop is too short to hide a test."""
+            """A loop of its own: a branch would slow the tail's short loop down."""
             if columns.count is not None and vectors.fills_lines:
                 with scf.when(tile.prefetches, rare=True), scf.loop(0, tile.rows) as position:
                     tile.prefetch(Columns(lanes, columns.start), position, sweep, plan.busiest)
@@ -81,17 +90,21 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
 
 def _is_light(sweep: Sweep, vectors: Vectors) -> bool:
     is_plain = not (sweep.has_positions or sweep.restored or sweep.saved)
-    # Threads cut the columns at multiples of MAX_LANES, which must not move any to the other code.
-    is_plain &= abi.MAX_LANES % vectors.span == 0
+    # Threads split the columns at multiples of MAX_LANES. Whether a column takes the fast path
+    # must not depend on that split, or its rounding would.
+    is_plain &= abi.MAX_LANES % vectors.unrolled_width == 0
     return is_plain and sweep.cost <= _LIGHT and "fma" in vectors.level.features
 
 
 def _add_piece(plan: Plan, number: int, tile: Tile, vectors: Vectors) -> list[Num]:
-    """Wide rows come a few at a time, too few to pay for the general loops. Gives the first column
-    that is left to those."""
+    """A fast path that adds `WIDE_PIECE_ROWS` rows to the state, fully unrolled.
+
+    The runtime passes a wide tile in pieces of so few rows that the general loops' overhead would
+    dominate. Gives the first column that is left to those loops.
+    """
     sweep, whole = plan.sweeps[number], whole_iterations(tile.width, vectors)
-    states = [ptr.unpack(PTR, tile.states, each) for each in range(number + 1)]
-    with scf.loop(0, whole, vectors.span) as start:
+    states = [ptr.word_at(PTR, tile.states, each) for each in range(number + 1)]
+    with scf.loop(0, whole, vectors.unrolled_width) as start:
         lanes = tile.scope(vectors).inner(vectors.width, vectors.copies)
         columns = Columns(lanes, start)
         tile.read(lanes, plan.outer_reads, i64(0), columns)

@@ -1,7 +1,8 @@
 """Reductions and stitched rows on the CPU, with the lanes along each row.
 
-A row's last sweep mostly waits for divisions and stores, and the others for other units. So the
-bulk of it is put off, and runs inside a sweep of the next row.
+The loop over rows is software-pipelined. A row's last sweep mostly waits for divisions and stores,
+and the other sweeps for other execution units. So most of the last sweep is delayed, and runs
+inside a sweep of the next row, the *carrier*.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
 
-COSTLIEST_PUT_OFF = 40
+COSTLIEST_PIPELINED = 40
 """A costlier last sweep keeps the processor busy by itself, and is not worth a second copy."""
 
 
@@ -31,28 +32,28 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
 class _Rows:
     def __init__(self, plan: Plan, tile: Tile, vectors: Vectors) -> None:
         self._plan, self._tile, self._vectors = plan, tile, vectors
-        self._lanes, self._host = tile.scope(vectors), _host_of_last_sweep(plan)
+        self._lanes, self._carrier = tile.scope(vectors), _carrier_of_last_sweep(plan)
         length = cache_length(tile.width)
         self._cache = dict(zip(plan.cached, slots(plan.cached, tile.cache, length), strict=True))
         self._of_row = [array.value for array in plan.outer_reads]
         self._of_row += [result for sweep in plan.reducing for result in sweep.results]
 
     def run(self) -> None:
-        """The loop carries the columns of the row before that are left to do, and its values."""
+        """The loop carries the previous row's range of delayed columns, and its per-row values."""
         first = self._lanes.inner()
         self._tile.read(first, self._plan.outer_reads, i64(0), None)
         for sweep in self._plan.reducing:
             first.bind(sweep.results, flatten(first.identities(sweep)))
         nothing_left = [i64(0), i64(0), *(first[value][0] for value in self._of_row)]
-        scf.fold(0, self._tile.rows, 1, nothing_left if self._host else [], self._row)
+        scf.fold(0, self._tile.rows, 1, nothing_left if self._carrier else [], self._row)
 
     def _row(self, row: Num, left: list[Num]) -> list[Num]:
         plan, tile, lanes = self._plan, self._tile, self._lanes.inner()
-        catch_up = self._catching_up(row - 1, left) if self._host else None
+        catch_up = self._catching_up(row - 1, left) if self._carrier else None
 
         def reduce_row(sweep: Sweep) -> list[Num]:
             def step(columns: Columns) -> Lanes:
-                if sweep is self._host and catch_up and columns.count is None:
+                if sweep is self._carrier and catch_up and columns.count is None:
                     catch_up(columns.start)
                 return self._compute(sweep, row, columns)
 
@@ -68,26 +69,26 @@ class _Rows:
                 for array in plan.outer_writes:
                     ptr.store(lanes[array.value][0], tile.row(array, row))
             if plan.last.writes:
-                # If all is put off, this test spares the row's divisions and roots too.
+                # If every column is delayed, this skips the per-row divisions and roots too.
                 with scf.when(end - first < tile.width):
                     self._store_outside(lanes, row, first, end)
 
-        first, end = self._columns_put_off(row)
+        first, end = self._delayed_columns(row)
         tile.read(lanes, plan.outer_reads, row, None)
         run_sweeps(plan, tile, Columns(lanes, row), tile.rows, reduce_row, finish)
-        return [first, end, *(lanes[value][0] for value in self._of_row)] if self._host else []
+        return [first, end, *(lanes[value][0] for value in self._of_row)] if self._carrier else []
 
-    def _columns_put_off(self, row: Num) -> tuple[Num, Num]:
+    def _delayed_columns(self, row: Num) -> tuple[Num, Num]:
         tile = self._tile
         first = tile.start_row(row, self._vectors) if self._plan.last.writes else i64(0)
-        if not self._host:
+        if not self._carrier:
             return first, first
         has_next = (tile.sweep < 0) & (row + 1 < tile.rows)
         bulk = whole_iterations(tile.width - first, self._vectors)
         return first, first + select(has_next, bulk, 0)
 
     def _catching_up(self, row: Num, left: list[Num]) -> Callable[[Num], None]:
-        """What stores one iteration's worth of `row`, given how many columns are done."""
+        """A function that runs one iteration of the delayed last sweep, at a given offset."""
         (first, end, *of_row), lanes = left, self._lanes.inner()
         lanes.bind(self._of_row, of_row)
         for sweep in self._plan.sweeps:
@@ -101,7 +102,7 @@ class _Rows:
         return catch_up
 
     def _compute(self, sweep: Sweep, row: Num, columns: Columns) -> Lanes:
-        self._tile.prefetch(columns, row, sweep, self._host or self._plan.busiest)
+        self._tile.prefetch(columns, row, sweep, self._carrier or self._plan.busiest)
         in_cache = Columns(columns.lanes, columns.start)
         return compute(sweep, self._tile, row, columns, in_cache, self._cache)
 
@@ -118,11 +119,11 @@ class _Rows:
         self._tile.write(columns, self._plan.last.writes, row)
 
 
-def _host_of_last_sweep(plan: Plan) -> Sweep | None:
-    """It must come before the cache loses any value of the row before."""
-    last, hosts = plan.last, []
-    for sweep in plan.reducing if last.writes and last.cost <= COSTLIEST_PUT_OFF else ():
-        hosts.append(sweep)
+def _carrier_of_last_sweep(plan: Plan) -> Sweep | None:
+    """The costliest sweep that runs before the previous row's cached values are overwritten."""
+    last, candidates = plan.last, []
+    for sweep in plan.reducing if last.writes and last.cost <= COSTLIEST_PIPELINED else ():
+        candidates.append(sweep)
         if any(value in last.restored for value in sweep.saved):
             break
-    return max(reversed(hosts), key=lambda sweep: sweep.cost, default=None)
+    return max(reversed(candidates), key=lambda sweep: sweep.cost, default=None)

@@ -1,4 +1,4 @@
-"""Moves arrays whose elements lie by turns in memory, such as x, y and z, with shuffles."""
+"""Loads and stores interleaved arrays, such as x, y and z, as whole vectors with shuffles."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from kernelkiln.schedules.lanes import Spread
 def load(columns: Columns, row: Num, element: Scalar, channel: int, channels: int) -> Spread:
     """Each channel asks for the same memory, and LLVM merges those loads."""
     type_, width = columns.lanes.type_of(element), columns.lanes.width
-    mixed = [ptr.load(type_, *place) for place in _places(columns, row, element, channels)]
+    mixed = [ptr.load(type_, *access) for access in _accesses(columns, row, element, channels)]
     picks = list(range(channel, width * channels, channels))
     groups = (mixed[at : at + channels] for at in range(0, len(mixed), channels))
     return [columns.arranged(_picked(group, picks)) for group in groups]
@@ -28,12 +28,12 @@ def interleaved(columns: Columns, spreads: list[Spread]) -> Spread:
 
 
 def store(columns: Columns, mixed: Spread, row: Num, **attrs: object) -> None:
-    places = _places(columns, row, mixed[0].element, len(mixed) // columns.lanes.copies)
-    for part, (address, count) in zip(mixed, places, strict=True):
+    accesses = _accesses(columns, row, mixed[0].element, len(mixed) // columns.lanes.copies)
+    for part, (address, count) in zip(mixed, accesses, strict=True):
         ptr.store(part, address, count, **attrs)
 
 
-def _places(
+def _accesses(
     columns: Columns, row: Num, element: Scalar, channels: int
 ) -> list[tuple[Num, Num | None]]:
     """The address of each vector, and how many of its lanes are in use, if perhaps not all."""

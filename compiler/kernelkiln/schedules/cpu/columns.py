@@ -23,7 +23,7 @@ class Columns:
     """How many lanes are in use, if perhaps not all. There is only one vector to a row then."""
 
     def arranged(self, whole: Num) -> Num:
-        """Between the order of memory and that of the lanes, either way."""
+        """Permute from the order of memory to that of the lanes. It is its own inverse."""
         return whole
 
     def single(self) -> Columns:
@@ -50,7 +50,7 @@ class Columns:
 
 @dataclass(frozen=True, kw_only=True)
 class Apart(Columns):
-    """The copies are not side by side."""
+    """The unrolled copies are `distance` columns apart, instead of adjacent."""
 
     distance: Num
 
@@ -100,7 +100,11 @@ class InHalves(Columns):
 
 def whole_iterations(width: Num, vectors: Vectors) -> Num:
     """The columns that full, unrolled iterations cover."""
-    return width & -vectors.span if vectors.span.bit_count() == 1 else width - width % vectors.span
+    return (
+        width & -vectors.unrolled_width
+        if vectors.unrolled_width.bit_count() == 1
+        else width - width % vectors.unrolled_width
+    )
 
 
 def tail_columns(lanes: Lanes, vectors: Vectors, start: Num, width: Num) -> Columns:
@@ -122,13 +126,13 @@ def for_columns(
     """Run `body` on unrolled vectors, then on single ones that may be partly used.
 
     If `shortest_repeat` columns or more are left, a last unrolled iteration does them instead, and
-    goes over some others again. With `realigns`, `first` may be negative: that iteration starts
-    at 0.
+    overlaps the one before. With `realigns`, `first` may be negative, and the first iteration is
+    then moved up to column 0.
     """
-    whole, last = first + whole_iterations(end - first, vectors), end - vectors.span
+    whole, last = first + whole_iterations(end - first, vectors), end - vectors.unrolled_width
     if shortest_repeat is not None:
         whole = select((end - whole >= shortest_repeat) & (last >= 0), end, whole)
-    with scf.loop(first, whole, vectors.span) as start:
+    with scf.loop(first, whole, vectors.unrolled_width) as start:
         if shortest_repeat is not None:
             start = smaller(start, last)
         if realigns:
@@ -156,7 +160,7 @@ def for_cheap_columns(
             body(Columns(lanes.inner(vectors.width, 1), i64(0)))
     whole, last = first + whole_iterations(end - first, vectors), end - vectors.width
     unmasked = select(may_repeat & (last >= 0), end, end & -vectors.width)
-    with scf.loop(first, whole, vectors.span) as start:
+    with scf.loop(first, whole, vectors.unrolled_width) as start:
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
     with scf.loop(whole, unmasked, vectors.width) as start:
         body(Columns(lanes.inner(vectors.width, 1), smaller(start, last)))
@@ -174,7 +178,7 @@ def for_blocks(
     shortest_repeat: Num,
 ) -> None:
     """Like `for_columns`, but `block` gets the first column and the length of many iterations."""
-    whole, last = whole_iterations(end, vectors), end - vectors.span
+    whole, last = whole_iterations(end, vectors), end - vectors.unrolled_width
     whole = select((end - whole >= shortest_repeat) & (last >= 0), end, whole)
 
     def turn(carried: list[Num]) -> list[Num]:

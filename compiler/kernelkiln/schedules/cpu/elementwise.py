@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from kernelkiln.dialects import mem, scf
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.core import Value
-from kernelkiln.schedules.cpu import stages as cpu_stages
 from kernelkiln.schedules.cpu.columns import (
     Columns,
     InHalves,
@@ -18,6 +17,7 @@ from kernelkiln.schedules.cpu.columns import (
     tail_columns,
     whole_iterations,
 )
+from kernelkiln.schedules.cpu.stages import BLOCK_ITERATIONS, split_into_stages, stage_buffers
 from kernelkiln.schedules.cpu.sweeps import compute
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import BULKY, CHEAP, Vectors
@@ -29,8 +29,8 @@ _AVX2_BYTES = 32
 
 
 def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
-    stages = cpu_stages.split(plan.last, vectors)
-    buffers = cpu_stages.buffers(stages, vectors)
+    stages = split_into_stages(plan.last, vectors)
+    buffers = stage_buffers(stages, vectors)
     lanes, repeat = tile.scope(vectors), tile.shortest_repeat(vectors)
     tile.for_each_row(lambda row: _Row(plan, row, vectors, lanes, stages, buffers).run(repeat))
 
@@ -55,7 +55,7 @@ class _Row:
                 tail = tail_columns(lanes, vectors, start, tile.width)
                 self._run_all(MostlyWhole(tail.lanes, start, tail.count))
         elif len(self.stages) > 1:
-            longest = cpu_stages.BLOCK_ITERATIONS * vectors.span
+            longest = BLOCK_ITERATIONS * vectors.unrolled_width
             for_blocks(lanes, vectors, tile.width, longest, self._run_block, self._run_all, repeat)
         elif sweep.cost <= CHEAP:
             aligned = tile.aligned_column(vectors)
@@ -72,7 +72,7 @@ class _Row:
 
     def _run_block(self, first: Num, length: Num) -> None:
         for stage in self.stages:
-            with scf.loop(0, length, self.vectors.span) as at:
+            with scf.loop(0, length, self.vectors.unrolled_width) as at:
                 scope = self.lanes.inner(self.vectors.width, self.vectors.copies)
                 self._run(stage, Columns(scope, first + at), at)
 
@@ -93,14 +93,14 @@ class _Row:
 
 
 def _is_mostly_pairs(sweep: Sweep, tile: Tile) -> bool:
-    """Positions are made in the lanes' own order, so there must be none."""
+    """Whether `InHalves` pays. It permutes the lanes, so it cannot serve a body with positions."""
     arrays = sweep.reads + sweep.writes
     pairs = [a for a in arrays if a.element.kind == "c" or len(tile.bundles.get(a.number, ())) == 2]
     return 2 * len(pairs) >= len(arrays) and not sweep.has_positions
 
 
 def _is_bulky(sweep: Sweep) -> bool:
-    """Its arithmetic dwarfs its moves, so a separate tail would only double the time to compile."""
+    """Whether arithmetic dwarfs loads and stores, so that a separate tail would only add code."""
     arrays = len(sweep.reads) + len(sweep.writes)
     gathers = any(
         isinstance(op, mem.Gather) or any(region.find(mem.Gather) for region in op.regions)

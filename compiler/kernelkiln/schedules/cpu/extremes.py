@@ -1,6 +1,6 @@
 """Loops for a sweep that only looks for a maximum or a minimum along a row.
 
-NaNs are noted apart, two copies at a time, so that each vector takes one plain instruction.
+NaNs are tracked in a separate mask, so that each vector takes one plain max or min instruction.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ def is_extreme(sweep: Sweep) -> bool:
 def find(
     lanes: Lanes, sweep: Sweep, bounds: Bounds, elements: Callable[[Num], list[Spread]]
 ) -> tuple[list[Spread], Num]:
-    """Like `accumulate`, but for a mask of the lanes in which some copy has met a NaN."""
+    """Like `accumulate`, but ignores NaNs. Also gives a mask of the lanes that have met one."""
 
     def body(at: Num, carried: list[Num]) -> list[Num]:
         (nans, *best), (found,) = carried, elements(at)
@@ -40,9 +40,11 @@ def find(
 def locate(
     lanes: Lanes, sweep: Sweep, bounds: Bounds, elements: Callable[[Num], list[Spread]]
 ) -> tuple[list[Spread], Num]:
-    """For each lane, its extreme and the start of the first iteration that has it; and whether
-    there is a NaN, which makes those meaningless. `sweep` has narrow positions, and `lanes` a copy
-    for each row."""
+    """Each lane's extreme, and the first column of the earliest iteration that has it.
+
+    Also gives whether there is a NaN, which makes those meaningless. `sweep` must be a
+    `Search.narrowed`, and `lanes` must have one copy for each row.
+    """
     choose, (worst, nowhere) = better(sweep), lanes.identities(sweep)
     first, step = (lanes.spread(bound.to(nowhere[0].element)) for bound in bounds[::2])
 

@@ -1,4 +1,4 @@
-"""The innermost steps of a matrix product on the CPU. The runtime blocks and packs for them.
+"""The micro-kernels of a matrix product on the CPU. As in BLIS, the runtime blocks and packs.
 
 A block of the result stays in registers. Each step along the depth loads one row of a panel of the
 right factor, and adds its product with one element from each row of the left factor. A result with
@@ -60,7 +60,7 @@ class _Block:
 
     def __init__(self, address: Num, height: int) -> None:
         self._fields = {
-            name: ptr.unpack(PTR if "*" in declared else I64, address, number)
+            name: ptr.word_at(PTR if "*" in declared else I64, address, number)
             for number, (name, declared) in enumerate(abi.MATMUL_BLOCK.fields.items())
         }
         self.adds = self["adds"].ne(0)
@@ -103,7 +103,7 @@ class _Block:
             _, *sums = scf.fold(0, depth, 1, state, step)
         return [sums[at : at + vectors] for at in range(0, len(sums), vectors)]
 
-    def deliver(self, rows: list[list[Num]], start: Num, step: int) -> None:
+    def write_back(self, rows: list[list[Num]], start: Num, step: int) -> None:
         """Store or add the sums of each row side by side, from `start` in the first row on."""
 
         def write(is_added: bool) -> list[Num]:
@@ -130,7 +130,7 @@ def _panels(
             for offset in range(0, width_bytes + 1, CACHE_LINE):
                 ptr.prefetch(result + row * block["c_pitch"] + min(offset, width_bytes - 1))
         panel = block["b"] + column // width * abreast * block["b_next"]
-        block.deliver(block.sums(panel, type_, vectors, None), result, level.vector_bytes)
+        block.write_back(block.sums(panel, type_, vectors, None), result, level.vector_bytes)
 
 
 def _edge(level: CpuLevel, address: Num, *, element: Scalar) -> None:
@@ -144,22 +144,22 @@ def _edge(level: CpuLevel, address: Num, *, element: Scalar) -> None:
             ptr.store(sums, spare + number * level.vector_bytes)
         with scf.loop(0, block["rows"]) as row:
             result = block["c"] + row * block["c_pitch"] + column * element.size
-            _deliver_first(block, type_, spare + row * level.vector_bytes, result, count)
+            _write_back_first(block, type_, spare + row * level.vector_bytes, result, count)
 
 
-def _deliver_first(block: _Block, type_: Vector, sums: Num, result: Num, count: Num) -> None:
-    """Moves `count` lanes in pieces whose sizes halve. A masked store is slower on AMD's cores."""
+def _write_back_first(block: _Block, type_: Vector, sums: Num, result: Num, count: Num) -> None:
+    """Moves `count` lanes by stores of 1, 2, 4, ... lanes. A masked store is slower on AMD."""
 
-    def move(piece: Scalar | Vector, offset: Num) -> None:
-        own, at = ptr.load(piece, sums + offset), result + offset
-        (total,) = scf.choose(block.adds, lambda: [own + ptr.load(piece, at)], lambda: [own])
+    def move(moved: Scalar | Vector, offset: Num) -> None:
+        own, at = ptr.load(moved, sums + offset), result + offset
+        (total,) = scf.choose(block.adds, lambda: [own + ptr.load(moved, at)], lambda: [own])
         ptr.store(total, at)
 
     element = type_.element
     for lanes in (1 << bit for bit in range(type_.lanes.bit_length())):
         with scf.when((count & lanes).ne(0)):
-            piece = Vector(lanes, element) if lanes > 1 else element
-            move(piece, (count & -2 * lanes) * element.size)
+            moved = Vector(lanes, element) if lanes > 1 else element
+            move(moved, (count & -2 * lanes) * element.size)
 
 
 def _dots(level: CpuLevel, address: Num, *, element: Scalar) -> None:
@@ -186,11 +186,10 @@ def _dots(level: CpuLevel, address: Num, *, element: Scalar) -> None:
         sums = scf.fold(0, whole, type_.lanes, [as_num(0, type_)] * abi.MATMUL_ROWS, step)
         totals = scf.choose(whole < depth, last_step, lambda: sums)
         result = block["c"] + column * element.size
-        block.deliver([[_across(total)] for total in totals], result, element.size)
+        block.write_back([[_sum_of_lanes(total)] for total in totals], result, element.size)
 
 
-def _across(sums: Num) -> Num:
-    """The sum of the lanes."""
+def _sum_of_lanes(sums: Num) -> Num:
     while (half := vector.lane_count(sums) // 2) > 1:
         low, high = (vector.shuffle(sums, sums, range(at, at + half)) for at in (0, half))
         sums = low + high

@@ -19,7 +19,7 @@ _COSTLY, _DEEP, _DEEP_IN_A_REDUCTION = 70, 15, 10
 
 
 def with_features_of(level: CpuLevel, op: seq.DispatchNest) -> seq.DispatchNest:
-    """A copy, if need be, in which every question about the target is answered."""
+    """The dispatch with each `arith.has` folded for this level. The original is not changed."""
 
     def answer(question: arith.Has) -> list[Value]:
         return [as_num(question.feature in level.features, BOOL).value]
@@ -43,6 +43,6 @@ def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> Plan:
 
 
 def is_long_chain(sweep: Sweep) -> bool:
-    """Its unrolled copies must take turns step by step, which LLVM's scheduler would undo."""
+    """Whether latency bounds it, so that LLVM's scheduler must leave its copies interleaved."""
     depth = max(depths_of(sweep.steps).values(), default=0)
     return sweep.cost > _COSTLY or depth > (_DEEP_IN_A_REDUCTION if sweep.reductions else _DEEP)

@@ -22,7 +22,7 @@ COSTLIEST_IN_STREAMS = 12
 """A costlier sweep does not wait for memory."""
 SHORTEST_ROW_IN_STREAMS = 8192
 FEWEST_LOCATED_ITERATIONS = 16
-"""With fewer, finding the winning one first does not pay."""
+"""With fewer, it does not pay to first find the iteration that holds the extreme."""
 
 
 class RowSweep:
@@ -58,7 +58,7 @@ class RowSweep:
             found = flatten(self.search.plus_lane(self._wide, winners))
             totals = scf.choose(has_nan, partial(self._fold, whole), lambda: found, rare=True)
         else:
-            is_long = whole >= FEWEST_LOCATED_ITERATIONS * self._vectors.span
+            is_long = whole >= FEWEST_LOCATED_ITERATIONS * self._vectors.unrolled_width
             totals = scf.choose(is_long, partial(self._locate, whole), partial(self._fold, whole))
         add_tail = self._add_vectors if self._vectors.rows == 1 else self._add_last_vector
         return self._combine_lanes(add_tail(totals, whole, width))
@@ -73,7 +73,7 @@ class RowSweep:
     def _fold(self, whole: Num) -> list[Num]:
         (bounds, elements), wide, sweep = self._loop(whole), self._wide, self._narrowed
         if self._vectors.rows == 1 and sweep.steps and not self._searches:
-            # One accumulator keeps up with a body that has steps, and leaves it more registers.
+            # The steps hide one accumulator's latency, and more would take their registers.
             def combined(at: Num) -> list[Spread]:
                 return [[each] for each in _combine_copies(wide, sweep, elements(at))]
 
@@ -82,17 +82,20 @@ class RowSweep:
         return _combine_copies(wide, sweep, totals) if self._vectors.rows == 1 else flatten(totals)
 
     def _loop(self, whole: Num) -> tuple[extremes.Bounds, Callable[[Num], list[Spread]]]:
-        return (i64(0), whole, i64(self._vectors.span)), partial(self._elements, whole)
+        return (i64(0), whole, i64(self._vectors.unrolled_width)), partial(self._elements, whole)
 
     def _winners(self, whole: Num) -> tuple[list[Spread], Num]:
         scope = self._wide.inner(copies=self._vectors.rows)
         return extremes.locate(scope, self._narrowed, *self._loop(whole))
 
     def _locate(self, whole: Num) -> list[Num]:
-        """The full combiner sees only the iteration that won, unless there is a NaN to find."""
+        """Find the iteration with the extreme, then search only that. With a NaN, search all."""
         winners, has_nan = self._winners(whole)
         winner = self._combine_lanes(flatten(winners))[1].to(I64)
-        first, end = select(has_nan, 0, winner), select(has_nan, whole, winner + self._vectors.span)
+        first, end = (
+            select(has_nan, 0, winner),
+            select(has_nan, whole, winner + self._vectors.unrolled_width),
+        )
         nothing = flatten(self._wide.inner(copies=1).identities(self._narrowed))
         return self._add_vectors(nothing, first, end)
 
@@ -109,7 +112,7 @@ class RowSweep:
         return scf.fold(first, end, self._vectors.width, totals, add)
 
     def _add_last_vector(self, totals: list[Num], first: Num, end: Num) -> list[Num]:
-        """Rows abreast hold a whole vector at least, so it can overlap the one before."""
+        """The tail of jammed rows. Each is at least a vector long, so the last can overlap."""
         columns = Columns(self._wide.inner(), end - self._vectors.width)
         done = replace(columns, count=first - columns.start)
         add = partial(self._add, totals, columns, lambda like: ~done.in_use(like))
@@ -128,7 +131,7 @@ class RowSweep:
         return flatten(scope.combine(self._narrowed, scope.regroup(totals), used))
 
     def _combine_lanes(self, flat: list[Num]) -> list[Num]:
-        """Leaves one lane for each row. Rows pair up first, so that no step has idle lanes."""
+        """The horizontal reduction, to one lane a row. Rows pair up first, so no lane is idle."""
         width, rows = self._vectors.width, self._vectors.rows
         scope = self._lanes.inner(width, rows)
         totals = scope.regroup(flat)

@@ -1,9 +1,8 @@
 """A faster way for reductions that look for a position, such as argmax.
 
-Their combiners only compare positions with each other, and choose between them. So the elements'
-numbers within the tile can stand in for them, in lanes as narrow as the data's in place of i64.
-And since each lane meets its positions in rising order, the main loop knows those comparisons
-beforehand.
+Their combiners only compare positions, and choose between them. So an element's number within the
+tile can replace its i64 position, in lanes as narrow as the data's. And since each lane meets its
+positions in rising order, the main loop knows the outcome of those comparisons beforehand.
 """
 
 from __future__ import annotations
@@ -26,7 +25,7 @@ class Search:
     """For a sweep that searches for nothing, this changes nothing."""
 
     def __init__(self, sweep: Sweep, vectors: Vectors, *, is_long: bool = False) -> None:
-        """The runtime's pieces can be counted in 16 bits, unless rows may stay whole."""
+        """Element numbers fit 16 bits, as the runtime cuts long rows; but not if `is_long`."""
         self._arrays = searched_positions(sweep)
         self._counter = integer(max(32 if is_long else 16, 8 * vectors.lane_bytes))
         self._apart = vectors.width if vectors.rows == 1 else 0
@@ -47,7 +46,7 @@ class Search:
         bounds: tuple[Num, Num, Num],
         elements: Callable[[Num], list[Spread]],
     ) -> list[Spread]:
-        """Like `accumulate`. A searched result is where the iteration that won began."""
+        """Like `accumulate`. In place of a position, it gives the winning iteration's start."""
         sweep, (start, stop, step) = self.narrowed, bounds
         if not self._arrays:
             return accumulate(lanes, sweep, bounds, elements, self._levels)
@@ -81,7 +80,7 @@ class Search:
         return [first + copy * self._apart for copy in range(lanes.copies)]
 
     def plus_lane(self, lanes: Lanes, totals: list[Spread]) -> list[Spread]:
-        """Makes columns of what `fold` gave along a row."""
+        """Add each lane's offset to the starts that `fold` gave, which makes them columns."""
         own = self.columns(lanes, as_num(0, I64))
         return self._where_found(
             totals, lambda _, at: [a + b for a, b in zip(at, own, strict=True)]
@@ -90,7 +89,7 @@ class Search:
     def positions(
         self, totals: list[Spread], position: Callable[[Array, Spread], Spread]
     ) -> list[Spread]:
-        """The sweep's true results, given where the elements with some numbers are."""
+        """The sweep's true results. `position` turns element numbers back into positions."""
         return self._where_found(totals, lambda array, at: position(array, [n.to(I64) for n in at]))
 
     def _where_found(

@@ -19,7 +19,7 @@ from kernelkiln.ir.types import I64, PTR, Scalar
 from kernelkiln.schedules.cpu.columns import Columns, for_columns
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
-from kernelkiln.schedules.lanes import Lane, Lanes, flatten
+from kernelkiln.schedules.lanes import Lanes, LaneValue, flatten
 from kernelkiln.schedules.plan import Array, Plan
 from kernelkiln.targets.cpus import CpuLevel
 
@@ -83,17 +83,19 @@ def _one_by_one(body: Region, plan: Plan, tile: Tile, lanes: Lanes) -> None:
 def _in_groups(
     body: Region, plan: Plan, tile: Tile, lanes: _Lockstep, varying: Collection[Array]
 ) -> None:
-    """A group's points lie far apart, as long streams are read fastest. Neighbours stay together.
+    """Run points in lockstep, in groups.
 
+    A group's points lie far apart, as long streams are read fastest, unless adjacent points share
+    cache lines.
     Spare lanes repeat the first. They read what it reads, and so write what it writes.
     """
-    span = lanes.width * lanes.copies
-    groups = ceil_div(tile.width, span)
+    unrolled_width = lanes.width * lanes.copies
+    groups = ceil_div(tile.width, unrolled_width)
     share_lines = reduce(operator.or_, (abs(tile.step(array)) < CACHE_LINE for array in varying))
-    apart, advance = select(share_lines, 1, groups), select(share_lines, i64(span), 1)
+    apart, advance = select(share_lines, 1, groups), select(share_lines, i64(unrolled_width), 1)
     with scf.loop(0, tile.rows) as row, scf.loop(0, groups) as group:
         first = group * advance
-        later = [first + lane * apart for lane in range(1, span)]
+        later = [first + lane * apart for lane in range(1, unrolled_width)]
         columns = [first, *(select(column < tile.width, column, first) for column in later)]
         for array in plan.arrays:
             each = [tile.position(array, row, column) for column in columns]
@@ -142,9 +144,9 @@ class _Neighbours(list[Num]):
 
 
 class _Lockstep(Lanes):
-    """Lanes with effects. Each op is done in all of them before the next."""
+    """Lanes whose body may write memory. Each op is done in all of them before the next."""
 
-    def _run(self, op: Op) -> Sequence[Lane]:
+    def _run(self, op: Op) -> Sequence[LaneValue]:
         operands = [self.known[value] for value in op.operands]
         match op, *operands:
             case arith.Elementwise(name="arith.add"), _Neighbours() as at, Num() as distance:
@@ -172,7 +174,7 @@ class _Lockstep(Lanes):
 
 
 class _Variation:
-    """What differs from point to point in a body, if the addresses of these arrays do."""
+    """Divergence analysis: what differs between points, if these arrays' addresses do."""
 
     def __init__(self, body: Region, arrays: Collection[Array]) -> None:
         self.has_one_path = True

@@ -1,7 +1,7 @@
-"""Cuts a long elementwise body into stages, each a short loop over the same block of columns.
+"""Loop fission: cuts a long elementwise body into stages, each a loop over a block of columns.
 
-A processor overlaps iterations only as far as it can look ahead, and a long chain of steps fills
-that window with instructions that wait. What one stage leaves to a later one lies on the stack.
+A processor overlaps iterations only within its out-of-order window, and a long dependency chain
+fills that with instructions that wait. Values pass from one stage to a later one on the stack.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _STALL = 0.025
 _LONGEST_STAGE = 64
 
 
-def split(sweep: Sweep, vectors: Vectors) -> list[Sweep]:
+def split_into_stages(sweep: Sweep, vectors: Vectors) -> list[Sweep]:
     """The stages. Those after the first restore what those before them save."""
     if sweep.has_positions or vectors.copies == 1 or sweep.cost > BULKY or not sweep.steps:
         return [sweep]
@@ -42,24 +42,24 @@ def split(sweep: Sweep, vectors: Vectors) -> list[Sweep]:
     return stages
 
 
-def buffers(stages: list[Sweep], vectors: Vectors) -> dict[Value, Num]:
-    """Room for a block of each saved value. One that is no longer needed gives up its own."""
+def stage_buffers(stages: list[Sweep], vectors: Vectors) -> dict[Value, Num]:
+    """Room for a block of each saved value. A dead value's buffer is reused."""
     last_stage = {value: stage for stage in stages for value in stage.restored}
     free: dict[int, list[Num]] = defaultdict(list)
-    places: dict[Value, Num] = {}
+    buffers: dict[Value, Num] = {}
     for stage in stages:
         for value in stage.saved:
-            size = value.element.size * vectors.span * BLOCK_ITERATIONS
+            size = value.element.size * vectors.unrolled_width * BLOCK_ITERATIONS
             spare = free[value.element.size]
-            places[value] = spare.pop() if spare else ptr.stack(size, align=abi.CACHE_LINE)
+            buffers[value] = spare.pop() if spare else ptr.stack(size, align=abi.CACHE_LINE)
         for value in stage.restored:
             if last_stage[value] is stage:
-                free[value.element.size].append(places[value])
-    return places
+                free[value.element.size].append(buffers[value])
+    return buffers
 
 
 def _cuts(sweep: Sweep) -> list[int]:
-    """Where the stages start and end among the steps, so that their waste is least in all."""
+    """Where the stages start and end among the steps, so that spills and stalls cost least."""
     steps = sweep.steps
     uses = {op: op.uses() for op in steps}
     last_use = {value: number for number, op in enumerate(steps) for value in uses[op]}
@@ -82,12 +82,12 @@ def _cuts(sweep: Sweep) -> list[int]:
 
 
 def _latency(op: Op) -> int:
-    """In multiplications."""
+    """An estimate, in which a multiplication counts as 1."""
     if op.name == "arith.bitcast":
         return 0
     return arith.cost_of(op) if op.regions else min(arith.cost_of(op), 3)
 
 
 def _moves(values: list[Value]) -> int:
-    """In instructions for each vector, with one for the loop. A mask is slow to store and load."""
+    """The instructions to load or store these values, plus one for the loop. Masks cost more."""
     return 1 + sum(8 if value.element is BOOL else 1 for value in values)

@@ -56,7 +56,7 @@ def run_sweeps(
         def through_state(
             number: int = number, sweep: Sweep = sweep, own: list[Num] = own
         ) -> list[Num]:
-            state = ptr.unpack(PTR, tile.states, number)
+            state = ptr.word_at(PTR, tile.states, number)
             with scf.when(tile.sweep.eq(number)):
 
                 def added() -> list[Num]:
@@ -128,8 +128,8 @@ def slots(values: list[Value], base: Num, count: Num) -> Iterator[Num]:
 
 
 def load_state(sweep: Sweep, rows: Columns, state: Num, count: Num) -> list[Spread]:
-    places = zip(sweep.results, slots(sweep.results, state, _padded(count)), strict=True)
-    return [rows.load(slot, result.element) for result, slot in places]
+    pairs = zip(sweep.results, slots(sweep.results, state, _padded(count)), strict=True)
+    return [rows.load(slot, result.element) for result, slot in pairs]
 
 
 def store_state(sweep: Sweep, rows: Columns, state: Num, count: Num, totals: list[Spread]) -> None:

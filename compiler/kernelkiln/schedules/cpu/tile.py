@@ -17,7 +17,7 @@ from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu import channels
 from kernelkiln.schedules.cpu.columns import Columns, whole_iterations
 from kernelkiln.schedules.cpu.vectors import CHEAP, Vectors
-from kernelkiln.schedules.lanes import Lane, Lanes, flatten
+from kernelkiln.schedules.lanes import Lanes, LaneValue, flatten
 from kernelkiln.schedules.plan import Array, Plan, Sweep
 
 _ALIASING_PITCH, _ALIASING_ROWS = 512, 16
@@ -33,7 +33,7 @@ class Tile:
     def __init__(self, address: Num, plan: Plan, layout: seq.Layout) -> None:
         def field(name: str) -> Num:
             is_pointer = "*" in abi.TILE.fields[name]
-            return ptr.unpack(PTR if is_pointer else I64, address, abi.TILE.index(name))
+            return ptr.word_at(PTR if is_pointer else I64, address, abi.TILE.index(name))
 
         self.rows, self.width = field("rows"), field("width")
         self.sweep, self.states, self.cache = field("sweep"), field("states"), field("cache")
@@ -44,7 +44,7 @@ class Tile:
 
         def of_each(name: str, type_: Type) -> list[Num]:
             first, size = abi.TILE_OPERAND.index(name), len(abi.TILE_OPERAND)
-            return [ptr.unpack(type_, operands, first + size * a.number) for a in plan.arrays]
+            return [ptr.word_at(type_, operands, first + size * a.number) for a in plan.arrays]
 
         self._data, self._pitch = of_each("data", PTR), of_each("pitch", I64)
         self._step, self._ahead = of_each("step", I64), of_each("ahead", I64)
@@ -59,7 +59,7 @@ class Tile:
         """The outermost scope, which knows the scalars."""
         lanes = Lanes(vectors.level.features)
         for position, scalar in enumerate(self._plan.scalars):
-            lanes.known[scalar] = ptr.unpack(scalar.type, self._scalars, position)
+            lanes.known[scalar] = ptr.word_at(scalar.type, self._scalars, position)
         return lanes
 
     def pitch(self, array: Array) -> Num:
@@ -114,14 +114,17 @@ class Tile:
             scf.choose(self._streaming, streamed, store_all)
 
     def shortest_repeat(self, vectors: Vectors) -> Num:
-        """For `for_columns`. For a costly body one masked vector is quicker, given such moves."""
+        """The shortest tail that `for_columns` should do by one overlapping unrolled iteration.
+
+        For a costly body one masked vector is quicker, if the ISA has masked loads and stores.
+        """
         sizes = {
             array.element.size for array in self._plan.arrays if array.access is not Access.POSITION
         }
         has_masks = sizes <= vectors.level.masked_sizes
-        is_wasteful = vectors.span > vectors.width and self._plan.cost > CHEAP
+        is_wasteful = vectors.unrolled_width > vectors.width and self._plan.cost > CHEAP
         shortest = vectors.width + 1 if has_masks and is_wasteful else 1
-        return select(self.may_repeat, i64(shortest), vectors.span)
+        return select(self.may_repeat, i64(shortest), vectors.unrolled_width)
 
     def first_strip(self, vectors: Vectors) -> Num:
         """A column at or before 0, from which strips cover whole cache lines of the first argument.
@@ -129,28 +132,32 @@ class Tile:
         A strip that straddles lines fetches them twice, if its rows evict each other.
         """
         array = next((each for each in self._streams if each.access is Access.READ), None)
-        if array is None or vectors.span * array.element.size % abi.CACHE_LINE:
+        if array is None or vectors.unrolled_width * array.element.size % abi.CACHE_LINE:
             return i64(0)
         past = ptr.as_integer(self._data[array.number]) & abi.CACHE_LINE - 1
         evicts = (self.pitch(array) & _ALIASING_PITCH - 1).eq(0) & (self.rows >= _ALIASING_ROWS)
         fewest_strips = 8 if vectors.fills_lines else 4
-        is_worth_it = self.may_repeat & evicts & (self.width >= fewest_strips * vectors.span)
+        is_worth_it = (
+            self.may_repeat & evicts & (self.width >= fewest_strips * vectors.unrolled_width)
+        )
         return select(is_worth_it, -(past >> (array.element.size.bit_length() - 1)), 0)
 
     def aligned_column(self, vectors: Vectors) -> Num | None:
-        """From where a stencil loads most of its vectors each from a single cache line."""
-        reads = [array for array in self._streams if array.access is Access.READ and array.column]
-        commonest = Counter(array.column for array in reads).most_common(1)
+        """The first column at which most of a stencil's loads are aligned to cache lines."""
+        reads = [
+            array for array in self._streams if array.access is Access.READ and array.last_axis
+        ]
+        commonest = Counter(array.last_axis for array in reads).most_common(1)
         if not commonest or commonest[0][1] < _FEWEST_ALIGNED_LOADS or not vectors.fills_lines:
             return None
-        array = next(array for array in reads if array.column == commonest[0][0])
+        array = next(array for array in reads if array.last_axis == commonest[0][0])
         size = array.element.size
         missing = -ptr.as_integer(self._data[array.number]) & vectors.width * size - 1
-        is_worth_it = self.may_repeat & (self.width >= 4 * vectors.span)
+        is_worth_it = self.may_repeat & (self.width >= 4 * vectors.unrolled_width)
         return select(is_worth_it, missing >> (size.bit_length() - 1), 0)
 
     def start_row(self, row: Num, vectors: Vectors) -> Num:
-        """The column from which the row's results can be streamed."""
+        """The first column that is aligned for non-temporal stores."""
         writes = self._plan.last.writes
 
         def unaligned(array: Array, row: Num) -> Num:
@@ -172,7 +179,7 @@ class Tile:
         return scf.choose(self._alignment_mask.ne(0), with_edges, lambda: [i64(0)])[0]
 
     def prefetch(self, columns: Columns, row: Num, sweep: Sweep, chosen: Sweep) -> None:
-        """Ask for what is needed soon: in the chosen sweep, or in one that runs alone."""
+        """Prefetch ahead of `columns`, if `sweep` is the `chosen` one or the only one that runs."""
         if columns.count is not None:
             return
         is_alone = self.sweep.eq(
@@ -184,7 +191,7 @@ class Tile:
         with scf.when(is_due):
             half = int(not is_first) if is_first or (shares and sweep is chosen) else None
             self._prefetch_lines(Access.READ, columns, row, half)
-            # Whole rows already crowd the first cache.
+            # Outputs are not prefetched along rows, as whole rows already crowd the L1 cache.
             if (self._is_across or not self._plan.reducing) and sweep is chosen:
                 with scf.when(~self._streaming & (self.sweep < 0)):
                     self._prefetch_lines(Access.WRITE, columns, row)
@@ -196,7 +203,7 @@ class Tile:
         self, access: Access, columns: Columns, row: Num, half: int | None = None
     ) -> None:
         """Two sweeps may each take one `half` of a tile, so that memory is never idle."""
-        span = columns.lanes.width * columns.lanes.copies
+        unrolled_width = columns.lanes.width * columns.lanes.copies
         for array in self._streams:
             bundle = self.bundles.get(array.number, [array.number])
             if array.access is not access or array.number != bundle[0]:
@@ -206,7 +213,7 @@ class Tile:
             if self._is_across:
                 # Memory delivers fastest in order, and a tile with no gaps allows any order.
                 is_dense = (down > 0) & (down <= self.width * across + 2 * abi.CACHE_LINE)
-                down = select(is_dense, across * span, down)
+                down = select(is_dense, across * unrolled_width, down)
                 across = select(is_dense, across * self.rows, across)
                 if half is not None:
                     halved = (is_dense & (self.sweep < 0)).to(I64)
@@ -214,7 +221,7 @@ class Tile:
                     first += across * self.width * halved * half
             first += row * down + columns.start * across
             first = (first if self._plan.reducing else ptr.hide(first)) + self._ahead[array.number]
-            for offset in range(0, span * size, abi.CACHE_LINE):
+            for offset in range(0, unrolled_width * size, abi.CACHE_LINE):
                 ptr.prefetch(first + offset)
 
     def _stores(self, columns: Columns, array: Array, row: Rows) -> Iterator[Callable[..., None]]:
@@ -229,7 +236,7 @@ class Tile:
             mixed = channels.interleaved(columns, spreads)
             yield partial(channels.store, columns, mixed, self.row(array, row))
 
-    def _element(self, array: Array, number: Num, columns: Columns | None) -> Lane:
+    def _element(self, array: Array, number: Num, columns: Columns | None) -> LaneValue:
         if columns and (bundle := self.bundles.get(array.number)):
             first, channel = (
                 self.row(self._plan.arrays[bundle[0]], number),

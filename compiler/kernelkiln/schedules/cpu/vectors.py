@@ -28,14 +28,15 @@ class Vectors:
     copies: int
     """Vectors in one iteration. They are independent, which hides the latency of each step."""
     rows: int = 1
-    """The copies lie side by side in one row, or each in a row of its own."""
+    """1 if the copies are adjacent in one row. Equal to `copies` if each has a row of its own."""
 
     @property
-    def span(self) -> int:
+    def unrolled_width(self) -> int:
+        """The columns that one unrolled iteration covers."""
         return self.width * self.copies // self.rows
 
     def abreast(self) -> Vectors:
-        """As many rows as one vector can hold a value for, in a power of two."""
+        """For unroll-and-jam over rows: a power of two of them, and at most one for each lane."""
         rows = 1 << (min(self.copies, self.width).bit_length() - 1)
         return Vectors(self.level, self.width, rows, rows)
 
@@ -79,7 +80,7 @@ def choose_vectors(
 
 
 def _is_broad(sweep: Sweep) -> bool:
-    """It has work enough side by side in one copy, and would spill registers with four."""
+    """Whether one copy has enough instruction-level parallelism, and four would spill registers."""
     if any(array.element.kind == "c" for array in sweep.reads):
         return True
     depths: dict[Value, int] = {}
@@ -90,7 +91,7 @@ def _is_broad(sweep: Sweep) -> bool:
 
 
 def _most_alive(sweep: Sweep) -> int:
-    """The most values that wait for a use at any one step. An element is loaded at its first."""
+    """The register pressure: the most values live at once. A load is live from its first use."""
     alive, most = {*sweep.operands, *(array.value for array in sweep.writes)}, 0
     first_use = {value: op for op in reversed(sweep.steps) for value in op.uses()}
     computed = {result for op in sweep.steps for result in op.results}
@@ -109,6 +110,6 @@ def _bytes_of_totals(sweep: Sweep, lane_bytes: int) -> int:
 
 
 def _bytes_held(sweep: Sweep, lane_bytes: int) -> int:
-    """What a lane with a row of its own keeps in registers throughout a sweep that reduces."""
+    """Bytes per lane that stay in registers through a reducing sweep, when each lane has a row."""
     of_row = sum(value.element.size for value in sweep.of_row) if sweep.reductions else 0
     return _bytes_of_totals(sweep, lane_bytes) + of_row

@@ -1,4 +1,4 @@
-"""The order in which threads take packs when an array runs across the lines.
+"""The order in which threads take vectors when an array runs across the lines.
 
 That is so when the caller passes an array transposed, which only its strides tell. If a wave went
 along one line, each of its loads from that array would use one element of every 32-byte sector
@@ -17,11 +17,11 @@ from kernelkiln.ir.types import BOOL, I32
 from kernelkiln.schedules.gpu.nest import Axes, Divisor
 
 _FEWEST_LINES, _MOST_LINES = 8, 16
-"""Of a band. With the most, a wave of 32 still takes a sector's two packs from each line."""
+"""The height of a band. At 16, a wave of 32 still takes two vectors (a sector) from each line."""
 
 
 def crossing_axis_second(axes: Axes) -> list[Num]:
-    """An order for three axes. Fewer keep theirs."""
+    """An order of the axes that puts second the one along which a transposed array is dense."""
     if len(axes.sizes) < 3:
         return []
     second = select(_is_crossed(axes, 2) & ~_is_crossed(axes, 1), i64(2), 1)
@@ -29,10 +29,10 @@ def crossing_axis_second(axes: Axes) -> list[Num]:
 
 
 class Bands:
-    """Made on the host. Threads count through turns, and each turn stands for one task."""
+    """Maps the index of a grid-stride loop (a turn) to a task, band by band. Made on the host."""
 
     def __init__(self, axes: Axes, per_line: Num, width: int) -> None:
-        """Tasks are numbered line by line. Each is a pack of `width` elements."""
+        """Tasks are numbered line by line. Each is a vector of `width` elements."""
         self._lines = min(max(2 * width, _FEWEST_LINES), _MOST_LINES)
         lines = reduce(operator.mul, axes.sizes[1:], i64(1))
         self._is_needed = _is_crossed(axes, 1) if len(axes.sizes) > 1 else None
@@ -49,9 +49,9 @@ class Bands:
         return scf.choose(self._is_needed, lambda: list(map(self._task, turns)), lambda: turns)
 
     def _task(self, turn: Num) -> Num:
-        band, place = self._per_band.divide(turn)
-        line = band * self._lines + (place & (self._lines - 1))
-        return line * self._per_line + (place >> (self._lines.bit_length() - 1))
+        band, within = self._per_band.divide(turn)
+        line = band * self._lines + (within & (self._lines - 1))
+        return line * self._per_line + (within >> (self._lines.bit_length() - 1))
 
 
 def _is_crossed(axes: Axes, axis: int) -> Num:

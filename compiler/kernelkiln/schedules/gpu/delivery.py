@@ -1,7 +1,8 @@
-"""The kernel that copies a result from its stand-in, unless a check of the call has failed.
+"""The kernel that copies a result out of its temporary, unless a check of the call has failed.
 
-The driver's own copies cannot depend on data, and waiting for the verdict would rule out graphs.
-Only the runtime knows which results have stand-ins, so it makes the launches (runtime/gpu/copy.c).
+A driver's copy cannot depend on data, and a host that waited for the check could not be captured in
+a graph. Only the runtime knows which results have temporaries, so it launches this kernel
+(runtime/gpu/copy.c).
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from kernelkiln.ir.types import I8, I16, I32, I64
 
 
 def offer() -> None:
+    """Hand the kernel to the runtime, without launching it."""
     parameters = [gpu.GLOBAL] * 4 + [I64] * 6
     with gpu.launch("deliver", OFFER, DELIVERY_THREADS, parameters) as arguments:
         word, mailbox, to, source, to_pitch, source_pitch, unit, width, count, threads = arguments
@@ -32,6 +34,6 @@ def offer() -> None:
 
 
 def post(verdict: Num, word: Num) -> None:
-    """The first stands."""
+    """Record a failure in `word`, unless it holds an earlier one."""
     with scf.when(ptr.load(I64, word, align=WORD).eq(0)):
         ptr.store(verdict, word, align=WORD)

@@ -1,9 +1,9 @@
-"""Matrix products on a GPU. The vendor's BLAS gets the first offer, and a kernel does the rest.
+"""Matrix products on a GPU. The vendor's BLAS is tried first, then a kernel of our own.
 
 Each block of that kernel makes one square tile of a result at a time, and goes along the depth in
 slabs. It copies a slab of each factor to shared memory, and each thread adds to a few rows and
 columns of the tile that it keeps in registers. The next slab is fetched before that arithmetic,
-which hides the wait for it.
+which hides its latency (software pipelining).
 """
 
 from __future__ import annotations
@@ -21,7 +21,8 @@ _SIDE = 16
 """The threads of a block form a square with this side."""
 _THREADS = _SIDE**2
 _SLAB = 8
-_PACK_BYTES = 16
+"""The steps along the depth that are in shared memory at a time."""
+_VECTOR_BYTES = 16
 _SMALL_TILE, _LARGE_TILE = 64, 128
 _FILLS_A_GPU = 128
 """With fewer large tiles than this, multiprocessors would stand idle."""
@@ -30,7 +31,7 @@ _AXES_IN_KERNEL = 2
 _BATCH = int(Group.PARALLEL)
 
 
-def schedule(op: matmul.OfNest) -> None:
+def schedule_matmul(op: matmul.OfNest) -> None:
     stack = _Stack(op)
     with scf.loop(0, seqll.NestCount.call(op.nest, _BATCH, _AXES_IN_KERNEL)) as outer:
         data = [
@@ -60,7 +61,7 @@ class _Stack:
         self._join_stacked()
 
     def _join_stacked(self) -> None:
-        """Short matrices that share a right factor fill their tiles if taken as one."""
+        """Treat a batch that shares its right factor as one tall product, which fills its tiles."""
         m, joins = self.sizes[0], self.batch_strides[1][0].eq(0)
         for matrix in (0, 2):
             own, to_next = self.strides[matrix], self.batch_strides[matrix][0]
@@ -77,7 +78,7 @@ class _Stack:
                 data=start, pitch=own.pitch, step=own.step, inner_stride=inner, outer_stride=outer
             )
         m, n, depth = self.sizes
-        return ptr.pack(
+        return ptr.words(
             GEMM.words(
                 m=m,
                 n=n,
@@ -85,7 +86,7 @@ class _Stack:
                 inner_count=self.batch[0],
                 outer_count=self.batch[1],
                 of_halves=i64(int(self._of_halves)),
-                operands=ptr.pack(operands),
+                operands=ptr.words(operands),
             )
         )
 
@@ -112,9 +113,11 @@ class _Tiles:
     def _make_tile(self, task: Num, left: _Slab, right: _Slab) -> None:
         stack = self._stack
         (m, n, depth), (of_a, of_b, of_c) = stack.sizes, stack.strides
-        band, element = task // self._across, stack.element
-        row, column = band % self._down * self._tile, task % self._across * self._tile
-        inner, outer = band // self._down % stack.batch[0], band // self._down // stack.batch[0]
+        # Rows of tiles are numbered on through all the matrices of the batch.
+        tile_row, element = task // self._across, stack.element
+        row, column = tile_row % self._down * self._tile, task % self._across * self._tile
+        inner = tile_row // self._down % stack.batch[0]
+        outer = tile_row // self._down // stack.batch[0]
         a, b, c = (
             start + inner * strides[0] + outer * strides[1]
             for start, strides in zip(self._data, stack.batch_strides, strict=True)
@@ -132,8 +135,8 @@ class _Tiles:
         def add_slab(start: Num, state: list[Num]) -> list[Num]:
             sums, fetched = state[: share**2], state[share**2 :]
             gpu.barrier()
-            for place, number in zip([*feeds[0].places, *feeds[1].places], fetched, strict=True):
-                ptr.store(number, place, align=element.size)
+            for cell, number in zip([*feeds[0].cells, *feeds[1].cells], fetched, strict=True):
+                ptr.store(number, cell, align=element.size)
             gpu.barrier()
             fetched = fetch(start + _SLAB)
             for level in range(_SLAB):
@@ -164,40 +167,42 @@ class _Slab:
 
     @staticmethod
     def allocate(element: Scalar, lines: int) -> _Slab:
-        return _Slab(gpu.shared(_SLAB * (lines * element.size + _PACK_BYTES)), element, lines)
+        return _Slab(gpu.shared(_SLAB * (lines * element.size + _VECTOR_BYTES)), element, lines)
 
-    def place(self, level: Num | int, line: Num) -> Num:
+    def address(self, level: Num | int, line: Num) -> Num:
         """The padding of each level puts the levels of one line in different banks."""
         size = self.element.size
-        return self.memory + (line * size + level * (self.lines * size + _PACK_BYTES)).to(I64)
+        return self.memory + (line * size + level * (self.lines * size + _VECTOR_BYTES)).to(I64)
 
     def lines_of(self, thread: Num) -> list[Num]:
-        """Neighbouring threads have neighbouring packs, so that their reads share no bank."""
-        pack = _PACK_BYTES // self.element.size
-        starts = range(0, self.lines, _SIDE * pack)
-        return [thread * pack + (start + lane) for start in starts for lane in range(pack)]
+        """Neighbouring threads have neighbouring vectors, so that their reads share no bank."""
+        width = _VECTOR_BYTES // self.element.size
+        starts = range(0, self.lines, _SIDE * width)
+        return [thread * width + (start + lane) for start in starts for lane in range(width)]
 
     def read(self, level: int, thread: Num) -> list[Num]:
-        pack = Vector(_PACK_BYTES // self.element.size, self.element)
-        firsts = self.lines_of(thread)[:: pack.lanes]
-        packs = [ptr.load(pack, self.place(level, line), align=_PACK_BYTES) for line in firsts]
-        return [vector.extract(each, lane) for each in packs for lane in range(pack.lanes)]
+        type_ = Vector(_VECTOR_BYTES // self.element.size, self.element)
+        firsts = self.lines_of(thread)[:: type_.lanes]
+        loaded = [
+            ptr.load(type_, self.address(level, line), align=_VECTOR_BYTES) for line in firsts
+        ]
+        return [vector.extract(each, lane) for each in loaded for lane in range(type_.lanes)]
 
 
 class _Feed:
-    """This thread's part in copying one factor to its slab."""
+    """The elements of one factor that this thread copies from global to shared memory."""
 
     def __init__(self, slab: _Slab, data: Num, lines: Num, line_step: Num, level_step: Num) -> None:
         self._element, self._level_step = slab.element, level_step
         # Neighbouring threads go whichever way the elements lie closer together.
         along_depth = abs(level_step) <= abs(line_step)
-        self.places: list[Num] = []
+        self.cells: list[Num] = []
         self._sources: list[tuple[Num, Num]] = []
         for first in range(0, _SLAB * slab.lines, _THREADS):
             number = gpu.thread_id() + first
             level = select(along_depth, number % _SLAB, number // slab.lines)
             line = select(along_depth, number // _SLAB, number % slab.lines)
-            self.places.append(slab.place(level, line))
+            self.cells.append(slab.address(level, line))
             # Lines past the end repeat the last one. Nothing that is stored depends on them.
             source = data + smaller(line.to(I64), lines - 1) * line_step
             self._sources.append((source + level.to(I64) * level_step, level.to(I64)))

@@ -102,7 +102,7 @@ class Axes:
         limit: int,
         order: Sequence[Num] = (),
     ) -> None:
-        """`order` lists those axes' numbers in the nest, if they are to be taken in another."""
+        """`order` permutes the axes: it lists their numbers in the nest, innermost first."""
         self._nest, self._group = Num(op.nest), int(group)
         self._limit = min(limit, highest_rank(op, group))
         numbers = order or [i64(number) for number in range(self._limit)]
@@ -140,10 +140,10 @@ class Axes:
 
 
 class Walk:
-    """Numbers the points of some axes. The host makes it, and a kernel finds its points with it."""
+    """Turns a linear index over some axes into addresses. The host makes it, for a kernel."""
 
     def __init__(self, axes: Axes, index: Scalar, inner: Sequence[Num] = ()) -> None:
-        """`inner` has other extents for the innermost axes, which go by packs or by tiles."""
+        """`inner` replaces the extents of the innermost axes, to count them in vectors or tiles."""
         sizes = [*inner, *axes.sizes[len(inner) :]]
         self.count = reduce(operator.mul, sizes)
         self._axes, self._inner = axes, len(inner)
@@ -159,18 +159,18 @@ class Walk:
     def _find(self, axis: int, position: Num, inner: list[Num], data: Addresses) -> list[Num]:
         """Past the rank that the nest really has, nothing is divided or multiplied."""
 
-        def place(coordinate: Num) -> tuple[list[Num], Addresses]:
+        def advanced(coordinate: Num) -> tuple[list[Num], Addresses]:
             if axis < self._inner:
                 return [*inner, coordinate], data
             return inner, self._axes.moved(data, coordinate, axis)
 
         def finish() -> list[Num]:
-            coordinates, addresses = place(position)
+            coordinates, addresses = advanced(position)
             return [*coordinates, *(addresses[array] for array in self._axes.strides)]
 
         def split() -> list[Num]:
             outer, own = self._divisors[axis].divide(position)
-            return self._find(axis + 1, outer, *place(own))
+            return self._find(axis + 1, outer, *advanced(own))
 
         if axis == len(self._divisors):
             return finish()
@@ -200,7 +200,7 @@ def thread_scope(op: seq.DispatchNest, plan: Plan) -> Lanes:
 
 
 def elementwise_scope(op: seq.DispatchNest, plan: Plan, data: Addresses) -> Lanes:
-    """With all that is the same for every element."""
+    """A scope in which the loop-invariant values are already computed."""
     lanes = thread_scope(op, plan)
     read(lanes, plan.outer_reads, data)
     lanes.run(plan.last.before)

@@ -16,8 +16,8 @@ from kernelkiln.schedules.plan import Plan, Sweep
 class Teams:
     """How the host divides a block. A team has 2^`power` members, 2^`spacing` threads apart.
 
-    Along rows the members are neighbours. Down columns the teams are, and so a wave still reads
-    neighbouring elements.
+    To reduce along rows, adjacent threads are in one team. To reduce down columns, they are in
+    adjacent teams. Either way a wave's accesses are coalesced.
     """
 
     threads: int
@@ -32,7 +32,7 @@ class Teams:
     def per_block(self) -> Num:
         return self.power.like(self.threads) >> self.power
 
-    def place(self) -> tuple[Num, Num]:
+    def team_and_member(self) -> tuple[Num, Num]:
         """In a kernel: the number of this thread's team in the block, and its own in the team."""
         thread = gpu.thread_id()
         team = select(self.spacing.eq(0), thread >> self.power, thread & (self.per_block - 1))
@@ -46,7 +46,7 @@ def power_for(count: Num, limit: int) -> Num:
 
 
 class Exchange:
-    """Made once in a kernel, with the shared memory that its teams need to reach across waves."""
+    """An all-reduce within each team: by shuffles in a wave, and by shared memory across waves."""
 
     def __init__(self, teams: Teams, plan: Plan) -> None:
         self._teams = teams

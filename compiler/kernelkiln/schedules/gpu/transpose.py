@@ -12,14 +12,14 @@ from kernelkiln.dialects.num import Num, ceil_div, i64, select, smaller
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import I32
 from kernelkiln.options import Options
-from kernelkiln.schedules.gpu import nest as gpu_nest
+from kernelkiln.schedules.gpu import nest
 from kernelkiln.schedules.gpu.nest import Addresses, Axes, Walk
 from kernelkiln.schedules.lanes import Lanes
 from kernelkiln.schedules.plan import Array, Plan
 
 _BANK_BYTES = 4
 _MAX_LOADS = 16
-"""Of one thread, from one input."""
+"""The most elements that one thread loads from one input."""
 _SHORTEST_AXIS = 8
 """Along a shorter one most of a tile's threads would idle, and the caches do as well."""
 
@@ -34,7 +34,7 @@ def arrays_to_stage(op: seq.DispatchNest, plan: Plan, options: Options) -> list[
         view = op.arrays[array.number]
         is_across = along <= seq.varying_axes(view) and along.isdisjoint(_last_axes(view))
         wanted = [*staged, array]
-        side = _side(wanted, gpu_nest.cooperative_block_size(options))
+        side = _side(wanted, nest.cooperative_block_size(options))
         fits = sum(side * _pitch(each, side) for each in wanted) <= gpu.MAX_SHARED
         if array.access is Access.READ and is_across and fits:
             staged = wanted
@@ -48,66 +48,66 @@ class Transposed:
         self, op: seq.DispatchNest, plan: Plan, options: Options, staged: list[Array]
     ) -> None:
         self._op, self._plan, self._staged = op, plan, staged
-        self._threads = gpu_nest.cooperative_block_size(options)
+        self._threads = nest.cooperative_block_size(options)
         self._side = _side(staged, self._threads)
-        nest = Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
-        first, second = (_densest(nest.strides[a]) for a in (plan.last.writes[0], staged[0]))
-        order = [first, second, *(_other(n, first, second) for n in range(len(nest.sizes) - 2))]
+        axes = Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
+        first, second = (_densest(axes.strides[a]) for a in (plan.last.writes[0], staged[0]))
+        order = [first, second, *(_other(n, first, second) for n in range(len(axes.sizes) - 2))]
         self._axes = Axes(op, plan, Group.PARALLEL, options.max_supported_rank, order)
         sizes = self._axes.sizes[:2]
         self._walk = Walk(self._axes, I32, [ceil_div(size, self._side) for size in sizes])
         self.applies = (
             first.ne(second)
             & (smaller(*sizes) >= _SHORTEST_AXIS)
-            & (self._walk.count <= gpu_nest.MAX_32_BIT_COUNT // self._threads)
+            & (self._walk.count <= nest.MAX_32_BIT_COUNT // self._threads)
         )
 
     def launch(self) -> None:
         with (
-            self._axes.outer_loop(gpu_nest.first_elements(self._op, self._plan)) as (_, data),
+            self._axes.outer_loop(nest.first_elements(self._op, self._plan)) as (_, data),
             gpu.launch("transposed", self._walk.count, self._threads),
         ):
             self._tiles = {a: gpu.shared(self._side * _pitch(a, self._side)) for a in self._staged}
             coordinates, corner = self._walk.find(data, gpu.block_id())
             extents = []
             for axis, coordinate in enumerate(coordinates):
-                start = gpu_nest.widened(coordinate) * self._side
+                start = nest.widened(coordinate) * self._side
                 corner = self._axes.moved(corner, start, axis)
                 extents.append(smaller(self._axes.sizes[axis] - start, self._side).to(I32))
             self._fill(corner, *extents)
             gpu.barrier()
-            self._compute(gpu_nest.elementwise_scope(self._op, self._plan, data), corner, *extents)
+            self._compute(nest.elementwise_scope(self._op, self._plan, data), corner, *extents)
 
     def _fill(self, corner: Addresses, width: Num, height: Num) -> None:
         """Past the array's edge it loads the edge again, so no branch holds up the loads."""
-        first, y = self._place()
+        first, y = self._thread_coordinates()
         column = self._axes.moved(corner, smaller(y, height - 1), 1)
         xs = [first + x for x in range(0, self._side, self._threads // self._side)]
         for array in self._staged:
             stride = self._axes.strides[array][0]
-            offsets = [gpu_nest.widened(smaller(x, width - 1)) * stride for x in xs]
-            elements = [gpu_nest.load(array, column[array] + offset) for offset in offsets]
+            offsets = [nest.widened(smaller(x, width - 1)) * stride for x in xs]
+            elements = [nest.load(array, column[array] + offset) for offset in offsets]
             for x, element in zip(xs, elements, strict=True):
                 ptr.store(element, self._cell(array, x, y), align=array.element.size)
 
     def _compute(self, lanes: Lanes, corner: Addresses, width: Num, height: Num) -> None:
-        first, x = self._place()
+        first, x = self._thread_coordinates()
         sweep = self._plan.last
         with scf.loop(first, select(x < width, height, 0), self._threads // self._side) as y:
             addresses = self._axes.moved(self._axes.moved(corner, x), y, 1)
             addresses |= {array: self._cell(array, x, y) for array in self._staged}
-            gpu_nest.read(lanes, sweep.reads, addresses)
+            nest.read(lanes, sweep.reads, addresses)
             lanes.run(sweep.steps)
-            gpu_nest.write(lanes, sweep.writes, addresses)
+            nest.write(lanes, sweep.writes, addresses)
 
-    def _place(self) -> tuple[Num, Num]:
-        """This thread's first line of the tile, and its place along every line."""
+    def _thread_coordinates(self) -> tuple[Num, Num]:
+        """This thread's first line of the tile, and its position along every line."""
         thread = gpu.thread_id()
         return thread >> (self._side.bit_length() - 1), thread & (self._side - 1)
 
     def _cell(self, array: Array, x: Num, y: Num) -> Num:
         offset = x * _pitch(array, self._side) + y * array.element.size
-        return self._tiles[array] + gpu_nest.widened(offset)
+        return self._tiles[array] + nest.widened(offset)
 
 
 def _side(staged: list[Array], threads: int) -> int:

@@ -1,4 +1,4 @@
-"""Packs: neighbouring elements that one thread takes together, with one wide access an array."""
+"""Vectorized accesses: a thread loads or stores adjacent elements with one instruction."""
 
 from __future__ import annotations
 
@@ -17,34 +17,34 @@ from kernelkiln.schedules.plan import Array, Plan, Sweep
 
 _ACCESS_BYTES = 16
 _MAX_OPS = 4800
-"""In all the copies of a body. Several packs a thread are worth only half as many.
+"""Limits a thread's unrolled code. The limit is halved for more than one vector a thread.
 
 A larger body waits for arithmetic rather than for memory, and is slow to compile.
 """
 _MAX_ELEMENTS = 16
 _MAX_BYTES = 256
-"""Of all the arrays, in one thread's registers."""
+"""The most that one thread holds in registers, summed over all the arrays."""
 
 
 @dataclass(frozen=True)
-class Packing:
-    """What a thread takes at a time: `count` packs of `width` elements."""
+class Vectorization:
+    """What a thread takes at a time: `count` vectors of `width` elements."""
 
     width: int
     count: int
 
     @staticmethod
-    def choose(op: seq.DispatchNest, plan: Plan, options: Options, packs: int) -> Packing:
-        """The widest type gets full accesses. `packs` is how many suit a small body."""
+    def choose(op: seq.DispatchNest, plan: Plan, options: Options, count: int) -> Vectorization:
+        """A vector of the widest type fills 128 bits. A small body gets `count` vectors."""
         arrays = [*(array for sweep in plan.sweeps for array in sweep.reads), *plan.last.writes]
         sizes = [a.element.size for a in dict.fromkeys(arrays) if a.access is not Access.POSITION]
         widest = _ACCESS_BYTES // max(sizes, default=_ACCESS_BYTES)
         copies = _MAX_OPS // len(list(op.region.walk()))
-        affordable = max(min(copies, widest), min(copies // 2, widest * packs))
+        affordable = max(min(copies, widest), min(copies // 2, widest * count))
         room = min(_MAX_BYTES // max(sum(sizes), 1), _MAX_ELEMENTS)
         elements = options.unroll_factor or _power_of_two(min(affordable, room))
         width = min(widest, elements & -elements)
-        return Packing(width, elements // width)
+        return Vectorization(width, elements // width)
 
     @property
     def elements(self) -> int:
@@ -60,18 +60,18 @@ class Line:
     length: Num
 
     @staticmethod
-    def part(axes: Axes, whole: Addresses, number: Num, length: int) -> Line:
-        """One of the parts that cutting the axis to this length gives. The last may be shorter."""
+    def segment(axes: Axes, whole: Addresses, number: Num, length: int) -> Line:
+        """Cut the axis into segments of `length`, and give one. The last may be shorter."""
         first = widened(number) * length
         return Line(axes, axes.moved(whole, first), smaller(axes.sizes[0] - first, length).to(I32))
 
 
-class Pack:
-    """The elements of a line from `first` on. It may reach past the line's end.
+class ThreadVector:
+    """The `width` elements of a line from `first` on. It may reach past the line's end.
 
-    Its lanes past the end repeat elements of the line, positions included, so they are as harmless
-    as those. An array that is not contiguous and aligned just here is accessed lane by lane. A
-    thread still gets the same elements, so the order of a reduction does not depend on alignment.
+    Lanes past the end repeat elements of the line and their positions, so they cannot fault. An
+    array that is not contiguous and aligned here is accessed lane by lane. The thread still gets
+    the same elements, so the order of a reduction does not depend on alignment.
     """
 
     def __init__(self, scope: Lanes, width: int, line: Line, first: Num | int = 0) -> None:
@@ -111,7 +111,7 @@ class Pack:
         address, stride, width = self._addresses[array], self._strides[array][0], self.lanes.width
         if width == 1:
             return nest.load(array, address)
-        # Bools stay bytes for now: to look at them inside a branch is to wait for them there.
+        # Bools are loaded as bytes: converting them inside the branch would stall on the load.
         element = U8 if array.element is BOOL else array.element
 
         def whole() -> list[Num]:
@@ -130,16 +130,16 @@ class Pack:
 
     def _store(self, array: Array) -> None:
         address, stride, width = self._addresses[array], self._strides[array][0], self.lanes.width
-        (pack,), size = self.lanes[array.value], array.element.size
+        (stored,), size = self.lanes[array.value], array.element.size
 
         def whole() -> list[Num]:
-            ptr.store(pack, address, align=width * size)
+            ptr.store(stored, address, align=width * size)
             return []
 
         def by_lane() -> list[Num]:
             for lane in range(width):
                 with scf.when(self._count > lane):
-                    ptr.store(vector.extract(pack, lane), address + stride * lane, align=size)
+                    ptr.store(vector.extract(stored, lane), address + stride * lane, align=size)
             return []
 
         if width == 1:
@@ -153,10 +153,10 @@ class Pack:
         return self._strides[array][0].eq(size) & self._readable.eq(width) & is_aligned
 
 
-def total(scope: Lanes, sweep: Sweep, packs: list[Pack]) -> list[Spread]:
-    """The sweep's reductions over all the elements of the packs, in pairs."""
-    width = packs[0].lanes.width
-    parts = [pack.operands(sweep) for pack in packs]
+def reduce_vectors(scope: Lanes, sweep: Sweep, vectors: list[ThreadVector]) -> list[Spread]:
+    """The sweep's reductions over all the elements of the vectors, as a pairwise tree."""
+    width = vectors[0].lanes.width
+    parts = [each.operands(sweep) for each in vectors]
     while len(parts) > 1:
         first, second, *rest = parts
         parts = [*rest, scope.inner(width).combine(sweep, first, second)]
