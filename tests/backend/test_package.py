@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from wheel.wheelfile import WheelFile
 
 import kernelkiln as kk
 import support
@@ -149,6 +150,15 @@ def test_no_wheel_is_made_of_a_damaged_library(file, old, new, words, folder, tm
     assert main(["wheel", str(copy), "-o", str(tmp_path / "dist")]) == 1
     assert words in capsys.readouterr().err
     assert not (tmp_path / "dist").exists()
+
+
+def test_a_wheel_has_a_normal_version_a_true_record_and_no_dates(folder, tmp_path):
+    assert main(["wheel", str(folder), "-o", str(tmp_path), "--version", "v1.2-RC1"]) == 0
+    (path,) = tmp_path.glob("shifts-1.2rc1-*.whl")
+    with WheelFile(path) as archive:  # It checks each file that it reads against the RECORD.
+        contents = {name: archive.read(name) for name in archive.namelist()}
+        assert {member.date_time for member in archive.infolist()} == {(1980, 1, 1, 0, 0, 0)}
+    assert b"\nVersion: 1.2rc1\n" in contents["shifts-1.2rc1.dist-info/METADATA"]
 
 
 def test_a_version_cannot_add_to_the_metadata(folder):

@@ -76,8 +76,9 @@ def test_carets_allow_for_wide_characters(tmp_path):
     ("data", "words"),
     [
         (CLEAN.encode("latin-1"), "spec.py:1:31: error: the byte 0xE9 is not UTF-8"),
-        (CLEAN.encode("utf-16"), "spec.py: error: the file is UTF-16"),
-        (CLEAN.encode("utf-16-be"), "spec.py: error: the file is UTF-16"),
+        (CLEAN.encode("utf-16"), "spec.py:1:1: error: the byte 0xFF is not UTF-8"),
+        (CLEAN.encode("utf-16-be"), "spec.py:1:62: error: the byte 0xE9 is not UTF-8"),
+        (b"import os\n# \xe9\n", "spec.py:2:3: error: the byte 0xE9 is not UTF-8"),
         (b"# coding: runes\n", "unknown encoding: runes"),
         (b"# coding: hex\n", "not a text encoding"),
     ],
@@ -85,6 +86,11 @@ def test_carets_allow_for_wide_characters(tmp_path):
 def test_another_encoding_is_named(tmp_path, data, words):
     error = refusal(tmp_path, data)
     assert (words in str(error), error.note) == (True, "save it as UTF-8")
+
+
+def test_ascii_saved_as_utf16_without_a_mark_is_refused(tmp_path):
+    message = str(refusal(tmp_path, "import os\n".encode("utf-16-le")))
+    assert "spec.py" in message and "null bytes" in message
 
 
 def test_an_imported_module_in_another_encoding_is_named(tmp_path):

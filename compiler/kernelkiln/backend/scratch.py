@@ -5,7 +5,6 @@ A folder's owner holds a lock on it, and the system lets go of a lock however a 
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import tempfile
@@ -42,15 +41,15 @@ def remove_abandoned(parent: Path) -> None:
 
 def _try_to_lock(folder: Path) -> int | None:
     """The descriptor that holds the lock. None if the folder is in use, or gone."""
+    from filelock import lock_descriptor  # Slow to import.
+
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     except FileNotFoundError:
         return None
     is_held = False
     try:
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_held = folder.exists()
+        is_held = lock_descriptor(descriptor, blocking=False) and folder.exists()
     finally:
         if not is_held:
             os.close(descriptor)

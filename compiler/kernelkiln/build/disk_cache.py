@@ -68,10 +68,12 @@ def _entry(key: str) -> Path:
 def _root() -> Path:
     if stated := os.getenv("KERNELKILN_CACHE_DIR"):
         return Path(stated)
-    base = Path(os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    if not base.is_absolute():
-        raise FileNotFoundError("this user has no home")
-    return base / "kernelkiln"
+    from platformdirs import user_cache_path  # Workers have no use for it.
+
+    try:
+        return user_cache_path("kernelkiln", appauthor=False)
+    except RuntimeError as fault:
+        raise FileNotFoundError("this user has no home") from fault
 
 
 def _is_private(status: os.stat_result, kind: int) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -33,9 +32,12 @@ def replace_all(contents: Mapping[Path, bytes | None], mode: int = 0o666) -> Non
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
+    """Locks the folder itself: that leaves no file behind, and needs no right to write."""
+    from filelock import lock_descriptor  # Slow to import.
+
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        lock_descriptor(descriptor)
         yield
     finally:
         os.close(descriptor)

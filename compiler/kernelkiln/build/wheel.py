@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
-import io
-import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from wheel.wheelfile import WheelFile
 
 from kernelkiln.abi.manifest import Json, variants
 from kernelkiln.backend.link import OLDEST_GLIBC
+from kernelkiln.backend.scratch import scratch_folder
 from kernelkiln.build.published import MANIFEST, manifest_bytes, read_published
 from kernelkiln.loader.requirements import oldest
 from kernelkiln.targets import Targets
 
-VERSION_PATTERN = re.compile(
-    r"N(\.N)*((a|b|rc)N)?(\.postN)?(\.devN)?(\+[a-z0-9]+(\.[a-z0-9]+)*)?".replace(
-        "N", "(0|[1-9][0-9]*)"
-    )
-)
-"""PEP 440's normal form, which is the only one that a wheel's name may have."""
 
-
-def make_wheel(folder: Path, version: str) -> tuple[str, bytes]:
+def make_wheel(folder: Path, version: Version) -> tuple[str, bytes]:
     """Its file name and its contents, which depend on nothing but the library and the version."""
     manifest, files = read_published(folder)
     package = manifest["name"]
@@ -33,7 +28,7 @@ def make_wheel(folder: Path, version: str) -> tuple[str, bytes]:
     manifest["files"] = {name: manifest["files"][name] for name in files}
     files[MANIFEST] = manifest_bytes(manifest)
 
-    project = re.sub("_+", "_", package).strip("_").lower()
+    project = canonicalize_name(package.strip("_")).replace("-", "_")
     architecture = Targets.of(manifest["targets"]).host.architecture
     glibc = OLDEST_GLIBC.replace(".", "_")
     platforms = [f"manylinux2014_{architecture}", f"manylinux_{glibc}_{architecture}"]
@@ -46,12 +41,11 @@ def make_wheel(folder: Path, version: str) -> tuple[str, bytes]:
         "Root-Is-Purelib: false",
         *(f"Tag: py3-none-{platform}" for platform in platforms),
     )
-    record = f"{info}/RECORD"
-    members[record] = _lines(*(_record(*member) for member in members.items()), f"{record},,")
-    return f"{project}-{version}-py3-none-{'.'.join(platforms)}.whl", _zipped(members)
+    file_name = f"{project}-{version}-py3-none-{'.'.join(platforms)}.whl"
+    return file_name, _zipped(file_name, members)
 
 
-def _metadata(manifest: Json, project: str, version: str) -> Iterator[str]:
+def _metadata(manifest: Json, project: str, version: Version) -> Iterator[str]:
     described = variants(manifest).values()
     yield from ("Metadata-Version: 2.1", f"Name: {project}", f"Version: {version}")
     yield f"Summary: Compiled array kernels for {', '.join(manifest['targets'])}"
@@ -68,20 +62,22 @@ def _has_bf16(arrays: Iterable[Json]) -> bool:
     return any(array["type"] == "bf16" for array in arrays)
 
 
-def _record(name: str, data: bytes) -> str:
-    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-    return f"{name},sha256={digest},{len(data)}"
-
-
 def _lines(*lines: str) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def _zipped(members: Mapping[str, bytes]) -> bytes:
-    contents = io.BytesIO()
-    with zipfile.ZipFile(contents, "w") as wheel:
-        for name, data in members.items():
-            member = zipfile.ZipInfo(name)
-            member.external_attr = (0o100755 if name.endswith(".so") else 0o100644) << 16
-            wheel.writestr(member, data, zipfile.ZIP_DEFLATED)
-    return contents.getvalue()
+def _zipped(file_name: str, members: Mapping[str, bytes]) -> bytes:
+    with scratch_folder() as folder:
+        with _UndatedWheel(folder / file_name, "w") as wheel:
+            for name, data in members.items():
+                wheel.writestr(name, data)
+        return (folder / file_name).read_bytes()
+
+
+class _UndatedWheel(WheelFile):
+    """`WheelFile` adds the RECORD, but would stamp it and every member with the current time."""
+
+    def writestr(self, zinfo_or_arcname: Any, data: Any, *_: Any, **__: Any) -> None:
+        member = zipfile.ZipInfo(zinfo_or_arcname)
+        member.external_attr = (0o100755 if member.filename.endswith(".so") else 0o100644) << 16
+        super().writestr(member, data, zipfile.ZIP_DEFLATED)

@@ -54,7 +54,8 @@ class Workers:
         with self._lock:
             self.is_closed = True
         while self._all:
-            self._all.pop().stop()
+            worker = self._all.pop()
+            worker.stop(is_idle=worker in self._idle)
 
     def __enter__(self) -> Self:
         return self
@@ -108,8 +109,10 @@ class _Worker:
         log = self._log.read().decode(errors="replace")[-4000:]
         raise CompileError(f"{message}\n{log}".strip(), note=_OUR_FAULT)
 
-    def stop(self) -> None:
-        if self.is_running:
+    def stop(self, *, is_idle: bool) -> None:
+        if is_idle:
+            self._process.kill()
+        elif self.is_running:
             _kill_with_descendants(self._process.pid)
         self._process.wait()
         for stream in filter(None, (self._process.stdin, self._process.stdout, self._log)):
@@ -117,17 +120,16 @@ class _Worker:
                 stream.close()
 
 
-def _kill_with_descendants(process: int) -> None:
-    """A stopped process starts no other, and reaps none: its children's numbers stay theirs."""
-    with suppress(ProcessLookupError):
-        if process != os.getpid():
-            os.kill(process, signal.SIGSTOP)
-        with suppress(OSError):
-            for thread in Path(f"/proc/{process}/task").iterdir():
-                with suppress(OSError):
-                    for child in (thread / "children").read_text().split():
-                        _kill_with_descendants(int(child))
-        os.kill(process, signal.SIGKILL)
+def _kill_with_descendants(pid: int) -> None:
+    import psutil  # Slow to import, and only a build that is cut short needs it.
+
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        if pid != os.getpid():
+            process.suspend()  # So that it starts no child after they have been listed.
+        for child in process.children():
+            _kill_with_descendants(child.pid)
+        process.kill()
 
 
 def serve() -> None:

@@ -11,10 +11,12 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
+
 from kernelkiln.audit.checks import Checker
 from kernelkiln.audit.manifest import Built
 from kernelkiln.build.files import replace_all
-from kernelkiln.build.wheel import VERSION_PATTERN, make_wheel
+from kernelkiln.build.wheel import make_wheel
 from kernelkiln.cli.shared_arguments import add_library
 from kernelkiln.diagnostics import CompileError
 
@@ -45,7 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _version(text: str) -> str:
-    if not VERSION_PATTERN.fullmatch(text):
-        raise argparse.ArgumentTypeError("write a version such as 1.2.0, 1.2rc1 or 1.2+cu13")
-    return text
+def _version(text: str) -> Version:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        advice = "write a version such as 1.2.0, 1.2rc1 or 1.2+cu13"
+        raise argparse.ArgumentTypeError(advice) from None

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
-import io
 import linecache
 import site
 import sys
 import sysconfig
-import tokenize
 import traceback
 from contextvars import ContextVar
 from functools import lru_cache
+from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType
 
@@ -38,7 +36,11 @@ _SAVE_AS_UTF8 = "save it as UTF-8"
 
 
 def compile_file(file: str) -> CodeType:
-    text = _decode(limits.read_file(Path(file)), _shown(file))
+    data = limits.read_file(Path(file))
+    try:
+        text = decode_source(data)
+    except (SyntaxError, UnicodeError, LookupError) as fault:
+        raise _undecodable(fault, data, _shown(file)) from None
     try:
         return compile(text, file, "exec", dont_inherit=True)
     except SyntaxError:
@@ -50,21 +52,16 @@ def compile_file(file: str) -> CodeType:
             raise fault from None
 
 
-def _decode(data: bytes, file: str) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data:
-        message = "the file is UTF-16 or UTF-32, or is no text at all"
-        raise CompileError(message, Location(file, 0, 0), _SAVE_AS_UTF8)
-    try:
-        # `detect_encoding` has a vaguer complaint about a stray byte in the first lines.
-        lines = io.BytesIO(data[:4096].decode(errors="replace").encode())
-        return data.decode(tokenize.detect_encoding(lines.readline)[0])
-    except UnicodeDecodeError as fault:
-        before = (fault.object[: fault.start] + b"?").splitlines()
-        column = len(before[-1].decode(fault.encoding, errors="replace"))
-        message = f"the byte 0x{fault.object[fault.start]:02X} is not {fault.encoding.upper()} text"
-        raise CompileError(message, Location(file, len(before), column), _SAVE_AS_UTF8) from None
-    except (SyntaxError, LookupError) as fault:
-        raise CompileError(str(fault), Location(file, 0, 0), _SAVE_AS_UTF8) from None
+def _undecodable(fault: Exception, data: bytes, file: str) -> CompileError:
+    # Python reports a stray byte in the first two lines as a bad declaration of the encoding.
+    cause = fault.__context__ if isinstance(fault, SyntaxError) else fault
+    if not isinstance(cause, UnicodeDecodeError):
+        return CompileError(str(fault), Location(file, 0, 0), _SAVE_AS_UTF8)
+    line = len(data[: data.find(cause.object) + cause.start + 1].splitlines())
+    before = (cause.object[: cause.start] + b"?").splitlines()[-1]
+    column = len(before.decode(cause.encoding, errors="replace"))
+    message = f"the byte 0x{cause.object[cause.start]:02X} is not {cause.encoding.upper()} text"
+    return CompileError(message, Location(file, line, column), _SAVE_AS_UTF8)
 
 
 def here() -> Location | None:

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import kernelkiln as kk
@@ -279,7 +280,7 @@ def test_a_child_forked_during_a_compilation_can_compile_too():
 
 def test_deferred_code_runs_on_its_own_librarys_threads():
     def threads():
-        return set(Path("/proc/self/task").iterdir())
+        return {thread.id for thread in psutil.Process().threads()}
 
     large = np.ones(1 << 22)
     first, second = (fresh(KERNELKILN_NUM_THREADS="3") for _ in range(2))
