@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import os
 import stat
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from kernelkiln.build.archive import Archive
-from kernelkiln.build.files import replace_all
 
 _FORMAT_VERSION = 1
 _MOST_BYTES = 256 << 20
@@ -41,7 +41,15 @@ def write(archive: Archive) -> None:
     with suppress(OSError):
         entry, data = _entry(archive.key), archive.to_bytes()
         _evict(entry.parent, _MOST_BYTES - len(data))
-        replace_all({entry: data}, mode=0o600)
+        # Not `replace_all`: importing its lock registers fork handlers, which break a fork that is
+        # waiting for this compilation. What a killed process leaves here is evicted in its turn.
+        descriptor, aside = tempfile.mkstemp(dir=entry.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+            Path(aside).replace(entry)
+        finally:
+            Path(aside).unlink(missing_ok=True)
 
 
 def _evict(folder: Path, room: int) -> None:

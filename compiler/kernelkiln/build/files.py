@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelkiln.backend.scratch import scratch_folder
 
 
-def replace_all(contents: Mapping[Path, bytes | None], mode: int = 0o666) -> None:
+def replace_all(contents: Mapping[Path, bytes | None]) -> None:
     """Write every file aside, and only then move each into place, in order. None removes one."""
     if not contents:
         return
@@ -19,7 +19,6 @@ def replace_all(contents: Mapping[Path, bytes | None], mode: int = 0o666) -> Non
     with scratch_folder(Path(os.path.commonpath(parents))) as aside:
         for number, (path, data) in enumerate(contents.items()):
             try:
-                (aside / str(number)).touch(mode)
                 (aside / str(number)).write_bytes(data or b"")
             except OSError as fault:
                 raise OSError(fault.errno, fault.strerror, str(path)) from None
