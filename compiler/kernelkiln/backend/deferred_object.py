@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from kernelkiln import abi
 from kernelkiln.backend import emit, runtime_table, zig
 from kernelkiln.backend.llvm import codegen
-from kernelkiln.backend.llvm import module as llvm_module
+from kernelkiln.backend.llvm.module import host_triple
 from kernelkiln.backend.llvm.types import symbol
 from kernelkiln.dialects import builtin, ral
 
@@ -28,14 +28,14 @@ def emit_deferred(module: builtin.Module, has_companion: bool) -> emit.Emitted:
     emitted.object_code = _link(
         has_companion,
         emitted.object_code,
-        codegen.compile_to_object(glue, llvm_module.host_triple(host), host.llvm_cpu),
+        codegen.compile_to_object(glue, host_triple(host), host.llvm_cpu),
     )
     return emitted
 
 
 def _preamble(module: builtin.Module) -> str:
     return f"""
-        target triple = "{llvm_module.host_triple(module.targets.host)}"
+        target triple = "{host_triple(module.targets.host)}"
         @functions = internal global ptr null
         {symbol(abi.variant_symbol(module.sym_name))} = external hidden global i8"""
 

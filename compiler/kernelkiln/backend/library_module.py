@@ -47,7 +47,7 @@ def library_module(manifest: Json) -> builtin.Module:
 
 
 def _tensor_entries(library: str, kernel: Json) -> None:
-    """They serve every variant, and only pack their pointers for the runtime."""
+    """They serve every variant, and only list their pointers for the runtime."""
     own = kernel["variants"]
     overloads = abi.OVERLOADS.words(
         name=kernel["name"],

@@ -66,9 +66,7 @@ class Exchange:
             if family:
                 device = family.device(value) or self._locate(value, wanted)
                 models.append((device, family, value))
-            is_like_a_number = (
-                device == CPU and getattr(value, "shape", None if family else ()) == ()
-            )
+            is_like_a_number = device == CPU and getattr(value, "ndim", None if family else 0) == 0
             if not is_like_a_number or name.partition("[")[0] == "out":
                 homes.setdefault(device, name)
         if len(homes) > 1:
@@ -97,7 +95,7 @@ class Exchange:
     def _gpu_family(self, value: Any) -> Family | None:
         """None for what is in host memory."""
         family = None if self._home == CPU else family_of(value)
-        is_on_host = family and getattr(value, "shape", None) == () and family.device(value) == CPU
+        is_on_host = family and getattr(value, "ndim", None) == 0 and family.device(value) == CPU
         return None if is_on_host else family
 
     def _stream_of(self, family: Family, value: Any) -> int | None:

@@ -77,15 +77,16 @@ def test_a_zero_dimensional_index_array_gives_a_copy():
     check("f64[m, n], i64[]", change_copy, np.ones((2, 3)), np.array(1))
 
 
-def test_a_reshaped_view_is_refused_once_its_base_has_changed():
-    def stale(x):
+def test_a_reshaped_view_follows_its_base_unless_numpy_may_have_copied():
+    def reshaped(x, part):
         y = x.copy()
-        pairs = y[0].reshape(2, 2)
+        pairs = y[part].reshape(-1, 2)
         y[0] = 5
         return pairs
 
-    with pytest.raises(kk.CompileError, match="has changed since it was reshaped"):
-        run("f64[m, 4]", stale, np.ones((2, 4)))
+    assert run("f64[m, 4]", lambda x: reshaped(x, 0), np.ones((2, 4))).tolist() == [[5, 5]] * 2
+    with pytest.raises(kk.CompileError, match="may or may not share"):
+        run("f64[m, 4]", lambda x: reshaped(x, np.s_[:, 1:]), np.ones((2, 4)))
 
 
 def test_a_zero_dimensional_view_changes_its_base():

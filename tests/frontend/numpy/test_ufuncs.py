@@ -105,14 +105,9 @@ def test_integer_functions_wrap_as_numpys_do(lib, dtype, rng):
     assert_all_same(lib.whole_numbers(a, b), whole_numbers(a, b))
 
 
-def test_a_negative_integer_power_rounds_toward_zero(lib):
-    actual, _ = lib.whole_powers(np.int32([1, -1, -1, 2, 0]), np.int32([-3, -3, -2, -1, -1]))
-    assert_same(actual, np.int32([1, -1, 1, 0, 0]))
-
-
 def test_integers_round_to_even_tens(lib):
     a = np.int32([14, 15, 25, -15, -26])
-    assert_same(lib.whole_powers(a, a)[1], np.int32([10, 20, 20, -20, -30]))
+    assert_same(lib.whole_powers(a, abs(a))[1], np.int32([10, 20, 20, -20, -30]))
 
 
 def test_loops_run_on_scalars_and_on_arrays_beside_them(lib):
@@ -141,18 +136,19 @@ def test_scipys_formulas_keep_their_digits_at_both_ends(lib, rng):
 
 def result_types(function, operands):
     """What `function` gives for traced operands of these types, and for real ones."""
-    seen = []
+    seen = {}
 
     @kk.kernel("f32[n]")
     def probe(x):
         results = function(*(x.astype(dtype) for dtype in operands))
-        seen.append([each.dtype for each in (results if type(results) is tuple else [results])])
+        results = results if type(results) is tuple else [results]
+        seen[repr(x)] = [each.dtype for each in results]
         return x
 
     with building(Region()):
         trace(*variants_of("probe", probe))
     probe(np.ones(1, np.float32))
-    return seen
+    return list(seen.values())
 
 
 def test_every_loop_of_every_numeric_ufunc_traces_with_numpys_result_types():

@@ -1,5 +1,6 @@
 """Each call of a driver or a BLAS, and each allocation, fails in turn. Libraries are unloaded."""
 
+import gc
 import os
 import re
 import shutil
@@ -49,7 +50,10 @@ def test_each_driver_call_may_fail_and_the_next_call_works(gpu):
         return gpu.driver.faults, gpu.driver.live_allocations, gpu.handles()
 
     def cost(name="", code=0, step=0):
-        before, lib, has_failed = held(), gpu.with_blas(spec), False
+        gc.collect()
+        lib = gpu.with_blas(spec)  # This unloads the one before.
+        gc.collect()
+        before, has_failed = held(), False
         gpu.driver.fail_next(name, code, after=step)
         try:
             use(lib)

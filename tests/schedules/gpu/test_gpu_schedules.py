@@ -296,10 +296,13 @@ def test_a_middle_axis_is_reduced_in_one_stage_or_two(gpu, numbers, shape, launc
 
 @pytest.mark.parametrize(("rows", "scratch"), [(50, 0), (40_000, 1)])
 def test_only_a_split_reduction_allocates(gpu, numbers, rows, scratch):
-    function = "cuMemAllocFromPoolAsync" if gpu.vendor == "cuda" else "hipMallocFromPoolAsync"
-    before, copies_of_host_arrays = gpu.driver.calls(function), 2
+    def allocations():
+        names = ["cuMemAllocFromPoolAsync", "hipMallocFromPoolAsync", "hipMalloc"]
+        return sum(map(gpu.driver.calls, names))
+
+    before, copies_of_host_arrays = allocations(), 2
     gpu.check(low_rank_sum, numbers(rows, 3))
-    assert gpu.driver.calls(function) - before == copies_of_host_arrays + scratch
+    assert allocations() - before == copies_of_host_arrays + scratch
 
 
 def test_more_than_65535_blocks_of_results_are_reduced(gpu, numbers):

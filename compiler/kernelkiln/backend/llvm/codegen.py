@@ -53,6 +53,8 @@ def _machine(triple: str, processor: str, effort: int = 2) -> Any:
     llvm.initialize_all_asmprinters()
     # This pass turns `q * q[:, 1:2]` into `q * q` if the channels are shuffled.
     llvm.set_option("", "-disable-vector-combine")
+    # Once stated, it overrules a target's default, and PTX would depend on what came before.
+    llvm.set_option("", "-enable-misched=True")
     return llvm.Target.from_triple(triple).create_target_machine(
         cpu=processor, opt=effort, reloc="pic", codemodel="small"
     )

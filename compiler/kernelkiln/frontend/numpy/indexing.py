@@ -374,6 +374,6 @@ def _slice(entry: slice, extent: Extent) -> tuple[Extent, int, Extent]:
     if high is not None:
         end, from_end = _from_start(high, extent)
         end = end + shift if from_end else call("min", end + shift, extent)
-    span = call("max", end - first, ZERO)
-    length = call("floordiv", span + (abs(step) - 1), Extent.of(abs(step)))
+    distance = call("max", end - first, ZERO)
+    length = call("floordiv", distance + (abs(step) - 1), Extent.of(abs(step)))
     return first if step > 0 else end - 1, step, length

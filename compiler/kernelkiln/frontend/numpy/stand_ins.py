@@ -158,8 +158,8 @@ def _trace_arange(start: Any, stop: Any, step: Any, dtype: Any) -> Traced:
     step = operator.index(step)
     if step == 0:
         raise source.error("the step of a range cannot be 0")
-    span = (extent_of(stop) - extent_of(start)) * (1 if step > 0 else -1)
-    length = call("floordiv", call("max", span, ZERO) + (abs(step) - 1), Extent.of(abs(step)))
+    distance = (extent_of(stop) - extent_of(start)) * (1 if step > 0 else -1)
+    length = call("floordiv", call("max", distance, ZERO) + (abs(step) - 1), Extent.of(abs(step)))
     positions: Any = Traced(hlo.positions(as_shape(size(length))))
     return _trace_asarray(positions * step + start, dtype)
 
