@@ -4,7 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/integers.h"
+#include "core/status.h"
 #include "cpu/scratch.h"
+#include "os/memory.h"
 
 static _Thread_local size_t room;
 

@@ -89,7 +89,7 @@ def test_the_least_quota_above_the_process_caps_its_threads(
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="XCR0 is x86's")
 def test_registers_that_the_system_does_not_save_are_not_used(tmp_path):
-    sources = hard_use.SOURCES / "isa_level.c", RUNTIME / "os/cgroup.c"
+    sources = hard_use.SOURCES / "isa_level.c", *RUNTIME.glob("os/linux/*.c")
     hard_use.gcc(f"-I{RUNTIME}", *sources, "-o", tmp_path / "level")
     levels = run(tmp_path / "level", "0", "0x03", "0x07", "0x67", "0xE7").split()
     assert levels == ["x86-64", "x86-64", "x86-64-v3", "x86-64-v3", "x86-64-v4"]

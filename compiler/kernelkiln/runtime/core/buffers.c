@@ -1,5 +1,9 @@
 /* What a program may ask about arrays and their `...` axes. */
 #include "core/call.h"
+#include "core/integers.h"
+#include "core/status.h"
+
+const kk_buffer *ral_recv_input(kk_call *call, int64_t index) { return &call->arguments[index]; }
 
 char *ral_buffer_data(kk_call *call, const kk_buffer *buffer) {
     (void)call;

@@ -1,7 +1,9 @@
-/* Checks the shapes of a call's arguments against its signature. */
+#include "core/check.h"
+
 #include <inttypes.h>
 
-#include "core/call.h"
+#include "core/integers.h"
+#include "core/status.h"
 
 #define ADDRESS_SPACE (UINT64_C(1) << 57) /* the widest that any machine has */
 
@@ -109,4 +111,16 @@ bool kk_check_buffer(kk_call *call, int64_t parameter, const kk_buffer *buffer) 
     if (is_empty) return true;
     if (!is_within_reach(buffer)) return kk_fail_out_of_reach(call, name);
     return buffer->data || kk_fail(call, KK_BAD_ARGUMENT, "the data of %s is null", name);
+}
+
+void ral_assert(kk_call *call, int64_t value, const char *message) {
+    if (value < 0) kk_fail(call, KK_WRONG_SHAPE, "%s", message);
+}
+
+void ral_check_index(kk_call *call, int64_t is_bad, const char *message) {
+    if (is_bad) kk_fail(call, KK_BAD_INDEX, "%s", message);
+}
+
+void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *message) {
+    if (is_bad) kk_fail(call, (kk_status)status, "%s", message);
 }

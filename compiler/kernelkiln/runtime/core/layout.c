@@ -1,5 +1,7 @@
 #include "core/layout.h"
 
+#include "core/integers.h"
+
 kk_range kk_bytes_spanned(const kk_buffer *buffer, int64_t size) {
     kk_range spanned = {(uintptr_t)buffer->data, (uintptr_t)buffer->data + (uintptr_t)size};
     for (int64_t axis = 0; axis < buffer->rank; axis++) {

@@ -1,27 +1,14 @@
-/* Host memory for a call's results and temporary arrays. */
-#define _GNU_SOURCE
-#include <stdlib.h>
-#include <sys/mman.h>
+#include "core/memory.h"
 
-#include "core/call.h"
-
-#define HUGE_PAGE (INT64_C(2) << 20)
+#include "core/integers.h"
+#include "core/status.h"
+#include "os/memory.h"
 
 struct kk_block {
     _Alignas(KK_ALIGNMENT) kk_block *next;
     kk_block **link; /* whatever points to this one */
     void *borrowed;  /* what the caller's allocator gave for it; else null */
 };
-
-void *kk_allocate(int64_t bytes) {
-    /* A large array takes several times longer to fault in through small pages than to fill. */
-    bool is_large = bytes >= 2 * HUGE_PAGE;
-    void *memory;
-    if (posix_memalign(&memory, is_large ? HUGE_PAGE : KK_ALIGNMENT, (size_t)kk_max(bytes, 1)))
-        return NULL;
-    if (is_large) madvise(memory, (size_t)bytes, MADV_HUGEPAGE);
-    return memory;
-}
 
 void *kk_allocate_with(const kk_context *context, int64_t bytes) {
     const kk_allocator *own = &context->allocator;
@@ -31,7 +18,7 @@ void *kk_allocate_with(const kk_context *context, int64_t bytes) {
 
 void kk_release_with(const kk_context *context, void *pointer) {
     if (!context || !context->allocator.release)
-        free(pointer);
+        kk_free(pointer);
     else if (pointer)
         context->allocator.release(context->allocator.user, pointer, context->stream);
 }
@@ -61,7 +48,7 @@ static void *borrow(kk_call *call, int64_t bytes) {
 static void free_block(kk_call *call, kk_block *block) {
     *block->link = block->next;
     if (block->next) block->next->link = block->link;
-    block->borrowed ? kk_release_with(call->context, block->borrowed) : free(block);
+    block->borrowed ? kk_release_with(call->context, block->borrowed) : kk_free(block);
 }
 
 void kk_call_free_all(kk_call *call) {

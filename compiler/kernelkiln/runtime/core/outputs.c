@@ -1,9 +1,11 @@
-/* Results: new ones, the caller's own, and stand-ins for those that overlap an argument. */
+#include "core/outputs.h"
+
 #include <string.h>
 
-#include "core/call.h"
+#include "core/describe.h"
 #include "core/layout.h"
-#include "cpu/copy.h"
+#include "core/status.h"
+#include "core/types.h"
 
 static int64_t zeros[KK_MAX_RANK];
 static const kk_buffer no_buffer = {NULL, 0, 0, zeros, zeros};
@@ -34,15 +36,6 @@ static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place)
         if (!may_share || !same_elements(output, other)) return true;
     }
     return kk_may_overlap_itself(output, size);
-}
-
-bool kk_overwrites_argument(const kk_call *call) {
-    const kk_variant *variant = call->variant;
-    for (const kk_result *own = call->results; own < call->results + variant->result_count; own++)
-        for (int64_t i = 0; own->is_given && !own->stand_in.data && i < variant->parameter_count;
-             i++)
-            if (own->buffer.data == call->arguments[i].data) return true;
-    return false;
 }
 
 /* Gives `buffer` the result's shape. If the caller has given the result, it must have that too. */
@@ -84,11 +77,6 @@ const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
     return fresh;
 }
 
-const kk_buffer *ral_output_cpu(kk_call *call, int64_t index, const kk_buffer *lead,
-                                const int64_t *sizes, int64_t in_place) {
-    return kk_output(call, index, lead, sizes, in_place, ral_alloc_cpu);
-}
-
 /* Deferred code asks for its outputs itself, but a wrong call should not wait for the compiler. */
 void ral_check_output(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes) {
     kk_buffer wanted;
@@ -96,10 +84,4 @@ void ral_check_output(kk_call *call, int64_t index, const kk_buffer *lead, const
         kk_output(call, index, lead, sizes, 0, NULL);
     else if (!call->status)
         settle_shape(call, index, lead, sizes, &wanted);
-}
-
-void ral_send_output_cpu(kk_call *call, int64_t index, const kk_buffer *buffer) {
-    const kk_buffer *destination = &call->results[index].buffer;
-    if (call->status || buffer == destination) return;
-    kk_copy_buffer(destination, buffer, kk_types[kk_result_parameter(call, index)->type].size);
 }

@@ -1,6 +1,8 @@
 /* Data that steers the host program: conditions, bounds, and the verdicts of checks. */
 #include <string.h>
 
+#include "core/call.h"
+#include "core/status.h"
 #include "gpu/gpu.h"
 
 #define TURNS_BETWEEN_WAITS 4096
@@ -28,14 +30,6 @@ static int64_t read_scalar(kk_call *call, const char *data) {
 }
 
 KK_FOR_BOTH_VENDORS(int64_t, read_scalar, (kk_call * call, const char *data), (call, data))
-
-void ral_check_index(kk_call *call, int64_t is_bad, const char *message) {
-    if (is_bad) kk_fail(call, KK_BAD_INDEX, "%s", message);
-}
-
-void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *message) {
-    if (is_bad) kk_fail(call, (kk_status)status, "%s", message);
-}
 
 /* A loop that only queues work would never learn that a check has failed on the device. A driver's
    queue is shorter than these turns, so the host has been waiting anyway. */

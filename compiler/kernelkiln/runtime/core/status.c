@@ -1,9 +1,8 @@
-/* Failures and their messages. */
+#include "core/status.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-
-#include "core/call.h"
 
 static _Thread_local struct {
     kk_status status;

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "core/call.h"
 #include "cpu/transpose.h"
 
 #define INLINE static inline __attribute__((always_inline))

@@ -1,18 +1,16 @@
 /* Chooses the ISA level and the number of threads, once, when the library is loaded. */
-#define _GNU_SOURCE
 #include "cpu/cpu.h"
 
-#include <sched.h>
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <unistd.h>
 
-#include "core/call.h"
-#include "os/cgroup.h"
-#include "os/hooks.h"
+#include "core/integers.h"
+#include "core/library.h"
+#include "cpu/cpuid.h"
+#include "os/process.h"
+#include "os/topology.h"
 
-#define MOST_CPUS 8192 /* that Linux can be built for */
 #define LAST_TO_SECOND_CACHE 32
 
 kk_cpu_info kk_cpu;
@@ -22,8 +20,6 @@ static const char *const level_names[] = {KK_CPU_TARGETS};
 #define LEVEL_COUNT ((int)(sizeof level_names / sizeof *level_names))
 
 #if defined(__x86_64__)
-#include <cpuid.h>
-
 #define AVX_REGISTERS 0x06
 #define AVX512_REGISTERS 0xE6
 #define ZEN_3_AND_4 0x19
@@ -36,43 +32,47 @@ typedef struct {
 static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
 static int level_of(features found) {
-    unsigned basic = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_MOVBE |
-                     bit_AVX | bit_FMA | bit_F16C;
-    if (!has_all(found.basic, basic) || !has_all(found.structured, bit_AVX2 | bit_BMI | bit_BMI2) ||
-        !has_all(found.extended, bit_LZCNT) || !has_all(found.saved, AVX_REGISTERS))
+    unsigned basic = KK_HAS_SSE3 | KK_HAS_SSSE3 | KK_HAS_SSE4_1 | KK_HAS_SSE4_2 | KK_HAS_POPCNT |
+                     KK_HAS_MOVBE | KK_HAS_AVX | KK_HAS_FMA | KK_HAS_F16C;
+    if (!has_all(found.basic, basic) ||
+        !has_all(found.structured, KK_HAS_AVX2 | KK_HAS_BMI | KK_HAS_BMI2) ||
+        !has_all(found.extended, KK_HAS_LZCNT) || !has_all(found.saved, AVX_REGISTERS))
         return 0;
-    unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL;
+    unsigned avx512 =
+        KK_HAS_AVX512F | KK_HAS_AVX512DQ | KK_HAS_AVX512CD | KK_HAS_AVX512BW | KK_HAS_AVX512VL;
     return has_all(found.structured, avx512) && has_all(found.saved, AVX512_REGISTERS) ? 2 : 1;
 }
 
 static int supported_level(void) {
-    features found = {0};
+    features found = {kk_cpuid(1).ecx, kk_cpuid(7).ebx, kk_cpuid(0x80000001).ecx, 0};
     unsigned unused;
-    __cpuid(1, unused, unused, found.basic, unused);
-    __get_cpuid_count(7, 0, &unused, &found.structured, &unused, &unused);
-    __get_cpuid(0x80000001, &unused, &unused, &found.extended, &unused);
     /* Volatile, so that it is not moved to where it would trap. */
-    if (found.basic & bit_OSXSAVE)
+    if (found.basic & KK_HAS_OSXSAVE)
         __asm__ volatile("xgetbv" : "=a"(found.saved), "=d"(unused) : "c"(0));
     return level_of(found);
 }
 
 static bool is_zen_3_or_4(void) {
-    unsigned vendor, signature, unused;
-    __cpuid(0, unused, vendor, unused, unused);
-    __cpuid(1, signature, unused, unused, unused);
+    unsigned vendor = kk_cpuid(0).ebx, signature = kk_cpuid(1).eax;
     unsigned family = (signature >> 8 & 0xF) + (signature >> 20 & 0xFF);
-    return vendor == signature_AMD_ebx && family == ZEN_3_AND_4;
+    return vendor == KK_VENDOR_AMD && family == ZEN_3_AND_4;
 }
 #else
 static int supported_level(void) { return 0; }
 static bool is_zen_3_or_4(void) { return false; }
 #endif
 
+/* In either case. */
+static bool names_level(const char *text, int level) {
+    const char *name = level_names[level];
+    while (*name && tolower((unsigned char)*text) == *name) text++, name++;
+    return !*text && !*name;
+}
+
 static void choose_level(void) {
     const char *cap = getenv("KERNELKILN_CPU");
     int allowed = LEVEL_COUNT - 1;
-    while (cap && *cap && allowed >= 0 && strcasecmp(cap, level_names[allowed])) allowed--;
+    while (cap && *cap && allowed >= 0 && !names_level(cap, allowed)) allowed--;
     if (allowed < 0) {
         snprintf(
             kk_cpu.problem, sizeof kk_cpu.problem,
@@ -92,12 +92,6 @@ static void choose_level(void) {
              kk_this_library.name, level_names[usable]);
 }
 
-int64_t kk_allowed_cpus(void) {
-    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
-    if (sched_getaffinity(0, sizeof allowed, allowed)) return sysconf(_SC_NPROCESSORS_ONLN);
-    return CPU_COUNT_S(sizeof allowed, allowed);
-}
-
 static void choose_threads(void) {
     const char *stated = getenv("KERNELKILN_NUM_THREADS");
     kk_cpu.threads_are_stated = stated && *stated;
@@ -109,31 +103,14 @@ static void choose_threads(void) {
                      "KERNELKILN_NUM_THREADS is '%.60s'; expected a positive integer", stated);
     } else {
         /* With more threads than its quota, the whole process gets throttled. */
-        kk_cpu.threads = kk_min(kk_allowed_cpus(), kk_cgroup_cpus());
+        kk_cpu.threads = kk_min(kk_allowed_cpus(), kk_quota_of_cpus());
     }
     kk_cpu.threads = kk_max(1, kk_min(kk_cpu.threads, KK_MAX_THREADS));
 }
 
-static long read_cache_fact(int index, const char *name) {
-    char path[96];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/%s", index, name);
-    FILE *file = fopen(path, "re");
-    long number = 0;
-    if (file && fscanf(file, "%ld", &number) != 1) number = 0;
-    if (file) fclose(file);
-    return number;
-}
-
-/* sysconf knows nothing of ARM's caches, and on AMD adds up third ones that no core shares. */
 static void measure_caches(void) {
-    int64_t bytes[] = {32 << 10, 512 << 10, 16 << 20}, last_found = 0;
-    long level;
-    for (int index = 0; (level = read_cache_fact(index, "level")) >= 1 && level <= 3; index++) {
-        /* The cache for data is listed before that for instructions. */
-        int64_t kibibytes = level > last_found ? read_cache_fact(index, "size") : 0;
-        if (kibibytes > 0) bytes[level - 1] = kibibytes << 10;
-        last_found = level;
-    }
+    int64_t bytes[KK_CACHE_LEVELS] = {32 << 10, 512 << 10, 16 << 20};
+    kk_read_cache_sizes(bytes);
     kk_cpu.first_cache_bytes = bytes[0];
     kk_cpu.second_cache_bytes = bytes[1];
     /* A far larger one is shared by so many cores that a few can count on only a part of it. */

@@ -23,9 +23,6 @@ typedef struct {
 
 extern kk_cpu_info kk_cpu;
 
-/* How many CPUs the calling thread may run on now. */
-int64_t kk_allowed_cpus(void);
-
 typedef uint64_t kk_float_mode;
 
 #if defined(__x86_64__)

@@ -1,6 +1,8 @@
 /* Covers an elementwise nest with tiles. */
 #include <string.h>
 
+#include "core/call.h"
+#include "core/integers.h"
 #include "cpu/cpu.h"
 #include "cpu/packing.h"
 #include "cpu/prefetch.h"

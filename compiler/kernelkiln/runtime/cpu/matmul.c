@@ -5,9 +5,12 @@
 
 #include <string.h>
 
+#include "core/integers.h"
+#include "core/watch.h"
 #include "cpu/cpu.h"
 #include "cpu/pool.h"
 #include "cpu/scratch.h"
+#include "os/memory.h"
 
 #define PIECE_BYTES 32 /* divides the width of every panel */
 #define PREFETCH_BYTES 512

@@ -1,8 +1,11 @@
 /* Chooses how a matrix product is computed, and cuts it into parts that suit the caches.
    Only the method and the depth of a block affect the sums. Those follow from the shapes, the
    strides and the ISA level, and never from the threads or the caches. */
+#include "core/integers.h"
+#include "core/watch.h"
 #include "cpu/cpu.h"
 #include "cpu/matmul.h"
+#include "cpu/pool.h"
 
 #define BLOCK_DEPTH 512
 #define DOT_BYTES 4096

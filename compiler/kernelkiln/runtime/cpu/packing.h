@@ -2,6 +2,7 @@
    scratch memory tile by tile, so one body of vector code serves all strides. */
 #pragma once
 
+#include "core/nest.h"
 #include "cpu/tiles.h"
 
 /* Decides which arrays are packed, once the layout and the axes of a tile are chosen. */

@@ -1,21 +1,19 @@
-#define _GNU_SOURCE
 #include "cpu/pool.h"
 
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "core/integers.h"
+#include "core/status.h"
+#include "core/watch.h"
 #include "cpu/cpu.h"
-#include "os/hooks.h"
+#include "os/clock.h"
+#include "os/process.h"
+#include "os/signals.h"
+#include "os/threads.h"
+#include "os/topology.h"
+#include "os/waiting.h"
 
 /* Long enough to bridge back-to-back calls from Python; waking a parked thread costs about this. */
 #define SPIN_NANOSECONDS 100000
@@ -32,7 +30,7 @@ typedef struct {
     kk_task run;
     const void *job;
     kk_call *watched;
-    pthread_t handle;
+    kk_thread worker;
 } seat;
 
 static struct {
@@ -57,55 +55,36 @@ static void run_tasks(int64_t thread) {
     }
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 /* Returns false when the worker is dismissed. */
 static bool await_call(seat *own) {
-    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    int64_t deadline = kk_nanoseconds() + SPIN_NANOSECONDS;
     for (unsigned spins = 1;; spins++) {
         uint32_t state = atomic_load(&own->state);
         if (state == DISMISSED) return false;
         if (state == CALLED && atomic_compare_exchange_strong(&own->state, &state, BUSY))
             return true;
         if (state == PARKED) {
-            syscall(SYS_futex, &own->state, FUTEX_WAIT_PRIVATE, PARKED, NULL, NULL, 0);
-            deadline = nanoseconds() + SPIN_NANOSECONDS;
+            kk_wait_while(&own->state, PARKED);
+            deadline = kk_nanoseconds() + SPIN_NANOSECONDS;
         }
-        if (state == IDLE && spins % 64 == 0 && nanoseconds() > deadline)
+        if (state == IDLE && spins % 64 == 0 && kk_nanoseconds() > deadline)
             atomic_compare_exchange_strong(&own->state, &state, PARKED);
         kk_spin_pause();
     }
 }
 
 static void notify(seat *worker, uint32_t state) {
-    if (atomic_exchange(&worker->state, state) == PARKED)
-        syscall(SYS_futex, &worker->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    if (atomic_exchange(&worker->state, state) == PARKED) kk_wake_one(&worker->state);
 }
 
-static void *work(void *argument) {
+static void work(void *argument) {
     seat *own = argument;
     int64_t thread = own - pool.seats;
-    prctl(PR_SET_NAME, "kernelkiln");
     kk_float_mode_reset();
     while (await_call(own)) {
         run_tasks(thread);
         atomic_store_explicit(&own->state, IDLE, memory_order_release);
     }
-    return NULL;
-}
-
-/* Signals are for the application's threads, except those that a thread causes itself. If one of
-   those were blocked, the process would die without the application's handler being run. */
-static sigset_t signals_to_block(void) {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
-    return blocked;
 }
 
 /* If the system refuses a thread, we make do with those that we have. */
@@ -113,14 +92,14 @@ static void hire(int64_t wanted) {
     /* A worker inherits its creator's CPUs, and those may be fewer than when we were loaded. */
     if (!kk_cpu.threads_are_stated) wanted = kk_min(wanted, kk_allowed_cpus() - 1);
     if (pool.workers >= wanted) return;
-    sigset_t blocked = signals_to_block(), callers;
-    pthread_sigmask(SIG_SETMASK, &blocked, &callers);
+    kk_signal_mask callers;
+    kk_block_signals(&callers);
     while (pool.workers < wanted) {
         seat *next = &pool.seats[pool.workers + 1];
-        if (pthread_create(&next->handle, NULL, work, next)) break;
+        if (!kk_thread_start(&next->worker, work, next)) break;
         pool.workers++;
     }
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    kk_restore_signals(&callers);
 }
 
 /* A worker that has not yet answered its call is not waited for. */
@@ -128,9 +107,14 @@ static void release(seat *worker, kk_call *watched) {
     uint32_t state = atomic_load(&worker->state);
     if (state == CALLED && atomic_compare_exchange_strong(&worker->state, &state, IDLE)) return;
     for (unsigned spins = 0; atomic_load(&worker->state) == BUSY; spins++) {
-        spins < 4096 ? kk_spin_pause() : (void)sched_yield();
+        spins < 4096 ? kk_spin_pause() : kk_thread_yield();
         kk_goes_on(watched, 0); /* The worker's task may be long too. */
     }
+}
+
+int64_t kk_call_threads(const kk_call *call) {
+    int64_t cap = call->context->threads;
+    return cap ? kk_min(kk_cpu.threads, cap) : kk_cpu.threads;
 }
 
 void kk_parallel(kk_call *watched, int64_t threads, int64_t tasks, kk_task run, const void *job) {
@@ -164,5 +148,5 @@ KK_ON_LOAD watch_for_fork(void) { kk_on_fork(forget_workers); }
 KK_ON_UNLOAD dismiss_workers(void) {
     if (atomic_exchange(&pool.is_taken, true)) return;
     for (int64_t i = 1; i <= pool.workers; i++) notify(&pool.seats[i], DISMISSED);
-    for (int64_t i = 1; i <= pool.workers; i++) pthread_join(pool.seats[i].handle, NULL);
+    for (int64_t i = 1; i <= pool.workers; i++) kk_thread_join(&pool.seats[i].worker);
 }

@@ -1,5 +1,6 @@
 #include "cpu/prefetch.h"
 
+#include "core/integers.h"
 #include "cpu/cpu.h"
 #include "cpu/row_layout.h"
 

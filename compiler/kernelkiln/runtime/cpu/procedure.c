@@ -1,4 +1,6 @@
 /* Covers the points of a procedure with tiles. They may be few, and each may be long work. */
+#include "core/call.h"
+#include "core/integers.h"
 #include "cpu/packing.h"
 
 #define TASKS_PER_THREAD 4

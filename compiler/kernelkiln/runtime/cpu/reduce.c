@@ -6,6 +6,8 @@
    same bits. */
 #include <string.h>
 
+#include "core/integers.h"
+#include "core/watch.h"
 #include "cpu/cpu.h"
 #include "cpu/packing.h"
 #include "cpu/pool.h"

@@ -3,9 +3,10 @@
    AVX-512 a riffle takes one instruction for each vector, and the deck stays in registers. */
 #include "cpu/riffle.h"
 
-#if defined(__x86_64__)
+#include "core/integers.h"
 #include "cpu/shuffles.h"
 
+#if defined(__x86_64__)
 #define WIDE __attribute__((target("avx512f")))
 #define WORDS 16
 #define FEWEST_LINES 5 /* transpose.c has quicker ways for fewer. */

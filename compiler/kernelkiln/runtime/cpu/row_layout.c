@@ -1,5 +1,6 @@
 #include "cpu/row_layout.h"
 
+#include "core/integers.h"
 #include "cpu/cpu.h"
 #include "cpu/packing.h"
 

@@ -1,9 +1,11 @@
 #include "cpu/scratch.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
-#include "os/hooks.h"
+#include "core/integers.h"
+#include "core/status.h"
+#include "os/memory.h"
+#include "os/process.h"
 
 #define KEPT_BLOCKS 8
 #define LARGEST_KEPT (INT64_C(32) << 20)
@@ -20,7 +22,7 @@ char *kk_scratch_acquire(kk_call *call, int64_t bytes) {
     block *found = NULL;
     for (int i = 0; i < KEPT_BLOCKS && !found; i++) found = atomic_exchange(&kept[i], NULL);
     if (!found || found->bytes < bytes) {
-        free(found);
+        kk_free(found);
         found = kk_allocate(kk_saturated_sum(bytes, sizeof *found));
         if (!found) return kk_fail_no_memory(call, bytes), NULL;
         found->bytes = bytes;
@@ -32,9 +34,9 @@ void kk_scratch_release(char *scratch) {
     block *spare = (block *)scratch - 1;
     for (int i = 0; i < KEPT_BLOCKS && spare && spare->bytes <= LARGEST_KEPT; i++)
         spare = atomic_exchange(&kept[i], spare);
-    free(spare);
+    kk_free(spare);
 }
 
 KK_ON_UNLOAD free_kept_blocks(void) {
-    for (int i = 0; i < KEPT_BLOCKS; i++) free(atomic_exchange(&kept[i], NULL));
+    for (int i = 0; i < KEPT_BLOCKS; i++) kk_free(atomic_exchange(&kept[i], NULL));
 }

@@ -1,5 +1,6 @@
 #include "cpu/streaming.h"
 
+#include "core/integers.h"
 #include "cpu/cpu.h"
 
 #define SHORTEST_STREAMED_RUN 2048 /* bytes */

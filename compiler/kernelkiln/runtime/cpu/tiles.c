@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/integers.h"
+#include "core/watch.h"
 #include "cpu/cpu.h"
 #include "cpu/packing.h"
 #include "cpu/pool.h"

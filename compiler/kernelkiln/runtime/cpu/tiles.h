@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/call.h"
+#include "core/nest.h"
 #include "cpu/copy.h"
 
 #define KK_BLOCKED_AXES 3

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/call.h"
+#include "core/integers.h"
 #include "cpu/cpu.h"
 #include "cpu/riffle.h"
 #include "cpu/shuffles.h"

@@ -1,10 +1,13 @@
-/* Calls with arrays that the caller describes and owns, results included, on any device.
-
-   `arrays` has one buffer for each parameter and then for each result. Their `lead` is ignored. A
+/* `arrays` has one buffer for each parameter and then for each result. Their `lead` is ignored. A
    scalar is a rank-0 array in host memory. */
+#include "entry/arrays.h"
+
 #include <string.h>
 
-#include "core/call.h"
+#include "core/check.h"
+#include "core/describe.h"
+#include "core/status.h"
+#include "entry/run.h"
 
 /* Not a failure: it ends a program once that has told the shapes of its results. */
 #define SHAPES_KNOWN (-1)

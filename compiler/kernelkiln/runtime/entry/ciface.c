@@ -2,6 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/call.h"
+#include "core/check.h"
+#include "core/describe.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "core/types.h"
+#include "entry/run.h"
 #include "gpu/gpu.h"
 
 typedef struct {

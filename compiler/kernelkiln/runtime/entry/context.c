@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/gpu.h"
+#include "core/call.h"
+#include "core/status.h"
+#include "gpu/driver.h"
 
 #define MOST_ORDINAL_DIGITS 6
 

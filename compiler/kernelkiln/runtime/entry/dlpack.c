@@ -4,7 +4,11 @@
 #include <string.h>
 
 #include "core/call.h"
+#include "core/describe.h"
 #include "core/layout.h"
+#include "core/status.h"
+#include "core/types.h"
+#include "entry/run.h"
 
 enum { DL_INT, DL_UINT, DL_FLOAT, DL_BFLOAT = 4, DL_COMPLEX, DL_BOOL };
 enum { DL_CPU = 1, DL_CUDA, DL_CUDA_HOST, DL_ROCM = 10, DL_ROCM_HOST, DL_CUDA_MANAGED = 13 };

@@ -2,7 +2,11 @@
 #include <inttypes.h>
 
 #include "core/call.h"
+#include "core/describe.h"
 #include "core/layout.h"
+#include "core/status.h"
+#include "core/types.h"
+#include "entry/run.h"
 
 static bool has_batch(const kk_variant *variant) {
     for (int64_t i = 0; i < variant->parameter_count; i++)

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "core/call.h"
+#include "core/library.h"
+#include "core/status.h"
 #include "cpu/cpu.h"
 #include "gpu/gpu.h"
 

@@ -11,6 +11,11 @@
 #include <unistd.h>
 
 #include "core/call.h"
+#include "core/describe.h"
+#include "core/status.h"
+#include "core/types.h"
+#include "entry/arrays.h"
+#include "entry/run.h"
 
 #define WRITEABLE 0x400
 /* Each look at the signals may have to wait 5 ms for the GIL. */

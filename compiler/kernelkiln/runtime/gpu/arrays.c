@@ -4,8 +4,14 @@
    copy while the program runs: one in host memory, or a misaligned one on the device. */
 #include <string.h>
 
+#include "core/call.h"
+#include "core/integers.h"
 #include "core/layout.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "core/types.h"
 #include "cpu/copy.h"
+#include "gpu/driver.h"
 #include "gpu/gpu.h"
 
 /* A host view travels with its gaps, unless they outweigh the cost of packing it. */

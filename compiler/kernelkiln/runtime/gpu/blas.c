@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/hooks.h"
+#include "core/status.h"
+#include "gpu/gpu.h"
+#include "os/process.h"
 
 static kk_blas cublas, hipblas;
 

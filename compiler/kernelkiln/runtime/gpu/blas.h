@@ -1,7 +1,8 @@
 /* cuBLAS and hipBLAS, which differ only in their names and numbers. */
 #pragma once
 
-#include "gpu/gpu.h"
+#include "core/call.h"
+#include "gpu/driver.h"
 
 /* cudaDataType and hipDataType. */
 enum { KK_BLAS_F32 = 0, KK_BLAS_F64 = 1 };

@@ -4,8 +4,11 @@
    transpose, so a result by rows is computed as c' = b' a'. */
 #include <limits.h>
 
+#include "core/call.h"
+#include "core/integers.h"
 #include "core/layout.h"
 #include "gpu/blas.h"
+#include "gpu/gpu.h"
 
 /* A BLAS picks its kernel, and so the order of its sums, by whether addresses have this. */
 #define WIDEST_ACCESS 16

@@ -1,4 +1,6 @@
 /* Copies between strided arrays on a device, as few of the driver's copies of rows as will do. */
+#include "core/call.h"
+#include "core/integers.h"
 #include "gpu/gpu.h"
 
 #define MOST_DELIVERY_BLOCKS 65536

@@ -7,8 +7,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/call.h"
+#include "core/status.h"
+#include "gpu/driver.h"
 #include "gpu/gpu.h"
-#include "os/hooks.h"
+#include "os/process.h"
 
 typedef struct {
     kk_driver *driver;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "core/call.h"
+#include "gpu/blas.h"
 #include "gpu/driver.h"
 
 typedef struct kk_constant {

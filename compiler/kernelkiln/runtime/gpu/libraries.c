@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "gpu/driver.h"
 #include "gpu/gpu.h"
 
 /* Those of the ROCm that pip has installed, with colons between them. */

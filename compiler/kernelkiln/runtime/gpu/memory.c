@@ -2,6 +2,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/call.h"
+#include "core/integers.h"
+#include "core/memory.h"
+#include "core/outputs.h"
+#include "core/status.h"
+#include "core/types.h"
+#include "gpu/driver.h"
 #include "gpu/gpu.h"
 
 /* That of the drivers' own allocations. */

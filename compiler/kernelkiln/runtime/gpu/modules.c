@@ -4,7 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/call.h"
+#include "core/integers.h"
+#include "core/library.h"
+#include "core/status.h"
 #include "gpu/blas.h"
+#include "gpu/driver.h"
+#include "gpu/gpu.h"
 
 /* A `kk_gpu_module` in one place. Its `loaded` word heads a list of these. */
 typedef struct kk_loaded {

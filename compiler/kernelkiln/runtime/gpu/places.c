@@ -2,7 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "gpu/blas.h"
+#include "core/call.h"
+#include "core/status.h"
+#include "gpu/driver.h"
+#include "gpu/gpu.h"
 
 /* By default a pool gives everything back at each synchronisation, and must then map it again. */
 #define KEPT_POOL_BYTES (UINT64_C(256) << 20)

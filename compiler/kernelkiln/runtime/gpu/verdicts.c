@@ -4,6 +4,9 @@
    the host reads later: the address of a `kk_index_error`, with the status in its lowest bits. */
 #include <stdatomic.h>
 
+#include "core/call.h"
+#include "core/status.h"
+#include "gpu/driver.h"
 #include "gpu/gpu.h"
 
 /* A graph may be replayed in any stream, so what was captured reports to all of them. */

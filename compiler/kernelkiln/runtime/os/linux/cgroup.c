@@ -1,14 +1,12 @@
 /* /proc/self/cgroup gives the process's group, and /proc/self/mountinfo the folder in which that is
    seen. The quota of each group above it applies too. */
 #define _GNU_SOURCE
-#include "os/cgroup.h"
+#include "os/linux/cgroup.h"
 
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "core/integers.h"
 
 #define NO_QUOTA INT64_MAX
 
@@ -17,6 +15,8 @@ typedef struct {
     bool is_v2;
     char *path;
 } group;
+
+static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static bool lists(const char *list, const char *name) {
     for (size_t length; *list; list += length + (list[length] == ',')) {
@@ -64,7 +64,7 @@ static int64_t own_quota(const char *folder, bool is_v2) {
         read_numbers(folder, "cpu.cfs_quota_us", &quota, &unused);
         read_numbers(folder, "cpu.cfs_period_us", &period, &unused);
     }
-    return quota > 0 && period > 0 ? kk_ceil_div(quota, period) : NO_QUOTA;
+    return quota > 0 && period > 0 ? (quota - 1) / period + 1 : NO_QUOTA;
 }
 
 /* The least quota on the way up from `mount_point/below` to `mount_point`. */
@@ -74,7 +74,7 @@ static int64_t least_quota(const char *mount_point, const char *below, bool is_v
     int64_t least = own_quota(folder, is_v2);
     for (char *slash; (slash = strrchr(folder + strlen(mount_point), '/'));) {
         *slash = '\0';
-        least = kk_min(least, own_quota(folder, is_v2));
+        least = lesser(least, own_quota(folder, is_v2));
     }
     free(folder);
     return least;
@@ -122,7 +122,7 @@ int64_t kk_cgroup_cpus(void) {
     if (file) {
         char *line = NULL;
         for (size_t room = 0; getline(&line, &room, file) > 0;)
-            least = kk_min(least, quota_through_mount(line, &own));
+            least = lesser(least, quota_through_mount(line, &own));
         free(line);
         fclose(file);
     }

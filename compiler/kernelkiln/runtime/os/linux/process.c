@@ -1,7 +1,7 @@
 /* glibc files each handler under a handle, and drops them when that handle is finalised. gcc's
    start-up files see to this, but zig's do not, and its `pthread_atfork` gives no handle at all. A
    `fork` or an `exit` after `dlclose` would then jump into code that is gone. */
-#include "os/hooks.h"
+#include "os/process.h"
 
 #include <stddef.h>
 

@@ -1,11 +1,11 @@
-/* The life of a call: set up, check, run the program, clean up. */
-#include "core/call.h"
+#include "entry/run.h"
 
+#include "core/check.h"
+#include "core/library.h"
+#include "core/memory.h"
+#include "core/status.h"
 #include "cpu/cpu.h"
 #include "gpu/gpu.h"
-
-const kk_type kk_types[] = {KK_TYPES};
-const int64_t kk_type_count = sizeof kk_types / sizeof *kk_types;
 
 static const kk_context default_context = {.device = KK_DEVICE_CPU};
 
@@ -53,25 +53,8 @@ void kk_call_run(kk_call *call) {
     }
 }
 
-int64_t kk_call_threads(const kk_call *call) {
-    int64_t cap = call->context->threads;
-    return cap ? kk_min(kk_cpu.threads, cap) : kk_cpu.threads;
-}
-
-kk_call *kk_call_to_watch(kk_call *call, double work) {
-    /* Ending early would leave neither that argument nor its result. */
-    return work >= KK_LONG_WORK && call->between_steps && !kk_overwrites_argument(call) ? call
-                                                                                        : NULL;
-}
-
 void kk_call_end(kk_call *call) {
     if (call->blocks) kk_call_free_all(call);
-}
-
-const kk_buffer *ral_recv_input(kk_call *call, int64_t index) { return &call->arguments[index]; }
-
-void ral_assert(kk_call *call, int64_t value, const char *message) {
-    if (value < 0) kk_fail(call, KK_WRONG_SHAPE, "%s", message);
 }
 
 const kk_library *kk_api_kernelkiln_library(void) { return &kk_this_library; }

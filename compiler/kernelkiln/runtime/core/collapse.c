@@ -1,5 +1,8 @@
 /* Rank specialisation at run time: sorts a dispatch's axes by stride, and merges neighbours. */
 #include "core/call.h"
+#include "core/integers.h"
+#include "core/memory.h"
+#include "core/nest.h"
 
 #define SPARE_AXES 2
 

@@ -1,4 +1,10 @@
 /* What a caller can ask of a context's device, other than to run a kernel. */
+#include "core/call.h"
+#include "core/library.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "entry/run.h"
+#include "gpu/driver.h"
 #include "gpu/gpu.h"
 
 static bool is_on_gpu(const kk_context *ctx) { return ctx && ctx->device != KK_DEVICE_CPU; }
