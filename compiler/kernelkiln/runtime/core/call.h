@@ -53,7 +53,7 @@ struct kk_call {
     /* Null, or for each parameter and result, whether a GPU call finds it in host memory. */
     const bool *is_on_host;
 
-    kk_gpu *gpu; /* while the thread is turned to a device */
+    kk_gpu *gpu; /* while the call is on a GPU; else null */
     kk_nest nest;
     kk_block *blocks;
     size_t arena_used;

@@ -9,7 +9,7 @@
 #include "core/status.h"
 #include "core/types.h"
 #include "entry/run.h"
-#include "gpu/gpu.h"
+#include "gpu/memory.h"
 
 typedef struct {
     void *allocated;

@@ -5,7 +5,8 @@
 
 #include "core/call.h"
 #include "core/status.h"
-#include "gpu/driver.h"
+#include "gpu/cuda.h"
+#include "gpu/hip.h"
 
 #define MOST_ORDINAL_DIGITS 6
 

@@ -4,8 +4,17 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "entry/run.h"
+#include "gpu/capture.h"
+#include "gpu/device.h"
 #include "gpu/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/errors.h"
+#include "gpu/libraries.h"
+#include "gpu/memory.h"
+#include "gpu/modules.h"
+#include "gpu/places.h"
+#include "gpu/setup.h"
+#include "gpu/state.h"
+#include "gpu/waiting.h"
 
 static bool is_on_gpu(const kk_context *ctx) { return ctx && ctx->device != KK_DEVICE_CPU; }
 
@@ -155,7 +164,7 @@ kk_status kk_api_kernelkiln_drain(kk_context *ctx) {
     return depart(&own);
 }
 
-/* More places to seek ROCm's libraries in, with colons between them. */
+/* More places to seek ROCm's libraries in, listed as in PATH. */
 void kk_api_kernelkiln_set_package_folders(const char *folders) {
     kk_gpu_begin_setup();
     kk_set_package_folders(folders);

@@ -6,7 +6,7 @@
 #include "core/library.h"
 #include "core/status.h"
 #include "cpu/cpu.h"
-#include "gpu/gpu.h"
+#include "gpu/state.h"
 
 #define TARGET_BYTES 32
 

@@ -6,9 +6,6 @@
    which puts the arguments in order and comes here again. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "core/call.h"
 #include "core/describe.h"
@@ -16,6 +13,8 @@
 #include "core/types.h"
 #include "entry/arrays.h"
 #include "entry/run.h"
+#include "os/clock.h"
+#include "os/threads.h"
 
 #define WRITEABLE 0x400
 /* Each look at the signals may have to wait 5 ms for the GIL. */
@@ -161,9 +160,7 @@ static object *raise_error(kk_status status, const char *message) {
 /* So that Ctrl-C ends long work, as it would in NumPy. */
 static void look_at_signals(kk_call *call) {
     python_call *own = (python_call *)call;
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    int64_t now = time.tv_sec * INT64_C(1000) + time.tv_nsec / 1000000;
+    int64_t now = kk_coarse_milliseconds();
     if (!own->next_look)
         own->next_look =
             now + (own->thread_state ? MILLISECONDS_BETWEEN_LOOKS : MILLISECONDS_WITH_GIL);
@@ -171,7 +168,7 @@ static void look_at_signals(kk_call *call) {
     own->next_look = now + MILLISECONDS_BETWEEN_LOOKS;
     /* Only the main thread runs handlers. Another that took the GIL as Python exits would be ended
        on the spot, while workers still read its stack. */
-    if (syscall(SYS_gettid) == getpid()) {
+    if (kk_thread_is_main()) {
         take_gil(call);
         own->has_raised = PY(int, PyErr_CheckSignals, void)();
         if (own->has_raised) kk_fail(call, KK_INTERRUPTED, "the call was interrupted");

@@ -4,8 +4,11 @@
 #include "core/library.h"
 #include "core/memory.h"
 #include "core/status.h"
+#include "cpu/copy.h"
 #include "cpu/cpu.h"
-#include "gpu/gpu.h"
+#include "gpu/device.h"
+#include "gpu/staging.h"
+#include "gpu/state.h"
 
 static const kk_context default_context = {.device = KK_DEVICE_CPU};
 
@@ -38,23 +41,38 @@ bool kk_call_finds_program(kk_call *call, const kk_variant *variant) {
                    kk_this_library.name, device_names[device]);
 }
 
+static void run_on_cpu(kk_call *call, kk_program program) {
+    if (kk_cpu.problem[0]) {
+        kk_fail(call, KK_DEVICE_ERROR, "%s", kk_cpu.problem);
+        return;
+    }
+    kk_float_mode mode = kk_float_mode_reset();
+    program(call);
+    kk_float_mode_restore(mode);
+}
+
+/* Not inlined, so that a call on the CPU does not pay for this frame. */
+__attribute__((noinline)) static void run_on_gpu(kk_call *call, kk_program program) {
+    kk_gpu gpu;
+    if (!kk_gpu_enter(call, &gpu)) return;
+    kk_staged_array arrays[call->variant->parameter_count + call->variant->result_count];
+    kk_staging staging = {.arrays = arrays, .copy_on_host = kk_copy_buffer};
+    kk_gpu_stage_arrays(call, &staging);
+    if (!call->status) program(call);
+    kk_gpu_return_arrays(call, &staging);
+    kk_gpu_leave(call);
+}
+
 void kk_call_run(kk_call *call) {
     if (call->status || !kk_check_arguments(call) || !kk_call_finds_program(call, call->variant))
         return;
     kk_program program = call->variant->programs[call->context->device];
-    if (call->context->device != KK_DEVICE_CPU) {
-        kk_gpu_run(call, program);
-    } else if (kk_cpu.problem[0]) {
-        kk_fail(call, KK_DEVICE_ERROR, "%s", kk_cpu.problem);
-    } else {
-        kk_float_mode mode = kk_float_mode_reset();
-        program(call);
-        kk_float_mode_restore(mode);
-    }
+    if (call->context->device == KK_DEVICE_CPU)
+        run_on_cpu(call, program);
+    else
+        run_on_gpu(call, program);
 }
 
 void kk_call_end(kk_call *call) {
     if (call->blocks) kk_call_free_all(call);
 }
-
-const kk_library *kk_api_kernelkiln_library(void) { return &kk_this_library; }

@@ -1,12 +1,17 @@
 /* Finds the vendor's BLAS, if there is one, and makes each place its handle. */
 #include "gpu/blas.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/status.h"
-#include "gpu/gpu.h"
+#include "gpu/capture.h"
+#include "gpu/cuda.h"
+#include "gpu/libraries.h"
+#include "gpu/setup.h"
+#include "gpu/state.h"
+#include "os/gpu_drivers.h"
+#include "os/loading.h"
 #include "os/process.h"
 
 static kk_blas cublas, hipblas;
@@ -26,7 +31,7 @@ static const kk_symbol cublas_symbols[] = {
 static kk_blas cublas = {
     .title = "cuBLAS",
     .variable = "KERNELKILN_CUBLAS",
-    .files = (const char *const[]){"libcublas.so.13", "libcublas.so.12", NULL},
+    .files = kk_cublas_files,
     .symbols = cublas_symbols,
     .as_is = 0,
     .transposed = 1,
@@ -53,7 +58,7 @@ static const kk_symbol hipblas_symbols[] = {
 static kk_blas hipblas = {
     .title = "hipBLAS",
     .variable = "KERNELKILN_HIPBLAS",
-    .files = (const char *const[]){"libhipblas.so.3", NULL},
+    .files = kk_hipblas_files,
     .symbols = hipblas_symbols,
     .driver_init = "hipInit",
     .as_is = 111,
@@ -89,8 +94,8 @@ bool kk_blas_check(kk_call *call, const kk_blas *blas, int status, const char *a
 static const char *open_library(const kk_blas *blas, const kk_driver *driver) {
     const char *const named[] = {blas->setting, NULL};
     void *library = kk_open_first(driver, blas->setting ? named : blas->files);
-    if (!library || kk_find_symbols(library, blas->symbols)) return dlerror();
-    if (blas->driver_init && dlsym(library, blas->driver_init) != (void *)driver->init)
+    if (!library || kk_find_symbols(library, blas->symbols)) return kk_loading_error();
+    if (blas->driver_init && kk_find_function(library, blas->driver_init) != (void *)driver->init)
         return "it belongs to another version of the driver";
     return NULL;
 }

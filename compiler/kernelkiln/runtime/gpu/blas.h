@@ -33,7 +33,7 @@ typedef struct kk_blas {
     enum { KK_BLAS_UNTRIED, KK_BLAS_ABSENT, KK_BLAS_OPEN } state;
 } kk_blas;
 
-/* blas.c. Afterwards the place has a handle, unless there is no library to use. */
+/* Afterwards the place has a handle, unless there is no library to use. */
 bool kk_blas_prepare(kk_call *call);
 /* As `kk_gpu_check`, for a status of the library. */
 bool kk_blas_check(kk_call *call, const kk_blas *blas, int status, const char *action);

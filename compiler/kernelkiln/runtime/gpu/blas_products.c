@@ -8,7 +8,12 @@
 #include "core/integers.h"
 #include "core/layout.h"
 #include "gpu/blas.h"
-#include "gpu/gpu.h"
+#include "gpu/both_vendors.h"
+#include "gpu/copy.h"
+#include "gpu/errors.h"
+#include "gpu/memory.h"
+#include "gpu/state.h"
+#include "os/threads.h"
 
 /* A BLAS picks its kernel, and so the order of its sums, by whether addresses have this. */
 #define WIDEST_ACCESS 16
@@ -130,7 +135,7 @@ static bool queue(kk_call *call, const product *p) {
     if (call->status) return false;
     kk_place *place = call->gpu->place;
     const kk_blas *blas = place->blas;
-    pthread_mutex_lock(&place->blas_lock);
+    kk_lock_acquire(&place->blas_lock);
     /* In this order: a new stream makes it forget its workspace. */
     int status = blas->set_stream(place->blas_handle, call->gpu->stream);
     if (!status) status = blas->set_workspace(place->blas_handle, workspace, (size_t)bytes);
@@ -139,7 +144,7 @@ static bool queue(kk_call *call, const product *p) {
     /* The caller may destroy its stream, and rocBLAS looks at the old one when it gets another. */
     int forgetting = blas->set_stream(place->blas_handle, NULL);
     if (!status) status = forgetting;
-    pthread_mutex_unlock(&place->blas_lock);
+    kk_lock_release(&place->blas_lock);
     kk_gpu_end_temporary(call, workspace);
     return status != blas->unsupported && kk_blas_check(call, blas, status, "multiply matrices");
 }

@@ -1,7 +1,7 @@
-/* Copies between strided arrays on a device, as few of the driver's copies of rows as will do. */
-#include "core/call.h"
+#include "gpu/copy.h"
+
 #include "core/integers.h"
-#include "gpu/gpu.h"
+#include "gpu/errors.h"
 
 #define MOST_DELIVERY_BLOCKS 65536
 
@@ -70,7 +70,7 @@ static int copy_rows(const kk_gpu *gpu, const plan *copy, char *to, const char *
 
 int kk_gpu_launch_delivery(const kk_gpu *gpu, kk_delivery work) {
     int64_t blocks = kk_min(work.count / KK_DELIVERY_THREADS + 1, MOST_DELIVERY_BLOCKS);
-    work.verdict = gpu->own_error;
+    work.verdict = gpu->own_verdict;
     work.threads = blocks * KK_DELIVERY_THREADS;
     void *arguments[sizeof work / sizeof(int64_t)];
     for (size_t i = 0; i < sizeof arguments / sizeof *arguments; i++)
@@ -116,5 +116,5 @@ void kk_gpu_copy_buffer(kk_call *call, const kk_buffer *to, const kk_buffer *fro
 
 /* A call that will wait writes only copies of its results until it has the verdict. */
 void kk_gpu_deliver(kk_call *call, const kk_buffer *to, const kk_buffer *from, int64_t size) {
-    copy_buffer(call, to, from, size, call->gpu->own_error && !call->gpu->will_wait);
+    copy_buffer(call, to, from, size, call->gpu->own_verdict && !call->gpu->will_wait);
 }

@@ -1,9 +1,10 @@
-/* NVIDIA's driver API, as cuda.h declares it. */
+#include "gpu/cuda.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "gpu/driver.h"
+#include "os/gpu_drivers.h"
 
 enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, POOLS_SUPPORTED = 115, DEVICE_MEMORY = 2 };
 enum { REMEMBERED_DEVICES = 64 };
@@ -177,7 +178,7 @@ static const kk_symbol symbols[] = {
 kk_driver kk_cuda = {
     .name = "cuda",
     .title = "CUDA",
-    .files = (const char *const[]){"libcuda.so.1", NULL},
+    .files = kk_cuda_files,
     .symbols = symbols,
     .enter = enter,
     .leave = leave,

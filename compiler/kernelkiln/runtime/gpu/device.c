@@ -1,34 +1,29 @@
-/* Finds the driver and the device that a call's context names, and turns the thread to it. */
-#include <dlfcn.h>
-#include <inttypes.h>
-#include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "gpu/device.h"
 
-#include "core/call.h"
+#include <inttypes.h>
+
 #include "core/status.h"
-#include "gpu/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/cuda.h"
+#include "gpu/errors.h"
+#include "gpu/hip.h"
+#include "gpu/libraries.h"
+#include "gpu/memory.h"
+#include "gpu/places.h"
+#include "gpu/setup.h"
+#include "os/loading.h"
 #include "os/process.h"
 
 typedef struct {
     kk_driver *driver;
     _Atomic int device_count; /* 0 until the driver has started */
     kk_place *_Atomic places;
-    pid_t starter;     /* 0 once the process has begun to exit */
+    int64_t starter;   /* the process that started it; 0 once that has begun to exit */
     bool is_inherited; /* it was started before a fork, and this is the child */
 } vendor;
 
 static vendor vendors[] = {[KK_DEVICE_CUDA] = {&kk_cuda}, [KK_DEVICE_HIP] = {&kk_hip}};
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-void kk_gpu_begin_setup(void) { pthread_mutex_lock(&lock); }
-void kk_gpu_end_setup(void) { pthread_mutex_unlock(&lock); }
 
 static void after_fork(void) {
-    pthread_mutex_init(&lock, NULL);
     for (vendor *own = vendors; own < vendors + sizeof vendors / sizeof *vendors; own++)
         own->is_inherited = own->device_count;
 }
@@ -40,36 +35,10 @@ const kk_driver *kk_gpu_started_driver(const kk_context *context) {
     return own->device_count && !own->is_inherited ? own->driver : NULL;
 }
 
-typedef struct {
-    char text[KK_MESSAGE_BYTES];
-} error_text;
-
-static error_text spell_error(const kk_driver *driver, int code) {
-    error_text error;
-    const char *name = driver->error_name(code), *text = driver->error_text(code);
-    if (name && text)
-        snprintf(error.text, sizeof error.text, "%s (%s)", name, text);
-    else
-        snprintf(error.text, sizeof error.text, "error %d", code);
-    return error;
-}
-
-bool kk_gpu_check(kk_call *call, int code, const char *action, ...) {
-    if (!code) return true;
-    char text[KK_MESSAGE_BYTES / 2];
-    va_list arguments;
-    va_start(arguments, action);
-    vsnprintf(text, sizeof text, action, arguments);
-    va_end(arguments);
-    const kk_gpu *gpu = call->gpu;
-    return kk_fail(call, code == KK_DRIVER_NO_MEMORY ? KK_NO_MEMORY : KK_DEVICE_ERROR,
-                   "cannot %s on %s: %s", text, gpu->place ? gpu->place->name : gpu->driver->name,
-                   spell_error(gpu->driver, code).text);
-}
-
 /* So that leak checkers stay quiet. A forked child has no device. */
 static void before_exit(vendor *own) {
-    for (kk_place *place = own->places; place && own->starter == getpid(); place = place->next)
+    for (kk_place *place = own->places; place && own->starter == kk_process_id();
+         place = place->next)
         kk_place_free_memory(place);
     own->starter = 0;
 }
@@ -77,11 +46,11 @@ static void before_exit(vendor *own) {
 static void before_cuda_exits(void) { before_exit(&vendors[KK_DEVICE_CUDA]); }
 static void before_hip_exits(void) { before_exit(&vendors[KK_DEVICE_HIP]); }
 
-/* `dlclose` runs this just before those. `exit` runs it after them, and it then leaves the rest,
-   which other threads may still use. */
-__attribute__((destructor(102))) static void unload(void) {
+/* When the library is unloaded, this runs before the handlers above, and destroys everything. When
+   the process exits it runs after them, and does nothing: other threads may still be in a call. */
+KK_BEFORE_UNLOAD unload(void) {
     for (vendor *own = vendors; own < vendors + sizeof vendors / sizeof *vendors; own++) {
-        if (own->starter != getpid()) continue;
+        if (own->starter != kk_process_id()) continue;
         for (kk_place *place = own->places, *next; place; place = next) {
             next = place->next;
             kk_place_destroy(place);
@@ -104,7 +73,7 @@ static bool start(kk_call *call, vendor *own) {
     void *library = kk_open_first(driver, driver->files);
     if (!library)
         return kk_fail(call, KK_DEVICE_ERROR, "no %s driver is installed: %s", driver->title,
-                       dlerror());
+                       kk_loading_error());
     const char *missing = kk_find_symbols(library, driver->symbols);
     if (missing)
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver is too old: it has no %s",
@@ -117,13 +86,13 @@ static bool start(kk_call *call, vendor *own) {
         return kk_fail(
             call, KK_DEVICE_ERROR,
             "the %s driver does not start, as in a child forked after it had started: %s",
-            driver->title, spell_error(driver, code).text);
+            driver->title, kk_spell_driver_error(driver, code).text);
     if (code && code != KK_DRIVER_NO_DEVICE)
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver does not start: %s", driver->title,
-                       spell_error(driver, code).text);
+                       kk_spell_driver_error(driver, code).text);
     if (code || count < 1)
         return kk_fail(call, KK_DEVICE_ERROR, "the %s driver finds no device", driver->title);
-    own->starter = getpid();
+    own->starter = kk_process_id();
     /* Not a destructor: this must run before the handlers that the driver has just registered. */
     kk_on_exit(own->driver == &kk_cuda ? before_cuda_exits : before_hip_exits);
     own->device_count = count;
@@ -167,9 +136,9 @@ bool kk_gpu_enter(kk_call *call, kk_gpu *gpu) {
     vendor *own = &vendors[call->context->device];
     if (own->is_inherited) return fail_after_fork(call, own->driver);
     if (!own->device_count) {
-        pthread_mutex_lock(&lock);
+        kk_gpu_begin_setup();
         bool has_started = own->device_count || start(call, own);
-        pthread_mutex_unlock(&lock);
+        kk_gpu_end_setup();
         if (!has_started) return false;
     }
     *gpu = (kk_gpu){.driver = own->driver, .stream = call->context->stream};
@@ -185,37 +154,4 @@ void kk_gpu_leave(kk_call *call) {
     call->gpu->driver->leave(&call->gpu->binding);
     kk_restore_thread(call->gpu->driver, call->gpu->thread);
     call->gpu = NULL;
-}
-
-const char *kk_gpu_target(kk_call *call) { return call->gpu->place->architecture.text; }
-
-bool kk_gpu_is_capturing(const kk_gpu *gpu) {
-    int status;
-    return !gpu->driver->stream_is_capturing(gpu->stream, &status) && status;
-}
-
-bool kk_gpu_may_use(kk_call *call, void *stream) {
-    int status;
-    if (!kk_is_legacy_stream(stream) ||
-        call->gpu->driver->stream_is_capturing(stream, &status) != KK_DRIVER_IMPLICIT_CAPTURE)
-        return true;
-    return kk_fail(call, KK_DEVICE_ERROR,
-                   "cannot use the default stream of %s while a stream that it would wait for is "
-                   "being captured; give the call that stream",
-                   call->gpu->place->name);
-}
-
-bool kk_gpu_synchronize(kk_call *call) {
-    kk_gpu *gpu = call->gpu;
-    /* The driver would refuse too, and spoil the graph. */
-    if (kk_gpu_is_capturing(gpu))
-        return kk_fail(call, KK_DEVICE_ERROR, "cannot wait for a stream that is being captured");
-    uintptr_t verdict = 0;
-    int code = 0;
-    if (gpu->own_error)
-        code = gpu->driver->download(&verdict, gpu->own_error, sizeof verdict, gpu->stream);
-    if (!code) code = gpu->driver->stream_synchronize(gpu->stream);
-    if (!kk_gpu_check(call, code, "finish the work")) return false;
-    gpu->reads_host_memory = false;
-    return verdict ? kk_gpu_fail_by_verdict(call, verdict, true) : kk_gpu_report_verdicts(call);
 }

@@ -105,8 +105,6 @@ typedef struct {
     int (*event_destroy)(void *event);
 } kk_driver;
 
-extern kk_driver kk_cuda, kk_hip;
-
 /* What the driver kept for a thread before the library used it. */
 typedef struct {
     int capture_mode;

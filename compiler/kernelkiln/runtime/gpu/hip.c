@@ -1,18 +1,11 @@
-/* AMD's HIP runtime, as hip_runtime_api.h declares it from ROCm 6 on. */
-#include <dirent.h>
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include "gpu/hip.h"
 
-#include "gpu/driver.h"
+#include <stdio.h>
+#include <string.h>
+
+#include "os/gpu_drivers.h"
 
 enum { POOLS_SUPPORTED = 88, DEVICE_TO_DEVICE = 3, ROCM_7 = 70000000 };
-
-/* AMDKFD_IOC_GET_VERSION, of linux/kfd_ioctl.h. */
-#define KFD_VERSION _IOR('K', 1, uint64_t)
 
 /* hipDeviceProp_tR0600, whose layout its name fixes. */
 typedef struct {
@@ -62,22 +55,6 @@ static int has_pools(int ordinal, const char *architecture, int *found) {
     *found = false;
     if (code || (version >= ROCM_7 && !strncmp(architecture, "gfx1", 4))) return code;
     return kk_hip.device_attribute(found, POOLS_SUPPORTED, ordinal);
-}
-
-/* ROCm keeps /dev/kfd open, and Linux lets only the process that opened it use it. */
-static bool is_inherited(void) {
-    DIR *files = opendir("/proc/self/fd");
-    if (!files) return false;
-    bool found = false;
-    for (const struct dirent *file; !found && (file = readdir(files));) {
-        char path[256] = "";
-        uint64_t version;
-        if (readlinkat(dirfd(files), file->d_name, path, sizeof path - 1) < 0) continue;
-        found = !strcmp(strrchr(path, '/') ?: "", "/kfd") &&
-                ioctl(atoi(file->d_name), KFD_VERSION, &version) && errno == EBADF;
-    }
-    closedir(files);
-    return found;
 }
 
 static int suitability(const char *target, const char *architecture) {
@@ -138,16 +115,15 @@ static const kk_symbol symbols[] = {
 kk_driver kk_hip = {
     .name = "hip",
     .title = "HIP",
-    .files =
-        (const char *const[]){"libamdhip64.so.8", "libamdhip64.so.7", "libamdhip64.so.6", NULL},
+    .files = kk_hip_files,
     .symbols = symbols,
     .root_variable = "ROCM_PATH",
-    .usual_root = "/opt/rocm",
+    .usual_root = kk_usual_rocm_root,
     .enter = enter,
     .leave = leave,
     .architecture = architecture,
     .has_pools = has_pools,
-    .is_inherited = is_inherited,
+    .is_inherited = kk_rocm_is_inherited,
     .suitability = suitability,
     .copy_rows = copy_rows,
 };

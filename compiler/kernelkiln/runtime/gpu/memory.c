@@ -1,15 +1,17 @@
-/* Device memory: allocations in stream order, a call's temporaries, constants and results. */
+#include "gpu/memory.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/call.h"
 #include "core/integers.h"
 #include "core/memory.h"
-#include "core/outputs.h"
 #include "core/status.h"
-#include "core/types.h"
+#include "gpu/both_vendors.h"
+#include "gpu/capture.h"
 #include "gpu/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/errors.h"
+#include "gpu/setup.h"
+#include "gpu/state.h"
 
 /* That of the drivers' own allocations. */
 #define DEVICE_ALIGNMENT 256
@@ -168,29 +170,8 @@ static char *constant(kk_call *call, const void *source, int64_t bytes) {
     return data;
 }
 
-static const kk_buffer *output(kk_call *call, int64_t index, const kk_buffer *lead,
-                               const int64_t *sizes, int64_t in_place) {
-    const kk_buffer *buffer = kk_output(call, index, lead, sizes, in_place, kk_gpu_temporary);
-    /* A call that only asks for shapes is on no device. */
-    if (call->gpu && buffer == &call->results[index].stand_in) call->gpu->has_stand_ins = true;
-    return buffer;
-}
-
-static void send_output(kk_call *call, int64_t index, const kk_buffer *buffer) {
-    const kk_buffer *destination = &call->results[index].buffer;
-    if (call->status || buffer == destination) return;
-    kk_gpu_deliver(call, destination, buffer,
-                   kk_types[kk_result_parameter(call, index)->type].size);
-}
-
 /* clang-format off */
 KK_FOR_BOTH_VENDORS(char *, alloc, (kk_call *call, int64_t bytes), (call, bytes))
 KK_FOR_BOTH_VENDORS(void, dealloc, (kk_call *call, char *data), (call, data))
 KK_FOR_BOTH_VENDORS(char *, constant, (kk_call *call, const void *data, int64_t bytes),
                     (call, data, bytes))
-KK_FOR_BOTH_VENDORS(const kk_buffer *, output,
-                    (kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes,
-                     int64_t in_place),
-                    (call, index, lead, sizes, in_place))
-KK_FOR_BOTH_VENDORS(void, send_output, (kk_call *call, int64_t index, const kk_buffer *buffer),
-                    (call, index, buffer))

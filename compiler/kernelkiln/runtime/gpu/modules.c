@@ -1,16 +1,19 @@
-/* Loads a variant's best image for a device, and launches its kernels. */
+#include "gpu/modules.h"
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/call.h"
 #include "core/integers.h"
 #include "core/library.h"
 #include "core/status.h"
 #include "gpu/blas.h"
+#include "gpu/both_vendors.h"
+#include "gpu/capture.h"
 #include "gpu/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/errors.h"
+#include "gpu/setup.h"
 
 /* A `kk_gpu_module` in one place. Its `loaded` word heads a list of these. */
 typedef struct kk_loaded {
@@ -92,14 +95,6 @@ void kk_gpu_unload_modules(kk_place *place, bool is_reached) {
         if (is_reached) place->driver->module_unload(node->handle);
         free(node);
     }
-}
-
-bool kk_gpu_may_load(kk_call *call) {
-    return !kk_gpu_is_capturing(call->gpu) ||
-           kk_fail(call, KK_DEVICE_ERROR,
-                   "cannot load kernels on %s while the stream is being captured; before the "
-                   "capture, call the kernel once, or %s_context_preload",
-                   call->gpu->place->name, kk_this_library.name);
 }
 
 static const loaded *load(kk_call *call, const kk_gpu_module *module) {

@@ -1,11 +1,15 @@
-/* What the library keeps for each CUDA context or HIP device, and how it gives that back. */
+#include "gpu/places.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/call.h"
 #include "core/status.h"
 #include "gpu/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/errors.h"
+#include "gpu/modules.h"
+#include "gpu/setup.h"
+#include "gpu/verdicts.h"
+#include "os/threads.h"
 
 /* By default a pool gives everything back at each synchronisation, and must then map it again. */
 #define KEPT_POOL_BYTES (UINT64_C(256) << 20)
@@ -36,7 +40,7 @@ kk_place *kk_place_create(kk_call *call) {
     place->driver = driver;
     place->ordinal = binding->ordinal;
     place->owner = binding->owner;
-    pthread_mutex_init(&place->blas_lock, NULL);
+    kk_lock_init(&place->blas_lock);
     return place;
 }
 

@@ -1,13 +1,14 @@
-/* Failed checks, which a device finds after its call has returned.
+#include "gpu/verdicts.h"
 
-   A small kernel follows each check. If the check has failed, it stores a verdict in a word that
-   the host reads later: the address of a `kk_index_error`, with the status in its lowest bits. */
 #include <stdatomic.h>
 
-#include "core/call.h"
 #include "core/status.h"
+#include "gpu/capture.h"
+#include "gpu/copy.h"
 #include "gpu/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/errors.h"
+#include "gpu/memory.h"
+#include "gpu/setup.h"
 
 /* A graph may be replayed in any stream, so what was captured reports to all of them. */
 #define EVERY_STREAM ((void *)-1)
@@ -40,9 +41,10 @@ static void *own_stream(const kk_gpu *gpu) {
 
 static char *own_word(kk_call *call) {
     kk_gpu *gpu = call->gpu;
-    if (!gpu->own_error && (gpu->own_error = kk_gpu_temporary(call, sizeof(uintptr_t))))
-        kk_gpu_check(call, gpu->driver->fill(gpu->own_error, 0, 2, gpu->stream), "check the data");
-    return gpu->own_error;
+    if (!gpu->own_verdict && (gpu->own_verdict = kk_gpu_temporary(call, sizeof(uintptr_t))))
+        kk_gpu_check(call, gpu->driver->fill(gpu->own_verdict, 0, 2, gpu->stream),
+                     "check the data");
+    return gpu->own_verdict;
 }
 
 static char *mailbox_word(kk_call *call) {
@@ -57,9 +59,9 @@ static char *mailbox_word(kk_call *call) {
     return box ? (char *)&box->verdict : NULL;
 }
 
-/* A mailbox also gets the verdicts of other calls and threads, so one that acts on its own keeps
-   that apart. */
-static char *index_error_word(kk_call *call) {
+/* Where the call's checks leave their verdict. A mailbox also gets those of other calls and
+   threads, so a call whose results depend on its verdict needs a word of its own. */
+static char *verdict_word(kk_call *call) {
     if (call->status) return NULL;
     return call->gpu->will_wait || call->gpu->has_stand_ins ? own_word(call) : mailbox_word(call);
 }
@@ -96,4 +98,5 @@ void kk_gpu_free_mailboxes(kk_place *place) {
     }
 }
 
-KK_FOR_BOTH_VENDORS(char *, index_error_word, (kk_call * call), (call))
+char *ral_index_error_word_cuda(kk_call *call) { return verdict_word(call); }
+char *ral_index_error_word_hip(kk_call *call) { return verdict_word(call); }

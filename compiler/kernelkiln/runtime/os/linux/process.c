@@ -4,6 +4,7 @@
 #include "os/process.h"
 
 #include <stddef.h>
+#include <unistd.h>
 
 int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
                       void *handle);
@@ -19,3 +20,5 @@ static void run(void *handler) { ((void (*)(void))handler)(); }
 void kk_on_exit(void (*handler)(void)) { __cxa_atexit(run, (void *)handler, &handle); }
 
 KK_ON_UNLOAD take_handlers_back(void) { __cxa_finalize(&handle); }
+
+int64_t kk_process_id(void) { return getpid(); }

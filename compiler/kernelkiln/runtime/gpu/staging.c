@@ -1,18 +1,20 @@
-/* Brings a call's arrays to the device and back.
+#include "gpu/staging.h"
 
-   Kernels use device memory in which every element is aligned. Any other array is replaced by a
-   copy while the program runs: one in host memory, or a misaligned one on the device. */
 #include <string.h>
 
-#include "core/call.h"
 #include "core/integers.h"
 #include "core/layout.h"
 #include "core/memory.h"
 #include "core/status.h"
 #include "core/types.h"
-#include "cpu/copy.h"
+#include "gpu/capture.h"
+#include "gpu/copy.h"
 #include "gpu/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/errors.h"
+#include "gpu/memory.h"
+#include "gpu/state.h"
+#include "gpu/verdicts.h"
+#include "gpu/waiting.h"
 
 /* A host view travels with its gaps, unless they outweigh the cost of packing it. */
 #define MOST_SPAN_PER_BYTE 4
@@ -20,13 +22,7 @@
 /* Its copy keeps its place within this many bytes, and so takes the same path through a kernel. */
 #define WIDEST_ACCESS 16
 
-typedef struct {
-    kk_buffer *buffer; /* as the program sees it */
-    kk_buffer original;
-    const char *name;
-    int64_t size;
-    bool is_result, is_on_host;
-} array;
+typedef kk_staged_array array;
 
 static bool is_aligned(const kk_buffer *buffer, int64_t size) {
     uintptr_t bits = (uintptr_t)buffer->data;
@@ -94,15 +90,16 @@ static char *start_of(const kk_buffer *buffer, int64_t size) {
     return (char *)kk_bytes_spanned(buffer, size).start;
 }
 
-static void copy_each_once(kk_buffer to, kk_buffer from, int64_t size) {
+/* An element that is broadcast is copied only once. */
+static void copy_each_once(const kk_staging *staging, kk_buffer to, kk_buffer from, int64_t size) {
     int64_t sizes[KK_MAX_RANK];
     for (int64_t axis = 0; axis < from.rank; axis++)
         sizes[axis] = from.strides[axis] ? from.sizes[axis] : 1;
     to.sizes = from.sizes = sizes;
-    kk_copy_buffer(&to, &from, size);
+    staging->copy_on_host(&to, &from, size);
 }
 
-static void stage_from_host(kk_call *call, const array *own) {
+static void stage_from_host(kk_call *call, const kk_staging *staging, const array *own) {
     kk_buffer *buffer = own->buffer, source = own->original;
     kk_range span = kk_bytes_spanned(buffer, own->size);
     int64_t bytes = pack(call, own), shift = 0;
@@ -113,7 +110,7 @@ static void stage_from_host(kk_call *call, const array *own) {
         bytes = kk_range_bytes(span), shift = (int64_t)(span.start % WIDEST_ACCESS);
     } else if (!own->is_result) {
         if (!mirror(call, own, &source)) return;
-        copy_each_once(source, own->original, own->size);
+        copy_each_once(staging, source, own->original, own->size);
     }
     char *memory = kk_gpu_temporary(call, shift + bytes);
     if (!memory) return;
@@ -136,10 +133,10 @@ static void stage_by_value(kk_call *call, const array *own) {
                      "store %s", own->name);
 }
 
-static void stage(kk_call *call, const array *first, const array *own) {
+static void stage(kk_call *call, const kk_staging *staging, const array *own) {
     if (!own->is_on_host) {
-        if (check_device(call, own) &&
-            (!is_aligned(own->buffer, own->size) || overlaps_a_copied_argument(first, own)))
+        if (check_device(call, own) && (!is_aligned(own->buffer, own->size) ||
+                                        overlaps_a_copied_argument(staging->arrays, own)))
             stage_on_device(call, own);
     } else if (kk_gpu_is_capturing(call->gpu)) {
         kk_fail(call, KK_DEVICE_ERROR, "%s is in host memory, so the call cannot be captured",
@@ -147,11 +144,11 @@ static void stage(kk_call *call, const array *first, const array *own) {
     } else if (!call->gpu->will_wait && !own->buffer->rank) {
         stage_by_value(call, own);
     } else {
-        stage_from_host(call, own);
+        stage_from_host(call, staging, own);
     }
 }
 
-static void return_to_host(kk_call *call, const array *own) {
+static void return_to_host(kk_call *call, const kk_staging *staging, const array *own) {
     kk_buffer landing = own->original;
     bool is_direct = own->buffer->strides == landing.strides && kk_is_gapless(&landing, own->size);
     if (!is_direct && !mirror(call, own, &landing)) return;
@@ -159,7 +156,7 @@ static void return_to_host(kk_call *call, const array *own) {
     int code = call->gpu->driver->download(start_of(&landing, own->size), (char *)span.start,
                                            (size_t)kk_range_bytes(span), call->gpu->stream);
     if (kk_gpu_check(call, code, "fetch %s", own->name) && kk_gpu_synchronize(call) && !is_direct)
-        kk_copy_buffer(&own->original, &landing, own->size);
+        staging->copy_on_host(&own->original, &landing, own->size);
 }
 
 /* Lists those that hold any memory, and returns how many. */
@@ -187,30 +184,32 @@ static bool has_host_results(const kk_call *call) {
     return false;
 }
 
-void kk_gpu_run(kk_call *call, kk_program program) {
-    kk_gpu gpu;
-    if (!kk_gpu_enter(call, &gpu)) return;
-    if (kk_gpu_may_use(call, gpu.stream)) kk_gpu_report_verdicts(call);
-    gpu.will_wait = has_host_results(call);
-    array arrays[call->variant->parameter_count + call->variant->result_count];
-    const array *end = arrays + list_arrays(call, arrays);
-    for (const array *own = arrays; own < end && !call->status; own++) stage(call, arrays, own);
-    if (!call->status) program(call);
+void kk_gpu_stage_arrays(kk_call *call, kk_staging *staging) {
+    kk_gpu *gpu = call->gpu;
+    if (kk_gpu_may_use(call, gpu->stream)) kk_gpu_report_verdicts(call);
+    gpu->will_wait = has_host_results(call);
+    staging->count = list_arrays(call, staging->arrays);
+    for (int64_t i = 0; i < staging->count && !call->status; i++)
+        stage(call, staging, &staging->arrays[i]);
+}
+
+void kk_gpu_return_arrays(kk_call *call, const kk_staging *staging) {
+    kk_gpu *gpu = call->gpu;
+    const array *end = staging->arrays + staging->count;
     /* No result reaches the host if a check has failed, even that of an earlier call. */
-    if (!call->status && gpu.will_wait && (gpu.own_error || gpu.place->mailboxes)) {
+    if (!call->status && gpu->will_wait && (gpu->own_verdict || gpu->place->mailboxes)) {
         kk_gpu_synchronize(call);
-        gpu.own_error = NULL;
+        gpu->own_verdict = NULL;
     }
-    for (const array *own = arrays; own < end && !call->status; own++) {
+    for (const array *own = staging->arrays; own < end && !call->status; own++) {
         if (own->is_result && own->is_on_host)
-            return_to_host(call, own);
+            return_to_host(call, staging, own);
         else if (own->is_result && own->buffer->data != own->original.data)
             kk_gpu_deliver(call, &own->original, own->buffer, own->size);
     }
-    if (!call->status && gpu.own_error) kk_gpu_post_verdict(call);
-    gpu.own_error = NULL;
+    if (!call->status && gpu->own_verdict) kk_gpu_post_verdict(call);
+    gpu->own_verdict = NULL;
     /* The caller may change or free its memory as soon as the call returns, even with an error. */
-    if (gpu.reads_host_memory && call->status) gpu.driver->stream_synchronize(gpu.stream);
-    if (gpu.reads_host_memory && !call->status) kk_gpu_synchronize(call);
-    kk_gpu_leave(call);
+    if (gpu->reads_host_memory && call->status) gpu->driver->stream_synchronize(gpu->stream);
+    if (gpu->reads_host_memory && !call->status) kk_gpu_synchronize(call);
 }
