@@ -2,14 +2,14 @@
 
 #include "core/integers.h"
 
-kk_range kk_bytes_spanned(const kk_buffer *buffer, int64_t size) {
-    kk_range spanned = {(uintptr_t)buffer->data, (uintptr_t)buffer->data + (uintptr_t)size};
+kk_footprint kk_footprint_of(const kk_buffer *buffer, int64_t size) {
+    kk_footprint footprint = {(uintptr_t)buffer->data, (uintptr_t)buffer->data + (uintptr_t)size};
     for (int64_t axis = 0; axis < buffer->rank; axis++) {
-        if (buffer->sizes[axis] == 0) return (kk_range){0, 0};
+        if (buffer->sizes[axis] == 0) return (kk_footprint){0, 0};
         uintptr_t reach = (uintptr_t)(buffer->sizes[axis] - 1) * (uintptr_t)buffer->strides[axis];
-        *(buffer->strides[axis] < 0 ? &spanned.start : &spanned.end) += reach;
+        *(buffer->strides[axis] < 0 ? &footprint.start : &footprint.end) += reach;
     }
-    return spanned;
+    return footprint;
 }
 
 bool kk_may_overlap_itself(const kk_buffer *buffer, int64_t size) {
@@ -28,11 +28,11 @@ bool kk_is_gapless(const kk_buffer *buffer, int64_t size) {
     if (kk_may_overlap_itself(buffer, size)) return false;
     int64_t bytes = size;
     for (int64_t axis = 0; axis < buffer->rank; axis++) bytes *= buffer->sizes[axis];
-    return bytes == kk_range_bytes(kk_bytes_spanned(buffer, size));
+    return bytes == kk_footprint_bytes(kk_footprint_of(buffer, size));
 }
 
 void kk_place_at(kk_buffer *buffer, char *memory, int64_t size) {
-    buffer->data = memory + ((uintptr_t)buffer->data - kk_bytes_spanned(buffer, size).start);
+    buffer->data = memory + ((uintptr_t)buffer->data - kk_footprint_of(buffer, size).start);
 }
 
 int64_t kk_make_dense(kk_call *call, kk_buffer *buffer, int64_t size) {
@@ -44,8 +44,8 @@ int64_t kk_make_dense(kk_call *call, kk_buffer *buffer, int64_t size) {
     return bytes;
 }
 
-int64_t kk_pack_like(kk_call *call, kk_buffer *buffer, const kk_buffer *model, int64_t size,
-                     bool keeps_broadcasts) {
+int64_t kk_compact_like(kk_call *call, kk_buffer *buffer, const kk_buffer *model, int64_t size,
+                        bool keeps_broadcasts) {
     int64_t finest_first[KK_MAX_RANK], bytes = size;
     for (int64_t count = 0; count < model->rank; count++) {
         int64_t axis = model->rank - 1 - count, step = kk_abs(model->strides[axis]), at = count;

@@ -23,14 +23,14 @@ static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place)
     const kk_variant *variant = call->variant;
     const kk_buffer *output = &call->results[index].buffer;
     int64_t size = kk_types[kk_result_parameter(call, index)->type].size;
-    kk_range written = kk_bytes_spanned(output, size);
+    kk_footprint written = kk_footprint_of(output, size);
     if (written.start == written.end) return false;
     for (int64_t i = 0; i < variant->parameter_count + index; i++) {
         const kk_result *earlier =
             i < variant->parameter_count ? NULL : &call->results[i - variant->parameter_count];
         const kk_buffer *other = earlier ? &earlier->buffer : &call->arguments[i];
         int64_t other_size = kk_types[variant->parameters[i].type].size;
-        kk_range used = kk_bytes_spanned(other, other_size);
+        kk_footprint used = kk_footprint_of(other, other_size);
         if (used.start >= written.end || written.start >= used.end) continue;
         bool may_share = !earlier && i < 63 && in_place >> i & 1 && size == other_size;
         if (!may_share || !same_elements(output, other)) return true;
@@ -67,7 +67,7 @@ const kk_buffer *kk_output(kk_call *call, int64_t index, const kk_buffer *lead,
     /* A device copies only runs of bytes well, so there a stand-in lies as its result does. */
     bool is_alike = result->is_given && call->gpu;
     int64_t size = kk_types[kk_result_parameter(call, index)->type].size;
-    int64_t bytes = is_alike ? kk_pack_like(call, fresh, &result->buffer, size, false)
+    int64_t bytes = is_alike ? kk_compact_like(call, fresh, &result->buffer, size, false)
                              : kk_make_dense(call, fresh, size);
     if (call->status) return &no_buffer;
     fresh->data =

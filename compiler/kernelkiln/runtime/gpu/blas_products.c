@@ -92,17 +92,18 @@ static kk_buffer buffer_of(stack *own) {
 static char *align(kk_call *call, stack *own, int64_t size, bool is_read) {
     if ((uintptr_t)own->data % WIDEST_ACCESS == 0) return NULL;
     kk_buffer buffer = buffer_of(own);
-    kk_range span = kk_bytes_spanned(&buffer, size);
-    int64_t before = (int64_t)((uintptr_t)own->data - span.start), bytes = kk_range_bytes(span);
+    kk_footprint footprint = kk_footprint_of(&buffer, size);
+    int64_t before = (int64_t)((uintptr_t)own->data - footprint.start),
+            bytes = kk_footprint_bytes(footprint);
     char *memory = kk_gpu_temporary(call, bytes + WIDEST_ACCESS);
     if (!memory) return NULL;
     own->data = memory + kk_round_up(before, WIDEST_ACCESS);
     const kk_gpu *gpu = call->gpu;
     if (is_read)
-        kk_gpu_check(
-            call,
-            gpu->driver->copy(own->data - before, (char *)span.start, (size_t)bytes, gpu->stream),
-            "copy an array");
+        kk_gpu_check(call,
+                     gpu->driver->copy(own->data - before, (char *)footprint.start, (size_t)bytes,
+                                       gpu->stream),
+                     "copy an array");
     return memory;
 }
 

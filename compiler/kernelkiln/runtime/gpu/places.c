@@ -61,7 +61,8 @@ void *kk_place_lasting_stream(kk_call *call) {
     return call->status ? NULL : stream;
 }
 
-/* A context of the caller's may be gone, so it is touched only while it is the current one. */
+/* Makes the place's device current, and tells whether that reached the place. The application may
+   have destroyed a CUDA context of its own, so one is used only if it is current already. */
 static bool turn_to(const kk_place *place, kk_binding *binding) {
     return !place->driver->enter(place->ordinal, NULL, binding) && binding->owner == place->owner;
 }

@@ -16,10 +16,11 @@
 #include "gpu/verdicts.h"
 #include "gpu/waiting.h"
 
-/* A host view travels with its gaps, unless they outweigh the cost of packing it. */
-#define MOST_SPAN_PER_BYTE 4
-#define FREE_SPAN 4096
-/* Its copy keeps its place within this many bytes, and so takes the same path through a kernel. */
+/* A host array is uploaded with its gaps, unless its footprint is so much larger than its elements
+   that compacting it first is cheaper. */
+#define MOST_FOOTPRINT_PER_BYTE 4
+#define FREE_FOOTPRINT 4096
+/* Such a copy keeps its address modulo this, so that a kernel takes the same path through it. */
 #define WIDEST_ACCESS 16
 
 typedef kk_staged_array array;
@@ -48,12 +49,12 @@ static bool check_device(kk_call *call, const array *own) {
 }
 
 /* Gives the buffer gapless strides of its own, and returns its size in bytes. */
-static int64_t pack(kk_call *call, const array *own) {
+static int64_t compact(kk_call *call, const array *own) {
     kk_buffer *buffer = own->buffer;
     int64_t *strides = kk_call_arena(call, (size_t)buffer->rank * sizeof *strides);
     if (!strides) return 0;
     buffer->strides = strides;
-    return kk_pack_like(call, buffer, &own->original, own->size, !own->is_result);
+    return kk_compact_like(call, buffer, &own->original, own->size, !own->is_result);
 }
 
 static bool place_at(kk_buffer *buffer, char *memory, int64_t size) {
@@ -61,12 +62,13 @@ static bool place_at(kk_buffer *buffer, char *memory, int64_t size) {
     return memory;
 }
 
-/* The program sees only the argument's copy, and so would write such a result over it. */
+/* Whether a result overlaps an argument that was replaced by a copy. The program sees only that
+   copy, so it would miss the overlap, and write the result straight over the argument. */
 static bool overlaps_a_copied_argument(const array *first, const array *own) {
-    kk_range written = kk_bytes_spanned(&own->original, own->size);
+    kk_footprint written = kk_footprint_of(&own->original, own->size);
     for (const array *other = first; own->is_result && !other->is_result; other++) {
         if (other->is_on_host || other->buffer->data == other->original.data) continue;
-        kk_range read = kk_bytes_spanned(&other->original, other->size);
+        kk_footprint read = kk_footprint_of(&other->original, other->size);
         if (read.start < written.end && written.start < read.end) return true;
     }
     return false;
@@ -74,7 +76,7 @@ static bool overlaps_a_copied_argument(const array *first, const array *own) {
 
 static void stage_on_device(kk_call *call, const array *own) {
     call->gpu->has_stand_ins |= own->is_result;
-    if (place_at(own->buffer, kk_gpu_temporary(call, pack(call, own)), own->size) &&
+    if (place_at(own->buffer, kk_gpu_temporary(call, compact(call, own)), own->size) &&
         !own->is_result)
         kk_gpu_copy_buffer(call, own->buffer, &own->original, own->size);
 }
@@ -82,12 +84,12 @@ static void stage_on_device(kk_call *call, const array *own) {
 /* Host memory with the layout of the array's device copy. */
 static bool mirror(kk_call *call, const array *own, kk_buffer *image) {
     *image = *own->buffer;
-    int64_t bytes = kk_range_bytes(kk_bytes_spanned(image, own->size));
+    int64_t bytes = kk_footprint_bytes(kk_footprint_of(image, own->size));
     return place_at(image, kk_call_allocate(call, bytes), own->size);
 }
 
 static char *start_of(const kk_buffer *buffer, int64_t size) {
-    return (char *)kk_bytes_spanned(buffer, size).start;
+    return (char *)kk_footprint_of(buffer, size).start;
 }
 
 /* An element that is broadcast is copied only once. */
@@ -101,13 +103,13 @@ static void copy_each_once(const kk_staging *staging, kk_buffer to, kk_buffer fr
 
 static void stage_from_host(kk_call *call, const kk_staging *staging, const array *own) {
     kk_buffer *buffer = own->buffer, source = own->original;
-    kk_range span = kk_bytes_spanned(buffer, own->size);
-    int64_t bytes = pack(call, own), shift = 0;
+    kk_footprint footprint = kk_footprint_of(buffer, own->size);
+    int64_t bytes = compact(call, own), shift = 0;
     if (call->status) return;
     if (is_aligned(&source, own->size) &&
-        (kk_range_bytes(span) - FREE_SPAN) / MOST_SPAN_PER_BYTE <= bytes) {
+        (kk_footprint_bytes(footprint) - FREE_FOOTPRINT) / MOST_FOOTPRINT_PER_BYTE <= bytes) {
         buffer->strides = source.strides;
-        bytes = kk_range_bytes(span), shift = (int64_t)(span.start % WIDEST_ACCESS);
+        bytes = kk_footprint_bytes(footprint), shift = (int64_t)(footprint.start % WIDEST_ACCESS);
     } else if (!own->is_result) {
         if (!mirror(call, own, &source)) return;
         copy_each_once(staging, source, own->original, own->size);
@@ -121,7 +123,8 @@ static void stage_from_host(kk_call *call, const kk_staging *staging, const arra
     call->gpu->reads_host_memory |= kk_gpu_check(call, code, "store %s", own->name);
 }
 
-/* A copy might read it after the call has returned, so its bytes travel as the values of fills. */
+/* For one element on the host, in a call that does not wait. An upload might read it after the call
+   has returned, so its bytes are passed to the driver by value, as the patterns of fills. */
 static void stage_by_value(kk_call *call, const array *own) {
     const kk_gpu *gpu = call->gpu;
     uint32_t words[WIDEST_ACCESS / sizeof(uint32_t)] = {0};
@@ -152,9 +155,10 @@ static void return_to_host(kk_call *call, const kk_staging *staging, const array
     kk_buffer landing = own->original;
     bool is_direct = own->buffer->strides == landing.strides && kk_is_gapless(&landing, own->size);
     if (!is_direct && !mirror(call, own, &landing)) return;
-    kk_range span = kk_bytes_spanned(own->buffer, own->size);
-    int code = call->gpu->driver->download(start_of(&landing, own->size), (char *)span.start,
-                                           (size_t)kk_range_bytes(span), call->gpu->stream);
+    kk_footprint footprint = kk_footprint_of(own->buffer, own->size);
+    int code =
+        call->gpu->driver->download(start_of(&landing, own->size), (char *)footprint.start,
+                                    (size_t)kk_footprint_bytes(footprint), call->gpu->stream);
     if (kk_gpu_check(call, code, "fetch %s", own->name) && kk_gpu_synchronize(call) && !is_direct)
         staging->copy_on_host(&own->original, &landing, own->size);
 }
@@ -171,7 +175,7 @@ static int64_t list_arrays(const kk_call *call, array *arrays) {
         kk_buffer *buffer = result ? &result->buffer : &call->arguments[i];
         int64_t size = kk_types[parameter->type].size;
         bool is_on_host = call->is_on_host && call->is_on_host[i];
-        if (kk_range_bytes(kk_bytes_spanned(buffer, size)))
+        if (kk_footprint_bytes(kk_footprint_of(buffer, size)))
             arrays[count++] = (array){buffer, *buffer, parameter->name, size, result, is_on_host};
     }
     return count;

@@ -74,10 +74,10 @@ void kk_gpu_post_verdict(kk_call *call) {
 
 bool kk_gpu_fail_by_verdict(kk_call *call, uintptr_t verdict, bool is_own) {
     static const kk_status statuses[] = {KK_VERDICTS};
-    uintptr_t place = verdict % _Alignof(kk_index_error);
-    const kk_index_error *error = (const kk_index_error *)(verdict - place);
-    if (is_own) return kk_fail(call, statuses[place], "%s", error->message);
-    return kk_fail(call, statuses[place], "%s, in work that %s queued on %s", error->message,
+    uintptr_t kind = verdict % _Alignof(kk_index_error);
+    const kk_index_error *error = (const kk_index_error *)(verdict - kind);
+    if (is_own) return kk_fail(call, statuses[kind], "%s", error->message);
+    return kk_fail(call, statuses[kind], "%s, in work that %s queued on %s", error->message,
                    error->variant, call->gpu->place->name);
 }
 
