@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/status.h"
+#include "gpu/blas.h"
 #include "gpu/driver.h"
 #include "gpu/errors.h"
 #include "gpu/modules.h"

@@ -5,7 +5,6 @@
 
 #include "core/abi.h"
 #include "core/call.h"
-#include "gpu/blas.h"
 #include "gpu/driver.h"
 #include "os/threads.h"
 
