@@ -14,7 +14,7 @@ from unittest import mock
 import pytest
 
 import support
-from kernelkiln.backend.link import C_FLAGS, RUNTIME
+from kernelkiln.backend.link import C_FLAGS, RUNTIME, runtime_sources
 from kernelkiln.build.library import read_library
 from kernelkiln.build.steps import compiled
 
@@ -54,7 +54,7 @@ def sanitized(built):
 
 
 def link_with_gcc(file_name, architecture, objects):
-    sources = sorted(RUNTIME.rglob("*.c"))
+    sources = runtime_sources()
     if SCRATCH_IS_FENCED:
         sources[sources.index(RUNTIME / "cpu/scratch.c")] = SOURCES / "fenced_scratch.c"
     with tempfile.TemporaryDirectory() as scratch:

@@ -15,10 +15,10 @@ from kernelkiln.abi.manifest import variants
 from kernelkiln.audit import elf
 from kernelkiln.audit.manifest import Built, gpu_kernels
 from kernelkiln.backend import amd
-from kernelkiln.backend.link import OLDEST_GLIBC
 from kernelkiln.build.published import file_hash
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.targets.gpus import IMAGE_KINDS, Gpu
+from kernelkiln.targets.systems import OLDEST_GLIBC
 
 _OF_LIBC = re.compile(r"(lib(c|m|dl|rt|pthread)|ld-linux[\w-]*)\.so\.\d+")
 

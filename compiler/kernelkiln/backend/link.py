@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelkiln.backend import zig
+from kernelkiln.targets.systems import LINUX, System
 
 RUNTIME = Path(__file__).parents[1] / "runtime"
-OLDEST_GLIBC = "2.17"
 C_FLAGS = (
     "-std=gnu11",
     "-O2",
@@ -21,8 +21,16 @@ _ANY_NAME = "unnamed".ljust(255, "_")
 """Holds the soname's place, since zig would compile the runtime again for each new soname."""
 
 
-def target_flag(architecture: str) -> str:
-    return f"--target={architecture}-linux-gnu.{OLDEST_GLIBC}"
+def target_flag(architecture: str, system: System = LINUX) -> str:
+    return f"--target={architecture}-{system.zig_target}"
+
+
+def runtime_sources(system: System = LINUX, runtime: Path = RUNTIME) -> list[Path]:
+    """All of the runtime's C files, but for those of other systems."""
+    services = runtime / "os"
+    own = {services / folder for folder in system.runtime_folders}
+    sources = runtime.rglob("*.c")
+    return sorted(path for path in sources if path.parent in own or services not in path.parents)
 
 
 def link(file_name: str, architecture: str, objects: Sequence[bytes]) -> bytes:
@@ -38,5 +46,5 @@ def link_object(architecture: str, objects: Sequence[bytes]) -> bytes:
 
 def _with_runtime(architecture: str, objects: Sequence[bytes], flags: Sequence[str]) -> bytes:
     """zig keeps the runtime's objects in its cache, so only a machine's first link compiles it."""
-    sources = sorted(RUNTIME.rglob("*.c"))
+    sources = runtime_sources()
     return zig.link(["cc", target_flag(architecture), *C_FLAGS, *flags, *sources], objects)

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kernelkiln.abi.manifest import Json, variants
-from kernelkiln.backend.link import OLDEST_GLIBC
 from kernelkiln.build.published import MANIFEST, manifest_bytes, read_published
 from kernelkiln.loader.requirements import oldest
 from kernelkiln.targets import Targets
+from kernelkiln.targets.systems import OLDEST_GLIBC
 
 VERSION_PATTERN = re.compile(
     r"N(\.N)*((a|b|rc)N)?(\.postN)?(\.devN)?(\+[a-z0-9]+(\.[a-z0-9]+)*)?".replace(
