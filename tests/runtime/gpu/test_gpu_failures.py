@@ -48,8 +48,15 @@ def test_each_driver_call_may_fail_and_the_next_call_works(gpu):
     def held():
         return gpu.driver.faults, gpu.driver.live_allocations, gpu.handles()
 
+    copies = []
+
+    def fresh_copy():
+        """It is kept, or a later load would unload it, and so change what the driver holds."""
+        copies.append(gpu.with_blas(spec))
+        return copies[-1]
+
     def cost(name="", code=0, step=0):
-        before, lib, has_failed = held(), gpu.with_blas(spec), False
+        before, lib, has_failed = held(), fresh_copy(), False
         gpu.driver.fail_next(name, code, after=step)
         try:
             use(lib)
@@ -63,7 +70,7 @@ def test_each_driver_call_may_fail_and_the_next_call_works(gpu):
 
     usual, _ = cost()
     before = {name: gpu.driver.calls(name) for name in fallible_functions(gpu.vendor)}
-    use(gpu.with_blas(spec))
+    use(fresh_copy())
     counts = {name: gpu.driver.calls(name) - calls for name, calls in before.items()}
     survived = set()
     for name, count in counts.items():

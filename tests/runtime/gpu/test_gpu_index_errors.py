@@ -94,7 +94,7 @@ def test_a_call_waits_for_the_verdict_if_another_library_would_read_its_result(l
     def arrays(rows):
         return [WithDlpack(gpu, array, 0) for array in (TABLE, rows, WEIGHTS)]
 
-    assert_same(gpu.read(lib.embed(*arrays(GOOD))), TABLE[GOOD] @ WEIGHTS)
+    assert_same(gpu.read(lib.embed(*arrays(GOOD))), spec.embed(TABLE, GOOD, WEIGHTS))
     with pytest.raises(IndexError, match="out of range"):
         lib.embed(*arrays(BAD))
     stream, bad = gpu.stream(), arrays(BAD)
