@@ -12,11 +12,11 @@ from packaging.version import Version
 from wheel.wheelfile import WheelFile
 
 from kernelkiln.abi.manifest import Json, variants
-from kernelkiln.backend.link import OLDEST_GLIBC
 from kernelkiln.backend.scratch import scratch_folder
 from kernelkiln.build.published import MANIFEST, manifest_bytes, read_published
 from kernelkiln.loader.requirements import oldest
 from kernelkiln.targets import Targets
+from kernelkiln.targets.systems import OLDEST_GLIBC
 
 
 def make_wheel(folder: Path, version: Version) -> tuple[str, bytes]:

@@ -48,7 +48,7 @@ class Build:
         if context.device != CPU:
             _on_gpus.add(self)
             # Nothing tells when a graph is destroyed, and until then it needs the code.
-            self._is_in_a_graph = self._is_in_a_graph or context.is_capturing()
+            self._is_in_a_graph = self._is_in_a_graph or not context.is_surely_outside_a_graph()
 
     def is_idle(self) -> bool:
         """Whether it has no kernel left, and nothing on a GPU."""

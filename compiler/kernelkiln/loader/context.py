@@ -177,7 +177,15 @@ class Context:
 
     def is_capturing(self) -> bool:
         """Also true of the default stream while one that it would wait for is being captured."""
-        return bool(self._runtime.functions["kernelkiln_is_capturing"](self.handle))
+        return bool(self._runtime.functions["kernelkiln_is_capturing"](self.handle) > 0)
+
+    def is_surely_outside_a_graph(self) -> bool:
+        """Unlike `is_capturing`, it raises an error if the device cannot be asked."""
+        functions = self._runtime.functions
+        state = functions["kernelkiln_is_capturing"](self.handle) if self.stream else 0
+        if state < 0:
+            raise exception_for(-state)(functions["last_error"]().decode(errors="replace"))
+        return not state
 
     def is_captured(self, stream: int) -> bool:
         """Whether work in that stream would go into a graph."""

@@ -2,7 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/gpu.h"
+#include "core/call.h"
+#include "core/check.h"
+#include "core/describe.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "core/types.h"
+#include "entry/run.h"
+#include "gpu/memory.h"
 
 typedef struct {
     void *allocated;

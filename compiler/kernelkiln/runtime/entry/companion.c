@@ -4,7 +4,9 @@
    through the parent, by the few means that abi/parent.py freezes. */
 #include <string.h>
 
-#include "core/call.h"
+#include "core/describe.h"
+#include "core/status.h"
+#include "entry/run.h"
 
 /* How these two begin in every release. */
 typedef struct {

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/gpu.h"
+#include "core/call.h"
+#include "core/status.h"
+#include "gpu/cuda.h"
+#include "gpu/hip.h"
 
 #define MOST_ORDINAL_DIGITS 6
 

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "core/call.h"
+#include "core/library.h"
+#include "core/status.h"
 #include "cpu/cpu.h"
-#include "gpu/gpu.h"
+#include "gpu/state.h"
 
 #define TARGET_BYTES 32
 

@@ -1,7 +1,8 @@
 /* cuBLAS and hipBLAS, which differ only in their names and numbers. */
 #pragma once
 
-#include "gpu/gpu.h"
+#include "core/call.h"
+#include "gpu/driver.h"
 
 /* cudaDataType and hipDataType. */
 enum { KK_BLAS_F32 = 0, KK_BLAS_F64 = 1 };
@@ -32,7 +33,7 @@ typedef struct kk_blas {
     enum { KK_BLAS_UNTRIED, KK_BLAS_ABSENT, KK_BLAS_OPEN } state;
 } kk_blas;
 
-/* blas.c. Afterwards the place has a handle, unless there is no library to use. */
+/* Afterwards the place has a handle, unless there is no library to use. */
 bool kk_blas_prepare(kk_call *call);
 /* As `kk_gpu_check`, for a status of the library. */
 bool kk_blas_check(kk_call *call, const kk_blas *blas, int status, const char *action);

@@ -4,8 +4,16 @@
    transpose, so a result by rows is computed as c' = b' a'. */
 #include <limits.h>
 
+#include "core/call.h"
+#include "core/integers.h"
 #include "core/layout.h"
 #include "gpu/blas.h"
+#include "gpu/both_vendors.h"
+#include "gpu/copy.h"
+#include "gpu/errors.h"
+#include "gpu/memory.h"
+#include "gpu/state.h"
+#include "os/threads.h"
 
 /* A BLAS picks its kernel, and so the order of its sums, by whether addresses have this. */
 #define WIDEST_ACCESS 16
@@ -84,17 +92,18 @@ static kk_buffer buffer_of(stack *own) {
 static char *align(kk_call *call, stack *own, int64_t size, bool is_read) {
     if ((uintptr_t)own->data % WIDEST_ACCESS == 0) return NULL;
     kk_buffer buffer = buffer_of(own);
-    kk_range span = kk_bytes_spanned(&buffer, size);
-    int64_t before = (int64_t)((uintptr_t)own->data - span.start), bytes = kk_range_bytes(span);
+    kk_footprint footprint = kk_footprint_of(&buffer, size);
+    int64_t before = (int64_t)((uintptr_t)own->data - footprint.start),
+            bytes = kk_footprint_bytes(footprint);
     char *memory = kk_gpu_temporary(call, bytes + WIDEST_ACCESS);
     if (!memory) return NULL;
     own->data = memory + kk_round_up(before, WIDEST_ACCESS);
     const kk_gpu *gpu = call->gpu;
     if (is_read)
-        kk_gpu_check(
-            call,
-            gpu->driver->copy(own->data - before, (char *)span.start, (size_t)bytes, gpu->stream),
-            "copy an array");
+        kk_gpu_check(call,
+                     gpu->driver->copy(own->data - before, (char *)footprint.start, (size_t)bytes,
+                                       gpu->stream),
+                     "copy an array");
     return memory;
 }
 
@@ -127,7 +136,7 @@ static bool queue(kk_call *call, const product *p) {
     if (call->status) return false;
     kk_place *place = call->gpu->place;
     const kk_blas *blas = place->blas;
-    pthread_mutex_lock(&place->blas_lock);
+    kk_lock_acquire(&place->blas_lock);
     /* In this order: a new stream makes it forget its workspace. */
     int status = blas->set_stream(place->blas_handle, call->gpu->stream);
     if (!status) status = blas->set_workspace(place->blas_handle, workspace, (size_t)bytes);
@@ -136,7 +145,7 @@ static bool queue(kk_call *call, const product *p) {
     /* The caller may destroy its stream, and rocBLAS looks at the old one when it gets another. */
     int forgetting = blas->set_stream(place->blas_handle, NULL);
     if (!status) status = forgetting;
-    pthread_mutex_unlock(&place->blas_lock);
+    kk_lock_release(&place->blas_lock);
     kk_gpu_end_temporary(call, workspace);
     return status != blas->unsupported && kk_blas_check(call, blas, status, "multiply matrices");
 }

@@ -1,8 +1,16 @@
-/* What the library keeps for each CUDA context or HIP device, and how it gives that back. */
+#include "gpu/places.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/status.h"
 #include "gpu/blas.h"
+#include "gpu/driver.h"
+#include "gpu/errors.h"
+#include "gpu/modules.h"
+#include "gpu/setup.h"
+#include "gpu/verdicts.h"
+#include "os/threads.h"
 
 /* By default a pool gives everything back at each synchronisation, and must then map it again. */
 #define KEPT_POOL_BYTES (UINT64_C(256) << 20)
@@ -33,7 +41,7 @@ kk_place *kk_place_create(kk_call *call) {
     place->driver = driver;
     place->ordinal = binding->ordinal;
     place->owner = binding->owner;
-    pthread_mutex_init(&place->blas_lock, NULL);
+    kk_lock_init(&place->blas_lock);
     return place;
 }
 
@@ -54,7 +62,8 @@ void *kk_place_lasting_stream(kk_call *call) {
     return call->status ? NULL : stream;
 }
 
-/* A context of the caller's may be gone, so it is touched only while it is the current one. */
+/* Makes the place's device current, and tells whether that reached the place. The application may
+   have destroyed a CUDA context of its own, so one is used only if it is current already. */
 static bool turn_to(const kk_place *place, kk_binding *binding) {
     return !place->driver->enter(place->ordinal, NULL, binding) && binding->owner == place->owner;
 }

@@ -1,9 +1,10 @@
 /* glibc files each handler under a handle, and drops them when that handle is finalised. gcc's
    start-up files see to this, but zig's do not, and its `pthread_atfork` gives no handle at all. A
    `fork` or an `exit` after `dlclose` would then jump into code that is gone. */
-#include "os/hooks.h"
+#include "os/process.h"
 
 #include <stddef.h>
+#include <unistd.h>
 
 int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
                       void *handle);
@@ -19,3 +20,5 @@ static void run(void *handler) { ((void (*)(void))handler)(); }
 void kk_on_exit(void (*handler)(void)) { __cxa_atexit(run, (void *)handler, &handle); }
 
 KK_ON_UNLOAD take_handlers_back(void) { __cxa_finalize(&handle); }
+
+int64_t kk_process_id(void) { return getpid(); }

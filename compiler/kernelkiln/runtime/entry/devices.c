@@ -1,5 +1,20 @@
 /* What a caller can ask of a context's device, other than to run a kernel. */
-#include "gpu/gpu.h"
+#include "core/call.h"
+#include "core/library.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "entry/run.h"
+#include "gpu/capture.h"
+#include "gpu/device.h"
+#include "gpu/driver.h"
+#include "gpu/errors.h"
+#include "gpu/libraries.h"
+#include "gpu/memory.h"
+#include "gpu/modules.h"
+#include "gpu/places.h"
+#include "gpu/setup.h"
+#include "gpu/state.h"
+#include "gpu/waiting.h"
 
 static bool is_on_gpu(const kk_context *ctx) { return ctx && ctx->device != KK_DEVICE_CPU; }
 
@@ -112,9 +127,10 @@ int64_t kk_api_kernelkiln_has_passed(kk_context *ctx, void *event) {
 }
 
 /* Also true of the default stream while one that it would wait for is being captured. */
+/* 1 or 0; or minus the status if the device cannot be reached. */
 int64_t kk_api_kernelkiln_is_capturing(kk_context *ctx) {
     visit own;
-    if (!arrive(&own, ctx)) return false;
+    if (!arrive(&own, ctx)) return -depart(&own);
     int status, code = own.gpu.driver->stream_is_capturing(own.gpu.stream, &status);
     kk_gpu_leave(&own.call);
     return code ? code == KK_DRIVER_IMPLICIT_CAPTURE : status != 0;
@@ -149,7 +165,7 @@ kk_status kk_api_kernelkiln_drain(kk_context *ctx) {
     return depart(&own);
 }
 
-/* More places to seek ROCm's libraries in, with colons between them. */
+/* More places to seek ROCm's libraries in, listed as in PATH. */
 void kk_api_kernelkiln_set_package_folders(const char *folders) {
     kk_gpu_begin_setup();
     kk_set_package_folders(folders);
