@@ -46,8 +46,11 @@ def last_place(values: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _moved(values: Array, own: np.dtype[Any], rng: np.random.Generator, units: float = 1) -> Array:
-    turns = np.exp(2j * np.pi * rng.random(values.shape))
-    direction = turns if values.dtype.kind == "c" else np.sign(turns.real)
+    turns = rng.random(values.shape)
+    if values.dtype.kind == "c":
+        direction = np.exp(2j * np.pi * turns)
+    else:
+        direction = 1.0 - 2.0 * ((turns > 0.25) & (turns <= 0.75))
     moved = values + units * last_place(values, own) * direction * rng.uniform(0.5, 1, values.shape)
     return np.where(np.isfinite(values), moved, values).astype(values.dtype)
 
