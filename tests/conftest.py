@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -13,6 +14,8 @@ def pytest_configure(config):
     os.environ["KERNELKILN_CACHE_DIR"] = str(support.BUILDS / "cache")
     # Products run the generated kernel, except where a test asks for the stand-in BLAS.
     os.environ.update(KERNELKILN_CUBLAS="0", KERNELKILN_HIPBLAS="0")
+    # Otherwise each process that a test starts makes NumPy's threads, which spin for a while.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     config.addinivalue_line("markers", "cpu_only: leave out the simulated GPUs")
     config.addinivalue_line("markers", "gpu_only: leave out the CPU's ISA levels")
 
@@ -24,6 +27,13 @@ def pytest_collection_modifyitems(items):
         return machine is None or not item.get_closest_marker(excluding)
 
     items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """Hides earlier objects from the collector, which takes half a second over JAX and PyTorch."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="module", params=support.LEVELS + support.GPUS)

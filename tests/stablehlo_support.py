@@ -1,6 +1,6 @@
 """Runs StableHLO specs: interpreted, or built from their text."""
 
-from functools import partial
+from functools import cache
 
 import support
 from kernelkiln.build import steps
@@ -13,10 +13,19 @@ from kernelkiln.interpreter import interpret
 from kernelkiln.ir.core import Region, building
 
 
+def interpreter_of(path, name):
+    """The text is read once, at the first call."""
+
+    @cache
+    def function():
+        with open_spec(path) as kernels, building(Region()):
+            return trace(next(variants_of(name, kernels[name])))
+
+    return lambda *arguments: interpret(function(), arguments)
+
+
 def interpreted(path, name, *arguments):
-    with open_spec(path) as kernels, building(Region()):
-        function = trace(next(variants_of(name, kernels[name])))
-    return interpret(function, arguments)
+    return interpreter_of(path, name)(*arguments)
 
 
 def kernels_on(machine, library, texts):
@@ -25,7 +34,7 @@ def kernels_on(machine, library, texts):
     paths = {name: folder / f"{name}.mlir" for name in texts}
     replace_all({paths[name]: text.encode() for name, text in texts.items()})
     if machine == "interpreter":
-        return {name: partial(interpreted, path, name) for name, path in paths.items()}
+        return {name: interpreter_of(path, name) for name, path in paths.items()}
     target = {"cuda": "sm_90", "hip": "gfx942"}.get(machine, machine)
     built = read_library(library, list(paths.values()), [target], {})
     steps.build(built, folder / "built", support.workers(), 2, None, lambda message: None)

@@ -1,11 +1,11 @@
 """Each file in tests/passes is run through `kernelkiln opt`, and checked by FileCheck."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from filecheck.matcher import Matcher
+from filecheck.options import parse_argv_options
 
 from kernelkiln import pipeline
 from kernelkiln.build.library import read_library
@@ -18,13 +18,13 @@ FILES = sorted(Path(__file__).parent.glob("*/*.mlir"))
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
-def test_a_pass_gives_the_expected_text(file, capsys):
+def test_a_pass_gives_the_expected_text(file, capsys, tmp_path):
     """The first line names the passes that lead up to the one in the file's name."""
     before = re.match(r"// AFTER:(.*)", file.read_text())[1].split()
     assert main(["opt", str(file), "--pass", *before, file.stem]) == 0
-    command = [sys.executable, "-m", "filecheck", file]
-    checked = subprocess.run(command, input=capsys.readouterr().out, capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout + checked.stderr
+    (output := tmp_path / "output.mlir").write_text(capsys.readouterr().out)
+    options = parse_argv_options(["filecheck", str(file), "--input-file", str(output)])
+    assert Matcher.from_opts(options).run() == 0
 
 
 def test_every_pass_has_such_a_file():

@@ -79,7 +79,7 @@ def test_they_run_through_either_loader(folder):
 
 
 def test_they_and_todays_run_under_a_release_with_other_structs(folder):
-    todays = support.build(RELEASES / "stored.py", ("x86-64",))
+    todays = support.build(RELEASES / "stored.py", ("x86-64",), under=support.BUILDS / "x86-64")
     # The same place every time, since zig caches the runtime's objects by their paths.
     later = support.BUILDS / "later/kernelkiln"
     shutil.rmtree(later, ignore_errors=True)

@@ -143,11 +143,15 @@ def test_the_exported_function_computes_what_jax_does(machine, name):
         assert_like_jax(kernel(name, machine)(*arguments(shape)), name, shape)
 
 
+@cache
+def for_any_shape(name):
+    return kernels_on("interpreter", "from_jax", {name: exported(CASES[name], "b, n")})[name]
+
+
 @pytest.mark.parametrize("shape", [(1, 3), (2, 4), (3, 5), (5, 10)])
 @pytest.mark.parametrize("name", ["same_padding", "slices"])
 def test_extents_round_as_in_jax(name, shape):
-    run = kernels_on("interpreter", "from_jax", {name: exported(CASES[name], "b, n")})[name]
-    assert_like_jax(run(*arguments(shape)), name, shape)
+    assert_like_jax(for_any_shape(name)(*arguments(shape)), name, shape)
 
 
 @pytest.mark.parametrize(

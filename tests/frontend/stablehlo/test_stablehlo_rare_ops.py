@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import support
-from stablehlo_support import interpreted
+from stablehlo_support import interpreted, interpreter_of
 from support import assert_same, f32
 
 
@@ -86,15 +86,14 @@ def test_a_map_may_branch_and_use_values_from_outside():
     assert_same(result, f32(7, 5, 2, 9, -4))
 
 
-@pytest.mark.parametrize(
-    ("index", "chosen"), [(0, 0), (137, 137), (299, 299), (300, 299), (-1, 299)]
-)
-def test_a_case_may_have_hundreds_of_branches(tmp_path, index, chosen):
+def test_a_case_may_have_hundreds_of_branches(tmp_path):
     branch = "{{ %0 = stablehlo.constant dense<{}> : T stablehlo.return %0 : T }}"
     branches = ", ".join(map(branch.format, range(300)))
     text = f'func.func @main(%i: T) -> T {{ %r = "stablehlo.case"(%i) ({branches}) : (T) -> T'
     (tmp_path / "f.mlir").write_text(f"{text} return %r : T }}".replace("T", "tensor<i32>"))
-    assert interpreted(tmp_path / "f.mlir", "f", np.int32(index)) == [chosen]
+    run = interpreter_of(tmp_path / "f.mlir", "f")
+    for index, chosen in (0, 0), (137, 137), (299, 299), (300, 299), (-1, 299):
+        assert run(np.int32(index)) == [chosen]
 
 
 def test_a_small_window_of_halves_is_added_up_in_f32():
