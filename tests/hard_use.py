@@ -56,7 +56,7 @@ def sanitized(built):
 def link_with_gcc(file_name, architecture, objects):
     sources = runtime_sources()
     if SCRATCH_IS_FENCED:
-        sources[sources.index(RUNTIME / "cpu/scratch.c")] = SOURCES / "fenced_scratch.c"
+        sources[sources.index(RUNTIME / "cpu/run/scratch.c")] = SOURCES / "fenced_scratch.c"
     with tempfile.TemporaryDirectory() as scratch:
         for number, code in enumerate(objects):
             sources.append(Path(scratch, f"{number}.o"))

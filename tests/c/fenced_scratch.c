@@ -6,7 +6,7 @@
 
 #include "core/integers.h"
 #include "core/status.h"
-#include "cpu/scratch.h"
+#include "cpu/run/scratch.h"
 #include "os/memory.h"
 
 static _Thread_local size_t room;

@@ -1,6 +1,7 @@
 /* Prints the ISA level for a chip that has everything, under each XCR0 that is given. No emulator
    here offers AVX-512, so this calls the runtime's own function. */
-#include "cpu/cpu.c"
+#include "cpu/machine.c"
+#include "cpu/tuning.c"
 
 const kk_library kk_this_library = {.name = "none"};
 

@@ -203,7 +203,7 @@ class _Kernel:
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
             channels=_channels(layout, len(plan.arrays)),
-            span=widest,
+            unrolled_width=widest,
             rows=rows,
             cache_bytes=cache_bytes * (rows if is_along else widest)
             + serial.workspace_bytes(self._op, self._levels),

@@ -233,7 +233,7 @@ struct kk_layout {
     int64_t lanes; /* the group that lies along the width of a tile */
     const int64_t *uniform; /* for each array, whether it is the same in every lane */
     const kk_channel *channels; /* for each array, or null if none are interleaved */
-    int64_t span; /* the columns of one unrolled iteration, at the widest ISA level */
+    int64_t unrolled_width; /* the columns of one unrolled iteration, at the widest ISA level */
     int64_t rows; /* the most rows that an iteration covers */
     int64_t cache_bytes; /* for each element of the reduced axes; for a procedure, in all */
     const kk_tile_function *functions; /* by CPU level */

@@ -2,9 +2,6 @@
 #pragma once
 
 #if defined(__x86_64__)
-/* Leaf 0, in ebx: "Auth" of "AuthenticAMD". */
-#define KK_VENDOR_AMD 0x68747541u
-
 /* Leaf 1, in ecx. */
 #define KK_HAS_SSE3 (1u << 0)
 #define KK_HAS_SSSE3 (1u << 9)

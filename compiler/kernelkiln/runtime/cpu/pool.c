@@ -7,7 +7,8 @@
 #include "core/integers.h"
 #include "core/status.h"
 #include "core/watch.h"
-#include "cpu/cpu.h"
+#include "cpu/instructions.h"
+#include "cpu/machine.h"
 #include "os/clock.h"
 #include "os/process.h"
 #include "os/signals.h"
@@ -110,11 +111,6 @@ static void release(seat *worker, kk_call *watched) {
         spins < 4096 ? kk_spin_pause() : kk_thread_yield();
         kk_goes_on(watched, 0); /* The worker's task may be long too. */
     }
-}
-
-int64_t kk_call_threads(const kk_call *call) {
-    int64_t cap = call->context->threads;
-    return cap ? kk_min(kk_cpu.threads, cap) : kk_cpu.threads;
 }
 
 void kk_parallel(kk_call *watched, int64_t threads, int64_t tasks, kk_task run, const void *job) {

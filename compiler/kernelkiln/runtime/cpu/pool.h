@@ -9,6 +9,3 @@ typedef void (*kk_task)(const void *job, int64_t task, int64_t thread);
    It never waits for a worker to wake, and runs alone if another caller has the pool. Once
    `watched` has failed, if it is not null, the remaining tasks are dropped. */
 void kk_parallel(kk_call *watched, int64_t threads, int64_t tasks, kk_task run, const void *job);
-
-/* The most threads that this call may use. */
-int64_t kk_call_threads(const kk_call *call);

@@ -3,12 +3,11 @@
 #include <string.h>
 
 #include "core/integers.h"
-#include "cpu/cpu.h"
+#include "cpu/machine.h"
 #include "cpu/riffle.h"
 #include "cpu/shuffles.h"
 
 #define HALF 16 /* Shuffles are cheapest when they stay within 16 bytes. */
-#define COLUMNS_AHEAD 16
 
 typedef uint8_t half __attribute__((vector_size(HALF), aligned(1)));
 typedef uint8_t pair __attribute__((vector_size(2 * HALF), aligned(1)));
@@ -87,17 +86,21 @@ INLINE void prefetch_columns(kk_window from, int64_t first, int64_t end, int64_t
             __builtin_prefetch(from.data + column * from.step + kk_min(at, bytes - 1));
 }
 
+/* Columns that lie far apart go in narrow strips, and each prefetches a later one. */
 INLINE void move_in_blocks(kk_window to, kk_window from, int64_t rows, int64_t width,
                            int64_t size) {
-    int64_t side = HALF / size, band = 2 * side;
-    if (width < band) return move_lines(to, from, rows, width, size, width - side, false);
-    bool is_scattered = kk_abs(from.step) > 4 * rows * size && rows * size >= KK_CACHE_LINE &&
-                        kk_abs(from.step) * width > kk_cpu.second_cache_bytes;
-    if (!is_scattered) band = width;
-    for (int64_t next = 0; next < width; next += band) {
-        int64_t column = kk_min(next, width - band), ahead = next + COLUMNS_AHEAD;
-        if (is_scattered) prefetch_columns(from, ahead, kk_min(ahead + band, width), rows * size);
-        move_lines(kk_moved(to, 0, column), kk_moved(from, 0, column), rows, band, size, side,
+    int64_t side = HALF / size, strip = 2 * side;
+    if (width < strip) return move_lines(to, from, rows, width, size, width - side, false);
+    const kk_tuning *tuning = kk_cpu.machine.tuning;
+    bool is_scattered = kk_abs(from.step) > tuning->scattered_column_gap * rows * size &&
+                        rows * size >= KK_CACHE_LINE &&
+                        kk_abs(from.step) * width > kk_cpu.machine.second_cache_bytes;
+    if (!is_scattered) strip = width;
+    for (int64_t next = 0; next < width; next += strip) {
+        int64_t column = kk_min(next, width - strip),
+                ahead = next + tuning->transposed_columns_ahead;
+        if (is_scattered) prefetch_columns(from, ahead, kk_min(ahead + strip, width), rows * size);
+        move_lines(kk_moved(to, 0, column), kk_moved(from, 0, column), rows, strip, size, side,
                    true);
     }
 }
@@ -183,9 +186,10 @@ transpose_with_avx512(kk_window to, kk_window from, int64_t rows, int64_t width,
 /* Baseline x86-64 cannot pick bytes freely, so the narrow cases are not worth their code there. */
 bool kk_transpose(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
                   kk_layers layers) {
-    if (kk_cpu.level >= KK_WIDE_LEVEL && transpose_with_avx512(to, from, rows, width, size, layers))
+    if (kk_cpu.machine.level >= KK_WIDE_LEVEL &&
+        transpose_with_avx512(to, from, rows, width, size, layers))
         return true;
-    if (kk_cpu.level > 0) return transpose_with_avx2(to, from, rows, width, size, layers);
+    if (kk_cpu.machine.level > 0) return transpose_with_avx2(to, from, rows, width, size, layers);
     return transpose(to, from, rows, width, size, layers, false);
 }
 #else

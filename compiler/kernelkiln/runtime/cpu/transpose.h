@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "cpu/copy.h"
+#include "cpu/window.h"
 
 /* `to` is adjacent along its rows, and `from` down its columns. Returns false, having done
    nothing, for a shape that vectors do not suit. */

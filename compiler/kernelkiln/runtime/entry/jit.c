@@ -5,7 +5,7 @@
 #include "core/call.h"
 #include "core/library.h"
 #include "core/status.h"
-#include "cpu/cpu.h"
+#include "cpu/machine.h"
 #include "gpu/state.h"
 
 #define TARGET_BYTES 32

@@ -1,14 +1,14 @@
-#include "cpu/scratch.h"
+#include "cpu/run/scratch.h"
 
 #include <stdatomic.h>
 
 #include "core/integers.h"
 #include "core/status.h"
+#include "cpu/machine.h"
 #include "os/memory.h"
 #include "os/process.h"
 
 #define KEPT_BLOCKS 8
-#define LARGEST_KEPT (INT64_C(32) << 20)
 
 /* The space follows it. */
 typedef struct {
@@ -32,7 +32,8 @@ char *kk_scratch_acquire(kk_call *call, int64_t bytes) {
 
 void kk_scratch_release(char *scratch) {
     block *spare = (block *)scratch - 1;
-    for (int i = 0; i < KEPT_BLOCKS && spare && spare->bytes <= LARGEST_KEPT; i++)
+    int64_t largest = kk_cpu.machine.tuning->largest_kept_scratch;
+    for (int i = 0; i < KEPT_BLOCKS && spare && spare->bytes <= largest; i++)
         spare = atomic_exchange(&kept[i], spare);
     kk_free(spare);
 }

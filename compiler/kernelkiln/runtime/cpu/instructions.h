@@ -1,27 +1,7 @@
-/* This machine, as found when the library was loaded, and the few instructions that differ. */
+/* The few instructions that the runtime needs and C lacks, for each architecture. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
-
-#define KK_MAX_THREADS 256
-#define KK_WIDE_LEVEL 2 /* AVX-512, whose vectors are whole cache lines */
-
-typedef struct {
-    int level;
-    const char *target; /* the level's name */
-    int64_t threads;
-    bool threads_are_stated; /* by the user, who may want more than there are CPUs */
-    int64_t first_cache_bytes, second_cache_bytes, last_cache_bytes;
-    /* They could run AVX-512, even if the library has none. Such a core outruns its own prefetcher,
-       and streams stores as fast as it reads. Measured on Zen 4 and 5; Zen 3 does neither. */
-    bool has_wide_cores;
-    /* Zen 4 is slower if it is told to prefetch several streams than if it finds them itself. */
-    bool finds_many_streams;
-    char problem[256]; /* why no CPU kernel can run, or empty */
-} kk_cpu_info;
-
-extern kk_cpu_info kk_cpu;
 
 typedef uint64_t kk_float_mode;
 

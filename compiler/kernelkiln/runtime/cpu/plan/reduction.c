@@ -1,0 +1,116 @@
+#include "cpu/plan/reduction.h"
+
+#include "cpu/plan/packing.h"
+#include "cpu/plan/prefetch.h"
+#include "cpu/plan/row_layout.h"
+
+static int64_t power_of_two_from(int64_t count) { return INT64_C(1) << kk_levels_above(count); }
+
+static int64_t length_along(const kk_tile_plan *plan, int64_t row) {
+    const kk_sum_order *order = plan->machine->order;
+    bool caches = plan->layout->cache_bytes && plan->rows->size >= order->fewest_caching_rows &&
+                  !plan->packed_bytes;
+    if (row <= (caches ? order->longest_caching_row : order->longest_piece)) return row;
+    if (plan->packed_bytes) return order->longest_packed_piece;
+    /* A longer piece would overflow the counters with which a search keeps its positions. */
+    bool is_light = kk_passes_over_rows(plan) == 1 && plan->kernel->cost <= order->light_body &&
+                    !kk_has_positions(plan);
+    return kk_min(row, is_light ? order->longest_light_piece : order->longest_piece);
+}
+
+static int64_t length_across(const kk_tile_plan *plan, int64_t row) {
+    const kk_sum_order *order = plan->machine->order;
+    if (plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across)
+        return row;
+    int64_t fitting = kk_max(order->piece_across_elements / plan->lanes->size, KK_WIDE_PIECE_ROWS);
+    return kk_min(row, kk_min(fitting, order->longest_piece_across));
+}
+
+/* Gives the length of a piece. Nothing here may read the tuning, the threads or the caches. */
+static int64_t cut_rows_into_pieces(kk_tile_plan *plan) {
+    const kk_axes *reduced = &plan->nest->groups[KK_GROUP_REDUCED];
+    int64_t row = kk_max(reduced->axes[0].size, 1);
+    int64_t length = kk_is_along(plan) ? length_along(plan, row) : length_across(plan, row);
+    kk_pieces *pieces = &plan->pieces;
+    pieces->grid = kk_grid_of(reduced, length, 1, 1);
+    pieces->per_leaf = 1;
+    if (kk_is_along(plan) || pieces->grid.count <= 1) return length;
+    pieces->per_leaf = power_of_two_from(plan->machine->order->terms_in_a_leaf / length);
+    /* Down wide columns, a piece is a few rows of the array, read side by side. If those are far
+       apart, the next piece goes on where each of them ended, and memory gives such long streams
+       fastest. */
+    if (!plan->packed_bytes && reduced->rank == 1 && length == KK_WIDE_PIECE_ROWS)
+        pieces->spread = plan->rows;
+    return length;
+}
+
+/* Long runs of memory are best, but when the columns are short the threads must share them out. */
+static int64_t columns_together(const kk_tile_plan *plan) {
+    const kk_tuning *tuning = plan->machine->tuning;
+    int64_t parts = kk_ceil_div(plan->nest->groups[KK_GROUP_REDUCED].count, tuning->shortest_part);
+    int64_t width = kk_ceil_div(plan->lanes->size, kk_ceil_div(plan->threads, parts));
+    return kk_min(kk_max(width, tuning->narrowest_column_block), tuning->widest_column_block);
+}
+
+/* A second pass over a block should find it in the cache. */
+static int64_t rows_together(const kk_tile_plan *plan) {
+    const kk_tuning *tuning = plan->machine->tuning;
+    int64_t row_bytes = plan->bytes_moved / plan->nest->groups[KK_GROUP_PARALLEL].count + 1;
+    int64_t cache = plan->machine->last_cache_bytes / plan->threads;
+    if (kk_passes_over_rows(plan) <= 1 || plan->packed_bytes || row_bytes >= cache)
+        return tuning->most_rows_together;
+    int64_t fitting = cache / tuning->together_cache_divisor / row_bytes;
+    return kk_max(1, kk_min(fitting, tuning->most_rows_together));
+}
+
+static int64_t rows_in_block(const kk_tile_plan *plan, int64_t length) {
+    bool is_along = kk_is_along(plan);
+    int64_t rows = kk_ceil_div(kk_tile_elements(plan, kk_room_for_packs(plan)), length);
+    if (plan->pieces.grid.count > 1)
+        rows = is_along ? kk_min(rows, rows_together(plan)) : columns_together(plan);
+    if (!is_along) rows = kk_round_up(rows, KK_MAX_LANES);
+    /* An odd distance keeps rows that go abreast out of each other's sets of the cache. */
+    int64_t abreast = plan->layout->rows;
+    if (abreast > 1) rows = (kk_ceil_div(rows, abreast) | 1) * abreast;
+    if (is_along && plan->packed_bytes) rows = kk_round_up(rows, plan->machine->order->lanes);
+    return kk_min(rows, plan->nest->groups[KK_GROUP_PARALLEL].axes[0].size);
+}
+
+/* If the blocks are too few for the threads, each is shared. A part is a power of two of pieces,
+   and at least a leaf, so that it is a branch of the tree that one thread would build. */
+static void share_blocks(kk_tile_plan *plan, int64_t length) {
+    const kk_tuning *tuning = plan->machine->tuning;
+    kk_pieces *pieces = &plan->pieces;
+    int64_t wanted = plan->threads * tuning->parts_per_thread;
+    if (plan->threads == 1 || plan->blocks.count >= wanted) return;
+    int64_t even = pieces->grid.count / kk_ceil_div(wanted, plan->blocks.count);
+    int64_t least = kk_max(tuning->shortest_part / length, pieces->per_leaf);
+    pieces->per_part = power_of_two_from(kk_max(even, least));
+    pieces->parts = kk_ceil_div(pieces->grid.count, pieces->per_part);
+}
+
+void kk_plan_reduction(kk_tile_plan *plan) {
+    kk_choose_row_layout(plan);
+    kk_choose_packs(plan);
+    int64_t length = cut_rows_into_pieces(plan), rows = rows_in_block(plan, length);
+    const kk_axes *parallel = &plan->nest->groups[KK_GROUP_PARALLEL];
+    plan->blocks = kk_grid_of(parallel, rows, 1, 1);
+    plan->blocks.goes_down = kk_packs_repeat_along(plan, &parallel->axes[1]);
+    if (plan->bytes_moved) kk_plan_row_prefetch(plan);
+
+    kk_pieces *pieces = &plan->pieces;
+    int64_t sweeps = plan->kernel->sweep_count, own_states = 0, shared_states = 0;
+    if (pieces->spread) kk_spread_rows(plan, length, pieces->grid.count);
+    if (pieces->grid.count > 1) {
+        share_blocks(plan, length);
+        pieces->in_last_sweep = kk_writes_whole_rows(plan) ? pieces->grid.count : 1;
+        pieces->state_bytes =
+            kk_round_up(rows, KK_MAX_LANES) * kk_max(plan->kernel->state_bytes, 1);
+        own_states = (sweeps + kk_levels_above(pieces->grid.count)) * pieces->state_bytes;
+        shared_states = plan->blocks.count * sweeps * pieces->parts * pieces->state_bytes;
+    }
+    bool is_along = kk_is_along(plan);
+    int64_t cached = is_along ? kk_round_up(length, KK_MAX_LANES) + KK_MAX_LANES : length;
+    kk_lay_out_scratch(plan, is_along ? rows : length, is_along ? length : rows,
+                       cached * plan->layout->cache_bytes, own_states, shared_states);
+}

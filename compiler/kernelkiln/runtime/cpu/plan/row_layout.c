@@ -1,0 +1,147 @@
+#include "cpu/plan/row_layout.h"
+
+#include "core/integers.h"
+#include "cpu/plan/packing.h"
+
+/* What the cost model needs of a kernel, whatever the layout. */
+typedef struct {
+    const kk_sum_order *order;
+    int64_t size;  /* of the largest element that a row has */
+    int64_t lanes; /* in a vector of those */
+    int64_t steps; /* of the body, for one element */
+    int64_t passes;
+    bool writes_whole_rows;
+    double cycles_per_vector;
+} traits;
+
+static traits traits_of(const kk_tile_plan *plan) {
+    const kk_sum_order *order = plan->machine->order;
+    int64_t size = 1, steps = plan->kernel->cost;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++) {
+        const kk_kernel_operand *operand = &plan->kernel->operands[i];
+        if (operand->access != KK_ACCESS_POSITION && operand->span & KK_SPAN_REDUCED)
+            size = kk_max(size, operand->size);
+    }
+    return (traits){
+        .order = order,
+        .size = size,
+        .lanes = size < 8 ? order->lanes : order->lanes_of_8_bytes,
+        .steps = steps,
+        .passes = kk_passes_over_rows(plan),
+        .writes_whole_rows = kk_writes_whole_rows(plan),
+        .cycles_per_vector = (double)(steps + order->steps_per_vector) / order->steps_per_cycle,
+    };
+}
+
+static const kk_row_cycles *row_cycles_of(const traits *t, const kk_layout *layout) {
+    if (layout->lanes == KK_GROUP_PARALLEL) return &t->order->across;
+    return layout->rows > 1 ? &t->order->abreast : &t->order->along;
+}
+
+/* The cycles for the masked vectors that end a row of a tile, at `each` for one. */
+static int64_t tail_cycles(const traits *t, const kk_layout *layout, int64_t width, int64_t each) {
+    /* Across rows such a vector only waits for the one before, so a short body costs less. */
+    if (layout->lanes == KK_GROUP_PARALLEL)
+        return kk_ceil_div(width % layout->unrolled_width, t->lanes) * kk_min(t->steps, each);
+    /* Rows abreast share one. */
+    if (layout->rows > 1) return width % t->lanes ? each / layout->rows : 0;
+    int64_t tail = width % t->order->along_tail_width;
+    return t->passes * kk_ceil_div(tail, t->order->along_tail_lanes) * each;
+}
+
+/* The cycles that a layout spends on each row of a tile, besides those for its elements. */
+static double row_overhead(const traits *t, const kk_layout *layout, int64_t width) {
+    const kk_row_cycles *cycles = row_cycles_of(t, layout);
+    int64_t whole = cycles->fixed + cycles->per_pass * t->passes +
+                    (int64_t)(cycles->per_step * (double)t->steps) +
+                    tail_cycles(t, layout, width, cycles->per_tail);
+    double idle = t->cycles_per_vector * (double)(-width & (t->lanes - 1)) / (double)t->lanes;
+    return (double)whole + cycles->of_idle_lanes * idle;
+}
+
+/* The costs below are in cycles for each element. */
+
+/* Tall columns spread the cost of starting on them over many rows. What is left is that of their
+   masks, which is high for stores, and on some levels for small elements. */
+static double overhead_cost(const traits *t, const kk_layout *layout, const kk_axis *lanes,
+                            const kk_axis *rows) {
+    double cycles = row_overhead(t, layout, lanes->size);
+    bool is_tall = layout->lanes == KK_GROUP_PARALLEL && rows->size >= t->order->tall_column;
+    bool has_cheap_masks = !t->writes_whole_rows && t->size >= t->order->smallest_cheap_mask;
+    return (is_tall && has_cheap_masks ? cycles / 2 : cycles) / (double)kk_max(lanes->size, 1);
+}
+
+static double packing_cost(const traits *t, const kk_tile_plan *plan, const kk_axis *lanes,
+                           const kk_axis *rows, const kk_axis *outer) {
+    bool is_short = kk_min(lanes->size, rows->size) <= KK_CACHE_LINE / t->size;
+    double factor = (t->size < 8 ? 1 : t->order->pack_8_byte_factor) *
+                    (is_short ? t->order->short_pack_factor : t->order->pack_factor);
+    return kk_packing_cost(plan, lanes, rows, outer) * factor;
+}
+
+/* An array that is the same in all lanes takes less loading. */
+static double loading_cost(const traits *t, const kk_tile_plan *plan) {
+    int64_t loads = 0;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++)
+        loads += plan->kernel->operands[i].span == (KK_SPAN_PARALLEL | KK_SPAN_REDUCED) &&
+                 !plan->layout->uniform[i];
+    return (double)loads / (double)t->order->lanes;
+}
+
+/* The last iteration over rows abreast takes its full time, even if some of its rows are missing.
+ */
+static double missing_rows_cost(const traits *t, const kk_layout *layout, const kk_axis *rows) {
+    int64_t missing = kk_round_up(rows->size, layout->rows) - rows->size;
+    return (double)missing / (double)rows->size * t->cycles_per_vector / (double)t->order->lanes;
+}
+
+/* Of `plan->layout`, with its lanes along this axis of their group. */
+static double cost_of(const traits *t, const kk_tile_plan *plan, int64_t axis) {
+    const kk_layout *layout = plan->layout;
+    const kk_axes *own = &plan->nest->groups[layout->lanes];
+    const kk_axes *other = &plan->nest->groups[!layout->lanes];
+    const kk_axis *lanes = &own->axes[axis], *rows = &other->axes[0];
+    bool is_one_piece = layout->lanes == KK_GROUP_PARALLEL && other->rank == 1 &&
+                        rows->size <= t->order->longest_whole_across;
+    double cost = packing_cost(t, plan, lanes, rows, is_one_piece ? &own->axes[!axis] : rows) +
+                  overhead_cost(t, layout, lanes, rows) + loading_cost(t, plan);
+    return layout->rows > 1 ? cost + missing_rows_cost(t, layout, rows) : cost;
+}
+
+/* Rows abreast hold a vector or more. They must stay in the first cache between passes. */
+static bool can_go_abreast(const traits *t, const kk_tile_plan *plan, int64_t width) {
+    const kk_sum_order *order = t->order;
+    if (width < plan->layout->unrolled_width || width > order->longest_piece) return false;
+    const kk_axes *groups = plan->nest->groups;
+    if (t->passes == 1 && groups[KK_GROUP_PARALLEL].count >= order->fewest_long_abreast)
+        return true;
+    /* Long results are better stored row after row. And a row of several axes is several pieces,
+       which are prefetched only if it runs alone. */
+    bool may_be_longer = !t->writes_whole_rows && groups[KK_GROUP_REDUCED].rank == 1;
+    int64_t longest = may_be_longer ? order->longest_read_only_abreast : order->longest_abreast;
+    return width <= longest / t->size;
+}
+
+void kk_choose_row_layout(kk_tile_plan *plan) {
+    const kk_kernel *kernel = plan->kernel;
+    traits t = traits_of(plan);
+    const kk_layout *best = NULL;
+    int64_t best_axis = 0;
+    double least = 0;
+    for (int64_t n = 0; n < kernel->layout_count; n++) {
+        const kk_layout *layout = plan->layout = &kernel->layouts[n];
+        if (!layout->functions[plan->machine->level]) continue;
+        const kk_axes *group = &plan->nest->groups[layout->lanes];
+        for (int64_t i = 0; i < group->rank; i++) {
+            if (!kk_layout_suits(plan, &group->axes[i]) ||
+                (layout->rows > 1 && !can_go_abreast(&t, plan, group->axes[i].size)))
+                continue;
+            double cost = cost_of(&t, plan, i);
+            if (!best || cost < least) best = layout, best_axis = i, least = cost;
+        }
+    }
+    plan->layout = best;
+    kk_move_axis(plan, best->lanes, best_axis, 0);
+    plan->lanes = &plan->nest->groups[best->lanes].axes[0];
+    plan->rows = &plan->nest->groups[!best->lanes].axes[0];
+}
