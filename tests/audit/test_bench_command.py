@@ -7,7 +7,7 @@ import pytest
 
 import kernelkiln as kk
 import support
-from kernelkiln.audit import timing
+from kernelkiln.audit import plans, timing
 from kernelkiln.cli import main
 
 
@@ -98,6 +98,43 @@ def test_a_name_that_the_library_lacks_is_an_error(folder, timed, capsys, words,
 def test_a_device_that_the_library_has_no_code_for_is_reported(folder, timed, capsys):
     assert main(["bench", folder, "--only=outer", "--device=hip"]) == 1
     assert "outer cannot run" in lines(capsys)[0]
+
+
+def test_the_plans_of_a_call_follow_its_time(folder, timed, capsys):
+    assert main(["bench", folder, "--only=outer", "--plan", "--extent=m=10", "--extent=n=200"]) == 0
+    time, subject, *facts, machine = lines(capsys)
+    assert time.startswith("outer 1.0 ms")
+    assert subject == "1. elementwise over 10 x 200, on 1 thread"
+    assert {"blocks 1 of 10 x 200", "packed nothing", "scratch none"} <= set(facts)
+    assert machine.startswith(f"planned for {support.LEVELS[0]} with the tuning of ")
+
+
+def test_every_kind_of_plan_can_be_printed(timed, capsys):
+    folder = support.build(support.ROOT / "tests/audit/planned.py", (support.LEVELS[0],))
+    assert main(["bench", str(folder), "--plan", "--extent=m=50", "--extent=n=40000"]) == 0
+    text = "\n".join(lines(capsys))
+    assert "reduction of 50 rows of 40,000, on " in text
+    assert "procedure over 50, on " in text
+    assert "product of a (50 x 40,000) and b (40,000 x 50), on " in text
+
+
+def test_a_gpu_has_no_plans_to_print(folder, timed, capsys):
+    assert main(["bench", folder, "--plan", "--device=cuda"]) == 1
+    assert "--plan is only for the CPU" in capsys.readouterr().err
+
+
+def test_a_call_with_no_elements_has_no_plan(folder, timed, capsys):
+    assert main(["bench", folder, "--only=outer", "--plan", "--extent=m=0"]) == 0
+    assert lines(capsys)[1].startswith("no plan")
+
+
+def test_a_library_that_cannot_report_its_plans_must_be_built_again(
+    folder, timed, capsys, monkeypatch
+):
+    monkeypatch.setattr(plans, "_EXPORT", b"kernelkiln_of_a_later_release")
+    assert main(["bench", folder, "--plan"]) == 1
+    assert "cannot report its plans\nnote: build it again" in capsys.readouterr().err
+    assert not timed
 
 
 @pytest.mark.parametrize("word", ["extent=n", "extent=n=-1", "extent==3", "device=tpu"])

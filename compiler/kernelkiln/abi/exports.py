@@ -66,6 +66,7 @@ EXPORTS = (
     Export("kernelkiln_lasting_stream", "kk_status", ("kk_context *ctx", "void **stream"), ""),
     Export("kernelkiln_drain", "kk_status", ("kk_context *ctx",), ""),
     Export("kernelkiln_set_package_folders", "void", ("const char *folders",), ""),
+    Export("kernelkiln_report_plans", "kk_status", ("const kk_plan_request *request",), ""),
 )  # fmt: skip
 
 

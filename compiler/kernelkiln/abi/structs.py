@@ -253,6 +253,16 @@ MATMUL_KERNEL = Struct(
     edge="kk_matmul_function: for a part of one panel",
     dots="kk_matmul_function: for any columns of b, whose elements are adjacent",
 )
+PLAN_REQUEST = Struct(
+    "kk_plan_request",
+    "Asks for the plans of a thread's calls on the CPU, as lines of JSON.",
+    write="kk_plan_writer: gets a line in one or more stretches",
+    lists_blocks="int64_t: a plan also tells where each of its blocks and pieces lies",
+    processor="const char *: null for this machine; else a row of tuning, and no kernel is run",
+    target="const char *: that machine's ISA level",
+    threads="int64_t",
+    cache_bytes="const int64_t *: of its first, second and last cache",
+)
 IMAGE = Struct(
     "kk_image",
     "GPU code for one target.",
@@ -302,7 +312,7 @@ STRUCTS = (
     KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
     IMAGE, GPU_MODULE,
     RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
-    GEMM_OPERAND, GEMM, INDEX_ERROR,
+    GEMM_OPERAND, GEMM, INDEX_ERROR, PLAN_REQUEST,
 )  # fmt: skip
 
 _SHARED_WITH_PROGRAMS = (
@@ -328,6 +338,7 @@ Functions are matched by name, and statuses are only ever added.
 
 FUNCTION_TYPES = {
     "kk_jit_hook": "kk_jit_request *request",
+    "kk_plan_writer": "const char *text",
     "kk_program": "kk_call *call",
     "kk_matmul_function": "const kk_matmul_block *block",
     "kk_tile_function": "const kk_tile *tile",

@@ -4,7 +4,8 @@
 
 Each variant gets random contiguous arguments, and allocates its results. By default its largest
 array has about a million elements, but no named extent is over 1024. Bandwidth counts each argument
-and result once. On a GPU, the time includes the copies to it and back.
+and result once. On a GPU, the time includes the copies to it and back. With --plan, each
+line is followed by how the CPU's runtime went about that call: its tiles, copies and threads.
 """
 
 from __future__ import annotations
@@ -24,6 +25,8 @@ from kernelkiln.abi.manifest import Json
 from kernelkiln.audit import timing
 from kernelkiln.audit.cases import Cases
 from kernelkiln.audit.manifest import Built
+from kernelkiln.audit.plan_text import machine_line, plan_lines
+from kernelkiln.audit.plans import Planner
 from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.spec import Kernel, variants_of
@@ -46,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_extent,
         help="a named extent's length, or that of the leading axes as ...=LENGTH; may be repeated",
     )
+    parser.add_argument(
+        "--plan",
+        action="store_true",
+        help="also print how each call is planned on the CPU: layout, tiles, packing and threads",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -55,13 +63,18 @@ def run(arguments: argparse.Namespace) -> int:
     if unknown := [name for name in given if name not in free]:
         note = f"the extents are {', '.join(free)}" if free else "all the shapes are static"
         raise CompileError(f"no kernel to be timed has the extent {unknown[0]}", note=note)
+    if arguments.plan and arguments.device != "cpu":
+        raise CompileError("--plan is only for the CPU", note="leave out --plan or --device")
     library, statuses = load(built.shared_object), []
+    planner = Planner(built.shared_object) if arguments.plan else None
     with ExitStack() as stack:
         specs = _open_specs(built, arguments.specs, stack)
         print(_LINE.format("variant", "time", "GB/s", "NumPy", "gain", "extents"))
         for kernel, variant in chosen:
             call = partial(getattr(library, kernel["name"]), device=arguments.device)
-            statuses.append(_report(variant, call, specs.get(kernel["name"]), given))
+            statuses.append(_report(variant, call, specs.get(kernel["name"]), given, planner))
+    if planner:
+        print(machine_line(planner.watch(lambda: None).machine))
     if arguments.device != "cpu":
         print(f"the times include the copies to {arguments.device} and back")
     return max(statuses)
@@ -92,9 +105,13 @@ def _open_specs(built: Built, paths: Sequence[Path], stack: ExitStack) -> dict[s
 
 
 def _report(
-    variant: Json, call: Callable[..., Any], spec: _Spec | None, given: Mapping[str, int]
+    variant: Json,
+    call: Callable[..., Any],
+    spec: _Spec | None,
+    given: Mapping[str, int],
+    planner: Planner | None,
 ) -> int:
-    """Prints one line, and gives an exit status."""
+    """Prints one line and any plans, and gives an exit status."""
     extents = _extents(variant, given)
     shown = " ".join(f"{name}={length}" for name, length in extents.items())
     try:
@@ -109,6 +126,8 @@ def _report(
     beside = (timing.spelled(numpys), f"{numpys / ours:.1f}x") if numpys else ("-", "-")
     rate = f"{moved / ours / 1e9:.1f}"
     print(_LINE.format(variant["name"], timing.spelled(ours), rate, *beside, shown), flush=True)
+    if planner:
+        print(*plan_lines(planner.watch(lambda: call(*values))), sep="\n", flush=True)
     return 0
 
 

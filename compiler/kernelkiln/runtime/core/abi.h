@@ -92,7 +92,9 @@ typedef struct kk_overloads kk_overloads;
 typedef struct kk_gemm_operand kk_gemm_operand;
 typedef struct kk_gemm kk_gemm;
 typedef struct kk_index_error kk_index_error;
+typedef struct kk_plan_request kk_plan_request;
 typedef void (*kk_jit_hook)(kk_jit_request *request);
+typedef void (*kk_plan_writer)(const char *text);
 typedef void (*kk_program)(kk_call *call);
 typedef void (*kk_matmul_function)(const kk_matmul_block *block);
 typedef void (*kk_tile_function)(const kk_tile *tile);
@@ -366,6 +368,16 @@ struct kk_index_error {
     const char *variant;
 };
 
+/* Asks for the plans of a thread's calls on the CPU, as lines of JSON. */
+struct kk_plan_request {
+    kk_plan_writer write; /* gets a line in one or more stretches */
+    int64_t lists_blocks; /* a plan also tells where each of its blocks and pieces lies */
+    const char *processor; /* null for this machine; else a row of tuning, and no kernel is run */
+    const char *target; /* that machine's ISA level */
+    int64_t threads;
+    const int64_t *cache_bytes; /* of its first, second and last cache */
+};
+
 /* An argument. A scalar is a rank-0 array in host memory. */
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
     __asm__("ral_recv_input___host___i64___ptr");
@@ -566,3 +578,4 @@ int64_t kk_api_kernelkiln_exchange_capture_mode(kk_context *ctx, int64_t mode);
 kk_status kk_api_kernelkiln_lasting_stream(kk_context *ctx, void **stream);
 kk_status kk_api_kernelkiln_drain(kk_context *ctx);
 void kk_api_kernelkiln_set_package_folders(const char *folders);
+kk_status kk_api_kernelkiln_report_plans(const kk_plan_request *request);

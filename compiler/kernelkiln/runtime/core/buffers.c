@@ -2,7 +2,6 @@
 #include "core/call.h"
 #include "core/integers.h"
 #include "core/status.h"
-#include <string.h>
 
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index) { return &call->arguments[index]; }
 
@@ -19,15 +18,6 @@ int64_t ral_buffer_size(kk_call *call, const kk_buffer *buffer, int64_t axis) {
 int64_t ral_buffer_stride(kk_call *call, const kk_buffer *buffer, int64_t axis) {
     (void)call;
     return buffer->strides[buffer->lead + axis];
-}
-
-int64_t ral_read_scalar_cpu(kk_call *call, const char *data) {
-    if (call->status) return 0;
-    /* A loop of small steps can be long work too. */
-    if (call->before_long_work) call->before_long_work(call);
-    int64_t value;
-    memcpy(&value, data, sizeof value);
-    return value;
 }
 
 static int64_t fail_too_large(kk_call *call) {

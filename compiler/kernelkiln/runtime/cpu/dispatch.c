@@ -1,9 +1,14 @@
 /* Where a program's work on the CPU arrives. Each piece of it is planned, and then run. */
+#include <string.h>
+
 #include "core/call.h"
+#include "core/status.h"
 #include "core/watch.h"
+#include "cpu/listener.h"
 #include "cpu/machine.h"
 #include "cpu/plan/kernel.h"
 #include "cpu/plan/product.h"
+#include "cpu/report.h"
 #include "cpu/run/kernel.h"
 #include "cpu/run/product.h"
 
@@ -13,10 +18,24 @@ static kk_call *begin_large_work(kk_call *call, double work) {
     return kk_call_to_watch(call, work);
 }
 
+/* A listener may have described a level that the library, or a deferred variant, lacks. */
+static bool fail_without_code(kk_call *call, int level) {
+    return kk_fail(call, KK_BAD_ARGUMENT, "%s has no code for %s", call->variant->name,
+                   kk_level_name(level));
+}
+
+__attribute__((cold)) static bool finds_code(kk_call *call, const kk_kernel *kernel, int level) {
+    for (int64_t i = 0; i < kernel->layout_count; i++)
+        if (kernel->layouts[i].functions[level]) return true;
+    return fail_without_code(call, level);
+}
+
 void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *nest,
                        const int64_t *scalars) {
     if (call->status) return;
-    const kk_machine *machine = &kk_cpu.machine;
+    const kk_listener *listener = kk_find_listener();
+    const kk_machine *machine = listener ? &listener->machine : &kk_cpu.machine;
+    if (listener && !finds_code(call, kernel, machine->level)) return;
     kk_demand demand = {kk_kernel_work(kernel, nest, scalars), call->context->threads, false};
     if (!demand.work) return;
     if (kk_is_large_work(machine, demand.work))
@@ -24,15 +43,22 @@ void ral_run_tiles_cpu(kk_call *call, const kk_kernel *kernel, const kk_nest *ne
     int64_t storage[kk_plan_storage_words(nest)];
     kk_tile_plan plan;
     kk_plan_kernel(&plan, kernel, nest, machine, &demand, storage);
-    kk_run_kernel(call, &plan, scalars);
+    if (listener) kk_report_tile_plan(listener, &plan);
+    if (!listener || listener->runs) kk_run_kernel(call, &plan, scalars);
 }
 
 static void multiply(kk_call *call, const kk_matmul *work, const kk_nest *batch, int64_t size) {
     if (call->status || !batch->groups[KK_GROUP_PARALLEL].count || !work->m || !work->n) return;
+    const kk_listener *listener = kk_find_listener();
+    const kk_machine *machine = listener ? &listener->machine : &kk_cpu.machine;
+    if (listener && !work->kernels[machine->level].panels)
+        return (void)fail_without_code(call, machine->level);
     kk_window storage[batch->operand_count];
     kk_product_plan plan;
-    kk_plan_product(&plan, work, batch, size, &kk_cpu.machine, call->context->threads, storage);
-    kk_run_product(call, &plan, plan.is_large ? begin_large_work(call, plan.slots) : NULL);
+    kk_plan_product(&plan, work, batch, size, machine, call->context->threads, storage);
+    if (listener) kk_report_product_plan(listener, &plan);
+    if (!listener || listener->runs)
+        kk_run_product(call, &plan, plan.is_large ? begin_large_work(call, plan.slots) : NULL);
 }
 
 void ral_matmul_f32_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch) {
@@ -49,4 +75,15 @@ void ral_matmul_i32_cpu(kk_call *call, const kk_matmul *work, const kk_nest *bat
 
 void ral_matmul_i64_cpu(kk_call *call, const kk_matmul *work, const kk_nest *batch) {
     multiply(call, work, batch, sizeof(int64_t));
+}
+
+int64_t ral_read_scalar_cpu(kk_call *call, const char *data) {
+    const kk_listener *listener = kk_find_listener();
+    /* Where nothing is run, nothing has written the scalar. */
+    if (call->status || (listener && !listener->runs)) return 0;
+    /* A loop of small steps can be long work too. */
+    if (call->before_long_work) call->before_long_work(call);
+    int64_t value;
+    memcpy(&value, data, sizeof value);
+    return value;
 }

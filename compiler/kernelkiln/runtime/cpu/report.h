@@ -1,0 +1,13 @@
+/* Tells a listener its machine and its plans, each as one line of JSON. audit/plans.py reads them.
+ */
+#pragma once
+
+#include "cpu/listener.h"
+#include "cpu/plan/product.h"
+#include "cpu/plan/tile_plan.h"
+
+__attribute__((cold)) void kk_report_machine(const kk_listener *listener);
+__attribute__((cold)) void kk_report_tile_plan(const kk_listener *listener,
+                                               const kk_tile_plan *plan);
+__attribute__((cold)) void kk_report_product_plan(const kk_listener *listener,
+                                                  const kk_product_plan *plan);
