@@ -195,7 +195,7 @@ LAYOUT = Struct(
     lanes="int64_t: the group that lies along the width of a tile",
     uniform="const int64_t *: for each array, whether it is the same in every lane",
     channels="const kk_channel *: for each array, or null if none are interleaved",
-    span="int64_t: the columns of one unrolled iteration, at the widest ISA level",
+    unrolled_width="int64_t: the columns of one unrolled iteration, at the widest ISA level",
     rows="int64_t: the most rows that an iteration covers",
     cache_bytes="int64_t: for each element of the reduced axes; for a procedure, in all",
     functions="const kk_tile_function *: by CPU level",
@@ -252,6 +252,16 @@ MATMUL_KERNEL = Struct(
     one_row="kk_matmul_function: for whole groups of KK_MATMUL_ROW_PANELS, where b is not packed",
     edge="kk_matmul_function: for a part of one panel",
     dots="kk_matmul_function: for any columns of b, whose elements are adjacent",
+)
+PLAN_REQUEST = Struct(
+    "kk_plan_request",
+    "Asks for the plans of a thread's calls on the CPU, as lines of JSON.",
+    write="kk_plan_writer: gets a line in one or more stretches",
+    lists_blocks="int64_t: a plan also tells where each of its blocks and pieces lies",
+    processor="const char *: null for this machine; else a row of tuning, and no kernel is run",
+    target="const char *: that machine's ISA level",
+    threads="int64_t",
+    cache_bytes="const int64_t *: of its first, second and last cache",
 )
 IMAGE = Struct(
     "kk_image",
@@ -310,11 +320,12 @@ STRUCTS = (
     KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
     IMAGE, GPU_MODULE,
     RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
-    GEMM_OPERAND, GEMM, INDEX_ERROR, COMPANION,
+    GEMM_OPERAND, GEMM, INDEX_ERROR, COMPANION, PLAN_REQUEST,
 )  # fmt: skip
 
 FUNCTION_TYPES = {
     "kk_jit_hook": "kk_jit_request *request",
+    "kk_plan_writer": "const char *text",
     "kk_program": "kk_call *call",
     "kk_matmul_function": "const kk_matmul_block *block",
     "kk_tile_function": "const kk_tile *tile",
