@@ -70,11 +70,15 @@ def build_at(file: Path) -> Build:
     key = _key_of(file)
     build = _builds.get(key)
     if build is None:
-        _on_gpus.difference_update([old for old in list(_on_gpus) if old.is_idle()])
+        unload_idle_builds()
         for gone in [old for old in list(_kept_for_c) if not _is_on_disk(old)]:
             _kept_for_c.pop(gone, None)
         build = _builds.setdefault(key, Build(key))
     return build
+
+
+def unload_idle_builds() -> None:
+    _on_gpus.difference_update([old for old in list(_on_gpus) if old.is_idle()])
 
 
 def _key_of(file: Path) -> _Key:
