@@ -66,7 +66,7 @@ WITH_OUT = """
     np.round(A, -1, out=O) | np.sum(A, 0, T, O) | np.add(A, B, O, dtype=T)
 """
 UPDATES = """
-    A[0] = B.max() | A[[0]] = B.max() | A.fill(B.sum())
+    A.flat = B | A[0] = B.max() | A[[0]] = B.max() | A.fill(B.sum())
     A += 1 | A *= 2 | A -= B | A += N | A += B[0] | A[0] = 7 | A[...] = B | A[1:] += 3 | A[:, 0] = I
     A[-1] = A[0] | A[()] = 5 | A[[0, 0]] += 1 | A[A > 2] = 0 | A.flat = 9 | A.fill(I) | A.sort()
     A.real = 4 | A.imag = 6 | np.add.at(A, [0, 0], 1) | np.negative(A, out=A) | A[::-1] = A

@@ -135,13 +135,15 @@ def test_flat_a_0d_array_and_a_loop_over_an_array_see_each_change():
     def function(x, z):
         y, ones = x[0].copy(), x.copy()
         ones.flat = 1
+        cycled = x.T.copy()
+        cycled.T.flat = [7, 8, 9, 10]
         for i, element in zip(range(2), y, strict=False):
             y[i + 1] += element + 1
         total = alias = z.copy()
         alias += 1
         corner = ones[0, 0, ...]
         corner *= 5
-        return y, ones, total
+        return y, ones, total, cycled
 
     actual = interpreted("f32[2, 3], f32[]", function, X, np.array(1, np.float32))
     for one, wanted in zip(actual, function(X, np.array(1, np.float32)), strict=True):

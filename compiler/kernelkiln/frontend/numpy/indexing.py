@@ -108,6 +108,15 @@ def setitem(array: Traced, key: Any, new: Any) -> None:
     return array.overwrite(hlo.update(array.value, _fitted(value, picked.shape), picked.index))
 
 
+@handles(np.flatiter)
+def set_flat(array: Traced, new: Any) -> None:
+    """`array.flat = new`, which repeats the new elements as often as it takes."""
+    values = Traced(as_value(new, array.element))
+    if values.extents not in ((), array.extents):
+        values = take(values, Traced(hlo.positions(array.extents)), mode="wrap")
+    setitem(array, ..., values)
+
+
 @handles((np.ufunc, "at"))
 def at(ufunc: np.ufunc, array: Any, key: Any, operand: Any = None) -> None:
     if not isinstance(array, Traced):

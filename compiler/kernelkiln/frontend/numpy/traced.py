@@ -16,13 +16,10 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from kernelkiln import limits
-from kernelkiln.abi import Status
 from kernelkiln.compose import bounds
 from kernelkiln.compose.bounds import Bounds
-from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.integers import Integer
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import (
     HANDLERS,
@@ -58,6 +55,8 @@ class Traced:
     argument: str | None = None
     order: Order | None = None
     """None until the call that makes it returns to the spec."""
+    may_be_pythons = False
+    """It may stand for one of Python's own numbers, whose operators are not NumPy's."""
     _is_0d_array = _is_in_doubt = False
     _changes = 0
 
@@ -212,10 +211,10 @@ class Traced:
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("real", "imag"):
             getattr(self, name)[...] = value
-        elif name == "flat" and np.size(value) == 1:
-            self[...] = np.reshape(value, ())
+        elif name == "flat":
+            dispatch(np.flatiter, self, value)
         elif hasattr(np.ndarray, name):
-            raise unsupported(f"assigning this to `.{name}`")
+            raise unsupported(f"assigning to `.{name}`")
         else:
             super().__setattr__(name, value)
 
@@ -297,7 +296,7 @@ class Traced:
         operands = (*others, self) if reflected else (self, *others)
         if len(operands) > 2:
             raise source.error("pow() with a modulus is not supported", "write (a**b) % m")
-        if all(map(_may_be_pythons, operands)):
+        if all(map(may_be_pythons, operands)):
             return dispatch(PYTHON_OPERATOR, ufunc, *operands)
         is_count = not self.is_array and self.element.kind in "biu"
         if is_count and ufunc is np.multiply and isinstance(others[0], Sequence):
@@ -319,9 +318,9 @@ def in_doubt() -> CompileError:
     )
 
 
-def _may_be_pythons(operand: Any) -> bool:
+def may_be_pythons(operand: Any) -> bool:
     if isinstance(operand, Traced):
-        return isinstance(operand, Number | Adapted)
+        return operand.may_be_pythons
     return isinstance(operand, int | float | complex) and not isinstance(operand, np.generic)
 
 
@@ -355,17 +354,10 @@ for _name, _ufunc in _ARITHMETIC.items():
     setattr(Traced, f"__i{_name}__", partialmethod(_operate_in_place, _ufunc))
 
 
-class ScalarOrArray(Traced):
-    """Of rank 0, from a branch or a loop whose paths differ. `+=` may or may not change it."""
-
-    def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
-        result = self._operate(ufunc, other)
-        self._is_in_doubt = True
-        return ScalarOrArray(result.value)
-
-
 class Number(Traced):
     """It stands for one of Python's own numbers, and takes the type of the array that it meets."""
+
+    may_be_pythons = True
 
     def __init__(self, value: Value, known: Bounds | None = None) -> None:
         super().__init__(value)
@@ -428,42 +420,6 @@ class Size(Int):
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         refuse_escape("a NumPy array or scalar", f"{_USE_STAND_INS}, or kk.asarray(n, dtype)")
-
-
-class Adapted(Traced):
-    """An integer from a branch or a loop that is NumPy's on one path, and Python's on another."""
-
-    def __init__(self, value: Value, known: Bounds, has_wrapped: Num | None = None) -> None:
-        super().__init__(value)
-        self.bounds = known
-        """Of its value where it is Python's."""
-        self.has_wrapped = has_wrapped
-        """Where Python's would not have. That does no harm if a mask hides the lost bits."""
-
-    @property
-    def low_bits(self) -> Value:
-        return super().value
-
-    @property
-    def value(self) -> Value:
-        if self.has_wrapped is not None:
-            fail_if(
-                self.has_wrapped,
-                Status.OVERFLOW,
-                f"a Python integer that a branch or a loop has made {self.element.name} overflows; "
-                f"write it as np.{self.dtype.name}(...) to let it wrap, or use a wider type",
-            )
-        return self.low_bits
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if (
-            method == "__call__"
-            and ufunc.nout == 1
-            and not kwargs
-            and all(map(_may_be_pythons, inputs))
-        ):
-            return dispatch(PYTHON_OPERATOR, ufunc, *inputs)
-        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,6 @@ from kernelkiln.frontend.numpy import ufuncs
 from kernelkiln.frontend.numpy.operands import as_value
 from kernelkiln.frontend.numpy.traced import (
     PYTHON_OPERATOR,
-    Adapted,
     Int,
     Number,
     Size,
@@ -35,6 +34,7 @@ from kernelkiln.frontend.numpy.traced import (
     extent_of,
     size,
 )
+from kernelkiln.frontend.python.mixed import Adapted
 from kernelkiln.ir import extent as extents
 from kernelkiln.ir.extent import Extent
 from kernelkiln.ir.types import C128, F64

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from kernelkiln.frontend.handlers import refuse_escape
-from kernelkiln.frontend.numpy.traced import Adapted, OpenShape, ScalarOrArray, Traced
+from kernelkiln.frontend.numpy.traced import OpenShape, Traced
+from kernelkiln.frontend.python.mixed import Adapted, ScalarOrArray
 
 
 def _real(thing: Any) -> Any:

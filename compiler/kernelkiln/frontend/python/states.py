@@ -19,14 +19,13 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.numpy.operands import as_value, common_type
 from kernelkiln.frontend.numpy.traced import (
-    Adapted,
     Int,
     Number,
     Order,
-    ScalarOrArray,
     Traced,
     is_weak,
 )
+from kernelkiln.frontend.python.mixed import Adapted, ScalarOrArray
 from kernelkiln.frontend.python.numbers import bounds_of
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.core import Value

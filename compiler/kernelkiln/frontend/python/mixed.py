@@ -1,0 +1,62 @@
+"""Values from a branch or a loop whose Python type depends on the path that is taken."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.abi import Status
+from kernelkiln.compose.bounds import Bounds
+from kernelkiln.compose.control import fail_if
+from kernelkiln.dialects.num import Num
+from kernelkiln.frontend.handlers import dispatch
+from kernelkiln.frontend.numpy.traced import PYTHON_OPERATOR, Traced, may_be_pythons
+from kernelkiln.ir.core import Value
+
+
+class ScalarOrArray(Traced):
+    """Of rank 0, from a branch or a loop whose paths differ. `+=` may or may not change it."""
+
+    def _operate_in_place(self, ufunc: np.ufunc, other: Any) -> Any:
+        result = self._operate(ufunc, other)
+        self._is_in_doubt = True
+        return ScalarOrArray(result.value)
+
+
+class Adapted(Traced):
+    """An integer from a branch or a loop that is NumPy's on one path, and Python's on another."""
+
+    may_be_pythons = True
+
+    def __init__(self, value: Value, known: Bounds, has_wrapped: Num | None = None) -> None:
+        super().__init__(value)
+        self.bounds = known
+        """Of its value where it is Python's."""
+        self.has_wrapped = has_wrapped
+        """Where Python's would not have. That does no harm if a mask hides the lost bits."""
+
+    @property
+    def low_bits(self) -> Value:
+        return super().value
+
+    @property
+    def value(self) -> Value:
+        if self.has_wrapped is not None:
+            fail_if(
+                self.has_wrapped,
+                Status.OVERFLOW,
+                f"a Python integer that a branch or a loop has made {self.element.name} overflows; "
+                f"write it as np.{self.dtype.name}(...) to let it wrap, or use a wider type",
+            )
+        return self.low_bits
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if (
+            method == "__call__"
+            and ufunc.nout == 1
+            and not kwargs
+            and all(map(may_be_pythons, inputs))
+        ):
+            return dispatch(PYTHON_OPERATOR, ufunc, *inputs)
+        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
