@@ -14,7 +14,7 @@ from .device_array import DeviceArray
 from .device_memory import DeviceMemory
 from .errors import DeviceError, MixedDevicesError
 from .families import Family, family_of
-from .variants import Variant
+from .variants import ADAPTS_TO, Variant
 from .view import View
 
 
@@ -66,7 +66,7 @@ class Exchange:
             if family:
                 device = family.device(value) or self._locate(value, wanted)
                 models.append((device, family, value))
-            is_like_a_number = device == CPU and getattr(value, "ndim", None if family else 0) == 0
+            is_like_a_number = device == CPU and (_has_no_axes(value) or type(value) in ADAPTS_TO)
             if not is_like_a_number or name.partition("[")[0] == "out":
                 homes.setdefault(device, name)
         if len(homes) > 1:
@@ -95,7 +95,7 @@ class Exchange:
     def _gpu_family(self, value: Any) -> Family | None:
         """None for what is in host memory."""
         family = None if self._home == CPU else family_of(value)
-        is_on_host = family and getattr(value, "ndim", None) == 0 and family.device(value) == CPU
+        is_on_host = family and _has_no_axes(value) and family.device(value) == CPU
         return None if is_on_host else family
 
     def _stream_of(self, family: Family, value: Any) -> int | None:
@@ -167,10 +167,10 @@ class Exchange:
 
     def _would_miss_a_verdict(self) -> bool:
         """A library reads its arrays after a wait of its own, which knows nothing of our checks."""
-        context = self._context
-        if self._home == CPU or self._is_stream_given or context.is_captured(context.stream):
+        if self._home == CPU or self._is_stream_given:
             return False
-        return any(family.has_own_waits(array) for family, array in self._foreign)
+        has_own_waits = any(family.has_own_waits(array) for family, array in self._foreign)
+        return has_own_waits and self._context.is_surely_outside_a_graph()
 
     def _give_back(self) -> None:
         """No library may write or free an array while the call's work still uses it."""
@@ -199,3 +199,8 @@ class Exchange:
                 result._memory.stream_owner = self._stream_owner
         self.run_into(variant, arguments, list(map(self.borrow, results)))
         return [family.adopt(model, result) for result in results]
+
+
+def _has_no_axes(array: Any) -> bool:
+    """`ndim` comes first, since PyTorch's nested tensors raise an error for `shape`."""
+    return bool(array.ndim == 0 if hasattr(array, "ndim") else getattr(array, "shape", None) == ())

@@ -135,13 +135,15 @@ def test_flat_a_0d_array_and_a_loop_over_an_array_see_each_change():
     def function(x, z):
         y, ones = x[0].copy(), x.copy()
         ones.flat = 1
+        cycled = x.T.copy()
+        cycled.T.flat = [7, 8, 9, 10]
         for i, element in zip(range(2), y, strict=False):
             y[i + 1] += element + 1
         total = alias = z.copy()
         alias += 1
         corner = ones[0, 0, ...]
         corner *= 5
-        return y, ones, total
+        return y, ones, total, cycled
 
     actual = interpreted("f32[2, 3], f32[]", function, X, np.array(1, np.float32))
     for one, wanted in zip(actual, function(X, np.array(1, np.float32)), strict=True):
@@ -202,6 +204,7 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("200 out of bounds", lambda x: x.astype(np.int8) ** 200),
         ("at least one element", lambda x: x[:0].sum(0, initial=None)),
         ("with a modulus", lambda x: pow(x.astype(int).sum(), 2, 7)),
+        ("for a result of float64", lambda x: np.logical_or(x, x, dtype=np.float64)),
         ("must be bool", lambda x: x.sum(where=x)),
         ("no negative powers", lambda x: x.astype(int) ** np.array([1, -1, 1])),
         ("its argument `x`", lambda x: x[0, 0, ...].__iadd__(1)),

@@ -107,7 +107,7 @@ def loop_types(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> list[Scalar]
     """The types to which NumPy casts these operands, for results of `dtype` if that is given."""
     classes = [promotion_class(operand) for operand in inputs]
     results = [None if dtype is None else np.dtype(dtype)] * ufunc.nout
-    if ufunc.__name__.startswith("logical_") and results[0] in (None, BOOL.dtype):
+    if ufunc.__name__.startswith("logical_") and (dtype is None or results[0] == BOOL.dtype):
         return [BOOL] * len(inputs)
     if ufunc.__name__ in _COMPARISONS and all(each is int for each in classes):
         classes = [I64.dtype] * len(inputs)  # NumPy would compare them as objects.
