@@ -1,15 +1,19 @@
 import gc
 import os
+from functools import cache
 
 import numpy as np
 import pytest
 
 import support
+from running_order import LONGEST_FIRST, SLOW, SLOW_ON_GPUS
+
+TESTS = support.ROOT / "tests"
 
 
 def pytest_configure(config):
     # A test module is also a spec, and other processes that run it need its helpers.
-    paths = [str(support.ROOT / "tests"), os.environ.get("PYTHONPATH")]
+    paths = [str(TESTS), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     os.environ["KERNELKILN_CACHE_DIR"] = str(support.BUILDS / "cache")
     # Products run the generated kernel, except where a test asks for the stand-in BLAS.
@@ -18,15 +22,33 @@ def pytest_configure(config):
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     config.addinivalue_line("markers", "cpu_only: leave out the simulated GPUs")
     config.addinivalue_line("markers", "gpu_only: leave out the CPU's ISA levels")
+    config.addinivalue_line("markers", "slow: `./dev test` leaves it out; see running_order.py")
+    if gone := [entry for entry in LONGEST_FIRST + SLOW_ON_GPUS if not (TESTS / entry).exists()]:
+        raise pytest.UsageError(f"tests/running_order.py names what is not there: {gone}")
 
 
 def pytest_collection_modifyitems(items):
-    def is_wanted(item):
-        machine = item.callspec.params.get("machine") if hasattr(item, "callspec") else None
-        excluding = "cpu_only" if machine in support.GPU_MACHINES else "gpu_only"
-        return machine is None or not item.get_closest_marker(excluding)
+    items[:] = sorted(filter(is_wanted, items), key=lambda item: place(item.path, *LONGEST_FIRST))
+    for item in items:
+        slow = [*SLOW, *SLOW_ON_GPUS] if machine_of(item) in support.GPU_MACHINES else SLOW
+        if place(item.path, *slow) < len(slow):
+            item.add_marker("slow")
 
-    items[:] = filter(is_wanted, items)
+
+def machine_of(item):
+    return item.callspec.params.get("machine") if hasattr(item, "callspec") else None
+
+
+def is_wanted(item):
+    excluding = "cpu_only" if machine_of(item) in support.GPU_MACHINES else "gpu_only"
+    return machine_of(item) is None or not item.get_closest_marker(excluding)
+
+
+@cache
+def place(file, *entries):
+    """Of the first entry that holds the file. If none does, it comes after them all."""
+    holding = (n for n, entry in enumerate(entries) if file.is_relative_to(TESTS / entry))
+    return next(holding, len(entries))
 
 
 @pytest.fixture(scope="module", autouse=True)
