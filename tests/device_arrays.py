@@ -71,7 +71,7 @@ class Gpu:
 
     def with_blas(self, spec, setting=None):
         """A copy of a spec's library that has loaded nothing yet, and will use the stand-in."""
-        folder = support.library_on(self.vendor, spec.__file__).library._file.parent
+        folder = support.folder_for(self.vendor, spec.__file__)
         variable = {"cuda": "KERNELKILN_CUBLAS", "hip": "KERNELKILN_HIPBLAS"}[self.vendor]
         setting = setting or str(support.simulation().driver(self.vendor))
         return support.OnDevice(support.load_with(folder, **{variable: setting}), self.vendor)

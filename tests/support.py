@@ -89,10 +89,17 @@ def load_with(folder, **environment):
 
 def library_on(machine, spec):
     """A spec's kernels on an ISA level or one of GPU_MACHINES. Only that kind of code is built."""
+    return load_on(machine, folder_for(machine, spec))
+
+
+def folder_for(machine, spec):
+    """Of the library that `library_on` loads. The simulator is told of one for a GPU."""
     if machine not in GPU_MACHINES:
-        return load_on(machine, build(spec))
+        return build(spec)
     targets, _ = GPU_MACHINES[machine]
-    return load_on(machine, build(spec, targets, under=BUILDS / "-".join(targets)))
+    folder = build(spec, targets, under=BUILDS / "-".join(targets))
+    simulation().add_library(folder)
+    return folder
 
 
 def load_on(machine, folder):

@@ -55,9 +55,9 @@ def test_values_and_masks_pass_from_piece_to_piece(lib, rng):
 def test_only_long_blocks_are_cut_and_their_phis_follow():
     short, long = loop_of(1500), loop_of(3500)
     assert not quadratic.has_long_blocks(short) and quadratic.has_long_blocks(short + long)
-    module = llvm.parse_assembly(quadratic.cut_long_blocks(short + long))
-    module.verify()
-    assert [len(list(function.blocks)) for function in module.functions] == [3, 6]
+    cut = quadratic.cut_long_blocks(short + long)
+    llvm.parse_assembly(cut).verify()
+    assert cut.startswith(short) and not quadratic.has_long_blocks(cut)
 
 
 def test_constants_are_counted_once_and_for_each_function():

@@ -218,7 +218,7 @@ def gpu(request):
 @pytest.fixture
 def fresh(gpu):
     """Loads another copy of one library."""
-    folder = support.library_on(gpu.vendor, SPEC).library._file.parent
+    folder = support.folder_for(gpu.vendor, SPEC)
     return lambda: support.load_with(folder)
 
 

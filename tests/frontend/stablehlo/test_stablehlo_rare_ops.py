@@ -1,7 +1,6 @@
 """What JAX does not export. All of it rests on general ops, so the interpreter is enough."""
 
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose
 
 import support

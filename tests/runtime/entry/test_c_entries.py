@@ -34,7 +34,7 @@ class Api:
     def __init__(self, device):
         self.gpu = None if device == "cpu" else Gpu(device)
         if self.gpu:
-            self.folder = support.library_on(device, SPEC).library._file.parent
+            self.folder = support.folder_for(device, SPEC)
         else:
             self.folder = support.build(SPEC, (support.LEVELS[0],))
         self.dll = ctypes.CDLL(self.folder / "libdevice_kernels.so")

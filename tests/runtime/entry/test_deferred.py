@@ -148,7 +148,7 @@ def test_only_the_listed_types_wait_and_each_compiles_once_for_the_level_in_use(
 def test_a_gpu_gets_code_for_itself_alone_and_from_the_cache_next_time(
     device, target, compilations
 ):
-    built = support.library_on("cuda", Path(__file__)).library._file.parent
+    built = support.folder_for("cuda", Path(__file__))
     for _ in range(2):
         assert_same(support.load_with(built).tenth(X, device=device), X / 10)
     assert compilations == [target]

@@ -189,7 +189,7 @@ for device in ("cuda", "hip"):
 
 
 def test_it_is_found_by_its_usual_name():
-    folder = support.library_on("cuda", spec.__file__).library._file.parent
+    folder = support.folder_for("cuda", spec.__file__)
     environment = {k: v for k, v in os.environ.items() if not k.endswith("BLAS")}
     command = ["simulate", folder, "--", sys.executable, "-c", FIND_BOTH, folder.parent]
     done = support.kernelkiln(*command, env=environment | {"KERNELKILN_SIMULATOR_LOG": "1"})

@@ -74,7 +74,7 @@ def test_a_call_with_temporaries_can_be_captured_without_a_pool(radeon):
 
 
 def test_a_radeon_has_its_pool_under_rocm_6():
-    folder = support.library_on("gfx1100", SPEC).library._file.parent
+    folder = support.folder_for("gfx1100", SPEC)
     program = f"""
 import ctypes, sys, numpy as np
 sys.path.insert(0, {str(folder.parent)!r})
@@ -97,7 +97,7 @@ def test_a_forked_child_is_refused_before_it_reaches_the_driver(vendor):
     faults = gpu.driver.faults
 
     def work(note):
-        unused = support.OnDevice(support.load_with(lib.library._file.parent), vendor)
+        unused = support.OnDevice(support.load_with(support.folder_for(vendor, SPEC)), vendor)
         for own in (lib, unused):
             with pytest.raises(kk.DeviceError, match="fork"):
                 own.axpy(2, X, X)
@@ -127,7 +127,7 @@ print(ctypes.CDLL("libamdhip64.so.7").kernelkiln_simulator_calls(b"hipblasCreate
     ],
 )
 def test_rocm_is_found_where_the_dynamic_linker_does_not_look(tmp_path, variable, driver, blas):
-    folder = support.library_on("hip", device_programs.__file__).library._file.parent
+    folder = support.folder_for("hip", device_programs.__file__)
     for part in (driver, blas):
         (tmp_path / part).mkdir(parents=True, exist_ok=True)
     file = shutil.copy(support.simulation().driver("hip"), tmp_path / driver)

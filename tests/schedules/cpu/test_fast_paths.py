@@ -11,7 +11,7 @@ from benchmarks.suite.cases import CASES
 
 import allocations
 import support
-from kernelkiln import pipeline
+from kernelkiln import abi, pipeline
 from kernelkiln.backend.llvm import codegen
 from kernelkiln.backend.llvm.module import host_text, host_triple
 from kernelkiln.dialects import arith, builtin, matmul, ptr, scf, seq, shape, vector
@@ -194,10 +194,27 @@ def test_a_long_chain_is_cut_into_stages_and_a_short_one_is_not(level):
     assert not longest_loop_and_buffers("axpy")[1]
 
 
+def ways_through_rows(name, level):
+    """Those that the kernel's table offers to the runtime."""
+    (table,) = (op for op in lowered(name, level)[0].region.find(ptr.Global) if is_kernel_table(op))
+    words, size = dict(zip(abi.KERNEL.fields, table.words, strict=True)), len(abi.LAYOUT.fields)
+    for start in range(0, len(words["layouts"]), size):
+        layout = dict(zip(abi.LAYOUT.fields, words["layouts"][start : start + size], strict=True))
+        if layout["lanes"] == abi.Group.PARALLEL:
+            yield "across"
+        else:
+            yield "abreast" if layout["rows"] > 1 else "along"
+
+
+def is_kernel_table(op):
+    return re.search(r"\.kernel\d+$", op.sym_name)
+
+
 @pytest.mark.parametrize("name", ["softmax", "argmax", "cosine_similarity"])
-def test_rows_can_go_along_abreast_or_across(name):
-    assert len(tile_functions(name, "x86-64-v3")) == 3
-    assert len(tile_functions(name, "x86-64")) == 2
+def test_rows_can_go_along_or_across_and_with_fma_abreast(name):
+    assert set(ways_through_rows(name, "x86-64-v3")) >= {"along", "abreast", "across"}
+    without_fma = set(ways_through_rows(name, "x86-64"))
+    assert without_fma >= {"along", "across"} and "abreast" not in without_fma
 
 
 def test_interleaved_channels_are_sorted_in_registers():

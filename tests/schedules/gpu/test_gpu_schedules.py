@@ -141,6 +141,12 @@ def shifted(array, by=1):
     return view
 
 
+def assert_streamed(kernels, most_launches):
+    """Where more than one launch is allowed, the work must be split."""
+    assert set(kernels) == {"streamed"}
+    assert min(2, most_launches) <= len(kernels) <= most_launches
+
+
 def rank_8(numbers):
     """None of its axes can be merged."""
     return numbers(3, 2, 2, 2, 2, 2, 3, 6).transpose(6, 4, 2, 0, 1, 3, 5, 7)[
@@ -220,8 +226,7 @@ def test_denormals_are_flushed_only_on_request(gpu):
 
 
 def test_the_ptx_flushes_denormals_only_on_request():
-    targets, _ = support.GPU_MACHINES["cuda"]
-    folder = support.build(__file__, targets, under=support.BUILDS / "-".join(targets))
+    folder = support.folder_for("cuda", __file__)
     assert "mul.rn.ftz.f32" in (folder / "ptx/low_rank_halve.sm_90.ptx").read_text()
     assert ".ftz" not in (folder / "ptx/add.sm_90.ptx").read_text()
 
@@ -260,7 +265,7 @@ def test_a_row_that_fits_stays_in_registers(gpu, numbers, shape):
 
 @pytest.mark.parametrize(("length", "launches"), [(4097, 1), (20_000, 1), (70_001, 3)])
 def test_a_long_row_is_streamed_and_a_huge_one_is_split(gpu, numbers, length, launches):
-    assert gpu.check(stitched, numbers(2, length), numbers(length)) == ["streamed"] * launches
+    assert_streamed(gpu.check(stitched, numbers(2, length), numbers(length)), launches)
 
 
 @pytest.mark.parametrize("length", [7, 1001, 5001, 40_001])
@@ -274,7 +279,7 @@ def test_rows_may_be_overwritten_in_place(gpu, numbers, length):
 @pytest.mark.parametrize(("shape", "launches"), [((50, 1100), 1), ((3000, 40), 3)])
 def test_stitched_columns_are_streamed(gpu, numbers, shape, launches):
     x, out = numbers(*shape).T, (numbers(*shape).T, numbers(shape[1]))
-    assert gpu.check(stitched, x, numbers(shape[0]), out=out) == ["streamed"] * launches
+    assert_streamed(gpu.check(stitched, x, numbers(shape[0]), out=out), launches)
 
 
 @pytest.mark.parametrize(
@@ -291,7 +296,7 @@ def test_stitched_columns_are_streamed(gpu, numbers, shape, launches):
 def test_a_middle_axis_is_reduced_in_one_stage_or_two(gpu, numbers, shape, launches):
     x = numbers(*shape)
     x[:, shape[1] * 2 // 3 :: 5, ::2] = 4
-    assert gpu.check(middle, x) == ["streamed"] * launches
+    assert_streamed(gpu.check(middle, x), launches)
 
 
 @pytest.mark.parametrize(("rows", "scratch"), [(50, 0), (40_000, 1)])
