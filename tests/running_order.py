@@ -17,8 +17,6 @@ SLOW = [
     "system/test_stored_libraries.py",
     "system/test_docs.py",
     "mathlib/test_complex_functions.py",
-    "backend/test_artifacts.py",
-    "backend/test_long_blocks.py",
     "passes/test_buffers.py",
     "runtime/test_guard_pages.py",
     "system/test_examples.py",

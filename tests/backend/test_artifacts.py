@@ -43,6 +43,7 @@ def test_zig_is_not_told_the_name_so_all_libraries_share_its_compiled_runtime():
     assert first == second
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["sm_80", "sm_90"])
 def test_every_ptx_file_assembles_to_the_embedded_cubin(target):
     for variant in VARIANTS:

@@ -183,7 +183,6 @@ def test_kernels_run_in_multiprocessing(method, folder):
         assert_same(pool.apply(kk.load(folder).shift, (f32(1, 2), 2, 3)), f32(7, 8))
 
 
-@pytest.mark.slow
 def test_kernels_run_on_a_dask_cluster(folder):
     distributed = pytest.importorskip("distributed")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}

@@ -87,7 +87,7 @@ def first_builds(tmp_path_factory):
     return projects
 
 
-@pytest.fixture(params=["cli", pytest.param("scons", marks=pytest.mark.slow)])
+@pytest.fixture(params=["cli", "scons"])
 def tool(request):
     return request.param
 
