@@ -176,7 +176,9 @@ def _run(spec, lines):
         return None
     own = {k: v for k, v in variables.items() if re.fullmatch(r"[a-df-z]|[vo]\d+", k)}
     is_tame = all(np.size(v) < 500 and np.all(abs(v + 0) < 10**40) for v in own.values())
-    return own if is_tame else None
+    # A large Python integer may have made an array of objects, on which NumPy can even crash.
+    has_objects = any(getattr(v, "dtype", None) == np.dtype(object) for v in own.values())
+    return own if is_tame and not has_objects else None
 
 
 def _statement(chance, known, name):

@@ -15,7 +15,7 @@ _NAMES_BY_MODULE = {
     "frontend.python.control_flow": "cond fori_loop while_loop",
     "frontend.numpy.custom_reduce": "reduce",
     "frontend.spec": "kernel",
-    "frontend.numpy.stand_ins": (
+    "frontend.numpy.additions": (
         "arange asarray digamma erf erfc erfinv full lgamma ones polygamma rsqrt zeros zeta"
     ),
     "loader": "DeviceError load",
@@ -25,21 +25,21 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from kernelkiln.diagnostics import CompileError as CompileError
+    from kernelkiln.frontend.numpy.additions import arange as arange
+    from kernelkiln.frontend.numpy.additions import asarray as asarray
+    from kernelkiln.frontend.numpy.additions import digamma as digamma
+    from kernelkiln.frontend.numpy.additions import erf as erf
+    from kernelkiln.frontend.numpy.additions import erfc as erfc
+    from kernelkiln.frontend.numpy.additions import erfinv as erfinv
+    from kernelkiln.frontend.numpy.additions import full as full
+    from kernelkiln.frontend.numpy.additions import lgamma as lgamma
+    from kernelkiln.frontend.numpy.additions import ones as ones
+    from kernelkiln.frontend.numpy.additions import polygamma as polygamma
+    from kernelkiln.frontend.numpy.additions import rsqrt as rsqrt
+    from kernelkiln.frontend.numpy.additions import zeros as zeros
+    from kernelkiln.frontend.numpy.additions import zeta as zeta
     from kernelkiln.frontend.numpy.complex_parts import complex as complex
     from kernelkiln.frontend.numpy.custom_reduce import reduce as reduce
-    from kernelkiln.frontend.numpy.stand_ins import arange as arange
-    from kernelkiln.frontend.numpy.stand_ins import asarray as asarray
-    from kernelkiln.frontend.numpy.stand_ins import digamma as digamma
-    from kernelkiln.frontend.numpy.stand_ins import erf as erf
-    from kernelkiln.frontend.numpy.stand_ins import erfc as erfc
-    from kernelkiln.frontend.numpy.stand_ins import erfinv as erfinv
-    from kernelkiln.frontend.numpy.stand_ins import full as full
-    from kernelkiln.frontend.numpy.stand_ins import lgamma as lgamma
-    from kernelkiln.frontend.numpy.stand_ins import ones as ones
-    from kernelkiln.frontend.numpy.stand_ins import polygamma as polygamma
-    from kernelkiln.frontend.numpy.stand_ins import rsqrt as rsqrt
-    from kernelkiln.frontend.numpy.stand_ins import zeros as zeros
-    from kernelkiln.frontend.numpy.stand_ins import zeta as zeta
     from kernelkiln.frontend.python.control_flow import cond as cond
     from kernelkiln.frontend.python.control_flow import fori_loop as fori_loop
     from kernelkiln.frontend.python.control_flow import while_loop as while_loop

@@ -11,7 +11,7 @@ from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
 from kernelkiln.passes.fuse.fusion_groups import MAX_READS
-from kernelkiln.schedules.plan import Plan
+from kernelkiln.schedules.sweep_plan import SweepPlan
 
 
 def sequenced(kernel, *, unrolled=False):
@@ -131,7 +131,7 @@ def test_nested_sums_of_one_repeated_number_take_little_code():
 
 def test_softmax_computes_each_exponential_once():
     (dispatch,) = sequenced(rows.softmax).find(seq.DispatchNest)
-    plan = Plan.for_rows(dispatch, cache=True)
+    plan = SweepPlan.for_rows(dispatch, cache=True)
     assert [[op.name for op in sweep.steps] for sweep in plan.sweeps] == [
         [],
         ["arith.sub", "math.exp"],

@@ -3,6 +3,7 @@
 Each `tests/releases/*/stored.tar.xz` was built by that release, from `tests/releases/stored.py`.
 """
 
+import gc
 import os
 import platform
 import runpy
@@ -76,6 +77,16 @@ def test_they_run_through_either_loader(folder):
     with python(checking(folder)) as child:
         child.communicate()
     assert child.returncode == 0
+
+
+def test_loading_one_again_and_again_leaves_no_code_behind(folder):
+    def mappings_after(loads):
+        for _ in range(loads):
+            support.load_with(folder).axpy(2, LONG[0], LONG[1])
+            gc.collect()
+        return Path("/proc/self/maps").read_text().count("memfd:kernelkiln")
+
+    assert mappings_after(1) >= mappings_after(5)
 
 
 def test_they_and_todays_run_under_a_release_with_other_structs(folder):

@@ -25,8 +25,9 @@ def emit_deferred(module: builtin.Module, has_companion: bool) -> emit.Emitted:
     attach = _attach_to_companion if has_companion else _attach_to_parent
     glue = "\n".join([_preamble(module), attach(module), *_forwarders(module)])
     emitted = emit.emit(module)
+    # A companion outlives the parent, and knows GPU modules and constants by their addresses.
     emitted.object_code = _link(
-        has_companion,
+        has_companion and bool(module.targets.gpus),
         emitted.object_code,
         codegen.compile_to_object(glue, host_triple(host), host.llvm_cpu),
     )
@@ -97,8 +98,7 @@ def _forwarders(module: builtin.Module) -> Iterator[str]:
             }}"""
 
 
-def _link(has_companion: bool, *objects: bytes) -> bytes:
+def _link(is_pinned: bool, *objects: bytes) -> bytes:
     """`memcpy` and its kin stay undefined, and come from the libc that is already loaded."""
-    # A companion outlives the parent, and knows GPU modules and constants by their addresses.
-    pinned = ["-z", "nodelete"] if has_companion else []
+    pinned = ["-z", "nodelete"] if is_pinned else []
     return zig.link(["ld.lld", "-shared", "-s", "--eh-frame-hdr", *pinned], objects)

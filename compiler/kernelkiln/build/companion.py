@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from kernelkiln import abi
 from kernelkiln.loader.native import keep_forever
-from kernelkiln.loader.shared_object import SharedObject, open_copy
+from kernelkiln.loader.shared_object import open_copy
 from kernelkiln.targets import Targets
 from kernelkiln.targets.cpus import CPU_LEVELS
-
-_companions: dict[str, SharedObject] = {}
-"""By ISA level. All parents share them, and so their threads and GPU pools."""
 
 
 def attached(
@@ -20,14 +18,24 @@ def attached(
 ) -> bytes:
     """A deferred object, told where its companion is. `link` builds one for an ISA level."""
     level = target if target in CPU_LEVELS else Targets.of([]).host.name
-    if level not in _companions:
-        _companions[level] = open_copy(link(level), abi.COMPANION_SYMBOL)
-        keep_forever(_companions[level])
-    words = (ctypes.c_int64 * len(abi.COMPANION.fields))()
-    keep_forever(words)
-    own = ctypes.PYFUNCTYPE(ctypes.c_void_p)(_companions[level].entry)()
     device = "cpu" if target in CPU_LEVELS else "hip" if target.startswith("gfx") else "cuda"
     places = map(list(parent_symbols).index, abi.parent_symbols(device))
-    words[:] = [*(ctypes.c_int64 * 2).from_address(own), *places]
-    address = bytes(ctypes.c_void_p(ctypes.addressof(words)))
+    address = bytes(ctypes.c_void_p(_struct_of(*_entries(level, link), *places)))
     return code.replace(abi.COMPANION_MARK, address.ljust(len(abi.COMPANION_MARK), b"\0"))
+
+
+@cache
+def _entries(level: str, link: Callable[[str], bytes]) -> list[int]:
+    """All parents share a companion, and so its threads and GPU pools."""
+    companion = open_copy(link(level), abi.COMPANION_SYMBOL)
+    keep_forever(companion)
+    table = ctypes.PYFUNCTYPE(ctypes.c_void_p)(companion.entry)()
+    return list((ctypes.c_int64 * 2).from_address(table))
+
+
+@cache
+def _struct_of(*words: int) -> int:
+    """The address of a `kk_companion`."""
+    struct = (ctypes.c_int64 * len(abi.COMPANION))(*words)
+    keep_forever(struct)
+    return ctypes.addressof(struct)

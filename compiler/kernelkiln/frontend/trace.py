@@ -12,6 +12,7 @@ from kernelkiln.dialects import builtin, hlo
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import Trace, current_trace
 from kernelkiln.frontend.numpy import (
+    additions,
     assembly,
     complex_parts,
     contractions,
@@ -19,7 +20,6 @@ from kernelkiln.frontend.numpy import (
     indexing,
     reductions,
     scans,
-    stand_ins,
     statistics,
     ufuncs,
     views,
@@ -37,7 +37,7 @@ from kernelkiln.ir.types import Scalar
 
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, control_flow, conveniences, indexing, numbers,
-    reductions, scans, stand_ins, statistics, ufuncs, views,
+    reductions, scans, additions, statistics, ufuncs, views,
 )  # fmt: skip
 """Imported for what they register."""
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from kernelkiln.dialects import scf
 from kernelkiln.dialects.num import Num, smaller
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Sweep
+from kernelkiln.schedules.sweep_plan import Sweep
 
 BLOCK = 24
 """The iterations in one block of a blocked summation, which keeps rounding errors small."""

@@ -18,7 +18,7 @@ from kernelkiln.dialects import arith, mem, vector
 from kernelkiln.dialects.num import Num, as_num, i64, larger, select, smaller, splat
 from kernelkiln.ir.core import Op, Value, insert
 from kernelkiln.ir.types import BOOL, I64, Scalar, Vector
-from kernelkiln.schedules.plan import Sweep
+from kernelkiln.schedules.sweep_plan import Sweep
 
 _DEEPEST = 48
 """Longer chains of ops are not followed, which keeps builds linear."""

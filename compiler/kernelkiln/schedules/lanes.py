@@ -14,7 +14,7 @@ from kernelkiln.ir.core import Op, Region, Value, insert
 from kernelkiln.ir.types import BOOL, I32, PTR, Scalar, Type, Vector
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.indices import Indices, MaskSummary, Ramp
-from kernelkiln.schedules.plan import Sweep
+from kernelkiln.schedules.sweep_plan import Sweep
 
 Spread = list[Num]
 """One vector for each unrolled copy. With a width of 1 they are scalars."""

@@ -7,7 +7,7 @@ import numpy as np
 from kernelkiln.dialects import fuse
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import I64, Scalar
-from kernelkiln.schedules.plan import Array, Sweep
+from kernelkiln.schedules.sweep_plan import Array, Sweep
 
 COSTLIEST_SEARCH = 60
 """A search peels its first iteration. A costlier body would gain too little for that copy."""

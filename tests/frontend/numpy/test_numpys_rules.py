@@ -205,6 +205,7 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("at least one element", lambda x: x[:0].sum(0, initial=None)),
         ("with a modulus", lambda x: pow(x.astype(int).sum(), 2, 7)),
         ("for a result of float64", lambda x: np.logical_or(x, x, dtype=np.float64)),
+        ("power of bools", lambda x: kk.fori_loop(0, 3, lambda i, _: ((x > 0) ** i).sum(), 0)),
         ("must be bool", lambda x: x.sum(where=x)),
         ("no negative powers", lambda x: x.astype(int) ** np.array([1, -1, 1])),
         ("its argument `x`", lambda x: x[0, 0, ...].__iadd__(1)),

@@ -14,7 +14,7 @@ from kernelkiln.abi import Status
 from kernelkiln.compose import control, movement, scattering
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
-from kernelkiln.dialects.num import Num, select
+from kernelkiln.dialects.num import Num, larger, select
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
@@ -108,12 +108,16 @@ def setitem(array: Traced, key: Any, new: Any) -> None:
     return array.overwrite(hlo.update(array.value, _fitted(value, picked.shape), picked.index))
 
 
-@handles(np.flatiter)
+@handles(setattr)
 def set_flat(array: Traced, new: Any) -> None:
     """`array.flat = new`, which repeats the new elements as often as it takes."""
     values = Traced(as_value(new, array.element))
     if values.extents not in ((), array.extents):
-        values = take(values, Traced(hlo.positions(array.extents)), mode="wrap")
+        flat, shape = flattened(values), array.extents
+        length = movement.filled(shape, flat.extents[0])
+        at = Num(hlo.positions(shape)) % larger(length, 1)
+        picked = Num(movement.gather(flat.value, shape, [ZERO], {0: at}, length > 0))
+        values = Traced(select(length > 0, picked, Num(array.value)).value)
     setitem(array, ..., values)
 
 

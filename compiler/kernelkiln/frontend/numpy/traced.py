@@ -39,7 +39,7 @@ PYTHON_OPERATOR = object()
 
 _MOST_ELEMENTS = 2**57
 """The widest address space. A broadcast array may have more; its sizes are checked like any."""
-_USE_STAND_INS = "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's"
+_USE_KK = "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's"
 
 
 class Order(IntEnum):
@@ -212,7 +212,7 @@ class Traced:
         if name in ("real", "imag"):
             getattr(self, name)[...] = value
         elif name == "flat":
-            dispatch(np.flatiter, self, value)
+            dispatch(setattr, self, value)
         elif hasattr(np.ndarray, name):
             raise unsupported(f"assigning to `.{name}`")
         else:
@@ -264,7 +264,7 @@ class Traced:
 
     def __index__(self) -> NoReturn:
         refuse_escape(
-            "a Python integer", f"{_USE_STAND_INS}, kk.fori_loop for range(), and .astype for int()"
+            "a Python integer", f"{_USE_KK}, kk.fori_loop for range(), and .astype for int()"
         )
 
     def __float__(self) -> NoReturn:
@@ -324,10 +324,13 @@ def may_be_pythons(operand: Any) -> bool:
     return isinstance(operand, int | float | complex) and not isinstance(operand, np.generic)
 
 
-def _squares_truths(base: Any, exponent: Any, *_: Any) -> bool:
+def _squares_truths(base: Any, exponent: Any) -> bool:
     """NumPy turns `array ** 2` into np.square, which gives bools another type than np.power."""
-    is_array = isinstance(base, Traced) and base.is_array
-    return is_array and base.element.kind == "b" and type(exponent) is int and exponent == 2
+    if not (isinstance(base, Traced) and base.is_array and base.element.kind == "b"):
+        return False
+    if isinstance(exponent, Int) and 2 in exponent.bounds:
+        refuse_escape("the type of this power of bools", "convert them with .astype")
+    return type(exponent) is int and exponent == 2
 
 
 def _operate_in_place(self: Traced, ufunc: np.ufunc, other: Any) -> Any:
@@ -419,7 +422,7 @@ class Size(Int):
         return str(self.extent)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        refuse_escape("a NumPy array or scalar", f"{_USE_STAND_INS}, or kk.asarray(n, dtype)")
+        refuse_escape("a NumPy array or scalar", f"{_USE_KK}, or kk.asarray(n, dtype)")
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,10 +24,10 @@ from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Scalar, Type
 from kernelkiln.schedules.cpu import abreast, across_rows, along_rows, elementwise, serial, sweeps
 from kernelkiln.schedules.cpu.matmul import geometry, micro_kernels
-from kernelkiln.schedules.cpu.plan import is_long_chain, plan_of, with_features_of
+from kernelkiln.schedules.cpu.sweep_plan import is_long_chain, plan_of, with_features_of
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors, choose_vectors
-from kernelkiln.schedules.plan import Plan
+from kernelkiln.schedules.sweep_plan import SweepPlan
 from kernelkiln.targets.cpus import CpuLevel
 
 _STEP_COST = 4
@@ -124,7 +124,7 @@ def _channels(layout: seq.Layout, array_count: int) -> tuple[Any, ...] | int:
 
 class _Arrangement(NamedTuple):
     layout: seq.Layout
-    plans: dict[CpuLevel, Plan]
+    plans: dict[CpuLevel, SweepPlan]
     vectors: dict[CpuLevel, Vectors]
     """For the levels that get code for it."""
 
@@ -183,7 +183,7 @@ class _Kernel:
         is_along, rows = layout.lanes == "reduced", max(each.rows for each in vectors.values())
 
         def function(level: CpuLevel, address: Num) -> None:
-            schedule: Callable[[Plan, Tile, Vectors], None]
+            schedule: Callable[[SweepPlan, Tile, Vectors], None]
             if self._op.serial:
                 schedule = partial(serial.schedule, self._bodies[level])
             elif not self._op.has_rows:
@@ -210,7 +210,7 @@ class _Kernel:
             functions=self._functions(f"layout{number}", [PTR], function, vectors),
         )
 
-    def _merge_functions(self, plans: dict[CpuLevel, Plan]) -> tuple[Any, ...]:
+    def _merge_functions(self, plans: dict[CpuLevel, SweepPlan]) -> tuple[Any, ...]:
         return self._functions(
             "merge",
             [I64, PTR, PTR, I64],

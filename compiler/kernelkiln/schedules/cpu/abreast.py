@@ -20,11 +20,11 @@ from kernelkiln.schedules.cpu.sweeps import cache_length, compute, run_sweeps, s
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Array, Plan, Sweep
 from kernelkiln.schedules.searches import searched_positions
+from kernelkiln.schedules.sweep_plan import Array, Sweep, SweepPlan
 
 
-def suits(plan: Plan) -> bool:
+def suits(plan: SweepPlan) -> bool:
     """Not if the body computes with positions: that is fast only when the copies are adjacent."""
 
     def is_only_searched(sweep: Sweep, array: Array) -> bool:
@@ -40,7 +40,7 @@ def suits(plan: Plan) -> bool:
     )
 
 
-def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
+def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
     apart = ceil_div(tile.rows, vectors.rows)
     with scf.loop(0, apart) as first:
         # A copy past the last row repeats the first copy's row.
@@ -63,7 +63,7 @@ class _InStates(Columns):
 
 
 class _JammedRows:
-    def __init__(self, plan: Plan, tile: Tile, vectors: Vectors, rows: list[Num]) -> None:
+    def __init__(self, plan: SweepPlan, tile: Tile, vectors: Vectors, rows: list[Num]) -> None:
         self._plan, self._tile, self._vectors, self._rows = plan, tile, vectors, rows
         self._lanes = tile.scope(vectors).inner(len(rows))
         self._length = cache_length(tile.width)

@@ -14,12 +14,12 @@ from kernelkiln.schedules.cpu.sweeps import compute, load_state, run_sweeps, slo
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Spread, flatten
-from kernelkiln.schedules.plan import Array, Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Array, Sweep, SweepPlan
 
 _LIGHT = 6
 
 
-def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
+def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
     cache = dict(
         zip(
             plan.cached,
@@ -96,7 +96,7 @@ def _is_light(sweep: Sweep, vectors: Vectors) -> bool:
     return is_plain and sweep.cost <= _LIGHT and "fma" in vectors.level.features
 
 
-def _add_piece(plan: Plan, number: int, tile: Tile, vectors: Vectors) -> list[Num]:
+def _add_piece(plan: SweepPlan, number: int, tile: Tile, vectors: Vectors) -> list[Num]:
     """A fast path that adds `WIDE_PIECE_ROWS` rows to the state, fully unrolled.
 
     The runtime passes a wide tile in pieces of so few rows that the general loops' overhead would

@@ -19,18 +19,18 @@ from kernelkiln.schedules.cpu.sweeps import cache_length, compute, run_sweeps, s
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Array, Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Array, Sweep, SweepPlan
 
 COSTLIEST_PIPELINED = 40
 """A costlier last sweep keeps the processor busy by itself, and is not worth a second copy."""
 
 
-def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
+def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
     _Rows(plan, tile, vectors).run()
 
 
 class _Rows:
-    def __init__(self, plan: Plan, tile: Tile, vectors: Vectors) -> None:
+    def __init__(self, plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
         self._plan, self._tile, self._vectors = plan, tile, vectors
         self._lanes, self._carrier = tile.scope(vectors), _carrier_of_last_sweep(plan)
         length = cache_length(tile.width)
@@ -119,7 +119,7 @@ class _Rows:
         self._tile.write(columns, self._plan.last.writes, row)
 
 
-def _carrier_of_last_sweep(plan: Plan) -> Sweep | None:
+def _carrier_of_last_sweep(plan: SweepPlan) -> Sweep | None:
     """The costliest sweep that runs before the previous row's cached values are overwritten."""
     last, candidates = plan.last, []
     for sweep in plan.reducing if last.writes and last.cost <= COSTLIEST_PIPELINED else ():

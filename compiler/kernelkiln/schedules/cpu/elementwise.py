@@ -22,13 +22,13 @@ from kernelkiln.schedules.cpu.sweeps import compute
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import BULKY, CHEAP, Vectors
 from kernelkiln.schedules.lanes import Lanes
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 
 _BULKY_COST_PER_ARRAY = 50
 _AVX2_BYTES = 32
 
 
-def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
+def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
     stages = split_into_stages(plan.last, vectors)
     buffers = stage_buffers(stages, vectors)
     lanes, repeat = tile.scope(vectors), tile.shortest_repeat(vectors)
@@ -37,7 +37,7 @@ def schedule(plan: Plan, tile: Tile, vectors: Vectors) -> None:
 
 @dataclass(frozen=True)
 class _Row:
-    plan: Plan
+    plan: SweepPlan
     tile: Tile
     vectors: Vectors
     lanes: Lanes

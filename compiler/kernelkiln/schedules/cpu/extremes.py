@@ -13,7 +13,7 @@ from kernelkiln.dialects import scf, vector
 from kernelkiln.dialects.num import Num, as_num, larger, select, smaller
 from kernelkiln.ir.types import integer
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Sweep
+from kernelkiln.schedules.sweep_plan import Sweep
 
 Bounds = tuple[Num, Num, Num]
 

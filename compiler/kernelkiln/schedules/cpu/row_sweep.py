@@ -15,8 +15,8 @@ from kernelkiln.schedules.cpu.columns import Apart, Columns, tail_columns, whole
 from kernelkiln.schedules.cpu.search import Search
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Plan, Sweep
 from kernelkiln.schedules.searches import searched_positions
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 
 COSTLIEST_IN_STREAMS = 12
 """A costlier sweep does not wait for memory."""
@@ -28,7 +28,7 @@ FEWEST_LOCATED_ITERATIONS = 16
 class RowSweep:
     def __init__(
         self,
-        plan: Plan,
+        plan: SweepPlan,
         sweep: Sweep,
         lanes: Lanes,
         vectors: Vectors,

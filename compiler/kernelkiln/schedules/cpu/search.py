@@ -17,8 +17,8 @@ from kernelkiln.ir.types import I64, Scalar, integer
 from kernelkiln.schedules.accumulate import accumulate
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Array, Sweep
 from kernelkiln.schedules.searches import nowhere, positions_in, searched_positions
+from kernelkiln.schedules.sweep_plan import Array, Sweep
 
 
 class Search:

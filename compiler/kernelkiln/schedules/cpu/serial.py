@@ -20,7 +20,7 @@ from kernelkiln.schedules.cpu.columns import Columns, for_columns
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, LaneValue, flatten
-from kernelkiln.schedules.plan import Array, Plan
+from kernelkiln.schedules.sweep_plan import Array, SweepPlan
 from kernelkiln.targets.cpus import CpuLevel
 
 _COPIES = 4
@@ -28,7 +28,7 @@ _COSTLIEST_COPIED = 200
 """A costlier body has enough to do while it waits."""
 
 
-def schedule(op: seq.DispatchNest, plan: Plan, tile: Tile, vectors: Vectors) -> None:
+def schedule(op: seq.DispatchNest, plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
     level, last = vectors.level, len(op.arrays[0].shaped.shape) - 1
     lanes = _Lockstep(level.features, known=tile.scope(vectors).known)
     varying = [array for array in plan.arrays if op.spans[array.number]]
@@ -73,7 +73,7 @@ def _element_at(addresses: Value) -> Scalar:
     return addresses.op.operands[0].element if addresses.op else I64
 
 
-def _one_by_one(body: Region, plan: Plan, tile: Tile, lanes: Lanes) -> None:
+def _one_by_one(body: Region, plan: SweepPlan, tile: Tile, lanes: Lanes) -> None:
     scalars = [lanes[scalar][0] for scalar in plan.scalars]
     with scf.loop(0, tile.rows) as row, scf.loop(0, tile.width) as column:
         addresses = [tile.position(array, row, column) for array in plan.arrays]
@@ -81,7 +81,7 @@ def _one_by_one(body: Region, plan: Plan, tile: Tile, lanes: Lanes) -> None:
 
 
 def _in_groups(
-    body: Region, plan: Plan, tile: Tile, lanes: _Lockstep, varying: Collection[Array]
+    body: Region, plan: SweepPlan, tile: Tile, lanes: _Lockstep, varying: Collection[Array]
 ) -> None:
     """Run points in lockstep, in groups.
 
@@ -112,7 +112,12 @@ def _in_groups(
 
 
 def _side_by_side(
-    body: Region, plan: Plan, tile: Tile, lanes: Lanes, vectors: Vectors, sizes: dict[Array, int]
+    body: Region,
+    plan: SweepPlan,
+    tile: Tile,
+    lanes: Lanes,
+    vectors: Vectors,
+    sizes: dict[Array, int],
 ) -> None:
     def run(row: Num, ops: list[Op]) -> None:
         def at(columns: Columns) -> None:

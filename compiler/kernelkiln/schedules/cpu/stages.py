@@ -16,7 +16,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.types import BOOL
 from kernelkiln.schedules.cpu.vectors import BULKY, Vectors
-from kernelkiln.schedules.plan import Sweep
+from kernelkiln.schedules.sweep_plan import Sweep
 
 BLOCK_ITERATIONS = 8
 _STALL = 0.025

@@ -21,10 +21,10 @@ from kernelkiln.schedules.cpu.columns import Columns
 from kernelkiln.schedules.cpu.tile import Rows, Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 
 
-def merge(plan: Plan, vectors: Vectors, number: Num, into: Num, other: Num, rows: Num) -> None:
+def merge(plan: SweepPlan, vectors: Vectors, number: Num, into: Num, other: Num, rows: Num) -> None:
     """Combine two states of one sweep."""
     lanes = Lanes(vectors.level.features, vectors.width)
     for own, sweep in enumerate(plan.reducing):
@@ -35,7 +35,7 @@ def merge(plan: Plan, vectors: Vectors, number: Num, into: Num, other: Num, rows
 
 
 def run_sweeps(
-    plan: Plan,
+    plan: SweepPlan,
     tile: Tile,
     rows: Columns,
     row_count: Num,

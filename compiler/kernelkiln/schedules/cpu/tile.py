@@ -18,7 +18,7 @@ from kernelkiln.schedules.cpu import channels
 from kernelkiln.schedules.cpu.columns import Columns, whole_iterations
 from kernelkiln.schedules.cpu.vectors import CHEAP, Vectors
 from kernelkiln.schedules.lanes import Lanes, LaneValue, flatten
-from kernelkiln.schedules.plan import Array, Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Array, Sweep, SweepPlan
 
 _ALIASING_PITCH, _ALIASING_ROWS = 512, 16
 _FEWEST_ALIGNED_LOADS = 3
@@ -30,7 +30,7 @@ Rows = Num | list[Num]
 class Tile:
     """A `kk_tile`, read once at the top of the kernel."""
 
-    def __init__(self, address: Num, plan: Plan, layout: seq.Layout) -> None:
+    def __init__(self, address: Num, plan: SweepPlan, layout: seq.Layout) -> None:
         def field(name: str) -> Num:
             is_pointer = "*" in abi.TILE.fields[name]
             return ptr.word_at(PTR if is_pointer else I64, address, abi.TILE.index(name))

@@ -10,8 +10,8 @@ from kernelkiln.dialects import arith, mem
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.schedules import indices
-from kernelkiln.schedules.plan import Plan, Sweep
 from kernelkiln.schedules.searches import searched_positions
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 from kernelkiln.targets.cpus import CpuLevel
 
 CHEAP = 40
@@ -51,7 +51,7 @@ class Vectors:
 
 
 def choose_vectors(
-    plan: Plan, level: CpuLevel, unroll: int | None, *, across: bool = False, channels: int = 1
+    plan: SweepPlan, level: CpuLevel, unroll: int | None, *, across: bool = False, channels: int = 1
 ) -> Vectors:
     """Fill a register with the type of most of the work, and unroll while registers last.
 

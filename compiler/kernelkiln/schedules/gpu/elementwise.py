@@ -17,14 +17,14 @@ from kernelkiln.schedules.gpu import bands, nest, transpose
 from kernelkiln.schedules.gpu.nest import Addresses, Axes, Walk
 from kernelkiln.schedules.gpu.vectors import Line, ThreadVector, Vectorization
 from kernelkiln.schedules.lanes import Lanes
-from kernelkiln.schedules.plan import Plan
+from kernelkiln.schedules.sweep_plan import SweepPlan
 
 _VECTORIZED_RANK = 3
 """Enough for an operand that is broadcast on both sides, such as a bias for each channel."""
 
 
 def schedule(op: seq.DispatchNest, options: Options) -> None:
-    plan = Plan.for_layout(op, op.layouts[-1])
+    plan = SweepPlan.for_layout(op, op.layouts[-1])
     vectorization = Vectorization.choose(op, plan, options, count=1)
     fast: nest.FastKernel | None = None
     if staged := transpose.arrays_to_stage(op, plan, options):
@@ -34,7 +34,7 @@ def schedule(op: seq.DispatchNest, options: Options) -> None:
     nest.launch_either(fast, partial(_launch_strided, op, plan, options))
 
 
-def _launch_strided(op: seq.DispatchNest, plan: Plan, options: Options) -> None:
+def _launch_strided(op: seq.DispatchNest, plan: SweepPlan, options: Options) -> None:
     axes = Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
     walk, threads = Walk(axes, I64), nest.block_size(options)
     blocks = nest.blocks_for(walk.count, threads)
@@ -55,7 +55,7 @@ class _Vectorized:
     """A task is one vector. The last of each line may be short."""
 
     def __init__(
-        self, op: seq.DispatchNest, plan: Plan, options: Options, vectorization: Vectorization
+        self, op: seq.DispatchNest, plan: SweepPlan, options: Options, vectorization: Vectorization
     ) -> None:
         self._op, self._plan, self._vectorization = op, plan, vectorization
         self._threads = nest.block_size(options)

@@ -14,7 +14,7 @@ from kernelkiln.dialects.num import Num, as_num, ceil_div, i64, larger, nums, se
 from kernelkiln.ir.types import I32, I64, U32, U64, Scalar
 from kernelkiln.options import Options
 from kernelkiln.schedules.lanes import Lanes
-from kernelkiln.schedules.plan import Array, Plan
+from kernelkiln.schedules.sweep_plan import Array, SweepPlan
 from kernelkiln.targets.cpus import MODERN_FEATURES
 
 Addresses = dict[Array, Num]
@@ -97,7 +97,7 @@ class Axes:
     def __init__(
         self,
         op: seq.DispatchNest,
-        plan: Plan,
+        plan: SweepPlan,
         group: Group,
         limit: int,
         order: Sequence[Num] = (),
@@ -186,20 +186,20 @@ def highest_rank(op: seq.DispatchNest, group: Group) -> int:
     return MAX_RANK if space.lead and 0 in axes else max(len(axes), 1)
 
 
-def first_elements(op: seq.DispatchNest, plan: Plan) -> Addresses:
+def first_elements(op: seq.DispatchNest, plan: SweepPlan) -> Addresses:
     return {
         array: ptr.cast(seqll.NestData.call(Num(op.nest), array.number), gpu.GLOBAL)
         for array in plan.arrays
     }
 
 
-def thread_scope(op: seq.DispatchNest, plan: Plan) -> Lanes:
+def thread_scope(op: seq.DispatchNest, plan: SweepPlan) -> Lanes:
     lanes = Lanes(MODERN_FEATURES)
     lanes.bind(plan.scalars, nums(op.scalars))
     return lanes
 
 
-def elementwise_scope(op: seq.DispatchNest, plan: Plan, data: Addresses) -> Lanes:
+def elementwise_scope(op: seq.DispatchNest, plan: SweepPlan, data: Addresses) -> Lanes:
     """A scope in which the loop-invariant values are already computed."""
     lanes = thread_scope(op, plan)
     read(lanes, plan.outer_reads, data)

@@ -24,7 +24,7 @@ from kernelkiln.schedules.gpu.rows import Resident, is_stitched
 from kernelkiln.schedules.gpu.teams import Exchange, Teams, power_for
 from kernelkiln.schedules.gpu.vectors import Line, ThreadVector, Vectorization, reduce_vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 
 _BUSY_THREADS = 1 << 17
 """With fewer, a large GPU's memory stands idle, and long rows are cut into chunks."""
@@ -62,7 +62,7 @@ class _Task:
 
 
 def schedule(op: seq.DispatchNest, options: Options) -> None:
-    plan = Plan.for_rows(op, cache=False)
+    plan = SweepPlan.for_rows(op, cache=False)
     streamed = _Streamed(op, plan, options)
     fast = Resident(op, plan, options, ~streamed.is_down_columns) if is_stitched(plan) else None
     nest.launch_either(fast, streamed.launch)
@@ -71,7 +71,7 @@ def schedule(op: seq.DispatchNest, options: Options) -> None:
 class _Streamed:
     """In each trip of its loop, a thread takes a few adjacent vectors of one line of the row."""
 
-    def __init__(self, op: seq.DispatchNest, plan: Plan, options: Options) -> None:
+    def __init__(self, op: seq.DispatchNest, plan: SweepPlan, options: Options) -> None:
         self._op, self._plan = op, plan
         self._vectorization = Vectorization.choose(op, plan, options, count=2)
         self._threads = nest.cooperative_block_size(options)

@@ -15,19 +15,19 @@ from kernelkiln.schedules.gpu.nest import Axes, Walk
 from kernelkiln.schedules.gpu.teams import Exchange, Teams, power_for
 from kernelkiln.schedules.gpu.vectors import Line, ThreadVector, Vectorization, reduce_vectors
 from kernelkiln.schedules.lanes import Lanes, flatten
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 
 _VECTORS_PER_THREAD = 4
 
 
-def is_stitched(plan: Plan) -> bool:
+def is_stitched(plan: SweepPlan) -> bool:
     """Whether a row is gone through more than once."""
     return len(plan.reducing) + bool(plan.last.writes) > 1
 
 
 class Resident:
     def __init__(
-        self, op: seq.DispatchNest, plan: Plan, options: Options, is_along_rows: Num
+        self, op: seq.DispatchNest, plan: SweepPlan, options: Options, is_along_rows: Num
     ) -> None:
         self._op, self._plan = op, plan
         self._vectorization = Vectorization.choose(op, plan, options, _VECTORS_PER_THREAD)

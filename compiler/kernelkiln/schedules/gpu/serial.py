@@ -9,14 +9,14 @@ from kernelkiln.ir.core import inline
 from kernelkiln.ir.types import I64
 from kernelkiln.options import Options
 from kernelkiln.schedules.gpu import nest
-from kernelkiln.schedules.plan import Plan
+from kernelkiln.schedules.sweep_plan import SweepPlan
 
 THREADS = 64
 """Points are often few and long, and small blocks spread them over more of the device."""
 
 
 def schedule(op: seq.DispatchNest, options: Options) -> None:
-    plan = Plan.for_layout(op, op.layouts[-1])
+    plan = SweepPlan.for_layout(op, op.layouts[-1])
     axes = nest.Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
     walk = nest.Walk(axes, I64)
     blocks = nest.blocks_for(walk.count, THREADS)

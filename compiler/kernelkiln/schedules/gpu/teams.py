@@ -9,7 +9,7 @@ from kernelkiln.dialects.num import Num, select
 from kernelkiln.ir.types import I32
 from kernelkiln.schedules.gpu import nest
 from kernelkiln.schedules.lanes import Lanes, flatten
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def power_for(count: Num, limit: int) -> Num:
 class Exchange:
     """An all-reduce within each team: by shuffles in a wave, and by shared memory across waves."""
 
-    def __init__(self, teams: Teams, plan: Plan) -> None:
+    def __init__(self, teams: Teams, plan: SweepPlan) -> None:
         self._teams = teams
         sizes = [[result.element.size for result in sweep.results] for sweep in plan.reducing]
         self._cell = max((size for each in sizes for size in each), default=1)

@@ -15,7 +15,7 @@ from kernelkiln.options import Options
 from kernelkiln.schedules.gpu import nest
 from kernelkiln.schedules.gpu.nest import Addresses, Axes, Walk
 from kernelkiln.schedules.lanes import Lanes
-from kernelkiln.schedules.plan import Array, Plan
+from kernelkiln.schedules.sweep_plan import Array, SweepPlan
 
 _BANK_BYTES = 4
 _MAX_LOADS = 16
@@ -24,7 +24,7 @@ _SHORTEST_AXIS = 8
 """Along a shorter one most of a tile's threads would idle, and the caches do as well."""
 
 
-def arrays_to_stage(op: seq.DispatchNest, plan: Plan, options: Options) -> list[Array]:
+def arrays_to_stage(op: seq.DispatchNest, plan: SweepPlan, options: Options) -> list[Array]:
     """The inputs that the spec transposes, or as many of them as shared memory holds."""
     along = _last_axes(op.arrays[plan.last.writes[0].number])
     if not along or options.max_supported_rank < 2:
@@ -45,7 +45,7 @@ class Transposed:
     """Axis 0 runs along the output's rows, and axis 1 along the staged inputs'."""
 
     def __init__(
-        self, op: seq.DispatchNest, plan: Plan, options: Options, staged: list[Array]
+        self, op: seq.DispatchNest, plan: SweepPlan, options: Options, staged: list[Array]
     ) -> None:
         self._op, self._plan, self._staged = op, plan, staged
         self._threads = nest.cooperative_block_size(options)

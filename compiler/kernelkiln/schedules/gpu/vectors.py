@@ -13,7 +13,7 @@ from kernelkiln.options import Options
 from kernelkiln.schedules.gpu import nest
 from kernelkiln.schedules.gpu.nest import Addresses, Axes, widened
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
-from kernelkiln.schedules.plan import Array, Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Array, Sweep, SweepPlan
 
 _ACCESS_BYTES = 16
 _MAX_OPS = 4800
@@ -34,7 +34,9 @@ class Vectorization:
     count: int
 
     @staticmethod
-    def choose(op: seq.DispatchNest, plan: Plan, options: Options, count: int) -> Vectorization:
+    def choose(
+        op: seq.DispatchNest, plan: SweepPlan, options: Options, count: int
+    ) -> Vectorization:
         """A vector of the widest type fills 128 bits. A small body gets `count` vectors."""
         arrays = [*(array for sweep in plan.sweeps for array in sweep.reads), *plan.last.writes]
         sizes = [a.element.size for a in dict.fromkeys(arrays) if a.access is not Access.POSITION]

@@ -12,7 +12,7 @@ from kernelkiln.ir.core import Value, inline
 from kernelkiln.ir.order import deepest_first, depths_of
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL
-from kernelkiln.schedules.plan import Plan, Sweep
+from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 from kernelkiln.targets.cpus import CpuLevel
 
 _COSTLY, _DEEP, _DEEP_IN_A_REDUCTION = 70, 15, 10
@@ -34,8 +34,8 @@ def with_features_of(level: CpuLevel, op: seq.DispatchNest) -> seq.DispatchNest:
     return op
 
 
-def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> Plan:
-    plan = Plan.for_layout(op, layout)
+def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> SweepPlan:
+    plan = SweepPlan.for_layout(op, layout)
     for sweep in plan.sweeps:
         wanted = [*sweep.operands, *(array.value for array in sweep.writes), *sweep.saved]
         sweep.steps = deepest_first(sweep.steps, wanted)

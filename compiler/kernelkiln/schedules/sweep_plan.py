@@ -84,7 +84,7 @@ class Sweep:
         )
 
 
-class Plan:
+class SweepPlan:
     def __init__(self, op: seq.DispatchNest, outer: Collection[int], *, cache: bool) -> None:
         """`outer` numbers the arrays that do not vary in the inner loop."""
         body = op.region
@@ -115,14 +115,16 @@ class Plan:
             self._gather_steps(number, cache)
 
     @staticmethod
-    def for_layout(op: seq.DispatchNest, layout: seq.Layout) -> Plan:
+    def for_layout(op: seq.DispatchNest, layout: seq.Layout) -> SweepPlan:
         return (
-            Plan.for_rows(op, cache=True) if op.has_rows else Plan(op, layout.uniform, cache=False)
+            SweepPlan.for_rows(op, cache=True)
+            if op.has_rows
+            else SweepPlan(op, layout.uniform, cache=False)
         )
 
     @staticmethod
-    def for_rows(op: seq.DispatchNest, *, cache: bool) -> Plan:
-        return Plan(op, [n for n, span in enumerate(op.spans) if "r" not in span], cache=cache)
+    def for_rows(op: seq.DispatchNest, *, cache: bool) -> SweepPlan:
+        return SweepPlan(op, [n for n, span in enumerate(op.spans) if "r" not in span], cache=cache)
 
     @property
     def reducing(self) -> list[Sweep]:
