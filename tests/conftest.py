@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import support
+from kernelkiln.loader.builds import unload_idle_builds
 from running_order import LONGEST_FIRST, SLOW, SLOW_ON_GPUS
 
 TESTS = support.ROOT / "tests"
@@ -54,6 +55,8 @@ def place(file, *entries):
 @pytest.fixture(scope="module", autouse=True)
 def small_heap():
     """Hides earlier objects from the collector, which takes half a second over JAX and PyTorch."""
+    gc.collect()
+    unload_idle_builds()  # Or a test that counts what a driver holds would see them go.
     gc.collect()
     gc.freeze()
 

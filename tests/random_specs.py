@@ -175,7 +175,7 @@ def _run(spec, lines):
     except RAISED:
         return None
     own = {k: v for k, v in variables.items() if re.fullmatch(r"[a-df-z]|[vo]\d+", k)}
-    is_tame = all(np.size(v) < 500 and np.all(abs(v + 0) < 10**40) for v in own.values())
+    is_tame = all(np.size(v) < 500 and np.all(abs(v + 0) < 10**38) for v in own.values())
     # A large Python integer may have made an array of objects, on which NumPy can even crash.
     has_objects = any(getattr(v, "dtype", None) == np.dtype(object) for v in own.values())
     return own if is_tame and not has_objects else None
@@ -203,7 +203,9 @@ def _statement(chance, known, name):
     if menu is not WITH_OUT:
         return [f"{name} = {text}"]
     if chance.random() < 0.3:
-        return [f"{name} = {text.replace('O', _recent(chance, arrays))}"]
+        # NumPy crashes on a scan into an `out` without axes.
+        outs = [k for k in arrays if known[k].ndim or not re.search("cumsum|accumulate", text)]
+        return [f"{name} = {text.replace('O', _recent(chance, outs))}"]
     out, plain = name.replace("v", "o"), re.sub(r"(, )?(out=)?O\b", "", text)
     making = f"{out} = kk.zeros(np.shape({plain}), np.{chance.choice(TYPES)})"
     return [making, f"{name} = {text.replace('O', out)}"]

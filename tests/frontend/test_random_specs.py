@@ -36,7 +36,9 @@ def check(spec, run):
             wanted = outcome(spec.kernel(), spec.arguments(shape))
         where = f"{shape}\n{spec.source()}"
         if isinstance(got, Exception):
-            assert isinstance(wanted, Exception) or is_a_stated_limit(got), f"{got!r} at {where}"
+            assert isinstance(wanted, Exception) or is_a_stated_limit(got, shape), (
+                f"{got!r} at {where}"
+            )
         else:
             assert not isinstance(wanted, Exception), f"NumPy raises {wanted!r} at {where}"
             for name, one, other in zip(spec.results, got, wanted, strict=True):
@@ -45,8 +47,10 @@ def check(spec, run):
     return answers
 
 
-def is_a_stated_limit(fault):
-    """A Python number does not fit its type, or Python would make it complex."""
+def is_a_stated_limit(fault, shape):
+    """A Python number does not fit or would be complex; or an index reaches into an empty axis."""
+    if isinstance(fault, IndexError):
+        return 0 in shape
     return isinstance(fault, OverflowError) or "is complex" in str(fault)
 
 

@@ -29,6 +29,8 @@ class Declaration:
     options: dict[str, Any]
     location: Location | None
     accuracy: Accuracy = field(default_factory=Accuracy)
+    is_python: bool = True
+    """Its function is the user's, and not an importer's."""
 
 
 class Kernel:

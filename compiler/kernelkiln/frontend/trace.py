@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ _HANDLER_MODULES = (
 
 def trace(variant: Variant) -> builtin.Func:
     """Build the variant's function where `building` points."""
+    if not variant.declaration.is_python:
+        return _run(variant, None)
     before, watcher = Snapshot(variant.function), Watcher()
     function = _run(variant, watcher)
     after = Snapshot(variant.function)
@@ -61,7 +64,7 @@ def trace(variant: Variant) -> builtin.Func:
     return function
 
 
-def _run(variant: Variant, watcher: Watcher) -> builtin.Func:
+def _run(variant: Variant, watcher: Watcher | None) -> builtin.Func:
     location = variant.declaration.location
     function = builtin.function(
         variant.name, variant.parameters.values(), parameters=tuple(variant.parameters)
@@ -74,7 +77,7 @@ def _run(variant: Variant, watcher: Watcher) -> builtin.Func:
         with building(function.region, location) as cursor, np.errstate():
             named = zip(variant.parameters, function.region.args, strict=True)
             arguments = [_argument(name, value) for name, value in named]
-            with watcher.watching(state):
+            with watcher.watching(state) if watcher else nullcontext():
                 returned = variant.function(*arguments)
             cursor.location = location
             builtin.Return.build(_results(returned))

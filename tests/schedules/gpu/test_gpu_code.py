@@ -37,7 +37,7 @@ def test_no_kernel_spills(resources, target):
 
 def test_contiguous_arrays_get_128_bit_loads(resources):
     kernels = {(v, name): ptx for v in resources for name, ptx in ptx_of(v).items()}
-    assert {name for _, name in kernels} >= {"packed", "resident", "streamed"}
+    assert {name for _, name in kernels} >= {"vectorized", "resident", "streamed"}
     narrow = {name for (_, name), ptx in kernels.items() if not has_128_bit("ld", ptx)}
     assert narrow == {"strided"}
 
@@ -49,7 +49,7 @@ def test_contiguous_arrays_get_128_bit_loads(resources):
 def test_contiguous_results_get_128_bit_stores(kernel, type_):
     kernels = ptx_of(f"{kernel}_{type_}")
     assert {name for name, ptx in kernels.items() if has_128_bit("st", ptx)} in (
-        {"packed"},
+        {"vectorized"},
         {"resident", "streamed"},
     )
 
@@ -58,7 +58,7 @@ def test_arithmetic_names_its_rounding_so_that_ptxas_cannot_contract_it(resource
     for variant in resources:
         for ptx in ptx_of(variant).values():
             assert not re.findall(r"\b(?:add|sub|mul|div)(?:\.approx|\.full)?\.f(?:32|64)", ptx)
-    assert "mul.rn.f32" in ptx_of("axpy_f32")["packed"]
+    assert "mul.rn.f32" in ptx_of("axpy_f32")["vectorized"]
 
 
 @pytest.mark.parametrize("variant", ["axpy_f32", "axpy_f64", "layer_norm_f32", "rms_norm_f64"])
@@ -70,4 +70,4 @@ def test_products_and_sums_of_a_spec_are_not_fused(variant):
 def test_a_region_gets_only_the_kernels_that_it_can_use():
     elementwise, columns = ptx_of("axpy_f32").keys(), ptx_of("column_sum_f32").keys()
     assert elementwise and elementwise.isdisjoint({"transposed", "resident", "streamed"})
-    assert columns and columns.isdisjoint({"packed", "transposed", "strided", "resident"})
+    assert columns and columns.isdisjoint({"vectorized", "transposed", "strided", "resident"})

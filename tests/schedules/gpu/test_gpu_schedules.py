@@ -157,16 +157,16 @@ def rank_8(numbers):
 @pytest.mark.parametrize("length", [4, 5, 1023, 1024, 5003])
 @pytest.mark.parametrize("by", [0, 1])
 def test_a_line_of_any_length_and_alignment_takes_one_launch(gpu, numbers, length, by):
-    assert gpu.check(add, shifted(numbers(length), by), numbers(length)) == ["packed"]
+    assert gpu.check(add, shifted(numbers(length), by), numbers(length)) == ["vectorized"]
 
 
 @pytest.mark.parametrize("other", [(36,), (5, 1), (3, 1, 36), (3, 5, 1), ()])
 def test_broadcast_operands_are_packed(gpu, numbers, other):
-    assert gpu.check(add, numbers(3, 5, 36), numbers(*other)) == ["packed"]
+    assert gpu.check(add, numbers(3, 5, 36), numbers(*other)) == ["vectorized"]
 
 
 def test_views_with_steps_are_packed(gpu, numbers):
-    assert gpu.check(add, numbers(9, 60)[::-1, ::2], numbers(9, 31)[:, :0:-1]) == ["packed"]
+    assert gpu.check(add, numbers(9, 60)[::-1, ::2], numbers(9, 31)[:, :0:-1]) == ["vectorized"]
 
 
 def test_a_packed_result_leaves_the_gaps_of_its_view_alone(gpu, numbers):
@@ -185,8 +185,8 @@ def test_short_lines_and_high_ranks_are_strided(gpu, numbers, shapes):
 @pytest.mark.parametrize("shape", [(8, 4), (9, 33), (70, 21), (301, 128), (7, 50), (3, 10, 21)])
 def test_arrays_that_are_passed_transposed_are_packed(gpu, numbers, shape):
     across, along = numbers(*shape[::-1]).T, numbers(*shape)
-    assert gpu.check(add, across, along) == ["packed"]
-    assert gpu.check(add, along, along, out=np.zeros_like(across)) == ["packed"]
+    assert gpu.check(add, across, along) == ["vectorized"]
+    assert gpu.check(add, along, along, out=np.zeros_like(across)) == ["vectorized"]
     expected = across + along
     assert_same(gpu.run(add, across, along, out=along), expected)
 
@@ -204,7 +204,7 @@ def test_an_array_that_runs_across_the_lines_is_taken_in_bands_of_8(gpu, numbers
     assert blocks(numbers(1025, 3, 11)[:1024, ::-1].T) == 40
 
 
-@pytest.mark.parametrize(("n", "kernel"), [(64, "packed"), (77, "packed"), (1, "strided")])
+@pytest.mark.parametrize(("n", "kernel"), [(64, "vectorized"), (77, "vectorized"), (1, "strided")])
 def test_elements_of_different_sizes_share_a_kernel(gpu, numbers, n, kernel):
     arrays = numbers(3, n, dtype=np.float16), numbers(n, dtype=np.int8), numbers(3)
     assert set(gpu.check(mixed, *arrays)) == {kernel}
@@ -340,7 +340,7 @@ def test_the_host_loops_over_axes_beyond_max_supported_rank(gpu, numbers):
         assert set(kernels) == {kernel}
     assert len(gpu.check(low_rank_sum, x[..., :5])) > 2
     assert set(gpu.check(low_rank, x.T, out=x.copy().T)) == {"streamed"}
-    assert gpu.check(low_rank_halve, x.copy()) == ["packed"]
+    assert gpu.check(low_rank_halve, x.copy()) == ["vectorized"]
 
 
 def test_a_reduction_over_the_hosts_axes_takes_work_in_proportion(gpu, numbers):
@@ -355,7 +355,7 @@ def test_a_reduction_over_the_hosts_axes_takes_work_in_proportion(gpu, numbers):
 @pytest.mark.parametrize(
     ("spec", "kernel"),
     [
-        (add, "packed"),
+        (add, "vectorized"),
         (add_transposed, "transposed"),
         (low_rank, "resident"),
         (low_rank_sum, "streamed"),
@@ -373,7 +373,7 @@ def test_offsets_beyond_32_bits_reach_their_elements(gpu, numbers, spec, kernel)
 @pytest.mark.parametrize(
     ("spec", "shape", "kernels"),
     [
-        (low_rank_halve, (1 << 32,), ["packed"]),
+        (low_rank_halve, (1 << 32,), ["vectorized"]),
         (low_rank_halve, ((1 << 32) + 1,), ["strided"]),
         (low_rank, (1 << 30, 2), ["resident"]),
         (low_rank, ((1 << 31) + 1, 2), ["streamed"] * 3),

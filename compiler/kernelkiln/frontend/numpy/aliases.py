@@ -57,22 +57,22 @@ class ViewOrCopy(Traced):
 
     def __init__(self, origin: Traced, value: Value) -> None:
         super().__init__(value)
-        self._origin, self._seen = origin, origin.changes
+        self.origin, self._seen = origin, origin.changes
 
     @property
     def changes(self) -> int:
-        return self._changes + self._origin.changes
+        return self._changes + self.origin.changes
 
     @property
     def value(self) -> Value:
-        if self._origin.changes != self._seen:
+        if self.origin.changes != self._seen:
             raise in_doubt()
         return super().value
 
     def overwrite(self, value: Value | None) -> None:
         super().overwrite(value)
-        self._origin.overwrite(None)
-        self._seen = self._origin.changes
+        self.origin.overwrite(None)
+        self._seen = self.origin.changes
 
 
 class Borrowed(Traced):
@@ -113,6 +113,13 @@ def _owner(array: np.ndarray[Any, Any]) -> weakref.ref[Any] | None:
     while isinstance(array.base, np.ndarray):
         array = array.base
     return weakref.ref(array) if array.base is None else None
+
+
+def holder_of(array: Any) -> Any:
+    """The array whose elements this one shows, or may show."""
+    while isinstance(array, TracedView | ViewOrCopy):
+        array = array.whole if isinstance(array, TracedView) else array.origin
+    return array
 
 
 def as_alias(given: Any) -> Traced:

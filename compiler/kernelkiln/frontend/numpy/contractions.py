@@ -177,7 +177,8 @@ def einsum(
     if len(arrays) == 1 and set(labels[0]) == set(kept) and out is None:
         # As in NumPy, a transpose or a diagonal is a view, whatever `dtype` says.
         index = [axis(kept.index(label)) for label in labels[0]]
-        return indexed_view(arrays[0], contract(arrays, labels, kept).extents, index)
+        moved = contract(arrays, labels, kept)
+        return indexed_view(arrays[0], moved.extents, index) if kept else moved
     result = contract(arrays, labels, kept, _einsum_type(arrays, dtype, out, optimize))
     result.order = Order.UNKNOWN
     return store_result(result, out)

@@ -18,7 +18,7 @@ from kernelkiln.dialects.num import Num, larger, select
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.aliases import TracedView, indexed_view, order_of_window
+from kernelkiln.frontend.numpy.aliases import TracedView, holder_of, indexed_view, order_of_window
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
     as_traced,
@@ -111,6 +111,10 @@ def setitem(array: Traced, key: Any, new: Any) -> None:
 @handles(setattr)
 def set_flat(array: Traced, new: Any) -> None:
     """`array.flat = new`, which repeats the new elements as often as it takes."""
+    if holder_of(new) is holder_of(array) and new.extents:
+        raise source.error(
+            "NumPy would read elements that it has just assigned", "assign a .copy()"
+        )
     values = Traced(as_value(new, array.element))
     if values.extents not in ((), array.extents):
         flat, shape = flattened(values), array.extents

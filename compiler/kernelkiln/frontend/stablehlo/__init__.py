@@ -123,7 +123,9 @@ def _kernel(functions: dict[str, Operation], name: str) -> Kernel:
     vars(run)["__signature__"] = inspect.Signature(positional)
     parameters = [_parameter(*pair) for pair in zip(names, types, strict=True)]
     signature = ", ".join(f"{p.element}{list(p.extents or ())}" for p in parameters)
-    return Kernel(run, Declaration(signature, parameters, {}, {}, function.location))
+    return Kernel(
+        run, Declaration(signature, parameters, {}, {}, function.location, is_python=False)
+    )
 
 
 def _parameter(name: str, declared: Declared) -> Parameter:

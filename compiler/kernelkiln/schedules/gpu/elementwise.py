@@ -1,7 +1,7 @@
 """Elementwise work on a GPU. A dispatch gets one fast kernel, and `strided` for all else.
 
 The fast one is `transposed` if the spec reads an input across the output's rows. Otherwise it is
-`packed`, which is vectorized: 32-bit indices, and 128-bit accesses wherever an array allows them.
+`vectorized`: 32-bit indices, and 128-bit accesses wherever an array allows them.
 """
 
 from __future__ import annotations
@@ -78,7 +78,7 @@ class _Vectorized:
         turns, step = self._bands.turns.to(I32), (blocks * per_block).to(I32)
         count = self._walk.count.to(I32)
         data = nest.first_elements(self._op, self._plan)
-        with gpu.launch("packed", blocks, self._threads):
+        with gpu.launch("vectorized", blocks, self._threads):
             lanes = nest.elementwise_scope(self._op, self._plan, data)
             with scf.loop(gpu.block_id() * per_block + gpu.thread_id(), turns, step) as first:
                 tasks = self._bands.tasks([first + n for n in range(0, per_block, self._threads)])
