@@ -12,7 +12,9 @@ from kernelkiln.build.library import read_library
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.builtin import parse_module
 
-SAMPLES = [path.read_text() for path in sorted((support.ROOT / "tests/frontend/stablehlo").glob("*.mlir"))]
+SAMPLES = [
+    path.read_text() for path in sorted((support.ROOT / "tests/frontend/stablehlo").glob("*.mlir"))
+]
 
 
 def read(tmp_path, contents):
