@@ -69,7 +69,7 @@ UPDATES = """
     A.flat = B | A[0] = B.max() | A[[0]] = B.max() | A.fill(B.sum())
     A += 1 | A *= 2 | A -= B | A += N | A += B[0] | A[0] = 7 | A[...] = B | A[1:] += 3 | A[:, 0] = I
     A[-1] = A[0] | A[()] = 5 | A[[0, 0]] += 1 | A[A > 2] = 0 | A.flat = 9 | A.fill(I) | A.sort()
-    A.real = 4 | A.imag = 6 | np.add.at(A, [0, 0], 1) | np.negative(A, out=A) | A[::-1] = A
+    A.real = 4 | A.imag = 6 | np.add.at(A, [0, 0], 1) | np.invert(A, out=A) | A[::-1] = A
     A.T[0] += 2 | A.ravel()[0] = 8 | A.reshape(-1)[-1] = 3 | A[I % 2] = 1 | for e in A: e += 1
     for e in A: A[-1] += e
 """

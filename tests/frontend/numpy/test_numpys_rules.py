@@ -143,8 +143,9 @@ def test_flat_a_0d_array_and_a_loop_over_an_array_see_each_change():
         alias += 1
         corner = ones[0, 0, ...]
         before = np.einsum("->", corner)
+        dotted = np.dot(y, y, out=corner)
         corner *= 5
-        return y, ones, total, cycled, before
+        return y, ones, total, cycled, before, dotted
 
     actual = interpreted("f32[2, 3], f32[]", function, X, np.array(1, np.float32))
     for one, wanted in zip(actual, function(X, np.array(1, np.float32)), strict=True):
@@ -208,6 +209,8 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("for a result of float64", lambda x: np.logical_or(x, x, dtype=np.float64)),
         ("power of bools", lambda x: kk.fori_loop(0, 3, lambda i, _: ((x > 0) ** i).sum(), 0)),
         ("has just assigned", lambda x: setattr(y := x.copy(), "flat", y[::-1])),
+        ("may wrap the steps", lambda x: np.max(x.astype(int), out=kk.zeros((), np.int8))),
+        ("cannot store", lambda x: np.round(x, -1, out=kk.zeros(x.shape, bool))),
         ("must be bool", lambda x: x.sum(where=x)),
         ("no negative powers", lambda x: x.astype(int) ** np.array([1, -1, 1])),
         ("its argument `x`", lambda x: x[0, 0, ...].__iadd__(1)),

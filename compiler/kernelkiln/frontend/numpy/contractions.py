@@ -127,7 +127,8 @@ def dot(a: Any, b: Any, out: Any = None) -> Traced:
     product = tensordot(a, b, 0 if is_scaling else (-1, -min(len(b.extents), 2)))
     if out is not None and out.dtype != product.dtype:
         raise source.error(f"np.dot cannot store {product.dtype} in an array of {out.dtype}")
-    return store_result(product, out)
+    stored = store_result(product, out)
+    return stored if product.extents else product  # NumPy gives a scalar, and not `out`.
 
 
 @handles(np.inner)

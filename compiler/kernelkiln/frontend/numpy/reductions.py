@@ -105,6 +105,14 @@ def reduce_ufunc(
     out = out[0] if isinstance(out, tuple) else out
     element = folded_in(ufunc, x, dtype, out)
     op = op_for(ufunc.__name__, element)
+    is_narrowed = (
+        out is not None and element.kind in "iu" and not np.can_cast(element.dtype, out.dtype)
+    )
+    if is_narrowed and ufunc.identity is None:
+        raise source.error(
+            f"NumPy may wrap the steps of this {ufunc.__name__} to {out.dtype}",
+            "leave out= out, and convert the result with .astype",
+        )
     if op not in IDENTITIES:
         raise unsupported(f"np.{ufunc.__name__}.reduce")
     identity = element.dtype.type(IDENTITIES[op](element))

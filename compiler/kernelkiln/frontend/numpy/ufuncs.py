@@ -248,7 +248,10 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Traced:
     elif decimals > 0:
         result = np.rint(_as_in(out, a * scale)) / scale
     else:
-        result = astype(np.rint(_as_in(out, a / scale)) * scale, (a if out is None else out).dtype)
+        result = np.rint(_as_in(out, a / scale)) * scale
+        whole = a if out is None else out
+        if a.element.kind in "iu" and whole.dtype.kind in "iu":
+            result = astype(result, whole.dtype)
     return store(result, out)
 
 
