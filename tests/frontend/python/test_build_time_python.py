@@ -21,6 +21,7 @@ import pytest
 import scipy.stats
 
 import kernelkiln as kk
+import support
 from kernelkiln.build.library import read_library
 from support import assert_same, f32, interpreted, refusal
 
@@ -221,6 +222,16 @@ def test_a_loop_may_be_the_first_to_ask_what_a_value_is():
         return s + s.dtype.type(isinstance(i, int))
 
     assert_same(interpreted("f32[n]", lambda x: kk.fori_loop(0, 3, body, x), X)[0], X + 3)
+
+
+def test_a_loop_may_be_the_first_to_use_np_random(tmp_path):
+    body = "lambda i, s: s + np.random.default_rng(0).random(4)"
+    (tmp_path / "spec.py").write_text(
+        "import numpy as np, kernelkiln as kk\n"
+        f'f = kk.kernel("f64[4]", jit=True)(lambda x: kk.fori_loop(0, 2, {body}, x))\n'
+    )
+    done = support.kernelkiln("build", tmp_path / "spec.py", "-o", tmp_path)
+    assert done.returncode == 0, done.stderr
 
 
 def test_an_unseeded_generator_of_the_old_kind_is_refused():

@@ -38,7 +38,8 @@ _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, np.generic)
 _HOLDERS = ("argparse", "collections", "configparser", "queue", "types")
 """The modules of Python's own whose objects are there to hold a program's values."""
 _NOT_THE_SPECS = (*source.INSTALLED_FOLDERS, source.COMPILER_FOLDER, "<frozen ")
-_SHARED_GENERATORS = {"np.random": ("numpy.random.mtrand", "_rand"), "random": ("random", "_inst")}
+_SHARED_GENERATORS = {"np.random": np.random.random, "random": random.random}
+"""Each is a method of its module's own generator."""
 
 
 class Snapshot:
@@ -49,8 +50,7 @@ class Snapshot:
         """By the name of the variable that leads there."""
         self._seen: dict[int, Any] = {}
         self._pending: deque[tuple[str, Any]] = deque([("its own state", function)])
-        for name, (module, variable) in _SHARED_GENERATORS.items():
-            self._pending.append((name, getattr(sys.modules.get(module), variable, None)))
+        self._pending.extend(_SHARED_GENERATORS.items())
         while self._pending:
             self._visit(*self._pending.popleft())
 
