@@ -211,6 +211,7 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("has just assigned", lambda x: setattr(y := x.copy(), "flat", y[::-1])),
         ("may wrap the steps", lambda x: np.max(x.astype(int), out=kk.zeros((), np.int8))),
         ("cannot store", lambda x: np.round(x, -1, out=kk.zeros(x.shape, bool))),
+        ("axes of one extent", lambda x: np.einsum("ii->i", x[:1])),
         ("must be bool", lambda x: x.sum(where=x)),
         ("no negative powers", lambda x: x.astype(int) ** np.array([1, -1, 1])),
         ("its argument `x`", lambda x: x[0, 0, ...].__iadd__(1)),

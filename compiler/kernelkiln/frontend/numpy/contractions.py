@@ -167,6 +167,8 @@ def einsum(
     for x, own in zip(arrays, labels, strict=True):
         if x.has_lead and isinstance(own[0], str):
             raise needs_rank(f"{subscripts!r}")
+        if len(set(zip(own, x.extents, strict=True))) > len(set(own)):
+            raise source.error(f"a diagonal of {describe(x.extents)} needs axes of one extent")
     letters = sorted(inputs.replace(".", "").replace(",", ""))
     if not arrow:
         output = "..." + "".join(letter for letter in letters if letters.count(letter) == 1)
