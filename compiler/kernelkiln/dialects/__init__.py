@@ -10,6 +10,7 @@ from kernelkiln.dialects import (
     llvm,
     matmul,
     mem,
+    memref,
     ptr,
     ral,
     scf,
@@ -20,6 +21,6 @@ from kernelkiln.dialects import (
 )
 
 __all__ = [
-    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "matmul", "mem", "ptr", "ral", "scf",
-    "seq", "seqll", "shape", "vector",
+    "arith", "builtin", "fuse", "gpu", "hlo", "jit", "llvm", "matmul", "mem", "memref", "ptr",
+    "ral", "scf", "seq", "seqll", "shape", "vector",
 ]  # fmt: skip

@@ -7,6 +7,7 @@ tensors alike, and take the signedness of integers from the type.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -60,6 +61,14 @@ def _complex(real: Any, imaginary: Any) -> Any:
     return result[()]
 
 
+def _overflows(operate: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def test(a: Any, b: Any) -> Any:
+        exact = operate(np.asarray(a, object), np.asarray(b, object))
+        return np.asarray(exact != np.asarray(operate(a, b), object), bool)
+
+    return test
+
+
 def _bitwise_count(x: Any) -> Any:
     return np.bitwise_count(x).astype(x.dtype)
 
@@ -96,6 +105,10 @@ _TABLE = (
     ScalarOp("arith.real", 1, "c", cost=0, result="real", reference=np.real),
     ScalarOp("arith.imag", 1, "c", cost=0, result="real", reference=np.imag),
     ScalarOp("arith.complex", 2, "f", cost=0, result="complex", reference=_complex),
+    # Whether the exact result lies beyond the type.
+    ScalarOp("arith.add_overflows", 2, "i", result="bool", reference=_overflows(operator.add)),
+    ScalarOp("arith.sub_overflows", 2, "i", result="bool", reference=_overflows(operator.sub)),
+    ScalarOp("arith.mul_overflows", 2, "i", result="bool", reference=_overflows(operator.mul)),
     # Fused where `arith.has "fma"`; a multiply and an add elsewhere.
     ScalarOp("arith.fma", 3, "f"),
     # Always fused, so it may be built only where `arith.has "fma"`.

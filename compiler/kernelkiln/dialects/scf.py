@@ -23,8 +23,12 @@ class For(_Structured, name="scf.for"):
     terminator = "scf.yield"
     arity = (None, None, 1)
 
+    breaks = Attribute(False)
+    """The first value that it carries is an i1 that starts unset. A turn that sets it is last."""
+
     def verify(self) -> None:
         counter, *carried = types_of(self.region.args)
+        self.require(not self.breaks or carried[:1] == [BOOL], "must carry an i1 to break")
         self.require(types_of(self.operands) == [counter] * 3 + carried, "has the wrong operands")
         self.require(
             types_of(self.region.yielded) == carried == types_of(self.results),
@@ -40,6 +44,7 @@ class For(_Structured, name="scf.for"):
             printer.write(f" iter_args({pairs}) -> {printer.result_types(types_of(self.results))}")
         printer.write(f" : {self.operands[0].type} ")
         printer.region(self.region, label=False)
+        printer.write(printer.dictionary(self.attrs))
 
     @classmethod
     def parse(cls, parser: OpParser, name: str, result_count: int) -> Op:
@@ -62,7 +67,8 @@ class For(_Structured, name="scf.for"):
         parser.expect(":")
         types = [parser.type(), *types_of(operands[3:])]
         body = parser.region(list(zip(names, types, strict=True)))
-        return cls(name, operands, results, {}, [body], None)
+        attrs = parser.dictionary() if parser.peek("{") else {}
+        return cls(name, operands, results, attrs, [body], None)
 
 
 class If(_Structured, name="scf.if"):

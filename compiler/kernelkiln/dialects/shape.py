@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kernelkiln.abi import VERDICTS, Status
 from kernelkiln.ir.core import Attribute, Op, Value
-from kernelkiln.ir.extent import Extent
+from kernelkiln.ir.extent import Extent, Variable
 from kernelkiln.ir.types import I64
 
 _FAILURES = [status.name for status in (Status.WRONG_SHAPE, *VERDICTS)]
@@ -14,6 +14,26 @@ class ExtentOf(Op, name="shape.extent"):
     pure = True
     arity = (0, 1, 0)
     value = Attribute[Extent]()
+
+
+class Bind(Op, name="shape.bind"):
+    """Gives a variable the value of an i64, for the rest of this region and the regions within.
+
+    Types and attributes may mention the variable there. The type of an array that a branch or a
+    loop passes on may mention it sooner, but nothing computes it until it is bound.
+    """
+
+    arity = (1, 0, 0)
+    to = Attribute[Extent]()
+
+    @property
+    def variable(self) -> Variable:
+        (variable,) = self.to.variables()
+        return variable
+
+    def verify(self) -> None:
+        self.require(isinstance(self.to.atom, Variable), "needs a variable")
+        self.require(self.operands[0].type is I64, "takes an i64")
 
 
 class Failing(Op):
@@ -32,6 +52,10 @@ class Assert(Failing, name="shape.assert"):
 
     arity = (0, 0, 0)
     value = Attribute[Extent]()
+
+
+def bind(variable: Variable, number: Value) -> None:
+    Bind.build([number], to=Extent.of(variable))
 
 
 def extent_value(extent: Extent) -> Value:

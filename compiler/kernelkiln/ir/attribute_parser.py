@@ -13,7 +13,7 @@ from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.ir import extent, types
 from kernelkiln.ir.core import SymbolRef
-from kernelkiln.ir.extent import Extent, Lead, Shape, Symbol
+from kernelkiln.ir.extent import Extent, Lead, Shape, Symbol, Variable
 from kernelkiln.ir.literal_scanner import (
     NUMBER,
     SCALAR_NAMED,
@@ -102,6 +102,9 @@ class AttributeParser(LiteralScanner):
     def _factor(self) -> Extent:
         if digits := self.match(_DIGITS):
             return Extent.of(int(digits))
+        for prefix in "$size", "$int":
+            if self.accept(prefix):
+                return Extent.of(Variable(self.integer(), may_be_negative=prefix == "$int"))
         if self.accept("$"):
             return extent.axis(self.integer())
         if self.accept("lead("):

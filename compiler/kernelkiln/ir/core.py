@@ -126,6 +126,8 @@ class Op:
     required: ClassVar[tuple[str, ...]] = ()
     pure: ClassVar[bool] = False
     """It has no effect, so it may be merged with its twin, or dropped when unused."""
+    only_reads: ClassVar[bool] = False
+    """It depends on memory, and so keeps its place, but it may be dropped when unused."""
     isolated: ClassVar[bool] = False
     """Its regions use no value from outside."""
     terminator: ClassVar[str | None] = None

@@ -1,7 +1,7 @@
 """Symbolic integers: the extents of tensors, and the indices of views.
 
 An `Extent` is a polynomial with integer coefficients in one canonical form, so two extents that
-compare equal are equal for every input. Its variables are the four kinds of atom below.
+compare equal are equal for every input. Its variables are the kinds of atom below.
 """
 
 from __future__ import annotations
@@ -22,6 +22,17 @@ class Symbol:
 
     def __str__(self) -> str:
         return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """An integer that the program computes. A `shape.bind` gives it its value."""
+
+    number: int
+    may_be_negative: bool = False
+
+    def __str__(self) -> str:
+        return f"${'int' if self.may_be_negative else 'size'}{self.number}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +88,7 @@ _HUGE = 1 << limits.EXTENT_BITS.most
 _FEW_TERMS = 8
 """Shorter sums are not worth measuring."""
 
-Atom = Symbol | Lead | Axis | Call
+Atom = Symbol | Variable | Lead | Axis | Call
 Monomial = tuple[Atom, ...]
 
 
@@ -147,6 +158,9 @@ class Extent:
             1 + sum(1 + a.left.size + a.right.size if isinstance(a, Call) else 1 for a in monomial)
             for monomial, _ in self.terms
         )
+
+    def variables(self) -> set[Variable]:
+        return {atom for atom in self.atoms() if isinstance(atom, Variable)}
 
     def axes(self) -> set[int]:
         return {atom.number for atom in self.atoms() if isinstance(atom, Axis)}
@@ -281,7 +295,7 @@ def _depth(value: Extent) -> int:
 
 def _never_negative(atom: Atom) -> bool:
     if not isinstance(atom, Call):
-        return True
+        return not (isinstance(atom, Variable) and atom.may_be_negative)
     combine = operator.or_ if atom.function == "max" else operator.and_
     return bool(combine(atom.left.never_negative, atom.right.never_negative))
 

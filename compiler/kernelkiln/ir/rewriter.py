@@ -70,7 +70,7 @@ def remove_dead_ops(region: Region) -> None:
 def _remove_dead_ops(region: Region, used: set[Value]) -> None:
     kept = []
     for op in reversed(region.ops):
-        if not op.pure or not used.isdisjoint(op.results):
+        if not (op.pure or op.only_reads) or not used.isdisjoint(op.results):
             kept.append(op)
             used.update(op.operands)
             for inner in op.regions:

@@ -74,6 +74,11 @@ def emit(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> T
             # Else x86 turns some into branches, which a merge mispredicts half the time.
             hint = "" if isinstance(result, Vector) else ", !unpredictable !{}"
             return out.compute(result, f"select {', '.join(map(str, operands))}{hint}")
+        case "arith.add_overflows" | "arith.sub_overflows" | "arith.mul_overflows":
+            own = type_name(x.type)
+            callee = f"llvm.s{name[6:9]}.with.overflow.{overload(x.type)}"
+            both = f"{{{own}, {type_name(result)}}}"
+            return out.call_for_second(callee, both, result, *operands)
         case "arith.bitcast":
             return out.compute(result, f"bitcast {x} to {type_name(result)}")
     op.require(name == "arith.convert", "has no lowering to LLVM")
