@@ -66,7 +66,8 @@ def _find_cublas() -> str:
 @cache
 def _library(uses_blas: bool) -> Any:
     """A copy for each setting, which a library reads when it loads. A named BLAS must be used."""
-    if not (package := optional("device_programs")):
+    package = optional("device_programs")
+    if not hasattr(package, "_loader"):  # Its spec has the same name, and may be on the path.
         raise FileNotFoundError("generated/device_programs is missing; ./dev build makes it")
     os.environ["KERNELKILN_CUBLAS"] = _find_cublas() if uses_blas else "0"
     with tempfile.TemporaryDirectory() as folder:
