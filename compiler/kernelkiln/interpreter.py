@@ -17,7 +17,7 @@ from kernelkiln.dialects import arith, builtin, hlo, matmul, mem, scf, shape
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import FUNCTIONS, Atom, Call, Extent, Lead, Shape
 from kernelkiln.ir.types import Shaped
-from kernelkiln.loader.errors import exception_for
+from kernelkiln.loader.errors import exception_for, own_exception
 
 Array = np.ndarray[Any, Any]
 
@@ -227,7 +227,9 @@ class _Interpreter:
         if self._number(op.value) < 0:
             raise exception_for(Status[op.status])(op.message)
 
-    def _check(self, op: hlo.Check, is_bad: Array) -> None:
+    def _check(self, op: hlo.Check, is_bad: Array, *words: Array) -> None:
+        if is_bad and op.exception:
+            raise own_exception(op.raised, map(int, words))
         if is_bad:
             raise exception_for(Status[op.status])(op.message)
 

@@ -6,7 +6,7 @@ from enum import IntEnum, IntFlag
 
 from kernelkiln import limits
 
-VERSION = 1
+VERSION = 2
 """Of the structs. The loader refuses a library with a higher one."""
 WORD = 8
 MAX_RANK = limits.RANK.most
@@ -27,6 +27,8 @@ MATMUL_LOW_ROWS = 4
 """The same where fewer are left. Fewer still would only wait for each other's sums."""
 MATMUL_ROW_PANELS = 4
 """How many panels a lone row takes at a time."""
+MESSAGE_WORDS = 32
+"""The most run-time numbers in the message of an exception."""
 
 
 NUMBERS = {
@@ -39,6 +41,7 @@ NUMBERS = {
     "MATMUL_ROWS": MATMUL_ROWS,
     "MATMUL_LOW_ROWS": MATMUL_LOW_ROWS,
     "MATMUL_ROW_PANELS": MATMUL_ROW_PANELS,
+    "MESSAGE_WORDS": MESSAGE_WORDS,
 }
 """Those that the runtime is compiled with too."""
 
@@ -56,6 +59,7 @@ class Status(IntEnum):
     BAD_VALUE = 9
     OVERFLOW = 10
     ZERO_DIVISION = 11
+    RAISED = 12
 
 
 VERDICTS = (Status.BAD_INDEX, Status.BAD_VALUE, Status.OVERFLOW, Status.ZERO_DIVISION)

@@ -45,6 +45,7 @@ EXPORTS = (
     Export("context_synchronize", "kk_status", ("kk_context *ctx",),
            "Waits for the work in its stream, and reports any failure of that work."),
     Export("kernelkiln_library", "const kk_library *", (), ""),
+    Export("kernelkiln_last_raised", "const void *", (), ""),
     Export("kernelkiln_shapes", "kk_status",
            ("kk_context *ctx", "const kk_variant *variant", "kk_buffer *arrays"), ""),
     Export("kernelkiln_call", "kk_status",

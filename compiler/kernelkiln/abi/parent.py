@@ -6,6 +6,7 @@ compiler's own. So every other struct and function may change at will. These may
 - the functions below, with their mangled names;
 - `kk_buffer`, `kk_index_error` and its verdicts, the statuses, and the first fields of `kk_call`
   and `kk_context`, which `runtime/entry/companion.c` lists;
+- the form of an exception, which `loader/errors.py` describes;
 - what a parent's loader uses: `ATTACH_SYMBOL`, and `build.first_call.shared_object`.
 """
 
@@ -20,6 +21,8 @@ PARENT_FUNCTIONS = {
     "read_scalar": "ral_read_scalar___cpu___ptr___i64",
     "verdict_word": "ral_index_error_word___{gpu}______ptr",
 }
+LATER_FUNCTIONS = {"raise": "ral_raise___host___i64_ptr_i64_ptr___void"}
+"""A parent of release 0.1 lacks these, and its deferred code has no need of them."""
 
 COMPANION_SYMBOL = "kernelkiln_companion"
 """The export of a companion that gives the first two fields of a `kk_companion`."""

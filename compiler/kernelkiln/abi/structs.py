@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from kernelkiln.abi.constants import MAX_RANK, WORD
-from kernelkiln.abi.parent import PARENT_FUNCTIONS
+from kernelkiln.abi.parent import LATER_FUNCTIONS, PARENT_FUNCTIONS
 
 
 class Struct:
@@ -94,6 +94,8 @@ PYTHON = Struct(
     PyTuple_Size="void *",
     Py_DecRef="void *",
     Py_IncRef="void *",
+    raise_own="void *: takes the address of a kk_raised. It and the next came with version 2",
+    PyObject_CallFunction="void *",
 )
 PYTHON_KERNEL = Struct(
     "kk_python_kernel",
@@ -313,6 +315,7 @@ COMPANION = Struct(
     run="const void *: kk_run_for_parent",
     functions="const void *const *: those of the companion's runtime",
     **dict.fromkeys(PARENT_FUNCTIONS, "int64_t: its place among the parent's functions"),
+    **dict.fromkeys(LATER_FUNCTIONS, "int64_t: likewise, or -1"),
 )
 
 STRUCTS = (

@@ -89,7 +89,7 @@ def _c_header() -> Iterator[str]:
 
 def _ctypes_module() -> Iterator[str]:
     yield f'"""{_ORIGIN}"""\n\nimport ctypes\n\nVERSION = {abi.VERSION}'
-    yield f"MAX_RANK = {abi.MAX_RANK}"
+    yield f"MAX_RANK = {abi.MAX_RANK}\nMESSAGE_WORDS = {abi.MESSAGE_WORDS}"
     yield f'ATTACH_SYMBOL = "{abi.ATTACH_SYMBOL}"'
     for name, items in (
         ("STATUSES", [status.name for status in abi.Status]),

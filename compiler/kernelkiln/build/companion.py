@@ -19,7 +19,9 @@ def attached(
     """A deferred object, told where its companion is. `link` builds one for an ISA level."""
     level = target if target in CPU_LEVELS else Targets.of([]).host.name
     device = "cpu" if target in CPU_LEVELS else "hip" if target.startswith("gfx") else "cuda"
-    places = map(list(parent_symbols).index, abi.parent_symbols(device))
+    numbers = {symbol: number for number, symbol in enumerate(parent_symbols)}
+    places = [numbers[symbol] for symbol in abi.parent_symbols(device)]
+    places += [numbers.get(symbol, -1) for symbol in abi.LATER_FUNCTIONS.values()]
     address = bytes(ctypes.c_void_p(_struct_of(*_entries(level, link), *places)))
     return code.replace(abi.COMPANION_MARK, address.ljust(len(abi.COMPANION_MARK), b"\0"))
 

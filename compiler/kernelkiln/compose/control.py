@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from kernelkiln.abi import Status
+from kernelkiln.compose import exceptions
 from kernelkiln.dialects import arith, hlo, scf
 from kernelkiln.dialects.num import Num, nums, values
 from kernelkiln.ir.core import Value
@@ -87,3 +88,14 @@ def fail_if(is_bad: Num, status: Status, message: str) -> None:
         is_bad = anywhere(is_bad)
         is_bad = Num(_as_scalar(is_bad.value)) if _host_has(is_bad.value) else is_bad
     hlo.Check.build([is_bad.to(I64).value], status=status.name, message=message)
+
+
+def raise_if(is_bad: Num, exception: type[BaseException], parts: Sequence[exceptions.Part]) -> None:
+    """Raise it in the caller if a bool scalar is set. The parts, joined, are its whole message."""
+    template, words = exceptions.spell_message(parts)
+    hlo.Check.build(
+        values([is_bad.to(I64), *words]),
+        status=exceptions.status_of(exception).name,
+        exception=exceptions.spell_class(exception),
+        message=template,
+    )

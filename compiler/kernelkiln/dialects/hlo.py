@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.dialects import arith
-from kernelkiln.dialects.shape import Failing
+from kernelkiln.dialects.shape import Checking
 from kernelkiln.ir.core import Attribute, Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity
 from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Scalar, Tensor
@@ -180,14 +180,11 @@ class Extract(Op, name="hlo.extract"):
         self.require(self.operands[0].type == Tensor((), I64), "takes a tensor<i64>")
 
 
-class Check(Failing, name="hlo.check"):
-    """Fails the call unless its operand, an i64 or a tensor<i64>, is 0.
+class Check(Checking, name="hlo.check"):
+    """The condition is an i64 or a tensor<i64>.
 
     A GPU reports a tensor's verdict later, so the work after the check still runs.
     """
-
-    arity = (1, 0, 0)
-    status = Attribute("BAD_INDEX")
 
 
 class Yield(Op, name="hlo.yield"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelkiln.abi import Access
 from kernelkiln.dialects.hlo import Indexing
-from kernelkiln.dialects.shape import Failing
+from kernelkiln.dialects.shape import Checking
 from kernelkiln.ir.core import Attribute, Op, Value
 from kernelkiln.ir.types import Handle, MemRef
 
@@ -55,9 +55,8 @@ class Data(Op, name="seq.data"):
     arity = (1, 1, 0)
 
 
-class Check(Failing, name="seq.check"):
-    arity = (1, 0, 0)
-    status = Attribute("BAD_INDEX")
+class Check(Checking, name="seq.check"):
+    """The condition is an i64, or a buffer that holds one."""
 
 
 class AllocHeap(Op, name="seq.alloc_heap"):

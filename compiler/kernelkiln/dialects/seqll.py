@@ -54,6 +54,10 @@ class Check(RuntimeOp, name="seqll.check"):
     target = "check"
 
 
+class Raise(RuntimeOp, name="seqll.raise"):
+    target = "raise"
+
+
 class IndexErrorWord(RuntimeOp, name="seqll.index_error_word"):
     target = "index_error_word"
 

@@ -7,7 +7,7 @@ from kernelkiln.ir.core import Attribute, Op, Value
 from kernelkiln.ir.extent import Extent, Variable
 from kernelkiln.ir.types import I64
 
-_FAILURES = [status.name for status in (Status.WRONG_SHAPE, *VERDICTS)]
+_FAILURES = [status.name for status in (Status.WRONG_SHAPE, Status.RAISED, *VERDICTS)]
 
 
 class ExtentOf(Op, name="shape.extent"):
@@ -45,6 +45,27 @@ class Failing(Op):
 
     def verify(self) -> None:
         self.require(self.status in _FAILURES, "has an unknown status")
+
+
+class Checking(Failing):
+    """Fails the call unless its first operand is 0. Any others are i64 words for the message."""
+
+    arity = (None, 0, 0)
+    status = Attribute("BAD_INDEX")
+    exception = Attribute("")
+    """The class of the program's own. Then `message` is a template (see `loader.errors`)."""
+
+    @property
+    def raised(self) -> str:
+        """Such an exception, as the runtime takes it."""
+        return f"{self.exception}\n{self.message}"
+
+    def verify(self) -> None:
+        super().verify()
+        self.require(bool(self.operands), "needs a condition")
+        words = self.operands[1:]
+        self.require(all(word.type is I64 for word in words), "takes i64s for its message")
+        self.require(bool(self.exception) or not words, "has numbers, but is no exception")
 
 
 class Assert(Failing, name="shape.assert"):

@@ -2,8 +2,9 @@
 
 import ctypes
 
-VERSION = 1
+VERSION = 2
 MAX_RANK = 64
+MESSAGE_WORDS = 32
 ATTACH_SYMBOL = "kernelkiln_attach"
 STATUSES = (
     "OK",
@@ -18,6 +19,7 @@ STATUSES = (
     "BAD_VALUE",
     "OVERFLOW",
     "ZERO_DIVISION",
+    "RAISED",
 )
 TYPES = (
     "bool",
@@ -85,6 +87,8 @@ class Python(ctypes.Structure):
         ("PyTuple_Size", ctypes.c_void_p),
         ("Py_DecRef", ctypes.c_void_p),
         ("Py_IncRef", ctypes.c_void_p),
+        ("raise_own", ctypes.c_void_p),
+        ("PyObject_CallFunction", ctypes.c_void_p),
     )
 
 

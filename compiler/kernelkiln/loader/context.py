@@ -14,7 +14,7 @@ from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
 from typing import Any, NamedTuple
 
 from . import _abi, rocm
-from .errors import DeviceError, exception_for
+from .errors import DeviceError, exception_for, raise_own
 
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "last_error": (c_char_p,),
@@ -23,6 +23,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "context_destroy": (None, c_void_p),
     "context_set_device": (c_int, c_void_p, c_char_p, c_void_p),
     "context_synchronize": (c_int, c_void_p),
+    "kernelkiln_last_raised": (c_void_p,),
     "kernelkiln_shapes": (c_int, c_void_p, c_void_p, c_void_p),
     "kernelkiln_call": (c_int, c_void_p, c_void_p, c_void_p, c_char_p),
     "kernelkiln_allocate": (c_int, c_void_p, c_int64, c_void_p),
@@ -144,6 +145,10 @@ class Context:
     def run(self, name: str, *arguments: Any) -> None:
         functions = self._runtime.functions
         if status := functions[name](self.handle, *arguments):
+            if self.offers("kernelkiln_last_raised") and (
+                raised := functions["kernelkiln_last_raised"]()
+            ):
+                raise_own(raised)
             raise exception_for(status)(functions["last_error"]().decode(errors="replace"))
 
     def locate(self, data: int = 0) -> Device:

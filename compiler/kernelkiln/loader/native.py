@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _abi
-from .errors import exception_for
+from .errors import exception_for, raise_own
 
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 _NEW_FROM_DESCR = 94
@@ -87,7 +87,12 @@ def connect(library: _abi.Library, type_names: set[str]) -> None:
     api.dtypes = _table_of(*dtypes)
     api.exceptions = _table_of(*map(exception_for, range(len(_abi.STATUSES))))
     api.PyArray_NewFromDescr = _numpy_api()[_NEW_FROM_DESCR]
-    for field, *_ in _abi.Python._fields_:
+    fields = [field for field, *_ in _abi.Python._fields_]
+    if library.version < 2:
+        del fields[fields.index("raise_own") :]
+    else:
+        api.raise_own = keep_forever(raise_own)
+    for field in fields:
         if field.startswith("Py") and not field.startswith("PyArray"):
             setattr(api, field, ctypes.cast(ctypes.pythonapi[field], ctypes.c_void_p))
 

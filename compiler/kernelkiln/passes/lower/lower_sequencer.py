@@ -22,7 +22,7 @@ from dataclasses import dataclass
 
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, jit, ptr, ral, scf, seq, seqll, shape
-from kernelkiln.dialects.num import Num, i64, values
+from kernelkiln.dialects.num import Num, i64, nums, values
 from kernelkiln.ir.core import Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent
 from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, remove_dead_ops
@@ -219,7 +219,13 @@ class _Lowering:
 
 
 def _fail_if(is_bad: Num, check: shape.Failing) -> None:
-    seqll.Check.run(is_bad, abi.Status[check.status].value, ptr.address_of(check.message))
+    status = abi.Status[check.status].value
+    if isinstance(check, seq.Check) and check.exception:
+        words = nums(check.operands[1:])
+        with scf.when(is_bad.ne(0)):
+            seqll.Raise.run(status, ptr.address_of(check.raised), len(words), ptr.words(words))
+    else:
+        seqll.Check.run(is_bad, status, ptr.address_of(check.message))
 
 
 def _as_while(op: scf.For) -> list[Value]:

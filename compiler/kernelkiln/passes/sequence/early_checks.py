@@ -27,7 +27,7 @@ def _take(region: Region, known: set[Value]) -> list[Op]:
             is_scalar = isinstance(op, arith.Constant | arith.Elementwise | shape.ExtentOf)
             if isinstance(op, shape.Assert):
                 insert(op)
-            elif isinstance(op, hlo.Check) and op.operands[0] in known:
+            elif isinstance(op, hlo.Check) and known >= {*op.operands}:
                 seq.Check.build(op.operands, **op.attrs)
             elif is_scalar and isinstance(op.result.type, Scalar) and known >= {*op.operands}:
                 known.add(insert(op).result)

@@ -12,6 +12,7 @@
 #define KK_MATMUL_ROWS 6
 #define KK_MATMUL_LOW_ROWS 4
 #define KK_MATMUL_ROW_PANELS 4
+#define KK_MESSAGE_WORDS 32
 #define KK_TYPES \
     {"bool", 1, 'b'}, {"i8", 1, 'i'}, {"i16", 2, 'i'}, {"i32", 4, 'i'}, {"i64", 8, 'i'}, {"u8", \
     1, 'u'}, {"u16", 2, 'u'}, {"u32", 4, 'u'}, {"u64", 8, 'u'}, {"f16", 2, 'f'}, {"bf16", 2, \
@@ -38,6 +39,7 @@ enum {
     KK_BAD_VALUE = 9,
     KK_OVERFLOW = 10,
     KK_ZERO_DIVISION = 11,
+    KK_RAISED = 12,
 };
 enum {
     KK_PASS_SCALAR = 0,
@@ -159,6 +161,8 @@ struct kk_python {
     void *PyTuple_Size;
     void *Py_DecRef;
     void *Py_IncRef;
+    void *raise_own; /* takes the address of a kk_raised. It and the next came with version 2 */
+    void *PyObject_CallFunction;
 };
 
 /* One Python function. Its `self` is an integer that holds this struct's address. */
@@ -380,6 +384,7 @@ struct kk_companion {
     int64_t is_running; /* its place among the parent's functions */
     int64_t read_scalar; /* its place among the parent's functions */
     int64_t verdict_word; /* its place among the parent's functions */
+    int64_t raise; /* likewise, or -1 */
 };
 
 /* Asks for the plans of a thread's calls on the CPU, as lines of JSON. */
@@ -439,6 +444,10 @@ void ral_assert(kk_call *call, int64_t value, const char *message)
 /* Reports that status unless `is_bad` is 0. */
 void ral_check(kk_call *call, int64_t is_bad, int64_t status, const char *message)
     __asm__("ral_check___host___i64_i64_ptr___void");
+
+/* Reports an exception of the program's own. loader/errors.py describes its form. */
+void ral_raise(kk_call *call, int64_t status, const char *exception, int64_t count, const int64_t *words)
+    __asm__("ral_raise___host___i64_ptr_i64_ptr___void");
 
 /* Where a kernel may leave a verdict, for the next wait to report. */
 char *ral_index_error_word_cuda(kk_call *call)
@@ -575,6 +584,7 @@ kk_status kk_api_context_set_allocator(kk_context *ctx, const kk_allocator *allo
 kk_status kk_api_context_preload(kk_context *ctx);
 kk_status kk_api_context_synchronize(kk_context *ctx);
 const kk_library *kk_api_kernelkiln_library(void);
+const void *kk_api_kernelkiln_last_raised(void);
 kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays);
 kk_status kk_api_kernelkiln_call(kk_context *ctx, const kk_variant *variant, const kk_buffer *arrays, const void *is_on_host);
 kk_status kk_api_kernelkiln_call_from_python(kk_context *ctx, const kk_variant *variant, const kk_buffer *arrays, const void *is_on_host);

@@ -29,6 +29,12 @@ typedef struct {
     kk_buffer stand_in; /* written in its place if it overlaps an argument */
 } kk_result;
 
+/* An exception of the program's own. loader/errors.py describes its form, and reads this. */
+typedef struct {
+    const char *exception; /* null if the failure is another */
+    int64_t words[KK_MESSAGE_WORDS];
+} kk_raised;
+
 typedef struct kk_block kk_block;
 typedef struct kk_gpu kk_gpu;
 
@@ -59,6 +65,7 @@ struct kk_call {
     kk_nest nest;
     kk_block *blocks;
     size_t arena_used;
+    kk_raised raised;
     char message[KK_MESSAGE_BYTES];
     _Alignas(KK_CACHE_LINE) char arena[4096];
 };

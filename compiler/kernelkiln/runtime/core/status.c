@@ -3,11 +3,23 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static _Thread_local struct {
     kk_status status;
     char message[KK_MESSAGE_BYTES];
+    kk_raised raised;
 } last;
+
+/* UTF-8 that has been cut short may end in a part of a character. */
+static void drop_broken_end(char *text) {
+    size_t end = strlen(text), start = end;
+    while (start && (text[start - 1] & 0xC0) == 0x80) start--;
+    if (!start--) return;
+    unsigned char first = (unsigned char)text[start];
+    size_t length = first >= 0xF0 ? 4 : first >= 0xE0 ? 3 : first >= 0xC0 ? 2 : 1;
+    if (end - start < length) text[start] = 0;
+}
 
 bool kk_fail(kk_call *call, kk_status status, const char *format, ...) {
     if (call->status) return false;
@@ -16,6 +28,7 @@ bool kk_fail(kk_call *call, kk_status status, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(call->message, sizeof call->message, format, arguments);
     va_end(arguments);
+    drop_broken_end(call->message);
     return false;
 }
 
@@ -28,8 +41,17 @@ bool kk_fail_out_of_reach(kk_call *call, const char *array) {
 }
 
 kk_status kk_report(kk_status status, const char *message) {
-    if (status) snprintf(last.message, sizeof last.message, "%s", message);
+    if (status) {
+        snprintf(last.message, sizeof last.message, "%s", message);
+        last.raised.exception = NULL;
+    }
     return last.status = status;
+}
+
+kk_status kk_report_call(const kk_call *call) {
+    kk_report(call->status, call->message);
+    if (call->status && call->raised.exception) last.raised = call->raised;
+    return call->status;
 }
 
 kk_shape_text kk_spell_shape(int64_t rank, const int64_t *sizes) {
@@ -45,3 +67,7 @@ kk_shape_text kk_spell_shape(int64_t rank, const int64_t *sizes) {
 kk_status kk_api_last_status(void) { return last.status; }
 
 const char *kk_api_last_error(void) { return last.status ? last.message : ""; }
+
+const void *kk_api_kernelkiln_last_raised(void) {
+    return last.status && last.raised.exception ? &last.raised : NULL;
+}

@@ -10,6 +10,7 @@ bool kk_fail_no_memory(kk_call *call, int64_t bytes);
 bool kk_fail_out_of_reach(kk_call *call, const char *array);
 /* Sets what `last_status` and `last_error` give this thread. */
 kk_status kk_report(kk_status status, const char *message);
+kk_status kk_report_call(const kk_call *call);
 
 typedef struct {
     char text[160];

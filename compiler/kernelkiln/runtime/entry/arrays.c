@@ -49,7 +49,7 @@ kk_status kk_api_kernelkiln_call(kk_context *ctx, const kk_variant *variant,
     kk_call_begin_with(&call, variant, ctx, arrays, is_on_host);
     kk_call_run(&call);
     kk_call_end(&call);
-    return kk_report(call.status, call.message);
+    return kk_report_call(&call);
 }
 
 static char *note_shape(kk_call *call, int64_t index, int64_t bytes) {
@@ -80,5 +80,6 @@ kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, k
         ask_program(call);
     }
     kk_call_end(call);
-    return kk_report(call->status == SHAPES_KNOWN ? KK_OK : call->status, call->message);
+    if (call->status == SHAPES_KNOWN) call->status = KK_OK;
+    return kk_report_call(call);
 }

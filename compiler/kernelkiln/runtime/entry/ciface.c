@@ -115,5 +115,5 @@ void kk_call_ciface(const kk_variant *variant, kk_context *context, char *result
     kk_call_run(call);
     hand_over(call, made, results);
     kk_call_end(call);
-    kk_report(call->status, call->message);
+    kk_report_call(call);
 }

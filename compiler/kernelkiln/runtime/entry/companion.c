@@ -98,6 +98,12 @@ static void report_to_parent(companion_call *own) {
         PARENTS(own, void, send_output, int64_t, const kk_buffer *)(own->parent, i,
                                                                     own->outputs[i]);
     if (!call->status || own->parent->status) return;
+    if (call->raised.exception) {
+        PARENTS(own, void, raise, int64_t, const char *, int64_t,
+                const int64_t *)(own->parent, call->status, call->raised.exception,
+                                 KK_MESSAGE_WORDS, call->raised.words);
+        return;
+    }
     /* It keeps the message, but takes every refusal for a wrong shape. */
     PARENTS(own, void, refuse, int64_t, const char *)(own->parent, -1, call->message);
     own->parent->status = call->status;

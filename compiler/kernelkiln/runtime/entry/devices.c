@@ -32,7 +32,7 @@ static bool arrive(visit *own, const kk_context *ctx) {
 
 static kk_status depart(visit *own) {
     if (own->call.gpu) kk_gpu_leave(&own->call);
-    return kk_report(own->call.status, own->call.message);
+    return kk_report_call(&own->call);
 }
 
 kk_status kk_api_context_preload(kk_context *ctx) {

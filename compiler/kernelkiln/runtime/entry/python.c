@@ -157,6 +157,12 @@ static object *raise_error(kk_status status, const char *message) {
     return NULL;
 }
 
+__attribute__((cold)) static object *raise_failure(const kk_call *call) {
+    if (!call->raised.exception) return raise_error(call->status, call->message);
+    return PY(object *, PyObject_CallFunction, void *, const char *,
+              ...)(api.raise_own, "K", (unsigned long long)&call->raised);
+}
+
 /* So that Ctrl-C ends long work, as it would in NumPy. */
 static void look_at_signals(kk_call *call) {
     python_call *own = (python_call *)call;
@@ -199,7 +205,7 @@ static object *finish(const kk_python_kernel *kernel, const python_call *own) {
         else
             PY(void, Py_DecRef, object *)(results[i]);
     }
-    return call->status && !own->has_raised ? raise_error(call->status, call->message) : tuple;
+    return call->status && !own->has_raised ? raise_failure(call) : tuple;
 }
 
 static object *run(const kk_python_kernel *kernel, const kk_variant *variant, object *const *args,
@@ -232,7 +238,7 @@ kk_status kk_api_kernelkiln_call_from_python(kk_context *ctx, const kk_variant *
     python_call own;
     kk_call_begin_with(&own.call, variant, ctx, arrays, is_on_host);
     run_as_python_would(&own, ctx->device != KK_DEVICE_CPU);
-    return kk_report(own.call.status, own.call.message);
+    return kk_report_call(&own.call);
 }
 
 /* The list is not on the stack, since a call may have any number of arguments. */

@@ -27,6 +27,7 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->nest.capacity = 0;
     call->blocks = NULL;
     call->arena_used = 0;
+    call->raised.exception = NULL;
     call->arguments = kk_call_arena(call, (size_t)variant->parameter_count * sizeof(kk_buffer));
     call->results = kk_call_arena(call, (size_t)variant->result_count * sizeof(kk_result));
     if (call->status) return false;
