@@ -19,12 +19,17 @@ from kernelkiln.passes.expand.widen_halves import widen_halves
 from kernelkiln.passes.fuse.fuse import fuse_ops
 from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fuse.unroll_reductions import unroll_reductions
+from kernelkiln.passes.loops.assign_devices import assign_devices
+from kernelkiln.passes.loops.assign_levels import assign_levels
+from kernelkiln.passes.loops.lower_accesses import lower_accesses
 from kernelkiln.passes.lower.emit_c_interface import emit_c_interface
 from kernelkiln.passes.lower.gpu_to_nvvm import gpu_to_nvvm
 from kernelkiln.passes.lower.gpu_to_rocdl import gpu_to_rocdl
+from kernelkiln.passes.lower.leave_on_failure import leave_on_failure
 from kernelkiln.passes.lower.lower_sequencer import lower_sequencer
 from kernelkiln.passes.lower.lower_to_library_call import lower_to_library_call
-from kernelkiln.passes.schedule.assign_devices import assign_devices
+from kernelkiln.passes.lower.outline_parallel import outline_parallel
+from kernelkiln.passes.lower.poll_loops import poll_loops
 from kernelkiln.passes.schedule.legalize_to_cpu import legalize_to_cpu
 from kernelkiln.passes.schedule.legalize_to_gpu import legalize_to_gpu
 from kernelkiln.passes.schedule.lower_memory import lower_memory
@@ -87,6 +92,9 @@ STAGES = (
         "plan-buffers": plan_buffers,
         "rearrange-arithmetic": rearrange_arithmetic,
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
+    Stage("loops", {
+        "assign-devices": assign_devices,
+    }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {
         "specialize-broadcast": specialize_broadcast,
@@ -95,14 +103,19 @@ STAGES = (
         "specialize-layout": specialize_layout,
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     Stage("schedule", {
-        "assign-devices": assign_devices,
         "legalize-to-cpu": legalize_to_cpu,
         "legalize-to-gpu": legalize_to_gpu,
         "outline-gpu-kernels": outline_gpu_kernels,
+        # After the kernels are made, so that the copies share them.
+        "assign-levels": assign_levels,
+        "lower-accesses": lower_accesses,
         "lower-memory": lower_memory,
     }, f"gpu ptr scf seq seqll shape vector {_JIT}"),
     Stage("lower", {
         "lower-sequencer": lower_sequencer,
+        "outline-parallel": outline_parallel,
+        "leave-on-failure": leave_on_failure,
+        "poll-loops": poll_loops,
         "lower-to-library-call": lower_to_library_call,
         "emit-c-interface": emit_c_interface,
         "gpu-to-nvvm": gpu_to_nvvm,

@@ -21,6 +21,8 @@ STREAMING_ALIGNMENT = 16
 """All that malloc promises, and so all that a store around the caches may need."""
 WIDE_PIECE_ROWS = 4
 """Wide columns are reduced this many rows at a time. More streams would defeat the prefetcher."""
+MOST_ORDERED_CHUNKS = 256
+"""Of a loop whose chunks leave partial results, which lie on the caller's stack."""
 MATMUL_ROWS = 6
 """The rows of a matrix product that the CPU keeps in registers."""
 MATMUL_LOW_ROWS = 4
@@ -38,6 +40,7 @@ NUMBERS = {
     "STREAMING_ALIGNMENT": STREAMING_ALIGNMENT,
     "CPU_LEVEL_COUNT": CPU_LEVEL_COUNT,
     "WIDE_PIECE_ROWS": WIDE_PIECE_ROWS,
+    "MOST_ORDERED_CHUNKS": MOST_ORDERED_CHUNKS,
     "MATMUL_ROWS": MATMUL_ROWS,
     "MATMUL_LOW_ROWS": MATMUL_LOW_ROWS,
     "MATMUL_ROW_PANELS": MATMUL_ROW_PANELS,

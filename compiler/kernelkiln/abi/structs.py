@@ -216,6 +216,18 @@ KERNEL = Struct(
     steps_at="int64_t: the scalar that multiplies a procedure's cost; -1 for any other kernel",
     tile_size="int64_t: the user's choice of elements in a tile, or 0",
 )
+CHUNKED_LOOP = Struct(
+    "kk_chunked_loop",
+    "A loop of a native program whose range may be cut into chunks.",
+    run="kk_chunk_function",
+    captured="const void *: what it uses of the program's values",
+    start="int64_t",
+    stop="int64_t",
+    multiple="int64_t: of the turns in each chunk but the last",
+    cost="int64_t: of a turn, in simple instructions",
+    partials="char *: null, or room for the results of KK_MOST_ORDERED_CHUNKS chunks",
+    partial_bytes="int64_t: for each chunk",
+)
 MATMUL = Struct(
     "kk_matmul",
     "c[m, n] = a[m, depth] @ b[depth, n]. Its arrays are a, b, c, and then the epilogue's.",
@@ -323,13 +335,15 @@ STRUCTS = (
     KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
     IMAGE, GPU_MODULE,
     RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
-    GEMM_OPERAND, GEMM, INDEX_ERROR, COMPANION, PLAN_REQUEST,
+    GEMM_OPERAND, GEMM, INDEX_ERROR, COMPANION, PLAN_REQUEST, CHUNKED_LOOP,
 )  # fmt: skip
 
 FUNCTION_TYPES = {
     "kk_jit_hook": "kk_jit_request *request",
     "kk_plan_writer": "const char *text",
     "kk_program": "kk_call *call",
+    "kk_chunk_function": "kk_call *call, const void *captured, int64_t start, int64_t stop, "
+    "char *partials",
     "kk_matmul_function": "const kk_matmul_block *block",
     "kk_tile_function": "const kk_tile *tile",
     "kk_merge_function": "int64_t sweep, char *into, const char *from, int64_t rows",

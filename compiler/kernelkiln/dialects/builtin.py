@@ -65,9 +65,16 @@ class Func(Op, name="func.func"):
 
     One for `host` serves them all."""
     level = Attribute("")
-    """On a CPU kernel, the ISA level that it is for."""
+    """On a CPU kernel or a copy of a native program, the ISA level that it is for."""
+    native = Attribute(False)
+    """A native program calls it with a context: it is one level's copy, or a chunk of a loop."""
     exported = Attribute(False)
     """The library exports it, with C's calling convention."""
+
+    @property
+    def is_native(self) -> bool:
+        """It loads, stores and loops by itself, and also calls the runtime."""
+        return self.native or bool(self.device and self.level)
 
     def print(self, printer: OpPrinter) -> None:
         arguments = ", ".join(f"{printer.define(arg)}: {arg.type}" for arg in self.region.args)
@@ -91,6 +98,12 @@ class Func(Op, name="func.func"):
 
 class Return(Op, name="func.return"):
     arity = (None, 0, 0)
+
+
+class Leave(Op, name="func.leave"):
+    """Returns at once, from any depth, in a function that has no results."""
+
+    arity = (0, 0, 0)
 
 
 def function(name: str, argument_types: Iterable[Type], **attrs: Any) -> Func:

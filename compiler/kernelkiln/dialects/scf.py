@@ -25,6 +25,10 @@ class For(_Structured, name="scf.for"):
 
     breaks = Attribute(False)
     """The first value that it carries is an i1 that starts unset. A turn that sets it is last."""
+    independent = Attribute(False)
+    """No turn touches an element that another turn writes."""
+    reorders = Attribute(False)
+    """Likewise, and what it carries are reductions whose terms may be regrouped."""
 
     def verify(self) -> None:
         counter, *carried = types_of(self.region.args)
@@ -118,6 +122,32 @@ class While(Op, name="scf.while"):
         )
 
 
+class Parallel(Op, name="scf.parallel"):
+    """Cuts a range into chunks, which threads may run in any order.
+
+    Operands: start, stop, about how many simple instructions a turn takes, then the first values of
+    the results. The first region takes a chunk's start and stop, and yields its partial results.
+    The second takes the results so far and those of the next chunk, and yields the new results.
+    If there are results, the chunks do not depend on the number of threads. A chunk may be empty.
+    Of the chunks that fail the call, the lowest reports.
+    """
+
+    terminator = "scf.yield"
+    arity = (None, None, 2)
+    multiple = Attribute(1)
+    """Every chunk but the last has a multiple of so many turns."""
+
+    def verify(self) -> None:
+        chunk, combine = self.regions
+        results, partials = types_of(self.results), types_of(chunk.yielded)
+        self.require(types_of(self.operands) == [I64] * 3 + results, "has the wrong operands")
+        self.require(types_of(chunk.args) == [I64] * 2, "needs a chunk's start and stop")
+        self.require(
+            types_of(combine.args) == results + partials and types_of(combine.yielded) == results,
+            "must combine its results with a chunk's",
+        )
+
+
 class Yield(Op, name="scf.yield"):
     arity = (None, 0, 0)
 
@@ -150,6 +180,27 @@ def repeat(
     with building(turn):
         Yield.build(values(body(nums(turn.args))))
     return nums(While.build(values(first), carried, [test, turn]).results)
+
+
+def parallel(
+    start: Num,
+    stop: Num,
+    cost: Num,
+    first: Sequence[Num],
+    chunk: Callable[[Num, Num], Sequence[Num]],
+    combine: Callable[[list[Num], list[Num]], Sequence[Num]] = lambda so_far, partial: (),
+    *,
+    multiple: int = 1,
+) -> list[Num]:
+    work, results = Region([I64, I64]), [number.type for number in first]
+    with building(work):
+        Yield.build(values(chunk(*nums(work.args))))
+    merge = Region([*results, *types_of(work.yielded)])
+    with building(merge):
+        both = nums(merge.args)
+        Yield.build(values(combine(both[: len(first)], both[len(first) :])))
+    operands = values([start, stop, cost, *first])
+    return nums(Parallel.build(operands, results, [work, merge], multiple=multiple).results)
 
 
 @contextmanager

@@ -70,6 +70,22 @@ class IsRunning(RuntimeOp, name="seqll.is_running"):
     target = "is_running"
 
 
+class HasFailed(RuntimeOp, name="seqll.has_failed"):
+    target = "has_failed"
+
+
+class CpuLevel(RuntimeOp, name="seqll.cpu_level"):
+    target = "cpu_level"
+
+
+class LeastSharedWork(RuntimeOp, name="seqll.least_shared_work"):
+    target = "least_shared_work"
+
+
+class RunChunks(RuntimeOp, name="seqll.run_chunks"):
+    target = "run_chunks"
+
+
 class Output(RuntimeOp, name="seqll.output"):
     target = "output"
 

@@ -58,6 +58,8 @@ class FunctionEmitter:
         last = self._region(op.region)
         following = out.compute(start.type, f"add nsw {carried[0]}, {step.name}")
         again = out.compute(BOOL, f"icmp slt {following}, {stop.name}")
+        if op.breaks:
+            again = out.compute(BOOL, f"select {last[0]}, i1 false, {again}")
         out.do(f"br {again}, label %{body}, label %{after}")
         latch = out.block
         out.lines[phi_line] = _phis(carried, ([start, *first], before), ([following, *last], latch))
@@ -90,6 +92,10 @@ class FunctionEmitter:
             incoming.append((self._region(region), out.block))
             out.do(f"br label %{after}")
         return self._join(after, *incoming)
+
+    def _leave(self, op: builtin.Leave) -> None:
+        self._out.do("ret void")
+        self._out.start_block(self._out.fresh("left"))
 
     def _join(
         self, label: str, first: tuple[Sequence[Typed], str], second: tuple[Sequence[Typed], str]
@@ -175,6 +181,7 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     scf.For: FunctionEmitter._loop,
     scf.While: FunctionEmitter._repeat,
     scf.If: FunctionEmitter._branch,
+    builtin.Leave: FunctionEmitter._leave,
     llvm.Call: FunctionEmitter._call,
     ral.Dispatch: FunctionEmitter._call,
     llvm.Fence: lambda e, op: e._out.do(f'fence syncscope("{op.scope}") {op.ordering}'),

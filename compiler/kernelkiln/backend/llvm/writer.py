@@ -36,6 +36,8 @@ class ModuleWriter:
         return "\n".join([*data, *self._declarations.values(), *self.definitions]) + "\n"
 
     def declare(self, name: str, result: str, parameters: Sequence[Type]) -> None:
+        if name in self._defined:
+            return
         visibility = "" if name.startswith("llvm.") else "hidden "
         signature = f"{symbol(name)}({', '.join(map(type_name, parameters))})"
         self._declarations[name] = f"declare {visibility}{result} {signature} nounwind"

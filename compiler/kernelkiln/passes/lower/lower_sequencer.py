@@ -29,7 +29,7 @@ from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, re
 from kernelkiln.ir.types import I64, PTR, MemRef, Shaped
 from kernelkiln.passes.lower.host_extents import HostExtents
 
-_LEGAL = ("arith", "func", "gpu.launch_func", "jit", "ptr", "ral", "scf", "seqll")
+_LEGAL = ("arith", "func", "gpu.launch_func", "jit", "ptr", "ral", "scf", "seqll", "vector")
 _WEIGHTS = {"position": 0, "read": 1, "write": 2}
 """A store that misses the cache costs a load too, and a position costs nothing."""
 
@@ -100,6 +100,9 @@ class _Lowering:
             seq.Collapse: self._collapse,
             builtin.Return: self._return,
         }
+        if function.is_native:
+            # `leave-on-failure` and `poll-loops` end its loops at a far lower cost.
+            patterns = {op: run for op, run in patterns.items() if op not in (scf.For, scf.While)}
         convert_fully(function, patterns, _LEGAL, "in the low-level sequencer")
         region.ops[:0] = self._entry.ops
         merge_duplicates(region)
@@ -222,7 +225,7 @@ def _fail_if(is_bad: Num, check: shape.Failing) -> None:
     status = abi.Status[check.status].value
     if isinstance(check, seq.Check) and check.exception:
         words = nums(check.operands[1:])
-        with scf.when(is_bad.ne(0)):
+        with scf.when(is_bad.ne(0), rare=True):
             seqll.Raise.run(status, ptr.address_of(check.raised), len(words), ptr.words(words))
     else:
         seqll.Check.run(is_bad, status, ptr.address_of(check.message))

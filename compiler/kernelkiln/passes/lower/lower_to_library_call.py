@@ -5,7 +5,8 @@ becomes, in the program for CUDA,
     %data = ral.dispatch %ctx, %bytes {callee = "ral_alloc___cuda___i64___ptr", device = "cuda",
                                        has_side_effect = true, target = "alloc"}
 
-Each GPU vendor gets its own copy of the GPU program here.
+Each GPU vendor gets its own copy of the GPU program here. The copies of a native program
+become plain functions, behind one that chooses by the machine's ISA level.
 """
 
 from __future__ import annotations
@@ -14,13 +15,15 @@ import operator
 from functools import reduce
 
 from kernelkiln import abi
-from kernelkiln.dialects import builtin, gpu, jit, ptr, ral, seqll
+from kernelkiln.dialects import builtin, gpu, jit, llvm, ptr, ral, scf, seqll
 from kernelkiln.dialects.num import i64, nums, values
 from kernelkiln.ir.core import OP_CLASSES, Op, Region, SymbolRef, Value, building, types_of
 from kernelkiln.ir.rewriter import Pattern, convert_fully
 from kernelkiln.ir.types import Pointer, Type
+from kernelkiln.passes.loops.native import native_programs
+from kernelkiln.targets.cpus import CPU_LEVELS
 
-_LEGAL = ("arith", "func", "ptr", "ral.dispatch", "scf")
+_LEGAL = ("arith", "func", "llvm.call", "ptr", "ral.dispatch", "scf", "vector")
 
 
 def lower_to_library_call(module: builtin.Module) -> None:
@@ -29,26 +32,47 @@ def lower_to_library_call(module: builtin.Module) -> None:
         for kernels in module.region.find(gpu.Module)[:1]
         for function in kernels.functions
     ]
+    _add_choosers(module)
     ops, module.region.ops = module.region.ops, []
     for op in ops:
+        if isinstance(op, builtin.Func) and op.native:
+            _lower(op, "cpu", kernels, module.region)
         if not (isinstance(op, builtin.Func) and op.device):
             module.region.ops.append(op)
             continue
         for device in module.targets.gpu_devices if op.device == "gpu" else [op.device]:
             program = op.clone({})
             program.device = device
-            _lower(program, kernels, module.region)
+            _lower(program, device, kernels, module.region)
             program.attrs["variant"] = op.sym_name
             program.sym_name = f"{op.sym_name}.{device}"
             module.region.ops.append(program)
 
 
-def _lower(program: builtin.Func, kernels: list[str], tables: Region) -> None:
+def _add_choosers(module: builtin.Module) -> None:
+    copies: dict[str, list[builtin.Func]] = {}
+    for function in native_programs(module):
+        copies.setdefault(function.sym_name, []).append(function)
+    for name, by_level in copies.items():
+        attrs = {key: value for key, value in by_level[0].attrs.items() if key != "level"}
+        with building(module.region, by_level[0].location):
+            chooser = builtin.Func.build((), (), [Region([ral.CONTEXT])], **attrs)
+        with building(chooser.region, chooser.location):
+            level = seqll.CpuLevel.call()
+            for copy in by_level:
+                copy.attrs = {"sym_name": f"{name}.{copy.level}", "level": copy.level}
+                copy.native = True
+                with scf.when(level.eq(CPU_LEVELS[copy.level].level)):
+                    llvm.call_void(copy.sym_name, *nums(chooser.region.args))
+            builtin.Return.build()
+
+
+def _lower(program: builtin.Func, on: str, kernels: list[str], tables: Region) -> None:
     context, numbers = program.region.args[0], {name: n for n, name in enumerate(kernels)}
 
     def dispatch(target: str, operands: list[Value], results: list[Type]) -> list[Value]:
         function = abi.RUNTIME[target]
-        device = program.device if program.device in function.devices else "host"
+        device = on if on in function.devices else "host"
         kinds = [_kind(type_) for type_ in types_of(operands)]
         return ral.Dispatch.build(
             [context, *operands],

@@ -9,6 +9,7 @@
 #define KK_STREAMING_ALIGNMENT 16
 #define KK_CPU_LEVEL_COUNT 3
 #define KK_WIDE_PIECE_ROWS 4
+#define KK_MOST_ORDERED_CHUNKS 256
 #define KK_MATMUL_ROWS 6
 #define KK_MATMUL_LOW_ROWS 4
 #define KK_MATMUL_ROW_PANELS 4
@@ -96,9 +97,11 @@ typedef struct kk_gemm kk_gemm;
 typedef struct kk_index_error kk_index_error;
 typedef struct kk_companion kk_companion;
 typedef struct kk_plan_request kk_plan_request;
+typedef struct kk_chunked_loop kk_chunked_loop;
 typedef void (*kk_jit_hook)(kk_jit_request *request);
 typedef void (*kk_plan_writer)(const char *text);
 typedef void (*kk_program)(kk_call *call);
+typedef void (*kk_chunk_function)(kk_call *call, const void *captured, int64_t start, int64_t stop, char *partials);
 typedef void (*kk_matmul_function)(const kk_matmul_block *block);
 typedef void (*kk_tile_function)(const kk_tile *tile);
 typedef void (*kk_merge_function)(int64_t sweep, char *into, const char *from, int64_t rows);
@@ -397,6 +400,18 @@ struct kk_plan_request {
     const int64_t *cache_bytes; /* of its first, second and last cache */
 };
 
+/* A loop of a native program whose range may be cut into chunks. */
+struct kk_chunked_loop {
+    kk_chunk_function run;
+    const void *captured; /* what it uses of the program's values */
+    int64_t start;
+    int64_t stop;
+    int64_t multiple; /* of the turns in each chunk but the last */
+    int64_t cost; /* of a turn, in simple instructions */
+    char *partials; /* null, or room for the results of KK_MOST_ORDERED_CHUNKS chunks */
+    int64_t partial_bytes; /* for each chunk */
+};
+
 /* An argument. A scalar is a rank-0 array in host memory. */
 const kk_buffer *ral_recv_input(kk_call *call, int64_t index)
     __asm__("ral_recv_input___host___i64___ptr");
@@ -466,6 +481,22 @@ int64_t ral_read_scalar_hip(kk_call *call, const char *data)
 /* Whether a loop goes on: its condition holds, and the call has not failed. */
 int64_t ral_is_running(kk_call *call, int64_t condition)
     __asm__("ral_is_running___host___i64___i64");
+
+/* Whether the call has failed. */
+int64_t ral_has_failed(kk_call *call)
+    __asm__("ral_has_failed___host______i64");
+
+/* The ISA level whose copy of a native program runs; -1 if the call fails. */
+int64_t ral_cpu_level_cpu(kk_call *call)
+    __asm__("ral_cpu_level___cpu______i64");
+
+/* In simple instructions. A loop with less work is one chunk. */
+int64_t ral_least_shared_work_cpu(kk_call *call, int64_t has_results)
+    __asm__("ral_least_shared_work___cpu___i64___i64");
+
+/* Runs a loop on the pool's threads, and gives the number of its chunks. */
+int64_t ral_run_chunks_cpu(kk_call *call, const kk_chunked_loop *loop)
+    __asm__("ral_run_chunks___cpu___ptr___i64");
 
 /* A result's buffer. `in_place` has a bit for each argument that it may overwrite. */
 const kk_buffer *ral_output_cpu(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes, int64_t in_place)

@@ -15,6 +15,8 @@
     .largest_shared_tile = 32768, \
     .watched_tile_work = 1 << 28, \
     .tile_multiple = 256, \
+    .chunks_per_thread = 16, \
+    .least_chunk_work = 25000, \
     .last_to_second_cache = 32, \
     .pack_cache_divisor = 2, \
     .largest_kept_scratch = 32 << 20, \
@@ -130,6 +132,7 @@ const kk_processor kk_processors[] = {
     .longest_piece_across = 256, \
     .piece_across_elements = 4096, \
     .terms_in_a_leaf = 64, \
+    .chunk_work = 100000, \
     .block_depth = 512, \
     .dot_bytes = 4096, \
     .small_b_bytes = 16 << 10, \

@@ -20,6 +20,8 @@ typedef struct {
     int64_t largest_shared_tile; /* a larger one would leave the threads uneven at the end */
     int64_t watched_tile_work;   /* Ctrl-C is seen only between tiles */
     int64_t tile_multiple;       /* 2^n; whole unrolled iterations, whatever the type */
+    int64_t chunks_per_thread;   /* of a native loop, whose turns may differ much in their work */
+    int64_t least_chunk_work;    /* with less, starting a chunk would show in the time */
 
     /* Caches and scratch memory. */
     int64_t last_to_second_cache; /* a larger last cache is shared by too many cores to count on */
@@ -145,6 +147,9 @@ typedef struct {
     int64_t longest_piece_across; /* likewise, for a piece of a longer row */
     int64_t piece_across_elements; /* wide columns take fewer rows at a time: each is a stream */
     int64_t terms_in_a_leaf;       /* shorter pieces add to one result, since a merge costs more */
+
+    /* The chunks of a native loop that has results. */
+    int64_t chunk_work; /* as little as is worth a thread's while */
 
     /* Matrix products. Costs are in slots. */
     int64_t block_depth;      /* a strip of a stays in the first cache */

@@ -8,3 +8,5 @@ int64_t ral_is_running(kk_call *call, int64_t condition) {
     if (call->between_steps && !call->status) call->between_steps(call);
     return !call->status;
 }
+
+int64_t ral_has_failed(kk_call *call) { return call->status != KK_OK; }

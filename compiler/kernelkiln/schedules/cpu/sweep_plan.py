@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from kernelkiln.dialects import arith, scf, seq
 from kernelkiln.dialects.num import as_num
-from kernelkiln.ir.core import Value, inline
+from kernelkiln.ir.core import Op, Value, inline
 from kernelkiln.ir.order import deepest_first, depths_of
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL
@@ -20,7 +20,13 @@ _COSTLY, _DEEP, _DEEP_IN_A_REDUCTION = 70, 15, 10
 
 def with_features_of(level: CpuLevel, op: seq.DispatchNest) -> seq.DispatchNest:
     """The dispatch with each `arith.has` folded for this level. The original is not changed."""
+    if op.region.find(arith.Has):
+        op = op.clone({})
+        fold_features(level, op)
+    return op
 
+
+def fold_features(level: CpuLevel, op: Op) -> None:
     def answer(question: arith.Has) -> list[Value]:
         return [as_num(question.feature in level.features, BOOL).value]
 
@@ -28,10 +34,7 @@ def with_features_of(level: CpuLevel, op: seq.DispatchNest) -> seq.DispatchNest:
         decided = arith.constant_of(branch.operands[0])
         return None if decided is None else inline(branch.regions[not decided], [])
 
-    if op.region.find(arith.Has):
-        op = op.clone({})
-        convert_partially(op, {arith.Has: answer, scf.If: chosen})
-    return op
+    convert_partially(op, {arith.Has: answer, scf.If: chosen})
 
 
 def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> SweepPlan:

@@ -1,0 +1,1 @@
+"""Loop nests over the elements of arrays, as native code: see docs/loops.md."""
