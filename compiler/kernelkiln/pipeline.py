@@ -101,7 +101,7 @@ STAGES = (
         "unroll-axes": unroll_axes,
         "specialize-rank": specialize_rank,
         "specialize-layout": specialize_layout,
-    }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
+    }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),
     Stage("schedule", {
         "legalize-to-cpu": legalize_to_cpu,
         "legalize-to-gpu": legalize_to_gpu,

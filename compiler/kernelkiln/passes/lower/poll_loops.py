@@ -59,11 +59,8 @@ class _Poller:
                     cost += self._loop(op, 1 + sum(inside), in_loop=in_loop)
                 else:
                     insert(op)
-                    cost += (
-                        (inside[1] if op.attrs.get("rare") else max(inside))
-                        if inside
-                        else _cost(op)
-                    )
+                    usual = inside[1:] if op.attrs.get("rare") else inside
+                    cost += max(usual) if usual else _cost(op)
         return cost
 
     def _loop(self, op: Op, turn: int, *, in_loop: bool) -> int:
