@@ -18,7 +18,10 @@ from kernelkiln.frontend.numpy import (
     complex_parts,
     contractions,
     conveniences,
+    creation,
+    diagonals,
     indexing,
+    ranges,
     reductions,
     scans,
     statistics,
@@ -28,7 +31,13 @@ from kernelkiln.frontend.numpy import (
 from kernelkiln.frontend.numpy.new_arrays import settle
 from kernelkiln.frontend.numpy.operands import as_value
 from kernelkiln.frontend.numpy.traced import Order, Traced
-from kernelkiln.frontend.python import control_flow, numbers
+from kernelkiln.frontend.python import (
+    builtin_functions,
+    cmath_functions,
+    control_flow,
+    math_functions,
+    numbers,
+)
 from kernelkiln.frontend.python.outside_state import Snapshot
 from kernelkiln.frontend.python.watching import PASS_IT_IN, Watcher
 from kernelkiln.frontend.spec import Variant
@@ -38,7 +47,8 @@ from kernelkiln.ir.types import Scalar
 
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, control_flow, conveniences, indexing, numbers,
-    reductions, scans, additions, statistics, ufuncs, views,
+    reductions, scans, additions, statistics, ufuncs, views, creation, diagonals, ranges,
+    builtin_functions, math_functions, cmath_functions,
 )  # fmt: skip
 """Imported for what they register."""
 

@@ -58,7 +58,7 @@ def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None) -> 
     return concatenate(parts, axis, out, dtype=dtype)
 
 
-def _at_least(rank: int, array: Any) -> Traced:
+def at_least(rank: int, array: Any) -> Traced:
     x = as_traced(array)
     own = x.require_rank("this way of stacking")
     return views.rearranged(x, [*[None] * (rank - own), *range(own)])
@@ -66,12 +66,12 @@ def _at_least(rank: int, array: Any) -> Traced:
 
 @handles(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None) -> Traced:
-    return concatenate([_at_least(2, array) for array in tup], 0, dtype=dtype)
+    return concatenate([at_least(2, array) for array in tup], 0, dtype=dtype)
 
 
 @handles(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None) -> Traced:
-    parts = [_at_least(1, array) for array in tup]
+    parts = [at_least(1, array) for array in tup]
     return concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype)
 
 
@@ -217,22 +217,6 @@ def repeat(a: Traced, repeats: Any, axis: Any = None) -> Traced:
 @handles(np.tile)
 def tile(A: Traced, reps: Any) -> Traced:
     counts = [extent_of(count) for count in _listed(reps)]
-    x = A if len(counts) <= len(A.value.shaped.named_shape) else _at_least(len(counts), A)
+    x = A if len(counts) <= len(A.value.shaped.named_shape) else at_least(len(counts), A)
     counts = [ONE] * (len(x.extents) - len(counts)) + counts
     return _replicated(x, [(count, ONE) for count in counts])
-
-
-def _triangle(m: Traced, keeps: Callable[[Num], Num]) -> Traced:
-    shape = m.extents
-    rows, columns = (movement.iota(shape, axis_number(n, shape)) for n in (-2, -1))
-    return Traced(select(keeps(columns - rows), Num(m.value), 0).value)
-
-
-@handles(np.tril)
-def lower_triangle(m: Traced, k: Any = 0) -> Traced:
-    return _triangle(m, lambda above: above <= movement.filled(m.extents, extent_of(k)))
-
-
-@handles(np.triu)
-def upper_triangle(m: Traced, k: Any = 0) -> Traced:
-    return _triangle(m, lambda above: above >= movement.filled(m.extents, extent_of(k)))

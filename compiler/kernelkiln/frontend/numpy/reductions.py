@@ -55,7 +55,13 @@ IDENTITIES: dict[str, Callable[[Scalar], Any]] = {
     "math.minimum": _highest,
     "math.fmax": lambda element: np.nan if element.kind in "fc" else _lowest(element),
     "math.fmin": lambda element: np.nan if element.kind in "fc" else _highest(element),
+    "math.logaddexp": _lowest,
+    "math.logaddexp2": _lowest,
+    "math.hypot": lambda element: 0,
+    "math.gcd": lambda element: 0,
 }
+_OF_MAGNITUDES = (np.hypot, np.gcd)
+"""Their identity leaves a number unchanged only if that is not negative."""
 
 
 def restore_axes(reduced: Value, shape: Shape, axes: Sequence[int]) -> Value:
@@ -114,13 +120,20 @@ def reduce_ufunc(
             "leave out= out, and convert the result with .astype",
         )
     if op not in IDENTITIES:
-        raise unsupported(f"np.{ufunc.__name__}.reduce")
+        if len(axes) != 1 or initial is not _IDENTITY or where is not True:
+            raise unsupported(f"np.{ufunc.__name__}.reduce with several axes, initial= or where=")
+        _require_elements(x.extents, axes, f"np.{ufunc.__name__}.reduce")
+        steps = ufunc.accumulate(x, axes[0] - len(x.extents), dtype)
+        last: Any = np.take(steps, [-1] if keepdims else -1, axes[0] - len(x.extents))
+        return store_result(last, out)
     identity = element.dtype.type(IDENTITIES[op](element))
     if initial is None or (initial is _IDENTITY and ufunc.identity is None):
         if where is not True:
             raise source.error(f"np.{ufunc.__name__} with where= needs initial=")
         _require_elements(x.extents, axes, f"the {ufunc.__name__}")
     value = as_value(x, element)
+    if ufunc in _OF_MAGNITUDES:
+        value = abs(Num(value)).value
     if where is not True:
         if isinstance(where, Traced | np.ndarray) and where.dtype != bool:
             raise source.error(f"where= must be bool, not {where.dtype}", "compare it with 0")

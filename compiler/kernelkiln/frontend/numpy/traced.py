@@ -202,6 +202,8 @@ class Traced:
         function = getattr(np, name, None)
         if name.startswith("_") or not (hasattr(np.ndarray, name) or hasattr(self.specimen, name)):
             raise AttributeError(f"an array has no attribute '{name}'")
+        if (Traced, name) in HANDLERS:
+            return lambda *args: dispatch((Traced, name), self, *args)
         if function not in HANDLERS:
             raise unsupported(f"`.{name}`")
         if not callable(getattr(np.ndarray, name)):

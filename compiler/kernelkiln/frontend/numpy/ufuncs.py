@@ -79,6 +79,12 @@ def call(ufunc: np.ufunc, *inputs: Any, out: Any = None, dtype: Any = None, **ot
     return store(result, out[0]) if out else result
 
 
+@handles((np.ufunc, "outer"))
+def outer(ufunc: np.ufunc, a: Any, b: Any, **named: Any) -> Any:
+    left, right = Traced(as_value(a)), Traced(as_value(b))
+    return call(ufunc, left[(..., *[None] * right.require_rank("`outer`"))], right, **named)
+
+
 def store(result: Traced, out: Any) -> Traced:
     """What `out=` and the in-place operators do."""
     if out is None:
@@ -193,17 +199,17 @@ def astype(x: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Traced
     element = scalar_of(dtype)
     if not copy and isinstance(x, Traced) and x.element is element:
         is_as_asked = order == "K" or (order != "F" and x.order is Order.CONTIGUOUS)
-        return x if is_as_asked or not x.is_array else _in_order(ViewOrCopy(x, x.value), order)
-    return _in_order(Traced(as_value(x, element)), order)
+        return x if is_as_asked or not x.is_array else in_order(ViewOrCopy(x, x.value), order)
+    return in_order(Traced(as_value(x, element)), order)
 
 
 @handles(np.copy)
 def copy(a: Any, order: str = "K") -> Traced:
-    return _in_order(_unchanged(a), order)
+    return in_order(_unchanged(a), order)
 
 
-def _in_order(array: Traced, order: str) -> Traced:
-    array.order = {"C": Order.CONTIGUOUS, "F": Order.UNKNOWN}.get(order)
+def in_order(array: Traced, order: str | None) -> Traced:
+    array.order = {"C": Order.CONTIGUOUS, "F": Order.UNKNOWN}.get(order or "K")
     return array
 
 
