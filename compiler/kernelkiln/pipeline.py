@@ -19,8 +19,10 @@ from kernelkiln.passes.expand.widen_halves import widen_halves
 from kernelkiln.passes.fuse.fuse import fuse_ops
 from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fuse.unroll_reductions import unroll_reductions
+from kernelkiln.passes.loops.allocate_on_stack import allocate_on_stack
 from kernelkiln.passes.loops.assign_devices import assign_devices
 from kernelkiln.passes.loops.assign_levels import assign_levels
+from kernelkiln.passes.loops.inline_dispatches import inline_dispatches
 from kernelkiln.passes.loops.lower_accesses import lower_accesses
 from kernelkiln.passes.lower.emit_c_interface import emit_c_interface
 from kernelkiln.passes.lower.gpu_to_nvvm import gpu_to_nvvm
@@ -61,6 +63,10 @@ _UNFUSED = (
     "hlo.addresses hlo.check hlo.constant hlo.empty hlo.extract hlo.positions hlo.procedure "
     "hlo.matmul hlo.stride hlo.view hlo.yield"
 )
+_WITH_LOOPS = (
+    "fuse.reduce fuse.yield hlo.yield mem memref.load memref.store ptr.advance ptr.cast scf seq "
+    "shape"
+)
 
 STAGES = (
     Stage("import", {}, "hlo math mem fuse.yield scf shape"),
@@ -94,20 +100,22 @@ STAGES = (
     }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
     Stage("loops", {
         "assign-devices": assign_devices,
-    }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),
+        "inline-dispatches": inline_dispatches,
+    }, f"{_WITH_LOOPS} {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {
         "specialize-broadcast": specialize_broadcast,
         "unroll-axes": unroll_axes,
         "specialize-rank": specialize_rank,
         "specialize-layout": specialize_layout,
-    }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),
+    }, f"{_WITH_LOOPS} {_JIT}"),
     Stage("schedule", {
         "legalize-to-cpu": legalize_to_cpu,
         "legalize-to-gpu": legalize_to_gpu,
         "outline-gpu-kernels": outline_gpu_kernels,
         # After the kernels are made, so that the copies share them.
         "assign-levels": assign_levels,
+        "allocate-on-stack": allocate_on_stack,
         "lower-accesses": lower_accesses,
         "lower-memory": lower_memory,
     }, f"gpu ptr scf seq seqll shape vector {_JIT}"),

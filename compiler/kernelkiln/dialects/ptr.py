@@ -42,6 +42,9 @@ class Stack(Op, name="ptr.stack"):
     arity = (0, 1, 0)
     bytes = Attribute[int]()
     align = Attribute(16)
+    zeroed = Attribute(False)
+    """At the function's entry. LLVM lets a word that was never written differ at each use, which
+    would defeat the check of an index."""
 
 
 class Cast(Op, name="ptr.cast"):

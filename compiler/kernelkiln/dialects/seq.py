@@ -63,6 +63,13 @@ class AllocHeap(Op, name="seq.alloc_heap"):
     arity = (0, 1, 0)
 
 
+class AllocStack(Op, name="seq.alloc_stack"):
+    """The same memory each time that it runs. It needs no `seq.dealloc`."""
+
+    arity = (0, 1, 0)
+    bytes = Attribute[int]()
+
+
 class Dealloc(Op, name="seq.dealloc"):
     arity = (1, 0, 0)
 

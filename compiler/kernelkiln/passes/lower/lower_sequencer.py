@@ -86,6 +86,7 @@ class _Lowering:
             seq.Constant: self._constant,
             seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
             seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
+            seq.AllocStack: lambda op: self._dense(op, lambda _: ptr.stack(op.bytes, zeroed=True)),
             seq.Addresses: lambda op: op.operands,
             seq.Stride: lambda op: [self._stride(op).value],
             seq.Data: lambda op: [self._buffers[op.operands[0]].data.value],

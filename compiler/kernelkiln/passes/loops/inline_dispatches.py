@@ -1,0 +1,209 @@
+"""Turn the small dispatches inside loops into loops of loads and stores.
+
+    scf.for %i = ... {
+      seq.dispatch %x, %y {access = ["read", "write"]} {<body>}    // over [$size0]
+becomes
+    scf.for %i = ... {
+      scf.if <$size0 is at most 1024> {
+        scf.for %j = 0 to <$size0> { memref.store <body of memref.load %x, %j>, %y, %j }
+      } else {
+        seq.dispatch %x, %y ...
+
+A dispatch costs about 100 ns before its first element. One of a static size needs no test. A
+program that is native anyway has its tiny dispatches inlined outside loops too.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+
+from kernelkiln.dialects import arith, builtin, matmul, memref, scf, seq
+from kernelkiln.dialects.num import Num, i64
+from kernelkiln.dialects.shape import ExtentOf, extent_value
+from kernelkiln.ir.core import Op, Region, Value, insert
+from kernelkiln.ir.extent import Extent, Shape
+from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
+from kernelkiln.ir.types import MemRef
+from kernelkiln.passes.buffers import base_of
+from kernelkiln.passes.loops.inlining import as_dispatches, inline_dispatch, size_of
+from kernelkiln.passes.loops.native import is_native
+
+_DEVICES = ("cpu",)
+_TINY = 16
+"""So few points are inlined whatever they cost."""
+_MOST_ON_A_GPU = 64
+_MOST_WORK = 8192
+"""In simple instructions. Beside more, the cost of a dispatch hardly shows."""
+_MOST_POINTS = 1024
+_MOST_TERMS = 256
+"""Of reductions. Without vectors a float sum adds them one by one, as a kernel's lane may."""
+_MOST_STEPS = 64
+"""Of a procedure, whose points would run in lockstep as a kernel."""
+_LARGEST_TESTED = 96
+"""In ops. A larger body is not worth compiling twice."""
+_BUDGET = 800
+"""Of such ops in one program, which bounds the time of its build."""
+
+
+def inline_dispatches(module: builtin.Module) -> None:
+    for function in module.functions:
+        if function.device in _DEVICES and _Inlining(function).run():
+            if function.device == "cpu":
+                convert_partially(function, {seq.Read: _read, seq.Check: _check})
+            merge_duplicates(function.region)
+            remove_dead_ops(function.region)
+
+
+@dataclass(frozen=True)
+class _Site:
+    op: seq.Dispatch | matmul.OfBuffers
+    depth: int
+    """How many loops are around it."""
+
+    @property
+    def space(self) -> Shape:
+        if isinstance(self.op, seq.Dispatch):
+            return self.op.arrays[0].shaped.shape
+        a, _, product = self.op.operands
+        return (*product.shaped.shape, a.shaped.shape[-1])
+
+    @property
+    def steps(self) -> Value | None:
+        return self.op.operands[-1] if self.op.attrs.get("serial") else None
+
+    @property
+    def points(self) -> int | None:
+        """If their number is static. A procedure's steps count as points."""
+        factors = [extent.static for extent in self.space]
+        if self.steps:
+            factors.append(_static(self.steps))
+        return None if None in factors else prod(int(factor or 0) for factor in factors)
+
+    @property
+    def most_points(self) -> int:
+        if self.steps:
+            return _MOST_STEPS
+        if isinstance(self.op, matmul.OfBuffers) or self.op.reduced:
+            most = _MOST_TERMS
+        else:
+            most = _MOST_POINTS
+        cost = len(self.op.operands) + sum(map(arith.cost_of, self.op.region.ops))
+        return max(_TINY, min(most, _MOST_WORK // cost))
+
+
+class _Inlining:
+    def __init__(self, function: builtin.Func) -> None:
+        self._function = function
+        self._sites = _sites(function.region, 0)
+        self._chosen: dict[Op, _Site] = {}
+
+    def run(self) -> bool:
+        """Whether it has inlined anything."""
+        in_loops = [site for site in self._sites if site.depth]
+        if self._function.device == "gpu":
+            self._choose_static(in_loops, lambda site: _MOST_ON_A_GPU)
+        else:
+            self._choose_static(in_loops, lambda site: site.most_points)
+            self._choose_tested(in_loops)
+            if self._chosen or is_native(self._function):
+                self._choose_static(self._sites, lambda site: _TINY)
+        if not self._chosen:
+            return False
+        convert_partially(
+            self._function, {seq.Dispatch: self._inline, matmul.OfBuffers: self._inline}
+        )
+        return True
+
+    def _choose_static(self, sites: list[_Site], most: Callable[[_Site], int]) -> None:
+        for site in sites:
+            is_large_procedure = site.steps and size_of(site.op) > _LARGEST_TESTED
+            if site.points is not None and site.points <= most(site) and not is_large_procedure:
+                self._chosen[site.op] = site
+
+    def _choose_tested(self, sites: list[_Site]) -> None:
+        left = _BUDGET
+        for site in sorted(sites, key=lambda site: -site.depth):
+            size = size_of(site.op)
+            if site.points is None and _may_be_short(site) and size <= min(left, _LARGEST_TESTED):
+                self._chosen[site.op] = site
+                left -= size
+
+    def _inline(self, op: seq.Dispatch | matmul.OfBuffers) -> list[Value] | None:
+        if not (site := self._chosen.pop(op, None)):
+            return None
+
+        def loops() -> list[Num]:
+            for dispatch in [op] if isinstance(op, seq.Dispatch) else as_dispatches(op):
+                inline_dispatch(dispatch)
+            return []
+
+        def as_it_is() -> list[Num]:
+            insert(op)
+            return []
+
+        if site.points is None:
+            scf.choose(_is_short(site), loops, as_it_is)
+        else:
+            loops()
+        return []
+
+
+def _sites(region: Region, depth: int) -> list[_Site]:
+    sites = []
+    for op in region.ops:
+        if isinstance(op, seq.Dispatch | matmul.OfBuffers):
+            arrays = [value for value in op.uses() if isinstance(value.type, MemRef)]
+            if not any(base_of(a).shaped.lead or a.shaped.lead for a in arrays):
+                sites.append(_Site(op, depth))
+        else:
+            for inner in op.regions:
+                sites += _sites(inner, depth + isinstance(op, scf.For | scf.While))
+    return sites
+
+
+def _may_be_short(site: _Site) -> bool:
+    """A row or a slice may be. The whole arrays of a single loop seldom are."""
+    unknown = [extent for extent in site.space if extent.static is None]
+    known = prod(extent.static for extent in site.space if extent.static is not None)
+    views = [value.op for value in site.op.operands if isinstance(value.op, seq.View)]
+    moves = any(map(Extent.variables, (*unknown, *(e for op in views for e in _entries(op)))))
+    return len(unknown) <= 1 and 2 * known <= site.most_points and (moves or site.depth > 1)
+
+
+def _entries(op: Op | None) -> list[Extent]:
+    return [*op.index, *_entries(op.operands[0].op)] if isinstance(op, seq.View) else []
+
+
+def _is_short(site: _Site) -> Num:
+    """Each factor is tested too, so that a product that wraps around does no harm."""
+    factors = [Num(extent_value(extent)) for extent in site.space if extent.static is None]
+    factors += [Num(site.steps)] if site.steps else []
+    most = site.most_points // max(1, prod(e.static for e in site.space if e.static is not None))
+    tested = factors + [reduce(operator.mul, factors)] * (len(factors) > 1)
+    return reduce(operator.and_, (number <= most for number in tested))
+
+
+def _static(number: Value) -> int | None:
+    if isinstance(number.op, ExtentOf):
+        return number.op.value.static
+    constant = arith.constant_of(number)
+    return None if constant is None else int(constant)
+
+
+def _read(op: seq.Read) -> list[Value]:
+    return [_only_element(op.operands[0])]
+
+
+def _check(op: seq.Check) -> list[Value] | None:
+    condition, *words = op.operands
+    if not isinstance(condition.type, MemRef):
+        return None
+    return seq.Check.build([_only_element(condition), *words], **op.attrs).results
+
+
+def _only_element(buffer: Value) -> Value:
+    return memref.load(buffer, [i64(0)] * len(buffer.shaped.shape)).value

@@ -1,0 +1,231 @@
+"""Writes a dispatch out as loops of loads and stores, for any device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from math import prod
+
+from kernelkiln.dialects import arith, fuse, hlo, matmul, mem, memref, ptr, scf, seq
+from kernelkiln.dialects.num import Num, as_num, i64, nums, values
+from kernelkiln.dialects.shape import extent_value
+from kernelkiln.ir.core import Op, Region, Value, building, cursor, inline, insert
+from kernelkiln.ir.extent import ZERO, Extent, identity
+from kernelkiln.ir.rewriter import convert_partially
+from kernelkiln.passes.buffers import base_of, view
+from kernelkiln.passes.loops.lower_accesses import address_of
+
+_MOST_UNROLLED_POINTS = 16
+_MOST_UNROLLED_OPS = 256
+
+_Point = dict[int, Num]
+"""A position along some of the axes."""
+_Turn = Callable[[_Point, list[Num]], Sequence[Num]]
+
+
+def size_of(op: Op) -> int:
+    """How many ops a copy of it has."""
+    return len(op.operands) + sum(1 for _ in op.regions[0].walk())
+
+
+def inline_dispatch(op: seq.Dispatch) -> None:
+    """Build the loops where `building` points. The dispatch must have no `...`."""
+    _Inliner(op).run()
+
+
+def as_dispatches(op: matmul.OfBuffers) -> list[seq.Dispatch]:
+    """The same work as a reduction and any epilogue. Only the views that they need are built."""
+    a, b, product = op.operands
+    space = (*product.shaped.shape, a.shaped.shape[-1])
+    *batch, row, column, step = identity(space)
+    indices = (*batch, row, step), (*batch, step, column), (*batch, row, column)
+    arrays = [view(array, space, index) for array, index in zip(op.operands, indices, strict=True)]
+    element = product.element
+    body, add = Region([element] * 2), Region([element] * 2)
+    with building(add):
+        hlo.Yield.build([arith.elementwise("arith.add", *add.args)])
+    with building(body):
+        term = arith.elementwise("arith.mul", *body.args)
+        total = fuse.Reduce.build([term], [element], [add], identities=(element.dtype.type(0),))
+        fuse.Yield.build(total.results)
+    with building(Region()):
+        access, reduced = ("read", "read", "write"), (len(space) - 1,)
+        reduction = seq.Dispatch.build(arrays, (), [body], access=access, reduced=reduced)
+    mapping: dict[Value, Value] = {}
+    for own in op.region.body:
+        if not isinstance(own, seq.Dispatch):
+            insert(own.clone(mapping))
+    return [reduction, *(epilogue.clone(mapping) for epilogue in op.region.find(seq.Dispatch))]
+
+
+class _Inliner:
+    """Like a kernel, it stores each point's results after its last load of that point."""
+
+    def __init__(self, op: seq.Dispatch) -> None:
+        self._op, self._space = op, op.arrays[0].shaped.shape
+        self._body = _with_reads_in_order(op).region
+        count = op.read_count
+        self._arrays = dict(zip(self._body.args[:count], op.arrays[:count], strict=True))
+        self._scalars = dict(zip(self._body.args[count:], op.scalars, strict=True))
+        self._writes = list(zip(self._body.yielded, op.arrays[count:], strict=True))
+        points = prod(extent.static or 1 for extent in self._space)
+        self._unrolls = (
+            points <= _MOST_UNROLLED_POINTS and points * size_of(op) <= _MOST_UNROLLED_OPS
+        )
+
+    def run(self) -> None:
+        parallel = [axis for axis in range(len(self._space)) if axis not in self._op.reduced]
+        self._fold(parallel, {}, [], self._row if self._op.reduced else self._point)
+
+    def _fold(self, axes: Sequence[int], at: _Point, first: list[Num], turn: _Turn) -> list[Num]:
+        if not axes:
+            return list(turn(at, first))
+        axis, *inner = axes
+        extent = self._space[axis]
+
+        def step(position: Num, carried: list[Num]) -> list[Num]:
+            return self._fold(inner, at | {axis: position}, carried, turn)
+
+        if extent.static is not None and (self._unrolls or extent.static <= 1):
+            for position in range(extent.static):
+                first = step(i64(position), first)
+            return first
+        results = scf.fold(0, _value(extent), 1, first, step)
+        cursor().ops[-1].attrs["reorders" if first else "independent"] = True
+        return results
+
+    def _point(self, at: _Point, nothing: list[Num]) -> list[Num]:
+        elements = [self._element(array, at) for array in self._arrays.values()]
+        results = inline(self._body, [*elements, *self._scalars.values()])
+        for result, (_, array) in zip(results, self._writes, strict=True):
+            self._store(result, array, at)
+        return nothing
+
+    def _row(self, at: _Point, nothing: list[Num]) -> list[Num]:
+        """A sweep for each set of reductions that need no other, and one to store."""
+        reduced = sorted(self._op.reduced)
+        varying = {v for v, array in self._arrays.items() if self._is_along_row(array)}
+        depths: dict[Value, int] = {}
+        sweeps: dict[int, list[fuse.Reduce]] = {}
+        for op in self._body.body:
+            depth = max((depths.get(value, 0) for value in op.uses()), default=0)
+            if isinstance(op, fuse.Reduce):
+                sweeps.setdefault(depth, []).append(op)
+                depth += 1
+            elif not varying.isdisjoint(op.uses()):
+                varying.update(op.results)
+            depths |= dict.fromkeys(op.results, depth)
+        known = dict(self._scalars)
+
+        def prepare(wanted: Iterable[Value]) -> None:
+            self._compute([v for v in self._slice(wanted, known) if v not in varying], known, at)
+
+        for _, reductions in sorted(sweeps.items()):
+            prepare(value for op in reductions for value in op.operands)
+            results = [value for op in reductions for value in op.results]
+            known.update(zip(results, self._sweep(reductions, known, at), strict=True))
+        prepare(self._body.yielded)
+        along = [(value, array) for value, array in self._writes if self._is_along_row(array)]
+
+        def store(point: _Point, nothing: list[Num]) -> list[Num]:
+            here = dict(known)
+            self._compute(self._slice((value for value, _ in along), here), here, point)
+            for value, array in along:
+                self._store(here[value], array, point)
+            return nothing
+
+        if along:
+            self._fold(reduced, at, [], store)
+        for value, array in self._writes:
+            if not self._is_along_row(array):
+                self._compute(self._slice([value], known), known, at)
+                self._store(known[value], array, at)
+        return nothing
+
+    def _sweep(
+        self, reductions: list[fuse.Reduce], known: dict[Value, Value], at: _Point
+    ) -> list[Value]:
+        def turn(point: _Point, carried: list[Num]) -> list[Num]:
+            here, so_far, combined = dict(known), iter(values(carried)), []
+            terms = [value for op in reductions for value in op.operands]
+            self._compute(self._slice(terms, here), here, point)
+            for op in reductions:
+                own = [next(so_far) for _ in op.operands]
+                combined += inline(op.region, own + [here[value] for value in op.operands])
+            return nums(combined)
+
+        first = [
+            Num(arith.constant(start, operand.element))
+            for op in reductions
+            for start, operand in zip(op.identities, op.operands, strict=True)
+        ]
+        return values(self._fold(sorted(self._op.reduced), at, first, turn))
+
+    def _slice(self, wanted: Iterable[Value], known: dict[Value, Value]) -> list[Value]:
+        """All that must still be computed for these values, in order."""
+        needed = set(wanted) - known.keys()
+        for op in reversed(self._body.body):
+            if not needed.isdisjoint(op.results):
+                needed.update(value for value in op.uses() if value not in known)
+        defined = [*self._arrays, *(value for op in self._body.body for value in op.results)]
+        return [value for value in defined if value in needed]
+
+    def _compute(self, wanted: list[Value], known: dict[Value, Value], at: _Point) -> None:
+        for value in wanted:
+            if value.op is None:
+                known[value] = self._element(self._arrays[value], at)
+            elif value not in known:
+                insert(value.op.clone(known))
+
+    def _is_along_row(self, array: Value) -> bool:
+        return not seq.varying_axes(array).isdisjoint(self._op.reduced)
+
+    def _indices(self, array: Value, at: _Point) -> list[Num]:
+        moving = seq.varying_axes(array) & at.keys()
+        return [at[axis] if axis in moving else i64(0) for axis in range(len(self._space))]
+
+    def _element(self, array: Value, at: _Point) -> Value:
+        indices = self._indices(array, at)
+        if seq.access_to(array) == "read":
+            return memref.load(array, indices).value
+        if isinstance(base_of(array).op, seq.Positions):
+            return _position(array, indices).value
+        return ptr.as_integer(address_of(array, indices)).value
+
+    def _store(self, value: Value, array: Value, at: _Point) -> None:
+        memref.store(Num(value), array, self._indices(array, at))
+
+
+def _value(extent: Extent) -> Num:
+    return Num(extent_value(extent)) if extent.static is None else i64(extent.static)
+
+
+def _position(array: Value, indices: list[Num]) -> Num:
+    """An element of a view of `seq.positions`."""
+    index = identity(array.shaped.shape)
+    while isinstance(array.op, seq.View):
+        index = tuple(entry.at(index) for entry in array.op.index)
+        array = array.op.operands[0]
+    linear = ZERO
+    for entry, extent in zip(index, array.shaped.shape, strict=True):
+        linear = linear * extent + entry
+    position = _value(linear.origin())
+    for axis in sorted(linear.axes()):
+        position += indices[axis] * _value(linear.step(axis))
+    return position
+
+
+def _with_reads_in_order(op: seq.Dispatch) -> seq.Dispatch:
+    """A gather is pure only within its dispatch. In a loop, its table may change."""
+
+    def read(gather: mem.Gather) -> list[Value]:
+        valid, base, offset = nums(gather.operands)
+        element = gather.result.element
+
+        def load() -> list[Num]:
+            return nums(mem.Read.build([(base + offset).value], [element]).results)
+
+        return values(scf.choose(valid, load, lambda: [as_num(0, element)]))
+
+    copy = op.clone({})
+    convert_partially(copy, {mem.Gather: read})
+    return copy
