@@ -34,7 +34,7 @@ def inline_dispatch(op: seq.Dispatch) -> None:
 
 def as_dispatches(op: matmul.OfBuffers) -> list[seq.Dispatch]:
     """The same work as a reduction and any epilogue. Only the views that they need are built."""
-    a, b, product = op.operands
+    a, _, product = op.operands
     space = (*product.shaped.shape, a.shaped.shape[-1])
     *batch, row, column, step = identity(space)
     indices = (*batch, row, step), (*batch, step, column), (*batch, row, column)

@@ -68,7 +68,7 @@ class _Poller:
         if isinstance(op, scf.For):
             start, stop, step = map(arith.constant_of, op.operands[:3])
             is_innermost = not any(map(_is_loop, body.walk()))
-            if None not in (start, stop, step):
+            if start is not None and stop is not None and step is not None:
                 turns = max(0, -((int(start) - int(stop)) // int(step)))
                 if turns <= _FEW_TURNS and turns * turn <= _TANK:
                     insert(op)
