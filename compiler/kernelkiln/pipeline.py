@@ -32,6 +32,8 @@ from kernelkiln.passes.lower.lower_sequencer import lower_sequencer
 from kernelkiln.passes.lower.lower_to_library_call import lower_to_library_call
 from kernelkiln.passes.lower.outline_parallel import outline_parallel
 from kernelkiln.passes.lower.poll_loops import poll_loops
+from kernelkiln.passes.schedule.guard_launches import guard_launches
+from kernelkiln.passes.schedule.launch_scalar_code import launch_scalar_code
 from kernelkiln.passes.schedule.legalize_to_cpu import legalize_to_cpu
 from kernelkiln.passes.schedule.legalize_to_gpu import legalize_to_gpu
 from kernelkiln.passes.schedule.lower_memory import lower_memory
@@ -111,7 +113,9 @@ STAGES = (
     }, f"{_WITH_LOOPS} {_JIT}"),
     Stage("schedule", {
         "legalize-to-cpu": legalize_to_cpu,
+        "launch-scalar-code": launch_scalar_code,
         "legalize-to-gpu": legalize_to_gpu,
+        "guard-launches": guard_launches,
         "outline-gpu-kernels": outline_gpu_kernels,
         # After the kernels are made, so that the copies share them.
         "assign-levels": assign_levels,

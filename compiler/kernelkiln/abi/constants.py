@@ -65,7 +65,10 @@ class Status(IntEnum):
     RAISED = 12
 
 
-VERDICTS = (Status.BAD_INDEX, Status.BAD_VALUE, Status.OVERFLOW, Status.ZERO_DIVISION)
+VERDICTS = (
+    Status.BAD_INDEX, Status.BAD_VALUE, Status.OVERFLOW, Status.ZERO_DIVISION, Status.WRONG_SHAPE,
+    Status.RAISED,
+)  # fmt: skip
 """What a check on a GPU may find. The place in this list is added to the address of its error."""
 OFFER = -1
 """As a launch's number of blocks: the runtime may launch this kernel later, to deliver results."""

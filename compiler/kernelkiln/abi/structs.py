@@ -320,6 +320,13 @@ INDEX_ERROR = Struct(
     message="const char *",
     variant="const char *",
 )
+RAISING = Struct(
+    "kk_raising",
+    "An exception that a program has raised on a GPU: all that `ral_raise` takes but its words.",
+    exception="const char *",
+    status="int64_t",
+    count="int64_t",
+)
 
 COMPANION = Struct(
     "kk_companion",
@@ -335,7 +342,7 @@ STRUCTS = (
     KERNEL_OPERAND, CHANNEL, LAYOUT, KERNEL,
     IMAGE, GPU_MODULE,
     RUNTIME_TABLE, DEFERRED, JIT_REQUEST, MATMUL, MATMUL_BLOCK, MATMUL_KERNEL, OVERLOADS,
-    GEMM_OPERAND, GEMM, INDEX_ERROR, COMPANION, PLAN_REQUEST, CHUNKED_LOOP,
+    GEMM_OPERAND, GEMM, INDEX_ERROR, RAISING, COMPANION, PLAN_REQUEST, CHUNKED_LOOP,
 )  # fmt: skip
 
 FUNCTION_TYPES = {

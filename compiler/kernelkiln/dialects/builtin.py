@@ -68,13 +68,15 @@ class Func(Op, name="func.func"):
     """On a CPU kernel or a copy of a native program, the ISA level that it is for."""
     native = Attribute(False)
     """A native program calls it with a context: it is one level's copy, or a chunk of a loop."""
+    has_scalar_code = Attribute(False)
+    """A GPU program whose host computes with what it has checked, so it must end at a failure."""
     exported = Attribute(False)
     """The library exports it, with C's calling convention."""
 
     @property
     def is_native(self) -> bool:
         """It loads, stores and loops by itself, and also calls the runtime."""
-        return self.native or bool(self.device and self.level)
+        return self.native or self.has_scalar_code or bool(self.device and self.level)
 
     def print(self, printer: OpPrinter) -> None:
         arguments = ", ".join(f"{printer.define(arg)}: {arg.type}" for arg in self.region.args)

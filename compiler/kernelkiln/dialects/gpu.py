@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from kernelkiln.dialects import ptr
 from kernelkiln.dialects.builtin import Container
 from kernelkiln.dialects.num import Num, i64, nums, values
 from kernelkiln.ir.core import Attribute, Op, Region, SymbolRef, building
@@ -12,6 +13,7 @@ from kernelkiln.ir.types import I32, Pointer, Type
 
 GLOBAL = Pointer(1)
 SHARED = Pointer(3)
+PRIVATE = Pointer(5)
 MAX_SHARED = 40 << 10
 """The bytes of shared memory that a schedule may ask for. Drivers allow 48 KiB."""
 
@@ -83,6 +85,13 @@ class Shared(Op, name="gpu.shared"):
     bytes = Attribute[int]()
 
 
+class LoadAtLaunch(Op, name="gpu.load_at_launch"):
+    """On the host, for a launch to use: what is at a device's address when that launch runs."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
 @contextmanager
 def launch(
     kernel: str, blocks: Num | int, threads: int, parameters: Sequence[Type] = ()
@@ -115,3 +124,12 @@ def shuffle_xor(value: Num, distance: Num) -> Num:
 
 def shared(size: int) -> Num:
     return Num(Shared.build((), [SHARED], bytes=size).result)
+
+
+def private(size: int) -> Num:
+    """Memory of the thread's own."""
+    return Num(ptr.Stack.build((), [PRIVATE], bytes=size).result)
+
+
+def load_at_launch(type_: Type, address: Num) -> Num:
+    return Num(LoadAtLaunch.build([address.value], [type_]).result)

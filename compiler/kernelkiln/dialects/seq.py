@@ -55,6 +55,13 @@ class Data(Op, name="seq.data"):
     arity = (1, 1, 0)
 
 
+class At(Op, name="seq.at"):
+    """The buffer with this address and these byte strides."""
+
+    pure = True
+    arity = (None, 1, 0)
+
+
 class Check(Checking, name="seq.check"):
     """The condition is an i64, or a buffer that holds one."""
 

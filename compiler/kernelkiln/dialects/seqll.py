@@ -6,7 +6,7 @@ Each op that needs the runtime names the function in `abi.RUNTIME` that does its
 from __future__ import annotations
 
 from kernelkiln.dialects.ral import RuntimeOp
-from kernelkiln.ir.core import Op
+from kernelkiln.ir.core import Attribute, Op
 
 
 class ComputeOffset(Op, name="seqll.compute_offset"):
@@ -60,6 +60,16 @@ class Raise(RuntimeOp, name="seqll.raise"):
 
 class IndexErrorWord(RuntimeOp, name="seqll.index_error_word"):
     target = "index_error_word"
+
+
+class OwnVerdict(RuntimeOp, name="seqll.own_verdict"):
+    target = "own_verdict"
+    is_awaited = Attribute(False)
+    """What it is asked for may raise an exception that the call must wait for."""
+
+
+class Fetch(RuntimeOp, name="seqll.fetch"):
+    target = "fetch"
 
 
 class Read(RuntimeOp, name="seqll.read"):

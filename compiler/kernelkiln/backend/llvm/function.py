@@ -190,7 +190,7 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     ptr.Load: lambda e, op, *operands: e._memory.load(op, *operands),
     ptr.Store: lambda e, op, *operands: e._memory.store(op, *operands),
     ptr.Prefetch: FunctionEmitter._prefetch,
-    ptr.Stack: lambda e, op: e._out.alloca(op.bytes, op.align, zeroed=op.zeroed),
+    ptr.Stack: lambda e, op: e._out.alloca(op.bytes, op.align, op.result.type, zeroed=op.zeroed),
     ptr.Hide: FunctionEmitter._hide,
     ptr.Cast: FunctionEmitter._cast,
     ptr.AddressOf: lambda e, op: Typed(op.result.type, e._out.module.address(op.target)),

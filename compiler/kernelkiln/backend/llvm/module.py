@@ -82,7 +82,7 @@ def host_text(module: builtin.Module) -> str:
             bits = 8 * level.vector_bytes
             attributes += f' "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
             attributes += ' "probe-stack"="inline-asm"'
-        if function.device in GPU_DIALECTS:
+        if function.device in GPU_DIALECTS and not function.has_scalar_code:
             # It only sizes launches, which take far longer. Optimising it is a sixth of a build.
             attributes += " noinline optnone"
         _define(out, emitter, function, "" if function.exported else "internal", attributes)

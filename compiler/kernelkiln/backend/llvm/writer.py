@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelkiln.backend.llvm.types import escaped, symbol, type_name
 from kernelkiln.ir.core import SymbolRef
-from kernelkiln.ir.types import BOOL, I8, I64, PTR, Type
+from kernelkiln.ir.types import BOOL, I8, I64, PTR, Pointer, Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,13 +105,14 @@ class FunctionWriter:
         self.lines.append(f"{label}:")
         self.block = label
 
-    def alloca(self, size: int, align: int, *, zeroed: bool = False) -> Typed:
+    def alloca(self, size: int, align: int, type_: Pointer = PTR, *, zeroed: bool = False) -> Typed:
         name = self.fresh("%stack")
-        self._allocas.append(f"  {name} = alloca [{size} x i8], align {align}")
+        space = f", addrspace({type_.space})" if type_.space else ""
+        self._allocas.append(f"  {name} = alloca [{size} x i8], align {align}{space}")
         if zeroed:
             operands = Typed(PTR, name), Typed(I8, "0"), Typed(I64, str(size)), Typed(BOOL, "false")
             self._allocas.append("  " + self._call("llvm.memset.p0.i64", "void", operands))
-        return Typed(PTR, name)
+        return Typed(type_, name)
 
     def call(self, callee: str, result: Type, *operands: Typed) -> Typed:
         return self.compute(result, self._call(callee, type_name(result), operands))

@@ -18,7 +18,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kernelkiln.dialects import arith, builtin, llvm, ptr, ral, scf, seqll
+from kernelkiln.dialects import arith, builtin, gpu, llvm, ptr, ral, scf, seqll
 from kernelkiln.dialects.num import Advance, Num, apply, nums
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 
@@ -77,7 +77,11 @@ def _leave_if_failed(*, polls: bool) -> None:
 
 
 def _may_fail(op: Op) -> bool:
-    return isinstance(op, ral.RuntimeOp) and not op.pure and not isinstance(op, _NEVER_FAIL)
+    return (
+        isinstance(op, ral.RuntimeOp | gpu.LaunchFunc)
+        and not op.pure
+        and not isinstance(op, _NEVER_FAIL)
+    )
 
 
 def _needs_a_running_call(op: Op) -> bool:

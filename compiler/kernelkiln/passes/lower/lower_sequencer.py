@@ -87,6 +87,7 @@ class _Lowering:
             seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
             seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
             seq.AllocStack: lambda op: self._dense(op, lambda _: ptr.stack(op.bytes, zeroed=True)),
+            seq.At: self._at,
             seq.Addresses: lambda op: op.operands,
             seq.Stride: lambda op: [self._stride(op).value],
             seq.Data: lambda op: [self._buffers[op.operands[0]].data.value],
@@ -144,6 +145,10 @@ class _Lowering:
         size, *strides = strides
         lead_scale = strides.pop(0) if memref.lead else i64(0)
         return self._define(Buffer(memory(size), strides, self._lead(memref), lead_scale))
+
+    def _at(self, op: seq.At) -> list[Value]:
+        data, *strides = nums(op.operands)
+        return self._define(Buffer(data, strides, ptr.null(), i64(0)))
 
     def _dealloc(self, op: seq.Dealloc) -> list[Value]:
         seqll.Dealloc.run(self._buffers[op.operands[0]].data)

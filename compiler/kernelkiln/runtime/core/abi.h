@@ -61,7 +61,7 @@ enum {
     KK_SPAN_REDUCED = 2,
 };
 
-#define KK_VERDICTS KK_BAD_INDEX, KK_BAD_VALUE, KK_OVERFLOW, KK_ZERO_DIVISION
+#define KK_VERDICTS KK_BAD_INDEX, KK_BAD_VALUE, KK_OVERFLOW, KK_ZERO_DIVISION, KK_WRONG_SHAPE, KK_RAISED
 #define KK_OFFER (-1)
 #define KK_DELIVERY_THREADS 256
 
@@ -95,6 +95,7 @@ typedef struct kk_overloads kk_overloads;
 typedef struct kk_gemm_operand kk_gemm_operand;
 typedef struct kk_gemm kk_gemm;
 typedef struct kk_index_error kk_index_error;
+typedef struct kk_raising kk_raising;
 typedef struct kk_companion kk_companion;
 typedef struct kk_plan_request kk_plan_request;
 typedef struct kk_chunked_loop kk_chunked_loop;
@@ -376,6 +377,13 @@ struct kk_index_error {
     const char *variant;
 };
 
+/* An exception that a program has raised on a GPU: all that `ral_raise` takes but its words. */
+struct kk_raising {
+    const char *exception;
+    int64_t status;
+    int64_t count;
+};
+
 /* What deferred code gets in place of its parent's runtime. */
 struct kk_companion {
     const void *run; /* kk_run_for_parent */
@@ -469,6 +477,18 @@ char *ral_index_error_word_cuda(kk_call *call)
     __asm__("ral_index_error_word___cuda______ptr");
 char *ral_index_error_word_hip(kk_call *call)
     __asm__("ral_index_error_word___hip______ptr");
+
+/* Likewise, but for this call alone, and with room for a message's numbers. */
+char *ral_own_verdict_cuda(kk_call *call)
+    __asm__("ral_own_verdict___cuda______ptr");
+char *ral_own_verdict_hip(kk_call *call)
+    __asm__("ral_own_verdict___hip______ptr");
+
+/* Waits for the device, and copies from it. */
+void ral_fetch_cuda(kk_call *call, void *to, const char *data, int64_t bytes)
+    __asm__("ral_fetch___cuda___ptr_ptr_i64___void");
+void ral_fetch_hip(kk_call *call, void *to, const char *data, int64_t bytes)
+    __asm__("ral_fetch___hip___ptr_ptr_i64___void");
 
 /* An i64 from the device, once it is written; 0 after a failure. */
 int64_t ral_read_scalar_cpu(kk_call *call, const char *data)

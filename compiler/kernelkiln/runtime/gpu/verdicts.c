@@ -41,8 +41,11 @@ static void *own_stream(const kk_gpu *gpu) {
 
 static char *own_word(kk_call *call) {
     kk_gpu *gpu = call->gpu;
-    if (!gpu->own_verdict && (gpu->own_verdict = kk_gpu_temporary(call, sizeof(uintptr_t))))
-        kk_gpu_check(call, gpu->driver->fill(gpu->own_verdict, 0, 2, gpu->stream),
+    if (call->status) return NULL;
+    if (!gpu->own_verdict && (gpu->own_verdict = kk_gpu_temporary(call, sizeof(kk_verdict))))
+        kk_gpu_check(call,
+                     gpu->driver->fill(gpu->own_verdict, 0, sizeof(kk_verdict) / sizeof(uint32_t),
+                                       gpu->stream),
                      "check the data");
     return gpu->own_verdict;
 }
@@ -71,19 +74,35 @@ static char *verdict_word(kk_call *call) {
     return call->gpu->will_wait || call->gpu->has_stand_ins ? own_word(call) : mailbox_word(call);
 }
 
+static char *own_verdict(kk_call *call) {
+    if (!call->status && call->parents_verdict_word && !kk_gpu_is_capturing(call->gpu))
+        call->gpu->will_wait = true;
+    return own_word(call);
+}
+
 void kk_gpu_post_verdict(kk_call *call) {
-    kk_delivery nothing = {.mailbox = mailbox_word(call)};
+    kk_delivery nothing = {.mailbox = (call->parents_verdict_word ?: mailbox_word)(call)};
     if (nothing.mailbox)
         kk_gpu_check(call, kk_gpu_launch_delivery(call->gpu, nothing), "check the data");
 }
 
-bool kk_gpu_fail_by_verdict(kk_call *call, uintptr_t verdict, bool is_own) {
+/* `own` is null if the check was an earlier call's. */
+static bool fail_by(kk_call *call, uintptr_t verdict, const kk_verdict *own) {
     static const kk_status statuses[] = {KK_VERDICTS};
     uintptr_t kind = verdict % _Alignof(kk_index_error);
     const kk_index_error *error = (const kk_index_error *)(verdict - kind);
-    if (is_own) return kk_fail(call, statuses[kind], "%s", error->message);
+    if (statuses[kind] == KK_RAISED) { /* Its call waits for it, so it reaches no mailbox. */
+        const kk_raising *raising = (const kk_raising *)error;
+        ral_raise(call, raising->status, raising->exception, raising->count, own->words);
+        return false;
+    }
+    if (own) return kk_fail(call, statuses[kind], "%s", error->message);
     return kk_fail(call, statuses[kind], "%s, in work that %s queued on %s", error->message,
                    error->variant, call->gpu->place->name);
+}
+
+bool kk_gpu_fail_by_own_verdict(kk_call *call, const kk_verdict *own) {
+    return fail_by(call, own->verdict, own);
 }
 
 bool kk_gpu_report_verdicts(kk_call *call) {
@@ -91,7 +110,7 @@ bool kk_gpu_report_verdicts(kk_call *call) {
     for (kk_mailbox *box = gpu->place->mailboxes; box; box = box->next) {
         if (box->stream != own_stream(gpu) && box->stream != EVERY_STREAM) continue;
         uintptr_t verdict = box->verdict ? atomic_exchange(&box->verdict, 0) : 0;
-        if (verdict) return kk_gpu_fail_by_verdict(call, verdict, false);
+        if (verdict) return fail_by(call, verdict, NULL);
     }
     return true;
 }
@@ -105,3 +124,5 @@ void kk_gpu_free_mailboxes(kk_place *place) {
 
 char *ral_index_error_word_cuda(kk_call *call) { return verdict_word(call); }
 char *ral_index_error_word_hip(kk_call *call) { return verdict_word(call); }
+char *ral_own_verdict_cuda(kk_call *call) { return own_verdict(call); }
+char *ral_own_verdict_hip(kk_call *call) { return own_verdict(call); }

@@ -9,35 +9,58 @@
 
 #define TURNS_BETWEEN_WAITS 4096
 
+static int wait_for_verdict(const kk_gpu *gpu, kk_verdict *own) {
+    own->verdict = 0;
+    int code = 0;
+    if (gpu->own_verdict)
+        code = gpu->driver->download(own, gpu->own_verdict, sizeof *own, gpu->stream);
+    return code ?: gpu->driver->stream_synchronize(gpu->stream);
+}
+
 bool kk_gpu_synchronize(kk_call *call) {
     kk_gpu *gpu = call->gpu;
     /* The driver would refuse too, and spoil the graph. */
     if (kk_gpu_is_capturing(gpu))
         return kk_fail(call, KK_DEVICE_ERROR, "cannot wait for a stream that is being captured");
-    uintptr_t verdict = 0;
-    int code = 0;
-    if (gpu->own_verdict)
-        code = gpu->driver->download(&verdict, gpu->own_verdict, sizeof verdict, gpu->stream);
-    if (!code) code = gpu->driver->stream_synchronize(gpu->stream);
-    if (!kk_gpu_check(call, code, "finish the work")) return false;
+    kk_verdict own;
+    if (!kk_gpu_check(call, wait_for_verdict(gpu, &own), "finish the work")) return false;
     gpu->reads_host_memory = false;
-    return verdict ? kk_gpu_fail_by_verdict(call, verdict, true) : kk_gpu_report_verdicts(call);
+    return own.verdict ? kk_gpu_fail_by_own_verdict(call, &own) : kk_gpu_report_verdicts(call);
+}
+
+void kk_gpu_prefer_earlier_failure(kk_call *call) {
+    kk_verdict own;
+    if (!call->gpu->own_verdict || kk_gpu_is_capturing(call->gpu)) return;
+    if (wait_for_verdict(call->gpu, &own) || !own.verdict) return;
+    call->status = KK_OK, call->raised.exception = NULL;
+    kk_gpu_fail_by_own_verdict(call, &own);
+}
+
+static void fetch(kk_call *call, void *to, const char *data, int64_t bytes) {
+    if (call->status) return;
+    const kk_gpu *gpu = call->gpu;
+    if (kk_gpu_is_capturing(gpu)) {
+        kk_fail(call, KK_DEVICE_ERROR,
+                "%s branches on its data, so it must wait for the device, and cannot be captured "
+                "in a graph",
+                call->variant->name);
+        return;
+    }
+    int code = bytes ? gpu->driver->download(to, data, (size_t)bytes, gpu->stream) : 0;
+    if (kk_gpu_check(call, code, "read a scalar")) kk_gpu_synchronize(call);
 }
 
 static int64_t read_scalar(kk_call *call, const char *data) {
-    if (call->status) return 0;
-    const kk_gpu *gpu = call->gpu;
-    if (kk_gpu_is_capturing(gpu))
-        return kk_fail(call, KK_DEVICE_ERROR,
-                       "%s branches on its data, so it must wait for the device, and cannot be "
-                       "captured in a graph",
-                       call->variant->name);
     int64_t value = 0;
-    int code = gpu->driver->download(&value, data, sizeof value, gpu->stream);
-    return kk_gpu_check(call, code, "read a scalar") && kk_gpu_synchronize(call) ? value : 0;
+    fetch(call, &value, data, sizeof value);
+    return call->status ? 0 : value;
 }
 
-KK_FOR_BOTH_VENDORS(int64_t, read_scalar, (kk_call * call, const char *data), (call, data))
+/* clang-format off */
+KK_FOR_BOTH_VENDORS(int64_t, read_scalar, (kk_call *call, const char *data), (call, data))
+KK_FOR_BOTH_VENDORS(void, fetch, (kk_call *call, void *to, const char *data, int64_t bytes),
+                    (call, to, data, bytes))
+/* clang-format on */
 
 /* A loop that only queues work would never learn that a check has failed on the device. A driver's
    queue is shorter than these turns, so the host has been waiting anyway. */

@@ -1,0 +1,279 @@
+"""The scalar code of a program, as the code of one GPU thread.
+
+    %row = seq.view %a {index = [$int0, $0]}
+    %x = memref.load %row, %j
+    seq.check %is_bad
+becomes
+    %row = <the data of %a> + <$int0> * <its first stride>
+    %x = ptr.load <%row + %j * its second stride>
+    scf.if %is_bad { <record the verdict>; func.leave }
+
+An array is a pointer and a stride for each axis, so branches and loops can pass it on.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from math import prod
+from typing import Any, Protocol
+
+from kernelkiln.dialects import arith, builtin, gpu, mem, memref, ptr, scf, seq, shape
+from kernelkiln.dialects.num import Advance, Num, i64, larger, nums, smaller, values
+from kernelkiln.ir.core import Op, Region, Value, building, cursor, insert
+from kernelkiln.ir.extent import ZERO, Atom, Call, Extent, Variable
+from kernelkiln.ir.types import I64, MemRef, Scalar, Shaped, Type
+from kernelkiln.mathlib import integer
+
+MOST_PRIVATE_BYTES = 512
+"""Of one temporary. A driver sets that memory aside for every thread that the GPU can hold."""
+
+Parts = list[Num]
+"""A scalar by itself, or an array's first element and its byte strides."""
+
+_SCALAR = (arith.Constant, arith.Elementwise, arith.Has, mem.Workspace)
+_ACCESSES = (memref.Access, mem.Gather, mem.Read, mem.Write)
+_CONTROL = (scf.For, scf.While, scf.If)
+_FUNCTIONS: dict[str, Callable[[Num, Num], Num]] = {
+    "floordiv": integer.floor_divide,
+    "mod": integer.remainder,
+    "min": smaller,
+    "max": larger,
+}
+
+
+class Outside(Protocol):
+    """What a thread gets from the host."""
+
+    def parts(self, value: Value) -> Parts: ...
+
+    def computed(self, op: Op) -> Parts:
+        """The result of a pure op without operands."""
+
+    def extent(self, extent: Extent) -> Num:
+        """It mentions no variable."""
+
+
+Failure = Callable[[shape.Failing, Sequence[Num]], None]
+"""Builds what records a failed check, given the numbers for its message."""
+
+
+def has_scalar_code(region: Region) -> bool:
+    """Whether a program does more than order dispatches."""
+    return any(
+        isinstance(op, _ACCESSES)
+        or (isinstance(op, _CONTROL) and any(isinstance(v.type, Scalar) for v in op.results))
+        or (not op.isolated and any(map(has_scalar_code, op.regions)))
+        for op in region.ops
+    )
+
+
+def fits(op: Op, private: Collection[Value]) -> bool:
+    """Whether a thread can run it."""
+    if isinstance(op, seq.AllocHeap | seq.Dealloc):
+        return (op.results or op.operands)[0] in private
+    if any(isinstance(v.type, Shaped) and v.type.lead for v in op.results):
+        return False
+    if isinstance(op, seq.Constant | seq.Positions):
+        return not any(extent.variables() for extent in op.result.shaped.shape)
+    if isinstance(op, _CONTROL):
+        return all(fits(inner, private) for region in op.regions for inner in region.body)
+    return type(op) in _RULES
+
+
+def private_buffers(region: Region) -> set[Value]:
+    """The allocations that a thread can keep to itself: small, and only loaded and stored."""
+    bases: dict[Value, Value] = {}
+    escaped: set[Value] = set()
+    for op in region.walk():
+        if isinstance(op, seq.AllocHeap) and _static_bytes(op.result) <= MOST_PRIVATE_BYTES:
+            bases[op.result] = op.result
+        elif isinstance(op, seq.View) and op.operands[0] in bases:
+            bases[op.result] = bases[op.operands[0]]
+        elif not isinstance(op, memref.Access | seq.Dealloc | seq.Read | seq.Check | seq.Stride):
+            escaped.update(bases[value] for value in op.operands if value in bases)
+    return set(bases.values()) - escaped
+
+
+def touches_memory(op: Op) -> bool:
+    return any(
+        isinstance(each, (*_ACCESSES, seq.Read))
+        or (isinstance(each, seq.Check) and isinstance(each.operands[0].type, MemRef))
+        for each in within(op)
+    )
+
+
+def has_effect(op: Op) -> bool:
+    return any(isinstance(each, memref.Store | mem.Write | shape.Failing) for each in within(op))
+
+
+def may_fail(op: Op) -> bool:
+    return any(isinstance(each, shape.Failing) for each in within(op))
+
+
+def ignores_shapes(op: Op) -> bool:
+    """It computes none of the extents in its operands' and results' types."""
+    makes_array = isinstance(op, seq.AllocHeap | seq.Constant | seq.Positions)
+    return isinstance(op, scf.Yield) or (type(op) in _RULES and not makes_array)
+
+
+def within(op: Op) -> Iterator[Op]:
+    """The op, and all those inside it."""
+    yield op
+    for region in op.regions:
+        yield from region.walk()
+
+
+def part_types(type_: Type) -> list[Type]:
+    if isinstance(type_, MemRef):
+        return [gpu.GLOBAL, *[I64] * len(type_.shape)]
+    return [type_]
+
+
+class Thread:
+    """Builds copies of ops, in a launch."""
+
+    def __init__(self, outside: Outside, fail: Failure) -> None:
+        self._outside, self._fail = outside, fail
+        self._parts: dict[Value, Parts] = {}
+        self._bound: dict[Variable, Value] = {}
+
+    def __getitem__(self, value: Value) -> Parts:
+        return self._parts.get(value) or self._outside.parts(value)
+
+    def scalar(self, value: Value) -> Num:
+        return self[value][0]
+
+    def define(self, defined: Iterable[Value], parts: Iterable[Num]) -> None:
+        rest = iter(parts)
+        for value in defined:
+            self._parts[value] = [next(rest) for _ in part_types(value.type)]
+
+    def bind(self, bindings: Mapping[Variable, Value]) -> None:
+        self._bound.update(bindings)
+
+    def run(self, ops: Iterable[Op]) -> None:
+        here = cursor()
+        before = here.location
+        for op in ops:
+            here.location = op.location
+            self.define(op.results, _RULES[type(op)](self, op) or ())
+        here.location = before
+
+    def flat(self, listed: Iterable[Value]) -> list[Num]:
+        return [part for value in listed for part in self[value]]
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Variables that are bound in it end with it."""
+        outer = dict(self._bound)
+        yield
+        self._bound = outer
+
+    def _structured(self, op: Op) -> Parts:
+        operands, regions = self.flat(op.operands), []
+        for region in op.regions:
+            regions.append(Region(t for value in region.args for t in part_types(value.type)))
+            with building(regions[-1]), self.scope():
+                self.define(region.args, nums(regions[-1].args))
+                self.run(region.body)
+                scf.Yield.build(values(self.flat(region.yielded)))
+        types = [type_ for value in op.results for type_ in part_types(value.type)]
+        return nums(type(op).build(values(operands), types, regions, **op.attrs).results)
+
+    def _copy(self, op: Op) -> Parts:
+        operands = {value: self.scalar(value).value for value in op.operands}
+        return nums(insert(op.clone(operands)).results)
+
+    def _extent(self, extent: Extent) -> Num:
+        if extent.static is not None:
+            return i64(extent.static)
+        if not extent.variables():
+            return self._outside.extent(extent)
+        terms = (reduce(operator.mul, map(self._atom, m), i64(f)) for m, f in extent.terms)
+        return reduce(operator.add, terms)
+
+    def _atom(self, atom: Atom) -> Num:
+        if isinstance(atom, Variable):
+            return self.scalar(self._bound[atom])
+        if isinstance(atom, Call):
+            return _FUNCTIONS[atom.function](self._extent(atom.left), self._extent(atom.right))
+        return self._outside.extent(Extent.of(atom))
+
+    def _view(self, op: seq.View) -> Parts:
+        data, *strides = self[op.operands[0]]
+        named = op.index[len(op.index) - len(strides) :]
+
+        def offset(indices: Iterable[Extent]) -> Num:
+            pairs = zip(indices, strides, strict=True)
+            terms = (self._extent(index) * stride for index, stride in pairs if index != ZERO)
+            return reduce(operator.add, terms, i64(0))
+
+        axes = range(len(op.result.shaped.shape))
+        steps = [offset(entry.step(number) for entry in named) for number in axes]
+        return [data + offset(entry.origin() for entry in named), *steps]
+
+    def _stride(self, op: seq.Stride) -> Parts:
+        (array,) = op.operands
+        return [self[array][1 + op.axis - bool(array.shaped.lead)]]
+
+    def _address(self, array: Value, indices: Sequence[Value]) -> Num:
+        address, *strides = self[array]
+        for index, stride in zip(indices, strides, strict=True):
+            address += self.scalar(index) * stride
+        return address
+
+    def _load(self, array: Value, indices: Sequence[Value] = ()) -> Num:
+        address = self._address(array, indices)
+        if seq.access_to(array) == "position":
+            return ptr.as_integer(address)
+        return ptr.load(array.element, address, align=array.element.size)
+
+    def _store(self, op: memref.Store) -> None:
+        address = self._address(op.array, op.indices)
+        ptr.store(self.scalar(op.operands[0]), address, align=op.array.element.size)
+
+    def _allocate(self, op: seq.AllocHeap) -> Parts:
+        strides = [op.result.element.size]
+        for extent in reversed(op.result.shaped.shape):
+            strides.insert(0, strides[0] * (extent.static or 0))
+        return [gpu.private(strides[0]), *map(i64, strides[1:])]
+
+    def _check(self, op: seq.Check) -> None:
+        tested, *words = op.operands
+        is_bad = self._load(tested) if isinstance(tested.type, MemRef) else self.scalar(tested)
+        self._fail_if(is_bad.ne(0), op, words)
+
+    def _fail_if(self, is_bad: Num, op: shape.Failing, words: Sequence[Value] = ()) -> None:
+        with scf.when(is_bad, rare=True):
+            self._fail(op, self.flat(words))
+            builtin.Leave.build()
+
+
+def _static_bytes(buffer: Value) -> float:
+    sizes = (float("inf") if e.static is None else e.static or 1 for e in buffer.shaped.shape)
+    return prod(sizes, start=buffer.element.size)
+
+
+_RULES: dict[type[Op], Callable[[Thread, Any], Parts | None]] = {
+    **dict.fromkeys((*_SCALAR, mem.Gather, mem.Read, mem.Write), Thread._copy),
+    **dict.fromkeys(_CONTROL, Thread._structured),
+    **dict.fromkeys((seq.Constant, seq.Positions), lambda t, op: t._outside.computed(op)),
+    memref.Load: lambda t, op: [t._load(op.array, op.indices)],
+    memref.Store: Thread._store,
+    seq.Addresses: lambda t, op: t[op.operands[0]],
+    seq.AllocHeap: Thread._allocate,
+    seq.Check: Thread._check,
+    seq.Data: lambda t, op: t[op.operands[0]][:1],
+    seq.Dealloc: lambda t, op: None,
+    seq.Read: lambda t, op: [t._load(op.operands[0])],
+    seq.Stride: Thread._stride,
+    seq.View: Thread._view,
+    Advance: lambda t, op: [t.scalar(op.operands[0]) + t.scalar(op.operands[1])],
+    ptr.Cast: lambda t, op: [ptr.cast(t.scalar(op.operands[0]), op.result.type)],
+    shape.Assert: lambda t, op: t._fail_if(t._extent(op.value) < 0, op),
+    shape.Bind: lambda t, op: t.bind({op.variable: op.operands[0]}),
+    shape.ExtentOf: lambda t, op: [t._extent(op.value)],
+}
