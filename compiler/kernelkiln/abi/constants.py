@@ -81,6 +81,16 @@ class Passing(IntEnum):
     UNRANKED = 2
 
 
+class Sizing(IntEnum):
+    """What the shapes of a variant's results depend on."""
+
+    SHAPES = 0
+    VALUES = 1
+    """Those of scalar arguments too."""
+    DATA = 2
+    """Only running the program can tell."""
+
+
 class Access(IntEnum):
     READ = 0
     POSITION = 1
@@ -99,4 +109,7 @@ class Span(IntFlag):
     REDUCED = 2
 
 
-ENUMS = {"": Status, "PASS_": Passing, "ACCESS_": Access, "GROUP_": Group, "SPAN_": Span}
+ENUMS = {
+    "": Status, "PASS_": Passing, "SIZED_BY_": Sizing, "ACCESS_": Access, "GROUP_": Group,
+    "SPAN_": Span,
+}  # fmt: skip

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelkiln.abi.manifest import Json, variants
+from kernelkiln.abi.manifest import Json, has_flat_entry, tensor_entries, variants
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,9 @@ EXPORTS = (
     Export("kernelkiln_call_from_python", "kk_status",
            ("kk_context *ctx", "const kk_variant *variant", "const kk_buffer *arrays",
             "const void *is_on_host"), ""),
+    Export("kernelkiln_call_making_results", "kk_status",
+           ("kk_context *ctx", "const kk_variant *variant", "const kk_buffer *arguments",
+            "const void *is_on_host", "void *maker"), ""),
     Export("kernelkiln_allocate", "kk_status",
            ("kk_context *ctx", "int64_t bytes", "char **data"), ""),
     Export("kernelkiln_locate", "kk_status",
@@ -74,8 +77,9 @@ EXPORTS = (
 def exported_symbols(manifest: Json) -> set[str]:
     """All that the library of this manifest exports."""
     library, kernels = manifest["name"], manifest["kernels"]
-    names = [export.name for export in EXPORTS] + list(variants(manifest))
-    names += [f"{kernel['name']}_{entry}" for kernel in kernels for entry in ("dlpack", "shapes")]
+    names = [export.name for export in EXPORTS]
+    names += [name for name, variant in variants(manifest).items() if has_flat_entry(variant)]
+    names += [f"{kernel['name']}_{entry}" for kernel in kernels for entry in tensor_entries(kernel)]
     return {f"{library}_{name}" for name in names} | {
         f"_mlir_ciface_{library}_{variant}" for variant in variants(manifest)
     }

@@ -45,6 +45,7 @@ PARAMETER = Struct(
     passing="int64_t",
     rank="int64_t: not counting `...`",
     extents="const int64_t *: a static extent, or -1 - i for symbol i; null for a result",
+    is_written="int64_t: the program may change this argument",
 )
 VARIANT = Struct(
     "kk_variant",
@@ -57,6 +58,8 @@ VARIANT = Struct(
     symbols="const char *const *",
     programs="const kk_program *: by device; null where it was not built",
     modules="const kk_gpu_module *const *: by device; null where there are no images",
+    written_count="int64_t: of its parameters",
+    sized_by="int64_t: what the shapes of its results depend on",
 )
 OVERLOADS = Struct(
     "kk_overloads",
@@ -347,6 +350,7 @@ STRUCTS = (
 
 FUNCTION_TYPES = {
     "kk_jit_hook": "kk_jit_request *request",
+    "kk_result_maker": "int64_t index, kk_buffer *result",
     "kk_plan_writer": "const char *text",
     "kk_program": "kk_call *call",
     "kk_chunk_function": "kk_call *call, const void *captured, int64_t start, int64_t stop, "

@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from kernelkiln.abi.manifest import Json, spelled
+from kernelkiln.abi.manifest import UNKNOWN_EXTENT, Json, spelled
 from kernelkiln.ir.extent import ONE, Atom, Extent, Lead, Symbol
 from kernelkiln.ir.parser import Parser
 
@@ -23,6 +23,13 @@ def changes(was: Json, now: Json) -> Iterator[str]:
     if not same_parameters(was, now) or _arrays(was, "results") != _arrays(now, "results"):
         yield f"{was['name']} was {spelled(was)}, and is now {spelled(now)}"
         return
+    for old, new in zip(was["parameters"], now["parameters"], strict=True):
+        if new.get("written") and not old.get("written"):
+            yield f"{was['name']} now changes its argument {new['name']}"
+        elif old.get("written") and not new.get("written"):
+            yield f"{was['name']} no longer changes its argument {new['name']}"
+    if now.get("sized_by") == "data" != was.get("sized_by"):
+        yield f"the shapes of the results of {was['name']} now depend on its data"
     for number, (old, new) in enumerate(zip(was["results"], now["results"], strict=True)):
         if "lead" in old and "lead" in new and old["lead"] != new["lead"]:
             yield (
@@ -50,10 +57,13 @@ def _formulas(variant: Json, texts: Sequence[object]) -> list[Extent | None]:
         Symbol(name): Extent.of(Symbol(f"#{position}"))
         for position, name in enumerate(_extents(variant))
     }
-    return [
-        None if text == _LEAD else Parser(str(text), "manifest").extent().substitute(names.get)
-        for text in texts
-    ]
+
+    def formula(text: object) -> Extent:
+        if text == UNKNOWN_EXTENT:
+            return Extent.of(Symbol(UNKNOWN_EXTENT))
+        return Parser(str(text), "manifest").extent().substitute(names.get)
+
+    return [None if text == _LEAD else formula(text) for text in texts]
 
 
 def _arrays(variant: Json, field: str) -> list[object]:

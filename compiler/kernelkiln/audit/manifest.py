@@ -20,9 +20,10 @@ RESOURCES = ("registers", "shared_bytes", "spill_bytes")
 _ARRAY = {"type": str, "shape": list | None}
 _VARIANT = {
     "name": str,
-    "parameters": [{"name": str, **_ARRAY}],
+    "parameters": [{"name": str, **_ARRAY, "written?": bool}],
     "results": [{**_ARRAY, "lead?": {"sized": [str], "ranked": [str]}}],
     "requires?": [str],
+    "sized_by?": str,
 }
 _BASELINE_FORM = {
     "format_version": int,

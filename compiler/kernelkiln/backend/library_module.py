@@ -9,7 +9,7 @@ import json
 from typing import Any
 
 from kernelkiln import abi
-from kernelkiln.abi.manifest import Json, variants
+from kernelkiln.abi.manifest import Json, tensor_entries, variants
 from kernelkiln.backend import runtime_table
 from kernelkiln.dialects import builtin, llvm, ptr, ral
 from kernelkiln.dialects.num import nums
@@ -55,7 +55,8 @@ def _tensor_entries(library: str, kernel: Json) -> None:
         variants=tuple(SymbolRef(abi.variant_symbol(variant["name"])) for variant in own),
     )
     arrays = len(own[0]["parameters"]) + len(own[0]["results"])
-    for entry, contexts in (("dlpack", 1), ("shapes", 0)):
+    for entry in tensor_entries(kernel):
+        contexts = int(entry != "shapes")
         symbol = f"{library}_{kernel['name']}_{entry}"
         function = builtin.function(symbol, [PTR] * (contexts + arrays), exported=True)
         with building(function.region):

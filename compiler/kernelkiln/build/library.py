@@ -13,24 +13,26 @@ from pathlib import Path
 from typing import Any
 
 from kernelkiln import abi
+from kernelkiln.abi.manifest import tensor_entries
 from kernelkiln.build import fingerprint
+from kernelkiln.build.describe import describe_variant
 from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError, Location
-from kernelkiln.dialects import builtin, hlo
-from kernelkiln.dialects.shape import Assert
+from kernelkiln.dialects import builtin, sizing
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
 from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
 from kernelkiln.ir.printer import print_ir
-from kernelkiln.ir.types import Shaped, Type, element_of
 from kernelkiln.options import Options
 from kernelkiln.targets import Targets
 
 _C_LIBRARY = [ctypes.CDLL(name) for name in ("libc.so.6", "libm.so.6", "libpthread.so.0")]
 _VARIANT_SUFFIXES = ("", "_results")
 _KERNEL_SUFFIXES = ("_dlpack", "_shapes")
-_TYPE_NAMES = ("status", "context", "unranked", "shape", "allocator", "dl_tensor", "dl_type")
+_TYPE_NAMES = (
+    "status", "context", "unranked", "shape", "allocator", "dl_tensor", "dl_type", "dl_managed",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -154,8 +156,12 @@ class _Reader:
             "signature": declaration.signature,
             "options": options.as_dict(),
             "returns_tuple": arities.pop()[1],
-            "variants": [_describe(f) | {"deferred": f.sym_name in deferred} for f in functions],
+            "variants": [
+                describe_variant(f) | {"deferred": f.sym_name in deferred} for f in functions
+            ],
         })  # fmt: skip
+        if "dlpack_new" in tensor_entries(self.kernels[-1]):
+            self._claim(name, [f"{name}_dlpack_new"], declaration.location)
 
     def _claim(self, kernel: str, symbols: list[str], location: Location | None) -> None:
         for symbol in symbols:
@@ -187,41 +193,10 @@ class _Reader:
             )
             with building(module.region):
                 functions = {variant.name: trace(variant) for variant in variants}
+        for function in functions.values():
+            # The header and a deferred variant's parent need this before any pass has run.
+            if sizing.sizing_of(function) is abi.Sizing.DATA:
+                function.attrs["data_sized"] = True
         key = fingerprint.digest(fingerprint.of_compiler(), print_ir(module))
         self.units.append(Unit(name, print_ir(module, locations=True), key))
         return functions
-
-
-def _describe(function: builtin.Func) -> dict[str, Any]:
-    named = zip(function.attrs["parameters"], function.region.args, strict=True)
-    checks = function.region.find(hlo.Check)
-    margins = (str(op.value) for op in function.region.ops if isinstance(op, Assert))
-    return {
-        "name": function.sym_name,
-        "parameters": describe_parameters({name: value.type for name, value in named}),
-        "results": [_describe_result(value.type) for value in function.region.yielded],
-        # Formulas of the extents, none of which a call may make negative.
-        "requires": list(dict.fromkeys(margins)),
-        "checks_data": any(isinstance(op.operands[0].type, Shaped) for op in checks),
-    }
-
-
-def describe_parameters(types: Mapping[str, Type]) -> list[dict[str, Any]]:
-    return [{"name": name, **_describe_array(type_)} for name, type_ in types.items()]
-
-
-def _describe_result(type_: Type) -> dict[str, Any]:
-    described = _describe_array(type_)
-    if isinstance(type_, Shaped) and (lead := type_.lead):
-        described["lead"] = {"sized": list(lead.sized), "ranked": list(lead.ranked)}
-    return described
-
-
-def _describe_array(type_: Type) -> dict[str, Any]:
-    shape = None
-    if isinstance(type_, Shaped):
-        shape = [
-            "..." if extent.lead else str(extent) if extent.static is None else extent.static
-            for extent in type_.shape
-        ]
-    return {"type": element_of(type_).name, "shape": shape}

@@ -22,7 +22,7 @@ from kernelkiln.audit.manifest import Built
 from kernelkiln.audit.reference import InterpretedReference, PythonReference
 from kernelkiln.audit.traits import Traits
 from kernelkiln.audit.verification import Verifier
-from kernelkiln.build.library import describe_parameters
+from kernelkiln.build.describe import describe_parameters
 from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of

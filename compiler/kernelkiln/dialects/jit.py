@@ -7,7 +7,7 @@ from kernelkiln.ir.types import Handle, Shaped
 
 CALLABLE = Handle("jit.callable")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of the text that libraries embed. Raise it when that text changes its syntax or its meaning, and
 add a step to `upgraded`: old libraries are compiled by whatever release is installed."""
 
@@ -66,3 +66,5 @@ class CheckOutput(Op, name="jit.check_output"):
     arity = (0, 0, 0)
     index = Attribute[int]()
     type = Attribute[Shaped]()
+    is_late = Attribute(False)
+    """Only the deferred code can tell the results' shapes, so this op just states their types."""

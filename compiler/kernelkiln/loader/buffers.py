@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import struct
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from . import _abi
 from .context import Context
@@ -17,6 +18,9 @@ _WORD = 8
 _BUFFER = struct.Struct("Qqqqq")
 """Its data, rank, lead, sizes and strides."""
 _REMEMBERED = 1024
+_ResultMaker = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)
+_NOWHERE = 256
+"""An address for an empty array, since the runtime takes null for a failure."""
 
 
 class _Axes:
@@ -38,6 +42,41 @@ def call(context: Context, variant: int, views: Sequence[View]) -> None:
     buffers = [_BUFFER.pack(v.data, *own.fields) for v, own in zip(views, axes, strict=True)]
     on_host = bytes([view.is_on_host for view in views])
     context.run("kernelkiln_call_from_python", variant, b"".join(buffers), on_host)
+
+
+def call_making_results(
+    context: Context,
+    variant: int,
+    arguments: Sequence[View],
+    results_on_host: Sequence[bool],
+    make: Callable[[int, Shape], View],
+) -> None:
+    """`make` gives a row-major array for a result, as soon as the program knows its shape."""
+    faults: list[BaseException] = []
+
+    def serve(index: int, address: int) -> None:
+        try:
+            _, rank, _, sizes, _ = _BUFFER.unpack(ctypes.string_at(address, _BUFFER.size))
+            shape = tuple((ctypes.c_int64 * rank).from_address(sizes))
+            ctypes.c_void_p.from_address(address).value = make(index, shape).data or _NOWHERE
+        except BaseException as fault:  # It cannot pass through the C code that called this.
+            faults.append(fault)
+
+    axes = [_axes(view.shape, view.strides) for view in arguments]
+    buffers = [_BUFFER.pack(v.data, *own.fields) for v, own in zip(arguments, axes, strict=True)]
+    on_host = bytes([*(view.is_on_host for view in arguments), *results_on_host])
+    try:
+        context.run(
+            "kernelkiln_call_making_results",
+            variant,
+            b"".join(buffers),
+            on_host,
+            _ResultMaker(serve),
+        )
+    except MemoryError:
+        if faults:
+            raise faults.pop() from None
+        raise
 
 
 def result_shapes(

@@ -89,6 +89,10 @@ class Runtime:
             if name in _PROTOTYPES
         }
         self.functions["kernelkiln_call_from_python"] = self._with_signals(library, addresses)
+        names = library.export_names.decode().split()
+        if (name := "kernelkiln_call_making_results") in names:
+            prototype = ctypes.PYFUNCTYPE(*_PROTOTYPES["kernelkiln_call"], c_void_p)
+            self.functions[name] = prototype(addresses[names.index(name)])
         for function in self.functions.values():
             vars(function)["library"] = library  # A finalizer may hold nothing but the function.
         # Weakly, so that nothing but the contexts keeps it, and they can be cleared.

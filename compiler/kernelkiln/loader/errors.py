@@ -54,7 +54,7 @@ def exception_for(status: int) -> type[BaseException]:
 def own_exception(text: str, words: Iterable[int]) -> BaseException:
     names, _, template = text.partition("\n")
     remaining, message = iter(words), ""
-    for literal, kind, spec, _ in string.Formatter().parse(template):  # type: ignore[assignment]
+    for literal, kind, spec, _ in string.Formatter().parse(template):
         message += literal
         if kind and kind.startswith("#"):
             message += chr(int(kind[1:]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -153,15 +153,28 @@ class Exchange:
     def run_into(
         self, variant: Variant, arguments: Sequence[View], results: Sequence[View]
     ) -> None:
+        views = [*arguments, *results]
+        self._call(
+            lambda: buffers.call(self._context, variant.address, views), variant, arguments, results
+        )
+
+    def _call(
+        self,
+        call: Callable[[], None],
+        variant: Variant,
+        arguments: Sequence[View],
+        results: Sequence[View],
+    ) -> None:
         try:
-            buffers.call(self._context, variant.address, [*arguments, *results])
+            call()
         except BaseException:
             # Some work may have been queued. If the device is lost, the first error says so best.
             with contextlib.suppress(DeviceError):
                 self._give_back()
             raise
         self._give_back()
-        is_unwatched = any(result is own for own in self._unwatched for result in results)
+        changed = [*results, *(arguments[position] for position in variant.written)]
+        is_unwatched = any(array is own for own in self._unwatched for array in changed)
         if is_unwatched or (variant.checks_data and self._would_miss_a_verdict()):
             self._context.run("context_synchronize")
 
@@ -186,19 +199,42 @@ class Exchange:
 
     def run(self, variant: Variant, arguments: Sequence[View]) -> list[Any]:
         dtypes = variant.results
-        shapes = buffers.result_shapes(self._context, variant.address, arguments, len(dtypes))
+        if variant.has_late_shapes:
+            results = self._run_making_results(variant, arguments)
+        else:
+            shapes = buffers.result_shapes(self._context, variant.address, arguments, len(dtypes))
+            results = list(map(self._empty, shapes, dtypes))
+            self.run_into(variant, arguments, list(map(self.borrow, results)))
         if not self._foreign:
-            results = list(map(np.empty, shapes, dtypes))
-            self.run_into(variant, arguments, list(map(view.of_ndarray, results)))
             return results
         family, model = self._foreign[0]
-        home = self._runtime.context("cpu", 0) if self._home == CPU else self._context
-        results = [family.empty(model, home, *pair) for pair in zip(shapes, dtypes, strict=True)]
-        for result in results:
-            if isinstance(result, DeviceArray) and self._home != CPU:
-                result._memory.stream_owner = self._stream_owner
-        self.run_into(variant, arguments, list(map(self.borrow, results)))
         return [family.adopt(model, result) for result in results]
+
+    def _run_making_results(self, variant: Variant, arguments: Sequence[View]) -> list[Any]:
+        results: list[Any] = [None] * len(variant.results)
+        views: list[View] = []
+
+        def make(index: int, shape: buffers.Shape) -> View:
+            results[index] = self._empty(shape, variant.results[index])
+            views.append(self.borrow(results[index]))
+            return views[-1]
+
+        def call() -> None:
+            on_host = [self._home == CPU] * len(results)
+            buffers.call_making_results(self._context, variant.address, arguments, on_host, make)
+
+        self._call(call, variant, arguments, views)
+        return results
+
+    def _empty(self, shape: buffers.Shape, dtype: np.dtype[Any]) -> Any:
+        if not self._foreign:
+            return np.empty(shape, dtype)
+        family, model = self._foreign[0]
+        home = self._runtime.context("cpu", 0) if self._home == CPU else self._context
+        result = family.empty(model, home, shape, dtype)
+        if isinstance(result, DeviceArray) and self._home != CPU:
+            result._memory.stream_owner = self._stream_owner
+        return result
 
 
 def _has_no_axes(array: Any) -> bool:

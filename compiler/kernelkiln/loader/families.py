@@ -29,7 +29,10 @@ class Family:
         """Refuses a call that the library, in its present state, would misunderstand."""
 
     def check_writable(self, name: str, array: Any) -> None:
-        """Refuses an `out` that the library's own rules forbid."""
+        """Refuses an array that the library's own rules forbid to change."""
+
+    def check_out(self, name: str, array: Any) -> None:
+        self.check_writable(name, array)
 
     def note_write(self, array: Any) -> None:
         """Tells the library that the array's elements change."""
@@ -102,6 +105,10 @@ class _Torch(Family):
 
     def check_writable(self, name: str, array: Any) -> None:
         tensors.check_writable(self._torch, name, array)
+
+    def check_out(self, name: str, array: Any) -> None:
+        self.check_writable(name, array)
+        tensors.check_not_expanded(name, array)
 
     def note_write(self, array: Any) -> None:
         self._torch.autograd.graph.increment_version(array)

@@ -34,7 +34,7 @@ class Kernel:
         self.name: str = description["name"]
         self._returns_tuple = description["returns_tuple"]
         self._parameters = description["variants"][0]["parameters"]
-        self._signature = python_signature([parameter["name"] for parameter in self._parameters])
+        self._signature = signature_of(description)
         self._variants = [
             Variant(
                 address,
@@ -42,9 +42,12 @@ class Kernel:
                 [native.dtype_of(result["type"]) for result in variant["results"]],
                 native.builtin(build.table, self.name, [address], self._returns_tuple),
                 variant.get("checks_data", False),
+                [n for n, parameter in enumerate(variant["parameters"]) if "written" in parameter],
+                "sized_by" in variant,
             )
             for variant, address in zip(description["variants"], addresses, strict=False)
         ]
+        self._written = sorted({n for variant in self._variants for n in variant.written})
         self._choose = Chooser(self.name, self._variants)
 
     def as_builtin(self, reduce: Callable[[], Any]) -> Callable[..., Any]:
@@ -57,7 +60,7 @@ class Kernel:
             self.name,
             [variant.address for variant in decided],
             self._returns_tuple,
-            doc=f"{self.name}{self._signature}\n--\n\n{self._description['doc']}",
+            doc=f"{self.name}{self._signature}\n--\n\n{documentation(self._description)}",
             reduce=reduce,
             slow_path=self.call,
         )
@@ -73,6 +76,8 @@ class Kernel:
                 args = self._signature.bind(*args, **named).args
             except TypeError as fault:
                 raise TypeError(f"{self.name}{self._signature}: {fault}") from None
+        for position in self._written:
+            self._check_changeable(self._parameters[position]["name"], args[position])
         families: set[Family] = set()
         operands = [
             value if type(value) in ADAPTS_TO else _operand(name, value, families)
@@ -83,10 +88,30 @@ class Kernel:
             results = self._call_on_cpu(operands, outputs)
         else:
             results = self._call_anywhere(operands, outputs, device, stream)
-        return tuple(results) if self._returns_tuple else results[0]
+        return tuple(results) if self._returns_tuple else results[0] if results else None
+
+    def _check_changeable(self, name: str, value: Any) -> None:
+        """Anything that would be converted would lose the change."""
+        if not isinstance(value, np.ndarray):
+            if not family_of(value):
+                raise TypeError(
+                    f"{self.name} changes {name}, so it must be an array, "
+                    f"not {type(value).__name__}"
+                )
+        elif not value.dtype.isnative:
+            raise TypeError(
+                f"{self.name} changes {name}, so it must be in this machine's byte order"
+            )
+        elif not value.flags.writeable:
+            raise self._read_only(name)
+
+    def _read_only(self, name: str) -> ValueError:
+        return ValueError(f"{self.name} changes {name}, but it is read-only; pass a writable copy")
 
     def _name_outputs(self, out: Any, families: set[Family]) -> dict[str, Any]:
         outputs, count = out if isinstance(out, tuple) else (out,), len(self._variants[0].results)
+        if not count:
+            raise TypeError(f"{self.name} returns nothing, so it takes no out")
         if len(outputs) != count:
             raise TypeError(f"out must be a tuple of {count}, one for each result")
         named = {f"out[{n}]" if count > 1 else "out": output for n, output in enumerate(outputs)}
@@ -123,14 +148,33 @@ class Kernel:
         for name, parameter, argument in zip(named, self._parameters, arguments, strict=True):
             if parameter["shape"] is None and not argument.is_on_host:
                 raise TypeError(f"{name} is a scalar, so it must be a number, not a device array")
+        written = {self._parameters[n]["name"]: operands[n] for n in variant.written}
+        for name, position in zip(written, variant.written, strict=True):
+            if not arguments[position].is_writable:
+                raise self._read_only(name)
         if not outputs:
+            _announce_writes(written, {})
             return exchange.run(variant, arguments)
-        with _in_native_order(outputs.values()) as written:
-            results = list(map(exchange.borrow, written))
+        with _in_native_order(outputs.values()) as given:
+            results = list(map(exchange.borrow, given))
             _check_outputs(outputs, results, variant)
-            _announce_writes(outputs)
+            _announce_writes(written, outputs)
             exchange.run_into(variant, arguments, results)
         return list(outputs.values())
+
+
+def documentation(kernel: Mapping[str, Any]) -> str:
+    """The spec's own, and which arguments the kernel changes."""
+    parameters = (p for variant in kernel["variants"] for p in variant["parameters"])
+    written = ", ".join(dict.fromkeys(p["name"] for p in parameters if "written" in p))
+    return "\n\n".join(filter(None, [kernel["doc"], written and f"Changes {written} in place."]))
+
+
+def signature_of(kernel: Mapping[str, Any]) -> inspect.Signature:
+    first = kernel["variants"][0]
+    signature = python_signature([parameter["name"] for parameter in first["parameters"]])
+    kept = [p for p in signature.parameters.values() if first["results"] or p.name != "out"]
+    return signature.replace(parameters=kept)
 
 
 def python_signature(names: Sequence[str]) -> inspect.Signature:
@@ -188,13 +232,17 @@ def _why_refused(name: str, value: Any, culprit: type) -> str:
     )
 
 
-def _announce_writes(outputs: Mapping[str, Any]) -> None:
+def _announce_writes(arguments: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
     """Before the call, since one that fails may have written too."""
-    foreign = [(family, name, o) for name, o in outputs.items() if (family := family_of(o))]
-    for family, name, output in foreign:
-        family.check_writable(name, output)
-    for family, _, output in foreign:
-        family.note_write(output)
+    for name, argument in arguments.items():
+        if family := family_of(argument):
+            family.check_writable(name, argument)
+    for name, output in outputs.items():
+        if family := family_of(output):
+            family.check_out(name, output)
+    for array in (*arguments.values(), *outputs.values()):
+        if family := family_of(array):
+            family.note_write(array)
 
 
 def _native(value: Any) -> Array:

@@ -79,6 +79,9 @@ def check_writable(torch: Any, name: str, tensor: Any) -> None:
             f"{name} is an inference tensor, which only torch.inference_mode() may write; "
             "pass a clone"
         )
+
+
+def check_not_expanded(name: str, tensor: Any) -> None:
     steps = tensor.stride()
     axes = zip(tensor.shape, steps, strict=True)
     if 0 in steps and tensor.numel() and any(extent > 1 and not step for extent, step in axes):

@@ -20,6 +20,10 @@ class Variant:
     run: Callable[..., Any]
     checks_data: bool
     """A GPU may find that the call has failed only after it has returned."""
+    written: list[int]
+    """The positions of the arguments that it changes."""
+    has_late_shapes: bool
+    """The shapes of its arguments do not tell those of its results."""
 
 
 class Chooser:

@@ -11,5 +11,5 @@ builtin.module attributes {options = {jit = true, enable_ftz = true}, targets = 
 // CHECK-SAME: sm_90
 // CHECK-SAME: llvm.emit_c_interface
 // CHECK-SAME: math.exp
-// CHECK-SAME: format_version = 2
+// CHECK-SAME: format_version = 3
 // CHECK-NEXT: jit.execute [[CALLABLE]], %x

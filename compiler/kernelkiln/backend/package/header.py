@@ -6,7 +6,14 @@ import re
 from collections.abc import Iterator
 
 from kernelkiln import abi
-from kernelkiln.abi.manifest import Json, spelled, variants
+from kernelkiln.abi.manifest import (
+    Json,
+    has_flat_entry,
+    spelled,
+    tensor_entries,
+    variants,
+    written_positions,
+)
 from kernelkiln.backend.abi_files import comment, declarator
 
 _C_TYPES = {"bool": "bool", "f32": "float", "f64": "double"} | {
@@ -83,6 +90,20 @@ _CONVENTION = """\
 
    {name}_<kernel>_shapes checks such arguments and describes the results. It reads no array. */"""
 
+_WRITTEN = """
+/* A kernel changes the arguments that are marked `written`, even in a call that then fails. Such an
+   argument may overlap no other, and no result. */"""
+
+_SIZED_BY_DATA = """
+/* If a result's shape depends on data, the variant has no flat entry, and _shapes refuses it.
+   {name}_<kernel>_dlpack_new allocates the results where the arguments are. Free each with its own
+   `deleter`. A failed call sets them to null. */
+#ifdef DLPACK_DLPACK_H_
+typedef DLManagedTensor {name}_dl_managed;
+#else
+typedef void {name}_dl_managed;
+#endif"""
+
 _POSTAMBLE = """
 #ifdef __cplusplus
 }
@@ -102,6 +123,10 @@ def header(manifest: Json) -> str:
     lines += _memrefs(name, sorted(ranks | {1}))
     lines += _exports(name)
     lines += ["", _CONVENTION.format(name=name)]
+    if any(array.get("written") for array in arrays):
+        lines.append(_WRITTEN)
+    if not all(map(has_flat_entry, variants(manifest).values())):
+        lines.append(_SIZED_BY_DATA.format(name=name))
     for kernel in manifest["kernels"]:
         lines += _kernel(name, kernel)
     return "\n".join(lines) + "\n" + _POSTAMBLE
@@ -135,20 +160,26 @@ def _kernel(library: str, kernel: Json) -> Iterator[str]:
             yield f"typedef struct {{ {fields} }} {results[0]};"
         # A parameter's name could be a keyword or a macro of the user's, so it goes in a comment.
         yield comment(_harmless(spelled(variant)))
-        yield _flat_entry(library, variant)
-        parameters = [f"{results[0]} *", f"{library}_context *"] + [
+        if has_flat_entry(variant):
+            yield _flat_entry(library, variant)
+        parameters = [*(f"{result} *" for result in results), f"{library}_context *"] + [
             _c_type(library, p) + ("" if _is_by_value(p) else " *") for p in variant["parameters"]
         ]
         yield f"void _mlir_ciface_{library}_{variant['name']}({', '.join(parameters)});"
-    first = kernel["variants"][0]
-    tensors = [f"const {library}_dl_tensor *"] * len(first["parameters"])
-    for entry, parameters in (
-        ("dlpack", [f"{library}_context *", *tensors]),
-        ("shapes", tensors),
-    ):
-        result = f"{library}_{'dl_tensor' if entry == 'dlpack' else 'shape'} *"
-        listed = ", ".join(parameters + [result] * len(first["results"]))
-        yield f"{library}_status {library}_{kernel['name']}_{entry}({listed});"
+    for entry in tensor_entries(kernel):
+        yield _tensor_entry(library, kernel, entry)
+
+
+def _tensor_entry(library: str, kernel: Json, entry: str) -> str:
+    first, runs = kernel["variants"][0], entry != "shapes"
+    written = written_positions(kernel) if runs else []
+    parameters = [f"{library}_context *"] * runs + [
+        f"{'' if number in written else 'const '}{library}_dl_tensor *"
+        for number in range(len(first["parameters"]))
+    ]
+    result = {"dlpack": "dl_tensor *", "shapes": "shape *", "dlpack_new": "dl_managed **"}[entry]
+    listed = ", ".join(parameters + [f"{library}_{result}"] * len(first["results"]))
+    return f"{library}_status {library}_{kernel['name']}_{entry}({listed or 'void'});"
 
 
 def _flat_entry(library: str, variant: Json) -> str:
@@ -157,7 +188,8 @@ def _flat_entry(library: str, variant: Json) -> str:
 
     parameters = [f"{library}_context *"]
     for p in variant["parameters"]:
-        parameters.append(_C_TYPES[p["type"]] if _is_by_value(p) else f"const {pointer(p)}")
+        by_address = pointer(p) if p.get("written") else f"const {pointer(p)}"
+        parameters.append(_C_TYPES[p["type"]] if _is_by_value(p) else by_address)
     parameters += map(pointer, variant["results"])
     named = [e for p in variant["parameters"] for e in p["shape"] or () if isinstance(e, str)]
     extents = ["batch"] * ("..." in named) + [e for e in dict.fromkeys(named) if e != "..."]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernelkiln import loader
 from kernelkiln.abi.manifest import Json
-from kernelkiln.loader.kernel import python_signature
+from kernelkiln.loader.kernel import documentation, signature_of
 
 _INIT = '''\
 """The kernels of lib{name}.so. Written by kernelkiln: do not edit."""
@@ -46,11 +46,12 @@ def _stubs(manifest: Json) -> Iterator[str]:
     if all(kernel["name"] != "synchronize" for kernel in manifest["kernels"]):
         yield "def synchronize(device: str, stream: _Any = None) -> None: ...\n"
     for kernel in manifest["kernels"]:
-        signature = python_signature([p["name"] for p in kernel["variants"][0]["parameters"]])
+        signature = signature_of(kernel)
         declared = [
             f"{p.name}: _Any" + (" = None" if p.default is None else "")
             for p in signature.parameters.values()
         ]
         declared.insert(len(kernel["variants"][0]["parameters"]), "*")
-        body = repr(kernel["doc"]) if kernel["doc"] else "..."
-        yield f"def {kernel['name']}({', '.join(declared)}) -> _Any:\n    {body}\n"
+        body = repr(doc) if (doc := documentation(kernel)) else "..."
+        result = "_Any" if kernel["variants"][0]["results"] or kernel["returns_tuple"] else "None"
+        yield f"def {kernel['name']}({', '.join(declared)}) -> {result}:\n    {body}\n"

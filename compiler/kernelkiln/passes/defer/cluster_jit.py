@@ -17,13 +17,16 @@ becomes
 
 All the tensor ops form one run, so that they fuse as they would ahead of time. Every parameter
 comes in, in its own order, since even one that is not read may be the source of an extent. The
-assertions stay behind, so that a call with wrong shapes compiles nothing.
+assertions stay behind, so that a call with wrong shapes compiles nothing, unless
+something that the caller would notice comes before them.
 """
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, jit, shape
-from kernelkiln.ir.core import Region, Value, building, inline, types_of
+from itertools import takewhile
+
+from kernelkiln.dialects import builtin, jit, memref, shape
+from kernelkiln.ir.core import Op, Region, Value, building, inline, types_of
 
 
 def cluster_jit(module: builtin.Module) -> None:
@@ -36,8 +39,8 @@ def cluster_jit(module: builtin.Module) -> None:
 
 def _cluster(function: builtin.Func) -> None:
     region, cluster = function.region, Region()
-    assertions = [op for op in region.ops if isinstance(op, shape.Assert)]
-    region.ops = [op for op in region.ops if not isinstance(op, shape.Assert)]
+    assertions = _early_assertions(function)
+    region.ops = [op for op in region.ops if op not in assertions]
     cluster.args = [Value(argument.type, hint=argument.hint) for argument in region.args]
     with building(cluster, function.location):
         jit.Yield.build(inline(region, cluster.args))
@@ -46,3 +49,14 @@ def _cluster(function: builtin.Func) -> None:
         callable_ = jit.Compile.build((), [jit.CALLABLE], [cluster]).result
         call = jit.Execute.build([callable_, *region.args], types_of(cluster.yielded))
         builtin.Return.build(call.results)
+
+
+def _early_assertions(function: builtin.Func) -> list[Op]:
+    def is_noticed(op: Op) -> bool:
+        if isinstance(op, memref.Assign | memref.Store):
+            return bool(function.attrs.get("written"))
+        is_raise = isinstance(op, shape.Checking) and bool(op.exception)
+        return is_raise or any(is_noticed(inner) for own in op.regions for inner in own.ops)
+
+    first = takewhile(lambda op: not is_noticed(op), function.region.ops)
+    return [op for op in first if isinstance(op, shape.Assert) and not op.value.variables()]

@@ -20,7 +20,7 @@ from kernelkiln.ir.core import building
 def forward_jit(module: builtin.Module) -> None:
     for function in module.functions:
         for call in function.region.find(jit.Execute):
-            if call.results:
+            if call.results or len(call.operands) > 1:
                 _forward(function, call)
 
 
@@ -33,7 +33,10 @@ def _forward(function: builtin.Func, call: jit.Execute) -> None:
     )
     del region.ops[-2:]
     with building(region, call.location):
+        is_late = any(e.variables() for result in call.results for e in result.shaped.shape)
         for index, result in enumerate(call.results):
-            jit.CheckOutput.build(index=index, type=result.shaped)
+            check = jit.CheckOutput.build(index=index, type=result.shaped)
+            if is_late:
+                check.is_late = True
         jit.Execute.build([callable_])
         builtin.Return.build()

@@ -18,12 +18,14 @@ from kernelkiln.ir.core import Region, Value, building, inline, types_of
 from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.rewriter import convert_partially
 
+_KEPT_ATTRIBUTES = "written", "data_sized"
+
 
 def pack_jit(module: builtin.Module) -> None:
     for function in module.functions:
 
-        def pack(op: jit.Compile, name: str = function.sym_name) -> list[Value]:
-            code = print_ir(_as_module(op.region, name, module))
+        def pack(op: jit.Compile, owner: builtin.Func = function) -> list[Value]:
+            code = print_ir(_as_module(op.region, owner, module))
             return jit.CompileFromStr.build(
                 (), [jit.CALLABLE], code=code, format_version=jit.FORMAT_VERSION
             ).results
@@ -31,7 +33,8 @@ def pack_jit(module: builtin.Module) -> None:
         convert_partially(function, {jit.Compile: pack})
 
 
-def _as_module(cluster: Region, name: str, parent: builtin.Module) -> builtin.Module:
+def _as_module(cluster: Region, owner: builtin.Func, parent: builtin.Module) -> builtin.Module:
+    name = owner.sym_name
     options = parent.options.undeferred().as_attribute()
     with building(Region()):
         module = builtin.Module.build(
@@ -39,6 +42,7 @@ def _as_module(cluster: Region, name: str, parent: builtin.Module) -> builtin.Mo
         )
     with building(module.region):
         entry = builtin.function(name, types_of(cluster.args), **{"llvm.emit_c_interface": True})
+    entry.attrs |= {key: owner.attrs[key] for key in _KEPT_ATTRIBUTES if key in owner.attrs}
     with building(entry.region):
         builtin.Return.build(inline(cluster, entry.region.args))
     return module

@@ -30,9 +30,10 @@ def emit_c_interface(module: builtin.Module) -> None:
             table = abi.variant_symbol(name)
             ptr.Global.build(sym_name=table, words=_variant(name, by_device, module), linked=True)
             attrs = by_device[0].attrs
-            types = attrs["argument_types"]
-            _flat_entry(f"{module.library}_{name}", table, types, len(attrs["result_types"]))
-            _entry_point(f"_mlir_ciface_{module.library}_{name}", table, types)
+            types, results = attrs["argument_types"], len(attrs["result_types"])
+            if not attrs.get("data_sized"):
+                _flat_entry(f"{module.library}_{name}", table, types, results)
+            _entry_point(f"_mlir_ciface_{module.library}_{name}", table, types, results)
 
 
 def _variant(name: str, programs: list[builtin.Func], module: builtin.Module) -> tuple[Any, ...]:
@@ -41,8 +42,9 @@ def _variant(name: str, programs: list[builtin.Func], module: builtin.Module) ->
     names = attrs.get("parameters") or [f"arg{number}" for number in range(len(arguments))]
     symbols: list[str] = []
     parameters: tuple[Any, ...] = ()
-    for own, type_ in zip(names, arguments, strict=True):
-        parameters += _parameter(own, type_, _extents(type_, symbols))
+    written = attrs.get("written", ())
+    for number, (own, type_) in enumerate(zip(names, arguments, strict=True)):
+        parameters += _parameter(own, type_, _extents(type_, symbols), number in written)
     for number, type_ in enumerate(results):
         parameters += _parameter(f"out[{number}]" if len(results) > 1 else "out", type_, ())
     by_device = {program.device: SymbolRef(program.sym_name) for program in programs}
@@ -60,16 +62,27 @@ def _variant(name: str, programs: list[builtin.Func], module: builtin.Module) ->
         symbols=tuple(symbols),
         programs=tuple(by_device.get(device, 0) for device in abi.DEVICES),
         modules=tuple(modules.get(device, 0) for device in abi.DEVICES),
+        written_count=len(written),
+        sized_by=abi.Sizing.DATA if attrs.get("data_sized") else _early_sizing(results),
     )
 
 
-def _parameter(name: str, type_: Type, extents: tuple[int, ...]) -> tuple[Any, ...]:
+def _early_sizing(results: tuple[Shaped, ...]) -> abi.Sizing:
+    has_variables = any(extent.variables() for result in results for extent in result.shape)
+    return abi.Sizing.VALUES if has_variables else abi.Sizing.SHAPES
+
+
+def _parameter(
+    name: str, type_: Type, extents: tuple[int, ...], is_written: bool = False
+) -> tuple[Any, ...]:
     passing, rank = abi.Passing.SCALAR, 0
     if isinstance(type_, Shaped):
         passing = abi.Passing.UNRANKED if type_.lead else abi.Passing.RANKED
         rank = len(type_.named_shape)
     number = SCALARS.index(element_of(type_))
-    return abi.PARAMETER.words(name=name, type=number, passing=passing, rank=rank, extents=extents)
+    return abi.PARAMETER.words(
+        name=name, type=number, passing=passing, rank=rank, extents=extents, is_written=is_written
+    )
 
 
 def _extents(type_: Type, symbols: list[str]) -> tuple[int, ...]:
@@ -82,10 +95,12 @@ def _extents(type_: Type, symbols: list[str]) -> tuple[int, ...]:
     return tuple(encoded)
 
 
-def _entry_point(symbol: str, table: str, arguments: tuple[Type, ...]) -> None:
-    function = builtin.function(symbol, [PTR, PTR, *map(_in_c, arguments)], exported=True)
+def _entry_point(symbol: str, table: str, arguments: tuple[Type, ...], count: int) -> None:
+    types = [*[PTR] * bool(count), PTR, *map(_in_c, arguments)]
+    function = builtin.function(symbol, types, exported=True)
     with building(function.region):
-        results, context, *rest = nums(function.region.args)
+        given = nums(function.region.args)
+        results, context, *rest = given if count else [ptr.null(), *given]
         llvm.call_void(
             "kk_call_ciface", ptr.address_of_symbol(table), context, results, ptr.words(rest)
         )

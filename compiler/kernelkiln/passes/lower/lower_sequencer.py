@@ -161,7 +161,8 @@ class _Lowering:
         return self._define(_described(descriptor, memref))
 
     def _check_output(self, op: jit.CheckOutput) -> list[Value]:
-        seqll.CheckOutput.run(op.index, self._lead(op.type), self._sizes(op.type))
+        if not op.is_late:
+            seqll.CheckOutput.run(op.index, self._lead(op.type), self._sizes(op.type))
         return []
 
     def _view(self, op: seq.View) -> list[Value]:

@@ -48,6 +48,11 @@ enum {
     KK_PASS_UNRANKED = 2,
 };
 enum {
+    KK_SIZED_BY_SHAPES = 0,
+    KK_SIZED_BY_VALUES = 1,
+    KK_SIZED_BY_DATA = 2,
+};
+enum {
     KK_ACCESS_READ = 0,
     KK_ACCESS_POSITION = 1,
     KK_ACCESS_WRITE = 2,
@@ -100,6 +105,7 @@ typedef struct kk_companion kk_companion;
 typedef struct kk_plan_request kk_plan_request;
 typedef struct kk_chunked_loop kk_chunked_loop;
 typedef void (*kk_jit_hook)(kk_jit_request *request);
+typedef void (*kk_result_maker)(int64_t index, kk_buffer *result);
 typedef void (*kk_plan_writer)(const char *text);
 typedef void (*kk_program)(kk_call *call);
 typedef void (*kk_chunk_function)(kk_call *call, const void *captured, int64_t start, int64_t stop, char *partials);
@@ -123,6 +129,7 @@ struct kk_parameter {
     int64_t passing;
     int64_t rank; /* not counting `...` */
     const int64_t *extents; /* a static extent, or -1 - i for symbol i; null for a result */
+    int64_t is_written; /* the program may change this argument */
 };
 
 /* One kernel for one choice of types. */
@@ -135,6 +142,8 @@ struct kk_variant {
     const char *const *symbols;
     const kk_program *programs; /* by device; null where it was not built */
     const kk_gpu_module *const *modules; /* by device; null where there are no images */
+    int64_t written_count; /* of its parameters */
+    int64_t sized_by; /* what the shapes of its results depend on */
 };
 
 /* The little of CPython and NumPy that a call needs. The loader fills it in. */
@@ -639,6 +648,7 @@ const void *kk_api_kernelkiln_last_raised(void);
 kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays);
 kk_status kk_api_kernelkiln_call(kk_context *ctx, const kk_variant *variant, const kk_buffer *arrays, const void *is_on_host);
 kk_status kk_api_kernelkiln_call_from_python(kk_context *ctx, const kk_variant *variant, const kk_buffer *arrays, const void *is_on_host);
+kk_status kk_api_kernelkiln_call_making_results(kk_context *ctx, const kk_variant *variant, const kk_buffer *arguments, const void *is_on_host, void *maker);
 kk_status kk_api_kernelkiln_allocate(kk_context *ctx, int64_t bytes, char **data);
 kk_status kk_api_kernelkiln_locate(kk_context *ctx, const void *data, int64_t *ordinal);
 kk_status kk_api_kernelkiln_order(kk_context *ctx, void *waiting, void *awaited);

@@ -70,6 +70,12 @@ struct kk_call {
     _Alignas(KK_CACHE_LINE) char arena[4096];
 };
 
+/* Whether a call on a GPU will get this result's memory from the entry point, on the host. */
+static inline bool kk_is_made_on_host(const kk_call *call, int64_t index) {
+    return call->is_on_host && !call->results[index].is_given &&
+           call->is_on_host[call->variant->parameter_count + index];
+}
+
 static inline const kk_parameter *kk_result_parameter(const kk_call *call, int64_t index) {
     return &call->variant->parameters[call->variant->parameter_count + index];
 }

@@ -4,6 +4,7 @@
 
 #include "core/integers.h"
 #include "core/status.h"
+#include "core/written.h"
 
 #define ADDRESS_SPACE (UINT64_C(1) << 57) /* the widest that any machine has */
 
@@ -75,7 +76,10 @@ static bool check_leads(kk_call *call) {
     return true;
 }
 
-bool kk_check_arguments(kk_call *call) { return check_named_axes(call) && check_leads(call); }
+bool kk_check_arguments(kk_call *call) {
+    return check_named_axes(call) && check_leads(call) &&
+           (!call->variant->written_count || kk_check_written_shapes(call));
+}
 
 bool kk_fail_wrong_rank(kk_call *call, const kk_parameter *parameter, int64_t rank) {
     bool is_open = parameter->passing == KK_PASS_UNRANKED,

@@ -45,8 +45,11 @@ static bool settle_shape(kk_call *call, int64_t index, const kk_buffer *lead, co
     int64_t leading = lead ? lead->rank : 0, rank = leading + parameter->rank;
     if (!kk_call_describe(call, call->variant->parameter_count + index, buffer, NULL, rank))
         return false;
-    for (int64_t axis = 0; axis < rank; axis++)
+    for (int64_t axis = 0; axis < rank; axis++) {
         buffer->sizes[axis] = axis < leading ? lead->sizes[axis] : sizes[axis - leading];
+        if (buffer->sizes[axis] < 0)
+            return kk_fail(call, KK_BAD_VALUE, "negative dimensions are not allowed");
+    }
     if (!call->results[index].is_given) return true;
     const kk_buffer *given = &call->results[index].buffer;
     if (given->rank == rank && !memcmp(given->sizes, buffer->sizes, (size_t)rank * sizeof *sizes))

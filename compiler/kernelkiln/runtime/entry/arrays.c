@@ -23,9 +23,9 @@ static bool receive(kk_call *call, int64_t parameter, kk_buffer *buffer, const k
            kk_check_buffer(call, parameter, buffer);
 }
 
-static bool begin(kk_call *call, const kk_variant *variant, const kk_context *ctx,
-                  const kk_buffer *arrays) {
-    bool is_ready = kk_call_begin(call, variant, ctx);
+bool kk_call_begin_with_arguments(kk_call *call, const kk_variant *variant,
+                                  const kk_context *context, const kk_buffer *arrays) {
+    bool is_ready = kk_call_begin(call, variant, context);
     for (int64_t i = 0; is_ready && i < variant->parameter_count; i++)
         is_ready = receive(call, i, &call->arguments[i], &arrays[i]);
     return is_ready;
@@ -33,7 +33,7 @@ static bool begin(kk_call *call, const kk_variant *variant, const kk_context *ct
 
 void kk_call_begin_with(kk_call *call, const kk_variant *variant, const kk_context *context,
                         const kk_buffer *arrays, const bool *is_on_host) {
-    bool is_ready = begin(call, variant, context, arrays);
+    bool is_ready = kk_call_begin_with_arguments(call, variant, context, arrays);
     for (int64_t i = 0; is_ready && i < variant->result_count; i++) {
         int64_t parameter = variant->parameter_count + i;
         call->results[i].is_given = true;
@@ -63,6 +63,13 @@ static char *note_shape(kk_call *call, int64_t index, int64_t bytes) {
 }
 
 static void ask_program(kk_call *call) {
+    if (call->variant->sized_by == KK_SIZED_BY_DATA) {
+        kk_fail(call, KK_BAD_ARGUMENT,
+                "the shapes of the results of %s depend on its data, so only a call can tell "
+                "them; use its _dlpack_new or _mlir_ciface_ entry point",
+                call->variant->name);
+        return;
+    }
     const kk_program *program = call->variant->programs;
     while (!*program) program++; /* All give the same answer, and one of them was built. */
     call->wants_only_shapes = true;
@@ -70,12 +77,15 @@ static void ask_program(kk_call *call) {
 }
 
 /* Checks the arguments, and sets each result's `rank` and `sizes`, which must have room for
-   them. It reads no array, and needs neither a driver nor the compiler. */
+   them. It reads no array, and needs no driver. It needs the compiler only for deferred code
+   whose results' shapes depend on the values of scalars. */
 kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays) {
     shapes_call own;
     own.results = arrays + variant->parameter_count, own.unknown = variant->result_count;
     kk_call *call = &own.call;
-    if (begin(call, variant, ctx, arrays) && kk_check_arguments(call)) {
+    (void)ctx; /* Shapes are the same on every device. */
+    if (kk_call_begin_with_arguments(call, variant, NULL, arrays) && kk_check_arguments(call) &&
+        own.unknown) {
         call->allocate_result = note_shape;
         ask_program(call);
     }

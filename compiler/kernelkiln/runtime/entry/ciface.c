@@ -97,13 +97,14 @@ static void hand_over(const kk_call *call, const unranked *made, char *results) 
     }
 }
 
-/* Each of `words` is a scalar, or the address of a descriptor. */
+/* Each of `words` is a scalar, or the address of a descriptor. With no results, `results` is null.
+ */
 void kk_call_ciface(const kk_variant *variant, kk_context *context, char *results, void **words) {
-    if (!results) {
+    if (!results && variant->result_count) {
         kk_report(KK_BAD_ARGUMENT, "the pointer for the results is null");
         return;
     }
-    unranked made[variant->result_count];
+    unranked made[variant->result_count + 1];
     memset(made, 0, sizeof made);
     ciface_call own;
     own.made = made;

@@ -111,7 +111,7 @@ static void report_to_parent(companion_call *own) {
 
 void kk_run_for_parent(void *parent, void *const *functions, const kk_companion *places,
                        const kk_variant *variant) {
-    const kk_buffer *outputs[variant->result_count];
+    const kk_buffer *outputs[variant->result_count + 1];
     companion_call own;
     own.parent = parent, own.functions = functions, own.places = places, own.outputs = outputs;
     kk_context context = {0};

@@ -38,7 +38,7 @@ static bool describe_argument(kk_call *call, int64_t index, void **word, int64_t
 static bool describe_all(kk_call *call, void **words, kk_buffer *arrays) {
     const kk_variant *variant = call->variant;
     int64_t count = variant->parameter_count + variant->result_count;
-    const int64_t *symbols = (const int64_t *)&words[count];
+    const int64_t *symbols = words ? (const int64_t *)&words[count] : NULL;
     int64_t batch = has_batch(variant) ? *symbols++ : 1;
     check_extent(call, "batch", batch);
     for (int64_t i = 0; i < variant->symbol_count; i++)
@@ -56,7 +56,7 @@ static bool describe_all(kk_call *call, void **words, kk_buffer *arrays) {
 /* `words` has the arguments, the results, `batch` if there is `...`, and then the named extents. */
 kk_status kk_call_flat(const kk_variant *variant, kk_context *context, void **words) {
     int64_t count = variant->parameter_count + variant->result_count;
-    kk_buffer arrays[count];
+    kk_buffer arrays[count + 1];
     kk_call scratch;
     kk_status status;
     if (!kk_call_begin(&scratch, variant, context) || !describe_all(&scratch, words, arrays)) {

@@ -41,7 +41,8 @@ typedef struct {
 typedef struct {
     kk_call call;
     object **results;
-    void *thread_state; /* while the GIL is released */
+    kk_result_maker make_result; /* the loader's, for results that are not NumPy's */
+    void *thread_state;          /* while the GIL is released */
     int64_t next_look;
     bool has_raised; /* a signal handler has, so the exception is set already */
 } python_call;
@@ -62,6 +63,10 @@ static int64_t tuple_size(object *tuple) { return PY(int64_t, PyTuple_Size, obje
 
 static bool is_array_of(object *o, const kk_parameter *parameter) {
     return type_of(o) == api.ndarray && fields_of(o)->dtype == api.dtypes[parameter->type];
+}
+
+static bool suits(object *o, const kk_parameter *parameter) {
+    return is_array_of(o, parameter) && (!parameter->is_written || fields_of(o)->flags & WRITEABLE);
 }
 
 static bool fits(int64_t value, const kk_type *type) {
@@ -98,7 +103,7 @@ static bool read_number(object *o, const kk_parameter *parameter, int64_t *word)
 static bool matches(const kk_variant *variant, object *const *args, int64_t *words) {
     for (int64_t i = 0; i < variant->parameter_count; i++) {
         const kk_parameter *parameter = &variant->parameters[i];
-        if (!is_array_of(args[i], parameter) &&
+        if (!suits(args[i], parameter) &&
             !(parameter->passing == KK_PASS_SCALAR && read_number(args[i], parameter, &words[i])))
             return false;
     }
@@ -110,6 +115,7 @@ static object *given_result(const kk_python_kernel *kernel, object *out, int64_t
 }
 
 static bool takes_out(const kk_python_kernel *kernel, const kk_variant *variant, object *out) {
+    if (!variant->result_count) return false;
     if (kernel->returns_tuple &&
         (type_of(out) != api.tuple_type || tuple_size(out) != variant->result_count))
         return false;
@@ -197,7 +203,7 @@ static object *finish(const kk_python_kernel *kernel, const python_call *own) {
     const kk_call *call = &own->call;
     object **results = own->results;
     int64_t count = call->variant->result_count;
-    if (!call->status && !kernel->returns_tuple) return results[0];
+    if (!call->status && !kernel->returns_tuple) return count ? results[0] : keep(api.none_object);
     object *tuple = call->status ? NULL : PY(object *, PyTuple_New, int64_t)(count);
     for (int64_t i = 0; i < count; i++) {
         if (tuple)
@@ -210,7 +216,7 @@ static object *finish(const kk_python_kernel *kernel, const python_call *own) {
 
 static object *run(const kk_python_kernel *kernel, const kk_variant *variant, object *const *args,
                    int64_t *words, object *out) {
-    object *results[variant->result_count];
+    object *results[variant->result_count + 1];
     for (int64_t i = 0; i < variant->result_count; i++)
         results[i] = out ? keep(given_result(kernel, out, i)) : NULL;
     python_call own;
@@ -237,6 +243,27 @@ kk_status kk_api_kernelkiln_call_from_python(kk_context *ctx, const kk_variant *
                                              const kk_buffer *arrays, const void *is_on_host) {
     python_call own;
     kk_call_begin_with(&own.call, variant, ctx, arrays, is_on_host);
+    run_as_python_would(&own, ctx->device != KK_DEVICE_CPU);
+    return kk_report_call(&own.call);
+}
+
+static char *ask_loader_for_result(kk_call *call, int64_t index, int64_t bytes) {
+    (void)bytes;
+    kk_buffer *result = &call->results[index].buffer;
+    ((python_call *)call)->make_result(index, result);
+    return result->data;
+}
+
+/* The same, for results whose shapes only the call can tell. `maker` is a `kk_result_maker`, which
+   sets the data of a row-major array, or leaves it null. `is_on_host` covers the results too. */
+kk_status kk_api_kernelkiln_call_making_results(kk_context *ctx, const kk_variant *variant,
+                                                const kk_buffer *arguments, const void *is_on_host,
+                                                void *maker) {
+    python_call own;
+    own.make_result = (kk_result_maker)maker;
+    kk_call_begin_with_arguments(&own.call, variant, ctx, arguments);
+    own.call.is_on_host = is_on_host;
+    own.call.allocate_result = ask_loader_for_result;
     run_as_python_would(&own, ctx->device != KK_DEVICE_CPU);
     return kk_report_call(&own.call);
 }

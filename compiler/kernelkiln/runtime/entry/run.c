@@ -4,6 +4,7 @@
 #include "core/library.h"
 #include "core/memory.h"
 #include "core/status.h"
+#include "core/written.h"
 #include "cpu/copy.h"
 #include "cpu/instructions.h"
 #include "cpu/machine.h"
@@ -59,7 +60,7 @@ static void run_on_cpu(kk_call *call, kk_program program) {
 __attribute__((noinline)) static void run_on_gpu(kk_call *call, kk_program program) {
     kk_gpu gpu;
     if (!kk_gpu_enter(call, &gpu)) return;
-    kk_staged_array arrays[call->variant->parameter_count + call->variant->result_count];
+    kk_staged_array arrays[call->variant->parameter_count + call->variant->result_count + 1];
     kk_staging staging = {.arrays = arrays, .copy_on_host = kk_copy_buffer};
     kk_gpu_stage_arrays(call, &staging);
     if (!call->status) program(call);
@@ -71,6 +72,7 @@ __attribute__((noinline)) static void run_on_gpu(kk_call *call, kk_program progr
 void kk_call_run(kk_call *call) {
     if (call->status || !kk_check_arguments(call) || !kk_call_finds_program(call, call->variant))
         return;
+    if (call->variant->written_count && !kk_check_written_memory(call)) return;
     kk_program program = call->variant->programs[call->context->device];
     if (call->context->device == KK_DEVICE_CPU)
         run_on_cpu(call, program);

@@ -151,6 +151,12 @@ static void stage(kk_call *call, const kk_staging *staging, const array *own) {
     }
 }
 
+/* The verdict of a call that has failed is no reason to leave a copy half done. */
+static bool wait_for_copy(kk_call *call) {
+    if (!call->status) return kk_gpu_synchronize(call);
+    return !call->gpu->driver->stream_synchronize(call->gpu->stream);
+}
+
 static void return_to_host(kk_call *call, const kk_staging *staging, const array *own) {
     kk_buffer landing = own->original;
     bool is_direct = own->buffer->strides == landing.strides && kk_is_gapless(&landing, own->size);
@@ -159,8 +165,30 @@ static void return_to_host(kk_call *call, const kk_staging *staging, const array
     int code =
         call->gpu->driver->download(start_of(&landing, own->size), (char *)footprint.start,
                                     (size_t)kk_footprint_bytes(footprint), call->gpu->stream);
-    if (kk_gpu_check(call, code, "fetch %s", own->name) && kk_gpu_synchronize(call) && !is_direct)
+    if (kk_gpu_check(call, code, "fetch %s", own->name) && wait_for_copy(call) && !is_direct)
         staging->copy_on_host(&own->original, &landing, own->size);
+}
+
+/* What a program changed before it failed stays changed. */
+static void return_written(kk_call *call, const kk_staging *staging, const array *own) {
+    if (own->is_on_host)
+        return_to_host(call, staging, own);
+    else if (own->buffer->data != own->original.data)
+        kk_gpu_copy_buffer(call, &own->original, own->buffer, own->size);
+}
+
+static void return_made_on_host(kk_call *call, const kk_staging *staging, int64_t index) {
+    const kk_parameter *parameter = kk_result_parameter(call, index);
+    kk_result *result = &call->results[index];
+    array own = {&result->stand_in,
+                 result->buffer,
+                 parameter->name,
+                 kk_types[parameter->type].size,
+                 true,
+                 true,
+                 false};
+    if (kk_footprint_bytes(kk_footprint_of(own.buffer, own.size)))
+        return_to_host(call, staging, &own);
 }
 
 /* Lists those that hold any memory, and returns how many. */
@@ -176,25 +204,30 @@ static int64_t list_arrays(const kk_call *call, array *arrays) {
         int64_t size = kk_types[parameter->type].size;
         bool is_on_host = call->is_on_host && call->is_on_host[i];
         if (kk_footprint_bytes(kk_footprint_of(buffer, size)))
-            arrays[count++] = (array){buffer, *buffer, parameter->name, size, result, is_on_host};
+            arrays[count++] = (array){buffer, *buffer,    parameter->name,      size,
+                                      result, is_on_host, parameter->is_written};
     }
     return count;
 }
 
-static bool has_host_results(const kk_call *call) {
+static bool writes_to_host(const kk_call *call) {
     const kk_variant *variant = call->variant;
-    for (int64_t i = 0; call->is_on_host && i < variant->result_count; i++)
-        if (call->is_on_host[variant->parameter_count + i]) return true;
+    int64_t count = variant->parameter_count + variant->result_count;
+    for (int64_t i = 0; call->is_on_host && i < count; i++)
+        if (call->is_on_host[i] &&
+            (i >= variant->parameter_count || variant->parameters[i].is_written))
+            return true;
     return false;
 }
 
 void kk_gpu_stage_arrays(kk_call *call, kk_staging *staging) {
     kk_gpu *gpu = call->gpu;
     if (kk_gpu_may_use(call, gpu->stream)) kk_gpu_report_verdicts(call);
-    gpu->will_wait = has_host_results(call);
+    gpu->will_wait = writes_to_host(call);
     staging->count = list_arrays(call, staging->arrays);
     for (int64_t i = 0; i < staging->count && !call->status; i++)
         stage(call, staging, &staging->arrays[i]);
+    staging->is_complete = !call->status;
 }
 
 void kk_gpu_return_arrays(kk_call *call, const kk_staging *staging) {
@@ -205,6 +238,10 @@ void kk_gpu_return_arrays(kk_call *call, const kk_staging *staging) {
         kk_gpu_synchronize(call);
         gpu->own_verdict = NULL;
     }
+    for (const array *own = staging->arrays; own < end && staging->is_complete; own++)
+        if (own->is_written) return_written(call, staging, own);
+    for (int64_t i = 0; i < call->variant->result_count && !call->status; i++)
+        if (kk_is_made_on_host(call, i)) return_made_on_host(call, staging, i);
     for (const array *own = staging->arrays; own < end && !call->status; own++) {
         if (own->is_result && own->is_on_host)
             return_to_host(call, staging, own);
