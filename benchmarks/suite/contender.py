@@ -1,7 +1,7 @@
 """A contender's process. It is stopped between its turns, since its idle threads may spin.
 
 It runs a module with a `VERSION`, and a `prepare(case, arguments)` that gives the call to time, or
-None if it has nothing for that case. The module may have `CASES` of its own.
+None if it has nothing for that case. The module may have `CASES` and a `fastest` of its own.
 """
 
 from __future__ import annotations
@@ -15,11 +15,11 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from benchmarks.suite.cases import CASES, Array, Case
+from benchmarks.suite.cases import CASES, Array
 from benchmarks.timing import fastest
 
 Call = Callable[[], Any]
@@ -27,6 +27,11 @@ Call = Callable[[], Any]
 ROOT = Path(__file__).parents[2]
 _SAMPLED = 1 << 18
 _PR_SET_PDEATHSIG = 1
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
 
 
 class Contender:
@@ -43,7 +48,7 @@ class Contender:
     def version(self) -> str:
         return str(self._ask("version"))
 
-    def prepare(self, case: Case, size: str) -> list[Array] | None:
+    def prepare(self, case: Named, size: str) -> list[Array] | None:
         """Compiles, and gives a sample of the results."""
         sampled: list[Array] | None = self._ask("prepare", case.name, size)
         return sampled
@@ -100,7 +105,7 @@ class _Server:
 
     def take_turn(self) -> float:
         assert self._call
-        return fastest(self._call)
+        return float(getattr(self._module, "fastest", fastest)(self._call))
 
     def vector_work(self) -> dict[str, int]:
         return dict(self._module.vector_work())

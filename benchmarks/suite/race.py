@@ -34,7 +34,7 @@ class Race:
         for name in names:
             if name in PEERS:
                 module = f"{__package__}.peers.with_{name.replace('.', '_')}"
-                self._contenders[name] = Contender(_peers_python(), module, settings)
+                self._contenders[name] = Contender(peers_python(), module, settings)
             elif name != FLOOR:
                 print(f"building the kernels ({name})", file=sys.stderr)
                 library = {
@@ -116,15 +116,18 @@ def settings_for(stock_malloc: bool) -> dict[str, str]:
     return settings
 
 
-def _peers_python() -> Path:
-    folder, requirements = CACHE / "peers", Path(__file__).parent / "peers" / "requirements.txt"
-    python, stamp = folder / "bin" / "python", folder / requirements.name
-    if not stamp.exists() or stamp.read_text() != requirements.read_text():
+def peers_python(*only: str) -> Path:
+    """That of an environment with every peer, or with only these packages."""
+    listed = (Path(__file__).parent / "peers" / "requirements.txt").read_text().splitlines()
+    pins = [line for line in listed if not line.startswith("#")]
+    wanted = [pin for pin in pins if not only or pin.partition("==")[0] in only]
+    folder = CACHE / (only[0] + "-peer" if only else "peers")
+    python, stamp = folder / "bin" / "python", folder / "requirements.txt"
+    if not stamp.exists() or stamp.read_text().split() != wanted:
         print(f"installing the peers into {folder}", file=sys.stderr)
-        install = [str(python), "-m", "pip", "install", "-q", "-r", str(requirements)]
+        install = [str(python), "-m", "pip", "install", "-q", *wanted]
         if subprocess.call([sys.executable, "-m", "venv", folder]) or subprocess.call(install):
-            raise SystemExit(
-                "error: cannot install the peers\nnote: `--only ours floor` needs none"
-            )
-        stamp.write_text(requirements.read_text())
+            advice = "" if only else "\nnote: `--only ours floor` needs none"
+            raise SystemExit(f"error: cannot install the peers{advice}")
+        stamp.write_text("\n".join(wanted))
     return python

@@ -1,0 +1,1 @@
+"""Ordinary Python programs, built unchanged and timed beside numba."""
