@@ -15,6 +15,7 @@ from kernelkiln.frontend.handlers import Trace, current_trace
 from kernelkiln.frontend.numpy import (
     additions,
     assembly,
+    bins,
     complex_parts,
     contractions,
     conveniences,
@@ -48,7 +49,7 @@ from kernelkiln.ir.types import Scalar
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, control_flow, conveniences, indexing, numbers,
     reductions, scans, additions, statistics, ufuncs, views, creation, diagonals, ranges,
-    builtin_functions, math_functions, cmath_functions,
+    builtin_functions, math_functions, cmath_functions, bins,
 )  # fmt: skip
 """Imported for what they register."""
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.compose import movement
 from kernelkiln.compose.products import Algebra, Labels, Term, cast_under_views
+from kernelkiln.dialects import hlo
 from kernelkiln.dialects.arith import computed_in
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
@@ -19,6 +21,7 @@ from kernelkiln.frontend.numpy.operands import (
     axis_numbers,
     broadcast_shapes,
     common_type,
+    require,
     scalar_of,
 )
 from kernelkiln.frontend.numpy.traced import Order, Traced
@@ -26,7 +29,7 @@ from kernelkiln.frontend.numpy.ufunc_formulas import FORMULAS
 from kernelkiln.frontend.numpy.ufuncs import store, store_result
 from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
-from kernelkiln.ir.extent import Extent, axis
+from kernelkiln.ir.extent import ONE, ZERO, Extent, axis, call, product
 
 
 def contract(
@@ -124,11 +127,11 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
 def dot(a: Any, b: Any, out: Any = None) -> Traced:
     a, b = as_traced(a), as_traced(b)
     is_scaling = not (a.extents and b.extents)
-    product = tensordot(a, b, 0 if is_scaling else (-1, -min(len(b.extents), 2)))
-    if out is not None and out.dtype != product.dtype:
-        raise source.error(f"np.dot cannot store {product.dtype} in an array of {out.dtype}")
-    stored = store_result(product, out)
-    return stored if product.extents else product  # NumPy gives a scalar, and not `out`.
+    result = tensordot(a, b, 0 if is_scaling else (-1, -min(len(b.extents), 2)))
+    if out is not None and out.dtype != result.dtype:
+        raise source.error(f"np.dot cannot store {result.dtype} in an array of {out.dtype}")
+    stored = store_result(result, out)
+    return stored if result.extents else result  # NumPy gives a scalar, and not `out`.
 
 
 @handles(np.inner)
@@ -206,3 +209,40 @@ def _parsed(term: str, rank: int) -> Labels:
     if not re.fullmatch("[A-Za-z]*", before + after) or spare < 0 or (spare and not dots):
         raise source.error(f"the subscripts {term!r} do not fit an array of {rank} axes")
     return [*before, *range(-spare, 0), *after]
+
+
+def _slid(a: Traced, v: Traced, mode: str, leans_right: Extent) -> Traced:
+    """The convolution. A window of even length has no middle, and `leans_right` is 0 or 1."""
+    if any(x.has_lead or len(x.extents) != 1 for x in (a, v)):
+        raise source.error("np.convolve and np.correlate take two vectors")
+    (n,), (m,), element = a.extents, v.extents, common_type(a, v)
+    shorter, longer = call("min", n, m), call("max", n, m)
+    require(shorter - 1, "an empty array cannot be convolved")
+    parts = {
+        "full": (ZERO, n + m - 1),
+        "same": (call("floordiv", shorter - 1 + leans_right, Extent.of(2)), longer),
+        "valid": (shorter - 1, longer - shorter + 1),
+    }
+    if mode not in parts:
+        raise source.error(f"there is no mode {mode!r}", "use full, same or valid")
+    start, length = parts[mode]
+    shape, wide = (m, length), computed_in(element)
+    padded = movement.pad(as_value(a, wide), as_value(0, wide), [(m, m, 0)])
+    windows = Traced(hlo.view(padded, shape, [m + start + axis(1) - axis(0)]))
+    terms = np.multiply(windows, Traced(as_value(v, wide))[:, None])
+    # The padding times an infinite weight would be NaN.
+    places = movement.iota(shape, 1) - movement.iota(shape, 0) + movement.filled(shape, start)
+    is_inside = Traced(movement.is_within(places, n).value)
+    return as_traced(np.sum(terms, 0, wide.dtype, where=is_inside).astype(element.dtype))
+
+
+@handles(np.convolve)
+def convolve(a: Any, v: Any, mode: str = "full") -> Traced:
+    return _slid(as_traced(a), as_traced(v), mode, ZERO)
+
+
+@handles(np.correlate)
+def correlate(a: Any, v: Any, mode: str = "valid") -> Traced:
+    a, v = as_traced(a), as_traced(v)
+    excess = product(v.extents) - product(a.extents)
+    return _slid(a, _conjugate(v)[::-1], mode, call("min", call("max", excess, ZERO), ONE))

@@ -179,3 +179,16 @@ def _joined(_: Any, key: Any) -> Traced:
     parts = [part if is_weak(part) else asarray(part) for part in parts]
     dtype = common_type(*parts).dtype
     return concatenate([dispatch(np.atleast_1d, asarray(part, dtype)) for part in parts])
+
+
+def _window(terms: tuple[float, ...], M: Any) -> Any:
+    """A sum of cosines."""
+    count: Any = size(call("max", extent_of(M), ZERO))
+    n = (2 * _positions(count) + 1 - count).astype(np.float64)
+    waves = (term * np.cos(k * np.pi * n / (count - 1)) for k, term in enumerate(terms[1:], 1))
+    return np.where(count == 1, 1.0, sum(waves, terms[0]))
+
+
+handles(np.hanning)(partial(_window, (0.5, 0.5)))
+handles(np.hamming)(partial(_window, (0.54, 0.46)))
+handles(np.blackman)(partial(_window, (0.42, 0.5, 0.08)))

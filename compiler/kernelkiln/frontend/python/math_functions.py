@@ -179,7 +179,7 @@ def hypot(*coordinates: Any) -> Number:
 @handles(math.dist)
 def distance(p: Any, q: Any, /) -> Number:
     if any(isinstance(point, Traced) and point.extents[0].static is None for point in (p, q)):
-        points = np.stack([Traced(as_value(point, F64)) for point in (p, q)])
+        points: Any = np.stack([Traced(as_value(point, F64)) for point in (p, q)])
         return Number(as_value(np.hypot.reduce(points[0] - points[1])))
     if len(p) != len(q):
         raise source.error("both points must have the same number of dimensions")
@@ -195,7 +195,7 @@ def product(factors: Any, /, *, start: Any = 1) -> Any:
 
 @handles(math.modf)
 def fraction_and_whole(x: Any, /) -> tuple[Number, ...]:
-    return tuple(Number(part.value) for part in np.modf(Traced(real(x).value)))
+    return tuple(Number(as_value(part)) for part in np.modf(Traced(real(x).value)))
 
 
 @handles(math.frexp)

@@ -20,7 +20,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, axis
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
-from kernelkiln.ir.types import BF16, F32, SCALAR_OF_DTYPE, Tensor
+from kernelkiln.ir.types import BF16, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
 
 
 def simplify(module: Module) -> None:
@@ -58,6 +58,8 @@ def _drop_unit_reduction(op: hlo.Reduce) -> list[Value] | None:
 
 
 def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
+    if (whole := _without_integer(op)) is not None:
+        return [whole]
     if not isinstance(op.result.type, Tensor):
         return None
     constants = [hlo.splat_number(operand) for operand in op.operands]
@@ -72,6 +74,18 @@ def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
         return None
     stated = [op.result.element.dtype] if op.definition.result == "stated" else []
     return [_like(op, op.definition.evaluate(*constants, *stated))]
+
+
+def _without_integer(op: arith.Elementwise) -> Value | None:
+    """`float(round(x))` needs no integer, since `arith.convert` assumes that the number fits."""
+    inner = op.operands[0].op
+    if not (op.name in ("arith.convert", "math.cast") and inner and inner.name == "arith.convert"):
+        return None
+    x = inner.operands[0]
+    if (x.element, inner.result.element, op.result.element) != (F64, I64, F64):
+        return None
+    is_whole = x.op and x.op.name in ("math.rint", "math.floor", "math.ceil")
+    return (Num(x) + 0).value if is_whole else None  # An integer has no -0.
 
 
 def _like(op: arith.Elementwise, number: Any) -> Value:
