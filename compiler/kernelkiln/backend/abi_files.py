@@ -16,6 +16,7 @@ from kernelkiln.targets.cpus import CPU_LEVELS
 _PACKAGE = Path(__file__).parents[1]
 _ORIGIN = "Written by `python -m kernelkiln.backend.abi_files` from kernelkiln.abi."
 _LOADER_STRUCTS = (
+    abi.VARIANT,
     abi.PYTHON,
     abi.PYTHON_KERNEL,
     abi.LIBRARY,

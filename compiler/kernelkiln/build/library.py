@@ -194,9 +194,9 @@ class _Reader:
             with building(module.region):
                 functions = {variant.name: trace(variant) for variant in variants}
         for function in functions.values():
-            # The header and a deferred variant's parent need this before any pass has run.
+            # The entry points are promised before any pass has run.
             if sizing.sizing_of(function) is abi.Sizing.DATA:
-                function.attrs["data_sized"] = True
+                function.attrs["has_flat_entry"] = False
         key = fingerprint.digest(fingerprint.of_compiler(), print_ir(module))
         self.units.append(Unit(name, print_ir(module, locations=True), key))
         return functions

@@ -57,6 +57,23 @@ DTYPES = (
 )
 
 
+class Variant(ctypes.Structure):
+    """One kernel for one choice of types."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("parameter_count", ctypes.c_int64),
+        ("result_count", ctypes.c_int64),
+        ("parameters", ctypes.c_void_p),
+        ("symbol_count", ctypes.c_int64),
+        ("symbols", ctypes.c_void_p),
+        ("programs", ctypes.c_void_p),
+        ("modules", ctypes.c_void_p),
+        ("written_count", ctypes.c_int64),
+        ("sized_by", ctypes.c_int64),
+    )
+
+
 class Python(ctypes.Structure):
     """The little of CPython and NumPy that a call needs. The loader fills it in."""
 

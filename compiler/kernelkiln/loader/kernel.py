@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import native
+from . import _abi, native
 from .builds import Build
 from .exchange import Exchange
 from .families import Family, family_of
@@ -43,7 +43,7 @@ class Kernel:
                 native.builtin(build.table, self.name, [address], self._returns_tuple),
                 variant.get("checks_data", False),
                 [n for n, parameter in enumerate(variant["parameters"]) if "written" in parameter],
-                "sized_by" in variant,
+                build.table.version >= 2 and bool(_abi.Variant.from_address(address).sized_by),
             )
             for variant, address in zip(description["variants"], addresses, strict=False)
         ]

@@ -37,6 +37,6 @@ def _forward(function: builtin.Func, call: jit.Execute) -> None:
         for index, result in enumerate(call.results):
             check = jit.CheckOutput.build(index=index, type=result.shaped)
             if is_late:
-                check.is_late = True
+                check.is_late = function.attrs["data_sized"] = True
         jit.Execute.build([callable_])
         builtin.Return.build()

@@ -18,8 +18,6 @@ from kernelkiln.ir.core import Region, Value, building, inline, types_of
 from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.rewriter import convert_partially
 
-_KEPT_ATTRIBUTES = "written", "data_sized"
-
 
 def pack_jit(module: builtin.Module) -> None:
     for function in module.functions:
@@ -42,7 +40,8 @@ def _as_module(cluster: Region, owner: builtin.Func, parent: builtin.Module) -> 
         )
     with building(module.region):
         entry = builtin.function(name, types_of(cluster.args), **{"llvm.emit_c_interface": True})
-    entry.attrs |= {key: owner.attrs[key] for key in _KEPT_ATTRIBUTES if key in owner.attrs}
+    if "written" in owner.attrs:
+        entry.attrs["written"] = owner.attrs["written"]
     with building(entry.region):
         builtin.Return.build(inline(cluster, entry.region.args))
     return module

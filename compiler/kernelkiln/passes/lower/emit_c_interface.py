@@ -31,7 +31,7 @@ def emit_c_interface(module: builtin.Module) -> None:
             ptr.Global.build(sym_name=table, words=_variant(name, by_device, module), linked=True)
             attrs = by_device[0].attrs
             types, results = attrs["argument_types"], len(attrs["result_types"])
-            if not attrs.get("data_sized"):
+            if attrs.get("has_flat_entry", True):
                 _flat_entry(f"{module.library}_{name}", table, types, results)
             _entry_point(f"_mlir_ciface_{module.library}_{name}", table, types, results)
 
@@ -63,11 +63,14 @@ def _variant(name: str, programs: list[builtin.Func], module: builtin.Module) ->
         programs=tuple(by_device.get(device, 0) for device in abi.DEVICES),
         modules=tuple(modules.get(device, 0) for device in abi.DEVICES),
         written_count=len(written),
-        sized_by=abi.Sizing.DATA if attrs.get("data_sized") else _early_sizing(results),
+        sized_by=_sizing(attrs),
     )
 
 
-def _early_sizing(results: tuple[Shaped, ...]) -> abi.Sizing:
+def _sizing(attrs: dict[str, Any]) -> abi.Sizing:
+    if attrs.get("data_sized") or not attrs.get("has_flat_entry", True):
+        return abi.Sizing.DATA
+    results = attrs["result_types"]
     has_variables = any(extent.variables() for result in results for extent in result.shape)
     return abi.Sizing.VALUES if has_variables else abi.Sizing.SHAPES
 

@@ -26,6 +26,7 @@ struct kk_context {
 typedef struct {
     kk_buffer buffer;
     bool is_given;      /* by the caller, before the program runs */
+    bool lacks_shape;   /* it is given as a bare address, and is row-major in whatever shape */
     kk_buffer stand_in; /* written in its place if it overlaps an argument */
 } kk_result;
 

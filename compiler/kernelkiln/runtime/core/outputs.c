@@ -6,6 +6,7 @@
 #include "core/layout.h"
 #include "core/status.h"
 #include "core/types.h"
+#include "core/written.h"
 
 static int64_t zeros[KK_MAX_RANK];
 static const kk_buffer no_buffer = {NULL, 0, 0, zeros, zeros};
@@ -38,6 +39,17 @@ static bool needs_stand_in(const kk_call *call, int64_t index, int64_t in_place)
     return kk_may_overlap_itself(output, size);
 }
 
+static bool give_shape(kk_call *call, int64_t index, const kk_buffer *shape) {
+    kk_result *result = &call->results[index];
+    int64_t parameter = call->variant->parameter_count + index;
+    kk_buffer *given = &result->buffer;
+    result->lacks_shape = false;
+    if (!kk_call_describe(call, parameter, given, given->data, shape->rank)) return false;
+    memcpy(given->sizes, shape->sizes, (size_t)shape->rank * sizeof(int64_t));
+    kk_make_dense(call, given, kk_types[kk_result_parameter(call, index)->type].size);
+    return kk_check_buffer(call, parameter, given) && kk_check_written_memory(call);
+}
+
 /* Gives `buffer` the result's shape. If the caller has given the result, it must have that too. */
 static bool settle_shape(kk_call *call, int64_t index, const kk_buffer *lead, const int64_t *sizes,
                          kk_buffer *buffer) {
@@ -51,6 +63,7 @@ static bool settle_shape(kk_call *call, int64_t index, const kk_buffer *lead, co
             return kk_fail(call, KK_BAD_VALUE, "negative dimensions are not allowed");
     }
     if (!call->results[index].is_given) return true;
+    if (call->results[index].lacks_shape) return give_shape(call, index, buffer);
     const kk_buffer *given = &call->results[index].buffer;
     if (given->rank == rank && !memcmp(given->sizes, buffer->sizes, (size_t)rank * sizeof *sizes))
         return true;

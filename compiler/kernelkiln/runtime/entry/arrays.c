@@ -65,8 +65,8 @@ static char *note_shape(kk_call *call, int64_t index, int64_t bytes) {
 static void ask_program(kk_call *call) {
     if (call->variant->sized_by == KK_SIZED_BY_DATA) {
         kk_fail(call, KK_BAD_ARGUMENT,
-                "the shapes of the results of %s depend on its data, so only a call can tell "
-                "them; use its _dlpack_new or _mlir_ciface_ entry point",
+                "the shapes of the results of %s depend on its data or its work, so only a call "
+                "can tell them; use an entry point that allocates the results",
                 call->variant->name);
         return;
     }
@@ -77,8 +77,7 @@ static void ask_program(kk_call *call) {
 }
 
 /* Checks the arguments, and sets each result's `rank` and `sizes`, which must have room for
-   them. It reads no array, and needs no driver. It needs the compiler only for deferred code
-   whose results' shapes depend on the values of scalars. */
+   them. It reads no array, and needs neither a driver nor the compiler. */
 kk_status kk_api_kernelkiln_shapes(kk_context *ctx, const kk_variant *variant, kk_buffer *arrays) {
     shapes_call own;
     own.results = arrays + variant->parameter_count, own.unknown = variant->result_count;

@@ -6,6 +6,7 @@
 #include "core/layout.h"
 #include "core/status.h"
 #include "core/types.h"
+#include "entry/arrays.h"
 #include "entry/run.h"
 
 static bool has_batch(const kk_variant *variant) {
@@ -53,6 +54,23 @@ static bool describe_all(kk_call *call, void **words, kk_buffer *arrays) {
     return !call->status;
 }
 
+/* For a program that cannot tell its results' shapes before it works. Until it does, they are
+   described as empty. */
+static kk_status call_without_shapes(const kk_variant *variant, kk_context *context,
+                                     const kk_buffer *arrays) {
+    static int64_t zero;
+    kk_call call;
+    if (kk_call_begin_with_arguments(&call, variant, context, arrays)) {
+        for (int64_t i = 0; i < variant->result_count; i++) {
+            kk_buffer empty = {arrays[variant->parameter_count + i].data, 1, 0, &zero, &zero};
+            call.results[i] = (kk_result){.buffer = empty, .is_given = true, .lacks_shape = true};
+        }
+    }
+    kk_call_run(&call);
+    kk_call_end(&call);
+    return kk_report_call(&call);
+}
+
 /* `words` has the arguments, the results, `batch` if there is `...`, and then the named extents. */
 kk_status kk_call_flat(const kk_variant *variant, kk_context *context, void **words) {
     int64_t count = variant->parameter_count + variant->result_count;
@@ -61,6 +79,8 @@ kk_status kk_call_flat(const kk_variant *variant, kk_context *context, void **wo
     kk_status status;
     if (!kk_call_begin(&scratch, variant, context) || !describe_all(&scratch, words, arrays)) {
         status = kk_report(scratch.status, scratch.message);
+    } else if (variant->sized_by == KK_SIZED_BY_DATA) {
+        status = call_without_shapes(variant, context, arrays);
     } else if (!(status = kk_api_kernelkiln_shapes(context, variant, arrays))) {
         for (int64_t i = variant->parameter_count; i < count; i++)
             kk_make_dense(&scratch, &arrays[i], kk_types[variant->parameters[i].type].size);

@@ -34,7 +34,8 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->results = kk_call_arena(call, (size_t)variant->result_count * sizeof(kk_result));
     if (call->status) return false;
     for (int64_t i = 0; i < variant->result_count; i++)
-        call->results[i].is_given = false, call->results[i].stand_in.data = NULL;
+        call->results[i].is_given = call->results[i].lacks_shape = false,
+        call->results[i].stand_in.data = NULL;
     return true;
 }
 
