@@ -67,7 +67,7 @@ class Status(IntEnum):
 
 VERDICTS = (
     Status.BAD_INDEX, Status.BAD_VALUE, Status.OVERFLOW, Status.ZERO_DIVISION, Status.WRONG_SHAPE,
-    Status.RAISED,
+    Status.RAISED, Status.INTERRUPTED,
 )  # fmt: skip
 """What a check on a GPU may find. The place in this list is added to the address of its error."""
 OFFER = -1

@@ -19,6 +19,8 @@ class Load(Op, name="ptr.load"):
 
     arity = (None, 1, 0)
     align = Attribute(1)
+    volatile = Attribute(False)
+    """Another processor may change it at any time."""
 
 
 class Store(Op, name="ptr.store"):

@@ -68,6 +68,14 @@ class OwnVerdict(RuntimeOp, name="seqll.own_verdict"):
     """What it is asked for may raise an exception that the call must wait for."""
 
 
+class StopWord(RuntimeOp, name="seqll.stop_word"):
+    target = "stop_word"
+
+
+class Ticket(RuntimeOp, name="seqll.ticket"):
+    target = "ticket"
+
+
 class Fetch(RuntimeOp, name="seqll.fetch"):
     target = "fetch"
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from kernelkiln.abi import VERDICTS
+from kernelkiln.abi import VERDICTS, Status
 from kernelkiln.ir.core import Attribute, Op, Value
 from kernelkiln.ir.extent import Extent, Variable
 from kernelkiln.ir.types import I64
 
-_FAILURES = [status.name for status in VERDICTS]
+_FAILURES = [status.name for status in VERDICTS if status is not Status.INTERRUPTED]
 
 
 class ExtentOf(Op, name="shape.extent"):

@@ -25,8 +25,9 @@ class Memory:
         elif count and isinstance(stored, Vector):
             value = self._load_first(stored, address, count)
         else:
+            load = "load volatile" if op.volatile else "load"
             value = self._out.compute(
-                stored, f"load {type_name(stored)}, {address}, align {op.align}"
+                stored, f"{load} {type_name(stored)}, {address}, align {op.align}"
             )
         if stored == wanted:
             return value

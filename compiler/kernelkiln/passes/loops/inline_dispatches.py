@@ -32,7 +32,6 @@ from kernelkiln.passes.buffers import base_of
 from kernelkiln.passes.loops.inlining import as_dispatches, inline_dispatch, size_of
 from kernelkiln.passes.loops.native import is_native
 
-_DEVICES = ("cpu",)
 _TINY = 16
 """So few points are inlined whatever they cost."""
 _MOST_ON_A_GPU = 64
@@ -51,7 +50,7 @@ _BUDGET = 800
 
 def inline_dispatches(module: builtin.Module) -> None:
     for function in module.functions:
-        if function.device in _DEVICES and _Inlining(function).run():
+        if function.device in ("cpu", "gpu") and _Inlining(function).run():
             if function.device == "cpu":
                 convert_partially(function, {seq.Read: _read, seq.Check: _check})
             merge_duplicates(function.region)

@@ -66,7 +66,7 @@ enum {
     KK_SPAN_REDUCED = 2,
 };
 
-#define KK_VERDICTS KK_BAD_INDEX, KK_BAD_VALUE, KK_OVERFLOW, KK_ZERO_DIVISION, KK_WRONG_SHAPE, KK_RAISED
+#define KK_VERDICTS KK_BAD_INDEX, KK_BAD_VALUE, KK_OVERFLOW, KK_ZERO_DIVISION, KK_WRONG_SHAPE, KK_RAISED, KK_INTERRUPTED
 #define KK_OFFER (-1)
 #define KK_DELIVERY_THREADS 256
 
@@ -492,6 +492,18 @@ char *ral_own_verdict_cuda(kk_call *call)
     __asm__("ral_own_verdict___cuda______ptr");
 char *ral_own_verdict_hip(kk_call *call)
     __asm__("ral_own_verdict___hip______ptr");
+
+/* Where a kernel finds the call's ticket once it has been interrupted. */
+char *ral_stop_word_cuda(kk_call *call, int64_t may_never_end)
+    __asm__("ral_stop_word___cuda___i64___ptr");
+char *ral_stop_word_hip(kk_call *call, int64_t may_never_end)
+    __asm__("ral_stop_word___hip___i64___ptr");
+
+/* That number, after `stop_word`. */
+int64_t ral_ticket_cuda(kk_call *call)
+    __asm__("ral_ticket___cuda______i64");
+int64_t ral_ticket_hip(kk_call *call)
+    __asm__("ral_ticket___hip______i64");
 
 /* Waits for the device, and copies from it. */
 void ral_fetch_cuda(kk_call *call, void *to, const char *data, int64_t bytes)

@@ -65,7 +65,7 @@ __attribute__((noinline)) static void run_on_gpu(kk_call *call, kk_program progr
     kk_staging staging = {.arrays = arrays, .copy_on_host = kk_copy_buffer};
     kk_gpu_stage_arrays(call, &staging);
     if (!call->status) program(call);
-    if (call->status) kk_gpu_prefer_earlier_failure(call);
+    kk_gpu_end_program(call);
     kk_gpu_return_arrays(call, &staging);
     kk_gpu_leave(call);
 }

@@ -170,6 +170,7 @@ static const kk_symbol symbols[] = {
     {"cuThreadExchangeStreamCaptureMode", &kk_cuda.exchange_capture_mode},
     {"cuEventCreate", &kk_cuda.event_create},
     {"cuEventRecord", &kk_cuda.event_record},
+    {"cuStreamQuery", &kk_cuda.stream_query},
     {"cuEventQuery", &kk_cuda.event_query},
     {"cuEventDestroy_v2", &kk_cuda.event_destroy},
     {NULL, NULL},

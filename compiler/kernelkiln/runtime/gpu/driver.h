@@ -96,6 +96,7 @@ typedef struct {
     int (*stream_create)(void **stream, unsigned flags);
     int (*stream_destroy)(void *stream);
     int (*stream_synchronize)(void *stream);
+    int (*stream_query)(void *stream);
     int (*stream_is_capturing)(void *stream, int *status);
     int (*exchange_capture_mode)(int *mode);
     int (*stream_wait)(void *stream, void *event, unsigned flags);

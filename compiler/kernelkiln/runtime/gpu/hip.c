@@ -107,6 +107,7 @@ static const kk_symbol symbols[] = {
     {"hipThreadExchangeStreamCaptureMode", &kk_hip.exchange_capture_mode},
     {"hipEventCreateWithFlags", &kk_hip.event_create},
     {"hipEventRecord", &kk_hip.event_record},
+    {"hipStreamQuery", &kk_hip.stream_query},
     {"hipEventQuery", &kk_hip.event_query},
     {"hipEventDestroy", &kk_hip.event_destroy},
     {NULL, NULL},

@@ -65,6 +65,10 @@ struct kk_gpu {
        result only if that word is clear. */
     char *own_verdict;
     void *delivery;
+    /* A kernel with a long loop gives up when the host stores the call's ticket in this word. */
+    _Atomic uintptr_t *stop_word;
+    uintptr_t ticket;
+    bool may_never_end; /* such a loop has no count, so the call waits for it if it can */
 };
 
 /* Such as sm_90 or gfx942. */

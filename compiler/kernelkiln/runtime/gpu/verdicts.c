@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "core/status.h"
+#include "gpu/both_vendors.h"
 #include "gpu/capture.h"
 #include "gpu/copy.h"
 #include "gpu/driver.h"
@@ -12,6 +13,8 @@
 
 /* A graph may be replayed in any stream, so what was captured reports to all of them. */
 #define EVERY_STREAM ((void *)-1)
+/* This mailbox goes the other way: it holds the ticket of the last call that was interrupted. */
+#define TO_THE_DEVICE ((void *)-2)
 
 /* In pinned host memory, which the device writes and the host reads without waiting. */
 struct kk_mailbox {
@@ -50,9 +53,8 @@ static char *own_word(kk_call *call) {
     return gpu->own_verdict;
 }
 
-static char *mailbox_word(kk_call *call) {
+static char *word_for(kk_call *call, void *stream) {
     kk_gpu *gpu = call->gpu;
-    void *stream = kk_gpu_is_capturing(gpu) ? EVERY_STREAM : own_stream(gpu);
     kk_mailbox *box = find_mailbox(gpu->place, stream);
     if (!box) {
         kk_gpu_begin_setup();
@@ -62,9 +64,27 @@ static char *mailbox_word(kk_call *call) {
     return box ? (char *)&box->verdict : NULL;
 }
 
+static char *mailbox_word(kk_call *call) {
+    return word_for(call, kk_gpu_is_capturing(call->gpu) ? EVERY_STREAM : own_stream(call->gpu));
+}
+
+static char *stop_word(kk_call *call, int64_t may_never_end) {
+    static _Atomic uintptr_t tickets;
+    kk_gpu *gpu = call->gpu;
+    if (call->status) return NULL;
+    if (!gpu->stop_word) {
+        gpu->stop_word = (_Atomic uintptr_t *)word_for(call, TO_THE_DEVICE);
+        gpu->ticket = ++tickets;
+    }
+    gpu->may_never_end |= may_never_end;
+    return (char *)gpu->stop_word;
+}
+
+static int64_t ticket(kk_call *call) { return call->status ? 0 : (int64_t)call->gpu->ticket; }
+
 /* Where the call's checks leave their verdict. A mailbox also gets those of other calls and
    threads, so a call whose results depend on its verdict needs a word of its own. */
-static char *verdict_word(kk_call *call) {
+static char *index_error_word(kk_call *call) {
     if (call->status) return NULL;
     if (call->parents_verdict_word) {
         /* The parent's waits know nothing of our mailboxes. */
@@ -122,7 +142,9 @@ void kk_gpu_free_mailboxes(kk_place *place) {
     }
 }
 
-char *ral_index_error_word_cuda(kk_call *call) { return verdict_word(call); }
-char *ral_index_error_word_hip(kk_call *call) { return verdict_word(call); }
-char *ral_own_verdict_cuda(kk_call *call) { return own_verdict(call); }
-char *ral_own_verdict_hip(kk_call *call) { return own_verdict(call); }
+/* clang-format off */
+KK_FOR_BOTH_VENDORS(char *, index_error_word, (kk_call *call), (call))
+KK_FOR_BOTH_VENDORS(char *, own_verdict, (kk_call *call), (call))
+KK_FOR_BOTH_VENDORS(char *, stop_word, (kk_call *call, int64_t may_never_end),
+                    (call, may_never_end))
+KK_FOR_BOTH_VENDORS(int64_t, ticket, (kk_call *call), (call))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from kernelkiln.abi import WORD
 from kernelkiln.diagnostics import Location
-from kernelkiln.dialects import arith, builtin, gpu, ptr, seq, seqll, shape
+from kernelkiln.dialects import arith, builtin, gpu, ptr, scf, seq, seqll, shape
 from kernelkiln.dialects.num import Num, apply, nums, values
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Extent
@@ -88,6 +88,7 @@ class Launch:
         self._host = Region()
         self._known: dict[Value | Extent, Parts] = {}
         self._own_verdicts: dict[bool, Num] = {}
+        self._stops: dict[bool, tuple[Num, Num, Num]] = {}
 
     @contextmanager
     def building(
@@ -137,6 +138,17 @@ class Launch:
             with building(self._host):
                 self._own_verdicts[is_awaited] = verdicts.own_word(is_awaited=is_awaited)
         return self._own_verdicts[is_awaited]
+
+    def give_up_if_interrupted(self, *, may_never_end: bool) -> None:
+        if may_never_end not in self._stops:
+            with building(self._host):
+                word = ptr.cast(seqll.StopWord.call(int(may_never_end)), gpu.GLOBAL)
+                verdict = verdicts.interruption(self._variant)
+                self._stops[may_never_end] = word, seqll.Ticket.call(), verdict
+        word, ticket, verdict = self._stops[may_never_end]
+        with scf.when(ptr.load(I64, word, align=WORD, volatile=True).eq(ticket), rare=True):
+            verdicts.record(self.own_verdict(is_awaited=False), [verdict])
+            builtin.Leave.build()
 
     def fail(self, check: shape.Failing, words: Sequence[Num]) -> None:
         """For a launch of one thread."""

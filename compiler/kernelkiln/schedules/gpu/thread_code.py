@@ -21,14 +21,17 @@ from math import prod
 from typing import Any, Protocol
 
 from kernelkiln.dialects import arith, builtin, gpu, mem, memref, ptr, scf, seq, shape
-from kernelkiln.dialects.num import Advance, Num, i64, larger, nums, smaller, values
+from kernelkiln.dialects.num import Advance, Num, as_num, i64, larger, nums, smaller, values
 from kernelkiln.ir.core import Op, Region, Value, building, cursor, insert
 from kernelkiln.ir.extent import ZERO, Atom, Call, Extent, Variable
-from kernelkiln.ir.types import I64, MemRef, Scalar, Shaped, Type
+from kernelkiln.ir.types import I32, I64, MemRef, Scalar, Shaped, Type
 from kernelkiln.mathlib import integer
 
 MOST_PRIVATE_BYTES = 512
 """Of one temporary. A driver sets that memory aside for every thread that the GPU can hold."""
+_FEW_TURNS = 256
+_TURNS_BETWEEN_LOOKS = 1 << 14
+"""A look at the host's memory takes microseconds."""
 
 Parts = list[Num]
 """A scalar by itself, or an array's first element and its byte strides."""
@@ -54,6 +57,8 @@ class Outside(Protocol):
 
     def extent(self, extent: Extent) -> Num:
         """It mentions no variable."""
+
+    def give_up_if_interrupted(self, *, may_never_end: bool) -> None: ...
 
 
 Failure = Callable[[shape.Failing, Sequence[Num]], None]
@@ -139,6 +144,8 @@ class Thread:
         self._outside, self._fail = outside, fail
         self._parts: dict[Value, Parts] = {}
         self._bound: dict[Variable, Value] = {}
+        self._start, self._start_position = cursor().ops, len(cursor().ops)
+        self._turns: Num | None = None
 
     def __getitem__(self, value: Value) -> Parts:
         return self._parts.get(value) or self._outside.parts(value)
@@ -178,10 +185,25 @@ class Thread:
             regions.append(Region(t for value in region.args for t in part_types(value.type)))
             with building(regions[-1]), self.scope():
                 self.define(region.args, nums(regions[-1].args))
+                if region is op.regions[-1] and _may_be_long(op):
+                    self._count_turn(op)
                 self.run(region.body)
                 scf.Yield.build(values(self.flat(region.yielded)))
         types = [type_ for value in op.results for type_ in part_types(value.type)]
         return nums(type(op).build(values(operands), types, regions, **op.attrs).results)
+
+    def _count_turn(self, loop: Op) -> None:
+        """One counter serves all the loops of a thread. LLVM keeps it in a register."""
+        if self._turns is None:
+            setup = Region()
+            with building(setup):
+                self._turns = gpu.private(I32.size)
+                ptr.store(as_num(0, I32), self._turns, align=I32.size)
+            self._start[self._start_position : self._start_position] = setup.ops
+        count = ptr.load(I32, self._turns, align=I32.size) + 1
+        ptr.store(count, self._turns, align=I32.size)
+        with scf.when((count & _TURNS_BETWEEN_LOOKS - 1).eq(0), rare=True):
+            self._outside.give_up_if_interrupted(may_never_end=isinstance(loop, scf.While))
 
     def _copy(self, op: Op) -> Parts:
         operands = {value: self.scalar(value).value for value in op.operands}
@@ -250,6 +272,20 @@ class Thread:
         with scf.when(is_bad, rare=True):
             self._fail(op, self.flat(words))
             builtin.Leave.build()
+
+
+def static_turns(loop: Op) -> int | None:
+    bounds: list[Any] = [arith.constant_of(value) for value in loop.operands[:3]]
+    return (
+        None if None in bounds else max(0, -((int(bounds[0]) - int(bounds[1])) // int(bounds[2])))
+    )
+
+
+def _may_be_long(op: Op) -> bool:
+    if not isinstance(op, scf.For):
+        return isinstance(op, scf.While)
+    turns = static_turns(op)
+    return turns is None or turns > _FEW_TURNS
 
 
 def _static_bytes(buffer: Value) -> float:

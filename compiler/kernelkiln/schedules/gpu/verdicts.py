@@ -23,7 +23,17 @@ def verdict_of(check: shape.Failing, variant: str) -> Num:
         status = Status.RAISED
     else:
         words = INDEX_ERROR.words(message=check.message, variant=variant)
-    return ptr.as_integer(ptr.address_of(words)) + VERDICTS.index(status)
+    return _verdict(words, status)
+
+
+def interruption(variant: str) -> Num:
+    """On the host: the verdict of a kernel that has given up."""
+    words = INDEX_ERROR.words(message="the call was interrupted", variant=variant)
+    return _verdict(words, Status.INTERRUPTED)
+
+
+def _verdict(description: Sequence[object], status: Status) -> Num:
+    return ptr.as_integer(ptr.address_of(description)) + VERDICTS.index(status)
 
 
 def record(address: Num, words: Sequence[Num]) -> None:

@@ -107,6 +107,7 @@ static char *global_access(uint64_t address, uint32_t bytes, bool is_store, int 
     if (found->context->device != kernel->context->device && !found->is_on_host)
         stop_kernel(ILLEGAL_ADDRESS, line, "%s on device %d in the memory of device %d",
                     verb(is_store), kernel->context->device, found->context->device);
+    if (found->is_on_host && !is_store) note_load_from_host();
     return found->storage + offset;
 }
 

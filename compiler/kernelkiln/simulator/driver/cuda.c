@@ -242,7 +242,7 @@ API(cuStreamGetCtx, (stream * s, context **c), find_stream(&s, s) ?: GIVE(c, s->
 API(cuStreamGetCtx_v2, (stream *s, context **c, void **green),
     find_stream(&s, s) ?: GIVE(c, s->context) ?: green ? GIVE(green, NULL) : SUCCESS)
 API(cuStreamSynchronize, (stream * s), synchronize_stream(s))
-API(cuStreamQuery, (stream * s), synchronize_stream(s))
+STREAM_QUERY(cuStreamQuery)
 API(cuStreamWaitEvent, (stream * s, event *e, unsigned flags), wait_for_event(s, e))
 API(cuEventCreate, (event * *e, unsigned flags), create_event(e, flags))
 API(cuEventDestroy_v2, (event * e), retire_handle(e, EVENT))

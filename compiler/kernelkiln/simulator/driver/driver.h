@@ -91,6 +91,9 @@ typedef struct entry_point {
 
 int enter(entry_point *entry, bool starts_driver);
 int leave(int status);
+/* For work that runs outside any call. */
+void lock_driver(void);
+void unlock_driver(void);
 
 #define ENTRY(starts_driver, name, parameters, call)                                               \
     EXPORT int name parameters {                                                                   \
@@ -278,6 +281,15 @@ int record_event(event *event, stream *handle);
 int wait_for_event(stream *handle, event *event);
 int synchronize_event(event *event);
 int query_event(event *event);
+
+/* queries.c */
+int query_stream(entry_point *entry, stream *handle);
+void note_load_from_host(void);
+#define STREAM_QUERY(name)                                                                         \
+    EXPORT int name(stream *handle) {                                                              \
+        static entry_point entry = {#name};                                                        \
+        return query_stream(&entry, handle);                                                       \
+    }
 int elapsed_time(float *result, event *start, event *end);
 
 /* graphs.c */

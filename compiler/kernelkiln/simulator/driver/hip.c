@@ -154,7 +154,7 @@ API(hipStreamDestroy, (stream * s), destroy_stream(s))
 API(hipStreamGetDevice, (stream * s, int *ordinal),
     find_stream(&s, s) ?: GIVE(ordinal, s->context->device))
 API(hipStreamSynchronize, (stream * s), synchronize_stream(s))
-API(hipStreamQuery, (stream * s), synchronize_stream(s))
+STREAM_QUERY(hipStreamQuery)
 API(hipStreamWaitEvent, (stream * s, event *e, unsigned flags), wait_for_event(s, e))
 API(hipEventCreate, (event * *e), create_event(e, 0))
 API(hipEventCreateWithFlags, (event * *e, unsigned flags), create_event(e, flags))

@@ -156,6 +156,9 @@ __attribute__((destructor)) static void finish(void) {
     pthread_mutex_unlock(&lock);
 }
 
+void lock_driver(void) { pthread_mutex_lock(&lock); }
+void unlock_driver(void) { pthread_mutex_unlock(&lock); }
+
 int enter(entry_point *entry, bool starts_driver) {
     pthread_mutex_lock(&lock);
     if (!entry->calls++) {
