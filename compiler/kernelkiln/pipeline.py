@@ -16,7 +16,11 @@ from kernelkiln.passes.expand.relax_math import relax_math
 from kernelkiln.passes.expand.replace_divisions import replace_divisions
 from kernelkiln.passes.expand.split_complex import split_complex
 from kernelkiln.passes.expand.widen_halves import widen_halves
+from kernelkiln.passes.fuse.fold_loads import fold_loads
+from kernelkiln.passes.fuse.fold_scalars import fold_scalars
 from kernelkiln.passes.fuse.fuse import fuse_ops
+from kernelkiln.passes.fuse.order_memory import order_memory
+from kernelkiln.passes.fuse.scalarize import scalarize
 from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fuse.unroll_reductions import unroll_reductions
 from kernelkiln.passes.loops.allocate_on_stack import allocate_on_stack
@@ -62,8 +66,8 @@ class Stage:
 
 
 _UNFUSED = (
-    "hlo.addresses hlo.check hlo.constant hlo.empty hlo.extract hlo.positions hlo.procedure "
-    "hlo.matmul hlo.stride hlo.view hlo.yield"
+    "hlo.addresses hlo.check hlo.constant hlo.copy hlo.empty hlo.extract hlo.positions "
+    "hlo.procedure hlo.matmul hlo.stride hlo.view hlo.yield memref"
 )
 _WITH_LOOPS = (
     "fuse.reduce fuse.yield hlo.yield mem memref.load memref.store ptr.advance ptr.cast scf seq "
@@ -71,16 +75,21 @@ _WITH_LOOPS = (
 )
 
 STAGES = (
-    Stage("import", {}, "hlo math mem fuse.yield scf shape"),
+    Stage("import", {}, "hlo math mem memref fuse.yield scf shape"),
     # First, so that the text that libraries store is in the dialects that change the least.
     Stage("defer", {
         "cluster-jit": cluster_jit,
         "pack-jit": pack_jit,
         "forward-jit": forward_jit,
-    }, f"hlo math mem fuse.yield scf shape {_JIT}"),
+    }, f"hlo math mem memref fuse.yield scf shape {_JIT}"),
     Stage("fuse", {
+        "scalarize": scalarize,
+        "fold-scalars": fold_scalars,
+        # Before twins are merged, which could part a gather from its table's addresses.
+        "order-memory": order_memory,
         "simplify": simplify,
         "unroll-reductions": unroll_reductions,
+        "fold-loads": fold_loads,
         "fuse": fuse_ops,
     }, f"fuse {_UNFUSED} math mem scf shape {_JIT}"),
     # After fusion, which weighs whole functions; before the schedules, which copy bodies.
@@ -99,7 +108,7 @@ STAGES = (
         "fuse-epilogues": fuse_epilogues,
         "plan-buffers": plan_buffers,
         "rearrange-arithmetic": rearrange_arithmetic,
-    }, f"fuse.reduce fuse.yield hlo.yield mem scf seq shape {_JIT}"),
+    }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),
     Stage("loops", {
         "assign-devices": assign_devices,
         "inline-dispatches": inline_dispatches,

@@ -114,6 +114,13 @@ class Empty(Op, name="hlo.empty"):
     arity = (0, 1, 0)
 
 
+class Copy(Op, name="hlo.copy"):
+    """The same values, computed by this point and held in memory of their own."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
 class Update(Op, name="hlo.update"):
     """The first operand, with `result[index] = second[$0, $1, ...]`. No element is hit twice."""
 
@@ -210,6 +217,10 @@ def positions(shape: Shape) -> Value:
 
 def empty(shape: Shape, element: Scalar) -> Value:
     return Empty.build((), [Tensor(shape, element)]).result
+
+
+def copy(tensor: Value) -> Value:
+    return Copy.build([tensor], [tensor.type]).result
 
 
 def canonical_index(into: Value, shape: Shape, index: Sequence[Extent]) -> Shape:

@@ -81,6 +81,12 @@ class Dealloc(Op, name="seq.dealloc"):
     arity = (1, 0, 0)
 
 
+class Release(Op, name="seq.release"):
+    """Frees the allocation behind its first operand, unless another operand lies in it too."""
+
+    arity = (None, 0, 0)
+
+
 class Output(Op, name="seq.output"):
     """The buffer for a result: the caller's, or else a new one."""
 

@@ -28,6 +28,7 @@ _SCALAR = re.compile("|".join(rf"{re.escape(name)}(?!\w)" for name in SCALAR_NAM
 # No comment or string can be in it, so it ends where the type does.
 _SHAPED = re.compile(r'(?:tensor|memref)<(?:[^<>/"]++|<[^<>/"]*+>)*+>')
 _DIGITS = re.compile(r"[0-9]{1,19}")
+_VARIABLE = re.compile(r"\$(?:size|int)")
 
 
 class AttributeParser(LiteralScanner):
@@ -102,9 +103,8 @@ class AttributeParser(LiteralScanner):
     def _factor(self) -> Extent:
         if digits := self.match(_DIGITS):
             return Extent.of(int(digits))
-        for prefix in "$size", "$int":
-            if self.accept(prefix):
-                return Extent.of(Variable(self.integer(), may_be_negative=prefix == "$int"))
+        if prefix := self.match(_VARIABLE):
+            return Extent.of(Variable(self.integer(), may_be_negative=prefix == "$int"))
         if self.accept("$"):
             return extent.axis(self.integer())
         if self.accept("lead("):

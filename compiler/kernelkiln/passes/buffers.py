@@ -1,22 +1,15 @@
-"""What the passes on buffers share: which values are one buffer, and who may reuse it."""
+"""What the passes on buffers share: making and copying them, and who may reuse one."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelkiln.dialects import fuse, hlo, seq
+from kernelkiln.dialects import fuse, seq
 from kernelkiln.ir.core import Op, Region, Value, building
 from kernelkiln.ir.extent import ZERO, Shape, identity, without_units
 from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef
-
-_ALIASES = (hlo.View, hlo.Addresses, seq.View, seq.Addresses)
-
-
-def base_of(value: Value) -> Value:
-    while isinstance(value.op, _ALIASES):
-        value = value.op.operands[0]
-    return value
+from kernelkiln.passes.aliases import VIEWS, Aliases
 
 
 def allocate(like: Value) -> Value:
@@ -55,12 +48,13 @@ def clone(source: Value) -> Value:
 class Accesses:
     """Which ops of a region touch each buffer's elements, in order."""
 
-    def __init__(self, ops: Sequence[Op]) -> None:
+    def __init__(self, ops: Sequence[Op], aliases: Aliases) -> None:
+        self._aliases = aliases
         self._users: dict[Value, dict[Op, int]] = {}
         for order, op in enumerate(ops):
-            if not isinstance(op, (*_ALIASES, seq.Stride)):
-                for value in op.uses():
-                    self._users.setdefault(base_of(value), {})[op] = order
+            if not isinstance(op, (*VIEWS, seq.Stride)):
+                for root in (root for value in op.uses() for root in aliases.roots(value)):
+                    self._users.setdefault(root, {})[op] = order
 
     def touches(self, buffer: Value) -> bool:
         return buffer in self._users
@@ -77,7 +71,7 @@ class Accesses:
         last = max(self._users.get(old, {}).values(), default=-1)
         if last != when or not isinstance(first, seq.Dispatch):
             return last < when
-        views = [array.op for array in first.arrays if base_of(array) in (new, old)]
+        views = [array.op for array in first.arrays if self._aliases.roots(array) & {new, old}]
         direct = [v for v in views if isinstance(v, seq.View) and v.operands[0] in (new, old)]
         return len(direct) == len(views) and all(
             v.index == direct[-1].index and len(v.axes()) == len(v.result.shaped.shape)
@@ -85,24 +79,34 @@ class Accesses:
         )
 
 
-def move_results(region: Region, sources: Sequence[Value], destinations: Sequence[Value]) -> None:
+def move_results(
+    region: Region, sources: Sequence[Value], destinations: Sequence[Value], passed_on: list[Value]
+) -> None:
     """Get each source into its destination, at the end of the region that is being built.
 
     A buffer that the region allocates becomes its destination if it can. The others are copied.
+    The arrays that the region passes on by reference keep their memory.
     """
-    accesses, still_read = Accesses(region.ops), set(map(base_of, sources))
+    if not sources:
+        return
+    aliases = Aliases(region)
+    accesses = Accesses(region.ops, aliases)
+    still_read = {root for source in sources for root in aliases.roots(source)}
     local = {op.result for op in region.ops if isinstance(op, seq.AllocHeap)}
+    local.difference_update(*map(aliases.roots, passed_on))
+    order: dict[Op | None, int] = {op: number for number, op in enumerate(region.ops)}
     replaced: dict[Value, Value] = {}
     copies = []
     for source, destination in zip(sources, destinations, strict=True):
         is_free = source in local and source not in replaced and destination not in still_read
-        if is_free and accesses.may_overwrite(source, destination):
+        is_in_time = order.get(destination.op, -1) < order.get(source.op, 0)
+        if is_free and is_in_time and accesses.may_overwrite(source, destination):
             replaced[source] = destination
         elif source is not destination:
             copies.append((source, destination))
     # As in `a, b = b, a`, a source may be about to be overwritten.
     overwritten = {destination for _, destination in copies}
-    saved = [clone(source) if base_of(source) in overwritten else source for source, _ in copies]
+    saved = [clone(v) if aliases.roots(v) & overwritten else v for v, _ in copies]
     for source, (_, destination) in zip(saved, copies, strict=True):
         copy(source, destination)
     region.ops[:] = [op for op in region.ops if not (op.results and op.results[0] in replaced)]

@@ -8,6 +8,7 @@ from kernelkiln.dialects import fuse, seq
 from kernelkiln.ir.core import Region, Value, building, inline, insert
 from kernelkiln.ir.extent import Shape, identity
 from kernelkiln.ir.rewriter import merge_duplicates
+from kernelkiln.passes.aliases import Aliases
 from kernelkiln.passes.buffers import view
 
 MOST_ARRAYS = 64
@@ -30,14 +31,26 @@ def join_runs(
 ) -> None:
     """At any depth, have `join` build what replaces each run of two or more dispatches.
 
-    `can_follow` is asked of an empty run too. The pure ops amid a run go before it.
+    `can_follow` is asked of an empty run too. The pure ops amid a run go before it. Buffers with
+    different bases must be distinct, so a dispatch that touches a reference joins no run.
     """
+    _join_runs(region, Aliases(region), can_follow, join)
+
+
+def _join_runs(
+    region: Region,
+    aliases: Aliases,
+    can_follow: Callable[[list[seq.Dispatch], seq.Dispatch], bool],
+    join: Callable[[list[seq.Dispatch]], None],
+) -> None:
     ops, region.ops = region.ops, []
     run: list[seq.Dispatch] = []
     for op in ops:
         for inner in () if op.isolated else op.regions:
-            join_runs(inner, can_follow, join)
+            _join_runs(inner, aliases, can_follow, join)
         dispatch = op if isinstance(op, seq.Dispatch) and not op.serial else None
+        if dispatch and any(map(aliases.is_reference, dispatch.arrays)):
+            dispatch = None
         if run and not (op.pure or (dispatch and can_follow(run, dispatch))):
             with building(region, run[0].location):
                 if len(run) > 1:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import combinations, islice
 
-from kernelkiln.dialects import hlo
+from kernelkiln.dialects import hlo, memref
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, axis, never_meet, without_units
 from kernelkiln.passes.fusion_facts import (
@@ -114,7 +114,9 @@ class _Grouper:
         self.groups: list[Group] = []
         self._facts = gather_facts(region)
         self._fusable = {op for op in region.body if can_fuse(op)}
-        self._returned = set(region.yielded)
+        copied = (op.operands[0] for op in region.body if isinstance(op, hlo.Copy | memref.Of))
+        self._kept = {*region.yielded, *copied}
+        """The values that need memory of their own, and cannot be views of other memory."""
         self._demands: dict[Value, dict[tuple[Group, Index], None]] = defaultdict(dict)
         self._needed_in_memory: dict[Value, Group] = {}
         """For each value that must be in memory, the earliest group that needs it there."""
@@ -156,8 +158,8 @@ class _Grouper:
 
     def _place(self, op: Op) -> None:
         uses = list({use: None for result in op.results for use in self._demands[result]})
-        stored = [v for v in op.results if v in self._returned or v in self._needed_in_memory]
-        if isinstance(op, hlo.View) and stored and op.result not in self._returned:
+        stored = [v for v in op.results if v in self._kept or v in self._needed_in_memory]
+        if isinstance(op, hlo.View) and stored and op.result not in self._kept:
             self._place_alone(op)  # Store the view's operand, and take the view of that.
             stored = []
         if not stored and self._fuses_into_all(op, uses):

@@ -14,7 +14,7 @@ from kernelkiln.dialects import builtin, scf, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import product
 from kernelkiln.ir.rewriter import convert_partially
-from kernelkiln.passes.buffers import base_of
+from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.loops.native import native_programs
 
 _LARGEST = 1024

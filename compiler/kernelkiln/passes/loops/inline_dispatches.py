@@ -28,7 +28,7 @@ from kernelkiln.ir.core import Op, Region, Value, insert
 from kernelkiln.ir.extent import Extent, Shape
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import MemRef
-from kernelkiln.passes.buffers import base_of
+from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.loops.inlining import as_dispatches, inline_dispatch, size_of
 from kernelkiln.passes.loops.native import is_native
 

@@ -11,7 +11,8 @@ from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Op, Region, Value, building, cursor, inline, insert
 from kernelkiln.ir.extent import ZERO, Extent, identity
 from kernelkiln.ir.rewriter import convert_partially
-from kernelkiln.passes.buffers import base_of, view
+from kernelkiln.passes.aliases import base_of
+from kernelkiln.passes.buffers import view
 from kernelkiln.passes.loops.lower_accesses import address_of
 
 _MOST_UNROLLED_POINTS = 16

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import reduce
 
 from kernelkiln import abi
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, ptr, seqll
-from kernelkiln.dialects.num import Num, i64, larger, smaller
+from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.core import Region, building
-from kernelkiln.ir.extent import Atom, Call, Extent, Lead, Monomial, Symbol
+from kernelkiln.ir.extent import Atom, Call, Extent, Lead, Monomial, Symbol, Variable
 from kernelkiln.ir.types import Shaped
-from kernelkiln.mathlib import integer
-
-_FUNCTIONS: dict[str, Callable[[Num, Num], Num]] = {
-    "floordiv": integer.floor_divide,
-    "mod": integer.remainder,
-    "min": smaller,
-    "max": larger,
-}
+from kernelkiln.passes.variables import FUNCTIONS, compute
 
 
 class HostExtents:
-    """Each extent is computed once, in `entry`, which runs before all else.
+    """An extent of the signature is computed once, in `entry`, which runs before all else.
 
     Sums and products are checked. A broadcast argument can be of any size, and an extent that
     wrapped around would give a buffer too small for what is written to it.
+
+    An extent with variables is computed where it is used, which may be a hot loop. Its sums and
+    constant multiples are checked only where it gives a buffer its size.
     """
 
     def __init__(self, function: builtin.Func, descriptors: list[Num], entry: Region) -> None:
@@ -35,6 +30,7 @@ class HostExtents:
         self._owners: dict[str, Num] = {}
         self._leads: dict[Lead, Num] = {}
         self._values: dict[Extent, Num] = {}
+        self._bound: dict[Variable, Num] = {}
         for argument, descriptor in zip(function.region.args, descriptors, strict=True):
             if isinstance(memref := argument.type, Shaped):
                 self._owners |= dict.fromkeys(memref.lead.sized if memref.lead else (), descriptor)
@@ -42,7 +38,20 @@ class HostExtents:
                     if isinstance(extent.atom, Symbol):
                         self._axes.setdefault(extent.atom, (descriptor, number))
 
-    def value(self, extent: Extent) -> Num:
+    def bind(self, variable: Variable, number: Num) -> None:
+        self._bound[variable] = number
+
+    def value(self, extent: Extent, *, is_size: bool = False) -> Num:
+        if not (variables := extent.variables()):
+            return self._at_entry(extent)
+        if unbound := variables - self._bound.keys():
+            raise CompileError(f"{min(map(str, unbound))} is used unbound", self._location)
+        add, multiply = seqll.AddExtents.call, seqll.ComputeRange.call
+        if is_size:
+            return compute(extent, self._bound, self._at_entry, add, multiply, multiply)
+        return compute(extent, self._bound, self._at_entry, multiply=multiply)
+
+    def _at_entry(self, extent: Extent) -> Num:
         if extent not in self._values:
             with building(self._entry):
                 terms = [self._term(monomial, factor) for monomial, factor in extent.terms]
@@ -72,7 +81,7 @@ class HostExtents:
         if isinstance(atom, Lead):
             return seqll.Count.call(self.lead(atom))
         if isinstance(atom, Call):
-            return _FUNCTIONS[atom.function](self.value(atom.left), self.value(atom.right))
+            return FUNCTIONS[atom.function](self.value(atom.left), self.value(atom.right))
         if atom not in self._axes:
             raise self._unbound(atom)
         return seqll.Size.call(*self._axes[atom])

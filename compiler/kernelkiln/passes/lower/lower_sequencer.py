@@ -27,6 +27,7 @@ from kernelkiln.ir.core import Op, Region, Value, building, types_of
 from kernelkiln.ir.extent import ZERO, Extent
 from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, MemRef, Shaped
+from kernelkiln.passes.aliases import arrays_in
 from kernelkiln.passes.lower.host_extents import HostExtents
 
 _LEGAL = ("arith", "func", "gpu.launch_func", "jit", "ptr", "ral", "scf", "seqll", "vector")
@@ -42,6 +43,12 @@ class Buffer:
     lead: Num
     """A `kk_buffer` with the sizes and strides of `...`, or null. An output's is its own."""
     lead_scale: Num
+    allocation: Num
+    """The start of the heap memory that it lies in, or null."""
+
+    def parts(self) -> list[Value]:
+        """What a branch or a loop passes on in its place."""
+        return values([self.data, self.lead, self.lead_scale, self.allocation, *self.strides])
 
 
 def lower_sequencer(module: builtin.Module) -> None:
@@ -82,6 +89,7 @@ class _Lowering:
         region.args = [Value(ral.CONTEXT, hint="ctx")]
         patterns: Patterns = {
             shape.ExtentOf: lambda op: [self._extents.value(op.value).value],
+            shape.Bind: self._bind,
             shape.Assert: self._assert,
             seq.Constant: self._constant,
             seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
@@ -93,8 +101,11 @@ class _Lowering:
             seq.Data: lambda op: [self._buffers[op.operands[0]].data.value],
             seq.Read: lambda op: [seqll.Read.call(self._buffers[op.operands[0]].data).value],
             seq.Check: self._check,
-            scf.For: _as_while,
-            scf.While: _stop_on_failure,
+            scf.If: self._with_parts,
+            scf.For: lambda op: self._with_parts(op) or _as_while(op),
+            scf.While: self._while,
+            scf.Yield: self._yield,
+            seq.Release: self._release,
             seq.Dealloc: self._dealloc,
             seq.Output: self._output,
             jit.CheckOutput: self._check_output,
@@ -104,7 +115,7 @@ class _Lowering:
         }
         if function.is_native:
             # `leave-on-failure` and `poll-loops` end its loops at a far lower cost.
-            patterns = {op: run for op, run in patterns.items() if op not in (scf.For, scf.While)}
+            patterns = {**patterns, scf.For: self._with_parts, scf.While: self._with_parts}
         convert_fully(function, patterns, _LEGAL, "in the low-level sequencer")
         region.ops[:0] = self._entry.ops
         merge_duplicates(region)
@@ -115,6 +126,53 @@ class _Lowering:
         token = Value(PTR)
         self._buffers[token] = buffer
         return [token]
+
+    def _with_parts(self, op: Op) -> list[Value] | None:
+        """Have a branch or a loop pass on the pointers and strides of its arrays."""
+        if not arrays_in(op.results):
+            return None
+        for region in op.regions:
+            region.args = self._split(region.args)
+        operands, results = self._parts(op.operands), op.results
+        op = type(op).build(operands, (), op.regions, **op.attrs)
+        fresh = [Value(result.type) for result in results]
+        op.results = self._split(fresh)
+        for result in op.results:
+            result.op = op
+        return fresh
+
+    def _while(self, op: scf.While) -> list[Value] | None:
+        if (results := self._with_parts(op)) is None:
+            _stop_on_failure(op)
+        return results
+
+    def _split(self, defined: list[Value]) -> list[Value]:
+        for array in arrays_in(defined):
+            strides = [Num(Value(I64)) for _ in array.shaped.named_shape]
+            rest = (Num(Value(type_)) for type_ in (PTR, I64, PTR))
+            self._buffers[array] = Buffer(Num(Value(PTR)), strides, *rest)
+        return self._parts(defined)
+
+    def _parts(self, mixed: list[Value]) -> list[Value]:
+        buffers = self._buffers
+        return [part for v in mixed for part in (buffers[v].parts() if v in buffers else [v])]
+
+    def _yield(self, op: scf.Yield) -> None:
+        op.operands = self._parts(op.operands)
+
+    def _release(self, op: seq.Release) -> list[Value]:
+        own, *others = (self._buffers[array].allocation for array in op.operands)
+        address = ptr.as_integer(own)
+        is_last = address.ne(0)
+        for other in others:
+            is_last &= address.ne(ptr.as_integer(other))
+        with scf.when(is_last):
+            seqll.Dealloc.run(own)
+        return []
+
+    def _bind(self, op: shape.Bind) -> list[Value]:
+        self._extents.bind(op.variable, Num(op.operands[0]))
+        return []
 
     def _assert(self, op: shape.Assert) -> list[Value]:
         value = self._extents.value(op.value)
@@ -141,10 +199,13 @@ class _Lowering:
         memref = op.result.shaped
         strides = [i64(element_size or memref.element.size)]
         for extent in reversed(memref.shape):
-            strides.insert(0, seqll.ComputeRange.call(self._extents.value(extent), strides[0]))
+            count = self._extents.value(extent, is_size=True)
+            strides.insert(0, seqll.ComputeRange.call(count, strides[0]))
         size, *strides = strides
         lead_scale = strides.pop(0) if memref.lead else i64(0)
-        return self._define(Buffer(memory(size), strides, self._lead(memref), lead_scale))
+        data = memory(size)
+        allocation = data if isinstance(op, seq.AllocHeap) else ptr.null()
+        return self._define(Buffer(data, strides, self._lead(memref), lead_scale, allocation))
 
     def _at(self, op: seq.At) -> list[Value]:
         data, *strides = nums(op.operands)
@@ -157,7 +218,8 @@ class _Lowering:
     def _output(self, op: seq.Output) -> list[Value]:
         memref = op.result.shaped
         in_place = sum(1 << position for position in op.in_place)
-        descriptor = seqll.Output.call(op.index, self._lead(memref), self._sizes(memref), in_place)
+        sizes = self._sizes(memref, is_new=True)
+        descriptor = seqll.Output.call(op.index, self._lead(memref), sizes, in_place)
         return self._define(_described(descriptor, memref))
 
     def _check_output(self, op: jit.CheckOutput) -> list[Value]:
@@ -186,6 +248,7 @@ class _Lowering:
                 [offset([entry.step(number) for entry in named]) for number in axes],
                 source.lead if lead_entries and op.index[0] != ZERO else ptr.null(),
                 source.lead_scale,
+                source.allocation,
             )
         )
 
@@ -224,8 +287,8 @@ class _Lowering:
     def _lead(self, memref: Shaped) -> Num:
         return self._extents.lead(memref.lead) if memref.lead else ptr.null()
 
-    def _sizes(self, memref: Shaped) -> Num:
-        return ptr.words([self._extents.value(extent) for extent in memref.named_shape])
+    def _sizes(self, memref: Shaped, *, is_new: bool = False) -> Num:
+        return ptr.words([self._extents.value(e, is_size=is_new) for e in memref.named_shape])
 
 
 def _fail_if(is_bad: Num, check: shape.Failing) -> None:
@@ -243,7 +306,8 @@ def _as_while(op: scf.For) -> list[Value]:
     start, stop, step = map(Num, op.operands[:3])
     turn, test = op.region, Region(types_of(op.region.args))
     with building(test):
-        scf.Yield.build([(Num(test.args[0]) < stop).value])
+        goes_on = Num(test.args[0]) < stop
+        scf.Yield.build([(goes_on & ~Num(test.args[1]) if op.breaks else goes_on).value])
     carried = turn.ops.pop().operands
     with building(turn):
         scf.Yield.build([(Num(turn.args[0]) + step).value, *carried])
@@ -262,4 +326,4 @@ def _stop_on_failure(op: scf.While) -> None:
 
 def _described(descriptor: Num, memref: Shaped) -> Buffer:
     strides = [seqll.Stride.call(descriptor, number) for number in range(len(memref.named_shape))]
-    return Buffer(seqll.Data.call(descriptor), strides, descriptor, i64(1))
+    return Buffer(seqll.Data.call(descriptor), strides, descriptor, i64(1), ptr.null())

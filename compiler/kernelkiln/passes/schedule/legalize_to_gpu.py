@@ -17,7 +17,7 @@ from kernelkiln.dialects.num import Num, nums
 from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.rewriter import Patterns, convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, MemRef
-from kernelkiln.passes.buffers import base_of
+from kernelkiln.passes.aliases import base_of
 from kernelkiln.schedules.gpu import delivery, elementwise, reduce, serial, verdicts
 from kernelkiln.schedules.gpu.matmul import schedule_matmul
 

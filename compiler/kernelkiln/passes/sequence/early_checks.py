@@ -3,19 +3,81 @@
 A check inside a branch or a loop must fail only if the call reaches it. So it is hoisted together
 with its condition, if that depends only on shapes and scalar arguments. Under a condition on data
 it stays where it is, unless both branches have it.
+
+An imperative function must raise what Python would, and keep what it changed until then. So its
+checks keep their order, and none passes a write to an argument.
 """
 
 from __future__ import annotations
 
-from kernelkiln.dialects import arith, hlo, scf, seq, shape
+from dataclasses import dataclass, field
+
+from kernelkiln.dialects import arith, builtin, hlo, scf, seq, shape
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Region, Value, building, insert
+from kernelkiln.ir.extent import Shape, Variable
+from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import Scalar
+from kernelkiln.passes.aliases import STRUCTURED, Aliases
+from kernelkiln.passes.effects import is_imperative, ops_within, written_by
+from kernelkiln.passes.variables import mentioned_by, variables_in
+
+_SCALAR_OPS = (arith.Constant, arith.Has, arith.Elementwise, scf.Yield, *STRUCTURED)
+_SHAPE_OPS = (shape.ExtentOf, shape.Bind, shape.Failing)
 
 
-def take_checks(body: Region) -> list[Op]:
+@dataclass
+class Early:
+    ops: list[Op]
+    bound: set[Variable] = field(default_factory=set)
+    is_complete: bool = True
+    """No check of shapes and scalars had to stay behind."""
+
+    def settles(self, extents: Shape) -> bool:
+        """Whether these ops make the shape known and valid."""
+        is_valid = self.is_complete or all(extent.never_negative for extent in extents)
+        return is_valid and self.bound >= variables_in(extents)
+
+
+def take_checks(function: builtin.Func) -> Early:
+    body = function.region
     known = {argument for argument in body.args if isinstance(argument.type, Scalar)}
-    return _take(body, known)
+    return _take_in_order(function, known) if is_imperative(function) else Early(_take(body, known))
+
+
+def _take_in_order(function: builtin.Func, known: set[Value]) -> Early:
+    def rename(op: hlo.Check) -> list[Value]:
+        return seq.Check.build(op.operands, **op.attrs).results
+
+    body = function.region
+    convert_partially(function, {hlo.Check: lambda op: rename(op) if _is_scalar(op) else None})
+    aliases, early, is_blocked = Aliases(body), Early([]), False
+    ops, body.ops = body.ops, []
+    for op in ops:
+        inside = ops_within(op)
+        may_fail = any(isinstance(each, shape.Failing | scf.While) for each in inside)
+        if early.is_complete and known >= {*op.uses()} and _needs_no_array(inside, early.bound):
+            early.is_complete = not (may_fail and is_blocked)
+            if early.is_complete:
+                early.ops.append(op)
+                known.update(op.results)
+                early.bound.update([op.variable] if isinstance(op, shape.Bind) else [])
+                continue
+        body.ops.append(op)
+        written = {root for array in written_by(op) for root in aliases.roots(array)}
+        is_blocked |= may_fail or not written.isdisjoint(body.args)
+    return early
+
+
+def _needs_no_array(ops: list[Op], bound: set[Variable]) -> bool:
+    if not all(isinstance(op, _SCALAR_OPS + _SHAPE_OPS) and _is_scalar(op) for op in ops):
+        return False
+    own = {op.variable for op in ops if isinstance(op, shape.Bind)}
+    return all(mentioned_by(op) - own <= bound for op in ops)
+
+
+def _is_scalar(op: Op) -> bool:
+    return all(isinstance(value.type, Scalar) for value in op.operands + op.results)
 
 
 def _take(region: Region, known: set[Value]) -> list[Op]:

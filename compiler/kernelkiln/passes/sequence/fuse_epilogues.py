@@ -21,21 +21,22 @@ from kernelkiln.dialects import builtin, matmul, seq
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Shape, axis, identity, without_units
 from kernelkiln.ir.rewriter import remove_dead_ops
-from kernelkiln.passes.buffers import base_of, view, with_units
+from kernelkiln.passes.aliases import Aliases, base_of
+from kernelkiln.passes.buffers import view, with_units
 
 
 def fuse_epilogues(module: builtin.Module) -> None:
     if module.region.find(matmul.OfBuffers):
         for function in module.functions:
-            _fuse(function.region)
+            _fuse(function.region, Aliases(function.region))
         remove_dead_ops(module.region)
 
 
-def _fuse(region: Region) -> None:
+def _fuse(region: Region, aliases: Aliases) -> None:
     users: dict[Value, set[Op]] = defaultdict(set)
     for op in region.ops:
         for inner in () if op.isolated else op.regions:
-            _fuse(inner)
+            _fuse(inner, aliases)
         for value in () if isinstance(op, seq.View) else op.uses():
             users[base_of(value)].add(op)
     temporaries = {op.result for op in region.ops if isinstance(op, seq.AllocHeap)}
@@ -45,7 +46,7 @@ def _fuse(region: Region) -> None:
         if isinstance(last_work, matmul.OfBuffers) and isinstance(op, seq.Dispatch):
             product = last_work.operands[2]
             is_private = product in temporaries and users[product] == {last_work, op}
-            if is_private and _suits(last_work, op):
+            if is_private and _suits(last_work, op, aliases):
                 _join(region, last_work, op)
                 last_work = None
                 continue
@@ -71,13 +72,14 @@ def _order(product: Value, dispatch: seq.Dispatch) -> list[int] | None:
     return order if space == tuple(without_units(shape)[number] for number in order) else None
 
 
-def _suits(multiply: matmul.OfBuffers, dispatch: seq.Dispatch) -> bool:
+def _suits(multiply: matmul.OfBuffers, dispatch: seq.Dispatch, aliases: Aliases) -> bool:
     *factors, product = multiply.operands
     if dispatch.reduced or "position" in dispatch.access or _order(product, dispatch) is None:
         return False
     reads, writes = dispatch.arrays[: dispatch.read_count], dispatch.arrays[dispatch.read_count :]
-    needed = set(map(base_of, factors + reads))
-    if any(base_of(w) in needed or len(seq.varying_axes(w)) < len(w.shaped.shape) for w in writes):
+    if any(aliases.may_alias(written, needed) for written in writes for needed in factors + reads):
+        return False
+    if any(len(seq.varying_axes(w)) < len(w.shaped.shape) for w in writes):
         return False
     return any(array.element is product.element for array in writes)
 

@@ -16,7 +16,7 @@ from kernelkiln.dialects import builtin, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Shape, never_meet
 from kernelkiln.ir.rewriter import remove_dead_ops
-from kernelkiln.passes.buffers import base_of
+from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, join_runs, place_of
 

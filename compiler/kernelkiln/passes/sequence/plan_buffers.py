@@ -11,6 +11,8 @@ becomes
     seq.dispatch <reads %a>
     seq.dispatch <writes %a>
     seq.dealloc %a
+
+A buffer lives for as long as a reference may name it. `references` frees those that leave a region.
 """
 
 from __future__ import annotations
@@ -21,7 +23,10 @@ from kernelkiln.dialects import builtin, matmul, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value, building
 from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef, Type
-from kernelkiln.passes.buffers import Accesses, base_of
+from kernelkiln.passes.aliases import Aliases
+from kernelkiln.passes.buffers import Accesses
+from kernelkiln.passes.effects import is_imperative
+from kernelkiln.passes.sequence.references import escaping, release_references
 
 _IN_PLACE_BITS = 63
 """The runtime gets the set of arguments as one signed word."""
@@ -29,19 +34,25 @@ _IN_PLACE_BITS = 63
 
 def plan_buffers(module: builtin.Module) -> None:
     for function in module.functions:
-        _allow_in_place(function.region)
-        _reuse_and_free(function.region)
+        aliases = Aliases(function.region)
+        if is_imperative(function):
+            release_references(function.region, aliases)
+        else:
+            _allow_in_place(function.region, aliases)
+        _reuse_and_free(function.region, aliases)
 
 
-def _reuse_and_free(region: Region) -> None:
-    last_user: dict[Value, Op] = {base_of(value): op for op in region.ops for value in op.uses()}
-    still_wanted = Counter(op.result.type for op in region.ops if isinstance(op, seq.AllocHeap))
+def _reuse_and_free(region: Region, aliases: Aliases) -> None:
+    last_user = {root: op for op in region.ops for v in op.uses() for root in aliases.roots(v)}
+    local = {op.result for op in region.ops if isinstance(op, seq.AllocHeap)}
+    local.difference_update(escaping(region, aliases))
+    still_wanted = Counter(buffer.type for buffer in local)
     spare: dict[Type, list[Value]] = defaultdict(list)
     reused: dict[Value, Value] = {}
     ending: dict[Op, list[Value]] = defaultdict(list)
     ops, region.ops = region.ops, []
     for op in ops:
-        if isinstance(op, seq.AllocHeap):
+        if isinstance(op, seq.AllocHeap) and op.result in local:
             buffer = op.result
             still_wanted[buffer.type] -= 1
             ending[last_user.get(buffer, op)].append(buffer)
@@ -51,7 +62,7 @@ def _reuse_and_free(region: Region) -> None:
             substitute(op, reused)
             region.ops.append(op)
         for inner in () if op.isolated else op.regions:
-            _reuse_and_free(inner)
+            _reuse_and_free(inner, aliases)
         for dead in (reused.get(buffer, buffer) for buffer in ending.pop(op, ())):
             if len(spare[dead.type]) < still_wanted[dead.type]:
                 spare[dead.type].append(dead)
@@ -60,11 +71,11 @@ def _reuse_and_free(region: Region) -> None:
                     seq.Dealloc.build([dead])
 
 
-def _allow_in_place(region: Region) -> None:
+def _allow_in_place(region: Region, aliases: Aliases) -> None:
     """Let an output overwrite an argument, but only after the last op that can fail."""
-    accesses = Accesses(region.body)
+    accesses = Accesses(region.body, aliases)
     risks = [order for order, op in enumerate(region.body) if _may_fail(op)]
-    at_risk = Accesses(region.body[: risks[-1] + 1] if risks else [])
+    at_risk = Accesses(region.body[: risks[-1] + 1] if risks else [], aliases)
     for output in region.find(seq.Output):
         if at_risk.touches(output.result):
             continue

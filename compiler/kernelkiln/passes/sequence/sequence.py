@@ -9,22 +9,31 @@ becomes
     seq.dispatch %0, %1 {access = ["read", "write"]} {...}
     func.return %y
 
-An update takes over its base's buffer if nothing needs the old values. What a branch gives, or a
-loop carries, lives in one buffer outside it. All outputs, and all checks of shapes that do not
-depend on data, come before the first dispatch, so a refused call writes nothing.
+An update takes over its base's buffer if nothing needs the old values, and that of an assigned
+array always. A tensor that a branch gives, or a loop carries, lives in one buffer outside it.
+Scalars and references to arrays are still passed on. The checks that `early_checks` can hoist, and
+the outputs, come before the first dispatch, so a refused call writes nothing. Only an output whose
+shape depends on data comes late, and its function is marked `data_sized`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from kernelkiln.dialects import builtin, fuse, hlo, matmul, scf, seq
+from kernelkiln.dialects import builtin, fuse, hlo, matmul, memref, scf, seq
 from kernelkiln.ir.core import Op, Region, Value, building, insert
-from kernelkiln.ir.extent import Shape
+from kernelkiln.ir.extent import ZERO, Shape, axis
+from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import I64, MemRef, Tensor
-from kernelkiln.passes.buffers import allocate, base_of, clone, move_results, view
+from kernelkiln.passes.aliases import STRUCTURED, Aliases, arrays_in, base_of, carried_in
+from kernelkiln.passes.buffers import allocate, clone, copy, move_results, view
+from kernelkiln.passes.effects import host_ops, is_imperative
+from kernelkiln.passes.fusion_facts import tensors_in
 from kernelkiln.passes.sequence.early_checks import take_checks
+from kernelkiln.passes.sequence.overlaps import Overlap, are_harmless, overlap_of
+from kernelkiln.passes.variables import inline_variables
 
 
 def sequence(module: builtin.Module) -> None:
@@ -32,48 +41,79 @@ def sequence(module: builtin.Module) -> None:
         _sequence(function)
 
 
+@dataclass
+class _Shared:
+    """What the sequencers of a function's regions have in common."""
+
+    aliases: Aliases
+    assigned: set[Value]
+    """The results of the updates and procedures that change an array in place."""
+    placed: dict[Value, Value] = field(default_factory=dict)
+    """The buffer of each tensor and array so far."""
+
+
 def _sequence(function: builtin.Func) -> None:
-    region = function.region
-    for argument in region.args:
-        if isinstance(argument.type, Tensor):
-            argument.type = _memref(argument)
-    checks = take_checks(region)
-    entry = Region()
-    with building(entry, function.location):
-        outputs = [
-            seq.Output.build((), [_memref(value)], index=index).result
-            for index, value in enumerate(region.yielded)
-        ]
+    region, imperative = function.region, is_imperative(function)
+    early = take_checks(function)
+    assigned = {op.operands[1] for op in host_ops(region) if isinstance(op, memref.Assign)}
+    shared = _Shared(Aliases(region), assigned)
+    entry, late, outputs = Region(), Region(), []
+    for index, value in enumerate(region.yielded):
+        with building(entry if early.settles(value.shaped.shape) else late, function.location):
+            outputs.append(seq.Output.build((), [_memref(value)], index=index).result)
     with building(Region(), function.location):
-        _Sequencer(region, {}, owned=()).run(outputs)
-    region.ops[:0] = checks + entry.ops
+        _Sequencer(region, shared, owned=()).run(outputs, late.ops)
+    for argument in tensors_in(region.args):
+        argument.type = _memref(argument)
+    region.ops[:0] = early.ops + entry.ops
     region.ops[-1].operands = outputs
+    if late.ops:
+        function.attrs["data_sized"] = True
+    if imperative:
+        inline_variables(function)
+        merge_duplicates(region)
+        remove_dead_ops(region)
 
 
 class _Sequencer:
-    """Converts one region in place. `placed` gives the buffer of each tensor so far."""
+    """Converts one region in place. It may change the buffers of the `owned` tensors."""
 
-    def __init__(self, region: Region, placed: dict[Value, Value], owned: Iterable[Value]) -> None:
-        self._region, self._placed, self._owned = region, placed, set(owned)
+    def __init__(self, region: Region, shared: _Shared, owned: Iterable[Value]) -> None:
+        self._region, self._shared, self._placed = region, shared, shared.placed
+        self._owned = set(owned)
         self._last_user = {base_of(value): op for op in region.ops for value in op.uses()}
+        self._passes_arrays_on = bool(arrays_in(region.yielded))
 
-    def run(self, destinations: Sequence[Value] | None) -> None:
-        """The region's results go to `destinations`. With None, it yields scalars, as before."""
-        *ops, terminator = self._region.ops
-        self._region.ops = []
-        with building(self._region) as cursor:
+    def run(self, destinations: Sequence[Value], late_outputs: Sequence[Op] = ()) -> None:
+        """The tensors among the region's results go to `destinations`."""
+        region = self._region
+        *ops, terminator = region.ops
+        region.ops = []
+        with building(region) as cursor:
             for op in ops:
-                cursor.location = op.location
+                cursor.location, before = op.location, op.results
                 results = _CONVERSIONS.get(type(op), _Sequencer._keep)(self, op)
-                self._placed.update(zip(op.results, results, strict=True))
-                self._owned.update(
-                    v for v in op.results if isinstance(self._at(v).op, seq.AllocHeap)
-                )
-            terminator.operands = [self._at(value) for value in terminator.operands]
-            if destinations is not None:
-                move_results(self._region, terminator.operands, destinations)
-                terminator.operands = []
+                self._placed.update(zip(before, results, strict=True))
+                if not isinstance(op, memref.Read):
+                    self._owned.update(
+                        v for v in tensors_in(before) if isinstance(self._at(v).op, seq.AllocHeap)
+                    )
+            if late_outputs:
+                self._insert_before_last_work(late_outputs)
+            is_return = isinstance(terminator, builtin.Return)
+            moved = terminator.operands if is_return else tensors_in(terminator.operands)
+            terminator.operands = [self._at(v) for v in terminator.operands if v not in moved]
+            sources = [self._at(value) for value in moved]
+            move_results(region, sources, destinations, arrays_in(terminator.operands))
             insert(terminator)
+
+    def _insert_before_last_work(self, outputs: Sequence[Op]) -> None:
+        """After all that could decide their shapes, but so that the last results need no copy."""
+        ops, work = self._region.ops, seq.AllocHeap | seq.Dispatch | matmul.OfBuffers
+        at = len(ops)
+        while at and (ops[at - 1].pure or isinstance(ops[at - 1], work)):
+            at -= 1
+        ops[at:at] = outputs
 
     def _at(self, value: Value) -> Value:
         return self._placed.get(value, value)
@@ -82,17 +122,24 @@ class _Sequencer:
         buffer = self._at(value)
         return clone(buffer) if isinstance(base_of(buffer).op, seq.Positions) else buffer
 
-    def _take(self, value: Value, op: Op, other_uses: Iterable[Value]) -> Value:
-        """A buffer that starts out as `value`, for `op` to change."""
-        is_last = value in self._owned and self._last_user[value] is op
-        if is_last and value not in map(base_of, other_uses):
-            return self._at(value)
-        return clone(self._at(value))
+    def _can_take(self, value: Value, op: Op, other_uses: Iterable[Value] = ()) -> bool:
+        is_last = value in self._owned and self._last_user.get(value) is op
+        return is_last and value not in map(base_of, other_uses)
 
-    def _take_first(self, op: Op, values: list[Value], rest: list[Value]) -> list[Value]:
-        return [
-            self._take(v, op, values[:n] + values[n + 1 :] + rest) for n, v in enumerate(values)
-        ]
+    def _take(self, value: Value, op: Op, other_uses: Iterable[Value] = ()) -> Value:
+        """A buffer that starts out as `value`, for `op` to change."""
+        buffer = self._at(value)
+        return buffer if self._can_take(value, op, other_uses) else clone(buffer)
+
+    def _may_share(self, first: Value, second: Value) -> bool:
+        """Whether two tensors may lie in the same memory."""
+        one, other = base_of(first), base_of(second)
+        if isinstance(one.op, memref.Read) and isinstance(other.op, memref.Read):
+            return self._shared.aliases.may_alias(one.op.operands[0], other.op.operands[0])
+        return one is other
+
+    def _is_assigned(self, base: Value, result: Value) -> bool:
+        return result in self._shared.assigned and isinstance(base.op, memref.Read)
 
     def _keep(self, op: Op) -> list[Value]:
         """Any other op stays as it is, with buffers for its operands."""
@@ -104,38 +151,76 @@ class _Sequencer:
         place = self._at if cls is seq.View else self._in_memory
         return cls.build(map(place, op.operands), types, **op.attrs).results
 
+    def _new_array(self, op: memref.Of) -> list[Value]:
+        (tensor,) = op.operands
+        # A buffer from outside the region is written again, while a reference may still name it.
+        if self._passes_arrays_on and self._at(tensor).op not in self._region.ops:
+            return [clone(self._at(tensor))]
+        return [self._take(tensor, op)]
+
+    def _assign(self, op: memref.Assign) -> list[Value]:
+        array, tensor = map(self._at, op.operands)
+        op.require(array is tensor, "is not done in place: run order-memory first")
+        return []
+
     def _fused(self, op: fuse.Fused) -> list[Value]:
-        reads, written = list(zip(op.tensors, op.reads, strict=True)), []
+        reads = list(zip(op.tensors, op.reads, strict=True))
+        written: list[Value] = []
+        overlaps: list[Overlap] = []
         if op.updates:
             (base, _), *reads = reads
             del op.region.args[0]
-            # Reading the very element that is about to be replaced does no harm.
-            is_once = _visits_once(op.writes[0], op.space)
-            others = [v for v, at in reads if not (v is base and at == op.writes[0] and is_once)]
-            written = [self._take(base, op, others)]
+            if self._is_assigned(base, op.results[0]) or self._can_take(base, op):
+                written = [self._at(base)]
+                found = (
+                    overlap_of(self._at(value), at, written[0], op.writes[0], op.space)
+                    for value, at in reads
+                    if self._may_share(value, base)
+                )
+                overlaps = list(filter(None, found))
+            else:
+                written = [clone(self._at(base))]
         written += map(allocate, op.results[len(written) :])
-        arrays = [(self._at(v), at) for v, at in reads] + list(zip(written, op.writes, strict=True))
-        access = [seq.access_to(buffer) for buffer, _ in arrays[: len(reads)]]
-        seq.Dispatch.build(
-            [*(view(buffer, op.space, at) for buffer, at in arrays), *map(self._at, op.scalars)],
-            (),
-            op.regions,
-            access=(*access, *["write"] * len(written)),
-            reduced=op.reduced,
-        )
+        sources = [(self._at(value), at) for value, at in reads]
+        targets = list(zip(written, op.writes, strict=True))
+        scalars = list(map(self._at, op.scalars))
+        if not overlaps:
+            _dispatch(op, op.region, sources, targets, scalars)
+        elif all(overlap.gaps for overlap in overlaps):
+            test = ~are_harmless(overlaps)
+            branch = scf.If.build([test.value], (), [Region(), Region()], rare=True)
+            for region, build in zip(branch.regions, (_dispatch_aside, _dispatch), strict=True):
+                with building(region):
+                    build(op, op.region.clone({}), sources, targets, scalars)
+                    scf.Yield.build()
+        else:
+            _dispatch_aside(op, op.region, sources, targets, scalars)
         return written
 
     def _procedure(self, op: hlo.Procedure) -> list[Value]:
         changed, read = op.tensors[: len(op.results)], op.tensors[len(op.results) :]
-        results = self._take_first(op, changed, read)
-        buffers = results + [self._in_memory(tensor) for tensor in read]
+        assigned = [
+            v for v, new in zip(changed, op.results, strict=True) if self._is_assigned(v, new)
+        ]
+        results = [
+            self._at(v)
+            if v in assigned
+            else self._take(v, op, changed[:n] + changed[n + 1 :] + read)
+            for n, v in enumerate(changed)
+        ]
+        buffers = results + [
+            clone(self._at(tensor))
+            if any(self._may_share(tensor, each) for each in assigned)
+            else self._in_memory(tensor)
+            for tensor in read
+        ]
         arrays, strides = [], []
         for buffer, index in zip(buffers, op.indices, strict=True):
-            memref = buffer.shaped
+            type_ = buffer.shaped
             arrays.append(
-                view(seq.Addresses.build([buffer], [memref.of(I64)]).result, op.space, index)
+                view(seq.Addresses.build([buffer], [type_.of(I64)]).result, op.space, index)
             )
-            axes = range(bool(memref.lead), len(memref.shape))
+            axes = range(bool(type_.lead), len(type_.shape))
             strides += [seq.Stride.build([buffer], [I64], axis=number).result for number in axes]
         operands = [*arrays, *strides, *map(self._at, op.operands[len(buffers) :])]
         access = ("position",) * len(arrays)
@@ -152,25 +237,82 @@ class _Sequencer:
         return [product]
 
     def _branch(self, op: scf.If) -> list[Value]:
-        results = [allocate(result) for result in op.results]
+        """A tensor that is last used here lends its buffer to the result that it turns into."""
+        taken: list[Value] = []
+        buffers: dict[Value, Value] = {}
+        for result in tensors_in(op.results):
+            origins = (v for v in _origins(result) if v not in taken and self._can_take(v, op))
+            if origin := next(origins, None):
+                taken.append(origin)
+            buffers[result] = self._at(origin) if origin else allocate(result)
         for region in op.regions:
-            _Sequencer(region, self._placed, owned=()).run(results)
-        scf.If.build(map(self._at, op.operands), (), op.regions)
-        return results
+            _Sequencer(region, self._shared, taken).run(list(buffers.values()))
+        return self._without_tensors(op, buffers)
 
     def _loop(self, op: scf.For | scf.While) -> list[Value]:
-        bounds = len(op.operands) - len(op.results)
-        carried = self._take_first(op, op.operands[bounds:], op.uses()[len(op.operands) :])
+        firsts, inside = tensors_in(op.operands), op.uses()[len(op.operands) :]
+        carried = [
+            self._take(v, op, firsts[:n] + firsts[n + 1 :] + inside) for n, v in enumerate(firsts)
+        ]
         for region in op.regions:
-            counters = len(region.args) - len(carried)
-            own, region.args = region.args[counters:], region.args[:counters]
+            own, is_body = tensors_in(region.args), region is op.regions[-1]
+            region.args = [argument for argument in region.args if argument not in own]
             self._placed.update(zip(own, carried, strict=True))
-            is_body = region is op.regions[-1]
-            _Sequencer(region, self._placed, own if is_body else ()).run(
-                carried if is_body else None
-            )
-        type(op).build(map(self._at, op.operands[:bounds]), (), op.regions)
-        return carried
+            _Sequencer(region, self._shared, own if is_body else ()).run(carried if is_body else ())
+        return self._without_tensors(op, dict(zip(tensors_in(op.results), carried, strict=True)))
+
+    def _without_tensors(self, op: Op, buffers: dict[Value, Value]) -> list[Value]:
+        results = [buffers.get(result, result) for result in op.results]
+        op.operands = [self._at(v) for v in op.operands if not isinstance(v.type, Tensor)]
+        op.results = [result for result in op.results if result not in buffers]
+        insert(op)
+        return results
+
+
+_Places = list[tuple[Value, Shape]]
+
+
+def _dispatch(
+    op: fuse.Fused, body: Region, sources: _Places, targets: _Places, scalars: list[Value]
+) -> None:
+    arrays = [view(buffer, op.space, at) for buffer, at in sources + targets]
+    access = [seq.access_to(buffer) for buffer, _ in sources] + ["write"] * len(targets)
+    seq.Dispatch.build(arrays + scalars, (), [body], access=tuple(access), reduced=op.reduced)
+
+
+def _dispatch_aside(
+    op: fuse.Fused, body: Region, sources: _Places, targets: _Places, scalars: list[Value]
+) -> None:
+    """The first target's window is computed into a temporary, and then copied to its place."""
+    (buffer, index), *others = targets
+    axes = sorted({number for entry in index for number in entry.axes()})
+    shape = tuple(op.space[number] for number in axes)
+    window = seq.AllocHeap.build((), [MemRef(shape, buffer.element)]).result
+    _dispatch(op, body, sources, [(window, tuple(map(axis, axes))), *others], scalars)
+    position = [axis(axes.index(n)) if n in axes else ZERO for n in range(len(op.space))]
+    copy(window, view(buffer, shape, tuple(entry.at(position) for entry in index)))
+
+
+def _origins(tensor: Value) -> list[Value]:
+    """The tensors that may turn into this one in place, or be this one."""
+    found, pending = {tensor: None}, [tensor]
+    while pending:
+        value = pending.pop()
+        op, sources = value.op, []
+        number = op.results.index(value) if op and value in op.results else None
+        if op is None or number is None:
+            continue
+        if isinstance(op, scf.If):
+            sources = [region.yielded[number] for region in op.regions]
+        elif isinstance(op, STRUCTURED):
+            sources = [carried_in(op, op.operands)[number]]
+        elif isinstance(op, hlo.Procedure | hlo.Copy) or (op.attrs.get("updates") and not number):
+            sources = [op.operands[number]]
+        elif isinstance(op, memref.Read) and isinstance(op.operands[0].op, memref.Of):
+            sources = op.operands[0].op.operands
+        pending += (source for source in sources if source not in found)
+        found |= dict.fromkeys(sources)
+    return list(found)[1:]
 
 
 def _renaming(cls: type[Op]) -> Callable[[_Sequencer, Op], list[Value]]:
@@ -184,6 +326,11 @@ _CONVERSIONS: dict[type[Op], Callable[[_Sequencer, Any], list[Value]]] = {
     scf.If: _Sequencer._branch,
     scf.For: _Sequencer._loop,
     scf.While: _Sequencer._loop,
+    memref.Of: _Sequencer._new_array,
+    memref.Read: lambda sequencer, op: [sequencer._at(op.operands[0])],
+    memref.Assign: _Sequencer._assign,
+    memref.View: _renaming(seq.View),
+    hlo.Copy: lambda sequencer, op: [sequencer._take(op.operands[0], op)],
     hlo.Addresses: _renaming(seq.Addresses),
     hlo.Check: _renaming(seq.Check),
     hlo.Constant: _renaming(seq.Constant),
@@ -193,10 +340,6 @@ _CONVERSIONS: dict[type[Op], Callable[[_Sequencer, Any], list[Value]]] = {
     hlo.Stride: _renaming(seq.Stride),
     hlo.View: _renaming(seq.View),
 }
-
-
-def _visits_once(index: Shape, space: Shape) -> bool:
-    return len({number for entry in index for number in entry.axes()}) == len(space)
 
 
 def _memref(tensor: Value) -> MemRef:

@@ -25,7 +25,7 @@ from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.extent import Extent, Lead
 from kernelkiln.ir.types import Shaped
-from kernelkiln.passes.buffers import base_of
+from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.fuse.fusion_groups import MAX_REDUCTIONS
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, join_runs, place_of
 
