@@ -51,7 +51,10 @@ def host_object(module: builtin.Module) -> bytes:
         host_triple(host),
         module.has_long_chains and host.architecture == "x86_64",
     )
-    return codegen.compile_to_object(text, triple, host.llvm_cpu, in_order=in_order)
+    has_loops = any(function.native for function in module.functions)
+    return codegen.compile_to_object(
+        text, triple, host.llvm_cpu, in_order=in_order, has_loops=has_loops
+    )
 
 
 def _nvidia_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[str, bytes]:

@@ -21,6 +21,8 @@ class Load(Op, name="ptr.load"):
     align = Attribute(1)
     volatile = Attribute(False)
     """Another processor may change it at any time."""
+    alias_class = Attribute(0)
+    """Accesses of different classes, other than 0, never touch the same memory."""
 
 
 class Store(Op, name="ptr.store"):
@@ -28,6 +30,7 @@ class Store(Op, name="ptr.store"):
 
     arity = (None, 0, 0)
     align = Attribute(1)
+    alias_class = Attribute(0)
     streaming = Attribute(False)
     """It goes past the caches. The runtime fences after a kernel that streams."""
 

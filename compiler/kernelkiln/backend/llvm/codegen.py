@@ -12,10 +12,15 @@ import llvmlite.binding as llvm
 from kernelkiln.backend.llvm import quadratic
 
 
-def compile_to_object(text: str, triple: str, processor: str, *, in_order: bool = False) -> bytes:
-    """With `in_order`, the instructions keep the order that the text gives them."""
+def compile_to_object(
+    text: str, triple: str, processor: str, *, in_order: bool = False, has_loops: bool = False
+) -> bytes:
+    """With `in_order`, the instructions keep the order that the text gives them.
+
+    `has_loops` is for a user's own loops, whose repeated loads no schedule has removed.
+    """
     machine = _machine(triple, processor)
-    module = _optimised(text, machine)
+    module = _optimised(text, machine, 2 if has_loops else 1)
     if triple.startswith("x86_64") and quadratic.has_long_blocks(text):
         module = llvm.parse_assembly(quadratic.cut_long_blocks(str(module)), llvm.create_context())
     with (
@@ -60,12 +65,12 @@ def _machine(triple: str, processor: str, effort: int = 2) -> Any:
     )
 
 
-def _optimised(text: str, machine: Any) -> Any:
+def _optimised(text: str, machine: Any, effort: int = 1) -> Any:
     module = llvm.parse_assembly(text, llvm.create_context())
     module.data_layout = str(machine.target_data)
     module.verify()
     # The schedules have already vectorised and unrolled as they see fit.
-    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=effort)
     tuning.loop_vectorization = tuning.slp_vectorization = False
     tuning.loop_unrolling = tuning.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, tuning)

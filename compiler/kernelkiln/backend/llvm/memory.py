@@ -26,9 +26,8 @@ class Memory:
             value = self._load_first(stored, address, count)
         else:
             load = "load volatile" if op.volatile else "load"
-            value = self._out.compute(
-                stored, f"{load} {type_name(stored)}, {address}, align {op.align}"
-            )
+            place = f"{address}, align {op.align}{_alias_tag(op)}"
+            value = self._out.compute(stored, f"{load} {type_name(stored)}, {place}")
         if stored == wanted:
             return value
         # Any byte but 0 is true, as in NumPy.
@@ -43,7 +42,7 @@ class Memory:
             self._store_first(stored, value, address, count)
         else:
             hint = ", !nontemporal !1" if op.streaming else ""
-            self._out.do(f"store {value}, {address}, align {op.align}{hint}")
+            self._out.do(f"store {value}, {address}, align {op.align}{hint}{_alias_tag(op)}")
 
     def _load_first(self, type_: Vector, address: Typed, count: Typed) -> Typed:
         if type_.element.kind == "c":
@@ -104,6 +103,14 @@ def splat(out: FunctionWriter, scalar: Typed, type_: Vector) -> Typed:
 def step(type_: Vector) -> Typed:
     element = type_name(type_.element)
     return Typed(type_, f"<{', '.join(f'{element} {lane}' for lane in range(type_.lanes))}>")
+
+
+def _alias_tag(op: ptr.Load | ptr.Store) -> str:
+    """To LLVM each class is a type of its own, and types do not alias."""
+    if not op.alias_class:
+        return ""
+    type_ = f'!{{!"class {op.alias_class}", !{{!"arrays"}}, i64 0}}'
+    return f", !tbaa !{{{type_}, {type_}, i64 0}}"
 
 
 def _in_memory(type_: Type) -> Type:

@@ -8,9 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln import abi
 from kernelkiln.backend.llvm.types import escaped, symbol, type_name
 from kernelkiln.ir.core import SymbolRef
 from kernelkiln.ir.types import BOOL, I8, I64, PTR, Pointer, Type
+
+_SEE_NO_ARRAYS = {abi.RUNTIME[name].symbol("host") for name in ("is_running", "has_failed")}
+"""Native loops call these, and may keep elements in registers meanwhile."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +43,9 @@ class ModuleWriter:
         if name in self._defined:
             return
         visibility = "" if name.startswith("llvm.") else "hidden "
+        effects = " memory(inaccessiblemem: readwrite)" if name in _SEE_NO_ARRAYS else ""
         signature = f"{symbol(name)}({', '.join(map(type_name, parameters))})"
-        self._declarations[name] = f"declare {visibility}{result} {signature} nounwind"
+        self._declarations[name] = f"declare {visibility}{result} {signature} nounwind{effects}"
 
     def address(self, target: Any) -> str:
         """Of a symbol, or of constant data as `ptr.global` describes it."""
