@@ -15,6 +15,8 @@ module @f attributes {targets = ["x86-64", "x86-64-v3", "sm_90"]} {
   }
   func.func @f() attributes {device = "gpu"} {
     %rounds = arith.has {feature = "rounding"} : i1
+    %bad = arith.convert %rounds : (i1) -> i64
+    seq.check %bad {message = "rounds"} : i64
     func.return
   }
 }
@@ -25,4 +27,4 @@ module @f attributes {targets = ["x86-64", "x86-64-v3", "sm_90"]} {
 // CHECK: arith.exact_fma
 // CHECK-NOT: arith.mul
 // CHECK: attributes {device = "gpu"}
-// CHECK-NEXT: arith.constant false
+// CHECK: arith.constant false

@@ -16,7 +16,7 @@ func.func @rows(%a: memref<?x?xf64, #kk.shape<m, n>>, %p: memref<2xf64>, %total:
       }
       fuse.yield %s : f64
     }
-    seq.dispatch %p, %p {access = ["read", "write"], reduced = []} : memref<2xf64> {
+    seq.dispatch %p, %p {access = ["read", "write"], reduced = []} : (memref<2xf64>, memref<2xf64>) -> () {
     ^bb0(%y: f64):
       %z = arith.neg %y : f64
       fuse.yield %z : f64

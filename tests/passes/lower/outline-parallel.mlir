@@ -6,7 +6,7 @@ func.func @f(%n: i64, %scale: i64) attributes {device = "cpu", level = "x86-64"}
     %count = arith.sub %high, %low : i64
     %part = arith.mul %count, %scale : i64
     scf.yield %part : i64
-  }, {
+  } {
   ^bb0(%so_far: i64, %next: i64):
     %sum = arith.xor %so_far, %next : i64
     scf.yield %sum : i64
