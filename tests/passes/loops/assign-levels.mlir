@@ -27,4 +27,4 @@ module @f attributes {targets = ["x86-64", "x86-64-v3", "sm_90"]} {
 // CHECK: arith.exact_fma
 // CHECK-NOT: arith.mul
 // CHECK: attributes {device = "gpu"}
-// CHECK: arith.constant false
+// CHECK: arith.constant 0 : i1

@@ -21,7 +21,7 @@ func.func @f(%n: i64, %scale: i64) attributes {device = "cpu", level = "x86-64"}
 // CHECK: seqll.run_chunks
 // CHECK: scf.for {{.*}} to %[[CHUNKS]]
 // CHECK: arith.xor
-// CHECK: func.func @f.chunk0.x86-64
+// CHECK: func.func @"f.chunk0.x86-64"
 // CHECK: ptr.load
 // CHECK: arith.mul
 // CHECK: ptr.store
