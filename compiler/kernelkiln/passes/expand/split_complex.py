@@ -8,26 +8,33 @@ becomes
     %w = arith.complex %0, %2 : (f32, f32) -> complex<f32>
 
 A complex scalar enters a region as two reals, and a complex reduction becomes one of twice as many
-reals. What stays complex is what is loaded and stored, and the sums of those, which need no parts.
+reals. The host's branches and loops pass on two reals too. What stays complex is what is loaded and
+stored, and the sums of those, which need no parts.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from kernelkiln.dialects import arith, fuse, hlo
+from kernelkiln.dialects import arith, fuse, hlo, scf
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num, values
-from kernelkiln.ir.core import Region, Value, building, inline, types_of
-from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
-from kernelkiln.ir.types import Scalar
+from kernelkiln.ir.core import Op, Region, Value, building, inline, insert, types_of
+from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
+from kernelkiln.ir.types import Scalar, Type
 from kernelkiln.mathlib.complex.functions import COMPLEX_EXPANSIONS
 from kernelkiln.mathlib.complex.numbers import Complex
+from kernelkiln.passes.aliases import STRUCTURED
+from kernelkiln.passes.effects import host_ops
 
 
 def split_complex(module: Module) -> None:
     if not any(_is_complex(v) for op in module.region.walk() for v in op.operands + op.results):
         return
+    on_host = {op for function in module.functions for op in host_ops(function.region)}
+    convert_partially(
+        module, dict.fromkeys(STRUCTURED, lambda op: _carried(op) if op in on_host else None)
+    )
     convert_partially(
         module, {arith.Elementwise: _elementwise, fuse.Fused: _scalars, fuse.Reduce: _reduce}
     )
@@ -50,6 +57,26 @@ def _elementwise(op: arith.Elementwise) -> list[Value] | None:
     if isinstance(result, Complex):
         return [arith.elementwise("arith.complex", *values(result))]
     return [result.value]
+
+
+def _carried(op: Op) -> list[Value] | None:
+    if not any(map(_is_complex, op.results)):
+        return None
+    for region in op.regions:
+        (*ops, terminator), arguments = region.ops, region.args
+        region.ops, region.args = [], [Value(type_) for type_ in _part_types(arguments)]
+        with building(region):
+            wholes = dict(zip(arguments, _wholes(region.args, arguments), strict=True))
+            for inner in ops:
+                substitute(insert(inner), wholes)
+            scf.Yield.build(_parts(wholes.get(value, value) for value in terminator.operands))
+    split = type(op).build(_parts(op.operands), _part_types(op.results), op.regions, **op.attrs)
+    return _wholes(split.results, op.results)
+
+
+def _part_types(mixed: list[Value]) -> list[Type]:
+    pairs = ([arith.PARTS[v.element]] * 2 if _is_complex(v) else [v.type] for v in mixed)
+    return [type_ for pair in pairs for type_ in pair]
 
 
 def _scalars(op: fuse.Fused) -> list[Value] | None:
