@@ -43,6 +43,7 @@ from kernelkiln.passes.schedule.legalize_to_gpu import legalize_to_gpu
 from kernelkiln.passes.schedule.lower_memory import lower_memory
 from kernelkiln.passes.schedule.outline_gpu_kernels import outline_gpu_kernels
 from kernelkiln.passes.sequence.fuse_epilogues import fuse_epilogues
+from kernelkiln.passes.sequence.hoist_allocations import hoist_allocations
 from kernelkiln.passes.sequence.merge_dispatches import merge_dispatches
 from kernelkiln.passes.sequence.plan_buffers import plan_buffers
 from kernelkiln.passes.sequence.rearrange_arithmetic import rearrange_arithmetic
@@ -107,6 +108,7 @@ STAGES = (
         # Before buffers are reused: an epilogue writes while the factors are still being read.
         "fuse-epilogues": fuse_epilogues,
         "plan-buffers": plan_buffers,
+        "hoist-allocations": hoist_allocations,
         "rearrange-arithmetic": rearrange_arithmetic,
     }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),
     Stage("loops", {
