@@ -209,7 +209,7 @@ class _Lowering:
 
     def _at(self, op: seq.At) -> list[Value]:
         data, *strides = nums(op.operands)
-        return self._define(Buffer(data, strides, ptr.null(), i64(0)))
+        return self._define(Buffer(data, strides, ptr.null(), i64(0), ptr.null()))
 
     def _dealloc(self, op: seq.Dealloc) -> list[Value]:
         seqll.Dealloc.run(self._buffers[op.operands[0]].data)
