@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.abi import CACHE_LINE
 from kernelkiln.abi.manifest import Json
 from kernelkiln.audit.reference import float_limits
 from kernelkiln.frontend.accuracy import Range
@@ -33,6 +34,7 @@ _SHAPES = (
     ((20011,), (2, 1)),
 )
 _MOST_ELEMENTS, _MOST_MODEST_ELEMENTS = 1 << 17, 1 << 11
+_MOST_PROGRAM_ELEMENTS, _MOST_COUNT, _SPREAD_COUNT_BITS = 1 << 12, 9, 20
 _MOST_COMBINATIONS, _MOST_EASY_ELEMENTS = 4096, 256
 
 _VIEWS: dict[str, Callable[[Array], Array]] = {
@@ -63,10 +65,15 @@ class Cases:
         options: Json,
         *,
         is_modest: bool = False,
+        is_program: bool = False,
     ) -> None:
-        """Modest cases are small, and suit parameters whose extents must agree unstated."""
-        self._is_modest = is_modest
-        self._most_elements = _MOST_MODEST_ELEMENTS if is_modest else _MOST_ELEMENTS
+        """Modest cases are small, and suit parameters whose extents must agree unstated.
+
+        A program's are small too, and so are its integers, which may be counts and sizes.
+        """
+        self._is_modest, self._is_program = is_modest, is_program
+        most = _MOST_PROGRAM_ELEMENTS if is_program else _MOST_ELEMENTS
+        self._most_elements = _MOST_MODEST_ELEMENTS if is_modest else most
         self._parameters, self._domain = parameters, domain
         # These options give up denormals, and the first also the order that avoids an overflow.
         self._is_tame = bool(options.get("fast_math") or options.get("enable_ftz"))
@@ -140,14 +147,20 @@ class Cases:
         has_lead = [(parameter["shape"] or ())[:1] == ["..."] for parameter in self._parameters]
         leads = itertools.cycle([(3, 1), (4,), (1, 1)])
         if sum(has_lead) > 1:
-            pairs = zip(has_lead, shapes, strict=True)
-            narrowed = [next(leads) + shape[2:] if has else shape for has, shape in pairs]
+            narrowed = [
+                next(leads) + shape[2:] if has and not parameter.get("written") else shape
+                for has, shape, parameter in zip(has_lead, shapes, self._parameters, strict=True)
+            ]
             yield Case("broadcast arrays", self._each(self._ordinary, narrowed))
 
     def _ordinary(self, parameter: Json, shape: tuple[int, ...]) -> Any:
         kind, bounds = _kind(parameter), self._bounds(parameter)
         if kind in "iub":
             low, high = bounds or (0, 1 if kind == "b" else min(self._index_limit - 1, 100))
+            if self._is_program and kind != "b" and not (bounds or shape):
+                # Some are valid as indices, and some are large enough to be of interest.
+                is_index = high >= 1 and self._rng.random() < 0.5
+                low, high = (0, min(high, _MOST_COUNT)) if is_index else (1, _MOST_COUNT)
             return self._rng.integers(low, high, shape, _dtype(parameter), endpoint=True)
         low, high = bounds or (-np.inf, np.inf)
         centre = min(max(0, low + 3), high - 3)
@@ -161,7 +174,8 @@ class Cases:
         if kind in "iu" and shape and not self._bounds(parameter):
             limits = np.iinfo(dtype)
             drawn = self._rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
-            return drawn >> self._rng.integers(0, limits.bits, shape, dtype)
+            least = max(limits.bits - _SPREAD_COUNT_BITS, 0) if self._is_program else 0
+            return drawn >> self._rng.integers(least, limits.bits, shape, dtype)
         ordinary = self._ordinary(parameter, shape)
         if kind in "iub":
             return ordinary
@@ -207,7 +221,10 @@ class Cases:
         values: list[Any] = [0, 1, *(bounds or ())]
         if kind in "iu":
             limits = np.iinfo(dtype)
-            values += [2, -1, limits.bits] + [limits.min, limits.max] * has_extremes
+            values += [2, -1, _MOST_COUNT if self._is_program else limits.bits] + [
+                limits.min,
+                limits.max,
+            ] * has_extremes
             low, high = bounds or (limits.min, limits.max)
             return np.array([value for value in values if low <= value <= high], dtype)
         if kind in "fc":
@@ -238,6 +255,18 @@ class Cases:
             return np.ones(np.shape(values), bool)
         parts = (values.real, values.imag) if np.iscomplexobj(values) else (values,)
         return np.all([(bounds[0] <= part) & (part <= bounds[1]) for part in parts], axis=0)
+
+
+def copy_alike(array: Array) -> Array:
+    """A writable copy with the same strides and the same alignment."""
+    if not array.size:
+        return array.copy()
+    low, high = np.lib.array_utils.byte_bounds(array)
+    memory = np.zeros(high - low + CACHE_LINE, np.uint8)
+    offset = (low - memory.ctypes.data) % CACHE_LINE + array.ctypes.data - low
+    copy: Array = np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+    copy[...] = array
+    return copy
 
 
 def _viewed(view: str, arrays: Sequence[Array]) -> Case:

@@ -12,8 +12,10 @@ from kernelkiln.audit.reference import Array, float_limits, is_inexact, last_pla
 class Errors:
     """To agree with NumPy in the kernel's own types is always right too."""
 
-    def __init__(self, actual: Array, in_numpy: Array, precise: Array, flushes: bool) -> None:
-        self._actual, self._in_numpy = actual, in_numpy
+    def __init__(
+        self, actual: Array, in_numpy: Array, precise: Array, flushes: bool, label: str = ""
+    ) -> None:
+        self._actual, self._in_numpy, self._label = actual, in_numpy, label
         self._precise = precise if precise.shape == actual.shape else in_numpy
         self._is_excused = np.zeros(actual.shape, bool)
         if is_inexact(actual.dtype):
@@ -68,7 +70,7 @@ class Errors:
         at = tuple(map(int, np.unravel_index(flat, self._actual.shape)))
         is_float = is_inexact(self._actual.dtype)
         expected = (self._precise.astype(self._actual.dtype) if is_float else self._precise)[at]
-        return f"at {list(at)}, got {self._actual[at]!s}; expected {expected!s}"
+        return f"{self._label}at {list(at)}, got {self._actual[at]!s}; expected {expected!s}"
 
     def _errors(self, expected: Array) -> Array:
         errors: Any = np.inf

@@ -45,14 +45,14 @@ def last_place(values: Array, dtype: np.dtype[Any]) -> Array:
     return np.asarray(np.ldexp(np.ones_like(sizes), exponents - 1 - info.nmant))
 
 
-def _moved(values: Array, own: np.dtype[Any], rng: np.random.Generator, units: float = 1) -> Array:
+def moved(values: Array, own: np.dtype[Any], rng: np.random.Generator, units: float = 1) -> Array:
     turns = rng.random(values.shape)
     if values.dtype.kind == "c":
         direction = np.exp(2j * np.pi * turns)
     else:
         direction = 1.0 - 2.0 * ((turns > 0.25) & (turns <= 0.75))
-    moved = values + units * last_place(values, own) * direction * rng.uniform(0.5, 1, values.shape)
-    return np.where(np.isfinite(values), moved, values).astype(values.dtype)
+    step = units * last_place(values, own) * direction * rng.uniform(0.5, 1, values.shape)
+    return np.where(np.isfinite(values), values + step, values).astype(values.dtype)
 
 
 def _moved_unless_exact(values: Array, own: np.dtype[Any], rng: np.random.Generator) -> Array:
@@ -60,7 +60,7 @@ def _moved_unless_exact(values: Array, own: np.dtype[Any], rng: np.random.Genera
     real = float_limits(own).dtype
     is_wider = real != float_limits(values.dtype).dtype
     is_exact = (values.real.astype(real) == values.real) & (values.imag.astype(real) == values.imag)
-    return np.where(is_exact & is_wider, values, _moved(values, own, rng))
+    return np.where(is_exact & is_wider, values, moved(values, own, rng))
 
 
 @dataclass
@@ -108,14 +108,14 @@ class InterpretedReference:
         if rng is None:
             return interpret(self.function, arguments, widen=True)
         # A matrix product is one step, so only its operands can show its noise.
-        moved = [
-            _moved(widest(a), a.dtype, rng)
+        nearby = [
+            moved(widest(a), a.dtype, rng)
             if is_inexact(a.dtype) and self.traits.has_products
             else a
             for a in arguments
         ]
         rounding = partial(_moved_unless_exact, rng=rng)
-        return interpret(self.function, moved, widen=True, rounding=rounding)
+        return interpret(self.function, nearby, widen=True, rounding=rounding)
 
 
 class _Widened(np.ndarray[Any, Any]):
@@ -178,7 +178,7 @@ class _Widened(np.ndarray[Any, Any]):
         if self.rng is None or not _holds_floats(values):
             return values
         units = max(values.shape, default=1) ** 0.5 if in_sequence else 1
-        return _moved(values, self._own_type(values), self.rng, units)
+        return moved(values, self._own_type(values), self.rng, units)
 
     def _own_type(self, values: Array) -> np.dtype[Any]:
         real: np.dtype[Any] = float_limits(values.dtype).dtype

@@ -10,19 +10,24 @@ Call = Callable[[], object]
 _ROUND_SECONDS = 0.02
 
 
-def best_times(calls: Sequence[Call], rounds: int) -> list[float]:
-    """Seconds for one call of each."""
+def best_times(calls: Sequence[Call], rounds: int, prepare: Call | None = None) -> list[float]:
+    """Seconds for one call of each. `prepare` runs before every call, and is not timed."""
     best = [float("inf")] * len(calls)
     for _ in range(rounds):
-        best = [min(so_far, fastest(call)) for so_far, call in zip(best, calls, strict=True)]
+        best = [
+            min(so_far, fastest(call, prepare)) for so_far, call in zip(best, calls, strict=True)
+        ]
     return best
 
 
-def fastest(call: Call) -> float:
+def fastest(call: Call, prepare: Call | None = None) -> float:
     """One round: as many calls as start within its time."""
     clock, best = time.perf_counter, float("inf")
     end = (start := clock()) + _ROUND_SECONDS
     while start < end:
+        if prepare:
+            prepare()
+            start = clock()
         call()
         best = min(best, clock() - start)
         start = clock()

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.dialects import arith, builtin, hlo, matmul
+from kernelkiln.dialects import arith, builtin, hlo, matmul, memref, scf, shape
+from kernelkiln.ir.core import Region
+from kernelkiln.ir.types import Tensor
 
 # NumPy does not say which of two zeros these give, nor what a sum of them starts from.
 _CHOOSE_A_ZERO = ("math.maximum", "math.minimum", "math.fmax", "math.fmin")
@@ -21,6 +23,8 @@ class Traits:
     """Of the real types that it computes in."""
     has_products: bool = True
     fixes_signs_of_zeros: bool = False
+    is_program: bool = False
+    """It works on scalars or in place, computes its own extents, raises, or returns nothing."""
 
     @staticmethod
     def of(function: builtin.Func) -> Traits:
@@ -43,4 +47,18 @@ class Traits:
             narrowest.dtype if narrowest else None,
             any(isinstance(op, matmul.OfTensors) for op in ops),
             not is_open,
+            _is_program(function.region) or not function.region.yielded,
         )
+
+
+def _is_program(region: Region) -> bool:
+    for op in region.ops:
+        if isinstance(op, scf.If | scf.For | scf.While):
+            passes_scalars = any(not isinstance(result.type, Tensor) for result in op.results)
+            if passes_scalars or any(map(_is_program, op.regions)):
+                return True
+        elif isinstance(op, memref.Access | memref.Assign | shape.Bind) or op.attrs.get(
+            "exception"
+        ):
+            return True
+    return False

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from kernelkiln.audit.reference import (
     last_place,
     widest,
 )
+from kernelkiln.audit.time_limit import TooLong, time_limit
 from kernelkiln.loader.variants import ADAPTS_TO
 
 # Disturbed runs: enough to judge the noise at all, and so many that no right result is unlucky.
@@ -27,6 +29,7 @@ _FEWEST_RUNS, _MOST_RUNS = 4, 24
 _NUMPY_TOLERANCE = 128
 # NumPy may take another loop, and so round otherwise, when its arrays lie elsewhere.
 _RERUN_TOLERANCE = 8
+_SPEC_SECONDS = 20
 
 _REFUSALS = (ArithmeticError, IndexError, TypeError, ValueError)
 _CHANGES_ENDS = re.compile(r"is 0, not from the end|is negative; count it from the start")
@@ -54,6 +57,20 @@ class Outcome:
     def note_unproven(self, why: str) -> None:
         self.unproven, self.why_unproven = self.unproven + 1, why
 
+    def note_unrepeated(self, case: Case) -> None:
+        """What changes from run to run would pass for rounding noise."""
+        self.worst_error = np.inf
+        self.where = f"{case}: the spec gives other results from run to run"
+
+    def count_evidence(
+        self, results: Sequence[Errors], expected: Sequence[Array], tolerance: float
+    ) -> None:
+        telling = [r for r, own in zip(results, expected, strict=True) if np.isfinite(own).any()]
+        if not all(result.is_drowned(tolerance) for result in telling):
+            self.compared += 1
+        elif telling:
+            self.note_unproven("the spec's rounding noise is as great as its results")
+
     def doubt(self, *, is_always_empty: bool = False) -> str:
         """Why too little was compared, if it was."""
         if not self.has_results:
@@ -78,21 +95,23 @@ class Verifier:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             for case in cases:
                 wanted = self._expected(case)
-                if isinstance(wanted, MemoryError):  # That is the machine's answer, not the spec's.
-                    outcome.refusal = _spelled(wanted)
+                # These are the machine's answers, not the spec's.
+                if isinstance(wanted, MemoryError | TimeoutError):
+                    outcome.refusal = spelled_fault(wanted)
                     continue
                 outcome.cases += 1
                 self._judge(case, wanted, outcome)
-                # What changes from run to run would pass for rounding noise.
-                if not _is_repeated(wanted, self._expected(case)):
-                    outcome.worst_error = np.inf
-                    outcome.where = f"{case}: the spec gives other results from run to run"
+                if not is_repeated(wanted, self._expected(case)):
+                    outcome.note_unrepeated(case)
                     break
         return outcome
 
     def _expected(self, case: Case) -> Any:
         try:
-            return _snapshot(self.reference.run(case.arguments))
+            with time_limit(_SPEC_SECONDS):
+                return _snapshot(self.reference.run(case.arguments))
+        except TooLong:
+            return TimeoutError("it runs too long")
         except Exception as fault:  # Such as the greatest of nothing, or a bad index.
             return fault
 
@@ -102,20 +121,20 @@ class Verifier:
         except _REFUSALS as fault:
             given = fault
         if isinstance(wanted, Exception):
-            outcome.refusal = _spelled(wanted)
+            outcome.refusal = spelled_fault(wanted)
             if not isinstance(given, Exception):
                 outcome.note(np.inf, case, f"the kernel gives a result for {outcome.refusal}")
             return
         outcome.has_results = True
         if isinstance(given, Exception):
-            if isinstance(given, OverflowError) or _CHANGES_ENDS.search(str(given)):
-                outcome.note_unproven(f"the kernel raises {_spelled(given)}")
+            if is_own_refusal(given):
+                outcome.note_unproven(f"the kernel raises {spelled_fault(given)}")
             else:
-                outcome.note(np.inf, case, f"only the kernel raises {_spelled(given)}")
-        elif misfit := _misfit(given, wanted):
-            outcome.note(np.inf, case, misfit)
+                outcome.note(np.inf, case, f"only the kernel raises {spelled_fault(given)}")
+        elif problem := misfit(given, wanted):
+            outcome.note(np.inf, case, problem)
         else:
-            self._compare(case, _arrays(given), _arrays(wanted), outcome)
+            self._compare(case, arrays_of(given), arrays_of(wanted), outcome)
 
     def _compare(
         self, case: Case, actual: list[Array], in_numpy: list[Array], outcome: Outcome
@@ -130,11 +149,7 @@ class Verifier:
         for result in results if self.compares_signs_of_zeros else ():
             if where := result.wrong_zero():
                 outcome.note(np.inf, case, where)
-        telling = [r for r, own in zip(results, precise, strict=True) if np.isfinite(own).any()]
-        if not all(result.is_drowned(self.tolerance) for result in telling):
-            outcome.compared += 1
-        elif telling:
-            outcome.note_unproven("the spec's rounding noise is as great as its results")
+        outcome.count_evidence(results, precise, self.tolerance)
 
     def _is_same_function(self, case: Case, in_numpy: list[Array], precise: list[Array]) -> bool:
         """A spec that looks at its arguments' types may compute something else in wider ones."""
@@ -150,25 +165,43 @@ class Verifier:
     def _worst(
         self, case: Case, results: Sequence[Errors], tolerance: float, most_runs: int = _MOST_RUNS
     ) -> tuple[float, Case, str]:
-        rng = np.random.default_rng(0)
-        for runs in range(most_runs + 1):
-            error, where = max(result.worst(tolerance) for result in results)
-            # More runs can only lower the figure, and matter only while it is near the limit.
-            is_low = error <= min(1 if runs < _FEWEST_RUNS else np.inf, tolerance / 2)
-            if is_low or runs == most_runs:
-                break
-            for result, disturbed in zip(results, self._widened(case, rng), strict=False):
-                result.allow(disturbed)
+        error, where = worst_beyond_noise(
+            results, tolerance, partial(self._widened, case), most_runs
+        )
         return error, case, where
 
     def _widened(self, case: Case, rng: np.random.Generator | None) -> list[Array]:
         try:
-            return _arrays(self.reference.run_widened(case.arguments, rng))
-        except Exception:  # It works on its types' bits, say. NumPy's own result must then do.
+            with time_limit(_SPEC_SECONDS):
+                return arrays_of(self.reference.run_widened(case.arguments, rng))
+        except (Exception, TooLong):  # It works on its types' bits, say. NumPy's own must then do.
             return []
 
 
-def _spelled(fault: Exception) -> str:
+def worst_beyond_noise(
+    results: Sequence[Errors],
+    tolerance: float,
+    run_disturbed: Callable[[np.random.Generator], list[Array]],
+    most_runs: int = _MOST_RUNS,
+) -> tuple[float, str]:
+    rng = np.random.default_rng(0)
+    for runs in range(most_runs + 1):
+        error, where = max(result.worst(tolerance) for result in results)
+        # More runs can only lower the figure, and matter only while it is near the limit.
+        is_low = error <= min(1 if runs < _FEWEST_RUNS else np.inf, tolerance / 2)
+        if is_low or runs == most_runs:
+            break
+        for result, disturbed in zip(results, run_disturbed(rng), strict=False):
+            result.allow(disturbed)
+    return error, where
+
+
+def is_own_refusal(fault: Exception) -> bool:
+    """Whether a kernel may raise it where its spec does not."""
+    return isinstance(fault, OverflowError) or bool(_CHANGES_ENDS.search(str(fault)))
+
+
+def spelled_fault(fault: Exception) -> str:
     return f"{type(fault).__name__}: {fault}"
 
 
@@ -177,10 +210,10 @@ def _is_tuple(returned: Any) -> bool:
 
 
 def _listed(returned: Any) -> list[Any]:
-    return list(returned) if _is_tuple(returned) else [returned]
+    return list(returned) if _is_tuple(returned) else [] if returned is None else [returned]
 
 
-def _arrays(returned: Any) -> list[Array]:
+def arrays_of(returned: Any) -> list[Array]:
     return list(map(np.asarray, _listed(returned)))
 
 
@@ -191,18 +224,24 @@ def _snapshot(returned: Any) -> Any:
     return returned.copy() if isinstance(returned, np.ndarray) else returned
 
 
-def _misfit(given: Any, wanted: Any) -> str:
+def misfit(given: Any, wanted: Any) -> str:
     """How the results differ in anything but their numbers."""
-    forms = [f"a tuple of {len(r)}" if _is_tuple(r) else "one array" for r in (given, wanted)]
+    forms = [_form(given), _form(wanted)]
     if forms[0] != forms[1]:
         return f"the kernel gives {forms[0]}; expected {forms[1]}"
-    actual, expected = _arrays(given), _arrays(wanted)
+    actual, expected = arrays_of(given), arrays_of(wanted)
     if (shapes := [a.shape for a in actual]) != (others := [a.shape for a in expected]):
         return f"the results have the shapes {shapes}; expected {others}"
     if not all(map(_has_type, actual, _listed(wanted))):
         types = (", ".join(str(a.dtype) for a in arrays) for arrays in (actual, expected))
         return "the results have the types {}; expected {}".format(*types)
     return ""
+
+
+def _form(returned: Any) -> str:
+    if _is_tuple(returned):
+        return f"a tuple of {len(returned)}"
+    return "nothing" if returned is None else "one array"
 
 
 def _has_type(actual: Array, wanted: Any) -> bool:
@@ -213,10 +252,10 @@ def _has_type(actual: Array, wanted: Any) -> bool:
     return bool(actual.dtype == np.asarray(wanted).dtype)
 
 
-def _is_repeated(first: Any, second: Any) -> bool:
+def is_repeated(first: Any, second: Any) -> bool:
     if isinstance(first, Exception) or isinstance(second, Exception):
-        return type(first) is type(second) or isinstance(second, MemoryError)
-    ones, others = _arrays(first), _arrays(second)
+        return type(first) is type(second) or isinstance(second, MemoryError | TimeoutError)
+    ones, others = arrays_of(first), arrays_of(second)
     return len(ones) == len(others) and all(map(_is_near, ones, others))
 
 

@@ -27,6 +27,8 @@ from kernelkiln.audit.cases import Cases
 from kernelkiln.audit.manifest import Built
 from kernelkiln.audit.plan_text import machine_line, plan_lines
 from kernelkiln.audit.plans import Planner
+from kernelkiln.audit.time_limit import TooLong, time_limit
+from kernelkiln.audit.verification import arrays_of
 from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend.spec import Kernel, variants_of
@@ -36,6 +38,8 @@ from kernelkiln.loader import load
 _LEAD = "..."
 _ELEMENTS, _LONGEST_NAMED = 1 << 20, 1024
 _ROUNDS = 5
+_LONGEST_SECONDS = 60
+"""Of processor time, for a kernel's first call and for all those of its spec."""
 _LINE = "{:28} {:>9} {:>8} {:>9} {:>7}  {}"
 
 
@@ -47,7 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         type=_extent,
-        help="a named extent's length, or that of the leading axes as ...=LENGTH; may be repeated",
+        help="a named extent's length, that of the leading axes as ...=LENGTH, or an integer "
+        "parameter's value; may be repeated",
     )
     parser.add_argument(
         "--plan",
@@ -59,7 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     built, given = Built.at(arguments.library), dict(arguments.extent)
     chosen = _chosen(built, arguments.only)
-    free = dict.fromkeys(axis for _, variant in chosen for axis in _free_axes(variant))
+    free = dict.fromkeys(
+        axis for _, variant in chosen for axis in _free_axes(variant) + _integers(variant)
+    )
     if unknown := [name for name in given if name not in free]:
         note = f"the extents are {', '.join(free)}" if free else "all the shapes are static"
         raise CompileError(f"no kernel to be timed has the extent {unknown[0]}", note=note)
@@ -113,41 +120,63 @@ def _report(
 ) -> int:
     """Prints one line and any plans, and gives an exit status."""
     extents = _extents(variant, given)
-    shown = " ".join(f"{name}={length}" for name, length in extents.items())
+    stated = {name: given[name] for name in _integers(variant) if name in given}
+    shown = " ".join(f"{name}={length}" for name, length in (extents | stated).items())
     try:
-        values = _arguments(variant, extents, spec)
-        results = call(*values)
-    except (ValueError, IndexError, RuntimeError, MemoryError) as fault:
-        print(f"{variant['name']:28} cannot run with {shown or 'its shapes'}: {fault}", flush=True)
+        values = _arguments(variant, extents, stated, spec)
+        written = [v for v, p in zip(values, variant["parameters"], strict=True) if "written" in p]
+        firsts = [array.copy() for array in written]
+        with time_limit(_LONGEST_SECONDS):
+            results = call(*values)
+    except (Exception, TooLong) as fault:
+        why = "it runs too long" if isinstance(fault, TooLong) else str(fault) or repr(fault)
+        print(f"{variant['name']:28} cannot run with {shown or 'its shapes'}: {why}", flush=True)
         return 1
-    moved = sum(a.nbytes for a in (*values, *(results if type(results) is tuple else [results])))
-    (ours,) = timing.best_times([lambda: call(*values)], _ROUNDS)
-    numpys = _numpy_time(spec.kernel, values) if spec and spec.runs_in_numpy else None
+    moved = sum(a.nbytes for a in (*values, *written, *arrays_of(results)))
+
+    def restore() -> None:
+        for array, first in zip(written, firsts, strict=True):
+            array[...] = first
+
+    timer = partial(timing.best_times, prepare=restore) if written else timing.best_times
+    (ours,) = timer([lambda: call(*values)], _ROUNDS)
+    numpys = _numpy_time(spec.kernel, values, timer) if spec and spec.runs_in_numpy else None
     beside = (timing.spelled(numpys), f"{numpys / ours:.1f}x") if numpys else ("-", "-")
     rate = f"{moved / ours / 1e9:.1f}"
     print(_LINE.format(variant["name"], timing.spelled(ours), rate, *beside, shown), flush=True)
     if planner:
+        restore()
         print(*plan_lines(planner.watch(lambda: call(*values))), sep="\n", flush=True)
     return 0
 
 
-def _numpy_time(kernel: Kernel, values: Sequence[Any]) -> float | None:
+def _numpy_time(
+    kernel: Kernel, values: Sequence[Any], timer: Callable[..., list[float]]
+) -> float | None:
     """None if NumPy cannot do it, as when a temporary that we never make is too large."""
     try:
-        with np.errstate(all="ignore"):
-            return timing.best_times([lambda: kernel(*values)], _ROUNDS)[0]
-    except Exception:
+        with time_limit(_LONGEST_SECONDS), np.errstate(all="ignore"):
+            return timer([lambda: kernel(*values)], _ROUNDS)[0]
+    except (Exception, TooLong):
         return None
 
 
-def _arguments(variant: Json, extents: Mapping[str, int], spec: _Spec | None) -> list[Any]:
+def _arguments(
+    variant: Json, extents: Mapping[str, int], stated: Mapping[str, int], spec: _Spec | None
+) -> list[Any]:
     parameters, domain = variant["parameters"], {}
     if spec:
         accuracy = next(variants_of("", spec.kernel)).declaration.accuracy
         domain = dict(accuracy.ranges([parameter["name"] for parameter in parameters]))
+    domain |= {name: (value, value) for name, value in stated.items()}
     shapes = [tuple(extents.get(axis, axis) for axis in p["shape"] or ()) for p in parameters]
     arrays = Cases(parameters, domain, {}).ordinary(shapes)
     return [a[()] if p["shape"] is None else a for p, a in zip(parameters, arrays, strict=True)]
+
+
+def _integers(variant: Json) -> list[str]:
+    scalars = [p for p in variant["parameters"] if p["shape"] is None]
+    return [p["name"] for p in scalars if p["type"][0] in "iu"]
 
 
 def _free_axes(variant: Json) -> list[str]:

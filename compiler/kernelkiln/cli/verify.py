@@ -19,12 +19,14 @@ from kernelkiln.abi.manifest import Json, spelled_parameters
 from kernelkiln.audit.cases import Cases
 from kernelkiln.audit.interface import same_parameters
 from kernelkiln.audit.manifest import Built
+from kernelkiln.audit.programs import ProgramVerifier
 from kernelkiln.audit.reference import InterpretedReference, PythonReference
 from kernelkiln.audit.traits import Traits
 from kernelkiln.audit.verification import Verifier
 from kernelkiln.build.describe import describe_parameters
 from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects import builtin
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
 from kernelkiln.frontend.trace import trace
@@ -104,34 +106,46 @@ def _run(
     """A line about the errors, and the problem if there is one."""
     parameters, accuracy = built["parameters"], variant.declaration.accuracy
     options = {**kernel["options"], **variant.declaration.options}
-    reference = _reference(variant, parameters, is_interpreted)
+    function = _traced(variant, is_interpreted)
+    traits = Traits.of(function) if function else Traits()
+    names = [parameter["name"] for parameter in parameters]
+    scalars = [place for place, parameter in enumerate(parameters) if parameter["shape"] is None]
+    written = {place for place, parameter in enumerate(parameters) if parameter.get("written")}
+    written.update(function.attrs.get("written", ()) if function else ())
+    is_program = not is_interpreted and bool(traits.is_program or written)
     flushes = bool(options.get("enable_ftz"))
-    has_signs = reference.traits.fixes_signs_of_zeros and not (flushes or options.get("fast_math"))
-    domain = accuracy.ranges([parameter["name"] for parameter in parameters])
-    outcome = Verifier(reference, call, accuracy.tolerance, flushes, has_signs).run(
-        Cases(parameters, domain, options, is_modest=is_interpreted)
+    cases = Cases(
+        parameters, accuracy.ranges(names), options, is_modest=is_interpreted, is_program=is_program
     )
+    if is_program:
+        outcome = ProgramVerifier(
+            variant.function, call, names, scalars, sorted(written), accuracy.tolerance, flushes
+        ).run(cases)
+    else:
+        reference = (
+            InterpretedReference(function, traits)
+            if function and is_interpreted
+            else PythonReference(variant.function, scalars, traits)
+        )
+        has_signs = traits.fixes_signs_of_zeros and not (flushes or options.get("fast_math"))
+        outcome = Verifier(reference, call, accuracy.tolerance, flushes, has_signs).run(cases)
     summary = (
         f"worst error {outcome.worst_error:8.3g} ULP (tolerance {accuracy.tolerance:g})"
         f" in {outcome.cases} cases"
     )
     if outcome.has_results and outcome.worst_error > accuracy.tolerance:
         return summary, outcome.where
-    is_always_empty = all(0 in (result["shape"] or ()) for result in built["results"])
+    compared = built["results"] + [parameters[place] for place in written]
+    is_always_empty = all(0 in (array["shape"] or ()) for array in compared)
     return summary, outcome.doubt(is_always_empty=is_always_empty)
 
 
-def _reference(
-    variant: Variant, parameters: list[Json], is_interpreted: bool
-) -> PythonReference | InterpretedReference:
-    scalars = [place for place, parameter in enumerate(parameters) if parameter["shape"] is None]
+def _traced(variant: Variant, is_interpreted: bool) -> builtin.Func | None:
+    """A Python spec that no longer traces can still be run."""
     try:
         with building(Region(), variant.declaration.location):
-            function = trace(variant)
+            return trace(variant)
     except CompileError:
         if is_interpreted:
             raise
-        return PythonReference(variant.function, scalars)
-    if is_interpreted:
-        return InterpretedReference(function, Traits.of(function))
-    return PythonReference(variant.function, scalars, Traits.of(function))
+        return None
