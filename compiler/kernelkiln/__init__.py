@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 _NAMES_BY_MODULE = {
     "diagnostics": "CompileError",
     "frontend.numpy.complex_parts": "complex",
-    "frontend.python.control_flow": "cond fori_loop while_loop",
+    "frontend.flow.combinators": "cond fori_loop while_loop",
     "frontend.numpy.custom_reduce": "reduce",
     "frontend.spec": "kernel",
     "frontend.numpy.additions": (
@@ -25,6 +25,9 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from kernelkiln.diagnostics import CompileError as CompileError
+    from kernelkiln.frontend.flow.combinators import cond as cond
+    from kernelkiln.frontend.flow.combinators import fori_loop as fori_loop
+    from kernelkiln.frontend.flow.combinators import while_loop as while_loop
     from kernelkiln.frontend.numpy.additions import arange as arange
     from kernelkiln.frontend.numpy.additions import asarray as asarray
     from kernelkiln.frontend.numpy.additions import digamma as digamma
@@ -40,9 +43,6 @@ if TYPE_CHECKING:
     from kernelkiln.frontend.numpy.additions import zeta as zeta
     from kernelkiln.frontend.numpy.complex_parts import complex as complex
     from kernelkiln.frontend.numpy.custom_reduce import reduce as reduce
-    from kernelkiln.frontend.python.control_flow import cond as cond
-    from kernelkiln.frontend.python.control_flow import fori_loop as fori_loop
-    from kernelkiln.frontend.python.control_flow import while_loop as while_loop
     from kernelkiln.frontend.spec import kernel as kernel
     from kernelkiln.loader import DeviceError as DeviceError
     from kernelkiln.loader import load as load

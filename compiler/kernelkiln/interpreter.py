@@ -6,6 +6,7 @@ It is written to be plainly right. Procedures run one element at a time, so keep
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -13,10 +14,10 @@ import numpy as np
 
 from kernelkiln.abi import Status
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.dialects import arith, builtin, hlo, matmul, mem, scf, shape
+from kernelkiln.dialects import arith, builtin, hlo, matmul, mem, memref, scf, shape
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import FUNCTIONS, Atom, Call, Extent, Lead, Shape
-from kernelkiln.ir.types import Shaped
+from kernelkiln.ir.types import MemRef, Shaped
 from kernelkiln.loader.errors import exception_for, own_exception
 
 Array = np.ndarray[Any, Any]
@@ -45,13 +46,33 @@ def interpret(
     widen: bool = False,
     rounding: Rounding | None = None,
 ) -> list[Array]:
-    """With `widen`, all floats are computed in f64, for an answer to measure errors against.
+    """It changes the arguments that the function writes.
+
+    With `widen`, all floats are computed in f64, for an answer to measure errors against.
 
     `rounding` may alter each computed float array. It is told the type that the op has.
     """
     with np.errstate(all="ignore"):
         interpreter = _Interpreter(function, arguments, widen, rounding)
         return [np.array(result) for result in interpreter.call(function.region, arguments)]
+
+
+@dataclass(frozen=True)
+class _Memory:
+    """A memref. Its shape is that of its type, wherever it is used."""
+
+    whole: Array
+    origin: Array
+    steps: Array
+    """For each named axis of the whole, how far a step along each of its own goes."""
+
+    @staticmethod
+    def of(whole: Array, rank: int) -> _Memory:
+        return _Memory(whole, np.zeros(rank, int), np.eye(rank, dtype=int))
+
+    def key(self, indices: Sequence[Any]) -> tuple[Any, ...]:
+        rows = zip(self.origin, self.steps, strict=True)
+        return ..., *(first + sum(map(np.multiply, row, indices)) for first, row in rows)
 
 
 class _Interpreter:
@@ -63,7 +84,7 @@ class _Interpreter:
         rounding: Rounding | None,
     ) -> None:
         self._widen, self._rounding = widen, rounding
-        self._values: dict[Value, Array] = {}
+        self._values: dict[Value, Any] = {}
         self._symbols: dict[Atom | None, int] = {}
         self._leads: dict[str, tuple[int, ...]] = {}
         self._tables: list[Array] = []
@@ -90,6 +111,10 @@ class _Interpreter:
 
     def _bind(self, values: list[Value], arrays: Sequence[Any]) -> None:
         for value, array in zip(values, arrays, strict=True):
+            if isinstance(value.type, MemRef):
+                is_whole, rank = isinstance(array, np.ndarray), len(value.type.named_shape)
+                self._values[value] = _Memory.of(array, rank) if is_whole else array
+                continue
             wide = {"f": np.float64, "c": np.complex128}.get(value.element.kind)
             self._values[value] = np.asarray(
                 array, wide if self._widen and wide else value.element.dtype
@@ -211,10 +236,53 @@ class _Interpreter:
         table, place = self._locate(address)
         table[place] = value
 
+    def _all_of(self, array: Value) -> tuple[Array, tuple[Any, ...]]:
+        memory, sizes = self._values[array], self._sizes(array.shaped.named_shape)
+        return memory.whole, memory.key(np.indices(sizes))
+
+    def _read_memory(self, op: memref.Read, memory: _Memory) -> Array:
+        whole, key = self._all_of(op.operands[0])
+        sizes = self._sizes(op.result.shaped.shape)
+        return np.broadcast_to(whole[key].copy(), sizes) if prod(sizes) else np.zeros(sizes)
+
+    def _assign(self, op: memref.Assign, memory: _Memory, tensor: Array) -> None:
+        whole, key = self._all_of(op.operands[0])
+        if tensor.size:
+            whole[key] = tensor.reshape(whole[key].shape)
+
+    def _view_memory(self, op: memref.View, memory: _Memory) -> _Memory:
+        own = op.result.shaped
+        index, axes = op.index[bool(own.lead) :], range(bool(own.lead), len(own.shape))
+        origin = np.array([self._number(entry.origin()) for entry in index], int)
+        steps = np.array([self._number(entry.step(n)) for entry in index for n in axes], int)
+        steps = steps.reshape(len(index), len(axes))
+        return _Memory(memory.whole, memory.origin + memory.steps @ origin, memory.steps @ steps)
+
+    def _element(self, op: memref.Access, indices: Sequence[Array]) -> tuple[Array, Any]:
+        array, sizes = self._values[op.array], self._sizes(op.array.shaped.shape)
+        op.require(
+            all(0 <= at < n for at, n in zip(indices, sizes, strict=True)), "is out of range"
+        )
+        return (array.whole, array.key(indices)) if isinstance(array, _Memory) else (array, indices)
+
+    def _load(self, op: memref.Load, array: Any, *indices: Array) -> Any:
+        whole, key = self._element(op, indices)
+        return whole[key].copy()
+
+    def _store(self, op: memref.Store, scalar: Array, array: Any, *indices: Array) -> None:
+        whole, key = self._element(op, indices)
+        whole[key] = scalar
+
+    def _bind_variable(self, op: shape.Bind, number: Array) -> None:
+        op.require(number >= 0 or op.variable.may_be_negative, "gets a negative size")
+        self._symbols[op.variable] = int(number)
+
     def _for(self, op: scf.For, start: Any, stop: Any, step: Any, *first: Array) -> list[Array]:
         carried = list(first)
         for counter in range(start, stop, step):
             carried = self.call(op.region, [counter, *carried])
+            if op.breaks and carried[0]:
+                break
         return carried
 
     def _while(self, op: scf.While, *first: Array) -> list[Array]:
@@ -256,6 +324,13 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     mem.Read: _Interpreter._read,
     mem.Write: _Interpreter._write,
     mem.Workspace: lambda self, op, *place: list(place),
+    memref.Of: lambda self, op, tensor: np.array(tensor),
+    memref.Read: _Interpreter._read_memory,
+    memref.Assign: _Interpreter._assign,
+    memref.View: _Interpreter._view_memory,
+    memref.Load: _Interpreter._load,
+    memref.Store: _Interpreter._store,
+    shape.Bind: _Interpreter._bind_variable,
     scf.If: lambda self, op, condition: self.call(op.regions[not condition], []),
     scf.For: _Interpreter._for,
     scf.While: _Interpreter._while,

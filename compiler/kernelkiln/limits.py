@@ -26,10 +26,11 @@ NESTING = Limit(100, "nesting is deeper than {} levels")
 RANK = Limit(64, "an array has at most {} axes")
 PARAMETERS = Limit(1024, "a kernel has at most {} parameters, and as many results")
 VARIANTS = Limit(4096, "a kernel has at most {} variants")
+RECURSION = Limit(12, "a function calls itself at most {} deep within run-time branches and loops")
 OPS = Limit(
     100_000,
     "a variant has at most {} operations",
-    "a Python loop is unrolled, and a function is copied for each call; use kk.fori_loop",
+    "a loop whose turns differ at build time is unrolled, and a function is copied for each call",
 )
 EXTENT_SIZE = Limit(
     1000,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelkiln.ir.extent import Atom, Call, Extent
+from kernelkiln.ir.extent import Atom, Call, Extent, Variable
 from kernelkiln.ir.types import I64, Scalar
 
 _HUGE_BITS = 512
@@ -77,6 +77,8 @@ _ZERO, _ONE = Bounds(0, 0), Bounds(1, 1)
 
 
 def _quotient(a: Bounds, b: Bounds) -> Bounds:
+    if b.low >= 1 and a.magnitude < math.inf:
+        return Bounds(min(a.low // b.low, 0), max(a.high // b.low, 0))
     return a | _ZERO if b.low >= 0 else a | -a
 
 
@@ -105,6 +107,10 @@ def _power(base: Bounds, exponent: Bounds) -> Bounds:
     return Bounds.around(-top if base.low < 0 else int(base.low >= 1 and exponent.low >= 0), top)
 
 
+def _power_of_two(exponent: float) -> Bounds:
+    return Bounds.around(1 << int(min(max(exponent, 0), _HUGE_BITS)))
+
+
 OF_INTEGERS: dict[np.ufunc, Callable[..., Bounds]] = {
     np.add: Bounds.__add__,
     np.subtract: Bounds.__sub__,
@@ -117,7 +123,7 @@ OF_INTEGERS: dict[np.ufunc, Callable[..., Bounds]] = {
     np.remainder: _remainder,
     np.power: _power,
     np.left_shift: lambda a, count: a * _power(Bounds(2, 2), count),
-    np.right_shift: lambda a, _: a | _ZERO,
+    np.right_shift: lambda a, n: _quotient(a, _power_of_two(n.low)),
     np.bitwise_and: _common_bits,
     np.bitwise_or: _either_bits,
     np.bitwise_xor: _either_bits,
@@ -138,7 +144,8 @@ def of_extent(extent: Extent) -> Bounds:
     def of_atom(atom: Atom) -> Bounds:
         if isinstance(atom, Call):
             return OF_INTEGERS[_IN_EXTENTS[atom.function]](*map(of_extent, (atom.left, atom.right)))
-        return Bounds(0, Bounds.of_type(I64).high)
+        room = Bounds.of_type(I64)
+        return room if isinstance(atom, Variable) and atom.may_be_negative else Bounds(0, room.high)
 
     terms = (
         math.prod(map(of_atom, atoms), start=Bounds.around(factor))

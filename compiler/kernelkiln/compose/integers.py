@@ -4,6 +4,9 @@ One that is not proved to fit 64 bits is computed twice: modulo 2**64, and rough
 together say whether it fits a type. They also give its value as a float, so `n**4` can stand in a
 float formula whatever n is.
 
+Within a loop that would cost too much. There the processor's overflow flag is tested, and only a
+rare branch looks at the estimate.
+
 The host computes whatever it has the operands for, so a check there costs a few instructions.
 """
 
@@ -12,8 +15,10 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +26,7 @@ from kernelkiln.abi import Status
 from kernelkiln.compose import bounds
 from kernelkiln.compose.bounds import ANY, OF_INTEGERS, Bounds
 from kernelkiln.compose.control import fail_if
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import arith, hlo, scf
 from kernelkiln.dialects.num import Num, apply, as_num, larger, select, smaller
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value
@@ -33,6 +38,9 @@ _EXACT_REACH = 2.0**100
 """Below it, an estimate is off by much less than 2**64, so the wrapped value can correct it."""
 _MOST_CANCELLATION = 2.0**12
 """Above that reach, an estimate is the answer, unless it is this much smaller than its terms."""
+
+
+in_loop = ContextVar("in_loop", default=False)
 
 
 def as_tensor(number: Num) -> Num:
@@ -58,6 +66,9 @@ class Estimate:
     fractions: tuple[Num, ...] = ()
     """For each power that went into it, whether that is negative. Python then has a float here,
     and only `near` holds."""
+
+    wraps: Num | None = None
+    """Within a loop, whether any step may have left 64 bits. If not, `wrapped` is the value."""
 
     def require_whole(self) -> None:
         for is_fraction in self.fractions:
@@ -119,6 +130,8 @@ class Integer:
         """Correctly rounded up to about 2**100, and to a few ULP beyond."""
         if (estimate := self.estimate) is None:
             return self.wrapped.to(F64)
+        if estimate.wraps is not None:
+            return _mostly(lambda x: x.as_float(name), self)
         near, reach = estimate.near, estimate.reach
         is_exact = reach < _EXACT_REACH
         is_close = (abs(near) < math.inf) & (reach / _MOST_CANCELLATION <= abs(near))
@@ -130,6 +143,13 @@ class Integer:
     def signed(self) -> Num:
         """Some number of the same sign."""
         return self.wrapped if self.estimate is None else self.as_float()
+
+    def compared(self, test: Callable[[Num, Any], Num], other: Integer) -> Num:
+        if not (self.estimate or other.estimate):
+            return test(*together(self.wrapped, other.wrapped))
+        if _wraps(self, other) is not None:
+            return _mostly(lambda a, b: a.compared(test, b), self, other)
+        return test(_subtract(self, other).signed(), 0)
 
     def at_least(self, limit: int) -> Integer:
         return self if self.bounds.low >= limit else _CALLS["max"](self, Integer.constant(limit))
@@ -144,7 +164,11 @@ class Integer:
 
     def _require_to_fit(self, element: Scalar, complaint: str) -> None:
         room, faults = Bounds.of_type(element), []
-        if estimate := self.estimate:
+        estimate = self.estimate
+        if estimate and estimate.wraps is not None and element is not U64:
+            with scf.when(estimate.wraps, rare=True):
+                fail_if(~self._is_whole_in(I64), Status.OVERFLOW, complaint)
+        elif estimate:
             estimate.require_whole()
             faults.append(~self._is_whole_in(U64 if element is U64 else I64))
         if self.bounds.low < room.low and element is not I64 and not (estimate and element is U64):
@@ -175,6 +199,36 @@ def _estimate(near: Num) -> Estimate:
     return Estimate(near, abs(near))
 
 
+def _wraps(*operands: Integer) -> Num | None:
+    """None if that cannot be told cheaply, or if none has an estimate."""
+    flags = [each.estimate.wraps for each in operands if each.estimate]
+    known = [flag for flag in flags if flag is not None]
+    is_cheap = len(known) == len(flags) and _are_scalars(*operands)
+    return reduce(operator.or_, known) if known and is_cheap else None
+
+
+def _are_scalars(*operands: Integer) -> bool:
+    return not any(isinstance(each.wrapped.type, Tensor) for each in operands)
+
+
+def _mostly(compute: Callable[..., Num], *operands: Integer) -> Num:
+    """On 64 bits alone, unless an operand has wrapped."""
+    wraps = _wraps(*operands)
+    assert wraps is not None
+    wide = [replace(x, estimate=x.estimate and replace(x.estimate, wraps=None)) for x in operands]
+    plain = [Integer(x.wrapped, x.bounds.clipped(I64)) for x in operands]
+    token = in_loop.set(False)
+    try:
+        return scf.choose(wraps, lambda: [compute(*wide)], lambda: [compute(*plain)], rare=True)[0]
+    finally:
+        in_loop.reset(token)
+
+
+def _unsigned(bits: Num, own: Bounds) -> Integer:
+    """One that is known to lie below 2**64, and not below 0."""
+    return Integer(bits, own, None if own.fit(I64) else _estimate(bits.bitcast(U64).to(F64)))
+
+
 def _alike(*operands: Integer) -> list[Integer]:
     has_tensor = any(isinstance(each.wrapped.type, Tensor) for each in operands)
     return [each._on_device() if has_tensor else each for each in operands]
@@ -188,9 +242,11 @@ def _fitted(*operands: Integer) -> list[Integer]:
 
 
 def _modular(
-    ufunc: np.ufunc, apply_to: Callable[[Num, Num], Num], to_reaches: Callable[[Num, Num], Num]
+    ufunc: np.ufunc, name: str, to_reaches: Callable[[Num, Num], Num]
 ) -> Callable[[Integer, Integer], Integer]:
     """These three give the right last 64 bits, whatever their operands have lost."""
+
+    apply_to = partial(apply, name)
 
     def operate(a: Integer, b: Integer) -> Integer:
         a, b = _alike(a, b)
@@ -199,19 +255,25 @@ def _modular(
             return Integer(wrapped, own)
         x, y = a._estimated(), b._estimated()
         near, reach = apply_to(x.near, y.near), to_reaches(x.reach, y.reach)
-        return Integer(
-            wrapped, own, Estimate(near, reach, tuple(dict.fromkeys(x.fractions + y.fractions)))
-        )
+        earlier, wraps = _wraps(a, b), None
+        is_cheap = earlier is not None or not (a.estimate or b.estimate)
+        if in_loop.get() and is_cheap and _are_scalars(a):
+            wraps = apply(f"{name}_overflows", a.wrapped, b.wrapped)
+            wraps = wraps if earlier is None else wraps | earlier
+        fractions = tuple(dict.fromkeys(x.fractions + y.fractions))
+        return Integer(wrapped, own, Estimate(near, reach, fractions, wraps))
 
     return operate
 
 
-_add = _modular(np.add, operator.add, operator.add)
-_subtract = _modular(np.subtract, operator.sub, operator.add)
-_multiply = _modular(np.multiply, operator.mul, operator.mul)
+_add = _modular(np.add, "arith.add", operator.add)
+_subtract = _modular(np.subtract, "arith.sub", operator.add)
+_multiply = _modular(np.multiply, "arith.mul", operator.mul)
 
 
 def _absolute(a: Integer) -> Integer:
+    if not a.estimate and abs(a.bounds).fit(I64):
+        return Integer(abs(a.wrapped), abs(a.bounds))
     signed = a.signed()
     sign = select(signed < 0, a.wrapped.like(-1), 1)
     return replace(_multiply(a, Integer(sign, Bounds(-1, 1))), bounds=abs(a.bounds))
@@ -221,21 +283,45 @@ def _floor_divide(a: Integer, b: Integer) -> Integer:
     """As in an extent's formula, a divisor of 0 gives 0."""
     own = OF_INTEGERS[np.floor_divide](a.bounds, b.bounds)
     if own.fit(I64) and not a.estimate:
-        return _of_values(np.floor_divide, division.floor_divide, a, b)
+        if (bits := _exponent_of_two(b)) is not None and bits < 63:
+            return Integer(a.wrapped >> bits, own)
+        is_plain = a.bounds.low >= 0 and b.bounds.low > 0
+        divide = operator.floordiv if is_plain else division.floor_divide
+        return _of_values(np.floor_divide, divide, a, b)
+    if _wraps(a, b) is not None and not b.estimate:
+
+        def fitted(dividend: Integer) -> Num:
+            return _fitted(_floor_divide(dividend, b))[0].wrapped
+
+        return Integer(_mostly(fitted, a), own.clipped(I64))
+    if in_loop.get() and _are_scalars(a, b) and not (a.estimate or b.estimate):
+        quotient = division.floor_divide(a.wrapped, b.wrapped)
+        wraps = a.wrapped.eq(-(2**63)) & b.wrapped.eq(-1)
+        near = select(wraps, 2.0**63, quotient.to(F64))
+        return Integer(quotient, own, Estimate(near, abs(near), (), wraps))
     guess, rest, b = _long_division(a, b)
     steps = Integer(division.floor_divide(rest, b.wrapped), Bounds.of_type(I64))
     return replace(_add(guess, steps), bounds=own)
 
 
 def _remainder(a: Integer, b: Integer) -> Integer:
-    low, high = b.bounds.low, b.bounds.high
-    if low == high and 0 < high <= 2**63 and int(high).bit_count() == 1:
-        return _bitwise_and(a, Integer.constant(int(high) - 1))
+    if (bits := _exponent_of_two(b)) is not None and bits <= 64:
+        return _bitwise_and(a, Integer.constant((1 << bits) - 1))
     if not a.estimate:
-        return _of_values(np.remainder, division.remainder, a, b)
-    _, rest, b = _long_division(a, b)
+        is_plain = a.bounds.low >= 0 and b.bounds.low > 0
+        return _of_values(np.remainder, operator.mod if is_plain else division.remainder, a, b)
+    (b,) = _fitted(b)
     own = OF_INTEGERS[np.remainder](a.bounds, b.bounds)
+    if _wraps(a, b) is not None:
+        return Integer(_mostly(lambda x: _remainder(x, b).wrapped, a), own)
+    _, rest, b = _long_division(a, b)
     return Integer(division.remainder(rest, b.wrapped), own)
+
+
+def _exponent_of_two(number: Integer) -> int | None:
+    low, high = number.bounds.low, number.bounds.high
+    is_power = low == high and 0 < high < math.inf and int(high).bit_count() == 1
+    return int(high).bit_length() - 1 if is_power else None
 
 
 def _long_division(a: Integer, b: Integer) -> tuple[Integer, Num, Integer]:
@@ -270,7 +356,7 @@ def _bitwise_and(a: Integer, b: Integer) -> Integer:
     """A mask hides whatever the other operand has lost, as a hash relies on."""
     own = OF_INTEGERS[np.bitwise_and](a.bounds, b.bounds)
     bits = _bitwise(np.bitwise_and, operator.and_, a, b)
-    return Integer(bits.wrapped, own) if own.low >= 0 and own.fit(I64) else bits
+    return _unsigned(bits.wrapped, own) if own.fit(U64) else bits
 
 
 def _bitwise(
@@ -283,8 +369,11 @@ def _bitwise(
         return Integer(wrapped, own)
     a._estimated().require_whole()
     b._estimated().require_whole()
+    if own.fit(U64):
+        return _unsigned(wrapped, own)
     near, is_whole = wrapped.to(F64), a._is_whole_in(I64) & b._is_whole_in(I64)
-    return Integer(wrapped, own, Estimate(near, select(is_whole, abs(near), math.inf)))
+    reach = select(is_whole, abs(near), math.inf)
+    return Integer(wrapped, own, Estimate(near, reach, (), _wraps(a, b)))
 
 
 def _of_values(
@@ -302,7 +391,20 @@ def _shift_count(count: Integer) -> Integer:
 
 
 def _right_shift(a: Integer, count: Integer) -> Integer:
-    return _of_values(np.right_shift, lambda x, n: x >> smaller(n, 63), a, _shift_count(count))
+    count = _shift_count(count)
+    if not (a.estimate and a.bounds.fit(U64)):
+        return _of_values(np.right_shift, lambda x, n: x >> smaller(n, 63), a, count)
+    a._estimated().require_whole()
+    x, n = together(a.wrapped, count.wrapped)
+    bits = select(n < 64, x.bitcast(U64) >> smaller(n, 63).bitcast(U64), 0).bitcast(I64)
+    return _unsigned(bits, OF_INTEGERS[np.right_shift](a.bounds, count.bounds))
+
+
+def _left_shift(a: Integer, count: Integer) -> Integer:
+    count = _shift_count(count)
+    if count.bounds.low == count.bounds.high < 1024:
+        return _multiply(a, Integer.constant(1 << int(count.bounds.low)))
+    return _multiply(a, _power(Integer.constant(2), count))
 
 
 def _power(base: Integer, exponent: Integer) -> Integer:
@@ -318,7 +420,7 @@ def _power(base: Integer, exponent: Integer) -> Integer:
         wrapped = select(n < 64, n.like(1) << smaller(n, 63), 0)
         near = ((smaller(n, 1024) + 1023) << 52).bitcast(F64)
     else:
-        x, n = as_tensor(x), as_tensor(n)
+        x, n = (x, n) if in_loop.get() else (as_tensor(x), as_tensor(n))
         wrapped, near = (
             apply("math.power", x, larger(n, 0)),
             apply("math.power", x.to(F64), n.to(F64)),
@@ -357,10 +459,12 @@ OPERATORS: dict[np.ufunc, Callable[..., Integer]] = {
     np.floor_divide: _dividing(_floor_divide),
     np.remainder: _dividing(_remainder),
     np.power: _power,
-    np.left_shift: lambda a, n: _multiply(a, _power(Integer.constant(2), _shift_count(n))),
+    np.left_shift: _left_shift,
     np.right_shift: _right_shift,
     np.bitwise_and: _bitwise_and,
     np.bitwise_or: partial(_bitwise, np.bitwise_or, operator.or_),
     np.bitwise_xor: partial(_bitwise, np.bitwise_xor, operator.xor),
+    np.minimum: _CALLS["min"],
+    np.maximum: _CALLS["max"],
 }
 """By the ufunc that stands for each of Python's operators."""

@@ -9,15 +9,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from types import FrameType
+from itertools import count
+from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from kernelkiln import limits
+from kernelkiln.diagnostics import Location
+from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
+from kernelkiln.frontend.decisions import Decisions, Site
 from kernelkiln.frontend.refusals import unsupported
-from kernelkiln.ir.core import cursor
+from kernelkiln.frontend.scopes import Scope
+from kernelkiln.ir.core import building, cursor
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -40,6 +45,24 @@ class Trace:
 
     settle: Callable[[Any, tuple[Any, ...], dict[str, Any], Any], Any]
     """Gets each function that the spec itself calls, with its arguments and its result."""
+    scopes: list[Scope]
+    """The kernel's own, then one for each branch or loop body that is being traced."""
+    decisions: Decisions
+    hooks: ModuleType
+    """For rewritten functions."""
+    written: set[str] = field(default_factory=set)
+    """The arguments that the kernel changes."""
+    births: dict[int, tuple[Any, Site]] = field(default_factory=dict)
+    """By the `id` of each NumPy array that it has made: a weak reference to that, and where."""
+    numbers: Iterator[int] = field(default_factory=count)
+    """For variables."""
+    blocks: list[CodeType | None] = field(default_factory=list)
+    """The code of the open branches and loops."""
+    raised: list[tuple[BaseException, Location | None]] = field(default_factory=list)
+    """What `raise` statements have named."""
+    shown: list[tuple[Num, str]] = field(default_factory=list)
+    """The numbers that have been formatted, with their format specs."""
+    calls: int = 0
     warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
     watcher: Callable[[FrameType, str, Any], None] | None = None
     """The profile function that sees the spec's own Python."""
@@ -51,45 +74,62 @@ class Trace:
         if self.watcher and sys.version_info < (3, 12):
             sys.setprofile(None if to_handler else self.watcher)
 
-    scopes: list[object] = field(default_factory=lambda: [object()])
-    """The kernel's own, then one for each branch or loop body that is being traced."""
-    calls: int = 0
-
 
 current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 
 @contextmanager
-def nested_scope() -> Iterator[None]:
-    """Arrays from outside cannot be changed in it, and those made in it cannot be used after it."""
-    trace = _trace()
-    limits.NESTING.check(len(trace.scopes))
-    trace.scopes.append(object())
+def entered(scope: Scope) -> Iterator[None]:
+    """Ops go into its region. The arrays that are made in it cannot be used after it."""
+    scopes = the_trace().scopes
+    limits.NESTING.check(len(scopes))
+    scopes.append(scope)
     try:
-        with specs_own_code():
+        with building(scope.region):
             yield
     finally:
-        trace.scopes.pop()
+        scopes.pop()
+        scopes[-1].reads.clear()
 
 
 @contextmanager
 def specs_own_code() -> Iterator[None]:
     """For a handler that calls back into the spec."""
-    _trace().hand_over(to_handler=False)
+    with _handed_over(to_handler=False):
+        yield
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """For a hook that builds ops, at the position of the user's code."""
+    with _handed_over(to_handler=True):
+        cursor().location = source.here()
+        yield
+
+
+@contextmanager
+def _handed_over(*, to_handler: bool) -> Iterator[None]:
+    trace = the_trace()
+    before = trace.is_in_handler
+    trace.hand_over(to_handler)
     try:
         yield
     finally:
-        _trace().hand_over(to_handler=True)
+        trace.hand_over(before)
 
 
-def open_scopes() -> list[object]:
-    trace = current_trace.get()
-    return trace.scopes if trace else [None]
+def open_scopes() -> list[Scope]:
+    return the_trace().scopes
+
+
+def is_nested() -> bool:
+    """Whether this is within a branch or a loop of the IR."""
+    return len(open_scopes()) > 1
 
 
 def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
     """Trace one call of a NumPy function, at the position of the user's code."""
-    trace = _trace()
+    trace = the_trace()
     if trace.is_in_handler:
         return _handle(trace, function, args, kwargs)
     trace.hand_over(to_handler=True)
@@ -104,7 +144,7 @@ def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
         trace.hand_over(to_handler=False)
 
 
-def _trace() -> Trace:
+def the_trace() -> Trace:
     if (trace := current_trace.get()) is None:
         raise source.error("a traced array is used after its kernel has been traced")
     return trace

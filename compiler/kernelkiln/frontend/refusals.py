@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend import source
-from kernelkiln.ir.extent import Shape
+from kernelkiln.ir.extent import Extent, Shape
 
 
 def unsupported(what: str) -> CompileError:
@@ -21,5 +21,10 @@ def needs_rank(what: str) -> CompileError:
     )
 
 
+def spelled(extent: Extent) -> str:
+    """As a message names it. A variable has no name that the user knows."""
+    return "..." if extent.lead else "?" if extent.variables() else str(extent)
+
+
 def describe(shape: Shape, element: str = "") -> str:
-    return f"{element}[{', '.join('...' if size.lead else str(size) for size in shape)}]"
+    return f"{element}[{', '.join(map(spelled, shape))}]"

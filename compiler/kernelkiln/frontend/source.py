@@ -71,6 +71,12 @@ def here() -> Location | None:
     return None
 
 
+def at_line() -> str:
+    """The end of a message for the kernel's caller. No folder is named: builds must not differ."""
+    place = here()
+    return f" ({Path(place.file).name}, line {place.line})" if place else ""
+
+
 refusals: ContextVar[list[CompileError] | None] = ContextVar("refusals", default=None)
 """The errors of the trace in progress. The spec or NumPy may catch one, but that mends nothing."""
 

@@ -95,15 +95,23 @@ def variants_of(name: str, spec: Kernel) -> Iterator[Variant]:
 
 
 def _parameter_names(function: Callable[..., Any], declaration: Declaration) -> list[str]:
-    """Parameters past those of the signature keep their defaults, as build-time constants."""
-    signature = inspect.signature(function)
+    """Parameters past those of the signature keep their defaults, as build-time constants.
+
+    Those that `*weights` takes are called weights0, weights1 and so on.
+    """
+    signature = inspect.signature(getattr(function, "py_func", function))  # It may be numba's.
     count = len(declaration.parameters)
     positional = [
         name
         for name, p in signature.parameters.items()
         if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
     ]
-    unlisted = list(signature.parameters.values())[count:]
+    every = list(signature.parameters.values())
+    unlisted = [p for p in every[min(count, len(positional)) :] if "VAR_" not in p.kind.name]
+    for many in (p.name for p in every if p.kind is p.VAR_POSITIONAL):
+        names = (f"{many}{number}" for number in itertools.count())
+        fresh = (name for name in names if name not in signature.parameters)
+        positional += itertools.islice(fresh, max(count - len(positional), 0))
     if len(positional) < count or any(p.default is p.empty for p in unlisted):
         raise CompileError(
             f"the signature lists {count} parameters, but the function takes {signature}",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
 from kernelkiln.frontend import source
+from kernelkiln.frontend.decisions import Decision, Decisions, Restart
+from kernelkiln.frontend.flow import combinators, hooks
+from kernelkiln.frontend.flow.slots import Slot
 from kernelkiln.frontend.handlers import Trace, current_trace
 from kernelkiln.frontend.numpy import (
     additions,
@@ -31,23 +34,24 @@ from kernelkiln.frontend.numpy import (
 )
 from kernelkiln.frontend.numpy.new_arrays import settle
 from kernelkiln.frontend.numpy.operands import as_value
-from kernelkiln.frontend.numpy.traced import Order, Traced
+from kernelkiln.frontend.numpy.storage import Owners
+from kernelkiln.frontend.numpy.traced import Int, Order, Traced
 from kernelkiln.frontend.python import (
     builtin_functions,
     cmath_functions,
-    control_flow,
     math_functions,
     numbers,
 )
 from kernelkiln.frontend.python.outside_state import Snapshot
 from kernelkiln.frontend.python.watching import PASS_IT_IN, Watcher
+from kernelkiln.frontend.scopes import Scope
 from kernelkiln.frontend.spec import Variant
-from kernelkiln.ir.core import Region, Value, building
+from kernelkiln.ir.core import Region, Value, building, insert
 from kernelkiln.ir.printer import print_ir
-from kernelkiln.ir.types import Scalar
+from kernelkiln.ir.types import BOOL, MemRef, Scalar, Tensor
 
 _HANDLER_MODULES = (
-    assembly, complex_parts, contractions, control_flow, conveniences, indexing, numbers,
+    assembly, complex_parts, contractions, combinators, conveniences, indexing, numbers,
     reductions, scans, additions, statistics, ufuncs, views, creation, diagonals, ranges,
     builtin_functions, math_functions, cmath_functions, bins,
 )  # fmt: skip
@@ -56,41 +60,60 @@ _HANDLER_MODULES = (
 
 def trace(variant: Variant) -> builtin.Func:
     """Build the variant's function where `building` points."""
+    decisions = Decisions()
     if not variant.declaration.is_python:
-        return _run(variant, None)
+        return insert(_settled(variant, None, decisions))
     before, watcher = Snapshot(variant.function), Watcher()
-    function = _run(variant, watcher)
+    function = _settled(variant, watcher, decisions)
     after = Snapshot(variant.function)
     if after.change_since(before) or watcher.has_doubts:
         # Filling a cache or seeding a generator does no harm: the next call then does the same.
-        with building(Region()):
-            again = _run(variant, Watcher())
+        again = _settled(variant, Watcher(), decisions)
         if changed := Snapshot(variant.function).change_since(after):
             complaint = f"the kernel changes `{changed}`, which would happen once, at build time"
         elif print_ir(again) != print_ir(function):
             complaint = "the kernel's Python does something else when it runs again"
         else:
-            return function
+            return insert(function)
         raise CompileError(complaint, variant.declaration.location, PASS_IT_IN)
-    return function
+    return insert(function)
 
 
-def _run(variant: Variant, watcher: Watcher | None) -> builtin.Func:
-    location = variant.declaration.location
-    function = builtin.function(
-        variant.name, variant.parameters.values(), parameters=tuple(variant.parameters)
-    )
+def _settled(variant: Variant, watcher: Watcher | None, decisions: Decisions) -> builtin.Func:
+    """The first attempt that needs no new decision."""
+    while True:
+        decisions.is_outdated = False
+        try:
+            with building(Region()), suppress(Restart):
+                function = _attempt(variant, watcher, decisions)
+        except CompileError as fault:
+            is_too_long = fault.note == limits.OPS.note and decisions.setback
+            if not decisions.is_outdated:
+                raise (decisions.setback if is_too_long else fault) from None  # type: ignore[misc]
+        if not decisions.is_outdated:
+            return function
+
+
+def _attempt(variant: Variant, watcher: Watcher | None, decisions: Decisions) -> builtin.Func:
+    location, names = variant.declaration.location, tuple(variant.parameters)
+    types = [
+        MemRef(own.shape, own.element)
+        if isinstance(own, Tensor) and decisions.has(Decision.IN_MEMORY, (name,))
+        else own
+        for name, own in variant.parameters.items()
+    ]
+    function = builtin.function(variant.name, types, parameters=names)
     function.location = location
     refusals: list[CompileError] = []
-    state = Trace(settle)
+    state = Trace(settle, [Scope(function.region)], decisions, hooks)
     tokens = current_trace.set(state), source.refusals.set(refusals)
     try:
         with building(function.region, location) as cursor, np.errstate():
-            named = zip(variant.parameters, function.region.args, strict=True)
-            arguments = [_argument(name, value) for name, value in named]
+            arguments = list(map(_argument, names, function.region.args))
             with watcher.watching(state) if watcher else nullcontext():
-                returned = variant.function(*arguments)
+                returned = hooks.callee(variant.function)(*arguments)
             cursor.location = location
+            returned = hooks.present(returned)
             builtin.Return.build(_results(returned))
     except (Exception, SystemExit) as fault:
         error = source.as_compile_error(fault)
@@ -104,27 +127,43 @@ def _run(variant: Variant, watcher: Watcher | None) -> builtin.Func:
         raise _explained(refusals[0], variant)
     if isinstance(returned, tuple | list):
         function.attrs["returns_tuple"] = True
+    if state.written:
+        function.attrs["written"] = tuple(sorted(map(names.index, state.written)))
+    elif returned is None:
+        complaint = "the kernel returns None, and changes none of its arguments"
+        if not function.region.find(hlo.Check):
+            raise _explained(CompileError(complaint, note="return what it computes"), variant)
     return function
 
 
 def _argument(name: str, value: Value) -> Traced:
     value.hint = name
     if isinstance(value.type, Scalar):
-        return Traced(hlo.splat(value, ()))
+        scalar = Traced(hlo.splat(value, ()))
+        scalar.is_flag = value.type is BOOL
+        return scalar
     array = Traced(value).as_array()
-    array.argument, array.order = name, Order.CONTIGUOUS
+    array.owners, array.order = Owners(frozenset([name])), Order.CONTIGUOUS
     return array
 
 
 def _results(returned: Any) -> list[Value]:
-    results = list(returned) if isinstance(returned, tuple | list) else [returned]
+    if returned is None:
+        return []
+    each = returned if isinstance(returned, tuple | list) else [returned]
+    results = list(map(hooks.present, each))
     limits.PARAMETERS.check(len(results))
     for result in results or [None]:
         if not isinstance(result, Traced | np.ndarray | np.generic | int | float | complex):
             raise CompileError(
-                f"the kernel returns {returned!r}", note="return an array, or a tuple of arrays"
+                f"the kernel returns {returned!r}",
+                note="return an array, a number, a tuple of those, or nothing",
             )
-    return [as_value(result) for result in results]
+    return [as_value(result, _type_of_hash(result)) for result in results]
+
+
+def _type_of_hash(result: Any) -> Scalar | None:
+    return Slot.of(result).element if isinstance(result, Int) else None
 
 
 def _explained(error: CompileError, variant: Variant) -> CompileError:

@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+import operator
 import weakref
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from kernelkiln.dialects import arith, hlo
-from kernelkiln.frontend import source
+from kernelkiln.diagnostics import CompileError
+from kernelkiln.dialects import arith, hlo, memref
+from kernelkiln.dialects.num import Num, i64
+from kernelkiln.frontend import source, variables
+from kernelkiln.frontend.decisions import Decision, current_site
+from kernelkiln.frontend.handlers import dispatch, handles, open_scopes, the_trace
 from kernelkiln.frontend.numpy.operands import as_constant, as_value
-from kernelkiln.frontend.numpy.traced import Order, Traced, in_doubt
-from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, Extent, Shape, axis
+from kernelkiln.frontend.numpy.storage import in_doubt
+from kernelkiln.frontend.numpy.traced import Order, Traced
+from kernelkiln.ir.core import Value, building
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
+
+Locate = Callable[[Sequence[Num]], list[Num]]
 
 
 class TracedView(Traced):
     """It shows any later change to the whole array, and a change to it goes there."""
 
     place: tuple[object, ...] | None = None
-    """Its shape and its index into the whole, if it is a window of that."""
+    """The array that it was taken from, its shape and its index, if it is a window of that."""
+    index: Shape | None = None
+    """Into the whole, if it is a window of that."""
+    locate: Locate | None = None
+    """Gives the whole's indices for those of an element, so that one can be touched alone."""
 
     def __init__(
         self,
@@ -30,23 +43,49 @@ class TracedView(Traced):
     ) -> None:
         """`read` gives the view from the whole. `write` gives the whole with a changed view."""
         self.whole = whole if whole.is_array else Traced(whole.value).as_array()
-        self._read, self._write, self._seen = read, write, self.whole.changes
-        super().__init__(read(self.whole.value))
+        self._read, self._write, self._source = read, write, self.whole.value
+        super().__init__(read(self._source))
 
     @property
     def changes(self) -> int:
         return self.whole.changes
 
     @property
+    def is_in_memory(self) -> bool:
+        return self.whole.is_in_memory
+
+    @property
+    def is_writable(self) -> bool:
+        return self._write is not None
+
+    @property
     def value(self) -> Value:
-        own = super().value
-        return own if self.changes == self._seen else self._read(self.whole.value)
+        own, now = super().value, self.whole.value
+        return own if now is self._source else self._read(now)
 
     def overwrite(self, value: Value | None) -> None:
         self._require_array()
+        write = self._writer()
+        self.whole.overwrite(value and write(self.whole.value, value))
+
+    def read_element(self, indices: Sequence[Num]) -> Num:
+        self._require_in_scope()
+        if self.locate:
+            return self.whole.read_element(self.locate(indices))
+        return memref.load(self.value, indices)
+
+    def write_element(self, scalar: Num, indices: Sequence[Num]) -> None:
+        self._require_in_scope()
+        self._writer()
+        if self.locate:
+            return self.whole.write_element(scalar, self.locate(indices))
+        index = [variables.formula(at.value, never_negative=True) for at in indices]
+        return self.overwrite(hlo.update(self.value, hlo.splat(scalar.value, ()), index))
+
+    def _writer(self) -> Callable[[Value, Value], Value]:
         if self._write is None:
             raise source.error("this view cannot be changed in place", "change a .copy() of it")
-        self.whole.overwrite(value and self._write(self.whole.value, value))
+        return self._write
 
 
 class ViewOrCopy(Traced):
@@ -65,14 +104,26 @@ class ViewOrCopy(Traced):
 
     @property
     def value(self) -> Value:
-        if self.origin.changes != self._seen:
+        # A loop may change the origin further down, and then come here again.
+        may_change = self.origin.is_in_memory and self.scope.home is not open_scopes()[-1]
+        if self.origin.changes != self._seen or may_change:
             raise in_doubt()
         return super().value
 
+    def in_memory(self) -> Value:
+        if not super().is_in_memory:
+            holder = holder_of(self)
+            if holder.is_in_memory or holder.owners.arguments or holder.copied_at:
+                raise in_doubt()
+            super().in_memory()
+            holder._is_in_doubt = True
+        return super().in_memory()
+
     def overwrite(self, value: Value | None) -> None:
         super().overwrite(value)
-        self.origin.overwrite(None)
-        self._seen = self.origin.changes
+        if not self.is_in_memory:
+            self.origin.overwrite(None)
+            self._seen = self.origin.changes
 
 
 class Borrowed(Traced):
@@ -96,16 +147,63 @@ class Borrowed(Traced):
         own = super().value
         return as_value(self._array) if self._array is not None and self.changes else own
 
+    def in_memory(self) -> Value:
+        self._take_over()
+        return super().in_memory()
+
     def overwrite(self, value: Value | None) -> None:
-        if self._array is not None:
-            is_writable, owner = self._array.flags.writeable, _owner(self._array)
-            self._array = None
-            if not is_writable or owner is None or owner() is not None:
-                raise source.error(
-                    "this would change the NumPy array that kk.asarray was given",
-                    "change a .copy(), or make the array with kk.zeros",
-                )
+        self._take_over()
         super().overwrite(value)
+
+    def _take_over(self) -> None:
+        if self._array is None:
+            return
+        is_writable, owner = self._array.flags.writeable, _owner(self._array)
+        with building(self.scope.home.region):
+            self._value, self._array = self.value, None
+        if not is_writable or owner is None or owner() is not None:
+            retrace_with(owner and owner())
+            raise cannot_change_constant()
+
+
+def as_changeable(array: Any) -> Traced:
+    """For a store that a NumPy array cannot take: of run-time values, or in a branch or a loop."""
+    if not isinstance(array, Traced):
+        retrace_with(array)
+        raise cannot_change_constant()
+    return array
+
+
+def retrace_with(array: Any) -> None:
+    """If the kernel has made this NumPy array, start again with a traced one in its place."""
+    if isinstance(array, np.ndarray) and (owner := _owner(array)):
+        trace = the_trace()
+        known, site = trace.births.get(id(owner()), (None, ()))
+        if known and known() is owner():
+            trace.decisions.restart(Decision.TRACED, site)
+
+
+def newborn(array: np.ndarray[Any, Any]) -> Any:
+    """What the spec gets for a NumPy array that it has just computed."""
+    trace, owner = the_trace(), _owner(array)
+    known = owner and trace.births.get(id(owner()))
+    if not owner or (known and known[0]() is owner()) or array.dtype.kind not in "biufc":
+        return array
+    site = current_site()
+    if trace.decisions.has(Decision.TRACED, site):
+        return dispatch(Borrowed, array)
+    trace.births[id(owner())] = owner, site
+    return array
+
+
+handles(Borrowed)(Borrowed)
+
+
+def cannot_change_constant() -> CompileError:
+    return source.error(
+        "this would change a NumPy array that the kernel has not made itself",
+        "pass the array as an argument, or change a .copy()",
+    )
 
 
 def _owner(array: np.ndarray[Any, Any]) -> weakref.ref[Any] | None:
@@ -129,6 +227,9 @@ def as_alias(given: Any) -> Traced:
     return Borrowed(as_constant(given))
 
 
+handles(as_alias)(as_alias)
+
+
 def order_of_constant(array: np.ndarray[Any, Any]) -> Order:
     if array.flags.c_contiguous:
         return Order.CONTIGUOUS
@@ -140,14 +241,44 @@ def indexed_view(
     whole: Traced, shape: Shape, index: Sequence[Extent], *, overlaps: bool = False
 ) -> Traced:
     """A view that `overlaps` shows some element twice, and is read-only."""
+    base, own = whole, hlo.canonical_index(whole._value, shape, index)
+    if isinstance(whole, TracedView) and whole.index is not None:
+        whole._require_in_scope()
+        base, own = whole.whole, tuple(entry.at(own) for entry in whole.index)
+    is_writable = not overlaps and (not isinstance(whole, TracedView) or whole.is_writable)
     view = TracedView(
-        whole,
-        lambda old: hlo.view(old, shape, index),
-        None if overlaps else lambda old, window: hlo.update(old, window, index),
+        base,
+        lambda old: hlo.view(old, shape, own),
+        (lambda old, window: hlo.update(old, window, own)) if is_writable else None,
     )
-    view.place = shape, tuple(index)
+    view.place, view.index = (id(whole), shape, tuple(index)), own
+    view.locate = None if base.has_lead else lambda at: [_position(entry, at) for entry in own]
     view.order = Order.UNKNOWN if overlaps else order_of_window(whole, shape, index)
     return view
+
+
+def _position(entry: Extent, indices: Sequence[Num]) -> Num:
+    terms = [] if entry.origin() == ZERO else [variables.number(entry.origin())]
+    for number in sorted(entry.axes()):
+        step = entry.step(number)
+        terms.append(indices[number] if step == ONE else indices[number] * variables.number(step))
+    return reduce(operator.add, terms) if terms else i64(0)
+
+
+def in_row_major(old: Shape, new: Shape) -> Locate:
+    """For a reshape."""
+
+    def locate(indices: Sequence[Num]) -> list[Num]:
+        flat = indices[0] if indices else i64(0)
+        for at, extent in zip(indices[1:], new[1:], strict=True):
+            flat = flat * variables.number(extent) + at
+        found = []
+        for length in map(variables.number, reversed(old[1:])):
+            found.append(flat % length)
+            flat //= length
+        return [flat, *reversed(found)][: len(old)]
+
+    return locate
 
 
 def order_of_window(whole: Traced, shape: Shape, index: Sequence[Extent]) -> Order:

@@ -16,9 +16,16 @@ from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, larger, select
 from kernelkiln.dialects.shape import extent_value
-from kernelkiln.frontend import source
-from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.aliases import TracedView, holder_of, indexed_view, order_of_window
+from kernelkiln.frontend import source, variables
+from kernelkiln.frontend.handlers import handles, is_nested
+from kernelkiln.frontend.numpy import positions
+from kernelkiln.frontend.numpy.aliases import (
+    TracedView,
+    as_changeable,
+    holder_of,
+    indexed_view,
+    order_of_window,
+)
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
     as_traced,
@@ -29,16 +36,15 @@ from kernelkiln.frontend.numpy.operands import (
     promotion_class,
     require,
 )
-from kernelkiln.frontend.numpy.traced import Int, Order, Size, Traced, extent_of, is_weak
+from kernelkiln.frontend.numpy.traced import Int, Order, Traced, is_weak
 from kernelkiln.frontend.numpy.ufuncs import loop_types, op_for, require_whole_powers, store_result
 from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
 from kernelkiln.ir.types import BOOL, I64, U64, Scalar
 
 _EVERYTHING = slice(None)
-_BEYOND_ANY_AXIS = 1 << 60
 
 
 @dataclass
@@ -53,9 +59,8 @@ class _Selection:
     first: int
     """Where the axes of the index arrays begin in `shape`."""
 
-    @property
-    def place(self) -> tuple[object, ...]:
-        return self.shape, tuple(self.index), *(self.numbers or ())
+    def place(self, array: Traced) -> tuple[object, ...]:
+        return id(array), self.shape, tuple(self.index), *(self.numbers or ())
 
     def valid(self, array: Traced) -> Num:
         """The error is reported on the side, so the access itself must still be guarded."""
@@ -65,6 +70,8 @@ class _Selection:
 
 @handles(operator.getitem)
 def getitem(array: Traced, key: Any) -> Traced:
+    if (indices := _one_element(array, key)) is not None:
+        return Traced(hlo.splat(array.read_element(indices).value, ()))
     picked = _select(array, key)
     view = (
         _gathered_view(array, picked)
@@ -88,7 +95,7 @@ def _gathered_view(array: Traced, picked: _Selection) -> Traced:
         lambda whole: movement.gather(whole, picked.shape, picked.index, picked.offsets, valid),
         lambda _, window: _scattered(array, picked, window, lambda old, given: given),
     )
-    view.place, view.order = picked.place, order_of_window(array, picked.shape, picked.index)
+    view.place, view.order = picked.place(array), order_of_window(array, picked.shape, picked.index)
     return view
 
 
@@ -96,16 +103,43 @@ def _gathered_view(array: Traced, picked: _Selection) -> Traced:
 def setitem(array: Traced, key: Any, new: Any) -> None:
     if isinstance(key, Traced) and key.element is BOOL:
         return _set_where(array, key, new)
+    is_number = not (new.extents if isinstance(new, Traced) else np.ndim(new))
+    if is_number and (indices := _one_element(array, key)) is not None:
+        _require_to_fit(new, array.element, is_basic=True)
+        return array.write_element(variables.scalar_of(as_value(new, array.element)), indices)
     picked = _select(array, key)
     # After `y[a:b] += x`, Python assigns the view that has just been changed to itself.
-    is_own_view = isinstance(new, TracedView) and new.whole is array and new.place == picked.place
+    is_own_view = isinstance(new, TracedView) and new.place == picked.place(array)
     if is_own_view and picked.numbers is not None:
         return None
     _require_to_fit(new, array.element, is_basic=picked.numbers is not None)
     value = as_value(new, array.element)
     if picked.offsets:
         return array.overwrite(_scattered(array, picked, value, lambda old, given: given))
-    return array.overwrite(hlo.update(array.value, _fitted(value, picked.shape), picked.index))
+    array._require_array()
+    window = indexed_view(array, picked.shape, picked.index).as_array()
+    return window.overwrite(_fitted(value, picked.shape))
+
+
+def _is_on_host(array: Traced) -> bool:
+    """Whether an integer that indexes it is fetched. Elsewhere a GPU is spared the wait."""
+    return is_nested() or array.is_in_memory
+
+
+def _one_element(array: Traced, key: Any) -> list[Num] | None:
+    """Its indices, if the key picks one element, and that is to be touched as a scalar."""
+    entries = key if isinstance(key, tuple) else (key,)
+    if len(entries) != len(array.extents) or array.has_lead or not array.is_array:
+        return None
+    if not (_is_on_host(array) and all(map(_is_integer, entries))):
+        return None
+    return list(map(positions.scalar_position, entries, array.extents))
+
+
+def _is_integer(entry: Any) -> bool:
+    if isinstance(entry, Traced):
+        return not entry.is_array and entry.element.kind in "iu"
+    return isinstance(entry, int | np.integer) and not isinstance(entry, bool)
 
 
 @handles(setattr)
@@ -127,8 +161,7 @@ def set_flat(array: Traced, new: Any) -> None:
 
 @handles((np.ufunc, "at"))
 def at(ufunc: np.ufunc, array: Any, key: Any, operand: Any = None) -> None:
-    if not isinstance(array, Traced):
-        raise source.error("a NumPy array cannot hold traced values", "make it with kk.zeros")
+    array = as_changeable(array)
     if ufunc.nin != 2:
         raise unsupported(f"np.{ufunc.__name__}.at")
     picked, element = _select(array, key), loop_types(ufunc, array, operand)[0]
@@ -241,7 +274,14 @@ def _select(array: Traced, key: Any) -> _Selection:
     given = [_entry(entry) for entry in (key if isinstance(key, tuple) else [key])]
     entries = _one_entry_for_each_axis(array, given)
     along = [entry for entry in entries if entry is not None]
-    arrays = {n: _checked(e, array.extents[n]) for n, e in enumerate(along) if _is_array(e)}
+
+    def is_gathered(entry: Any) -> bool:
+        if isinstance(entry, Traced) and _is_integer(entry):
+            is_at_hand = isinstance(entry, Int) or isinstance(entry.value.op, hlo.Splat)
+            return not (is_at_hand or _is_on_host(array))
+        return isinstance(entry, np.ndarray | Traced)
+
+    arrays = {n: _checked(e, array.extents[n]) for n, e in enumerate(along) if is_gathered(e)}
     together = reduce(broadcast_shapes, [at.value.shaped.shape for at in arrays.values()] or [()])
     # NumPy puts the axes of the index arrays in their place, or first if anything parts them.
     picking = [place for place, entry in enumerate(given) if _picks(entry)]
@@ -258,12 +298,12 @@ def _select(array: Traced, key: Any) -> _Selection:
         if entry is None:
             shape.append(ONE)
         elif isinstance(entry, slice):
-            origin, step, length = _slice(entry, next(extents))
+            origin, step, length = positions.window(entry, next(extents))
             index.append(origin + axis(len(shape)) * step)
             shape.append(length)
         else:
             extent = next(extents)
-            index.append(ZERO if _is_array(entry) else _position(entry, extent))
+            index.append(ZERO if is_gathered(entry) else positions.position(entry, extent))
     if any(extent.lead for extent in shape[1:]):
         raise needs_rank("the place of these indices' axes")
     own_axes = [axis(first + number) for number in range(len(together))]
@@ -280,16 +320,14 @@ def _entry(entry: Any) -> Any:
     """A list becomes an array."""
     if entry is None or entry is ... or isinstance(entry, slice | Traced):
         return entry
+    if isinstance(entry, tuple | list) and any(isinstance(part, Traced) for part in entry):
+        return np.stack([as_traced(part) for part in entry])
     array = as_constant(entry)
     if array.dtype == bool and array.ndim:
         raise source.error("a mask is not supported as an index", "use np.flatnonzero(mask)")
     if array.size and array.dtype.kind not in "iu":
         raise source.error(f"an index cannot have the type {array.dtype}")
     return array if array.ndim else int(array)
-
-
-def _is_array(entry: Any) -> bool:
-    return isinstance(entry, np.ndarray | Traced) and not isinstance(entry, Size)
 
 
 def _is_number(entry: Any) -> bool:
@@ -303,11 +341,11 @@ def _picks(entry: Any) -> bool:
 
 def _checked(indices: Any, extent: Extent) -> Num:
     """As i64, counted from the start. One that is out of range fails the call."""
-    complaint = f"an index is out of range for an axis of extent {extent}"
+    complaint = positions.out_of_range(extent)
     if not isinstance(indices, Traced):
         known = as_constant(indices)
         if known.size:
-            needed = min(max(int(known.max()) + 1, -int(known.min())), _BEYOND_ANY_AXIS)
+            needed = min(max(int(known.max()) + 1, -int(known.min())), positions.BEYOND_ANY_AXIS)
             require(extent - needed, complaint, Status.BAD_INDEX)
         return _counted_from_start(Num(as_value(known.astype(np.int64))), extent)
     if indices.element is BOOL:
@@ -354,43 +392,3 @@ def _one_entry_for_each_axis(array: Traced, entries: list[Any]) -> list[Any]:
         raise source.error(f"too many indices for the shape {describe(array.extents)}")
     gap = gaps[0] if gaps else len(entries)
     return entries[:gap] + [slice(None)] * spare + entries[gap + 1 :]
-
-
-def _from_start(given: Any, extent: Extent) -> tuple[Extent, bool]:
-    """A position counted from the start, and whether it was given from the end."""
-    position = extent_of(given)
-    if position.static is not None:
-        position = Extent.of(max(-_BEYOND_ANY_AXIS, min(position.static, _BEYOND_ANY_AXIS)))
-    if position != ZERO and (-position).never_negative:
-        require(-position - 1, f"the index {position} is 0, not from the end", Status.BAD_INDEX)
-        return position + extent, True
-    require(
-        position, f"the index {position} is negative; count it from the start", Status.BAD_INDEX
-    )
-    return position, False
-
-
-def _position(given: Any, extent: Extent) -> Extent:
-    position, from_end = _from_start(given, extent)
-    complaint = f"the index {given} is out of range for an axis of extent {extent}"
-    require(position if from_end else extent - position - 1, complaint, Status.BAD_INDEX)
-    return position
-
-
-def _slice(entry: slice, extent: Extent) -> tuple[Extent, int, Extent]:
-    """Start, step and length. The start means nothing when the length is 0."""
-    step = 1 if entry.step is None else operator.index(entry.step)
-    if step == 0:
-        raise source.error("a slice's step cannot be 0")
-    low, high = (entry.start, entry.stop) if step > 0 else (entry.stop, entry.start)
-    shift = int(step < 0)
-    first, end = ZERO, extent
-    if low is not None:
-        first, from_end = _from_start(low, extent)
-        first = call("max", first + shift, ZERO) if from_end else first + shift
-    if high is not None:
-        end, from_end = _from_start(high, extent)
-        end = end + shift if from_end else call("min", end + shift, extent)
-    distance = call("max", end - first, ZERO)
-    length = call("floordiv", distance + (abs(step) - 1), Extent.of(abs(step)))
-    return first if step > 0 else end - 1, step, length

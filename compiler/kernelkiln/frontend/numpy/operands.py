@@ -14,11 +14,12 @@ from kernelkiln.abi import Status
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.shape import Assert
-from kernelkiln.frontend import source
+from kernelkiln.frontend import source, variables
+from kernelkiln.frontend.handlers import is_nested
 from kernelkiln.frontend.numpy.traced import Int, OpenShape, Traced, extent_of, is_weak
-from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank, spelled, unsupported
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, Extent, Shape
+from kernelkiln.ir.extent import ONE, Extent, Shape, identity
 from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
 from kernelkiln.loader.subclasses import culprit_in
 
@@ -47,14 +48,21 @@ def as_value(operand: Any, element: Scalar | None = None) -> Value:
             operand = element.dtype.type(operand)
     array = as_constant(operand)
     own = scalar_of(array.dtype)
-    limits.CONSTANT_BYTES.check(array.nbytes)
-    array = array.astype(own.dtype)
-    if array.size == 1:
+    if _is_uniform(array):
         shape = tuple(map(Extent.of, array.shape))
         value = hlo.splat(arith.constant(array.flat[0], own), shape)
     else:
-        value = hlo.constant(array)
+        limits.CONSTANT_BYTES.check(array.nbytes)
+        value = hlo.constant(array.astype(own.dtype))
     return cast(value, element or own)
+
+
+def _is_uniform(array: np.ndarray[Any, Any]) -> bool:
+    """Whether it has one element, or nothing but copies of one, as np.zeros gives."""
+    if array.size < 2 or not array.flags.c_contiguous:
+        return array.size == 1
+    words = array.reshape(-1).view(f"u{min(array.itemsize, 8)}").reshape(array.size, -1)
+    return bool((words[-1] == words[0]).all() and (words == words[0]).all())
 
 
 def as_constant(operand: Any) -> np.ndarray[Any, Any]:
@@ -82,9 +90,24 @@ def broadcast_together(tensors: Sequence[Value]) -> list[Value]:
     return [hlo.broadcast(tensor, shape) for tensor in tensors]
 
 
+def require_equal(first: Extent, second: Extent, complaint: str) -> Extent:
+    """Refuse the spec now, or the call later, if they differ. Gives the simpler of the two."""
+    difference = first - second
+    require(difference, complaint)
+    require(-difference, complaint)
+    return min(first, second, key=lambda extent: (len(extent.variables()), extent.size))
+
+
+def with_shape(tensor: Value, shape: Shape) -> Value:
+    """For extents that have been checked to be equal to its own."""
+    return hlo.view(tensor, shape, identity(shape))
+
+
 def broadcast_to(tensor: Value, shape: Shape) -> Value:
     own = tensor.shaped.shape
     both = broadcast_shapes(own, shape)
+    if len(both) == len(shape):  # What has been checked to be equal goes by the name it has there.
+        both = tuple(a if a.lead or b == ONE else b for a, b in zip(both, shape, strict=True))
     if (
         both[1:] == shape[1:]
         and both != shape
@@ -121,19 +144,19 @@ def broadcast_shapes(first: Shape, second: Shape) -> Shape:
         elif a == b or ONE in (a, b):
             merged.append(a if b == ONE else b)
         else:
-            raise source.error(
-                f"{mismatch}: {a} may differ from {b}",
-                "give axes that must match one name in the signature, or add one with x[:, None]",
-            )
+            merged.append(require_equal(a, b, f"{mismatch}: {spelled(a)} is not {spelled(b)}"))
     return tuple(merged)
 
 
 def as_shape(given: Any) -> Shape:
     if isinstance(given, OpenShape):
         return given.extents
-    shape = tuple(map(extent_of, given if isinstance(given, tuple | list) else [given]))
+    is_sequence = isinstance(given, tuple | list) or np.ndim(given) == 1
+    shape = tuple(map(extent_of, given if is_sequence else [given]))
     for extent in shape:
-        require(extent, f"the extent {extent} is negative")
+        require(
+            extent, f"the extent {spelled(extent)} is negative".replace("the extent ?", "a size")
+        )
     # A count of `...` elements is an ordinary extent here, not those axes themselves.
     if any(extent.lead for extent in shape):
         raise unsupported("an axis as long as all of `...`")
@@ -142,12 +165,15 @@ def as_shape(given: Any) -> Shape:
 
 def require(never_negative: Extent, complaint: str, status: Status = Status.WRONG_SHAPE) -> None:
     """Refuse the spec now, or the call later, if an extent is below zero."""
-    if never_negative.never_negative:
+    if variables.is_never_negative(never_negative):
         return
     if never_negative.static is not None:
         raise source.error(complaint)
     stated = {} if status is Status.WRONG_SHAPE else {"status": status.name}
+    if never_negative.variables() or is_nested():
+        complaint += source.at_line()
     Assert.build(value=never_negative, message=complaint, **stated)
+    variables.assume(never_negative)
 
 
 def axis_number(axis: Any, shape: Shape) -> int:

@@ -16,30 +16,35 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from kernelkiln import limits
+from kernelkiln.abi import Status
 from kernelkiln.compose import bounds
 from kernelkiln.compose.bounds import Bounds
+from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.integers import Integer
-from kernelkiln.diagnostics import CompileError
-from kernelkiln.frontend import source
+from kernelkiln.dialects.num import Num
+from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import (
     HANDLERS,
     current_trace,
     dispatch,
-    open_scopes,
     refuse_escape,
 )
+from kernelkiln.frontend.numpy.storage import Storage
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
 from kernelkiln.ir import extent as extents
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Extent, Shape
-from kernelkiln.ir.types import I64, Scalar
+from kernelkiln.ir.types import I64, U64, Scalar
 
 PYTHON_OPERATOR = object()
 """In `HANDLERS`: an operator whose operands are all Python's own numbers."""
 
 _MOST_ELEMENTS = 2**57
 """The widest address space. A broadcast array may have more; its sizes are checked like any."""
-_USE_KK = "use kk.zeros, kk.ones, kk.full or kk.arange for NumPy's"
+_OUT_OF_SIGHT = (
+    "a kernel cannot follow it into a generator, a built-in container, compiled code, or a "
+    "function whose source is not at hand; docs/specs.md lists what it can call"
+)
 
 
 class Order(IntEnum):
@@ -51,40 +56,16 @@ class Order(IntEnum):
     CONTIGUOUS = 2
 
 
-class Traced:
-    argument: str | None = None
+class Traced(Storage):
     order: Order | None = None
     """None until the call that makes it returns to the spec."""
     may_be_pythons = False
     """It may stand for one of Python's own numbers, whose operators are not NumPy's."""
-    _is_0d_array = _is_in_doubt = False
-    _changes = 0
-
-    def __init__(self, value: Value) -> None:
-        limits.RANK.check(len(value.shaped.shape))
-        self._value = value
-        self._belong()
-
-    def _belong(self) -> None:
-        self._trace, self._scope = current_trace.get(), open_scopes()[-1]
-
-    def _require_in_scope(self) -> None:
-        if self._trace is not current_trace.get():
-            raise source.error(
-                "this array was traced in another kernel or variant",
-                "do not keep traced arrays in globals or caches",
-            )
-        if self._scope not in open_scopes():
-            raise source.error(
-                "this array was made inside a branch or a loop", "return it from there"
-            )
-
-    @property
-    def value(self) -> Value:
-        self._require_in_scope()
-        if self._is_in_doubt:
-            raise in_doubt()
-        return self._value
+    goes_first = False
+    """Its operators apply on either side of another's."""
+    is_flag = False
+    """It is a bool parameter, for which callers pass Python's own True or False."""
+    _is_0d_array = False
 
     @property
     def is_array(self) -> bool:
@@ -101,33 +82,8 @@ class Traced:
             raise source.error("a scalar cannot be changed in place", "make it with kk.asarray")
 
     def overwrite(self, value: Value | None) -> None:
-        """With None, nobody can tell any more what it holds."""
         self._require_array()
-        if self.argument:
-            raise source.error(
-                f"a kernel cannot change its argument `{self.argument}`",
-                "write `x = x + y` for `x += y`, or change x.copy(); a caller can pass out=",
-            )
-        if self._scope is not open_scopes()[-1]:
-            raise source.error(
-                "a branch or a loop cannot change an array from outside",
-                "pass it in as an operand or in the state, and return it",
-            )
-        self._value, self._is_in_doubt = value or self._value, value is None
-        self._changes += 1
-
-    @property
-    def changes(self) -> int:
-        """How often its elements have been overwritten."""
-        return self._changes
-
-    @property
-    def extents(self) -> Shape:
-        return self._value.shaped.shape
-
-    @property
-    def element(self) -> Scalar:
-        return self._value.element
+        super().overwrite(value)
 
     @property
     def has_lead(self) -> bool:
@@ -245,51 +201,49 @@ class Traced:
     def __setitem__(self, key: Any, value: Any) -> None:
         dispatch(operator.setitem, self, key, value)
 
-    def __len__(self) -> int:
+    @property
+    def length(self) -> int | Size:
+        """What `len` gives."""
         if not self.require_rank("`len`"):
             raise TypeError("a 0-d array has no length")
-        if (length := self.extents[0].static) is None:
-            refuse_escape(
-                "`len` or a loop over an array", "use x.shape[0], or whole-array operations"
-            )
-        return length
+        return size(self.extents[0])
+
+    def __len__(self) -> int:
+        return operator.index(self.length)
 
     def __iter__(self) -> Iterator[Any]:
-        limits.OPS.check(len(self))
-        return map(self.__getitem__, range(len(self)))
+        if not isinstance(length := self.length, int):
+            refuse_escape("this loop over an array", _OUT_OF_SIGHT)
+        limits.OPS.check(length)
+        return map(self.__getitem__, range(length))
 
     def __bool__(self) -> NoReturn:
-        refuse_escape(
-            "`if`, `and`, `or`, `min` or `max`",
-            "use np.where, &, |, np.minimum or np.maximum; or kk.cond or kk.while_loop",
-        )
+        refuse_escape("this test", _OUT_OF_SIGHT)
 
     def __index__(self) -> NoReturn:
-        refuse_escape(
-            "a Python integer", f"{_USE_KK}, kk.fori_loop for range(), and .astype for int()"
-        )
+        refuse_escape("this Python integer", _OUT_OF_SIGHT)
 
     def __float__(self) -> NoReturn:
-        refuse_escape(
-            "a Python number",
-            "use np.sqrt for math.sqrt and so on, and kk.asarray(x, np.float32) for np.float32(x)",
-        )
+        refuse_escape("this Python number", _OUT_OF_SIGHT)
 
     def __round__(self, digits: Any = None) -> NoReturn:
-        refuse_escape("`round`", "use np.round")
+        refuse_escape("this `round`", _OUT_OF_SIGHT)
 
     def __hash__(self) -> NoReturn:
-        refuse_escape("a key of a dict or a set", "use np.where, or kk.asarray(TABLE)[index]")
+        refuse_escape("a key of a dict or a set", "use an array as the table, or `if`")
 
     __int__ = __trunc__ = __index__
     __complex__ = __float__
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        refuse_escape(
-            "a NumPy array or scalar",
-            "use kk.asarray for np.array and np.asarray, x.astype(np.float32) for np.float32(x), "
-            "and kk.asarray(TABLE)[index] for TABLE[index]",
-        )
+        refuse_escape("this NumPy array or scalar", _OUT_OF_SIGHT)
+
+    def __format__(self, spec: str) -> str:
+        is_shown = current_trace.get() and not (self.is_array or source.is_called_by_compiler())
+        return dispatch(format, self, spec) if is_shown else repr(self)
+
+    def __str__(self) -> str:
+        return dispatch(format, self) if current_trace.get() and not self.is_array else repr(self)
 
     def __repr__(self) -> str:
         return f"<traced {describe(self.extents, self.element.name)}>"
@@ -313,13 +267,6 @@ class Traced:
         return dispatch((np.ufunc, "__call__"), ufunc, self, other, out=(self,))
 
 
-def in_doubt() -> CompileError:
-    return source.error(
-        "this array may or may not share its elements with one that has changed",
-        "take a .copy() before the change; a reshape, for one, is a view only if the strides allow",
-    )
-
-
 def may_be_pythons(operand: Any) -> bool:
     if isinstance(operand, Traced):
         return operand.may_be_pythons
@@ -333,6 +280,12 @@ def _squares_truths(base: Any, exponent: Any) -> bool:
     if isinstance(exponent, Int) and 2 in exponent.bounds:
         refuse_escape("the type of this power of bools", "convert them with .astype")
     return type(exponent) is int and exponent == 2
+
+
+def _operate(self: Traced, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
+    if others and isinstance(others[0], Traced) and others[0].goes_first:
+        return others[0]._operate(ufunc, self, reflected=not reflected)
+    return self._operate(ufunc, *others, reflected=reflected)
 
 
 def _operate_in_place(self: Traced, ufunc: np.ufunc, other: Any) -> Any:
@@ -353,9 +306,9 @@ _OTHER_OPERATORS = {
 
 
 for _name, _ufunc in (_ARITHMETIC | _OTHER_OPERATORS).items():
-    setattr(Traced, f"__{_name}__", partialmethod(Traced._operate, _ufunc))
+    setattr(Traced, f"__{_name}__", partialmethod(_operate, _ufunc))
 for _name, _ufunc in _ARITHMETIC.items():
-    setattr(Traced, f"__r{_name}__", partialmethod(Traced._operate, _ufunc, reflected=True))
+    setattr(Traced, f"__r{_name}__", partialmethod(_operate, _ufunc, reflected=True))
     setattr(Traced, f"__i{_name}__", partialmethod(_operate_in_place, _ufunc))
 
 
@@ -397,7 +350,11 @@ class Int(Number):
         return I64
 
     def to(self, element: Scalar) -> Value:
-        return self.integer.to(element, repr(self)).value
+        integer = self.integer
+        if integer.estimate is None:
+            return integer.to(element, repr(self)).value
+        key = integer.wrapped.value, integer.estimate.near.value, element
+        return variables.remembered(key, lambda: integer.to(element, repr(self)).value)
 
     def __repr__(self) -> str:
         return "a Python integer"
@@ -413,18 +370,20 @@ class Size(Int):
 
     @property
     def bounds(self) -> Bounds:  # type: ignore[override]
-        return bounds.of_extent(self.extent)
+        own = bounds.of_extent(self.extent)
+        is_count = own.low < 0 and variables.is_never_negative(self.extent)
+        return Bounds(0, own.high) if is_count else own
 
     @property
     def integer(self) -> Integer:
-        is_small = self.reach < 2**63
-        return (Integer.of_extent if is_small else Integer.of_formula)(self.extent)
+        if not variables.are_bound(self.extent):
+            raise source.error("this size was computed inside a branch or a loop")
+        if self.reach >= 2**63:
+            return Integer.of_formula(self.extent)
+        return Integer(Integer.of_extent(self.extent).wrapped, self.bounds.clipped(I64))
 
     def __repr__(self) -> str:
-        return str(self.extent)
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        refuse_escape("a NumPy array or scalar", f"{_USE_KK}, or kk.asarray(n, dtype)")
+        return super().__repr__() if self.extent.variables() else str(self.extent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -467,7 +426,19 @@ def size(extent: Extent, reach: int = _MOST_ELEMENTS) -> int | Size:
 
 
 def extent_of(number: Any) -> Extent:
-    return number.extent if isinstance(number, Size) else Extent.of(operator.index(number))
+    """Of any integer, though it may be known only when the kernel runs."""
+    if not isinstance(number, Traced):
+        return Extent.of(operator.index(number))
+    if isinstance(number, Size):
+        return number.extent
+    if number.extents or number.element.kind not in ("biu" if is_weak(number) else "iu"):
+        what = describe(number.extents, number.element.name) if number.extents else number.dtype
+        raise source.error(f"an integer is needed here, not {what}", "convert it with int()")
+    value = number.value
+    if value.element is U64:
+        fail_if(Num(value).to(I64) < 0, Status.OVERFLOW, "an integer does not fit in i64")
+    is_count = isinstance(number, Number) and number.bounds.low >= 0
+    return variables.formula(value, never_negative=is_count)
 
 
 def is_weak(operand: object) -> bool:

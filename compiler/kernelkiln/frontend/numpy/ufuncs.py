@@ -15,7 +15,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.aliases import TracedView, ViewOrCopy, part_view
+from kernelkiln.frontend.numpy.aliases import TracedView, ViewOrCopy, as_changeable, part_view
 from kernelkiln.frontend.numpy.constant_power import constant_power
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
@@ -89,11 +89,7 @@ def store(result: Traced, out: Any) -> Traced:
     """What `out=` and the in-place operators do."""
     if out is None:
         return result
-    if not isinstance(out, Traced):
-        raise source.error(
-            "a NumPy array cannot hold traced values",
-            "write `x = x + y` for `x += y`, or make the array with kk.zeros",
-        )
+    out = as_changeable(out)
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise source.error(f"cannot store {result.dtype} in an array of {out.dtype}", "use .astype")
     out.overwrite(broadcast_to(cast(result.value, out.element), out.extents))

@@ -14,7 +14,13 @@ from kernelkiln.compose import movement
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy import operands
-from kernelkiln.frontend.numpy.aliases import TracedView, ViewOrCopy, as_alias, indexed_view
+from kernelkiln.frontend.numpy.aliases import (
+    TracedView,
+    ViewOrCopy,
+    as_alias,
+    in_row_major,
+    indexed_view,
+)
 from kernelkiln.frontend.numpy.operands import (
     as_shape,
     as_traced,
@@ -135,6 +141,7 @@ def _reshaped(a: Traced, shape: Shape, is_view: bool) -> Traced:
         result: Traced = TracedView(
             a, lambda old: movement.reshape(old, shape), lambda _, new: movement.reshape(new, own)
         )
+        result.locate = in_row_major(own, shape)  # type: ignore[attr-defined]
     else:
         result = ViewOrCopy(a, movement.reshape(a.value, shape))
     result.order = (a.order or Order.UNKNOWN) if own else Order.CONTIGUOUS

@@ -11,8 +11,10 @@ from kernelkiln.compose.bounds import Bounds
 from kernelkiln.compose.control import fail_if
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.handlers import dispatch
+from kernelkiln.frontend.numpy.operands import common_type
 from kernelkiln.frontend.numpy.traced import PYTHON_OPERATOR, Traced, may_be_pythons
 from kernelkiln.ir.core import Value
+from kernelkiln.ir.types import I64, Scalar
 
 
 class ScalarOrArray(Traced):
@@ -60,3 +62,44 @@ class Adapted(Traced):
         ):
             return dispatch(PYTHON_OPERATOR, ufunc, *inputs)
         return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+
+
+class Widened(Traced):
+    """An integer that is of a narrow type on one path, and on another a Python one beyond that.
+
+    It is computed as an i64, which differs from the narrow type only where that would wrap.
+    """
+
+    goes_first = True
+
+    def __init__(self, value: Value, narrow: Scalar) -> None:
+        super().__init__(value)
+        self.narrow = narrow
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        plain = [Traced(each.value) if isinstance(each, Widened) else each for each in inputs]
+        result = dispatch((np.ufunc, method), ufunc, *plain, **kwargs)
+        if not (isinstance(result, Traced) and result.element is I64) or kwargs:
+            return result
+        narrow = [
+            each.narrow.dtype.type() if isinstance(each, Widened) else each for each in inputs
+        ]
+        element = common_type(*narrow)
+        if element.bits == 64:
+            return result
+        may_wrap = ~_fits(result, element)
+        for each in inputs:
+            if isinstance(each, Widened):
+                may_wrap &= _fits(Traced(each.value), each.narrow)
+        complaint = f"an integer that may be {element.name} overflows; convert it with int()"
+        fail_if(Num(may_wrap.value), Status.OVERFLOW, complaint)
+        return result if result.is_array else Widened(result.value, element)
+
+    def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
+        operands = (*others, self) if reflected else (self, *others)
+        return self.__array_ufunc__(ufunc, "__call__", *operands)
+
+
+def _fits(number: Any, element: Scalar) -> Any:
+    room = Bounds.of_type(element)
+    return (number >= room.low) & (number <= room.high)

@@ -22,7 +22,7 @@ from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.integers import Integer, as_tensor, together, unsplat
 from kernelkiln.dialects.num import Num, apply, as_num
 from kernelkiln.frontend import source
-from kernelkiln.frontend.handlers import handles
+from kernelkiln.frontend.handlers import handles, is_nested
 from kernelkiln.frontend.numpy import ufuncs
 from kernelkiln.frontend.numpy.operands import as_value
 from kernelkiln.frontend.numpy.traced import (
@@ -35,6 +35,7 @@ from kernelkiln.frontend.numpy.traced import (
     size,
 )
 from kernelkiln.frontend.python.mixed import Adapted
+from kernelkiln.frontend.variables import scalar_of
 from kernelkiln.ir import extent as extents
 from kernelkiln.ir.extent import Extent
 from kernelkiln.ir.types import C128, F64
@@ -80,7 +81,7 @@ def integer_of(number: Any) -> Integer:
     if isinstance(number, Int):
         return number.integer
     if isinstance(number, Traced):
-        return Integer.of_tensor(number.value)
+        return Integer.of_tensor(scalar_of(number.value).value if is_nested() else number.value)
     return Integer.constant(operator.index(number))
 
 
@@ -106,6 +107,8 @@ _OF_EXTENTS: dict[np.ufunc, tuple[Callable[..., Extent], Callable[..., int]]] = 
     np.positive: (Extent.of, abs),
     np.floor_divide: (lambda a, b: extents.call("floordiv", a, b), max),
     np.remainder: (lambda a, b: extents.call("mod", a, b), max),
+    np.minimum: (lambda a, b: extents.call("min", a, b), max),
+    np.maximum: (lambda a, b: extents.call("max", a, b), max),
 }
 """What each makes of extents, and of their reaches."""
 
@@ -135,9 +138,7 @@ def _of_integers(ufunc: np.ufunc, *operands: Any) -> Number:
         return Int(integers.OPERATORS[ufunc](*whole))
     if ufunc not in _COMPARISONS:
         raise source.error(f"Python's integers have no operator for np.{ufunc.__name__}")
-    if any(each.estimate for each in whole):
-        return _number(_COMPARISONS[ufunc](integers.OPERATORS[np.subtract](*whole).signed(), 0))
-    return _number(_COMPARISONS[ufunc](*together(*(each.wrapped for each in whole))))
+    return _number(whole[0].compared(_COMPARISONS[ufunc], whole[1]))
 
 
 def _makes_fractions(exponent: Any) -> bool:

@@ -45,7 +45,10 @@ _SHARED_GENERATORS = {"np.random": np.random.random, "random": random.random}
 class Snapshot:
     """The contents of all that a function reaches through its closure, defaults and globals."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], cells: dict[int, Any] | None = None) -> None:
+        """The `cells`, by their ids, count as holding these values whatever they hold now."""
+        self._cells = cells or {}
+        self._arrays: dict[int, tuple[Any, list[Any]]] = {}
         self._contents: dict[str, list[Any]] = {}
         """By the name of the variable that leads there."""
         self._seen: dict[int, Any] = {}
@@ -59,6 +62,10 @@ class Snapshot:
         before, now = earlier._contents, self._contents
         return next((name for name in now | before if now.get(name) != before.get(name)), None)
 
+    def arrays_changed_since(self, earlier: Snapshot) -> list[Any]:
+        both = ((own, earlier._arrays.get(key, own)) for key, own in self._arrays.items())
+        return [now[0] for now, before in both if now[1] != before[1]]
+
     def _visit(self, name: str, thing: Any) -> None:
         own, contents = type(thing), self._contents.setdefault(name, [])
         if issubclass(own, _ATOMS):
@@ -69,11 +76,14 @@ class Snapshot:
         if is_known or not self._visit_namespace(thing):
             contents.append(_Identical(thing) if _is_traced(own) else own)
         if not is_known:
-            self._pending.extend((name, part) for part in _parts(thing))
+            parts = _parts(thing)
+            self._pending.extend((name, part) for part in parts)
+            if own is np.ndarray and not thing.dtype.hasobject:
+                self._arrays[id(thing)] = thing, parts
 
     def _visit_namespace(self, thing: Any) -> bool:
         if type(thing) is FunctionType:
-            self._pending.extend(_variables(thing))
+            self._pending.extend(_variables(thing, self._cells))
         elif type(thing) is ModuleType and _is_the_specs(thing):
             own = vars(thing).items()
             self._pending.extend((f"{thing.__name__}.{k}", v) for k, v in own if k[:2] != "__")
@@ -101,11 +111,11 @@ def _is_the_specs(module: ModuleType | None) -> bool:
     return file is not None and not file.startswith(_NOT_THE_SPECS)
 
 
-def _variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
+def _variables(function: FunctionType, cells: dict[int, Any]) -> Iterator[tuple[str, Any]]:
     code = function.__code__
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # It has no value yet.
-            yield name, cell.cell_contents
+            yield name, cells[id(cell)] if id(cell) in cells else cell.cell_contents
     if not code.co_filename.startswith(_NOT_THE_SPECS):
         yield function.__name__, (function.__defaults__, function.__kwdefaults__, vars(function))
         own = function.__globals__

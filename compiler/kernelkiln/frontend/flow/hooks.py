@@ -1,0 +1,88 @@
+"""All that rewritten code calls (see `frontend.syntax`). On ordinary values each is plain Python."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.frontend.flow.absent import Maybe, Missing, Unavailable
+from kernelkiln.frontend.flow.calls import callee
+from kernelkiln.frontend.flow.conditions import (
+    assert_,
+    both,
+    choose,
+    compare,
+    either,
+    if_,
+    negated,
+    truth,
+)
+from kernelkiln.frontend.flow.failures import raised, trying
+from kernelkiln.frontend.flow.sequences import InnerClause, generated, is_computed, item_of
+from kernelkiln.frontend.flow.statements import for_, while_
+from kernelkiln.frontend.handlers import HANDLERS, compiling, current_trace, dispatch, refuse_escape
+from kernelkiln.frontend.numpy.aliases import as_changeable, newborn
+
+__all__ = [
+    "NOTHING_YET", "assert_", "assigned", "both", "callee", "choose", "compare", "either", "for_",
+    "generated", "if_", "indexed", "inner_clause", "made", "negated", "present", "raised", "truth",
+    "trying", "while_",
+]  # fmt: skip
+
+NOTHING_YET = Missing.NOTHING_YET
+inner_clause = InnerClause
+
+
+def assigned(thing: Any) -> Any:
+    """A variable's value, which may be None."""
+    if type(thing) is Unavailable:
+        thing.refuse()
+    if type(thing) is Maybe and thing.absent is Missing.UNBOUND:
+        with compiling():
+            return thing.required()
+    return thing
+
+
+def present(thing: Any) -> Any:
+    """A variable's value, for an operation that None would not do for."""
+    if type(thing := assigned(thing)) is Maybe:
+        with compiling():
+            return thing.required()
+    return thing
+
+
+def made(thing: Any) -> Any:
+    """The value of a call or an operator."""
+    if type(thing) is Unavailable:
+        thing.refuse()
+    return newborn(thing) if type(thing) is np.ndarray and current_trace.get() else thing
+
+
+def indexed(thing: Any) -> Any:
+    """What stands before a subscript."""
+    thing, kind = present(thing), type(thing)
+    is_table = kind in (np.ndarray, list) or issubclass(kind, tuple)
+    is_ours = is_table or (kind, "__getitem__") in HANDLERS
+    return _Table(thing) if is_ours and current_trace.get() else thing
+
+
+@dataclass
+class _Table:
+    """It is known at build time, but its key may not be."""
+
+    table: Any
+
+    def __getitem__(self, key: Any) -> Any:
+        handler = type(self.table), "__getitem__"
+        if handler in HANDLERS and is_computed(key):
+            return dispatch(handler, self.table, key)
+        return item_of(self.table, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if type(self.table) is np.ndarray and is_computed([key, value]):
+            as_changeable(self.table)
+        if type(self.table) is list and is_computed(key):
+            refuse_escape("this change to a list", "make an array of it, with np.array")
+        self.table[key] = value

@@ -1,0 +1,224 @@
+"""`for` and `while`. Python runs one as it is, until that fails or would give too much code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from kernelkiln import limits
+from kernelkiln.dialects import arith, hlo, memref, scf, shape
+from kernelkiln.dialects.num import Num, as_num
+from kernelkiln.frontend import source
+from kernelkiln.frontend.decisions import Decision, current_site
+from kernelkiln.frontend.flow import loops
+from kernelkiln.frontend.flow.conditions import Truth, as_scalar, both, fork, negated
+from kernelkiln.frontend.flow.frames import Variables, traced_once
+from kernelkiln.frontend.flow.merging import Merger
+from kernelkiln.frontend.flow.sequences import Counted, Generated, InnerClause, counted, fail_when
+from kernelkiln.frontend.handlers import compiling, current_trace, open_scopes, the_trace
+from kernelkiln.frontend.numpy.traced import Number
+from kernelkiln.ir.core import Op, Region
+from kernelkiln.ir.types import BOOL, Tensor
+
+Turn = Callable[[Any], None]
+
+_FEW_TURNS, _SOME_TURNS, _MOST_PYTHON_TURNS = 8, 256, 100_000
+_MOST_UNROLLED_OPS = 6000
+_FUSES = (arith.Constant, arith.Elementwise, hlo.Splat, hlo.View, hlo.Constant, shape.Assert)
+_IS_OF_PROGRAMS = (scf.If, scf.For, scf.While, memref.Access, memref.Assign)
+
+
+def for_(items: Any, turn: Turn, holder: Any, live: Sequence[str], stop: str | None = None) -> None:
+    _Loop(Variables(holder, live), stop, turn).over(items, turn)
+
+
+def while_(
+    test: Callable[[], Truth],
+    turn: Callable[[], None],
+    holder: Any,
+    live: Sequence[str],
+    stop: str | None = None,
+) -> None:
+    _Loop(Variables(holder, live), stop, turn).as_long_as(test, turn)
+
+
+class _Loop:
+    def __init__(self, own: Variables, stop: str | None, code: Callable[..., None]) -> None:
+        self._own, self._stop, self._code = own.also(stop), stop, code
+        self._trace = current_trace.get()
+        self._site = current_site() if self._trace else ()
+
+    def over(self, items: Any, turn: Turn) -> None:
+        if isinstance(items, Generated) and not items.is_started and self._trace:
+            items.is_started, items.native = True, iter(())
+            return self.over(items.items, partial(self._take, items, turn))
+        sequence = counted(items) if self._trace else None
+        if sequence and not sequence.is_fixed:
+            return self._counted(sequence, turn)
+        if sequence and self._is_rolled():
+            with self._or_else_unrolled():
+                return self._counted(sequence, turn)
+        return self._unrolled(items, turn, sequence.length if sequence else None)
+
+    def _take(self, clause: Generated, turn: Turn, item: Any) -> None:
+        ((*tests, element),) = clause.turn(item)
+
+        def go_on(tests: list[Callable[[], Any]]) -> None:
+            if tests:
+                self._when(tests[0](), partial(go_on, tests[1:]))
+            elif isinstance(found := element(), InnerClause):
+                _Loop(self._own, self._stop, self._code).over(found, turn)
+            else:
+                turn(found)
+
+        go_on(tests)
+
+    def _when(self, condition: Truth, block: Callable[[], None]) -> None:
+        if isinstance(condition, Number):
+            fork(condition, block, lambda: None, self._own)
+        elif condition:
+            block()
+
+    def _goes_on(self) -> Truth:
+        return negated(self._own[self._stop]) if self._stop else True
+
+    def _unrolled(self, items: Any, turn: Turn, count: int | None) -> None:
+        if count and count > _MOST_PYTHON_TURNS:
+            self._roll()
+        ops = open_scopes()[-1].region.ops if self._trace else []
+        start, goes_on = len(ops), True
+        for done, item in enumerate(items, 1):
+            self._when(goes_on, partial(turn, item))
+            if count and len(ops) > start:
+                if self._is_too_much(ops[start:], count - done + 1):
+                    self._roll()
+                count = None
+            if (goes_on := self._goes_on()) is False:
+                break
+            limits.OPS.check(len(ops), source.here() if len(ops) > limits.OPS.most else None)
+
+    def _is_too_much(self, one_turn: list[Op], turns: int) -> bool:
+        body = Region()
+        body.ops = one_turn
+        ops = list(body.walk())
+        is_program = any(isinstance(op, _IS_OF_PROGRAMS) for op in ops)
+        # Python's integers may grow without bound only for as long as Python computes them.
+        has_integer = any(type(thing) is int for thing in self._own.state())
+        if turns <= 2 or (has_integer and not is_program and turns <= _SOME_TURNS):
+            return False
+        types = [
+            value.type for op in ops if isinstance(op, arith.Elementwise) for value in op.results
+        ]
+        has_arrays = any(isinstance(type_, Tensor) and type_.shape for type_ in types)
+        is_one_pass = has_arrays and all(isinstance(op, _FUSES) for op in ops)
+        has_loops = any(isinstance(op, scf.For | scf.While) for op in ops)
+        is_long = has_loops or (turns > _FEW_TURNS and not is_one_pass)
+        return is_long or len(ops) * turns > _MOST_UNROLLED_OPS
+
+    def as_long_as(self, test: Callable[[], Truth], turn: Callable[[], None]) -> None:
+        if self._trace and self._is_rolled():
+            with self._or_else_unrolled():
+                return self._while(test, turn)
+        ops = open_scopes()[-1].region.ops if self._trace else []
+        start, done = len(ops), 0
+        while (goes_on := self._goes_on()) is True and (goes_on := test()) is True:
+            turn()
+            done += 1
+            is_milestone = done in (_FEW_TURNS + 1, _SOME_TURNS + 1) and len(ops) > start
+            if is_milestone and self._is_too_much(ops[start:][: (len(ops) - start) // done], done):
+                self._roll()
+            if self._trace and (
+                done == _MOST_PYTHON_TURNS or len(ops) - start > _MOST_UNROLLED_OPS
+            ):
+                self._roll()
+            limits.OPS.check(len(ops), source.here() if len(ops) > limits.OPS.most else None)
+        if goes_on is not False:
+            # The test has left ops behind, and may have had effects, so it must not run twice.
+            self._roll()
+            if done == 0 and the_trace().decisions.setback:
+                raise the_trace().decisions.setback  # type: ignore[misc]
+            is_stopped = isinstance(self._goes_on(), Number)
+            first = (lambda: None) if is_stopped else turn
+            self._when(goes_on, lambda: (first(), self._while(test, turn))[0])
+        return None
+
+    def _is_rolled(self) -> bool:
+        decisions = the_trace().decisions
+        return decisions.has(Decision.ROLLED, self._site) and not self._must_unroll()
+
+    def _must_unroll(self) -> bool:
+        return the_trace().decisions.has(Decision.UNROLLED, self._site)
+
+    def _roll(self) -> None:
+        if not self._must_unroll():
+            the_trace().decisions.restart(Decision.ROLLED, self._site)
+
+    @contextmanager
+    def _or_else_unrolled(self) -> Iterator[None]:
+        decisions = the_trace().decisions
+        try:
+            yield
+        except Exception as fault:
+            decisions.setback = source.as_compile_error(fault)
+            decisions.forget_within(Decision.UNROLLED, self._site)
+            decisions.restart(Decision.UNROLLED, self._site)
+
+    def _is_peeled(self) -> bool:
+        return the_trace().decisions.has(Decision.PEELED, self._site)
+
+    def _require_a_turn(self, has_one: Any) -> None:
+        complaint = f"a loop that changes the type of a variable has no turn{source.at_line()}"
+        fail_when(negated(has_one), ValueError, complaint)
+
+    def _turn(self, state: Sequence[Any], block: Callable[[], Any]) -> Any:
+        self._own.take(state)
+        if self._stop:
+            self._own[self._stop] = False
+        with traced_once(self._code, self._own):
+            block()
+        return self._own.state()
+
+    def _counted(self, items: Counted, turn: Turn) -> None:
+        start = items.start
+        if self._is_peeled():
+            self._require_a_turn(items.start < items.stop)
+            turn(items.item(start))
+            start += 1
+
+        def rest() -> None:
+            if self._stop:
+                self._own[self._stop] = False
+            with compiling():
+                state = loops.counted_loop(
+                    start,
+                    items.stop,
+                    self._own.state(),
+                    lambda at, state: self._turn(state, lambda: turn(items.item(at))),
+                    Merger(self._site, is_loop=True),
+                    breaks=bool(self._stop),
+                )
+            self._own.take(state)
+
+        self._when(self._goes_on(), rest)
+        items.spend()
+
+    def _while(self, test: Callable[[], Truth], turn: Callable[[], None]) -> None:
+        if self._is_peeled():
+            self._require_a_turn(test())
+            turn()
+
+        def goes_on(state: Sequence[Any]) -> Num:
+            self._own.take(state)
+            with traced_once(test, self._own):
+                condition = both(self._goes_on(), test)
+            is_known = not isinstance(condition, Number)
+            return as_num(condition, BOOL) if is_known else as_scalar(condition)
+
+        with compiling():
+            merger = Merger(self._site, is_loop=True)
+            state = loops.while_loop(
+                self._own.state(), goes_on, partial(self._turn, block=turn), merger
+            )
+        self._own.take(state)
