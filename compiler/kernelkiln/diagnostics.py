@@ -23,6 +23,16 @@ class Location:
         return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
 
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """Something that a pass decided about a loop. Each `{}` in the text stands for a place."""
+
+    loop: Location
+    topic: str
+    text: str
+    places: tuple[Location, ...] = ()
+
+
 class CompileError(Exception):
     """A fault in what the user gave us: where it is, its cause, and a way out."""
 

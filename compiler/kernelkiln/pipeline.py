@@ -26,8 +26,13 @@ from kernelkiln.passes.fuse.unroll_reductions import unroll_reductions
 from kernelkiln.passes.loops.allocate_on_stack import allocate_on_stack
 from kernelkiln.passes.loops.assign_devices import assign_devices
 from kernelkiln.passes.loops.assign_levels import assign_levels
+from kernelkiln.passes.loops.find_dependences import find_dependences
+from kernelkiln.passes.loops.hoist_checks import hoist_checks
 from kernelkiln.passes.loops.inline_dispatches import inline_dispatches
 from kernelkiln.passes.loops.lower_accesses import lower_accesses
+from kernelkiln.passes.loops.simplify_loops import simplify_loops
+from kernelkiln.passes.loops.thread_loops import thread_loops
+from kernelkiln.passes.loops.vectorize_loops import vectorize_loops
 from kernelkiln.passes.lower.emit_c_interface import emit_c_interface
 from kernelkiln.passes.lower.gpu_to_nvvm import gpu_to_nvvm
 from kernelkiln.passes.lower.gpu_to_rocdl import gpu_to_rocdl
@@ -114,6 +119,11 @@ STAGES = (
     Stage("loops", {
         "assign-devices": assign_devices,
         "inline-dispatches": inline_dispatches,
+        "simplify-loops": simplify_loops,
+        # First, since an index that may wrap, or a sum that may overflow, ties turns together.
+        "hoist-checks": hoist_checks,
+        "find-dependences": find_dependences,
+        "thread-loops": thread_loops,
     }, f"{_WITH_LOOPS} {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {
@@ -130,6 +140,7 @@ STAGES = (
         "outline-gpu-kernels": outline_gpu_kernels,
         # After the kernels are made, so that the copies share them.
         "assign-levels": assign_levels,
+        "vectorize-loops": vectorize_loops,
         "allocate-on-stack": allocate_on_stack,
         "lower-accesses": lower_accesses,
         "lower-memory": lower_memory,

@@ -25,6 +25,7 @@ _VARIANT = {
     "requires?": [str],
     "sized_by?": str,
 }
+_LOOP = {"file": str, "line": int, "threads": bool, "lanes": {str: int}, "reasons": {str: str}}
 _BASELINE_FORM = {
     "format_version": int,
     "name": str,
@@ -46,6 +47,7 @@ _WHOLE_FORM = {
         }
     ],
     "files": {str: str},
+    "loops?": {str: [_LOOP]},
 }
 
 

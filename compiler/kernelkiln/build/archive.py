@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,12 @@ class Archive:
     object_code: bytes
     files: dict[str, bytes]
     resources: dict[str, Any]
+    remarks: Sequence[Any] = ()
+    """On loops, as `loop_report` stores them."""
 
     def to_bytes(self) -> bytes:
         """A line with the hash of the key and the rest, then a zip file."""
-        resources = json.dumps(self.resources).encode()
+        resources = json.dumps([self.resources, self.remarks]).encode()
         members = {"resources": resources, "object": self.object_code, **self.files}
         data = io.BytesIO()
         with zipfile.ZipFile(data, "w") as archive:
@@ -39,7 +42,8 @@ class Archive:
             return None
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
-        return Archive(key, files.pop("object"), files, json.loads(files.pop("resources")))
+        resources, remarks = json.loads(files.pop("resources"))
+        return Archive(key, files.pop("object"), files, resources, tuple(remarks))
 
     def write(self, path: Path) -> None:
         replace_all({path: self.to_bytes()})

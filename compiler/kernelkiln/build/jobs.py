@@ -13,6 +13,7 @@ from kernelkiln.backend.deferred_object import emit_deferred
 from kernelkiln.backend.library_module import companion_module, library_module
 from kernelkiln.backend.link import link
 from kernelkiln.build.archive import Archive
+from kernelkiln.build.loop_report import Numbering
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects.builtin import parse_module
 from kernelkiln.ir.printer import print_ir
@@ -23,7 +24,7 @@ from kernelkiln.targets.gpus import GPUS
 
 def compile_variant(text: str, key: str, dump: Path | None) -> Archive:
     module = parse_module(text)
-    numbers = count()
+    numbers, numbering = count(), Numbering(module)
 
     def after_pass(name: str) -> None:
         if dump:
@@ -38,7 +39,8 @@ def compile_variant(text: str, key: str, dump: Path | None) -> Archive:
     except CompileError as fault:
         fault.location = fault.location or module.location
         raise
-    return Archive(key, emitted.object_code, emitted.files, emitted.resources)
+    remarks = tuple(numbering.stored(module.remarks))
+    return Archive(key, emitted.object_code, emitted.files, emitted.resources, remarks)
 
 
 def compile_deferred(text: str, target: str, has_companion: bool, key: str) -> Archive:

@@ -16,6 +16,7 @@ from kernelkiln import abi
 from kernelkiln.abi.manifest import tensor_entries
 from kernelkiln.build import fingerprint
 from kernelkiln.build.describe import describe_variant
+from kernelkiln.build.loop_report import Place, places_of
 from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.dialects import builtin, sizing
@@ -43,6 +44,8 @@ class Unit:
     text: str
     key: str
     """Changes exactly when its compiled form would. Source positions are left out."""
+    places: tuple[Place, ...] = ()
+    """Of its ops, if the manifest reports on its loops."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Library:
     def key(self) -> str:
         """Changes exactly when some file of the library would."""
         keys = [unit.key for unit in self.units] + ["static"] * self.static
+        keys += [json.dumps(unit.places) for unit in self.units if unit.places]
         return fingerprint.digest(fingerprint.of_package(), json.dumps(self.manifest), *keys)
 
 
@@ -198,5 +202,5 @@ class _Reader:
             if sizing.sizing_of(function) is abi.Sizing.DATA:
                 function.attrs["has_flat_entry"] = False
         key = fingerprint.digest(fingerprint.of_compiler(), print_ir(module))
-        self.units.append(Unit(name, print_ir(module, locations=True), key))
+        self.units.append(Unit(name, print_ir(module, locations=True), key, places_of(module)))
         return functions

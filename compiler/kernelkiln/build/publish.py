@@ -12,6 +12,7 @@ from kernelkiln.abi.exports import exported_symbols
 from kernelkiln.backend.package.header import header
 from kernelkiln.backend.package.pkg_config import pkg_config
 from kernelkiln.backend.package.python_package import python_package
+from kernelkiln.build import loop_report
 from kernelkiln.build.archive import Archive
 from kernelkiln.build.files import locked, replace_all
 from kernelkiln.build.fingerprint import digest
@@ -51,6 +52,12 @@ def publish(library: Library, archives: Sequence[Archive], folder: Path, workers
         "library_bytes": len(files[library.shared_object]),
         "files": {name: file_hash(data) for name, data in sorted(files.items())},
     }
+    loops = {
+        unit.name: loop_report.loops(archive.remarks, unit.places)
+        for unit, archive in zip(library.units, archives, strict=True)
+    }
+    if any(loops.values()):
+        manifest["loops"] = {name: own for name, own in loops.items() if own}
     manifest["build_key"] = _build_key(library, manifest)
     files = {MANIFEST: manifest_bytes(manifest), **files}
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,10 @@
-"""List a built library's kernels, targets, sizes, registers and spills.
+"""List a built library's kernels, targets, sizes, loops, registers and spills.
 
     kernelkiln inspect generated/demo
 
 For each GPU target the text gives the most that any of a variant's GPU kernels uses, and the JSON
-gives each kernel.
+gives each kernel. Each scalar loop is listed by its line, with whether the CPU runs it on vectors
+and on threads, or why not.
 """
 
 from __future__ import annotations
@@ -34,13 +35,20 @@ def run(arguments: argparse.Namespace) -> int:
             f"{built.shared_object} has {size} bytes, but was built with {expected}",
             note="it is truncated, or from another build; `kernelkiln check` says more",
         )
+    loops = built.manifest.get("loops", {})
     report = {
         "format_version": _FORMAT_VERSION,
         "name": built.name,
         "targets": built.manifest["targets"],
         "library_bytes": size,
         "kernels": [
-            {**kernel, "variants": [{**v, "gpu": _images(built, v)} for v in kernel["variants"]]}
+            {
+                **kernel,
+                "variants": [
+                    {**v, "gpu": _images(built, v), "loops": loops.get(v["name"], [])}
+                    for v in kernel["variants"]
+                ],
+            }
             for kernel in built.manifest["kernels"]
         ],
     }
@@ -64,6 +72,7 @@ def _lines(report: Json) -> Iterator[str]:
         yield f"\n{kernel['name']}({kernel['signature']})"
         for variant in kernel["variants"]:
             yield f"  {variant['name']}{spelled(variant)}{', deferred' * variant['deferred']}"
+            yield from (f"    {line}" for loop in variant["loops"] for line in _loop_lines(loop))
             for target, image in variant["gpu"].items():
                 kernels = image["kernels"].values()
                 most = (
@@ -72,3 +81,17 @@ def _lines(report: Json) -> Iterator[str]:
                 )
                 sizes = f"{len(kernels):3} kernels {image['image_bytes']:9,} bytes"
                 yield f"    {target:11} {sizes} {' '.join(most)}"
+
+
+def _loop_lines(loop: Json) -> Iterator[str]:
+    reasons, lanes = loop["reasons"], loop["lanes"]
+    widths = ", ".join(f"{count} turns at once on {level}" for level, count in lanes.items())
+    has = ["threads"] * loop["threads"] + [f"vectors ({widths})"] * bool(lanes)
+    yield f"loop at {loop['file']}:{loop['line']}: {' and '.join(has) or 'one turn at a time'}"
+    levels: dict[tuple[str, str], list[str]] = {}
+    for topic, reason in reasons.items():
+        kind, _, level = topic.partition(" on ")
+        levels.setdefault((kind, reason), []).append(level)
+    for (kind, reason), names in levels.items():
+        where = f" on {', '.join(names)}" if any(names) and (lanes or len(levels) > 2) else ""
+        yield f"      {kind}{where}: {reason}" if has or kind != "in order" else f"      {reason}"

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
+from kernelkiln.diagnostics import Remark
 from kernelkiln.ir.core import Attribute, Op, Region, types_of
 from kernelkiln.ir.parser import parse_ir
 from kernelkiln.ir.syntax import OpParser, OpPrinter
@@ -43,6 +45,11 @@ class Module(Container, name="builtin.module"):
     has_long_chains = Attribute(False)
     """A CPU loop interleaves long chains of steps. Given x86's few registers, LLVM's scheduler
     would put them one after another again."""
+
+    @cached_property
+    def remarks(self) -> list[Remark]:
+        """They are no part of the IR, whose text has no source positions."""
+        return []
 
     @property
     def options(self) -> Options:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from kernelkiln.dialects.hlo import Indexing
 from kernelkiln.dialects.num import Num, values
-from kernelkiln.ir.core import Op, Value
+from kernelkiln.ir.core import Attribute, Op, Value
 from kernelkiln.ir.extent import Extent, Shape
 from kernelkiln.ir.types import I64, MemRef, Tensor
 
@@ -69,6 +69,8 @@ class Load(Access, name="memref.load"):
 
     only_reads = True
     arity = (None, 1, 0)
+    in_range = Attribute(False)
+    """So are its indices in the turns of the innermost loop that do not reach it."""
 
     @property
     def pure(self) -> bool:  # type: ignore[override]

@@ -26,7 +26,7 @@ class Load(Op, name="ptr.load"):
 
 
 class Store(Op, name="ptr.store"):
-    """Operands: the value, the address, and perhaps the number of lanes to write."""
+    """Operands: the value, the address, and perhaps the number of lanes to write, or a mask."""
 
     arity = (None, 0, 0)
     align = Attribute(1)

@@ -29,6 +29,14 @@ class For(_Structured, name="scf.for"):
     """No turn touches an element that another turn writes."""
     reorders = Attribute(False)
     """Likewise, and what it carries are reductions whose terms may be regrouped."""
+    is_array_statement = Attribute(False)
+    """It was a dispatch, and no loop in the source."""
+    fails_in_order = Attribute(False)
+    """It changes an argument and may fail, so no turn may run ahead of an earlier one's checks."""
+    may_redo = Attribute(False)
+    """A turn that is abandoned at a failed check, or at a `break`, has left no trace."""
+    fallback = Attribute(False)
+    """It runs only if the test for a faster version fails, and so gets no vectors or threads."""
 
     def verify(self) -> None:
         counter, *carried = types_of(self.region.args)

@@ -17,6 +17,8 @@ class CpuLevel:
     """What the math library may ask about with `arith.has`."""
     masked_sizes: frozenset[int] = frozenset()
     """Element sizes that have masked loads and stores."""
+    long_lanes: frozenset[str] = frozenset()
+    """What one instruction does to lanes of 64-bit integers, of: compare, convert, multiply."""
 
 
 MODERN_FEATURES = frozenset({"fma", "rounding", "f16_conversion"})
@@ -25,10 +27,18 @@ CPU_LEVELS = {
     level.name: level
     for level in (
         CpuLevel("x86-64", "x86_64", "x86-64", 0, 16, frozenset()),
-        CpuLevel("x86-64-v3", "x86_64", "x86-64-v3", 1, 32, MODERN_FEATURES, frozenset({4, 8})),
         CpuLevel(
-            "x86-64-v4", "x86_64", "x86-64-v4", 2, 64, MODERN_FEATURES, frozenset({1, 2, 4, 8})
+            "x86-64-v3", "x86_64", "x86-64-v3", 1, 32, MODERN_FEATURES,
+            masked_sizes=frozenset({4, 8}), long_lanes=frozenset({"compare"}),
         ),
-        CpuLevel("aarch64", "aarch64", "generic", 0, 16, MODERN_FEATURES),
+        CpuLevel(
+            "x86-64-v4", "x86_64", "x86-64-v4", 2, 64, MODERN_FEATURES,
+            masked_sizes=frozenset({1, 2, 4, 8}),
+            long_lanes=frozenset({"compare", "convert", "multiply"}),
+        ),
+        CpuLevel(
+            "aarch64", "aarch64", "generic", 0, 16, MODERN_FEATURES,
+            long_lanes=frozenset({"compare", "convert"}),
+        ),
     )
-}
+}  # fmt: skip

@@ -38,7 +38,9 @@ class Memory:
     ) -> None:
         stored = _in_memory(value.type)
         value = value if stored == value.type else convert(self._out, value, stored)
-        if count and isinstance(stored, Vector):
+        if count and isinstance(count.type, Vector):
+            self._out.call_void(f"llvm.masked.store.{overload(stored)}.p0", value, address, count)
+        elif count and isinstance(stored, Vector):
             self._store_first(stored, value, address, count)
         else:
             hint = ", !nontemporal !1" if op.streaming else ""

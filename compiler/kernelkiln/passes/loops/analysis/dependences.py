@@ -1,0 +1,176 @@
+"""Decides whether the turns of an `scf.for` may run in any order, or at once.
+
+They may if no turn touches an element that another writes, and all that they carry is a reduction.
+Two accesses stay apart if, along some axis, the later turn's index is always the greater one, or
+always the smaller. Sums and products of counters and sizes are taken not to wrap around 2**64.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from math import gcd
+
+from kernelkiln.dialects import builtin, mem, memref, scf, seq, shape
+from kernelkiln.ir.core import Op, Value
+from kernelkiln.ir.types import I64
+from kernelkiln.passes.aliases import Aliases
+from kernelkiln.passes.effects import host_ops
+from kernelkiln.passes.loops.analysis.carried import Carried, classify
+from kernelkiln.passes.loops.analysis.facts import GREATEST, LEAST, Context, Fact, Unknown
+from kernelkiln.passes.loops.analysis.integers import Integers
+from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, within
+from kernelkiln.passes.loops.analysis.polynomials import Polynomial
+from kernelkiln.passes.loops.analysis.prover import Prover
+
+_MOST_PAIRS = 2000
+
+
+@dataclass
+class Verdict:
+    obstacle: Obstacle | None = None
+    carried: list[Carried] = field(default_factory=list)
+    """Empty if there is an obstacle."""
+    may_fail: bool = False
+    """It holds a check. It may also allocate."""
+    writes_argument: bool = False
+
+
+class Dependences:
+    """A snapshot of a host program, after `simplify-loops`."""
+
+    def __init__(self, function: builtin.Func, fast_math: bool) -> None:
+        self.integers, self.aliases = Integers(function.region), Aliases(function.region)
+        self.prover = Prover(self.integers, ignores_wrapping=True)
+        self._fast_math, self._arguments = fast_math, set(function.region.args)
+        self._addressed = [
+            op.operands[0] for op in host_ops(function.region) if isinstance(op, seq.Data)
+        ]
+
+    def of(self, loop: scf.For) -> Verdict:
+        inside = within(loop)
+        verdict = Verdict(
+            may_fail=any(isinstance(op, shape.Failing) for op in inside),
+            writes_argument=any(map(self.may_write_argument, inside)),
+        )
+        if loop.breaks:
+            verdict.obstacle = Obstacle("it may end early")
+        elif not is_scalar_code(loop):
+            verdict.obstacle = Obstacle(
+                "its turns work on whole arrays, which have their own schedules"
+            )
+        elif loop.operands[0].type is not I64:
+            verdict.obstacle = Obstacle("its counter is narrow")
+        elif isinstance(
+            found := classify(loop, regroups_floats=self._fast_math or loop.reorders), Obstacle
+        ):
+            verdict.obstacle = found
+        elif not (loop.independent or loop.reorders) and (conflict := self._conflict(loop, inside)):
+            verdict.obstacle = conflict
+        else:
+            verdict.carried = found
+        return verdict
+
+    def may_write_argument(self, op: Op) -> bool:
+        arrays = (
+            [op.array]
+            if isinstance(op, memref.Store)
+            else self._addressed * isinstance(op, mem.Write)
+        )
+        return any(not self._arguments.isdisjoint(self.aliases.roots(each)) for each in arrays)
+
+    def _conflict(self, loop: scf.For, inside: list[Op]) -> Obstacle | None:
+        local = {value for op in inside for value in op.results}
+        local.update(value for op in inside for region in op.regions for value in region.args)
+
+        def is_shared(array: Value) -> bool:
+            return not all(
+                root in local and isinstance(root.op, seq.AllocHeap)
+                for root in self.aliases.roots(array)
+            )
+
+        accesses = [op for op in inside if isinstance(op, memref.Access) and is_shared(op.array)]
+        stores = [op for op in accesses if isinstance(op, memref.Store)]
+        addressed = list(filter(is_shared, self._addressed))
+        for op in inside:
+            is_stale = isinstance(op, mem.Read) and any(
+                self.aliases.may_alias(store.array, array)
+                for store in stores
+                for array in addressed
+            )
+            if is_stale or (isinstance(op, mem.Write) and addressed):
+                return Obstacle("{} takes its indices from an array", (op,))
+        pairs = [
+            (store, other)
+            for number, store in enumerate(stores)
+            for other in accesses
+            if other not in stores[:number] and self.aliases.may_alias(store.array, other.array)
+        ]
+        if len(pairs) > _MOST_PAIRS:
+            return Obstacle("it has too many loads and stores to compare")
+        turns = _TwoTurns(self.integers, loop, self.prover)
+        for store, other in sorted(pairs, key=lambda pair: isinstance(pair[1], memref.Store)):
+            is_comparable = store.array is other.array and store.array not in local
+            if not (is_comparable and turns.stay_apart(store, other)):
+                if other is store:
+                    return Obstacle("two turns may write the same element at {}", (store,))
+                verb = "write" if isinstance(other, memref.Store) else "read"
+                return Obstacle(f"{{}} may {verb} what another turn writes at {{}}", (other, store))
+        return None
+
+
+class _TwoTurns:
+    """Compares an access in one turn of a loop with an access in another."""
+
+    def __init__(self, integers: Integers, loop: scf.For, prover: Prover) -> None:
+        self._integers, self._prover = integers, prover
+        own = integers[loop.region.args[0]]
+        start, stop, step = (integers[value] for value in loop.operands[:3])
+        self._counter, self._step = own.highest, step.static or 1
+        self._bounder = Prover(integers, self._counter + 1, ignores_wrapping=True)
+        self._placeholder = self._fresh(0, Context())
+        self._others = []
+        for is_later in (True, False):
+            other = self._fresh(integers.depths[loop] + 1, integers.contexts[loop])
+            low, high = (own + self._step, stop - 1) if is_later else (start, own - self._step)
+            integers.unknowns[other.highest].facts += [Fact(other - low), Fact(high - other)]
+            self._others.append(other)
+
+    def _fresh(self, depth: int, context: Context) -> Polynomial:
+        return self._integers.fresh(depth, Unknown(None, LEAST, GREATEST, context))
+
+    def stay_apart(self, first: memref.Access, second: memref.Access) -> bool:
+        pairs = [
+            (self._integers[a], self._integers[b])
+            for a, b in zip(first.indices, second.indices, strict=True)
+        ]
+        if any(self._never_meet(a, b) for a, b in pairs):
+            return True
+        here, there = (self._integers.contexts[op] for op in (first, second))
+        return all(
+            any(self._exceeds(a * s, here, b * s, there, other) for a, b in pairs for s in (1, -1))
+            for other in self._others
+        )
+
+    def _never_meet(self, a: Polynomial, b: Polynomial) -> bool:
+        """The common cases: the same multiple of the counter, or different remainders."""
+        slope, apart = a.slope(self._counter).static, (a - b).static
+        if apart is None:
+            return False
+        if a.highest <= self._counter and slope is not None and abs(slope) < 1 << 32:
+            return apart % (slope * self._step) != 0 or apart == 0 if slope else apart != 0
+        period = gcd(*(factor for _, factor in a.terms))
+        return apart % period != 0
+
+    def _exceeds(
+        self, a: Polynomial, here: Context, b: Polynomial, there: Context, other: Polynomial
+    ) -> bool:
+        """Whether `b` in the other turn is above `a` in this one.
+
+        What `b` needs of its turn's counter is found first, with a placeholder for `a`.
+        """
+        needs = self._bounder.margin(b - self._placeholder - 1, there)
+        renamed = {self._counter: other, self._placeholder.highest: a}
+        return needs is not None and all(
+            any(self._prover.proves(margin.substitute(renamed), here) for margin in sorted(choices))
+            for choices in sorted(needs, key=sorted)
+        )

@@ -1,0 +1,109 @@
+"""Mark the loops whose turns may run together, and note why the others may not.
+
+    scf.for %i = 0 to %n { <y[i] = x[i] + x[i + 1]> }
+becomes
+    scf.for %i = 0 to %n { ... } {independent = true, may_redo = true}
+
+The passes for threads and for vectors rely on these marks, and prove nothing themselves.
+"""
+
+from __future__ import annotations
+
+from kernelkiln.dialects import builtin, mem, memref, scf, shape
+from kernelkiln.ir.core import Op
+from kernelkiln.passes.loops.analysis.carried import classify
+from kernelkiln.passes.loops.analysis.dependences import Dependences
+from kernelkiln.passes.loops.analysis.nests import (
+    is_loop,
+    is_scalar_code,
+    looping_programs,
+    within,
+)
+from kernelkiln.passes.loops.remarks import note
+
+
+def find_dependences(module: builtin.Module) -> None:
+    fast_math = module.options.fast_math
+    for function in looping_programs(module):
+        if function.device != "cpu":
+            continue
+        dependences = Dependences(function, fast_math)
+        for loop in list(dependences.integers.contexts):
+            if isinstance(loop, scf.While) and not loop.attrs.get("fallback"):
+                note(module, loop, "in order", "a `while` loop has no count of turns to share out")
+            elif isinstance(loop, scf.For) and not loop.fallback:
+                _mark(module, loop, dependences)
+
+
+def _mark(module: builtin.Module, loop: scf.For, dependences: Dependences) -> None:
+    verdict = dependences.of(loop)
+    if verdict.obstacle:
+        note(module, loop, "in order", verdict.obstacle.text, *verdict.obstacle.ops)
+        loop.attrs.pop("independent", None)
+        loop.attrs.pop("reorders", None)
+        if _is_search(loop):
+            loop.attrs["may_redo"] = True
+            _mark_loads(loop, dependences)
+        return
+    if loop.independent or loop.reorders:
+        loop.attrs["is_array_statement"] = True
+    else:
+        loop.attrs["reorders" if loop.results else "independent"] = True
+    if verdict.may_fail and verdict.writes_argument:
+        loop.attrs["fails_in_order"] = True
+    if _may_redo(loop, dependences):
+        loop.attrs["may_redo"] = True
+    _mark_loads(loop, dependences)
+
+
+def _is_search(loop: scf.For) -> bool:
+    """It only looks for the turn that ends it, so it does no harm to look a little beyond."""
+    inside = within(loop)
+    return (
+        loop.breaks
+        and is_scalar_code(loop)
+        and not any(is_loop(op) or isinstance(op, memref.Store | mem.Write) for op in inside)
+        and isinstance(classify(loop, regroups_floats=False), list)
+    )
+
+
+def _may_redo(loop: scf.For, dependences: Dependences) -> bool:
+    """Whether every store before a check is one that neither the caller nor the turn can see."""
+    inside = within(loop)
+    loaded = {op.array for op in inside if isinstance(op, memref.Load)}
+    reads_anything = any(isinstance(op, mem.Read) for op in inside)
+    last = max((at for at, op in enumerate(inside) if isinstance(op, shape.Failing)), default=0)
+    # In an inner loop, a store also comes before the checks of the next turn.
+    early = inside[:last] + [
+        each
+        for op in inside[:last]
+        if is_loop(op) and any(isinstance(inner, shape.Failing) for inner in within(op))
+        for each in within(op)
+    ]
+
+    def shows(op: Op) -> bool:
+        if not isinstance(op, memref.Store):
+            return isinstance(op, mem.Write)
+        is_read = any(dependences.aliases.may_alias(op.array, array) for array in loaded)
+        return is_read or reads_anything or dependences.may_write_argument(op)
+
+    return not any(map(shows, early))
+
+
+def _mark_loads(loop: scf.For, dependences: Dependences) -> None:
+    """Those of an innermost loop that would be in range even in the turns that skip them."""
+    integers, inside = dependences.integers, within(loop)
+    if any(map(is_loop, inside)):
+        return
+    top = integers.contexts[loop.region.ops[0]]
+    local = {value for op in inside for value in op.results}.union(loop.region.args[1:])
+    for op in inside:
+        if isinstance(op, memref.Load):
+            indices = [integers[index] for index in op.indices]
+            variables = {v for index in indices for monomial, _ in index.terms for v in monomial}
+            extents = map(integers.of_extent, op.array.shaped.shape)
+            if local.isdisjoint(integers.unknowns[v].source for v in variables) and all(
+                extent and all(dependences.prover.proves(m, top) for m in (at, extent - at - 1))
+                for at, extent in zip(indices, extents, strict=True)
+            ):
+                op.attrs["in_range"] = True

@@ -1,0 +1,165 @@
+"""Run independent loops on vectors, in each ISA level's copy of a native program.
+
+    scf.for %i = 0 to %n { <a turn> } {independent = true}
+becomes
+    scf.for %i = 0 to <whole groups of vectors> step 16 { <16 turns, one in each lane> }
+    scf.for %i = <the rest> to %n step 8 { <8 turns, under a mask> }
+    scf.for %i = <what is left> to %n { <a turn> }
+
+The scalar loop takes over where a check would fail, and takes all the turns if an array's last axis
+is not contiguous. Of the loops of a nest, the one that promises the most gets the vectors.
+"""
+
+from __future__ import annotations
+
+import operator
+from functools import reduce
+
+from kernelkiln.dialects import arith, builtin, memref, scf, vector
+from kernelkiln.dialects.num import Num, as_num, i64, nums, select, splat, values
+from kernelkiln.ir.core import Op, Region, building, cursor, insert
+from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.passes.loops.analysis.carried import classify
+from kernelkiln.passes.loops.analysis.nests import Obstacle, within
+from kernelkiln.passes.loops.folding import tidy
+from kernelkiln.passes.loops.guards import count_of_turns
+from kernelkiln.passes.loops.native import native_programs
+from kernelkiln.passes.loops.reductions import Shares
+from kernelkiln.passes.loops.remarks import note
+from kernelkiln.passes.loops.vectors import costs
+from kernelkiln.passes.loops.vectors.accesses import Ramp, stride_of
+from kernelkiln.passes.loops.vectors.shapes import Shapes
+from kernelkiln.passes.loops.vectors.spmd import Spmd, blend
+from kernelkiln.targets.cpus import CPU_LEVELS, CpuLevel
+
+_LEAST_GAIN = 1.25
+_MOST_OPS = 4000
+_FEWEST_TURNS = 4
+
+
+def vectorize_loops(module: builtin.Module) -> None:
+    for function in native_programs(module):
+        level = CPU_LEVELS[function.level]
+        plans: dict[Op, costs.Plan] = {}
+        for loop in reversed([op for op in within(function) if isinstance(op, scf.For)]):
+            if loop.independent or loop.reorders or loop.may_redo:
+                _consider(module, loop, level, plans)
+        for chosen, plan in plans.items():
+            note(module, chosen, f"vectors on {level.name}", str(plan.lanes * plan.vectors))
+        if plans:
+            _rewrite(function.region, level, plans)
+            tidy(function)
+
+
+def _consider(
+    module: builtin.Module, loop: scf.For, level: CpuLevel, plans: dict[Op, costs.Plan]
+) -> None:
+    """The loops within it have been considered."""
+    shapes, topic = Shapes(loop), f"no vectors on {level.name}"
+    inner = [op for op in shapes.inside if op in plans]
+    if obstacle := _obstacle(loop, shapes):
+        note(module, loop, topic, obstacle.text, *obstacle.ops)
+    elif (plan := costs.plan(shapes, level)).cost * _LEAST_GAIN > costs.scalar_turn(loop, plans):
+        reason = "a loop within it has them" if inner else "they would be no faster"
+        note(module, loop, topic, reason)
+    else:
+        plans[loop] = plan
+        for op in inner:
+            del plans[op]
+            note(module, op, topic, "the loop around it has them")
+
+
+def _obstacle(loop: scf.For, shapes: Shapes) -> Obstacle | None:
+    start, stop, step = map(arith.constant_of, loop.operands[:3])
+    if not loop.may_redo:
+        return Obstacle("a check may fail after the turn has changed an array")
+    if None not in (start, stop, step) and int(stop) - int(start) < _FEWEST_TURNS * int(step):  # type: ignore[arg-type]
+        return Obstacle("it is too short")
+    if len(shapes.inside) > _MOST_OPS or loop.operands[0].type is not I64:
+        return Obstacle("it is too long")
+    found = classify(loop, regroups_floats=True)
+    return found if isinstance(found, Obstacle) else shapes.obstacle()
+
+
+def _rewrite(region: Region, level: CpuLevel, plans: dict[Op, costs.Plan]) -> None:
+    ops, region.ops = region.ops, []
+    with building(region) as here:
+        for op in ops:
+            here.location = op.location
+            if isinstance(op, scf.For) and op in plans:
+                _Vectorizer(op, level).run(plans[op])
+            else:
+                for inner in () if op.isolated else op.regions:
+                    _rewrite(inner, level, plans)
+            insert(op)
+
+
+class _Vectorizer:
+    """Builds the vector loops, and leaves the scalar one to start where they end."""
+
+    def __init__(self, loop: scf.For, level: CpuLevel) -> None:
+        carried = classify(loop, regroups_floats=True)
+        assert isinstance(carried, list)
+        self._loop, self._level, self._shares = loop, level, Shares(loop, carried)
+        self._shapes = Shapes(loop)
+        self._start, self._stop, self._step, *self._first = nums(loop.operands)
+
+    def run(self, plan: costs.Plan) -> None:
+        count = count_of_turns(self._start, self._stop, self._step)
+        end, done = select(self._is_contiguous(), count, 0), i64(0)
+        width = plan.lanes * plan.vectors
+        state = [splat(each, width) for each in self._shares.starts(self._first)]
+        if plan.vectors > 1 or not plan.masks_tail or self._shapes.is_innermost:
+            done, *state = self._run(width, done, end & -width, state, is_masked=False)
+        state = self._narrowed(state, plan.lanes)
+        if plan.masks_tail:
+            done, *state = self._run(plan.lanes, done, end, state, is_masked=True)
+        elif plan.vectors > 1 and plan.lanes > 2 and self._shapes.is_innermost:
+            done, *state = self._run(plan.lanes, done, end & -plan.lanes, state, is_masked=False)
+        first = self._shares.join(self._first, self._narrowed(state, 1))
+        if self._loop.breaks:
+            first[0] = self._first[0]
+        start = select(done < count, self._start + done * self._step, self._stop)
+        self._loop.operands = values([start, self._stop, self._step, *first])
+
+    def _is_contiguous(self) -> Num:
+        arrays = dict.fromkeys(
+            op.array
+            for op in self._shapes.inside
+            if isinstance(op, memref.Access)
+            and not all(map(self._shapes.is_uniform, op.indices[-1:]))
+        )
+        tests = (stride_of(a, len(a.shaped.shape) - 1).eq(a.element.size) for a in arrays)
+        return reduce(operator.and_, tests, as_num(True, BOOL))
+
+    def _narrowed(self, state: list[Num], lanes: int) -> list[Num]:
+        while state and (half := vector.lane_count(state[0]) // 2) >= lanes:
+            halves = ([vector.part(each, at, half) for each in state] for at in (0, half))
+            state = self._shares.join(*halves)
+            if half == 1:
+                break
+        return state
+
+    def _run(
+        self, width: int, low: Num, high: Num, state: list[Num], *, is_masked: bool
+    ) -> list[Num]:
+        """Turns count from 0. Gives the first that is still to be run, and the lanes' shares."""
+        may_stop = self._loop.breaks or any(op.name == "seq.check" for op in self._shapes.inside)
+
+        def turn(number: Num, so_far: list[Num]) -> list[Num]:
+            carried = so_far[2:]
+            mask = vector.step(width, I64) < splat(high - number, width) if is_masked else None
+            counter = Ramp(self._start + number * self._step, self._step)
+            failed, *following = Spmd(self._shapes, self._level, width).turn(counter, carried, mask)
+            following = blend(mask, following, carried)
+            if self._loop.breaks:
+                failed |= vector.any_lane(following[0])
+            if may_stop and carried:
+                following = scf.choose(failed, lambda: carried, lambda: following, rare=True)
+            return [failed, number, *following]
+
+        failed, last, *state = scf.fold(low, high, width, [as_num(False, BOOL), low, *state], turn)
+        if not may_stop:
+            return [high, *state]
+        cursor().ops[-1].attrs["breaks"] = True
+        return [select(failed, last, select(low < high, high, low)), *state]
