@@ -55,8 +55,15 @@ class Data(Op, name="seq.data"):
     arity = (1, 1, 0)
 
 
+class Allocation(Op, name="seq.allocation"):
+    """The start of the heap memory that a buffer lies in, or null."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
 class At(Op, name="seq.at"):
-    """The buffer with this address and these byte strides."""
+    """The buffer with this address, this `seq.allocation`, and these byte strides."""
 
     pure = True
     arity = (None, 1, 0)

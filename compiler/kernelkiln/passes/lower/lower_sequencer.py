@@ -95,6 +95,7 @@ class _Lowering:
             seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
             seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
             seq.AllocStack: lambda op: self._dense(op, lambda _: ptr.stack(op.bytes, zeroed=True)),
+            seq.Allocation: lambda op: [self._buffers[op.operands[0]].allocation.value],
             seq.At: self._at,
             seq.Addresses: lambda op: op.operands,
             seq.Stride: lambda op: [self._stride(op).value],
@@ -208,8 +209,8 @@ class _Lowering:
         return self._define(Buffer(data, strides, self._lead(memref), lead_scale, allocation))
 
     def _at(self, op: seq.At) -> list[Value]:
-        data, *strides = nums(op.operands)
-        return self._define(Buffer(data, strides, ptr.null(), i64(0), ptr.null()))
+        data, allocation, *strides = nums(op.operands)
+        return self._define(Buffer(data, strides, ptr.null(), i64(0), allocation))
 
     def _dealloc(self, op: seq.Dealloc) -> list[Value]:
         seqll.Dealloc.run(self._buffers[op.operands[0]].data)

@@ -21,8 +21,8 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Region, Value, building
 from kernelkiln.ir.rewriter import remove_dead_ops, substitute
 from kernelkiln.ir.types import I64
+from kernelkiln.passes.effects import ops_within
 from kernelkiln.schedules.gpu import delivery, verdicts
-from kernelkiln.schedules.gpu.thread_code import within
 
 
 def guard_launches(module: builtin.Module) -> None:
@@ -51,7 +51,7 @@ def _stop_after_failure(region: Region) -> None:
     checking = (
         position
         for position, op in enumerate(region.ops)
-        if any(isinstance(inner, seqll.OwnVerdict) for inner in within(op))
+        if any(isinstance(inner, seqll.OwnVerdict) for inner in ops_within(op))
     )
     if (first := next(checking, None)) is None:
         return
@@ -59,7 +59,7 @@ def _stop_after_failure(region: Region) -> None:
     with building(setup, region.ops[first].location):
         word = verdicts.own_word()
         delivery.offer()
-    for launch in (inner for op in region.ops[first:] for inner in within(op)):
+    for launch in (inner for op in region.ops[first:] for inner in ops_within(op)):
         if isinstance(launch, gpu.Launch) and not launch.region.args:
             guard = Region()
             with (

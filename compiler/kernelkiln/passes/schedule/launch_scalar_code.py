@@ -21,15 +21,18 @@ from kernelkiln.dialects import builtin, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef
-from kernelkiln.passes.schedule.placement import (
-    CONTROL,
+from kernelkiln.passes.aliases import STRUCTURED
+from kernelkiln.passes.effects import ops_within
+from kernelkiln.passes.schedule.threads import thread_code
+from kernelkiln.passes.schedule.threads.frame import Frame, Launch
+from kernelkiln.passes.schedule.threads.placement import (
     Placement,
     carried_count,
     launch_operands,
 )
-from kernelkiln.schedules.gpu import thread_code
-from kernelkiln.schedules.gpu.frame import Frame, Launch
-from kernelkiln.schedules.gpu.thread_code import Thread
+from kernelkiln.passes.schedule.threads.spread_loops import spread_loops
+from kernelkiln.passes.schedule.threads.thread_code import Thread
+from kernelkiln.passes.schedule.threads.turns import launch_turns
 
 Moves = Sequence[tuple[Value, Value]]
 """Values, each with the one whose slot it is copied to."""
@@ -39,18 +42,17 @@ def launch_scalar_code(module: builtin.Module) -> None:
     for function in module.functions:
         if function.device == "gpu" and thread_code.has_scalar_code(function.region):
             function.has_scalar_code = True
-            frame = Frame(function)
-            placement = Placement(function, lambda op: False)
-            _Sequence(function.region, placement, frame, module.sym_name).run()
+            frame = Frame(function, module.sym_name)
+            placement = Placement(function, spread_loops(function, module.options.fast_math))
+            _Sequence(function.region, placement, frame).run()
             frame.allocate()
 
 
 class _Sequence:
     """Converts one region that runs on the host, in place."""
 
-    def __init__(self, region: Region, placement: Placement, frame: Frame, variant: str) -> None:
-        self._region, self._placement = region, placement
-        self._frame, self._variant = frame, variant
+    def __init__(self, region: Region, placement: Placement, frame: Frame) -> None:
+        self._region, self._placement, self._frame = region, placement, frame
         self._pending: list[Op] = []
         """The ops of the next launch."""
         self._unknown: set[Value] = set()
@@ -83,13 +85,18 @@ class _Sequence:
                 self._keep(op)
         elif isinstance(op, seq.Dealloc) and self._pending:
             self._afterwards.append(op)
-        elif op in placement.host_ops and isinstance(op, CONTROL):
+        elif op in placement.spread:
+            self._launch()
+            fetched = self._give_slots(op.results)
+            launch_turns(placement.spread[op], placement.bindings[op], self._frame)
+            self._finish(fetched)
+        elif op in placement.host_ops and isinstance(op, STRUCTURED):
             self._control(op)
         elif op in placement.host_ops or self._is_wanted_view(op):
             is_first = op.pure or (isinstance(op, seq.AllocHeap) and not self._has_effect)
             if not (is_ready and is_first):
                 self._launch()
-            for inner in thread_code.within(op):
+            for inner in ops_within(op):
                 staying = {v for v in launch_operands(inner) if not self._is_on_host(v)}
                 inner.operands = [
                     self._frame.for_launch(v)[0].value if v in staying else v
@@ -126,7 +133,7 @@ class _Sequence:
         op.operands[own:] = self._pass_on(op.operands[own:], results if loops else ())
         for region in op.regions:
             is_test = isinstance(op, scf.While) and region is op.regions[0]
-            inner = _Sequence(region, self._placement, self._frame, self._variant)
+            inner = _Sequence(region, self._placement, self._frame)
             inner.run(() if is_test else results)
             region.args = [value for value in region.args if value not in on_device]
         op.results = [value for value in results if value not in on_device]
@@ -148,7 +155,7 @@ class _Sequence:
         results = [value for op in self._pending for value in op.results]
         live = [value for value in results if self._last_use.get(value, -1) >= self._position]
         location = self._pending[0].location if self._pending else None
-        launch = Launch(self._frame, self._variant)
+        launch = Launch(self._frame)
         with launch.building("scalar", 1, 1, location):
             thread = Thread(launch, launch.fail)
             for op in self._pending:

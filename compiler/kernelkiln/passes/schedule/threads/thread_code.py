@@ -21,30 +21,25 @@ from math import prod
 from typing import Any, Protocol
 
 from kernelkiln.dialects import arith, builtin, gpu, mem, memref, ptr, scf, seq, shape
-from kernelkiln.dialects.num import Advance, Num, as_num, i64, larger, nums, smaller, values
+from kernelkiln.dialects.num import Advance, Num, as_num, i64, nums, values
 from kernelkiln.ir.core import Op, Region, Value, building, cursor, insert
-from kernelkiln.ir.extent import ZERO, Atom, Call, Extent, Variable
-from kernelkiln.ir.types import I32, I64, MemRef, Scalar, Shaped, Type
-from kernelkiln.mathlib import integer
+from kernelkiln.ir.extent import ZERO, Extent, Variable
+from kernelkiln.ir.types import I32, I64, PTR, MemRef, Scalar, Shaped, Type
+from kernelkiln.passes.aliases import STRUCTURED
+from kernelkiln.passes.effects import host_ops, ops_within
+from kernelkiln.passes.variables import compute
 
-MOST_PRIVATE_BYTES = 512
+MOST_PRIVATE_BYTES = 1024
 """Of one temporary. A driver sets that memory aside for every thread that the GPU can hold."""
 _FEW_TURNS = 256
 _TURNS_BETWEEN_LOOKS = 1 << 14
 """A look at the host's memory takes microseconds."""
 
 Parts = list[Num]
-"""A scalar by itself, or an array's first element and its byte strides."""
+"""A scalar by itself, or the operands of an array's `seq.at`."""
 
 _SCALAR = (arith.Constant, arith.Elementwise, arith.Has, mem.Workspace)
 _ACCESSES = (memref.Access, mem.Gather, mem.Read, mem.Write)
-_CONTROL = (scf.For, scf.While, scf.If)
-_FUNCTIONS: dict[str, Callable[[Num, Num], Num]] = {
-    "floordiv": integer.floor_divide,
-    "mod": integer.remainder,
-    "min": smaller,
-    "max": larger,
-}
 
 
 class Outside(Protocol):
@@ -69,9 +64,8 @@ def has_scalar_code(region: Region) -> bool:
     """Whether a program does more than order dispatches."""
     return any(
         isinstance(op, _ACCESSES)
-        or (isinstance(op, _CONTROL) and any(isinstance(v.type, Scalar) for v in op.results))
-        or (not op.isolated and any(map(has_scalar_code, op.regions)))
-        for op in region.ops
+        or (isinstance(op, STRUCTURED) and any(isinstance(v.type, Scalar) for v in op.results))
+        for op in host_ops(region)
     )
 
 
@@ -83,7 +77,7 @@ def fits(op: Op, private: Collection[Value]) -> bool:
         return False
     if isinstance(op, seq.Constant | seq.Positions):
         return not any(extent.variables() for extent in op.result.shaped.shape)
-    if isinstance(op, _CONTROL):
+    if isinstance(op, STRUCTURED):
         return all(fits(inner, private) for region in op.regions for inner in region.body)
     return type(op) in _RULES
 
@@ -92,7 +86,7 @@ def private_buffers(region: Region) -> set[Value]:
     """The allocations that a thread can keep to itself: small, and only loaded and stored."""
     bases: dict[Value, Value] = {}
     escaped: set[Value] = set()
-    for op in region.walk():
+    for op in host_ops(region):
         if isinstance(op, seq.AllocHeap) and _static_bytes(op.result) <= MOST_PRIVATE_BYTES:
             bases[op.result] = op.result
         elif isinstance(op, seq.View) and op.operands[0] in bases:
@@ -106,34 +100,29 @@ def touches_memory(op: Op) -> bool:
     return any(
         isinstance(each, (*_ACCESSES, seq.Read))
         or (isinstance(each, seq.Check) and isinstance(each.operands[0].type, MemRef))
-        for each in within(op)
+        for each in ops_within(op)
     )
 
 
 def has_effect(op: Op) -> bool:
-    return any(isinstance(each, memref.Store | mem.Write | shape.Failing) for each in within(op))
+    return any(
+        isinstance(each, memref.Store | mem.Write | shape.Failing) for each in ops_within(op)
+    )
 
 
 def may_fail(op: Op) -> bool:
-    return any(isinstance(each, shape.Failing) for each in within(op))
+    return any(isinstance(each, shape.Failing) for each in ops_within(op))
 
 
 def ignores_shapes(op: Op) -> bool:
     """It computes none of the extents in its operands' and results' types."""
     makes_array = isinstance(op, seq.AllocHeap | seq.Constant | seq.Positions)
-    return isinstance(op, scf.Yield) or (type(op) in _RULES and not makes_array)
-
-
-def within(op: Op) -> Iterator[Op]:
-    """The op, and all those inside it."""
-    yield op
-    for region in op.regions:
-        yield from region.walk()
+    return isinstance(op, scf.Yield | seq.Release) or (type(op) in _RULES and not makes_array)
 
 
 def part_types(type_: Type) -> list[Type]:
     if isinstance(type_, MemRef):
-        return [gpu.GLOBAL, *[I64] * len(type_.shape)]
+        return [gpu.GLOBAL, PTR, *[I64] * len(type_.shape)]
     return [type_]
 
 
@@ -185,7 +174,7 @@ class Thread:
             regions.append(Region(t for value in region.args for t in part_types(value.type)))
             with building(regions[-1]), self.scope():
                 self.define(region.args, nums(regions[-1].args))
-                if region is op.regions[-1] and _may_be_long(op):
+                if region is op.regions[-1] and may_be_long(op):
                     self._count_turn(op)
                 self.run(region.body)
                 scf.Yield.build(values(self.flat(region.yielded)))
@@ -210,22 +199,11 @@ class Thread:
         return nums(insert(op.clone(operands)).results)
 
     def _extent(self, extent: Extent) -> Num:
-        if extent.static is not None:
-            return i64(extent.static)
-        if not extent.variables():
-            return self._outside.extent(extent)
-        terms = (reduce(operator.mul, map(self._atom, m), i64(f)) for m, f in extent.terms)
-        return reduce(operator.add, terms)
-
-    def _atom(self, atom: Atom) -> Num:
-        if isinstance(atom, Variable):
-            return self.scalar(self._bound[atom])
-        if isinstance(atom, Call):
-            return _FUNCTIONS[atom.function](self._extent(atom.left), self._extent(atom.right))
-        return self._outside.extent(Extent.of(atom))
+        bound = {each: self.scalar(self._bound[each]) for each in extent.variables()}
+        return compute(extent, bound, self._outside.extent)
 
     def _view(self, op: seq.View) -> Parts:
-        data, *strides = self[op.operands[0]]
+        data, allocation, *strides = self[op.operands[0]]
         named = op.index[len(op.index) - len(strides) :]
 
         def offset(indices: Iterable[Extent]) -> Num:
@@ -235,14 +213,14 @@ class Thread:
 
         axes = range(len(op.result.shaped.shape))
         steps = [offset(entry.step(number) for entry in named) for number in axes]
-        return [data + offset(entry.origin() for entry in named), *steps]
+        return [data + offset(entry.origin() for entry in named), allocation, *steps]
 
     def _stride(self, op: seq.Stride) -> Parts:
         (array,) = op.operands
-        return [self[array][1 + op.axis - bool(array.shaped.lead)]]
+        return [self[array][2 + op.axis - bool(array.shaped.lead)]]
 
     def _address(self, array: Value, indices: Sequence[Value]) -> Num:
-        address, *strides = self[array]
+        address, _, *strides = self[array]
         for index, stride in zip(indices, strides, strict=True):
             address += self.scalar(index) * stride
         return address
@@ -261,7 +239,7 @@ class Thread:
         strides = [op.result.element.size]
         for extent in reversed(op.result.shaped.shape):
             strides.insert(0, strides[0] * (extent.static or 0))
-        return [gpu.private(strides[0]), *map(i64, strides[1:])]
+        return [gpu.private(strides[0]), ptr.null(), *map(i64, strides[1:])]
 
     def _check(self, op: seq.Check) -> None:
         tested, *words = op.operands
@@ -281,7 +259,7 @@ def static_turns(loop: Op) -> int | None:
     )
 
 
-def _may_be_long(op: Op) -> bool:
+def may_be_long(op: Op) -> bool:
     if not isinstance(op, scf.For):
         return isinstance(op, scf.While)
     turns = static_turns(op)
@@ -295,7 +273,7 @@ def _static_bytes(buffer: Value) -> float:
 
 _RULES: dict[type[Op], Callable[[Thread, Any], Parts | None]] = {
     **dict.fromkeys((*_SCALAR, mem.Gather, mem.Read, mem.Write), Thread._copy),
-    **dict.fromkeys(_CONTROL, Thread._structured),
+    **dict.fromkeys(STRUCTURED, Thread._structured),
     **dict.fromkeys((seq.Constant, seq.Positions), lambda t, op: t._outside.computed(op)),
     memref.Load: lambda t, op: [t._load(op.array, op.indices)],
     memref.Store: Thread._store,

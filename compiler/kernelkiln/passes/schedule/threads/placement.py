@@ -7,28 +7,27 @@ either, and runs where its operands are.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from kernelkiln.dialects import builtin, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import Extent, Variable
-from kernelkiln.ir.types import MemRef, Scalar, Shaped
-from kernelkiln.schedules.gpu import thread_code
-
-CONTROL = (scf.For, scf.While, scf.If)
+from kernelkiln.ir.extent import Variable
+from kernelkiln.ir.types import MemRef, Scalar
+from kernelkiln.passes.aliases import STRUCTURED
+from kernelkiln.passes.schedule.threads import thread_code
+from kernelkiln.passes.schedule.threads.turns import Nest
+from kernelkiln.passes.variables import mentioned_by, variables_in
 
 
 class Placement:
     """It speaks of the ops whose regions around them all run on the host."""
 
-    def __init__(self, function: builtin.Func, is_spread: Callable[[Op], bool]) -> None:
-        """`is_spread` tells whether a loop is worth a launch with a thread for each turn."""
+    def __init__(self, function: builtin.Func, spread: Mapping[Op, Nest]) -> None:
         self.host_ops: set[Op] = set()
-        self.spread: set[Op] = set()
+        self.spread = spread
+        """The loops that get a thread for each turn."""
         self.bindings: dict[Op, dict[Variable, Value]] = {}
         """What the variables that an op mentions stand for, there."""
-        self._is_spread = is_spread
         self._private = thread_code.private_buffers(function.region)
         self._loaded: list[Value] = []
         self._needed: list[Value] = []
@@ -46,17 +45,16 @@ class Placement:
     def _visit(self, region: Region, outer: Mapping[Variable, Value]) -> None:
         bound = dict(outer)
         for op in region.ops:
-            self.bindings[op] = {v: bound[v] for v in _mentioned(op) if v in bound}
+            self.bindings[op] = {v: bound[v] for v in sorted(_mentioned(op), key=str) if v in bound}
             if isinstance(op, shape.Bind):
                 bound[op.variable] = op.operands[0]
             elif isinstance(op, scf.Yield):
                 continue
-            elif not thread_code.fits(op, self._private) or _is_for_the_host(op):
-                self._put_on_host(op, bound)
-            elif self._is_spread(op):
-                self.spread.add(op)
-                self._follow(op)
-            elif any(self._is_spread(inner) for own in op.regions for inner in own.walk()):
+            elif (
+                not thread_code.fits(op, self._private)
+                or _is_for_the_host(op)
+                or any(inner in self.spread for own in op.regions for inner in own.walk())
+            ):
                 self._put_on_host(op, bound)
             else:
                 self._follow(op)
@@ -72,7 +70,7 @@ class Placement:
 
     def _put_on_host(self, op: Op, bound: Mapping[Variable, Value]) -> None:
         self.host_ops.add(op)
-        if not isinstance(op, CONTROL):
+        if not isinstance(op, STRUCTURED):
             passed_on = launch_operands(op)
             self._needed += (v for v in op.operands if v not in passed_on)
             if op.regions and not op.isolated:
@@ -123,27 +121,19 @@ def _is_for_the_host(op: Op) -> bool:
     return isinstance(op, seq.AllocHeap | seq.Dealloc | seq.Read | seq.Constant | seq.Positions)
 
 
-def _mentioned(op: Op) -> list[Variable]:
+def _mentioned(op: Op) -> set[Variable]:
     """The variables that it computes with, and does not bind itself."""
-    found = [] if isinstance(op, shape.Bind) else list(_variables(tuple(op.attrs.values())))
-    if not thread_code.ignores_shapes(op):
-        shapes = (v.type.shape for v in op.operands + op.results if isinstance(v.type, Shaped))
-        found += _variables(tuple(shapes))
+    if isinstance(op, shape.Bind) or not thread_code.ignores_shapes(op):
+        found = mentioned_by(op)
+    else:
+        found = variables_in(tuple(op.attrs.values()))
     for region in () if op.isolated else op.regions:
-        bound = set()
+        bound: set[Variable] = set()
         for inner in region.ops:
-            found += (variable for variable in _mentioned(inner) if variable not in bound)
+            found |= _mentioned(inner) - bound
             if isinstance(inner, shape.Bind):
                 bound.add(inner.variable)
-    return list(dict.fromkeys(found))
-
-
-def _variables(attribute: Any) -> Iterator[Variable]:
-    if isinstance(attribute, Extent):
-        yield from (atom for atom in attribute.atoms() if isinstance(atom, Variable))
-    elif isinstance(attribute, tuple):
-        for item in attribute:
-            yield from _variables(item)
+    return found
 
 
 def _closure(

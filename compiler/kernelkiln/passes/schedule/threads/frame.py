@@ -12,15 +12,15 @@ from kernelkiln.dialects.num import Num, apply, nums, values
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Extent
 from kernelkiln.ir.types import I64, PTR, MemRef, Scalar, Type
+from kernelkiln.passes.schedule.threads.thread_code import Parts, part_types
 from kernelkiln.schedules.gpu import verdicts
-from kernelkiln.schedules.gpu.thread_code import Parts, part_types
 
 
 class Frame:
     """A value that one launch makes and a later one uses has a slot here, for the whole call."""
 
-    def __init__(self, function: builtin.Func) -> None:
-        self._function = function
+    def __init__(self, function: builtin.Func, variant: str) -> None:
+        self._function, self.variant = function, variant
         self.slots: dict[Value, int] = {}
         self.fetched: dict[Value, Value] = {}
         """The host's copies of those that it has read."""
@@ -31,7 +31,7 @@ class Frame:
     def add(self, names: Sequence[Value]) -> None:
         """One slot, for values of one type."""
         self.slots |= dict.fromkeys(names, self._bytes)
-        self._bytes += sum(map(_slot_size, part_types(names[0].type)))
+        self._bytes += sum(map(slot_size, part_types(names[0].type)))
 
     def is_on_host(self, value: Value) -> bool:
         return value not in self.slots or value in self.fetched
@@ -52,20 +52,21 @@ class Frame:
             return [Num(value)]
         data = ptr.cast(Num(seq.Data.build([value], [PTR]).result), gpu.GLOBAL)
         axes = range(bool(value.type.lead), len(value.type.shape))
-        return [data, *(Num(seq.Stride.build([value], [I64], axis=n).result) for n in axes)]
+        strides = [seq.Stride.build([value], [I64], axis=number).result for number in axes]
+        return [data, *nums([seq.Allocation.build([value], [PTR]).result, *strides])]
 
     def fetch(self, listed: Sequence[Value]) -> None:
         """Wait for the device, and read slots that were added in this order."""
         first, last = self.slots[listed[0]], listed[-1]
-        size = self.slots[last] + sum(map(_slot_size, part_types(last.type))) - first
+        size = self.slots[last] + sum(map(slot_size, part_types(last.type))) - first
         copy = ptr.stack(size)
         seqll.Fetch.run(copy, ptr.cast(self.addresses(listed[0])[0], PTR), size)
         for value in listed:
             addresses = _spaced(copy + (self.slots[value] - first), value)
             pairs = zip(part_types(value.type), addresses, strict=True)
-            first_part, *strides = (ptr.load(type_, at, align=WORD) for type_, at in pairs)
+            first_part, *others = (ptr.load(type_, at, align=WORD) for type_, at in pairs)
             if isinstance(value.type, MemRef):
-                parts = values([ptr.cast(first_part, PTR), *strides])
+                parts = values([ptr.cast(first_part, PTR), *others])
                 first_part = Num(seq.At.build(parts, [value.type]).result)
             self.fetched[value] = first_part.value
 
@@ -83,8 +84,8 @@ class Frame:
 class Launch:
     """A launch under construction. What its threads ask of the host is built before it."""
 
-    def __init__(self, frame: Frame, variant: str) -> None:
-        self._frame, self._variant = frame, variant
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
         self._host = Region()
         self._known: dict[Value | Extent, Parts] = {}
         self._own_verdicts: dict[bool, Num] = {}
@@ -131,7 +132,7 @@ class Launch:
 
     def verdict_of(self, check: shape.Failing) -> Num:
         with building(self._host):
-            return verdicts.verdict_of(check, self._variant)
+            return verdicts.verdict_of(check, self._frame.variant)
 
     def own_verdict(self, *, is_awaited: bool) -> Num:
         if is_awaited not in self._own_verdicts:
@@ -143,7 +144,7 @@ class Launch:
         if may_never_end not in self._stops:
             with building(self._host):
                 word = ptr.cast(seqll.StopWord.call(int(may_never_end)), gpu.GLOBAL)
-                verdict = verdicts.interruption(self._variant)
+                verdict = verdicts.interruption(self._frame.variant)
                 self._stops[may_never_end] = word, seqll.Ticket.call(), verdict
         word, ticket, verdict = self._stops[may_never_end]
         with scf.when(ptr.load(I64, word, align=WORD, volatile=True).eq(ticket), rare=True):
@@ -156,7 +157,7 @@ class Launch:
         verdicts.record(word, [self.verdict_of(check), *words])
 
 
-def _slot_size(type_: Type) -> int:
+def slot_size(type_: Type) -> int:
     return max(type_.size, WORD) if isinstance(type_, Scalar) else WORD
 
 

@@ -1,0 +1,1 @@
+"""The parts of `launch-scalar-code`: which scalar code a GPU runs, on which threads, and how."""
