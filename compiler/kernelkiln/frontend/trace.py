@@ -22,16 +22,15 @@ from kernelkiln.frontend.numpy import (
     complex_parts,
     contractions,
     conveniences,
-    creation,
-    diagonals,
     indexing,
-    ranges,
+    masks,
     reductions,
     scans,
     statistics,
     ufuncs,
     views,
 )
+from kernelkiln.frontend.numpy.constructors import arrays, diagonals, ranges
 from kernelkiln.frontend.numpy.new_arrays import settle
 from kernelkiln.frontend.numpy.operands import as_value
 from kernelkiln.frontend.numpy.storage import Owners
@@ -52,8 +51,8 @@ from kernelkiln.ir.types import BOOL, MemRef, Scalar, Tensor
 
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, combinators, conveniences, indexing, numbers,
-    reductions, scans, additions, statistics, ufuncs, views, creation, diagonals, ranges,
-    builtin_functions, math_functions, cmath_functions, bins,
+    reductions, scans, additions, statistics, ufuncs, views, arrays, diagonals, ranges,
+    builtin_functions, math_functions, cmath_functions, bins, masks,
 )  # fmt: skip
 """Imported for what they register."""
 

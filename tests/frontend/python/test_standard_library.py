@@ -8,7 +8,6 @@ from itertools import product
 import numpy as np
 import pytest
 
-from kernelkiln.frontend.handlers import dispatch as call
 from kernelkiln.interpreter import interpret
 from support import refusal, traced
 
@@ -75,16 +74,16 @@ frexp ulp gamma hypot"""
     "function", [int, float, bool, complex, round, *(getattr(math, n) for n in ONE_FLOAT.split())]
 )
 def test_functions_of_one_float(function):
-    compare("f64", lambda x: call(function, x), product(FLOATS), function, ulps=8)
+    compare("f64", lambda x: function(x), product(FLOATS), function, ulps=8)
 
 
 def test_lgamma_has_poles():
     cases = product([*FEW, -3.0, 100.5])
-    compare("f64", lambda x: call(math.lgamma, x), cases, math.lgamma, ulps=100)
+    compare("f64", lambda x: math.lgamma(x), cases, math.lgamma, ulps=100)
 
 
 def test_gamma_of_a_whole_number_is_exact():
-    compare("i64", lambda n: call(math.gamma, n), product(range(-1, 24)), math.gamma)
+    compare("i64", lambda n: math.gamma(n), product(range(-1, 24)), math.gamma)
 
 
 @pytest.mark.parametrize(
@@ -93,62 +92,62 @@ def test_gamma_of_a_whole_number_is_exact():
 )
 def test_functions_of_two_floats(name):
     function = getattr(math, name)
-    compare("f64, f64", lambda x, y: call(function, x, y), product(FEW, FEW), function, ulps=2)
+    compare("f64, f64", lambda x, y: function(x, y), product(FEW, FEW), function, ulps=2)
 
 
 def test_narrow_numbers_are_computed_in_f64():
     cases = [(np.float32(0.1), np.uint8(200))]
-    compare("f32, u8", lambda x, n: call(math.hypot, x, n), cases, math.hypot, ulps=1)
-    compare("f32, u8", lambda x, n: call(int, n) * 2, cases, lambda x, n: int(n) * 2)
+    compare("f32, u8", lambda x, n: math.hypot(x, n), cases, math.hypot, ulps=1)
+    compare("f32, u8", lambda x, n: int(n) * 2, cases, lambda x, n: int(n) * 2)
     compare("f32, u8", lambda x, n: (x.item(), n.item() << 9), cases)
 
 
 def test_ldexp_overflows():
     cases = product(FEW, [0, 3, -1080, 1023, 2**40])
-    compare("f64, i64", lambda x, n: call(math.ldexp, x, n), cases, math.ldexp)
+    compare("f64, i64", lambda x, n: math.ldexp(x, n), cases, math.ldexp)
 
 
 @pytest.mark.parametrize("digits", [0, 1, 2, 15, 22, -1, -2, -22])
 def test_round_goes_by_the_exact_value(digits):
     numbers = [*FEW, 2.675, 0.125, 0.375, 0.15, 0.25, 0.35, -0.04, 25.0, 35.0, 250.1, 1e22 / 3]
     cases = list(product(numbers, [digits]))
-    compare("f64, i64", lambda x, n: call(round, call(float, x), digits), cases, round)
-    compare("f64, i64", lambda x, n: call(round, call(float, x), n), cases, round)
+    compare("f64, i64", lambda x, n: round(float(x), digits), cases, round)
+    compare("f64, i64", lambda x, n: round(float(x), n), cases, round)
 
 
 def test_round_of_an_integer_goes_to_the_even_multiple():
     cases = product([5, 15, 25, 26, -15, -25, -24])
-    compare("i64", lambda n: call(round, call(int, n), -1), cases, lambda n: round(n, -1))
+    compare("i64", lambda n: round(int(n), -1), cases, lambda n: round(n, -1))
 
 
 @pytest.mark.parametrize(
     "function", [operator.index, math.isqrt, int.bit_length, int.bit_count, float, round]
 )
 def test_functions_of_one_integer(function):
-    compare("i64", lambda n: call(function, n), product([*INTEGERS, -(2**63)]), function)
+    compare("i64", lambda n: function(n), product([*INTEGERS, -(2**63)]), function)
 
 
 def test_factorials_and_choices_fail_only_beyond_64_bits():
     small = [n for n in INTEGERS if n < 100]
-    compare("i64", lambda n: call(math.factorial, n), product(small), math.factorial)
+    compare("i64", lambda n: math.factorial(n), product(small), math.factorial)
     for function in math.comb, math.perm:
         cases = [*product(small, small), (66, 33), (67, 33), (2**32, 2), (2**32 + 1, 2)]
-        compare("i64, i64", lambda n, k, f=function: call(f, n, k), cases, function)
+        compare("i64, i64", lambda n, k, f=function: f(n, k), cases, function)
 
 
 @pytest.mark.parametrize("function", [math.gcd, math.lcm])
 def test_common_divisors_and_multiples(function):
-    compare("i64, i64", lambda a, b: call(function, a, b), product(INTEGERS, repeat=2), function)
+    compare("i64, i64", lambda a, b: function(a, b), product(INTEGERS, repeat=2), function)
 
 
 def test_a_power_takes_any_modulus_of_64_bits():
     cases = product([0, 6, -(2**62) - 5], [0, 5, 2**20 + 3, -3], [0, 1, -7, 10**9 + 7, 2**63 - 25])
-    compare("i64, i64, i64", lambda a, b, m: call(pow, a, b, m), cases, pow)
+    compare("i64, i64, i64", lambda a, b, m: pow(a, b, m), cases, pow)
 
 
 def test_the_methods_of_numbers():
     compare("f64", lambda x: x.is_integer(), product(FEW))
-    compare("i64", lambda n: call(int, n).bit_length(), product(INTEGERS), int.bit_length)
+    compare("i64", lambda n: int(n).bit_length(), product(INTEGERS), int.bit_length)
 
 
 OF_COMPLEX = "sqrt exp log log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh phase"
@@ -157,7 +156,7 @@ OF_COMPLEX = "sqrt exp log log10 sin cos tan sinh cosh tanh asin acos atan asinh
 @pytest.mark.parametrize("name", [*OF_COMPLEX.split(), "polar", "isnan", "isinf", "isfinite"])
 def test_functions_of_a_complex_number(name):
     function = getattr(cmath, name)
-    code = traced("c128", lambda z: call(function, z))
+    code = traced("c128", lambda z: function(z))
     for z in [*COMPLEX, 1j, -1 + 0j]:
         expected, actual = outcome(function, z), outcome(interpret, code, [z])
         if isinstance(expected, type) or isinstance(actual, type):
@@ -169,17 +168,17 @@ def test_functions_of_a_complex_number(name):
 def test_complex_numbers_from_parts():
     for function in complex, cmath.rect:
         cases = product(FEW, FEW)
-        compare("f64, f64", lambda x, y, f=function: call(f, x, y), cases, function, ulps=2)
-    compare("c128, c128", lambda a, b: call(complex, a, b), [(1 + 2j, 3 + 5j)], complex)
+        compare("f64, f64", lambda x, y, f=function: f(x, y), cases, function, ulps=2)
+    compare("c128, c128", lambda a, b: complex(a, b), [(1 + 2j, 3 + 5j)], complex)
 
 
 def test_a_distance_takes_tuples_and_arrays():
     cases = [(np.array([1.0, 2, 3]), np.array([4.0, 6, 15]))]
     for signature in "f64[3], f64[3]", "f64[n], f64[n]":
-        compare(signature, lambda p, q: call(math.dist, p, q), cases, math.dist, ulps=2)
+        compare(signature, lambda p, q: math.dist(p, q), cases, math.dist, ulps=2)
 
 
 def test_what_is_no_fitting_number_is_refused():
-    assert "one number is needed" in refusal("f64[n]", lambda x: call(math.sqrt, x)).message
-    assert "a real number is needed" in refusal("c64", lambda z: call(float, z)).message
-    assert "an integer is needed" in refusal("f64", lambda x: call(math.isqrt, x)).message
+    assert "one number is needed" in refusal("f64[n]", lambda x: math.sqrt(x)).message
+    assert "a real number is needed" in refusal("c64", lambda z: float(z)).message
+    assert "an integer is needed" in refusal("f64", lambda x: math.isqrt(x)).message

@@ -19,7 +19,9 @@ from kernelkiln.frontend.numpy.operands import (
     axis_number,
     common_type,
     require,
+    require_equal,
     scalar_of,
+    with_shape,
 )
 from kernelkiln.frontend.numpy.traced import Traced, extent_of, is_weak
 from kernelkiln.frontend.numpy.ufuncs import store_result
@@ -39,17 +41,23 @@ def concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = Non
     if axis is None:
         parts, axis = [views.flattened(part) for part in parts], 0
     along = axis_number(axis, parts[0].extents)
+    common = list(parts[0].extents)
     for part in parts:
         if dtype is not None and not np.can_cast(part.dtype, dtype, "same_kind"):
             raise source.error(f"cannot store {part.dtype} in an array of {dtype}", "use .astype")
-        shapes = parts[0].extents, part.extents
-        if len({(len(shape), hlo.without_axes(shape, [along])) for shape in shapes}) > 1:
+        shapes = [parts[0].extents, part.extents]
+        both = " and ".join(map(describe, shapes))
+        complaint = f"cannot join the shapes {both} along axis {axis}"
+        if len({tuple(extent.lead for extent in shape) for shape in shapes}) > 1:
             raise source.error(
-                f"cannot join the shapes {' and '.join(map(describe, shapes))} along axis {axis}",
+                complaint,
                 "the other axes must be the same; np.broadcast_arrays makes those of `...` so",
             )
-    joined = movement.concatenate([as_value(part, element) for part in parts], along)
-    return store_result(Traced(joined), out)
+        for n, extent in enumerate(part.extents):
+            common[n] = extent if n == along else require_equal(common[n], extent, complaint)
+    shapes = [(*common[:along], part.extents[along], *common[along + 1 :]) for part in parts]
+    values = [with_shape(as_value(p, element), own) for p, own in zip(parts, shapes, strict=True)]
+    return store_result(Traced(movement.concatenate(values, along)), out)
 
 
 @handles(np.stack)
@@ -73,6 +81,12 @@ def vstack(tup: Any, *, dtype: Any = None) -> Traced:
 def hstack(tup: Any, *, dtype: Any = None) -> Traced:
     parts = [at_least(1, array) for array in tup]
     return concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype)
+
+
+@handles(np.column_stack)
+def column_stack(tup: Any) -> Traced:
+    parts = map(as_traced, tup)
+    return concatenate([at_least(2, x).T if x.ndim < 2 else x for x in parts], 1)
 
 
 @handles(np.append)

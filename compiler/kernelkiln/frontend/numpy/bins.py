@@ -15,9 +15,15 @@ from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import dispatch, handles
-from kernelkiln.frontend.numpy.creation import asarray, zeros
-from kernelkiln.frontend.numpy.operands import as_value, common_type, require
-from kernelkiln.frontend.numpy.ranges import linspace
+from kernelkiln.frontend.numpy.constructors.arrays import asarray, zeros
+from kernelkiln.frontend.numpy.constructors.ranges import linspace
+from kernelkiln.frontend.numpy.operands import (
+    as_value,
+    common_type,
+    require,
+    require_equal,
+    with_shape,
+)
 from kernelkiln.frontend.numpy.traced import Traced, extent_of, size
 from kernelkiln.frontend.refusals import describe, unsupported
 from kernelkiln.ir.extent import ZERO, Extent, call, identity
@@ -39,9 +45,8 @@ def _refuse_if(is_bad: Any, complaint: str) -> None:
 
 def _require_as_long(first: Any, second: Any, complaint: str) -> Any:
     """The second, with the extent of the first."""
-    for excess in first.extents[0] - second.extents[0], second.extents[0] - first.extents[0]:
-        require(excess, complaint)
-    return Traced(hlo.view(second.value, first.extents, identity(first.extents)))
+    require_equal(first.extents[0], second.extents[0], complaint)
+    return Traced(with_shape(second.value, first.extents))
 
 
 def _sorts_before(a: Num, b: Num) -> Num:

@@ -22,13 +22,16 @@ from kernelkiln.frontend.numpy.operands import (
     broadcast_shapes,
     common_type,
     require,
+    require_equal,
     scalar_of,
+    with_shape,
 )
 from kernelkiln.frontend.numpy.traced import Order, Traced
 from kernelkiln.frontend.numpy.ufunc_formulas import FORMULAS
 from kernelkiln.frontend.numpy.ufuncs import store, store_result
 from kernelkiln.frontend.numpy.views import flattened
-from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank, spelled, unsupported
+from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, axis, call, product
 
 
@@ -47,6 +50,7 @@ def contract(
         raise needs_rank("this product of arrays with `...`")
     if any(extents[label].lead for label in output[1:]):
         raise needs_rank("the place of `...` in this product")
+    terms = [(_respelled(tensor, [extents[label] for label in own]), own) for tensor, own in terms]
     algebra = Algebra(extents)
     while len(terms) > 1:
         first, second, *rest = terms
@@ -62,6 +66,12 @@ def _extents(terms: list[Term]) -> dict[Hashable, Extent]:
         for label, extent in zip(labels, tensor.shaped.shape, strict=True):
             (extents[label],) = broadcast_shapes((extents.get(label, extent),), (extent,))
     return extents
+
+
+def _respelled(tensor: Value, extents: list[Extent]) -> Value:
+    """Axes that have been checked to be equal get one name. Those that broadcast keep theirs."""
+    pairs = zip(tensor.shaped.shape, extents, strict=True)
+    return with_shape(tensor, tuple(a if a == ONE or a.lead else b for a, b in pairs))
 
 
 def _labelled(x: Traced, core: str) -> Labels:
@@ -84,12 +94,11 @@ def _batched(a: Traced, b: Traced, cores: str) -> Traced:
 
 
 def _require_same(a: Traced, first: int, b: Traced, second: int) -> None:
-    if a.extents[first] != b.extents[second]:
-        raise source.error(
-            f"cannot multiply the shapes {describe(a.extents)} and {describe(b.extents)}: "
-            f"{a.extents[first]} may differ from {b.extents[second]}",
-            "give the axes that are summed over one name in the signature",
-        )
+    left, right = a.extents[first], b.extents[second]
+    complaint = f"cannot multiply the shapes {describe(a.extents)} and {describe(b.extents)}"
+    if (left.lead or right.lead) and left != right:
+        raise needs_rank("this product")
+    require_equal(left, right, f"{complaint}: {spelled(left)} is not {spelled(right)}")
 
 
 def matmul(a: Traced, b: Traced) -> Traced:
@@ -170,8 +179,9 @@ def einsum(
     for x, own in zip(arrays, labels, strict=True):
         if x.has_lead and isinstance(own[0], str):
             raise needs_rank(f"{subscripts!r}")
-        if len(set(zip(own, x.extents, strict=True))) > len(set(own)):
-            raise source.error(f"a diagonal of {describe(x.extents)} needs axes of one extent")
+        for label, extent in zip(own, x.extents, strict=True):
+            complaint = f"a diagonal of {describe(x.extents)} needs axes of one extent"
+            require_equal(extent, x.extents[own.index(label)], complaint)
     letters = sorted(inputs.replace(".", "").replace(",", ""))
     if not arrow:
         output = "..." + "".join(letter for letter in letters if letters.count(letter) == 1)

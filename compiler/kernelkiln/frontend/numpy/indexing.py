@@ -1,4 +1,4 @@
-"""Reading and writing by index: integers, slices, and arrays of integers."""
+"""Reading and writing by index: integers, slices, and arrays of integers. See also `masks`."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
-from kernelkiln.ir.types import BOOL, I64, U64, Scalar
+from kernelkiln.ir.types import I64, U64, Scalar
 
 _EVERYTHING = slice(None)
 
@@ -101,24 +101,22 @@ def _gathered_view(array: Traced, picked: _Selection) -> Traced:
 
 @handles(operator.setitem)
 def setitem(array: Traced, key: Any, new: Any) -> None:
-    if isinstance(key, Traced) and key.element is BOOL:
-        return _set_where(array, key, new)
     is_number = not (new.extents if isinstance(new, Traced) else np.ndim(new))
     if is_number and (indices := _one_element(array, key)) is not None:
-        _require_to_fit(new, array.element, is_basic=True)
+        require_to_fit(new, array.element, is_basic=True)
         return array.write_element(variables.scalar_of(as_value(new, array.element)), indices)
     picked = _select(array, key)
     # After `y[a:b] += x`, Python assigns the view that has just been changed to itself.
     is_own_view = isinstance(new, TracedView) and new.place == picked.place(array)
     if is_own_view and picked.numbers is not None:
         return None
-    _require_to_fit(new, array.element, is_basic=picked.numbers is not None)
+    require_to_fit(new, array.element, is_basic=picked.numbers is not None)
     value = as_value(new, array.element)
     if picked.offsets:
         return array.overwrite(_scattered(array, picked, value, lambda old, given: given))
     array._require_array()
     window = indexed_view(array, picked.shape, picked.index).as_array()
-    return window.overwrite(_fitted(value, picked.shape))
+    return window.overwrite(fitted(value, picked.shape))
 
 
 def _is_on_host(array: Traced) -> bool:
@@ -211,7 +209,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Traced:
     )
 
 
-def _require_to_fit(new: Any, element: Scalar, is_basic: bool) -> None:
+def require_to_fit(new: Any, element: Scalar, is_basic: bool) -> None:
     """NumPy casts an array, but puts some scalars into integers by way of a Python int."""
     if not isinstance(new, Traced) or new.is_array or element.kind not in "iu":
         return
@@ -231,20 +229,6 @@ def _require_to_fit(new: Any, element: Scalar, is_basic: bool) -> None:
     )
 
 
-def _set_where(array: Traced, mask: Traced, new: Any) -> None:
-    _require_to_fit(new, array.element, is_basic=False)
-    value = as_value(new, array.element)
-    if value.shaped.shape or mask.extents != array.extents[: len(mask.extents)]:
-        raise source.error("a mask can only assign one number, along the first axes", _USE_WHERE)
-    spread = hlo.view(mask.value, array.extents, [axis(n) for n in range(len(mask.extents))])
-    array.overwrite(
-        select(Num(spread), Num(broadcast_to(value, array.extents)), Num(array.value)).value
-    )
-
-
-_USE_WHERE = "use np.where(mask, x, y)"
-
-
 def _scattered(
     array: Traced, picked: _Selection, new: Value, combine: Callable[[Value, Value], Value]
 ) -> Value:
@@ -252,7 +236,7 @@ def _scattered(
         raise needs_rank("writing through an array of indices")
     (changed,) = scattering.scatter(
         [array.value],
-        [_fitted(new, picked.shape)],
+        [fitted(new, picked.shape)],
         picked.index,
         picked.offsets,
         picked.valid(array),
@@ -261,7 +245,7 @@ def _scattered(
     return changed
 
 
-def _fitted(new: Value, shape: Shape) -> Value:
+def fitted(new: Value, shape: Shape) -> Value:
     """An assignment may also drop leading axes of extent 1."""
     own = new.shaped.shape
     extra = len(own) - len(shape)
@@ -323,8 +307,6 @@ def _entry(entry: Any) -> Any:
     if isinstance(entry, tuple | list) and any(isinstance(part, Traced) for part in entry):
         return np.stack([as_traced(part) for part in entry])
     array = as_constant(entry)
-    if array.dtype == bool and array.ndim:
-        raise source.error("a mask is not supported as an index", "use np.flatnonzero(mask)")
     if array.size and array.dtype.kind not in "iu":
         raise source.error(f"an index cannot have the type {array.dtype}")
     return array if array.ndim else int(array)
@@ -348,8 +330,6 @@ def _checked(indices: Any, extent: Extent) -> Num:
             needed = min(max(int(known.max()) + 1, -int(known.min())), positions.BEYOND_ANY_AXIS)
             require(extent - needed, complaint, Status.BAD_INDEX)
         return _counted_from_start(Num(as_value(known.astype(np.int64))), extent)
-    if indices.element is BOOL:
-        raise source.error("the shape of x[mask] would depend on the data", _USE_WHERE)
     if indices.element.kind not in "iu":
         raise source.error(f"an index cannot have the type {indices.dtype}", "use .astype(int)")
     value = indices.value

@@ -14,7 +14,13 @@ from kernelkiln.dialects.arith import computed_in
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.operands import as_traced, as_value, axis_numbers, scalar_of
+from kernelkiln.frontend.numpy.operands import (
+    as_traced,
+    as_value,
+    axis_numbers,
+    require_equal,
+    scalar_of,
+)
 from kernelkiln.frontend.numpy.reductions import reduce_ufunc
 from kernelkiln.frontend.numpy.traced import Traced, size
 from kernelkiln.frontend.numpy.ufuncs import store_result
@@ -117,10 +123,15 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     if weights is None:
         return mean(x, axis, keepdims=keepdims)
     w: Any = as_traced(weights)
-    if w.value.shaped.named_shape != x.value.shaped.named_shape or w.has_lead != x.has_lead:
+    complaint = "the weights must have the array's shape, or that of its one `axis`"
+    if len(w.extents) == len(x.extents) and w.has_lead == x.has_lead:
+        for pair in zip(w.value.shaped.named_shape, x.value.shaped.named_shape, strict=True):
+            require_equal(*pair, complaint)
+    else:
         axes = axis_numbers(axis, x.extents)
-        if axis is None or len(axes) != 1 or w.extents != (x.extents[axes[0]],):
-            raise source.error("the weights must have the array's shape, or that of its one `axis`")
+        if axis is None or len(axes) != 1 or len(w.extents) != 1 or w.has_lead:
+            raise source.error(complaint)
+        require_equal(w.extents[0], x.extents[axes[0]], complaint)
         w = w[(..., *[None] * (len(x.extents) - 1 - axes[0]))]
     x, answer = _widened(x, np.result_type(x, w, *[np.float64] * (x.element.kind in "biu")))
     x, w = np.broadcast_arrays(x, w.astype(x.dtype))

@@ -25,6 +25,7 @@ from kernelkiln.frontend.numpy.operands import (
     broadcast_together,
     common_type,
     promotion_class,
+    require_equal,
     scalar_of,
 )
 from kernelkiln.frontend.numpy.traced import Int, Number, Order, Traced
@@ -98,10 +99,13 @@ def store(result: Traced, out: Any) -> Traced:
 
 def store_result(result: Traced, out: Any) -> Traced:
     """The `out=` of a function that does not broadcast its result."""
-    if isinstance(out, Traced) and out.value.shaped.named_shape != result.value.shaped.named_shape:
-        raise source.error(
-            f"out= has the shape {describe(out.extents)}, not {describe(result.extents)}"
-        )
+    if isinstance(out, Traced):
+        complaint = f"out= has the shape {describe(out.extents)}, not {describe(result.extents)}"
+        shapes = out.value.shaped.named_shape, result.value.shaped.named_shape
+        if len(shapes[0]) != len(shapes[1]):
+            raise source.error(complaint)
+        for pair in zip(*shapes, strict=True):
+            require_equal(*pair, complaint)
     return store(result, out)
 
 
@@ -265,10 +269,7 @@ def _as_in(out: Any, step: Any) -> Any:
 @handles(np.where)
 def where(condition: Any, *choices: Any) -> Traced:
     if len(choices) != 2:
-        raise source.error(
-            "the shape of np.where(condition) would depend on the data",
-            "use np.where(condition, x, y)",
-        )
+        raise source.error("np.where takes both of x and y, or neither")
     element = common_type(*choices)
     chosen = (as_value(choice, element) for choice in choices)
     return Traced(apply("arith.select", as_value(condition, BOOL), *chosen))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -184,13 +183,6 @@ def distance(p: Any, q: Any, /) -> Number:
     if len(p) != len(q):
         raise source.error("both points must have the same number of dimensions")
     return hypot(*(Traced((real(a) - real(b)).value) for a, b in zip(p, q, strict=True)))
-
-
-@handles(math.prod)
-def product(factors: Any, /, *, start: Any = 1) -> Any:
-    if isinstance(factors, Traced):
-        return start * np.prod(factors, 0, factors.dtype if factors.dtype != bool else None)
-    return reduce(operator.mul, factors, start)
 
 
 @handles(math.modf)

@@ -17,7 +17,7 @@ from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import dispatch, handles
 from kernelkiln.frontend.numpy import views
 from kernelkiln.frontend.numpy.assembly import concatenate, stack
-from kernelkiln.frontend.numpy.creation import asarray
+from kernelkiln.frontend.numpy.constructors.arrays import asarray
 from kernelkiln.frontend.numpy.operands import as_shape, as_traced, as_value, common_type
 from kernelkiln.frontend.numpy.traced import Order, Traced, extent_of, is_weak, size
 from kernelkiln.frontend.refusals import unsupported

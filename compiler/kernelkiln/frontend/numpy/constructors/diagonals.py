@@ -12,13 +12,13 @@ from kernelkiln.dialects.num import Num, select
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy.aliases import indexed_view
-from kernelkiln.frontend.numpy.creation import asarray, zeros
+from kernelkiln.frontend.numpy.constructors.arrays import asarray, zeros
 from kernelkiln.frontend.numpy.operands import (
     as_shape,
     as_value,
     axis_number,
     axis_numbers,
-    require,
+    require_equal,
 )
 from kernelkiln.frontend.numpy.traced import Order, Traced, extent_of, size
 from kernelkiln.frontend.refusals import describe
@@ -106,7 +106,6 @@ def fill_diagonal(a: Any, val: Any) -> None:
         line = _diagonal(a, 0, (0, 1), is_writable=True)
     else:
         for extent in a.extents[1:]:
-            for excess in extent - a.extents[0], a.extents[0] - extent:
-                require(excess, "all axes of this array must be of one length")
+            require_equal(extent, a.extents[0], "all axes of this array must be of one length")
         line = indexed_view(a, a.extents[:1], [axis(0)] * rank)
     line.flat = asarray(val, a.dtype, copy=True)

@@ -1,0 +1,1 @@
+"""The functions that make new arrays from shapes, numbers and lists."""
