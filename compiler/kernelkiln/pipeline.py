@@ -31,6 +31,7 @@ from kernelkiln.passes.loops.hoist_checks import hoist_checks
 from kernelkiln.passes.loops.inline_dispatches import inline_dispatches
 from kernelkiln.passes.loops.lower_accesses import lower_accesses
 from kernelkiln.passes.loops.simplify_loops import simplify_loops
+from kernelkiln.passes.loops.specialize_strides import specialize_strides
 from kernelkiln.passes.loops.thread_loops import thread_loops
 from kernelkiln.passes.loops.vectorize_loops import vectorize_loops
 from kernelkiln.passes.lower.emit_c_interface import emit_c_interface
@@ -143,6 +144,7 @@ STAGES = (
         "vectorize-loops": vectorize_loops,
         "allocate-on-stack": allocate_on_stack,
         "lower-accesses": lower_accesses,
+        "specialize-strides": specialize_strides,
         "lower-memory": lower_memory,
     }, f"gpu ptr scf seq seqll shape vector {_JIT}"),
     Stage("lower", {

@@ -9,10 +9,10 @@ import pytest
 
 import kernelkiln as kk
 import support
+from alarms import ENDLESS, assert_interruptible, on_alarms
 from device_arrays import Gpu, WithDlpack
 from support import assert_same, f32
 
-ENDLESS = 10**15
 LOOP = """
 func.func public @main(%x: tensor<2xf32>, %n: tensor<i64>) -> tensor<2xf32> {
   %zero = stablehlo.constant dense<0> : tensor<i64>
@@ -78,27 +78,6 @@ class OnHost:
 
 def ones(*shape):
     return np.broadcast_to(np.float32(1), shape)
-
-
-def on_alarms(handler, seconds=0.02):
-    """By the process's own CPU time, so that a busy machine changes nothing."""
-    signal.signal(signal.SIGVTALRM, handler)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, seconds)
-
-
-def assert_interruptible(call):
-    """The first handler returns, so the call must go on, to be ended by the second."""
-    seen = []
-
-    def handle(*_):
-        seen.append(None)
-        if len(seen) == 2:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-            raise TimeoutError("given up")
-
-    on_alarms(handle)
-    with pytest.raises(TimeoutError, match="given up"):
-        call()
 
 
 def in_a_child(work):

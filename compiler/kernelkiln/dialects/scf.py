@@ -27,6 +27,8 @@ class For(_Structured, name="scf.for"):
     """The first value that it carries is an i1 that starts unset. A turn that sets it is last."""
     independent = Attribute(False)
     """No turn touches an element that another turn writes."""
+    after_vectors = Attribute(False)
+    """It takes the turns that the vector loops before it have left."""
     reorders = Attribute(False)
     """Likewise, and what it carries are reductions whose terms may be regrouped."""
     is_array_statement = Attribute(False)

@@ -121,6 +121,7 @@ class _Vectorizer:
             first[0] = self._first[0]
         start = select(done < count, self._start + done * self._step, self._stop)
         self._loop.operands = values([start, self._stop, self._step, *first])
+        self._loop.after_vectors = True
 
     def _is_contiguous(self) -> Num:
         arrays = dict.fromkeys(
