@@ -26,7 +26,11 @@ NESTING = Limit(100, "nesting is deeper than {} levels")
 RANK = Limit(64, "an array has at most {} axes")
 PARAMETERS = Limit(1024, "a kernel has at most {} parameters, and as many results")
 VARIANTS = Limit(4096, "a kernel has at most {} variants")
-RECURSION = Limit(12, "a function calls itself at most {} deep within run-time branches and loops")
+RECURSION = Limit(
+    12,
+    "a function calls itself from a run-time branch or loop, more than {} deep",
+    "write it as a loop, with an array for its stack",
+)
 OPS = Limit(
     100_000,
     "a variant has at most {} operations",

@@ -31,14 +31,14 @@ def read(tmp_path, signature, body, settings=""):
     [
         ("return x[(None,) * 64]", "at most 64 axes"),
         ("return (x,) * 1025", "1,024 parameters"),
-        ("return sum(kk.zeros(10**12))", "100,000 operations"),
+        ("return list(kk.zeros(10**12))", "100,000 operations"),
         ("return x.sum() + np.broadcast_to(1.0, (10**6, 10**6))", "a constant has at most"),
         ("return x * (m + n + 1) ** 200", "1,000 names and numbers"),
         ("return x * n ** 10**12", "1,000 names and numbers"),
         ("for _ in range(99): n = n + n // 3; return x", "1,000 names and numbers"),
-        ("for _ in range(999): n = n // m; return x", "deeper than 100"),
+        ("for _ in [0] * 999: n = n // m; return x", "deeper than 100"),
         ("for _ in range(999): n = n * 1000; return x", "256 bits"),
-        ("g = lambda: kk.cond(x.sum() > 0, g, g); return g()", "deeper than 100|RecursionError"),
+        ("g = lambda: kk.cond(x.sum() > 0, g, g); return g()", "calls itself"),
     ],
 )
 def test_a_spec_beyond_a_limit_is_refused_at_its_line(tmp_path, body, words):
@@ -49,8 +49,8 @@ def test_a_spec_beyond_a_limit_is_refused_at_its_line(tmp_path, body, words):
 
 def test_an_endless_python_loop_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "OPS", replace(limits.OPS, most=100))
-    with pytest.raises(CompileError, match=r"(?s)spec.py:4.*100 operations.*kk.fori_loop"):
-        read(tmp_path, "f32[n]", "while True: x = x + 1")
+    with pytest.raises(CompileError, match=r"(?s)spec.py:4.*100 operations.*unrolled"):
+        read(tmp_path, "f32[n]", "for _ in iter(int, 1): x = x + 1")
 
 
 @pytest.mark.parametrize(

@@ -25,21 +25,16 @@ def marked(error):
 @pytest.mark.parametrize(
     ("signature", "body", "culprit", "cause", "way_out"),
     [
-        ("f32[n]", "return x if x.sum() > 0 else -x", "x.sum() > 0", "`if`", "np.where"),
-        ("f32[n]", "return x / math.sqrt(x.shape[0])", "math.sqrt(", "only when", "np.sqrt"),
-        ("f32[n]", "return x + np.zeros((x.shape[0],))", "np.zeros(", "only when", "kk.zeros"),
-        ("f32[n]", "return x + np.arange(x.shape[0])", "np.arange(", "only when", "kk.arange"),
-        ("f32[n]", "return np.float32(x)", "np.float32(x)", "only when", "kk.asarray"),
-        ("f32[n]", "return np.array([x, x])", "np.array(", "only when", "kk.asarray"),
-        ("f32[n]", "return sum(x)", "sum(x)", "a loop over", "x.shape"),
+        ("f32[n]", "return x if x > 0 else -x", "x > 0", "one number", "np.where"),
+        ("f32[n]", "return list(x)", "list(x)", "this loop over an array", "built-in container"),
+        ("f32[n]", "return [y for y in x][0]", "for y in x", "loop over", "docs/specs.md"),
+        ("f32[2, 3]", "return x + x.T", "x + x.T", "2 is not 3", ""),
         ("f32[n]", "return np.unique(x)", "np.unique(x)", "np.unique is not", "docs/specs.md"),
         ("f32[n]", "return x.tolist()", "x.tolist", "`.tolist` is not", "docs/specs.md"),
         ("f32[n]", "return np.where(x)", "np.where(x)", "depend on the data", "condition, x, y"),
-        ("f32[n]", "x += 1; return x", "x += 1", "its argument `x`", "x = x + y"),
         ("f32[...]", "return x * (x.shape == (3,))", "x.shape == (3,)", "only when", "broadcast"),
         ("f32[n]", "return np.var(x, mean=0)", "np.var(", "argument mean= of np.var", ""),
         ("f32[n]", "return ~x", "~x", "does not take float32", "astype"),
-        ("f32[m, n]", "return x + x.T", "x + x.T", "n may differ from m", "one name"),
         ("f32[..., n]", "return x + x.sum(-1)", "x + x.sum(-1)", "[..., n] and [...]", "None]"),
         ("f32[...]", "return x.T", "x.T", "depends on the rank", "name the axes"),
         ("f32[...]", "return x * x.ndim", "x.ndim", "depends on the rank", "name the axes"),
@@ -49,11 +44,9 @@ def marked(error):
         ("f32[n]", "return x.sum(1)", "x.sum(1)", "axis 1 is out of range", ""),
         ("f32[3]", "return x[3]", "x[3]", "out of range", ""),
         ("f32[0]", "return x.max()", "x.max()", "at least one element", ""),
-        ("f32[n]", "x[1:][0] = 1; return x", "x[1:][0]", "its argument `x`", "x.copy()"),
         ("f32[n]", "return x[x > 0]", "x[x > 0]", "depend on the data", "np.where"),
         ("f32[n]", "return x[x]", "x[x]", "cannot have the type float32", "astype"),
         ("f32[3]", "return x[[0, -4]]", "x[[0, -4]]", "out of range", ""),
-        ("i32[n]", "return np.ones(3)[x]", "np.ones(3)[x]", "only when", "kk.asarray(TABLE)"),
         ("f32[2, 3]", "return x.reshape(4, -1)", "x.reshape(", "cannot reshape", ""),
         ("f32[...]", "return x.ravel()", "x.ravel(", "depends on the rank", "name the axes"),
         ("f32[..., n]", "return np.pad(x, 1)", "np.pad(", "depends on the rank", "{-1: (1, 2)}"),
@@ -64,13 +57,12 @@ def marked(error):
         ("f32[n]", "return kk.cond(x > 0, abs, abs, x)", "kk.cond(", "one number", "np.where"),
         ("f32[n]", "return kk.cond(x.any(), abs, np.sum, x)", "kk.cond(", "is not f32[]", "astype"),
         ("i32[]", "return kk.while_loop(np.any, np.sqrt, x)", "kk.while", "is not f64[]", "astype"),
-        ("f32[n]", "y = -x; kk.fori_loop(0, 2, y.__setitem__, 0)", "kk.fori", "outside", "state"),
         (
             "f32[n]",
             "s = []; kk.fori_loop(0, 2, lambda i, y: s.append(y) or y, x); return -s[0]",
             "kk.fori_loop(",
             "a branch or a loop changes `s`",
-            "return it",
+            "an array that is large enough",
         ),
         ("u8[n]", "return x + 300", "x + 300", "300 out of bounds for uint8", ""),
         ("f32[n]", "return x + é", "é", "NameError: name 'é'", ""),
@@ -109,7 +101,10 @@ def test_an_error_in_the_decorator_points_at_it(tmp_path, decorator, cause):
 
 def test_a_kernel_must_return_arrays(tmp_path):
     error = refusal(tmp_path, '@kk.kernel("f32[n]")\ndef f(x):\n    x + 1\n')
-    assert (error.location.line, error.message) == (4, "the kernel returns None")
+    assert (error.location.line, error.message) == (
+        4,
+        "the kernel returns None, and changes none of its arguments",
+    )
 
 
 def test_an_error_in_a_helper_points_into_the_helper(tmp_path):

@@ -128,7 +128,7 @@ def _attempt(variant: Variant, watcher: Watcher | None, decisions: Decisions) ->
         function.attrs["returns_tuple"] = True
     if state.written:
         function.attrs["written"] = tuple(sorted(map(names.index, state.written)))
-    elif returned is None:
+    elif returned is None or returned is hooks.NOTHING_YET:
         complaint = "the kernel returns None, and changes none of its arguments"
         if not function.region.find(hlo.Check):
             raise _explained(CompileError(complaint, note="return what it computes"), variant)
@@ -147,7 +147,7 @@ def _argument(name: str, value: Value) -> Traced:
 
 
 def _results(returned: Any) -> list[Value]:
-    if returned is None:
+    if returned is None or returned is hooks.NOTHING_YET:
         return []
     each = returned if isinstance(returned, tuple | list) else [returned]
     results = list(map(hooks.present, each))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
@@ -50,7 +50,7 @@ def callee(function: Any) -> Any:
         return partial(_method_of_constant, function)
     if (own := _of_numba(function)) is not function:
         return callee(own)
-    if isinstance(function, Hashable) and not isinstance(function, Traced):
+    if kind.__hash__ is not None and not issubclass(kind, Traced):
         if function in _BUILT_IN:
             return _BUILT_IN[function]
         if function in HANDLERS and not getattr(function, "__module__", "").startswith(

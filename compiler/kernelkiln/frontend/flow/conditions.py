@@ -21,7 +21,7 @@ from kernelkiln.frontend.flow.merging import Merger
 from kernelkiln.frontend.handlers import compiling, refuse_escape
 from kernelkiln.frontend.numpy.aliases import holder_of
 from kernelkiln.frontend.numpy.operands import as_value
-from kernelkiln.frontend.numpy.traced import Int, Number, Traced
+from kernelkiln.frontend.numpy.traced import Int, Number, Traced, is_weak
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.extent import ONE
 from kernelkiln.ir.types import BOOL
@@ -39,7 +39,7 @@ def truth(thing: Any) -> Truth:
     if not isinstance(thing, Traced):
         return bool(thing)
     if isinstance(thing, Int):
-        return truth(thing != 0) if 0 in thing.bounds else True
+        return truth(operator.ne(thing, 0)) if 0 in thing.bounds else True
     if any(extent != ONE for extent in thing.extents):
         raise source.error(
             f"a condition must be one number, not an array of shape {describe(thing.extents)}",
@@ -124,17 +124,13 @@ def compare(left: Any, step: tuple[str, Delayed], *more: tuple[str, Delayed]) ->
     return both(result, lambda: compare(right, *more)) if more else result
 
 
-def _is(left: Any, right: Any) -> Truth:
-    for one, other in (left, right), (right, left):
-        if isinstance(one, Maybe):
-            is_absent = other is one.absent
-            found: Truth = choose(
-                _as_truth(one.is_present), lambda: _is(one.value, other), lambda: is_absent
-            )
-            return found
-        if isinstance(one, Traced) and one is not other:
-            return _traced_is(one, other)
-    return left is right
+def _is(left: Any, right: Any) -> Any:
+    one, other = (right, left) if isinstance(right, Maybe | Traced) else (left, right)
+    one, other = (left, right) if isinstance(left, Maybe) else (one, other)
+    if isinstance(one, Maybe):
+        present = _as_truth(one.is_present)
+        return choose(present, lambda: _is(one.value, other), lambda: _is(one.absent, other))
+    return _traced_is(one, other) if isinstance(one, Traced) and one is not other else one is other
 
 
 def _traced_is(one: Traced, other: Any) -> Truth:
@@ -152,17 +148,18 @@ def _traced_is(one: Traced, other: Any) -> Truth:
     return False
 
 
+def is_in_range(number: Any, start: Any, step: Any, length: Any) -> Any:
+    place, rest = divmod((number if is_weak(number) else number.item()) - start, step)
+    return truth((rest == 0) & (place >= 0) & (place < length))
+
+
 def _contains(item: Any, container: Any) -> Any:
     if isinstance(container, Traced | np.ndarray):
         return truth(np.any(container == item))
-    if hasattr(container, "has") and hasattr(container, "stop"):  # A range of run-time integers.
+    if hasattr(type(container), "has"):  # A range of run-time integers.
         return container.has(item)
-    if isinstance(item, Traced) and isinstance(container, range):
-        ends = (container[0], container[-1]) if container else (1, 0)
-        is_within = (
-            (item >= min(ends)) & (item <= max(ends)) & ((item - ends[0]) % container.step == 0)
-        )
-        return truth(is_within) if container else False
+    if isinstance(container, range) and container and isinstance(item, Traced):
+        return is_in_range(item, container.start, container.step, len(container))
     is_listed = isinstance(container, tuple | list | set | frozenset | dict)
     if not (is_listed and any(isinstance(own, Traced) for own in (item, *container))):
         return item in container

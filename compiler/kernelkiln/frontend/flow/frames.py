@@ -59,11 +59,8 @@ class Variables:
 def traced_once(function: Callable[..., Any], own: Variables | None = None) -> Iterator[None]:
     """For the code of a branch or a loop, which may run any number of times."""
     active, code = the_trace().blocks, getattr(function, "__code__", None)
-    if code and active.count(code) > limits.RECURSION.most:
-        raise source.error(
-            "a function calls itself, as often as run-time values say",
-            "write it as a loop, with an array for its stack",
-        )
+    if code and source.is_users(code):
+        limits.RECURSION.check(sum(own is code for own in active))
     assigned = {id(own.cells[name]): own[name] for name in own.cells} if own else {}
     before = Snapshot(function, assigned)
     active.append(code)

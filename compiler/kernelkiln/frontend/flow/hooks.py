@@ -1,4 +1,4 @@
-"""All that rewritten code calls (see `frontend.syntax`). On ordinary values each is plain Python."""
+"""All that rewritten code calls (see `frontend.syntax`). Given plain values, it is Python."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -72,18 +72,20 @@ def while_loop(
     return loop.outcome(scf.While.build(operands, types_of(operands), loop.regions))
 
 
-@dataclass
 class _Loop:
-    first: State
-    merger: Merger
-    counters: list[Type]
-    turn: Callable[..., State]
-    test: Callable[[State], Num] | None = None
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        first: State,
+        merger: Merger,
+        counters: list[Type],
+        turn: Callable[..., State],
+        test: Callable[[State], Num] | None = None,
+    ) -> None:
+        self._first, self._merger, self._counters = first, merger, counters
+        self._turn, self._test = turn, test
         self._location = source.here()
-        self._starts = list(map(self.merger.form_of, self.first))
-        self._forms = [_opened(self.merger.joined(own, own)) for own in self._starts]
+        self._starts = list(map(self._merger.form_of, self._first))
+        self._forms = [_opened(self._merger.joined(own, own)) for own in self._starts]
         token = integers.in_loop.set(True)
         try:
             for attempt in count():
@@ -98,13 +100,13 @@ class _Loop:
     def first_values(self) -> list[Value]:
         return [
             value
-            for form, own in zip(self._forms, self.first, strict=True)
+            for form, own in zip(self._forms, self._first, strict=True)
             for value in _started(form, own)
         ]
 
     def outcome(self, op: scf.For | scf.While) -> State:
         state = restored(self._forms, op.results)
-        for form, first, last in zip(self._forms, self.first, state, strict=True):
+        for form, first, last in zip(self._forms, self._first, state, strict=True):
             _require_replaced(form, first, last)
         return state
 
@@ -113,20 +115,20 @@ class _Loop:
             self.first_values()
         moves, types = _moves(), [type_ for form in self._forms for type_ in form.types()]
         self.regions = []
-        if self.test:
+        if self._test:
             self.regions.append(Region(types))
             with entered(Scope(self.regions[0])):
-                scf.Yield.build([self.test(restored(self._forms, self.regions[0].args)).value])
-        scope = Scope(Region([*self.counters, *types]))
+                scf.Yield.build([self._test(restored(self._forms, self.regions[0].args)).value])
+        scope = Scope(Region([*self._counters, *types]))
         self.regions.append(scope.region)
-        counters, carried = scope.region.args[: len(self.counters)], scope.region.args
+        counters, carried = scope.region.args[: len(self._counters)], scope.region.args
         with entered(scope):
             before = restored(self._forms, carried[len(counters) :])
-            after = outcome_of(lambda: self.turn(*counters, before))
+            after = outcome_of(lambda: self._turn(*counters, before))
             if isinstance(after, Raised):
                 after.when(as_num(True, BOOL))
                 after = [Missing.NOTHING_YET] * len(before)
-            ends = list(map(self.merger.form_of, after))
+            ends = list(map(self._merger.form_of, after))
         cursor().location = self._location
         each = zip(self._starts, self._forms, ends, before, strict=True)
         earlier, self._forms = self._forms, [self._grown(*own, attempt) for own in each]
@@ -138,7 +140,7 @@ class _Loop:
 
     def _grown(self, start: Form, head: Form, end: Form, before: Any, attempt: int) -> Form:
         """The next guess at a form, from `head` at the top of a turn and `end` at its bottom."""
-        joined = self.merger.joined(head, end)
+        joined = self._merger.joined(head, end)
         first, last = (getattr(own, "general", None) for own in (start, end))
         match joined, head, first, last:
             case Several(), Several(), Several(), Several():
@@ -149,7 +151,7 @@ class _Loop:
                     # What the guess has made of the Python number does not count.
                     element = closing.narrow or closing.element
                     own = OneNumber(Slot(element, False, None)) if not closing.is_python else joined
-                    return self.merger.joined(first, own)
+                    return self._merger.joined(first, own)
                 if slot.is_python and slot.element.kind in "iu" and now.element.kind in "iu":
                     steps = _steps(getattr(end, "thing", None), before)
                     return OneNumber(_of_python_integer(opening, now, closing, steps))

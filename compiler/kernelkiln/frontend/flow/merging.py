@@ -151,8 +151,7 @@ class CopyingMerger(Merger):
     between: str = ""
 
     def form_of(self, thing: Any) -> Form:
-        kinds = tuple | list | Traced | np.ndarray | np.generic | int | float | complex
-        if not isinstance(thing, kinds):
+        if not (isinstance(thing, tuple | list | Traced | np.ndarray) or _is_number(thing)):
             raise source.error(f"{thing!r} is not an array, a number or a tuple of them")
         return super().form_of(thing)
 

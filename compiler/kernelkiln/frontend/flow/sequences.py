@@ -82,8 +82,13 @@ def _refuse_again(_: Any) -> NoReturn:
     raise source.error("a loop of the kernel has already used this iterator", "make it again")
 
 
+@dataclass(eq=False)
 class Range(Counted):
-    has: Callable[[Any], Any]
+    first: Any = 0
+    step: Any = 1
+
+    def has(self, number: Any) -> Any:
+        return conditions.is_in_range(number, self.first, self.step, self.length)
 
 
 @dataclass(eq=False)
@@ -145,7 +150,7 @@ def item_of(table: Any, key: Any) -> Any:
         at = positions.scalar_position(key, Extent.of(len(table)))
         index = Int(Integer(at, Bounds(0, len(table) - 1)))
     kinds = {type(own) for own in table}
-    if len(kinds) > 1 or not issubclass(*kinds, int | float | complex | np.generic):
+    if len(kinds) > 1 or not isinstance(table[0], int | float | complex | np.generic):
         return _picked(table, index, 0, len(table))
     found = item_of(np.array(table), index)
     if not is_weak(table[0]):
@@ -157,7 +162,7 @@ def item_of(table: Any, key: Any) -> Any:
         return Number(found.value, known)
 
 
-def _picked(table: Any, index: Int, low: int, high: int) -> Any:
+def _picked(table: Any, index: Any, low: int, high: int) -> Any:
     if (middle := (low + high) // 2) == low:
         return table[low]
     return conditions.choose(
@@ -187,10 +192,7 @@ def range_(*bounds: Any) -> Any:
         fail_when(step == 0, ValueError, "range() arg 3 must not be zero")
         count = _count(stop - start, step)
         result = Range(0, count, lambda at: _between(start, stop, step, start + at * step))
-    result.has = lambda number: conditions.both(
-        truth((number - start) % step == 0),
-        lambda: truth(((number - start) // step >= 0) & ((number - start) // step < result.length)),
-    )
+    result.first, result.step = start, step
     return result
 
 
@@ -263,7 +265,7 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
     if (items := counted(iterable)) is None:
         if not isinstance(start, Traced):
             return enumerate(iterable, start)
-        return ((start + number, item) for number, item in enumerate(iterable))
+        return ((operator.add(start, number), item) for number, item in enumerate(iterable))
     first = _as_int(start)
     count = items.stop if _is_zero(items.start) else items.stop - items.start
     return Counted(0, count, lambda at: (at if _is_zero(first) else first + at, items.at(at)), True)

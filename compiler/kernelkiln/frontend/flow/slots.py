@@ -44,8 +44,7 @@ class Slot:
     @staticmethod
     def of(number: Any) -> Slot:
         if is_weak(number):
-            element, bounds = common_type(number), bounds_of(number)
-            return Slot(element, True, bounds).within(bounds)
+            return Slot(common_type(number), True, None).within(bounds_of(number))
         bounds = number.bounds if isinstance(number, Adapted) else None
         narrow = number.narrow if isinstance(number, Widened) else None
         return Slot(scalar_of(number.dtype), False, bounds, narrow)

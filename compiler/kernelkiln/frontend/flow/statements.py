@@ -88,7 +88,8 @@ class _Loop:
         if count and count > _MOST_PYTHON_TURNS:
             self._roll()
         ops = open_scopes()[-1].region.ops if self._trace else []
-        start, goes_on = len(ops), True
+        start = len(ops)
+        goes_on: Truth = True
         for done, item in enumerate(items, 1):
             self._when(goes_on, partial(turn, item))
             if count and len(ops) > start:
@@ -139,9 +140,14 @@ class _Loop:
             self._roll()
             if done == 0 and the_trace().decisions.setback:
                 raise the_trace().decisions.setback  # type: ignore[misc]
-            is_stopped = isinstance(self._goes_on(), Number)
-            first = (lambda: None) if is_stopped else turn
-            self._when(goes_on, lambda: (first(), self._while(test, turn))[0])
+            has_tested = self._goes_on() is True
+
+            def rest() -> None:
+                if has_tested:
+                    turn()
+                self._while(test, turn)
+
+            self._when(goes_on, rest)
         return None
 
     def _is_rolled(self) -> bool:

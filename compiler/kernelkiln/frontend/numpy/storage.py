@@ -96,7 +96,7 @@ class Storage:
         return self._changes
 
     def in_memory(self) -> Value:
-        """Its place. The move is made before the branches and loops that are open within its own."""
+        """Its place. The move is made ahead of the branches and loops that it is outside of."""
         self._require_in_scope()
         decisions = the_trace().decisions
         for site in sorted(self.copied_at):

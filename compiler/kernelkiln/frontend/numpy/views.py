@@ -141,7 +141,7 @@ def _reshaped(a: Traced, shape: Shape, is_view: bool) -> Traced:
         result: Traced = TracedView(
             a, lambda old: movement.reshape(old, shape), lambda _, new: movement.reshape(new, own)
         )
-        result.locate = in_row_major(own, shape)  # type: ignore[attr-defined]
+        result.locate = in_row_major(own, shape)
     else:
         result = ViewOrCopy(a, movement.reshape(a.value, shape))
     result.order = (a.order or Order.UNKNOWN) if own else Order.CONTIGUOUS

@@ -114,8 +114,11 @@ def _is_the_specs(module: ModuleType | None) -> bool:
 def _variables(function: FunctionType, cells: dict[int, Any]) -> Iterator[tuple[str, Any]]:
     code = function.__code__
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # It has no value yet.
-            yield name, cells[id(cell)] if id(cell) in cells else cell.cell_contents
+        if id(cell) in cells:
+            yield name, cells[id(cell)]
+        else:
+            with suppress(ValueError):  # It has no value yet.
+                yield name, cell.cell_contents
     if not code.co_filename.startswith(_NOT_THE_SPECS):
         yield function.__name__, (function.__defaults__, function.__kwdefaults__, vars(function))
         own = function.__globals__

@@ -15,7 +15,7 @@ import copy
 from typing import Any
 
 from kernelkiln.frontend.syntax import names
-from kernelkiln.frontend.syntax.templates import HOOKS, call, delayed, tuple_of, variable
+from kernelkiln.frontend.syntax.templates import HOOKS, call, delayed, placed, tuple_of, variable
 
 _NEED_THEIR_FRAME = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 _NO_OBJECT_TAKES = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
@@ -48,7 +48,7 @@ class Expressions(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         match node:
             case ast.Call(ast.Name(id="super"), [], []) if self._own_object:
-                node.args = [variable("__class__"), variable(self._own_object)]
+                node.args = [placed(variable(own), node) for own in ("__class__", self._own_object)]
             case ast.Call(args=[ast.ListComp(elt=element, generators=clauses) as listed, *_]):
                 node.args[0] = ast.copy_location(_Listed(element, clauses), listed)
         self.generic_visit(node)

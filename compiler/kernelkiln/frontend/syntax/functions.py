@@ -54,7 +54,7 @@ def _rewritten(code: CodeType, file: str) -> CodeType | None:
 
 
 def _find(code: CodeType, file: str, text: str) -> tuple[_Definition, str | None] | None:
-    """Its definition, and the class around that. The file may have changed since it was imported."""
+    """Its definition and its class, unless the file has changed since it was imported."""
     definitions, compiled = _read(file, text)
     candidates = definitions.get((code.co_name, code.co_firstlineno), [])
     spans = [span for span in code.co_positions() if None not in span and span[2:] != (0, 0)]

@@ -50,12 +50,11 @@ class WithoutJumps:
     def _block(self, block: Sequence[ast.stmt], loops: tuple[_Loop, ...]) -> list[ast.stmt]:
         done: list[ast.stmt] = []
         for position, node in enumerate(block):
-            if not any(_jumps_out_of([node])):
+            is_last = _never_ends([node])
+            if not (is_last or any(_jumps_out_of([node]))):
                 done += self._statement(node, loops)
-                if _never_ends([node]):
-                    break
                 continue
-            rest = [] if _never_ends([node]) else list(block[position + 1 :])
+            rest = [] if is_last else list(block[position + 1 :])
             if isinstance(node, ast.If) and (_never_ends(node.body) or _never_ends(node.orelse)):
                 (node.orelse if _never_ends(node.body) else node.body).extend(rest)
                 rest = []

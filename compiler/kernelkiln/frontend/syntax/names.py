@@ -10,7 +10,7 @@ _SCOPES = (*FUNCTIONS, ast.ClassDef)
 
 
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """All at any depth, but not the insides of functions and classes, nor comprehensions' targets."""
+    """All of them, but for the insides of functions and classes, and comprehensions' targets."""
     pending = list(nodes)
     while pending:
         node = pending.pop()
@@ -35,8 +35,8 @@ def assigned(nodes: Iterable[ast.AST]) -> set[str]:
                 names.add(alias or path.partition(".")[0])
             case ast.MatchMapping(rest=str(name)):
                 names.add(name)
-            case ast.AST(name=str(name)):  # A def, a class, a handler or a pattern.
-                names.add(name)
+            case _ if isinstance(own := getattr(node, "name", None), str):
+                names.add(own)  # Of a def, a class, a handler or a pattern.
     return names
 
 
@@ -58,8 +58,9 @@ def read(node: ast.AST) -> set[str]:
     match node:
         case ast.AugAssign(target=ast.Name(id=name)):
             return names | {name}
-        case ast.AST(generators=[first, *_] as clauses):
-            return names - assigned(clause.target for clause in clauses) | read(first.iter)
+        case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+            own = assigned(clause.target for clause in node.generators)
+            return names - own | read(node.generators[0].iter)
         case ast.FunctionDef(body=body):
             shared = declared(ast.walk(node), ast.Nonlocal)
             return names - {*parameters(node), *assigned(body)} | shared | read(node.args)
@@ -132,4 +133,4 @@ def blocks_of(node: ast.AST) -> list[list[ast.stmt]]:
     """The lists of statements directly within a compound statement."""
     holders = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
     fields = ("body", "orelse", "finalbody")
-    return [block for holder in holders for field in fields if (block := getattr(holder, field, 0))]
+    return [block for holder in holders for field in fields if (block := getattr(holder, field, []))]
