@@ -4,8 +4,8 @@ One that is not proved to fit 64 bits is computed twice: modulo 2**64, and rough
 together say whether it fits a type. They also give its value as a float, so `n**4` can stand in a
 float formula whatever n is.
 
-Within a loop that would cost too much. There the processor's overflow flag is tested, and only a
-rare branch looks at the estimate.
+Within a loop that would cost too much. There the processor's overflow flag is tested. Once it is
+set, only a conversion to a float or a division looks at the estimate, in a rare branch.
 
 The host computes whatever it has the operands for, so a check there costs a few instructions.
 """
@@ -70,6 +70,9 @@ class Estimate:
     wraps: Num | None = None
     """Within a loop, whether any step may have left 64 bits. If not, `wrapped` is the value."""
 
+    is_unsigned: bool = False
+    """`wrapped` is the value itself, read as a u64."""
+
     def require_whole(self) -> None:
         for is_fraction in self.fractions:
             complaint = "a negative power is a fraction, but an integer is needed here"
@@ -89,6 +92,8 @@ class Integer:
         wrapped, own = as_num((number + 2**63) % 2**64 - 2**63, I64), Bounds.around(number)
         if own.fit(I64):
             return Integer(wrapped, own)
+        if own.fit(U64):
+            return _unsigned(wrapped, own)
         near = float(number) if number.bit_length() < 1024 else math.inf
         return Integer(wrapped, own, _estimate(as_num(near, F64)))
 
@@ -96,7 +101,7 @@ class Integer:
     def of_tensor(tensor: Value, known: Bounds | None = None) -> Integer:
         """From a bool or an integer of rank 0."""
         number, own = unsplat(tensor), known or Bounds.of_type(tensor.element)
-        return Integer(number.to(I64), own, None if own.fit(I64) else _estimate(number.to(F64)))
+        return _unsigned(number.to(I64), own)
 
     @staticmethod
     def of_extent(extent: Extent) -> Integer:
@@ -148,7 +153,7 @@ class Integer:
         if not (self.estimate or other.estimate):
             return test(*together(self.wrapped, other.wrapped))
         if _wraps(self, other) is not None:
-            return _mostly(lambda a, b: a.compared(test, b), self, other)
+            return test(*(each.wrapped for each in _fitted(self, other)))
         return test(_subtract(self, other).signed(), 0)
 
     def at_least(self, limit: int) -> Integer:
@@ -165,9 +170,10 @@ class Integer:
     def _require_to_fit(self, element: Scalar, complaint: str) -> None:
         room, faults = Bounds.of_type(element), []
         estimate = self.estimate
-        if estimate and estimate.wraps is not None and element is not U64:
-            with scf.when(estimate.wraps, rare=True):
-                fail_if(~self._is_whole_in(I64), Status.OVERFLOW, complaint)
+        if estimate and estimate.is_unsigned:
+            faults += [] if element is U64 else [self.wrapped < 0]
+        elif estimate and estimate.wraps is not None and element is not U64:
+            faults.append(estimate.wraps)
         elif estimate:
             estimate.require_whole()
             faults.append(~self._is_whole_in(U64 if element is U64 else I64))
@@ -225,8 +231,11 @@ def _mostly(compute: Callable[..., Num], *operands: Integer) -> Num:
 
 
 def _unsigned(bits: Num, own: Bounds) -> Integer:
-    """One that is known to lie below 2**64, and not below 0."""
-    return Integer(bits, own, None if own.fit(I64) else _estimate(bits.bitcast(U64).to(F64)))
+    """One that fits an i64, or else a u64."""
+    if own.fit(I64):
+        return Integer(bits, own)
+    near = bits.bitcast(U64).to(F64)
+    return Integer(bits, own, Estimate(near, near, is_unsigned=True))
 
 
 def _alike(*operands: Integer) -> list[Integer]:
@@ -369,7 +378,7 @@ def _bitwise(
         return Integer(wrapped, own)
     a._estimated().require_whole()
     b._estimated().require_whole()
-    if own.fit(U64):
+    if own.fit(U64) and all(x.estimate is None or x.estimate.is_unsigned for x in (a, b)):
         return _unsigned(wrapped, own)
     near, is_whole = wrapped.to(F64), a._is_whole_in(I64) & b._is_whole_in(I64)
     reach = select(is_whole, abs(near), math.inf)
@@ -392,9 +401,8 @@ def _shift_count(count: Integer) -> Integer:
 
 def _right_shift(a: Integer, count: Integer) -> Integer:
     count = _shift_count(count)
-    if not (a.estimate and a.bounds.fit(U64)):
+    if not (a.estimate and a.estimate.is_unsigned):
         return _of_values(np.right_shift, lambda x, n: x >> smaller(n, 63), a, count)
-    a._estimated().require_whole()
     x, n = together(a.wrapped, count.wrapped)
     bits = select(n < 64, x.bitcast(U64) >> smaller(n, 63).bitcast(U64), 0).bitcast(I64)
     return _unsigned(bits, OF_INTEGERS[np.right_shift](a.bounds, count.bounds))

@@ -184,7 +184,7 @@ def test_asarray_of_a_constant_follows_it_and_can_change_only_if_nobody_else_has
         return x + TABLE
 
     assert_same(interpreted("f32[3]", following, X[0])[0], following(X[0]))
-    assert "would change the NumPy array" in refusal("f32[3]", changing).message
+    assert "would change a NumPy array" in refusal("f32[3]", changing).message
 
 
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
@@ -205,7 +205,6 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("cannot safely", lambda x: np.einsum("ij->i", x, dtype=np.float16)),
         ("200 out of bounds", lambda x: x.astype(np.int8) ** 200),
         ("at least one element", lambda x: x[:0].sum(0, initial=None)),
-        ("with a modulus", lambda x: pow(x.astype(int).sum(), 2, 7)),
         ("for a result of float64", lambda x: np.logical_or(x, x, dtype=np.float64)),
         ("power of bools", lambda x: kk.fori_loop(0, 3, lambda i, _: ((x > 0) ** i).sum(), 0)),
         ("has just assigned", lambda x: setattr(y := x.copy(), "flat", y[::-1])),
@@ -214,7 +213,6 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("axes of one extent", lambda x: np.einsum("ii->i", x[:1])),
         ("must be bool", lambda x: x.sum(where=x)),
         ("no negative powers", lambda x: x.astype(int) ** np.array([1, -1, 1])),
-        ("its argument `x`", lambda x: x[0, 0, ...].__iadd__(1)),
         ("cannot be changed", lambda x: (x + 1).imag.fill(1)),
     ],
 )

@@ -53,9 +53,8 @@ def callee(function: Any) -> Any:
     if kind.__hash__ is not None and not issubclass(kind, Traced):
         if function in _BUILT_IN:
             return _BUILT_IN[function]
-        if function in HANDLERS and not getattr(function, "__module__", "").startswith(
-            "kernelkiln"
-        ):
+        home = getattr(function, "__module__", None) or ""
+        if function in HANDLERS and function is not setattr and not home.startswith("kernelkiln"):
             return partial(_handled, function)
     if kind is FunctionType:
         return _rewritten(function)

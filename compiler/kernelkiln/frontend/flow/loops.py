@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
@@ -25,7 +26,7 @@ from kernelkiln.frontend.numpy.traced import Int, extent_of
 from kernelkiln.frontend.python.numbers import integer_of
 from kernelkiln.frontend.scopes import Scope
 from kernelkiln.ir.core import Region, Value, cursor, types_of
-from kernelkiln.ir.types import BOOL, I64, Type
+from kernelkiln.ir.types import BOOL, I64, U64, Type
 
 State = Sequence[Any]
 
@@ -184,10 +185,10 @@ def _of_python_integer(start: Slot, head: Slot, end: Slot, steps: Bounds | None)
     if steps and steps.magnitude <= _LONGEST_STEP and head.element is I64:
         reach = start.bounds + Bounds(min(steps.low, 0), max(steps.high, 0)) * Bounds(0, MOST_TURNS)
         return replace(head, bounds=(head.bounds | reach).clipped(I64))
-    both, room = head.bounds | end.bounds, Bounds.of_type(I64)
-    low = head.bounds.low if both.low == head.bounds.low else room.low
-    high = both.high if both.high == head.bounds.high else max(both.high, room.high)
-    return head.within(Bounds(low, high))
+    both = head.bounds | end.bounds
+    low = head.bounds.low if both.low == head.bounds.low else -math.inf
+    high = head.bounds.high if both.high == head.bounds.high else math.inf
+    return (end if end.element is U64 else head).within(Bounds(low, high))
 
 
 def _steps(after: Any, before: Any) -> Bounds | None:

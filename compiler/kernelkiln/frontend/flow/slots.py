@@ -44,7 +44,8 @@ class Slot:
     @staticmethod
     def of(number: Any) -> Slot:
         if is_weak(number):
-            return Slot(common_type(number), True, None).within(bounds_of(number))
+            element = U64 if _is_unsigned(number) else common_type(number)
+            return Slot(element, True, None).within(bounds_of(number))
         bounds = number.bounds if isinstance(number, Adapted) else None
         narrow = number.narrow if isinstance(number, Widened) else None
         return Slot(scalar_of(number.dtype), False, bounds, narrow)
@@ -53,8 +54,7 @@ class Slot:
         """A Python integer that fills 64 bits, as a hash does, is kept without a sign."""
         if not (self.is_python and self.element.kind in "iu"):
             return replace(self, bounds=bounds)
-        is_hash = bounds.high == 2**64 - 1 or 2**63 <= bounds.low == bounds.high
-        element = U64 if is_hash and bounds.fit(U64) else I64
+        element = U64 if self.element is U64 and bounds.low >= 0 else I64
         return replace(self, element=element, bounds=bounds.clipped(element))
 
     def unbounded(self) -> Slot:
@@ -69,7 +69,8 @@ class Slot:
             return None
         known = [own.bounds for own in (self, other) if own.bounds]
         if not fixed:
-            return Slot(element, True, None).within(known[0] | known[1])
+            is_unsigned = element is I64 and U64 in (self.element, other.element)
+            return Slot(U64 if is_unsigned else element, True, None).within(known[0] | known[1])
         if element.kind not in "iu":
             return Slot(element, False, None)
         bounds = known[0] | known[-1] if known else None
@@ -117,6 +118,12 @@ class Slot:
     def _example(self) -> Any:
         zero = (self.narrow or self.element).dtype.type(0)
         return zero.item() if self.is_python else zero
+
+
+def _is_unsigned(number: Any) -> bool:
+    if type(number) is Int:
+        return bool((own := number._integer.estimate) and own.is_unsigned)
+    return type(number) is int and 2**63 <= number < 2**64
 
 
 def _may_become_infinite(number: Any, element: Scalar) -> bool:
