@@ -44,6 +44,28 @@ def row_by_row(x, turns):
     return kk.fori_loop(1, turns, add_previous, x)
 
 
+@kk.kernel("f32[n, n], i64")
+def by_reference(x, turns):
+    """Its rows change in number, and some turns keep the array that they were given."""
+    rows = x
+    for turn in range(turns):
+        if turn % 3:
+            rows = x[: 1 + turn % 4] + rows[0] / 2
+    return x + rows[0]
+
+
+@kk.kernel("f32[n, n], i64")
+def branch_by_branch(x, turns):
+    def add_previous(i, y):
+        def add(y):
+            y[i] += y[i - 1]
+            return y
+
+        return kk.cond(y[i, 0] > 1.5, add, lambda y: y, y)
+
+    return kk.fori_loop(1, turns, add_previous, x)
+
+
 def peak_bytes(kernel, turns):
     """Calls the flat entry point, checks its result, and gives the most that it held."""
     library = ctypes.CDLL(support.build(__file__, (support.LEVELS[0],)) / "libtest_buffers.so")
@@ -81,6 +103,11 @@ def test_a_loop_of_1000_turns_needs_no_more_memory_than_one_of_2():
     assert 0 < peak_bytes(looped, 1000) <= peak_bytes(looped, 2)
 
 
+def test_an_array_that_no_reference_names_is_freed():
+    assert 0 < peak_bytes(by_reference, 1000) <= peak_bytes(by_reference, 24)
+
+
+@pytest.mark.parametrize("kernel", [row_by_row, branch_by_branch])
 @pytest.mark.parametrize("turns", [2, N])
-def test_a_loop_that_assigns_one_row_copies_no_whole_array(turns):
-    assert peak_bytes(row_by_row, turns) < 4 * N * N
+def test_a_loop_that_assigns_one_row_copies_no_whole_array(kernel, turns):
+    assert peak_bytes(kernel, turns) < 4 * N * N

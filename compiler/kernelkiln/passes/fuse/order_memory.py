@@ -19,7 +19,7 @@ own, which `sequence` does in place.
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, hlo, memref, scf
+from kernelkiln.dialects import arith, builtin, hlo, memref, scf
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import ZERO, axis, identity
 from kernelkiln.ir.rewriter import remove_dead_ops, substitute
@@ -33,6 +33,7 @@ def order_memory(module: builtin.Module) -> None:
         _place_updates(function.region, Aliases(function.region), set(), {})
         remove_dead_ops(function.region)
         _save_before_writes(function.region, Aliases(function.region))
+        remove_dead_ops(function.region)
 
 
 def _place_updates(
@@ -40,6 +41,7 @@ def _place_updates(
 ) -> None:
     """`current` has the reads of arrays that have not been written since."""
     ops, region.ops = region.ops, []
+    reads: dict[Value, Op] = {}
     with building(region) as cursor:
         for op in ops:
             cursor.location = op.location
@@ -56,9 +58,13 @@ def _place_updates(
                 op.operands = [hlo.empty(splat.shaped.shape, splat.element)]
                 _assign(insert(op).result, splat, set())
                 continue
-            insert(op)
             if isinstance(op, memref.Read):
+                if (twin := reads.get(op.operands[0])) and twin in current:
+                    replaced[op.result] = twin.result
+                    continue
                 current.add(op)
+                reads[op.operands[0]] = op
+            insert(op)
             for inner in op.regions if isinstance(op, STRUCTURED) else ():
                 inside = before if isinstance(op, scf.If) else current
                 _place_updates(inner, aliases, set(inside), dict(replaced))
@@ -100,9 +106,15 @@ def _save_before_writes(region: Region, aliases: Aliases) -> None:
             cursor.location = op.location
             if pending and (written := written_by(assigns.get(op, op))):
                 soonest = order if isinstance(op, STRUCTURED) else order + 1
-                pending = {v: own for v, own in pending.items() if last_use.get(v, -1) >= soonest}
-                for value in [v for v, own in pending.items() if _meets(aliases, own, written)]:
-                    saved[value] = _save(value)
+                arrays = {array for own in pending.values() for array in own}
+                changed = {array for array in arrays if _meets(aliases, [array], written)}
+                doomed = [value for value, own in pending.items() if changed.intersection(own)]
+                for value in doomed:
+                    if last_use.get(value, -1) >= soonest:
+                        saved[value] = _save(value, saved)
+                if op in assigns:
+                    _compute_from_saved(op, doomed, saved)
+                for value in doomed:
                     del pending[value]
             if saved:
                 substitute(op, saved)
@@ -110,15 +122,28 @@ def _save_before_writes(region: Region, aliases: Aliases) -> None:
             if isinstance(op, memref.Read):
                 pending[op.result] = op.operands
             elif can_fuse(op) or isinstance(op, hlo.Addresses):
-                arrays = {array: None for v in op.operands for array in pending.get(v, ())}
-                pending |= {result: list(arrays) for result in op.results if arrays}
+                origins = {array: None for v in op.operands for array in pending.get(v, ())}
+                pending |= {result: list(origins) for result in op.results if origins}
             for inner in op.regions if isinstance(op, STRUCTURED) else ():
                 _save_before_writes(inner, aliases)
 
 
-def _save(tensor: Value) -> Value:
+def _compute_from_saved(change: Op, doomed: list[Value], saved: dict[Value, Value]) -> None:
+    """An update that reads a saved copy, and not the array that it writes, needs no temporary."""
+    mapping = {value: saved[value] for value in doomed if value in saved}
+    for value in doomed:
+        step = value.op
+        is_plain = isinstance(step, arith.Elementwise | hlo.View)
+        if step and is_plain and value not in mapping and mapping.keys() & step.operands:
+            insert(step.clone(mapping))
+    change.operands = [mapping.get(value, value) for value in change.operands]
+
+
+def _save(tensor: Value, saved: dict[Value, Value]) -> Value:
     """Of a broadcast, only the distinct elements are kept."""
     shape, view = tensor.shaped.shape, tensor.op
+    if isinstance(view, hlo.View) and view.operands[0] in saved:
+        return hlo.view(saved[view.operands[0]], shape, view.index)
     if not isinstance(view, hlo.View) or len(view.axes()) == len(shape):
         return hlo.copy(tensor)
     kept = sorted(view.axes())

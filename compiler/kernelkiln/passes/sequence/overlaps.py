@@ -1,33 +1,111 @@
-"""Whether a dispatch that writes an array in place reads an element that another point writes."""
+"""Builds a dispatch that writes an array in place, though it may read that array too.
+
+If a point may read an element that another point writes, something goes through a temporary: what
+is read, if that is of lower rank, and else the window that is written. Where only the values of
+variables decide, as for two rows, the program tests them.
+"""
 
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
-from kernelkiln.dialects import seq, shape
+from kernelkiln.dialects import fuse, scf, seq, shape
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import Extent, Shape, never_meet
+from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, never_meet
+from kernelkiln.passes.buffers import allocate, clone, copy, view
+from kernelkiln.passes.joint_dispatch import Place
+
+_Gaps = tuple[Extent, ...]
+"""Two windows are apart if any of these is 0 or more."""
 
 
 @dataclass(frozen=True)
-class Overlap:
-    gaps: tuple[Extent, ...] = ()
-    """There is no overlap after all if any of these turns out to be 0 or more."""
+class Work:
+    """A fused region, with buffers for its tensors."""
+
+    op: fuse.Fused
+    reads: list[Place]
+    writes: list[Place]
+    scalars: list[Value]
 
 
-def overlap_of(read: Value, at: Shape, written: Value, to: Shape, space: Shape) -> Overlap | None:
-    """For two buffers that may alias, and their indices over `space`. None if no harm is done."""
-    (source, at), (target, to) = _in_base(read, at), _in_base(written, to)
+def dispatch_in_place(work: Work, shared: list[int]) -> None:
+    """`shared` numbers the reads that may lie in the memory of the first write."""
+    found = {
+        number: _overlap(work.reads[number], work.writes[0], work.op.space) for number in shared
+    }
+    overlaps = {number: gaps for number, gaps in found.items() if gaps is not None}
+    if not overlaps:
+        _dispatch(work)
+    elif all(overlaps.values()):
+        are_apart = reduce(operator.and_, map(_has_gap, dict.fromkeys(overlaps.values())))
+        scf.choose(
+            ~are_apart,
+            lambda: _through_temporary(_again(work), list(overlaps)),
+            lambda: _dispatch(work),
+            rare=True,
+        )
+    else:
+        _through_temporary(work, list(overlaps))
+
+
+def _again(work: Work) -> Work:
+    return replace(work, op=work.op.clone({}))
+
+
+def _dispatch(work: Work) -> list[Num]:
+    op = work.op
+    arrays = [view(buffer, op.space, at) for buffer, at in work.reads + work.writes]
+    access = [seq.access_to(buffer) for buffer, _ in work.reads] + ["write"] * len(work.writes)
+    seq.Dispatch.build(
+        arrays + work.scalars, (), op.regions, access=tuple(access), reduced=op.reduced
+    )
+    return []
+
+
+def _through_temporary(work: Work, overlapping: list[int]) -> list[Num]:
+    space, reads = work.op.space, list(work.reads)
+    window, index = _distinct(work.writes[0], space)
+    if all(
+        seq.access_to(reads[number][0]) == "read" and len(_axes(reads[number][1])) < len(index)
+        for number in overlapping
+    ):
+        for number in overlapping:
+            part, at = _distinct(reads[number], space)
+            reads[number] = clone(part), at
+        return _dispatch(replace(work, reads=reads))
+    temporary = allocate(window)
+    _dispatch(replace(work, writes=[(temporary, index), *work.writes[1:]]))
+    copy(temporary, window)
+    return []
+
+
+def _distinct(place: Place, space: Shape) -> Place:
+    """The same elements, in a view that has only the axes along which they differ."""
+    buffer, index = place
+    axes = _axes(index)
+    position = [axis(axes.index(n)) if n in axes else ZERO for n in range(len(space))]
+    part = view(buffer, tuple(space[n] for n in axes), tuple(e.at(position) for e in index))
+    return part, tuple(map(axis, axes))
+
+
+def _axes(index: Shape) -> list[int]:
+    return sorted({number for entry in index for number in entry.axes()})
+
+
+def _overlap(read: Place, written: Place, space: Shape) -> _Gaps | None:
+    """None if the read is certain to do no harm."""
+    (source, at), (target, to) = _in_base(*read), _in_base(*written)
     if source is not target:
-        return Overlap()
+        return ()
     # A kernel stores after its last load, so a point may read the very element that it writes.
-    if at == to and len({number for entry in to for number in entry.axes()}) == len(space):
+    if at == to and len(_axes(to)) == len(space):
         return None
     gaps: list[Extent] = []
-    for first, second in zip(at, to, strict=True):
+    for first, second, extent in zip(at, to, source.shaped.shape, strict=True):
         if never_meet(first, second, space):
             return None
         if (here := _range(first, space)) and (there := _range(second, space)):
@@ -35,18 +113,14 @@ def overlap_of(read: Value, at: Shape, written: Value, to: Shape, space: Shape) 
             if any(gap.never_negative for gap in between):
                 return None
             # A stencil's windows, which lie a constant apart, overlap in all but tiny arrays.
-            if (first.origin() - second.origin()).variables():
-                gaps += (gap for gap in between if not (-gap - 1).never_negative)
-    return Overlap(tuple(gaps))
+            may_part = (first.origin() - second.origin()).variables()
+            if may_part and (ZERO, extent - 1) not in (here, there):
+                gaps += (gap for gap in between if not (-gap).never_negative)
+    return tuple(gaps)
 
 
-def are_harmless(overlaps: list[Overlap]) -> Num:
-    """Build the run-time test. Each overlap must have gaps."""
-
-    def has_gap(overlap: Overlap) -> Num:
-        return reduce(operator.or_, (Num(shape.extent_value(gap)) >= 0 for gap in overlap.gaps))
-
-    return reduce(operator.and_, map(has_gap, dict.fromkeys(overlaps)))
+def _has_gap(gaps: _Gaps) -> Num:
+    return reduce(operator.or_, (Num(shape.extent_value(gap)) >= 0 for gap in gaps))
 
 
 def _in_base(buffer: Value, index: Shape) -> tuple[Value, Shape]:

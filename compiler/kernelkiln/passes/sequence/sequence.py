@@ -24,15 +24,14 @@ from typing import Any
 
 from kernelkiln.dialects import builtin, fuse, hlo, matmul, memref, scf, seq
 from kernelkiln.ir.core import Op, Region, Value, building, insert
-from kernelkiln.ir.extent import ZERO, Shape, axis
 from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import I64, MemRef, Tensor
 from kernelkiln.passes.aliases import STRUCTURED, Aliases, arrays_in, base_of, carried_in
-from kernelkiln.passes.buffers import allocate, clone, copy, move_results, view
+from kernelkiln.passes.buffers import allocate, clone, move_results, view
 from kernelkiln.passes.effects import host_ops, is_imperative
 from kernelkiln.passes.fusion_facts import tensors_in
 from kernelkiln.passes.sequence.early_checks import take_checks
-from kernelkiln.passes.sequence.overlaps import Overlap, are_harmless, overlap_of
+from kernelkiln.passes.sequence.overlaps import Work, dispatch_in_place
 from kernelkiln.passes.variables import inline_variables
 
 
@@ -98,8 +97,7 @@ class _Sequencer:
                     self._owned.update(
                         v for v in tensors_in(before) if isinstance(self._at(v).op, seq.AllocHeap)
                     )
-            if late_outputs:
-                self._insert_before_last_work(late_outputs)
+            self._request_late(late_outputs, terminator.operands)
             is_return = isinstance(terminator, builtin.Return)
             moved = terminator.operands if is_return else tensors_in(terminator.operands)
             terminator.operands = [self._at(v) for v in terminator.operands if v not in moved]
@@ -107,13 +105,14 @@ class _Sequencer:
             move_results(region, sources, destinations, arrays_in(terminator.operands))
             insert(terminator)
 
-    def _insert_before_last_work(self, outputs: Sequence[Op]) -> None:
-        """After all that could decide their shapes, but so that the last results need no copy."""
-        ops, work = self._region.ops, seq.AllocHeap | seq.Dispatch | matmul.OfBuffers
-        at = len(ops)
-        while at and (ops[at - 1].pure or isinstance(ops[at - 1], work)):
-            at -= 1
-        ops[at:at] = outputs
+    def _request_late(self, outputs: Sequence[Op], results: list[Value]) -> None:
+        """Where a result is allocated its shape is known, and the output can take that place."""
+        ops = self._region.ops
+        for output in outputs:
+            made_by = self._at(results[output.attrs["index"]]).op
+            ops.insert(
+                ops.index(made_by) if isinstance(made_by, seq.AllocHeap) else len(ops), output
+            )
 
     def _at(self, value: Value) -> Value:
         return self._placed.get(value, value)
@@ -166,35 +165,23 @@ class _Sequencer:
     def _fused(self, op: fuse.Fused) -> list[Value]:
         reads = list(zip(op.tensors, op.reads, strict=True))
         written: list[Value] = []
-        overlaps: list[Overlap] = []
+        shared: list[int] = []
         if op.updates:
             (base, _), *reads = reads
             del op.region.args[0]
             if self._is_assigned(base, op.results[0]) or self._can_take(base, op):
                 written = [self._at(base)]
-                found = (
-                    overlap_of(self._at(value), at, written[0], op.writes[0], op.space)
-                    for value, at in reads
-                    if self._may_share(value, base)
-                )
-                overlaps = list(filter(None, found))
+                shared = [n for n, (v, _) in enumerate(reads) if self._may_share(v, base)]
             else:
                 written = [clone(self._at(base))]
         written += map(allocate, op.results[len(written) :])
-        sources = [(self._at(value), at) for value, at in reads]
-        targets = list(zip(written, op.writes, strict=True))
-        scalars = list(map(self._at, op.scalars))
-        if not overlaps:
-            _dispatch(op, op.region, sources, targets, scalars)
-        elif all(overlap.gaps for overlap in overlaps):
-            test = ~are_harmless(overlaps)
-            branch = scf.If.build([test.value], (), [Region(), Region()], rare=True)
-            for region, build in zip(branch.regions, (_dispatch_aside, _dispatch), strict=True):
-                with building(region):
-                    build(op, op.region.clone({}), sources, targets, scalars)
-                    scf.Yield.build()
-        else:
-            _dispatch_aside(op, op.region, sources, targets, scalars)
+        work = Work(
+            op,
+            [(self._at(value), at) for value, at in reads],
+            list(zip(written, op.writes, strict=True)),
+            list(map(self._at, op.scalars)),
+        )
+        dispatch_in_place(work, shared)
         return written
 
     def _procedure(self, op: hlo.Procedure) -> list[Value]:
@@ -267,30 +254,6 @@ class _Sequencer:
         op.results = [result for result in op.results if result not in buffers]
         insert(op)
         return results
-
-
-_Places = list[tuple[Value, Shape]]
-
-
-def _dispatch(
-    op: fuse.Fused, body: Region, sources: _Places, targets: _Places, scalars: list[Value]
-) -> None:
-    arrays = [view(buffer, op.space, at) for buffer, at in sources + targets]
-    access = [seq.access_to(buffer) for buffer, _ in sources] + ["write"] * len(targets)
-    seq.Dispatch.build(arrays + scalars, (), [body], access=tuple(access), reduced=op.reduced)
-
-
-def _dispatch_aside(
-    op: fuse.Fused, body: Region, sources: _Places, targets: _Places, scalars: list[Value]
-) -> None:
-    """The first target's window is computed into a temporary, and then copied to its place."""
-    (buffer, index), *others = targets
-    axes = sorted({number for entry in index for number in entry.axes()})
-    shape = tuple(op.space[number] for number in axes)
-    window = seq.AllocHeap.build((), [MemRef(shape, buffer.element)]).result
-    _dispatch(op, body, sources, [(window, tuple(map(axis, axes))), *others], scalars)
-    position = [axis(axes.index(n)) if n in axes else ZERO for n in range(len(op.space))]
-    copy(window, view(buffer, shape, tuple(entry.at(position) for entry in index)))
 
 
 def _origins(tensor: Value) -> list[Value]:
