@@ -20,7 +20,7 @@ kernel = kk.kernel(SIGNATURE)
 def shifts(a, x, i, k):
     x[1:] += x[:-1]
     a[i, k:] -= 0.5 * a[k, k:]
-    a[:] = np.minimum(a, a[:, k : k + 1] + a[i])
+    a[:] = np.minimum(a, a[:, k, None] + a[i])
     return a[::-1, i] * x
 
 
@@ -109,7 +109,8 @@ def sequenced(function):
     for name, run in pipeline.PASSES.items():
         run(module)
         if name == "plan-buffers":
-            return module.functions[0]
+            break
+    return module.functions[0]
 
 
 def from_another_array(a, x, i, k):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from typing import Any
 
 from kernelkiln.dialects import shape
 from kernelkiln.dialects.num import Num, i64, larger, smaller
-from kernelkiln.ir.core import Op, Value
+from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import Atom, Call, Extent, Variable
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import Shaped
@@ -93,6 +94,37 @@ def inline_variables(function: Op) -> None:
         return [compute(op.value, bound, lambda rest: Num(shape.extent_value(rest))).value]
 
     convert_partially(function, {shape.Bind: bind, shape.ExtentOf: extent})
+
+
+def merge_variables(function: Op) -> None:
+    """Give one name to the variables that are bound to one value, so that their extents agree."""
+    ops = host_ops(function.region)
+    binds = Counter(op.variable for op in ops if isinstance(op, shape.Bind))
+    renamed: dict[Atom, Extent] = {}
+
+    def find_twins(region: Region, named: dict[tuple[Value, bool], shape.Bind]) -> None:
+        for op in region.ops:
+            if isinstance(op, shape.Bind) and binds[op.variable] == 1:
+                (number,), sign = op.operands, op.variable.may_be_negative
+                first = named.get((number, False)) or named.setdefault((number, sign), op)
+                if first is not op:
+                    renamed[op.variable] = first.to
+            for inner in () if op.isolated else op.regions:
+                find_twins(inner, dict(named))
+
+    def rename(item: Any) -> Any:
+        if isinstance(item, Extent):
+            return item if renamed.keys().isdisjoint(item.atoms()) else item.substitute(renamed.get)
+        if isinstance(item, Shaped):
+            return type(item)(rename(item.shape), item.element)
+        return tuple(map(rename, item)) if isinstance(item, tuple) else item
+
+    find_twins(function.region, {})
+    for op in ops if renamed else ():
+        if not isinstance(op, shape.Bind):
+            op.attrs = {name: rename(attribute) for name, attribute in op.attrs.items()}
+        for value in (*op.results, *(arg for region in op.regions for arg in region.args)):
+            value.type = rename(value.type)
 
 
 def drop_unused_binds(function: Op) -> bool:

@@ -24,6 +24,7 @@ from kernelkiln.passes.effects import host_ops, is_imperative
 from kernelkiln.passes.fuse.fold_scalars import fold_function
 from kernelkiln.passes.fuse.scalarize import on_scalars
 from kernelkiln.passes.fusion_facts import is_short
+from kernelkiln.passes.variables import merge_variables
 
 _MOST_STEPS = 200
 """For one load. The tensors beyond that are stored."""
@@ -32,6 +33,8 @@ _MOST_STEPS = 200
 def fold_loads(module: builtin.Module) -> None:
     for function in filter(is_imperative, module.functions):
         convert_partially(function, {memref.Load: _Folding(function.region).load})
+        merge_duplicates(function.region)
+        merge_variables(function)
         fold_function(function)
         merge_duplicates(function.region)
 

@@ -158,8 +158,9 @@ class _Lowering:
         buffers = self._buffers
         return [part for v in mixed for part in (buffers[v].parts() if v in buffers else [v])]
 
-    def _yield(self, op: scf.Yield) -> None:
-        op.operands = self._parts(op.operands)
+    def _yield(self, op: scf.Yield) -> list[Value] | None:
+        parts = self._parts(op.operands)
+        return None if parts == op.operands else scf.Yield.build(parts).results
 
     def _release(self, op: seq.Release) -> list[Value]:
         own, *others = (self._buffers[array].allocation for array in op.operands)

@@ -34,6 +34,8 @@ class Work:
 
 def dispatch_in_place(work: Work, shared: list[int]) -> None:
     """`shared` numbers the reads that may lie in the memory of the first write."""
+    if shared and _changes_nothing(work):
+        return
     found = {
         number: _overlap(work.reads[number], work.writes[0], work.op.space) for number in shared
     }
@@ -50,6 +52,13 @@ def dispatch_in_place(work: Work, shared: list[int]) -> None:
         )
     else:
         _through_temporary(work, list(overlaps))
+
+
+def _changes_nothing(work: Work) -> bool:
+    """Python ends `a[i] += x` by assigning `a[i]` to itself."""
+    body = work.op.region
+    places = {_in_base(*place) for place in work.reads + work.writes}
+    return len(places) == len(work.writes) == 1 and body.yielded == body.args
 
 
 def _again(work: Work) -> Work:
