@@ -34,6 +34,7 @@ _RERUN_SECONDS = 4 * _SPEC_SECONDS
 _KERNEL_SECONDS = 60
 """A simulated GPU may need far longer than Python."""
 _MOST_RESULT_ELEMENTS = 1 << 22
+_SHAPE_TRIALS = 8
 _DISTURBANCE = 4
 """In units in the last place. It stands for the rounding of all the steps."""
 
@@ -105,10 +106,18 @@ class ProgramVerifier:
         elif not _is_same_class(given.fault, wanted.fault):
             self._note_other_fault(case, given.fault, wanted.fault, outcome)
         elif problem := misfit(_as_narrow(given.returned, wanted.returned), wanted.returned):
-            outcome.note(np.inf, case, problem)
+            if self._has_unsteady_shapes(case, wanted):
+                outcome.note_unproven("rounding decides the shapes of the spec's results")
+            else:
+                outcome.note(np.inf, case, problem)
         else:
             narrowed = _Run(given.changed, _as_narrow(given.returned, wanted.returned))
             self._compare(case, narrowed, wanted, outcome)
+
+    def _has_unsteady_shapes(self, case: Case, wanted: _Run) -> bool:
+        rng, shapes = np.random.default_rng(0), [array.shape for array in wanted.arrays]
+        runs = (self._disturbed(case, rng) for _ in range(_SHAPE_TRIALS))
+        return any(run and [array.shape for array in run] != shapes for run in runs)
 
     def _note_other_fault(
         self, case: Case, given: Exception | None, wanted: Exception | None, outcome: Outcome
