@@ -1,4 +1,4 @@
-"""Says in the manifest how each loop of a spec runs on the CPU, and why.
+"""Says in the manifest how each loop of a spec runs, and why.
 
 Compiled code is reused when only source positions have changed. So it keeps its remarks by the
 numbers of the ops that they are about, and they get their lines when the library is linked.
@@ -66,8 +66,8 @@ def loops(stored: Sequence[Any], places: Sequence[Place]) -> list[Json]:
         elif kind == "vectors":
             loop["lanes"][level] = int(text)
         else:
-            quoted = (_quoted(places[other], file) for other in others)
-            loop["reasons"].setdefault(topic, text.format(*quoted))
+            told = text.format(*(_quoted(places[other], file) for other in others))
+            (loop if kind == "gpu" else loop["reasons"]).setdefault(topic, told)
     return [found[number] for number in sorted(found)]
 
 

@@ -87,7 +87,8 @@ def _loop_lines(loop: Json) -> Iterator[str]:
     reasons, lanes = loop["reasons"], loop["lanes"]
     widths = ", ".join(f"{count} turns at once on {level}" for level, count in lanes.items())
     has = ["threads"] * loop["threads"] + [f"vectors ({widths})"] * bool(lanes)
-    yield f"loop at {loop['file']}:{loop['line']}: {' and '.join(has) or 'one turn at a time'}"
+    on_cpu = " and ".join(has) or "one turn at a time" * bool(reasons or "gpu" not in loop)
+    yield f"loop at {loop['file']}:{loop['line']}: {on_cpu}".rstrip()
     levels: dict[tuple[str, str], list[str]] = {}
     for topic, reason in reasons.items():
         kind, _, level = topic.partition(" on ")
@@ -95,3 +96,5 @@ def _loop_lines(loop: Json) -> Iterator[str]:
     for (kind, reason), names in levels.items():
         where = f" on {', '.join(names)}" if any(names) and (lanes or len(levels) > 2) else ""
         yield f"      {kind}{where}: {reason}" if has or kind != "in order" else f"      {reason}"
+    if "gpu" in loop:
+        yield f"      on a GPU: {loop['gpu']}"

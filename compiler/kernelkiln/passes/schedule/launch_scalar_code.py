@@ -23,6 +23,8 @@ from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import STRUCTURED
 from kernelkiln.passes.effects import ops_within
+from kernelkiln.passes.loops.analysis.nests import is_loop
+from kernelkiln.passes.loops.remarks import note
 from kernelkiln.passes.schedule.threads import thread_code
 from kernelkiln.passes.schedule.threads.frame import Frame, Launch
 from kernelkiln.passes.schedule.threads.placement import (
@@ -30,7 +32,7 @@ from kernelkiln.passes.schedule.threads.placement import (
     carried_count,
     launch_operands,
 )
-from kernelkiln.passes.schedule.threads.spread_loops import spread_loops
+from kernelkiln.passes.schedule.threads.spread_loops import Spreading
 from kernelkiln.passes.schedule.threads.thread_code import Thread
 from kernelkiln.passes.schedule.threads.turns import launch_turns
 
@@ -43,9 +45,38 @@ def launch_scalar_code(module: builtin.Module) -> None:
         if function.device == "gpu" and thread_code.has_scalar_code(function.region):
             function.has_scalar_code = True
             frame = Frame(function, module.sym_name)
-            placement = Placement(function, spread_loops(function, module.options.fast_math))
+            spreading = Spreading(function, module.options.fast_math)
+            placement = Placement(function, spreading.nests)
+            _explain(module, function.region, placement, spreading)
             _Sequence(function.region, placement, frame).run()
             frame.allocate()
+
+
+def _explain(
+    module: builtin.Module, region: Region, placement: Placement, spreading: Spreading
+) -> None:
+    """Note how each loop runs, for `kernelkiln inspect`."""
+
+    def say(loop: Op, text: str, *ops: Op) -> None:
+        if is_loop(loop) and not loop.attrs.get("fallback"):
+            note(module, loop, "gpu", text, *ops)
+
+    for op in region.ops:
+        if op in placement.host_ops:
+            say(op, "the host launches the work of each turn")
+            for inner in op.regions if isinstance(op, STRUCTURED) else ():
+                _explain(module, inner, placement, spreading)
+        elif nest := placement.spread.get(op):
+            for each in ops_within(op):
+                is_spread = each in nest.loops
+                say(each, "a thread for each turn" if is_spread else "within each thread")
+        elif thread_code.touches_memory(op) or placement.on_device.intersection(op.results):
+            for loop in filter(is_loop, ops_within(op)):
+                obstacle = spreading.why_not(loop)
+                say(loop, f"one thread, as {obstacle.text}", *obstacle.ops)
+        else:
+            for each in ops_within(op):
+                say(each, "the host runs it")
 
 
 class _Sequence:

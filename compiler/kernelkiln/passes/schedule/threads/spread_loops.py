@@ -11,9 +11,10 @@ from math import prod
 
 from kernelkiln.dialects import arith, builtin, mem, memref, scf, shape
 from kernelkiln.ir.core import Op, Region, Value, building, insert
+from kernelkiln.passes.aliases import STRUCTURED
 from kernelkiln.passes.effects import host_ops, ops_within
-from kernelkiln.passes.loops.analysis.carried import Carried
 from kernelkiln.passes.loops.analysis.dependences import Dependences
+from kernelkiln.passes.loops.analysis.nests import Obstacle, is_loop
 from kernelkiln.passes.loops.reductions import Shares
 from kernelkiln.passes.schedule.threads import thread_code
 from kernelkiln.passes.schedule.threads.thread_code import static_turns
@@ -24,51 +25,62 @@ _FEWEST_TURNS = 128
 _TRAPPING = ("arith.quotient", "arith.rem")
 
 
-def spread_loops(function: builtin.Func, fast_math: bool) -> dict[Op, Nest]:
-    """By their outermost loops. It moves the bounds of their inner loops out before them."""
-    if not function.region.find(scf.For):
-        return {}
-    choice = _Choice(function, fast_math)
-    chosen = choice.among(function.region, ())
-    nests: dict[Op, Nest] = {}
-    for region, loops in chosen:
-        before = Region()
-        with building(before, loops[0].location):
-            for inner in loops[1:]:
-                inner.operands = [_hoisted(bound, loops[0]) for bound in inner.operands]
-            nests[loops[0]] = Nest(loops, Shares(loops[0], choice.carried(loops[0])))
-        position = region.ops.index(loops[0])
-        region.ops[position:position] = before.ops
-    return nests
+_Chosen = list[tuple[Region, list[scf.For]]]
+"""Each nest, after the region that it stands in."""
 
 
-class _Choice:
+class Spreading:
+    """It moves the bounds of the nests' inner loops out before them."""
+
     def __init__(self, function: builtin.Func, fast_math: bool) -> None:
+        self.nests: dict[Op, Nest] = {}
+        """By their outermost loops."""
+        loops = [op for op in host_ops(function.region) if isinstance(op, scf.For)]
+        if not loops:
+            return
         self._dependences = Dependences(function, fast_math)
-        self._verdicts = {loop: self._dependences.of(loop) for loop in _loops(function.region)}
+        self._verdicts = {loop: self._dependences.of(loop) for loop in loops}
         self._private = thread_code.private_buffers(function.region)
+        for region, nest in self._among(function.region, ()):
+            self._prepare(region, nest)
 
-    def carried(self, loop: scf.For) -> list[Carried]:
-        return self._verdicts[loop].carried
+    def why_not(self, loop: Op) -> Obstacle:
+        """Of a loop that is in none of the nests."""
+        if not isinstance(loop, scf.For):
+            return Obstacle("a `while` loop has no count of turns to share out")
+        if obstacle := self._verdicts[loop].obstacle:
+            return obstacle
+        if not self._is_independent(loop):
+            return Obstacle("it changes an argument, and a turn may fail")
+        if not thread_code.fits(loop, self._private):
+            return Obstacle("its turns allocate")
+        return Obstacle("it is likely to be too short for a launch")
 
-    def among(
-        self, region: Region, loaded: Collection[Value]
-    ) -> list[tuple[Region, list[scf.For]]]:
+    def _prepare(self, region: Region, loops: list[scf.For]) -> None:
+        outer, before = loops[0], Region()
+        with building(before, outer.location):
+            for inner in loops[1:]:
+                inner.operands = [_hoisted(bound, outer) for bound in inner.operands]
+            self.nests[outer] = Nest(loops, Shares(outer, self._verdicts[outer].carried))
+        position = region.ops.index(outer)
+        region.ops[position:position] = before.ops
+
+    def _among(self, region: Region, loaded: Collection[Value]) -> _Chosen:
         """`loaded` is what a serial loop around it gets from memory in each turn."""
         chosen = []
         for op in region.ops:
-            loops = self._nest(op) if isinstance(op, scf.For) else []
-            # Such a loop is often short, as a row of a sparse matrix is.
-            if any(bound in loaded for bound in op.operands[:2]):
-                loops = []
+            # A loop with such bounds is often short, as a row of a sparse matrix is.
+            has_loaded_bounds = any(bound in loaded for bound in op.operands[:2])
+            loops = self._nest(op) if isinstance(op, scf.For) and not has_loaded_bounds else []
             if loops and not _is_short(loops):
                 chosen.append((region, loops))
-            elif isinstance(op, scf.For | scf.While | scf.If) and not op.attrs.get("fallback"):
-                is_one_launch = not isinstance(op, scf.If) and thread_code.fits(op, self._private)
+            elif isinstance(op, STRUCTURED) and not op.attrs.get("fallback"):
+                is_one_launch = is_loop(op) and thread_code.fits(op, self._private)
                 inside = {*loaded, *_loaded_in(op)} if is_one_launch else loaded
-                found = [each for inner in op.regions for each in self.among(inner, inside)]
-                has_long_turns = any(map(thread_code.may_be_long, ops_within(op)))
-                chosen += found or [(region, loops)] * bool(loops and has_long_turns)
+                found = [each for inner in op.regions for each in self._among(inner, inside)]
+                if loops and not found and any(map(thread_code.may_be_long, ops_within(op))):
+                    found = [(region, loops)]
+                chosen += found
         return chosen
 
     def _is_independent(self, loop: scf.For) -> bool:
@@ -104,10 +116,6 @@ class _Choice:
             or (isinstance(each, memref.Store) and may_alias(each.array, op.array))
             for each in ops_within(loop)
         )
-
-
-def _loops(region: Region) -> list[scf.For]:
-    return [op for op in host_ops(region) if isinstance(op, scf.For)]
 
 
 def _is_short(loops: list[scf.For]) -> bool:
