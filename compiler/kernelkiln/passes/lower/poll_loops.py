@@ -22,10 +22,7 @@ from kernelkiln.ir.types import I64, U64
 _TANK = 1 << 22
 """In simple instructions: about a millisecond between polls."""
 _FEW_TURNS = 1 << 12
-_BOUNDED_BY_OPERANDS = {
-    "arith.add", "arith.sub", "arith.neg", "arith.select", "arith.quotient", "arith.rem",
-    "arith.shr", "arith.and",
-}  # fmt: skip
+_LESSER, _GREATER = ("arith.lt", "arith.le"), ("arith.gt", "arith.ge")
 
 
 def poll_loops(module: builtin.Module) -> None:
@@ -40,8 +37,7 @@ class _Poller:
         with building(self._entry, function.location):
             self._fuel = ptr.stack(8)
             ptr.store(i64(_TANK), self._fuel)
-        self._bounded: set[Value] = set()
-        """The integers that are at most about as large as an array is long."""
+        self._bounds = _Bounds()
 
     def run(self) -> None:
         self._visit(self._region, in_loop=False)
@@ -53,7 +49,7 @@ class _Poller:
         with building(region) as cursor:
             for op in ops:
                 cursor.location = op.location
-                self._note_bounds(op)
+                self._bounds.note(op)
                 inside = [self._visit(own, in_loop=in_loop or _is_loop(op)) for own in op.regions]
                 if _is_loop(op):
                     cost += self._loop(op, 1 + sum(inside), in_loop=in_loop)
@@ -78,7 +74,7 @@ class _Poller:
                 if not in_loop:
                     self._in_strips(op, max(1, _TANK // turn) * int(step))
                     return 0
-                if op.region.args[0] in self._bounded and not op.breaks:
+                if self._bounds.limits(op) and not op.breaks:
                     self._pay(larger(Num(op.operands[1]) - Num(op.operands[0]), 0) * each)
                     insert(op)
                     return 0
@@ -124,18 +120,46 @@ class _Poller:
             with scf.when(seqll.IsRunning.call(1).eq(0), rare=True):
                 builtin.Leave.build()
 
-    def _note_bounds(self, op: Op) -> None:
-        numbers = [value for value in op.operands if value.type is I64]
-        if isinstance(op, scf.For):
-            if self._bounded.issuperset(op.operands[:2]):
-                self._bounded.add(op.region.args[0])
-        elif isinstance(op, arith.Constant):
-            if op.result.type is I64 and abs(int(op.value)) <= _TANK:
-                self._bounded.add(op.result)
-        elif isinstance(op, seqll.Size) or (
-            op.name in _BOUNDED_BY_OPERANDS and self._bounded.issuperset(numbers)
-        ):
-            self._bounded.add(op.result)
+
+class _Bounds:
+    """Which integers are no further above zero, or below it, than arrays are long."""
+
+    def __init__(self) -> None:
+        self._above: set[Value] = set()
+        self._below: set[Value] = set()
+
+    def limits(self, loop: scf.For) -> bool:
+        return loop.operands[0] in self._below and loop.operands[1] in self._above
+
+    def note(self, op: Op) -> None:
+        defined = op.region.args[:1] if isinstance(op, scf.For) else op.results[:1]
+        if defined and defined[0].type is I64:
+            for side, other in (self._above, self._below), (self._below, self._above):
+                if self._is_bounded(op, side, other):
+                    side.add(defined[0])
+
+    def _is_bounded(self, op: Op, side: set[Value], other: set[Value]) -> bool:
+        is_above, operands = side is self._above, op.operands
+        match op.name:
+            case "arith.constant":
+                return abs(int(op.attrs["value"])) <= _TANK
+            case "scf.for":
+                return operands[is_above] in side
+            case "arith.add":
+                return side.issuperset(operands)
+            case "arith.sub":
+                return operands[0] in side and operands[1] in other
+            case "arith.quotient" | "arith.rem" | "arith.shr" | "arith.neg":
+                return operands[0] in side and operands[0] in other
+            case "arith.select":
+                is_clamp = _is_pick(op, _LESSER if is_above else _GREATER)
+                return (any if is_clamp else all)(value in side for value in operands[1:])
+        return isinstance(op, seqll.Size)
+
+
+def _is_pick(select: Op, comparisons: tuple[str, ...]) -> bool:
+    test = select.operands[0].op
+    return bool(test and test.name in comparisons and test.operands == select.operands[1:])
 
 
 def _is_loop(op: Op) -> bool:
