@@ -10,7 +10,7 @@ import numpy as np
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.shape import Checking
 from kernelkiln.ir.core import Attribute, Op, Region, Value, building, types_of
-from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity
+from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, axis, identity
 from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Scalar, Tensor
 
 
@@ -226,8 +226,14 @@ def copy(tensor: Value) -> Value:
 def canonical_index(into: Value, shape: Shape, index: Sequence[Extent]) -> Shape:
     """With one spelling for positions along unit axes, equal views have equal indices."""
     here = identity(shape)
+
+    def is_stretched(entry: Extent, extent: Extent) -> bool:
+        if not (isinstance(along := entry.atom, Axis) and extent.static is None):
+            return False
+        return shape[along.number] != extent and not extent.lead and extent.is_at_most_one
+
     return tuple(
-        ZERO if extent.lead and extent.is_unit else entry.at(here)
+        ZERO if (extent.lead and extent.is_unit) or is_stretched(entry, extent) else entry.at(here)
         for entry, extent in zip(index, into.shaped.shape, strict=True)
     )
 

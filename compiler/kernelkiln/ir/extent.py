@@ -88,6 +88,9 @@ _HUGE = 1 << limits.EXTENT_BITS.most
 _FEW_TERMS = 8
 """Shorter sums are not worth measuring."""
 
+_FEW_NAMES = 24
+"""A proof by cases takes too long for an extent of a greater size."""
+
 Atom = Symbol | Variable | Lead | Axis | Call
 Monomial = tuple[Atom, ...]
 
@@ -129,6 +132,16 @@ class Extent:
         """It is 1, or `...` axes that are all 1."""
         lead = self.lead
         return not lead.sized if lead else self == ONE
+
+    @property
+    def is_at_most_one(self) -> bool:
+        """True only if that can be proved, as for the length of `x[2:3]`."""
+        for monomial, factor in self.terms if self.size <= _FEW_NAMES else ():
+            match monomial:
+                case (Call("min" | "max" as function, left, right) as atom,) if factor == 1:
+                    cases = ((self - Extent.of(atom) + own).is_at_most_one for own in (left, right))
+                    return any(cases) if function == "min" else all(cases)
+        return (ONE - self).never_negative
 
     @property
     def never_negative(self) -> bool:

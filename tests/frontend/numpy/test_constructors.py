@@ -147,3 +147,19 @@ def test_extents_of_two_names_are_compared_when_the_kernel_runs(spec):
     assert_same(*interpreted("f64[m, n], f64[p, q]", spec, a, a.T), spec(a, a.T))
     with pytest.raises(ValueError, match=r"shape|one extent"):
         interpreted("f64[m, n], f64[p, q]", spec, a[:2], a[:1, :1])
+
+
+def test_a_slice_of_one_column_is_stretched():
+    def spec(a):
+        a[:, :1] = a[:, 1:2]
+        return a[:, 0:1].T - a[:, 1:2], np.einsum("ij,ij->j", a[:, 1:2], a), a * a[:1]
+
+    def narrowed(a):
+        a[:, :1] = a
+
+    a = np.arange(6.0).reshape(2, 3)
+    for got, wanted in zip(interpreted("f64[m, n]", spec, a.copy()), spec(a.copy()), strict=True):
+        assert_same(got, wanted)
+    for refused, argument in (spec, a[:, :1]), (narrowed, a):
+        with pytest.raises(ValueError, match="cannot broadcast"):
+            interpreted("f64[m, n]", refused, argument.copy())

@@ -71,7 +71,9 @@ def _extents(terms: list[Term]) -> dict[Hashable, Extent]:
 def _respelled(tensor: Value, extents: list[Extent]) -> Value:
     """Axes that have been checked to be equal get one name. Those that broadcast keep theirs."""
     pairs = zip(tensor.shaped.shape, extents, strict=True)
-    return with_shape(tensor, tuple(a if a == ONE or a.lead else b for a, b in pairs))
+    return with_shape(
+        tensor, tuple(a if a.lead else ONE if a != b and a.is_at_most_one else b for a, b in pairs)
+    )
 
 
 def _labelled(x: Traced, core: str) -> Labels:

@@ -23,6 +23,7 @@ from kernelkiln.compose import movement, procedures, scattering
 from kernelkiln.compose.control import fail_if
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, select
+from kernelkiln.dialects.shape import bind
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import HANDLERS, handles, open_scopes
 from kernelkiln.frontend.numpy import indexing, reductions, statistics
@@ -68,7 +69,10 @@ class Mask:
         with building(self.scope.home.region):
             ones = arith.cast(self.truths, I64)
             count = hlo.reduce_by("arith.add", ones, range(len(self.shape)), 0)
-            return variables.formula(count, never_negative=True)
+            variable = variables.new_variable()
+            bind(variable, variables.scalar_of(count).value)
+        self.scope.home.memo[variable] = True
+        return Extent.of(variable)
 
     @cached_property
     def ranks(self) -> Num:

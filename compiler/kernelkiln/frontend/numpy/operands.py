@@ -19,7 +19,7 @@ from kernelkiln.frontend.handlers import is_nested
 from kernelkiln.frontend.numpy.traced import Int, OpenShape, Traced, extent_of, is_weak
 from kernelkiln.frontend.refusals import describe, needs_rank, spelled, unsupported
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, Extent, Shape, identity
+from kernelkiln.ir.extent import ONE, Extent, Shape, call, identity
 from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
 from kernelkiln.loader.subclasses import culprit_in
 
@@ -106,6 +106,9 @@ def with_shape(tensor: Value, shape: Shape) -> Value:
 def broadcast_to(tensor: Value, shape: Shape) -> Value:
     own = tensor.shaped.shape
     both = broadcast_shapes(own, shape)
+    for given, wanted in zip(own[::-1], shape[::-1], strict=False):
+        if not given.lead and _stretches(wanted, given):
+            require_equal(given, wanted, f"cannot broadcast {describe(own)} to {describe(shape)}")
     if len(both) == len(shape):  # What has been checked to be equal goes by the name it has there.
         both = tuple(a if a.lead or b == ONE else b for a, b in zip(both, shape, strict=True))
     if (
@@ -143,9 +146,19 @@ def broadcast_shapes(first: Shape, second: Shape) -> Shape:
             raise source.error(mismatch, lines_up)
         elif a == b or ONE in (a, b):
             merged.append(a if b == ONE else b)
+        elif _stretches(a, b) or _stretches(b, a):
+            short_axis, long_axis = (a, b) if a.is_at_most_one else (b, a)
+            complaint = f"{mismatch}: {spelled(short_axis)} is 0"
+            require(short_axis - call("min", long_axis, ONE), complaint)
+            merged.append(long_axis)
         else:
             merged.append(require_equal(a, b, f"{mismatch}: {spelled(a)} is not {spelled(b)}"))
     return tuple(merged)
+
+
+def _stretches(short: Extent, long: Extent) -> bool:
+    """As the axis of `x[:, :1]` does, whose extent is 1 unless `x` is empty."""
+    return short.static is None and short.is_at_most_one and not long.is_at_most_one
 
 
 def as_shape(given: Any) -> Shape:
