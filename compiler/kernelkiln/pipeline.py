@@ -30,6 +30,7 @@ from kernelkiln.passes.loops.branch_on_indices import branch_on_indices
 from kernelkiln.passes.loops.find_dependences import find_dependences
 from kernelkiln.passes.loops.hoist_checks import hoist_checks
 from kernelkiln.passes.loops.inline_dispatches import inline_dispatches
+from kernelkiln.passes.loops.keep_elements import keep_elements
 from kernelkiln.passes.loops.lower_accesses import lower_accesses
 from kernelkiln.passes.loops.simplify_loops import simplify_loops
 from kernelkiln.passes.loops.specialize_strides import specialize_strides
@@ -124,6 +125,7 @@ STAGES = (
         "simplify-loops": simplify_loops,
         # First, since an index that may wrap, or a sum that may overflow, ties turns together.
         "hoist-checks": hoist_checks,
+        "keep-elements": keep_elements,
         "find-dependences": find_dependences,
         "thread-loops": thread_loops,
     }, f"{_WITH_LOOPS} {_JIT}"),

@@ -92,18 +92,7 @@ def _may_redo(loop: scf.For, dependences: Dependences) -> bool:
 
 def _mark_loads(loop: scf.For, dependences: Dependences) -> None:
     """Those of an innermost loop that would be in range even in the turns that skip them."""
-    integers, inside = dependences.integers, within(loop)
-    if any(map(is_loop, inside)):
-        return
-    top = integers.contexts[loop.region.ops[0]]
-    local = {value for op in inside for value in op.results}.union(loop.region.args[1:])
-    for op in inside:
-        if isinstance(op, memref.Load):
-            indices = [integers[index] for index in op.indices]
-            variables = {v for index in indices for monomial, _ in index.terms for v in monomial}
-            extents = map(integers.of_extent, op.array.shaped.shape)
-            if local.isdisjoint(integers.unknowns[v].source for v in variables) and all(
-                extent and all(dependences.prover.proves(m, top) for m in (at, extent - at - 1))
-                for at, extent in zip(indices, extents, strict=True)
-            ):
-                op.attrs["in_range"] = True
+    inside = within(loop)
+    for op in () if any(map(is_loop, inside)) else inside:
+        if isinstance(op, memref.Load) and dependences.is_in_range(op, loop):
+            op.in_range = True

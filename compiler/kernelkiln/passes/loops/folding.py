@@ -34,6 +34,15 @@ def carries_scalars(op: Op) -> bool:
     return all(isinstance(result.type, Scalar) for result in op.results)
 
 
+def carry(loop: Op, first: Value) -> list[Value]:
+    """Adds a value to all but the loop's yield, and gives its regions' new arguments."""
+    loop.operands.append(first)
+    loop.results.append(Value(first.type, loop))
+    for region in loop.regions:
+        region.args.append(Value(first.type))
+    return [region.args[-1] for region in loop.regions]
+
+
 def take_results(numbers: Sequence[Num], results: Sequence[Value]) -> None:
     """Have the op that has just made `numbers` define `results` instead, which later ops use."""
     for number, result in zip(numbers, results, strict=True):

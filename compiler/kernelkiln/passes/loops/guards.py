@@ -6,10 +6,11 @@ import operator
 from collections.abc import Iterable
 from functools import reduce
 
-from kernelkiln.dialects import shape
+from kernelkiln.dialects import memref, shape
 from kernelkiln.dialects.num import Num, as_num, i64, select, smaller
 from kernelkiln.ir.core import Op, Value, insert
 from kernelkiln.ir.types import BOOL, F64, I64, U64
+from kernelkiln.passes.effects import host_ops
 from kernelkiln.passes.loops.analysis.facts import GREATEST, LEAST
 from kernelkiln.passes.loops.analysis.integers import Integers
 from kernelkiln.passes.loops.analysis.nests import within
@@ -21,7 +22,7 @@ class Entry:
     """Computes what does not change in a loop, even if the program computes it inside."""
 
     def __init__(self, integers: Integers, loop: Op) -> None:
-        self._integers, self._inside = integers, set(within(loop))
+        self._integers, self._loop, self._inside = integers, loop, set(within(loop))
         self._copies: dict[Value, Value] = {}
 
     def number(self, polynomial: Polynomial) -> Num:
@@ -30,6 +31,9 @@ class Entry:
         for monomial, factor in polynomial.terms:
             total += self._product(monomial) * _wrapped(factor)
         return total
+
+    def indices(self, access: memref.Access) -> list[Num]:
+        return [self.number(self._integers[index]) for index in access.indices]
 
     def test(self, needs: Needs) -> Num:
         """It may fail where they hold, if some number is huge."""
@@ -64,8 +68,10 @@ class Entry:
         source = self._integers.unknowns[variable].source
         if source is None:
             raise ValueError("the variable stands for no value")
-        value = self._here(source) if isinstance(source, Value) else shape.extent_value(source)
-        return Num(value).to(I64)
+        if not isinstance(source, Value):
+            return Num(shape.extent_value(source))
+        turn, own = self._integers.twins.get(source, (None, source))
+        return Num(own if turn and self._loop in host_ops(turn) else self._here(source)).to(I64)
 
     def _here(self, value: Value) -> Value:
         if value.op and value.op in self._inside and value not in self._copies:

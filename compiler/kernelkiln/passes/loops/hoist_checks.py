@@ -20,12 +20,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from kernelkiln.dialects import arith, builtin, scf, seq
+from kernelkiln.dialects.num import nums, select
 from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
+from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.passes.loops.analysis.counts import read_with_counts
+from kernelkiln.passes.loops.analysis.facts import Fact
 from kernelkiln.passes.loops.analysis.integers import Integers, first_at
 from kernelkiln.passes.loops.analysis.nests import is_loop, is_scalar_code, looping_programs, within
-from kernelkiln.passes.loops.analysis.prover import NOTHING, Needs, Prover
+from kernelkiln.passes.loops.analysis.polynomials import Polynomial
+from kernelkiln.passes.loops.analysis.prover import NOTHING, ROOMY, Needs, Prover
 from kernelkiln.passes.loops.folding import carries_scalars, tidy
 from kernelkiln.passes.loops.guards import Entry
 
@@ -60,8 +64,29 @@ def _settle_statically(function: builtin.Func) -> None:
                     outcomes[op] = truth
                     prover.decided.update(dict.fromkeys(op.results, truth))
                     break
+    near = {
+        op
+        for op, context in integers.contexts.items()
+        if op.name == "arith.rem" and op.result.type is I64 and integers.depths[op]
+        if all(prover.holds(fact, context) for fact in _within_a_period(op, integers))
+    }
     _settle(function.region, outcomes)
+    convert_partially(
+        function, {arith.Elementwise: lambda op: _subtracted(op) if op in near else None}
+    )
     tidy(function)
+
+
+def _within_a_period(op: Op, integers: Integers) -> list[Fact]:
+    """As in `(i + 1) % n` and `(i - 1) % n`."""
+    a, b = (integers[value] for value in op.operands)
+    return [Fact(margin, (a, b)) for margin in (b - 1, a + b, b * 2 - 1 - a)]
+
+
+def _subtracted(op: Op) -> list[Value]:
+    """Such a remainder needs no division, and then has a form on vectors."""
+    a, b = nums(op.operands)
+    return [select(a >= b, a - b, select(a.eq(-b), 0, a)).value]
 
 
 def _has_condition(op: Op) -> bool:
@@ -90,8 +115,11 @@ def _version(loop: Op, integers: Integers, settled: dict[Op, bool]) -> _Version:
     for op in within(loop):
         if op not in dead and op not in settled and _is_seldom_true(op):
             needs = prover.condition(op.operands[0], False, integers.contexts[op])
-            is_likely = needs is not None and (_is_check(op) or not _limits_sizes(needs, integers))
-            if needs is not None and is_likely and len(version.needs | needs) <= _MOST_TESTS:
+            if (
+                needs is not None
+                and _are_likely(needs, op)
+                and len(version.needs | needs) <= _MOST_TESTS
+            ):
                 version.needs |= needs
                 version.outcomes[op] = False
                 prover.decided.update(dict.fromkeys(op.results, False))
@@ -114,8 +142,14 @@ def _is_seldom_true(op: Op) -> bool:
     if not _has_condition(op):
         return False
     if op.name != "arith.select":
-        return _is_check(op) or bool(op.attrs.get("rare"))
+        return _is_check(op) or (bool(op.attrs.get("rare")) and _tests_overflow(op.operands[0]))
     return _tests_sign(op.operands[0], op)
+
+
+def _tests_overflow(condition: Value, depth: int = 8) -> bool:
+    if (test := condition.op) and test.name == "arith.or" and depth:
+        return any(_tests_overflow(part, depth - 1) for part in test.operands)
+    return bool(test and test.name.endswith("_overflows"))
 
 
 def _tests_sign(condition: Value, select: Op) -> bool:
@@ -132,11 +166,20 @@ def _tests_sign(condition: Value, select: Op) -> bool:
     )
 
 
-def _limits_sizes(needs: Needs, integers: Integers) -> bool:
-    """Whether they hold only for tiny sizes: the program then means its indices to wrap."""
-    return any(
-        all(integers.interval(margin)[1] < 1 << 16 for margin in choices) for choices in needs
-    )
+def _are_likely(needs: Needs, op: Op) -> bool:
+    """A test that mostly fails would cost the nest its vectors, and all its other gains.
+
+    A check mostly passes, even if it limits a size. But an index that wraps unless some number is
+    small is meant to wrap, and `n * n <= n` comes of a bound that is too rough.
+    """
+
+    def is_likely(margin: Polynomial) -> bool:
+        degree = max(len(monomial) for monomial, _ in margin.terms)
+        grows = any(factor > 0 for monomial, factor in margin.terms if len(monomial) == degree)
+        is_limit = _is_check(op) and degree == 1 < margin.constant
+        return grows or is_limit or margin.constant >= ROOMY
+
+    return all(any(map(is_likely, choices)) for choices in needs)
 
 
 def _settle(region: Region, outcomes: dict[Op, bool]) -> None:

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 from kernelkiln.dialects import arith, scf
 from kernelkiln.dialects.num import Num, apply, i64, select
-from kernelkiln.ir.core import Op, Region, Value, building, insert
+from kernelkiln.ir.core import Region, Value, building, insert
 from kernelkiln.ir.types import I64
+from kernelkiln.mathlib import basic
 from kernelkiln.passes.loops.analysis.carried import Carried
 from kernelkiln.passes.loops.analysis.facts import LEAST
 from kernelkiln.passes.loops.analysis.nests import is_loop
+from kernelkiln.passes.loops.folding import carry
 
 
 class Shares:
@@ -29,7 +31,7 @@ class Shares:
             has_ties = slot in leaders or loop.results[slot].element.kind == "f"
             if (each.kind == "best" and has_ties) or (each.kind == "last" and each.leader is None):
                 self._stamps[slot] = len(loop.results)
-                stamp = _carry(loop, i64(LEAST).value)[0]
+                stamp = carry(loop, i64(LEAST).value)[0]
                 stamps = {loop.region.args[1 + slot]: stamp}
                 _stamp(loop.region, each.chain, stamps, loop.region.args[0])
                 loop.region.yielded.append(
@@ -60,6 +62,8 @@ class Shares:
                     takes[slot] |= a.eq(b) & apply(order, theirs[stamp], ours[stamp])
             elif stamp is not None:
                 takes[slot] = theirs[stamp] > ours[stamp]
+            elif each.kind in ("maximum", "minimum"):
+                joined[slot] = getattr(basic, each.kind)(a, b)
             elif each.kind != "last":
                 joined[slot] = apply(f"arith.{each.kind}", a, b)
         for slot, each in enumerate(self._carried):
@@ -67,15 +71,6 @@ class Shares:
                 for at in (slot, self._stamps.get(slot, slot)):
                     joined[at] = select(take, theirs[at], ours[at])
         return joined
-
-
-def _carry(loop: Op, first: Value) -> list[Value]:
-    """Adds an i64 to all but the loop's yield, and gives its regions' new arguments."""
-    loop.operands.append(first)
-    loop.results.append(Value(I64, loop))
-    for region in loop.regions:
-        region.args.append(Value(I64))
-    return [region.args[-1] for region in loop.regions]
 
 
 def _stamp(region: Region, chain: set[Value], stamps: dict[Value, Value], turn: Value) -> None:
@@ -94,7 +89,7 @@ def _stamp(region: Region, chain: set[Value], stamps: dict[Value, Value], turn: 
             for slot in slots if is_loop(op) else ():
                 from_end = slot - len(op.results)
                 states = [inner.args[from_end] for inner in op.regions]
-                stamps.update(zip(states, _carry(op, stamps[op.operands[from_end]]), strict=True))
+                stamps.update(zip(states, carry(op, stamps[op.operands[from_end]]), strict=True))
                 stamps[op.results[slot]] = op.results[-1]
             for inner in op.regions:
                 _stamp(inner, chain, stamps, turn)

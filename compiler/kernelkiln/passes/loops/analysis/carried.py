@@ -23,7 +23,8 @@ _Literal = tuple[Value, bool]
 @dataclass
 class Carried:
     kind: str
-    """add, mul, and, or, xor; `best`, a minimum or maximum; or `last`, what was last assigned."""
+    """add, mul, and, or, xor; maximum or minimum, as NumPy's of floats; `best`, as Python's `min`
+    and `max`; or `last`, what was last assigned."""
     chain: set[Value] = field(default_factory=set)
     """Its states within a turn."""
     comparison: str = ""
@@ -82,6 +83,7 @@ class _Trace:
         self._others: list[Op] = []
         self._follow(loop.region)
         yielded = loop.region.yielded
+        self._last = yielded[slot]
         if yielded[slot] not in self.chain:
             self._others += [*self._folds, *(choice.op for choice in self.choices), *self.tests]
         self._others += [
@@ -100,6 +102,9 @@ class _Trace:
         for op in self._others:
             if op.name.endswith("_overflows"):
                 return Obstacle("{} is a Python integer that may outgrow 64 bits", (op,))
+        if regroups_floats and (kind := self._numpy_extreme()):
+            self.tests = []
+            return Carried(kind, self.chain)
         if self._others:
             return _recurrence(self._others[0])
         if self._folds:
@@ -117,6 +122,28 @@ class _Trace:
         if len(comparisons) != 1 or "" in comparisons:
             return _recurrence(self.tests[0])
         return Carried("best", self.chain, comparisons.pop())
+
+    def _numpy_extreme(self) -> str:
+        """The expansion of `math.maximum` or `math.minimum`, in which a NaN stays."""
+        own, last = self._own, self._last.op
+        users = [op for op in within(self._loop) if not self.chain.isdisjoint(op.operands)]
+        match users:
+            case is_nan, unless_nan, test, choice, scf.Yield() as end if choice is last:
+                other = unless_nan.results[:1]
+                is_expansion = (
+                    (is_nan.name, is_nan.operands) == ("arith.ne", [own, own])
+                    and unless_nan.name == choice.name == "arith.select"
+                    and unless_nan.operands[:2] == [is_nan.result, own]
+                    and unless_nan.operands[2] not in self.chain
+                    and test.operands == [own, *other]
+                    and choice.operands == [test.result, own, *other]
+                    and sum(value in self.chain for value in end.operands) == 1
+                )
+                truths = {is_nan.result, test.result} if is_expansion else set()
+                uses = sum(v in truths for op in within(self._loop) for v in op.operands)
+                if uses == 2:
+                    return {"arith.gt": "maximum", "arith.lt": "minimum"}.get(test.name, "")
+        return ""
 
     def _follow(self, region: Region) -> None:
         for op in region.body:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kernelkiln.dialects import scf
-from kernelkiln.ir.core import Op, Region
+from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.types import I64
-from kernelkiln.passes.loops.analysis.facts import Fact
+from kernelkiln.passes.loops.analysis.facts import GREATEST, LEAST, Fact
 from kernelkiln.passes.loops.analysis.integers import Integers
 from kernelkiln.passes.loops.analysis.polynomials import Polynomial, number
 
@@ -21,6 +21,8 @@ class _Growth(NamedTuple):
     greatest: int
     is_repeated: bool = False
     """An inner loop adds it any number of times."""
+    restarts: bool = False
+    """On some path it starts again from 0, as the length of a run does."""
 
 
 def read_with_counts(region: Region) -> Integers:
@@ -49,6 +51,9 @@ class _Counts:
             if growth is None:
                 continue
             self._results[integers[result].highest] = integers[first], growth
+            if growth.restarts:
+                self._bound_roughly([own, result], integers.interval_of(first), growth)
+                continue
             so_far = total = number(_MOST_TURNS)
             exact: tuple[Polynomial, ...] = (integers[first],)
             if isinstance(loop, scf.For) and not growth.is_repeated and turn.args[0].type is I64:
@@ -66,13 +71,24 @@ class _Counts:
                     for margin in [(change - turns * step) * sign]
                 ]
 
+    def _bound_roughly(self, values: list[Value], first: tuple[int, int], growth: _Growth) -> None:
+        least = min(first[0], 0) + min(growth.least, 0) * _MOST_TURNS
+        greatest = max(first[1], 0) + max(growth.greatest, 0) * _MOST_TURNS
+        for value in values if least >= LEAST and greatest <= GREATEST else ():
+            unknown = self._integers.unknowns[self._integers[value].highest]
+            unknown.least, unknown.greatest = least, greatest
+
     def _growth(self, value: Polynomial, known: dict[int, _Growth | None]) -> _Growth | None:
         """Since the start of the turn. `known` has that of the carried value, which is none."""
         for monomial, factor in value.terms:
             if len(monomial) == factor == 1 and (base := self._of_variable(monomial[0], known)):
                 least, greatest = self._integers.interval(value - Polynomial.of(monomial[0]))
                 if max(-least, greatest) <= _LARGEST_STEP:
-                    return _Growth(base.least + least, base.greatest + greatest, base.is_repeated)
+                    return base._replace(
+                        least=base.least + least, greatest=base.greatest + greatest
+                    )
+        if value.static is not None and abs(value.constant) <= _LARGEST_STEP:
+            return _Growth(value.constant, value.constant, restarts=True)
         return None
 
     def _of_variable(self, variable: int, known: dict[int, _Growth | None]) -> _Growth | None:
@@ -83,10 +99,20 @@ class _Counts:
             first, inner = self._results[variable]
             if base := self._growth(first, known):
                 least, greatest = min(inner.least, 0), max(inner.greatest, 0)
-                found = _Growth(min(base.least, 0) + least, max(base.greatest, 0) + greatest, True)
+                found = _Growth(
+                    min(base.least, 0) + least,
+                    max(base.greatest, 0) + greatest,
+                    True,
+                    base.restarts or inner.restarts,
+                )
         elif cases := self._integers.unknowns[variable].cases:
             a, b = (self._growth(case.value, known) for case in cases)
             if a and b:
-                found = _Growth(min(a[0], b[0]), max(a[1], b[1]), a.is_repeated or b.is_repeated)
+                found = _Growth(
+                    min(a.least, b.least),
+                    max(a.greatest, b.greatest),
+                    a.is_repeated or b.is_repeated,
+                    a.restarts or b.restarts,
+                )
         known[variable] = found
         return found

@@ -78,6 +78,30 @@ class Dependences:
         )
         return any(not self._arguments.isdisjoint(self.aliases.roots(each)) for each in arrays)
 
+    def differ(self, fixed: memref.Access, other: memref.Access) -> bool:
+        """Whether two accesses of one turn are of different elements."""
+        if fixed.array is not other.array:
+            return not self.aliases.may_alias(fixed.array, other.array)
+        context = self.integers.contexts[other]
+        return any(
+            self.prover.proves((self.integers[a] - self.integers[b]) * sign - 1, context)
+            for a, b in zip(fixed.indices, other.indices, strict=True)
+            for sign in (1, -1)
+        )
+
+    def is_in_range(self, access: memref.Access, loop: scf.For) -> bool:
+        """In every turn, whether or not that reaches the access."""
+        integers = self.integers
+        local = {value for op in within(loop) for value in op.results}.union(loop.region.args[1:])
+        indices = [integers[index] for index in access.indices]
+        variables = {v for index in indices for monomial, _ in index.terms for v in monomial}
+        extents = map(integers.of_extent, access.array.shaped.shape)
+        top = integers.contexts[loop.region.ops[0]]
+        return local.isdisjoint(integers.unknowns[v].source for v in variables) and all(
+            extent and all(self.prover.proves(margin, top) for margin in (at, extent - at - 1))
+            for at, extent in zip(indices, extents, strict=True)
+        )
+
     def _conflict(self, loop: scf.For, inside: list[Op]) -> Obstacle | None:
         local = {value for op in inside for value in op.results}
         local.update(value for op in inside for region in op.regions for value in region.args)

@@ -55,6 +55,10 @@ class Prover:
     def proves(self, goal: Polynomial, context: Context) -> bool:
         return self.margin(goal, context) == NOTHING
 
+    def holds(self, fact: Fact, context: Context) -> bool:
+        self._effort = self._static._effort = _EFFORT
+        return self._holds(fact, context) == NOTHING
+
     def condition(self, condition: Value, truth: bool, context: Context) -> Needs | None:
         self._effort = self._static._effort = 2 * _EFFORT
         return self._holds(self._integers.formula(condition, truth), context)
