@@ -10,7 +10,6 @@ from kernelkiln.dialects import memref, shape
 from kernelkiln.dialects.num import Num, as_num, i64, select, smaller
 from kernelkiln.ir.core import Op, Value, insert
 from kernelkiln.ir.types import BOOL, F64, I64, U64
-from kernelkiln.passes.effects import host_ops
 from kernelkiln.passes.loops.analysis.facts import GREATEST, LEAST
 from kernelkiln.passes.loops.analysis.integers import Integers
 from kernelkiln.passes.loops.analysis.nests import within
@@ -70,8 +69,8 @@ class Entry:
             raise ValueError("the variable stands for no value")
         if not isinstance(source, Value):
             return Num(shape.extent_value(source))
-        turn, own = self._integers.twins.get(source, (None, source))
-        return Num(own if turn and self._loop in host_ops(turn) else self._here(source)).to(I64)
+        turn, own = self._integers.twins.get(source, ((), source))
+        return Num(own if self._loop in turn else self._here(source)).to(I64)
 
     def _here(self, value: Value) -> Value:
         if value.op and value.op in self._inside and value not in self._copies:

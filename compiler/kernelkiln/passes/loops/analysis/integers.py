@@ -50,8 +50,8 @@ class Integers:
         """What holds just before each op."""
         self.depths: dict[Op, int] = {}
         """How many loops are around each op."""
-        self.twins: dict[Value, tuple[Region, Value]] = {}
-        """For what the test of a `while` takes: the loop's turn, and its argument there."""
+        self.twins: dict[Value, tuple[set[Op], Value]] = {}
+        """For what the test of a `while` takes: the ops of the turn, and its argument there."""
         self.known_to_fit: set[Polynomial] = set()
         self._polynomials: dict[Value, Polynomial] = {}
         self._changes_at: dict[Value, int] = {}
@@ -177,8 +177,9 @@ class Integers:
     def _read_while(self, op: scf.While, depth: int, context: Context) -> None:
         test, turn = op.regions
         self._define(test.args, depth, context)
+        inside = set(turn.walk())
         for own, same in zip(turn.args, test.args, strict=True):
-            self._changes_at[own], self.twins[same] = depth, (turn, own)
+            self._changes_at[own], self.twins[same] = depth, (inside, own)
             if is_integer(own):
                 self._polynomials[own] = self[same]
         self._read(test, depth, context)
