@@ -26,8 +26,10 @@ class Archive:
 
     def to_bytes(self) -> bytes:
         """A line with the hash of the key and the rest, then a zip file."""
-        resources = json.dumps([self.resources, self.remarks]).encode()
+        resources = json.dumps(self.resources).encode()
         members = {"resources": resources, "object": self.object_code, **self.files}
+        if self.remarks:
+            members["remarks"] = json.dumps(self.remarks).encode()
         data = io.BytesIO()
         with zipfile.ZipFile(data, "w") as archive:
             for name, content in members.items():
@@ -42,7 +44,8 @@ class Archive:
             return None
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
-        resources, remarks = json.loads(files.pop("resources"))
+        resources = json.loads(files.pop("resources"))
+        remarks = json.loads(files.pop("remarks", b"[]"))
         return Archive(key, files.pop("object"), files, resources, tuple(remarks))
 
     def write(self, path: Path) -> None:
