@@ -56,6 +56,7 @@ from kernelkiln.passes.sequence.merge_dispatches import merge_dispatches
 from kernelkiln.passes.sequence.plan_buffers import plan_buffers
 from kernelkiln.passes.sequence.rearrange_arithmetic import rearrange_arithmetic
 from kernelkiln.passes.sequence.sequence import sequence
+from kernelkiln.passes.sequence.swap_buffers import swap_buffers
 from kernelkiln.passes.specialize.specialize_broadcast import specialize_broadcast
 from kernelkiln.passes.specialize.specialize_layout import specialize_layout
 from kernelkiln.passes.specialize.specialize_rank import specialize_rank
@@ -116,6 +117,7 @@ STAGES = (
         # Before buffers are reused: an epilogue writes while the factors are still being read.
         "fuse-epilogues": fuse_epilogues,
         "plan-buffers": plan_buffers,
+        "swap-buffers": swap_buffers,
         "hoist-allocations": hoist_allocations,
         "rearrange-arithmetic": rearrange_arithmetic,
     }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),

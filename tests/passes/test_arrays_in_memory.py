@@ -55,6 +55,15 @@ def permutes(a, x, i, k):
 
 
 @kernel
+def rebinds(a, x, i, k):
+    for _ in range(k):
+        for _ in range(i):
+            x = a @ x / 8 + np.roll(x, 1)
+        a = a.T + x
+    return a, x
+
+
+@kernel
 def shrinks(a, x, i, k):
     kept = x
     for turn in range(k):
@@ -93,7 +102,9 @@ def compare(built, function, arguments):
         np.testing.assert_allclose(got, wanted, rtol=1e-12, strict=True)
 
 
-@pytest.mark.parametrize("function", [shifts, reads_before_stores, swaps, permutes, shrinks])
+@pytest.mark.parametrize(
+    "function", [shifts, reads_before_stores, swaps, permutes, rebinds, shrinks]
+)
 @pytest.mark.parametrize(("n", "i", "k"), [(5, 1, 0), (5, 2, 2), (70, 1, 3), (70, 5, 4)])
 def test_reads_and_writes_happen_in_pythons_order(built, rng, function, n, i, k):
     compare(built, function, [rng.random((n, n)), rng.random(n), i, k])

@@ -6,10 +6,18 @@ from collections.abc import Sequence
 
 from kernelkiln.dialects import fuse, seq
 from kernelkiln.ir.core import Op, Region, Value, building
-from kernelkiln.ir.extent import ZERO, Shape, identity, without_units
+from kernelkiln.ir.extent import ZERO, Shape, identity, product, without_units
 from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import VIEWS, Aliases
+
+_SMALL = 1024
+
+
+def is_small(buffer: Value) -> bool:
+    """Such a temporary stays in its loop's turn, where it can lie on a thread's own stack."""
+    elements = product(buffer.shaped.shape).static
+    return elements is not None and elements * buffer.element.size <= _SMALL
 
 
 def allocate(like: Value) -> Value:

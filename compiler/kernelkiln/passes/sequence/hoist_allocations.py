@@ -22,16 +22,13 @@ from itertools import count
 from kernelkiln.dialects import builtin, scf, seq, shape
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.ir.core import Op, Region, Value, building, insert
-from kernelkiln.ir.extent import Call, Extent, Variable, identity, product
+from kernelkiln.ir.extent import Call, Extent, Variable, identity
 from kernelkiln.ir.rewriter import substitute
 from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import arrays_in, base_of
-from kernelkiln.passes.buffers import view
+from kernelkiln.passes.buffers import is_small, view
 from kernelkiln.passes.effects import host_ops
 from kernelkiln.passes.variables import variables_in
-
-_SMALL = 1024
-"""In bytes. Such a temporary stays in its turn, where it can be a thread's own."""
 
 
 def hoist_allocations(module: builtin.Module) -> None:
@@ -76,8 +73,7 @@ def _hoist_from(loop: Op, unused: Iterator[int]) -> list[Value]:
 
 def _is_invariant(buffer: Value, bound: set[Variable]) -> bool:
     extents = buffer.shaped.shape
-    elements = product(extents).static
-    if elements is not None and elements * buffer.element.size <= _SMALL:
+    if is_small(buffer):
         return False
     return all(e.never_negative for e in extents) and bound.isdisjoint(variables_in(extents))
 

@@ -57,7 +57,7 @@ def dispatch_in_place(work: Work, shared: list[int]) -> None:
 def _changes_nothing(work: Work) -> bool:
     """Python ends `a[i] += x` by assigning `a[i]` to itself."""
     body = work.op.region
-    places = {_in_base(*place) for place in work.reads + work.writes}
+    places = {in_base(*place) for place in work.reads + work.writes}
     return len(places) == len(work.writes) == 1 and body.yielded == body.args
 
 
@@ -107,7 +107,7 @@ def _axes(index: Shape) -> list[int]:
 
 def _overlap(read: Place, written: Place, space: Shape) -> _Gaps | None:
     """None if the read is certain to do no harm."""
-    (source, at), (target, to) = _in_base(*read), _in_base(*written)
+    (source, at), (target, to) = in_base(*read), in_base(*written)
     if source is not target:
         return ()
     # A kernel stores after its last load, so a point may read the very element that it writes.
@@ -132,7 +132,7 @@ def _has_gap(gaps: _Gaps) -> Num:
     return reduce(operator.or_, (Num(shape.extent_value(gap)) >= 0 for gap in gaps))
 
 
-def _in_base(buffer: Value, index: Shape) -> tuple[Value, Shape]:
+def in_base(buffer: Value, index: Shape) -> tuple[Value, Shape]:
     while isinstance(buffer.op, seq.View):
         index = tuple(entry.at(index) for entry in buffer.op.index)
         buffer = buffer.op.operands[0]
