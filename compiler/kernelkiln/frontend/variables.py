@@ -104,7 +104,7 @@ def _as_variable(value: Value, never_negative: bool) -> Extent:
 
 def named(extent: Extent) -> Extent:
     """One variable for a formula that is never negative, which keeps later formulas short."""
-    if (extent.atom and extent.atom in extent.variables()) or not extent.variables():
+    if isinstance(extent.atom, Variable) or not (extent.variables() or extent.size > _LARGEST):
         return extent
     return remembered(("named", extent), lambda: bind(new_variable(), shape.extent_value(extent)))
 

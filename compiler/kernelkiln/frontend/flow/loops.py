@@ -242,4 +242,4 @@ def _require_replaced(form: Form, first: Any, last: Any) -> None:
         for own in zip(form.parts, first, last, strict=True):
             _require_replaced(*own)
     elif isinstance(form, OneNumber) and isinstance(first, int | float):
-        form.slot.require_replaced(first, variables.scalar_of(last.value).value)
+        form.slot.require_replaced(first, last)

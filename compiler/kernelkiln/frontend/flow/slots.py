@@ -107,10 +107,11 @@ class Slot:
             return self.stored(number)
         return variables.scalar_of(_converted(number, self.element)).value
 
-    def require_replaced(self, first: Any, last: Value) -> None:
+    def require_replaced(self, first: Any, last: Any) -> None:
         """After a loop that `started` from `first`."""
         if not isinstance(first, Traced) and _may_become_infinite(first, self.element):
-            _fail_if_lost(Num(last).eq(Num(self.started(first))), self.element)
+            is_first = variables.scalar_of(last.value).eq(Num(self.started(first)))
+            _fail_if_lost(is_first, self.element)
 
     def __str__(self) -> str:
         return describe((), (self.narrow or self.element).name)

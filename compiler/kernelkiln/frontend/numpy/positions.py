@@ -10,6 +10,7 @@ from kernelkiln.abi import Status
 from kernelkiln.compose import control
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.frontend import source, variables
+from kernelkiln.frontend.handlers import is_nested
 from kernelkiln.frontend.numpy.operands import require
 from kernelkiln.frontend.numpy.traced import Number, Size, Traced, extent_of
 from kernelkiln.frontend.refusals import spelled
@@ -52,7 +53,7 @@ def _checked(formula: Extent, extent: Extent, is_count: bool) -> Num:
 
 def position(given: Any, extent: Extent) -> Extent:
     """An integer as an extent that counts from the start."""
-    if _is_computed(given):
+    if _is_computed(given) or (isinstance(given, Size) and not _has_one_sign(given.extent)):
         return variables.formula(scalar_position(given, extent).value, never_negative=True)
     at, from_end = _from_start(given, extent)
     index = repr(given) if isinstance(given, Size) else given
@@ -62,8 +63,19 @@ def position(given: Any, extent: Extent) -> Extent:
 
 
 def _is_computed(given: Any) -> bool:
-    """Anything but a constant or a formula of the signature's extents."""
-    return bool(given.extent.variables()) if isinstance(given, Size) else isinstance(given, Traced)
+    """Anything but a constant, or a formula of extents that is taken to keep to one end.
+
+    That is so of `n - 1` in `x[: n - 1]`, whose length would else be no readable formula.
+    """
+    if not isinstance(given, Size):
+        return isinstance(given, Traced)
+    has_remainder = any(getattr(atom, "function", "") == "mod" for atom in given.extent.atoms())
+    may_turn = (is_nested() or has_remainder) and not _has_one_sign(given.extent)
+    return may_turn or bool(given.extent.variables())
+
+
+def _has_one_sign(number: Extent) -> bool:
+    return number.never_negative or (-number - 1).never_negative
 
 
 def _from_start(given: Any, extent: Extent) -> tuple[Extent, bool]:
