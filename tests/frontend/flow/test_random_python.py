@@ -98,9 +98,11 @@ class Writer:
             self.block(depth + 1, 1)
 
     def jump(self, depth):
-        self.add(depth, self.pick("if {test}:"))
         jumps = ["break", "continue"] * 3 * bool(self.loops)
-        self.add(depth + 1, self.pick(*jumps, "return i, x, c", "raise RuntimeError"))
+        jump = self.pick(*jumps, "return i, x, c", "raise RuntimeError")
+        # A kernel that raises whatever its arguments are is refused.
+        self.add(depth, self.pick("if p and {test}:" if "raise" in jump else "if {test}:"))
+        self.add(depth + 1, jump)
 
     def loop(self, depth):
         counter = f"k{depth}"

@@ -133,4 +133,6 @@ def blocks_of(node: ast.AST) -> list[list[ast.stmt]]:
     """The lists of statements directly within a compound statement."""
     holders = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
     fields = ("body", "orelse", "finalbody")
-    return [block for holder in holders for field in fields if (block := getattr(holder, field, []))]
+    return [
+        block for holder in holders for field in fields if (block := getattr(holder, field, []))
+    ]
