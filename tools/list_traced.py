@@ -1,10 +1,12 @@
-"""Writes the table of what traces into docs/specs.md, by trying every ufunc on every kind of type.
+"""Writes the table of what traces into docs/functions.md, by trying each ufunc on each type.
 
 python tools/list_traced.py
 """
 
 from __future__ import annotations
 
+import cmath
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +20,7 @@ from kernelkiln.frontend.spec import variants_of
 from kernelkiln.frontend.trace import trace
 from kernelkiln.ir.core import Region, building
 
-PAGE = Path(__file__).parents[1] / "docs/specs.md"
+PAGE = Path(__file__).parents[1] / "docs/functions.md"
 KINDS = {"bool": "bool", "integers": "i32", "floats": "f32", "complex": "c64"}
 
 _SECTION = re.compile(r"(?<=list_traced.py. -->\n).*?(?=<!-- End. -->)", re.DOTALL)
@@ -56,6 +58,10 @@ def _rows() -> Iterator[tuple[str, list[str]]]:
             label,
             [name for name in sorted(module.__all__) if id(vars(module).get(name)) in handled],
         )
+    for library in math, cmath:
+        functions = {name: own for name, own in vars(library).items() if name[0] != "_"}
+        names = [name for name, own in sorted(functions.items()) if own in HANDLERS]
+        yield f"Functions of `{library.__name__}`", names
     others = {"kernel", "load"}
     yield "Functions of `kk`", [n for n in kk.__all__ if n.islower() and n not in others]
     yield "Ufuncs that do not trace", missing

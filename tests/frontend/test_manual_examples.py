@@ -9,7 +9,7 @@ import numpy as np
 import kernelkiln as kk
 import support
 
-PAGES = ["specs.md", "deferred.md", "checks.md", "matmul.md"]
+PAGES = ["specs.md", "functions.md", "deferred.md", "checks.md", "matmul.md"]
 EXTENT = 5
 
 

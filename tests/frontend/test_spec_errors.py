@@ -27,10 +27,10 @@ def marked(error):
     [
         ("f32[n]", "return x if x > 0 else -x", "x > 0", "one number", "np.where"),
         ("f32[n]", "return list(x)", "list(x)", "this loop over an array", "built-in container"),
-        ("f32[n]", "return [y for y in x][0]", "for y in x", "loop over", "docs/specs.md"),
+        ("f32[n]", "return [y for y in x][0]", "for y in x", "loop over", "functions.md"),
         ("f32[2, 3]", "return x + x.T", "x + x.T", "2 is not 3", ""),
-        ("f32[n]", "return np.unique(x)", "np.unique(x)", "np.unique is not", "docs/specs.md"),
-        ("f32[n]", "return x.tolist()", "x.tolist", "`.tolist` is not", "docs/specs.md"),
+        ("f32[n]", "return np.unique(x)", "np.unique(x)", "np.unique is not", "functions.md"),
+        ("f32[n]", "return x.tolist()", "x.tolist", "`.tolist` is not", "functions.md"),
         ("f32[n]", "return np.where(x)", "np.where(x)", "depend on the data", "condition, x, y"),
         ("f32[...]", "return x * (x.shape == (3,))", "x.shape == (3,)", "only when", "broadcast"),
         ("f32[n]", "return np.var(x, mean=0)", "np.var(", "argument mean= of np.var", ""),

@@ -10,7 +10,7 @@ from kernelkiln.ir.extent import Extent, Shape
 def unsupported(what: str) -> CompileError:
     return source.error(
         f"{what} is not supported in a kernel",
-        "write it with the functions that docs/specs.md lists, or apply it outside the kernel",
+        "write it with the functions that docs/functions.md lists, or apply it outside the kernel",
     )
 
 

@@ -47,6 +47,9 @@ CASES = {
     "trace": lambda a, x: (np.trace(a), a.T.trace(1)),
     "fill_diagonal": lambda a, x: (filled_diagonal(a, 7), filled_diagonal(a.T, x)),
     "outer": lambda a, x: (np.add.outer(x, a), np.less.outer(x, 0.5)),
+    "cross": lambda a, x: np.cross(a[:, :3], x[1:]),
+    "unravel_index": lambda a, x: np.unravel_index(a.argmax(), a.shape),
+    "array_equal": lambda a, x: tuple(np.array_equal(x, y) for y in (x, -x, x[:-1], a)),
     "positional out": lambda a, x: np.multiply(x, x, x.copy()),
     "reduce in order": lambda a, x: (np.subtract.reduce(a, 1), np.divide.reduce(x, keepdims=True)),
 }  # fmt: skip

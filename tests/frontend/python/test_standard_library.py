@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+import kernelkiln as kk
 from kernelkiln.interpreter import interpret
 from support import refusal, traced
 
@@ -182,3 +183,23 @@ def test_what_is_no_fitting_number_is_refused():
     assert "one number is needed" in refusal("f64[n]", lambda x: math.sqrt(x)).message
     assert "a real number is needed" in refusal("c64", lambda z: float(z)).message
     assert "an integer is needed" in refusal("f64", lambda x: math.isqrt(x)).message
+
+
+@kk.kernel("f64[n], i64[n]")
+def in_a_loop(x, k):
+    floats, integers = np.empty(len(x)), np.empty(len(x), np.int64)
+    for i in range(len(x)):
+        wrapped = x[i] - 0.75 * round(x[i] / 0.75)
+        wave = cmath.exp(complex(0, x[i])).imag
+        floats[i] = math.gamma(x[i]) + math.log(x[i]) + round(float(x[i]), 2) + wrapped + wave
+        n = int(k[i])
+        integers[i] = pow(n, n, 2**61 - 1) + math.gcd(n, 360) + math.comb(n, 3) + n.bit_length()
+    return floats, integers
+
+
+def test_the_functions_work_in_a_built_loop(lib):
+    x, k = np.linspace(0.1, 30, 20), np.arange(20) ** 3
+    for got, wanted in zip(lib.in_a_loop(x, k), in_a_loop(x, k), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-14 * (wanted.dtype == float), strict=True)
+    with pytest.raises(ValueError, match="math domain error"):
+        lib.in_a_loop(-x, k)

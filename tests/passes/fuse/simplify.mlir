@@ -16,3 +16,13 @@ func.func @f(%x: tensor<?x?xf32, #kk.shape<m, n>>) -> (tensor<?x?xf32, #kk.shape
 // CHECK: arith.mul %x,
 // A sixth is not exact, so this division stays.
 // CHECK: arith.div %x,
+
+func.func @rounded(%x: f64) -> (f64) {
+  %whole = math.rint %x : f64
+  %integer = arith.convert %whole : (f64) -> i64
+  %again = arith.convert %integer : (i64) -> f64
+  func.return %again : f64
+}
+// CHECK: math.rint
+// CHECK-NOT: arith.convert
+// CHECK: arith.add %whole,

@@ -1,4 +1,4 @@
-"""NumPy's elementwise functions that are not ufuncs, but short formulas of them."""
+"""NumPy's functions that are not ufuncs, but short formulas of them."""
 
 from __future__ import annotations
 
@@ -6,12 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.abi import Status
+from kernelkiln.compose.control import fail_if
+from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.operands import as_traced, as_value
-from kernelkiln.frontend.numpy.traced import Number, Traced, is_weak
+from kernelkiln.frontend.numpy.operands import (
+    as_shape,
+    as_traced,
+    as_value,
+    axis_number,
+    promotion_class,
+    require_equal,
+    with_shape,
+)
+from kernelkiln.frontend.numpy.traced import Number, Traced, is_weak, size
 from kernelkiln.frontend.numpy.ufunc_formulas import apply_op
 from kernelkiln.frontend.numpy.ufuncs import store
+from kernelkiln.ir.extent import Extent, call, product
+from kernelkiln.ir.types import I64
 
 
 @handles(np.fix)
@@ -72,3 +85,40 @@ def allclose(*args: Any, **named: Any) -> Any:
 def sinc(x: Any) -> Any:
     angle = np.multiply(np.pi, Traced(x.value))
     return np.where(angle == 0, 1, np.sin(angle) / angle)
+
+
+@handles(np.array_equal)
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
+    a, b = as_traced(a1), as_traced(a2)
+    if a.require_rank("np.array_equal") != b.require_rank("np.array_equal"):
+        return False
+    common = tuple(call("min", *pair) for pair in zip(a.extents, b.extents, strict=True))
+    x, y = (Traced(with_shape(each.value, common)) for each in (a, b))
+    is_equal = np.all(np.equal(x, y) | (np.isnan(x) & np.isnan(y) & equal_nan))
+    for first, second in zip(a.extents, b.extents, strict=True):
+        is_equal &= size(first) == size(second)
+    return Number(as_value(is_equal))
+
+
+@handles(np.cross, np.linalg.cross)
+def cross(a: Any, b: Any) -> Any:
+    operands = as_traced(a), as_traced(b)
+    for each in operands:
+        last = each.extents[axis_number(-1, each.extents)]
+        require_equal(last, Extent.of(3), "np.cross takes vectors of 3 elements")
+    u, v = ([each[..., n] for n in range(3)] for each in operands)
+    return np.stack([u[n - 2] * v[n - 1] - u[n - 1] * v[n - 2] for n in range(3)], -1)
+
+
+@handles(np.unravel_index)
+def unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
+    if np.dtype(promotion_class(indices)).kind not in "iu":
+        raise source.error("np.unravel_index takes integers")
+    rest: Any = Traced(as_value(indices, I64))
+    extents, places = as_shape(shape), []
+    is_outside = (rest < 0) | (rest >= size(product(extents)))
+    fail_if(Num(is_outside.value), Status.BAD_VALUE, "an index is out of bounds for this shape")
+    for extent in reversed(extents[1:]):
+        rest, place = np.divmod(rest, size(extent))
+        places.append(place)
+    return rest, *reversed(places)

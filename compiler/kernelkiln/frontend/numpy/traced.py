@@ -43,7 +43,7 @@ _MOST_ELEMENTS = 2**57
 """The widest address space. A broadcast array may have more; its sizes are checked like any."""
 _OUT_OF_SIGHT = (
     "a kernel cannot follow it into a generator, a built-in container, compiled code, or a "
-    "function whose source is not at hand; docs/specs.md lists what it can call"
+    "function whose source is not at hand; docs/functions.md lists what it can call"
 )
 
 
