@@ -185,6 +185,8 @@ class DispatchNest(Body, name="seq.dispatch_nest"):
     """For each array, p if it varies along the parallel axes, and r if along the reduced ones."""
     has_rows = Attribute[bool]()
     """Some axes are reduced."""
+    shifted = Attribute[tuple[int, ...]](())
+    """On a GPU, the arrays that start further on than the nest says. Their bytes come last."""
 
     @property
     def nest(self) -> Value:
@@ -200,7 +202,11 @@ class DispatchNest(Body, name="seq.dispatch_nest"):
 
     @property
     def scalars(self) -> list[Value]:
-        return self.operands[1:]
+        return self.operands[1 : len(self.operands) - len(self.shifted)]
+
+    @property
+    def shifts(self) -> dict[int, Value]:
+        return dict(zip(self.shifted, self.operands[1 + len(self.scalars) :], strict=True))
 
     @property
     def layouts(self) -> list[Layout]:

@@ -10,7 +10,8 @@ from support import assert_same
 
 TABLE, WEIGHTS = np.arange(15.0).reshape(5, 3), np.ones((3, 4))
 GOOD, BAD = np.array([4, -5, 2]), np.array([1, 1 << 40, -6])
-LATE = "out of range for an axis of extent m, in work that embed queued on"
+LINE = r"extent m \(device_programs.py, line \d+\)"
+LATE = f"out of range for an axis of {LINE}, in work that embed queued on"
 
 
 @pytest.fixture(params=support.GPUS)
@@ -59,10 +60,10 @@ def test_after_another_librarys_wait_the_next_call_reports_it_and_writes_nothing
 
 def test_a_call_with_host_results_reports_its_own_and_leaves_them_alone(lib):
     out = np.zeros((3, 4))
-    with pytest.raises(IndexError, match=r"extent m$"):
+    with pytest.raises(IndexError, match=f"{LINE}$"):
         lib.embed(TABLE, BAD, WEIGHTS, out=out)
     assert not out.any()
-    with pytest.raises(IndexError, match=r"extent m$"):
+    with pytest.raises(IndexError, match=f"{LINE}$"):
         lib.embed(TABLE, BAD, WEIGHTS[:, :0])
     lib.synchronize()
 

@@ -35,6 +35,12 @@ def weighted(weights, rows):
     return total
 
 
+@kk.kernel("f64[m, n], f64[m, n], i64[k]")
+def mix_rows(state, table, rows):
+    for row in rows:
+        state[row] += table[row - 1, ::-1] * table[row].max()
+
+
 @kk.kernel("f64[n], i64")
 def alternate(x, steps):
     old, new = x.copy(), np.zeros(len(x))
@@ -82,6 +88,8 @@ def bump(x, places, divisor):
     for place in places:
         x[place] += 1
     x *= 2
+    if divisor == 0:
+        raise ZeroDivisionError
     x[0] = 7 // divisor
 
 
@@ -138,6 +146,16 @@ def test_scalars_that_only_feed_dispatches_stay_on_the_device(lib, gpu, rng):
     weights.write(arrays[0] + 1)
     replay()
     assert_same(out.read(), weighted(arrays[0] + 1, arrays[1]))
+
+
+def test_the_host_does_not_wait_for_an_index_that_only_moves_a_row(lib, gpu, rng):
+    arrays = [*rng.integers(9, size=(2, 4, 101)).astype(float), np.array([3, 0, -3, 0])]
+    on_device = [WithInterface(gpu, array.copy()) for array in arrays]
+    before = gpu.calls(*WAITS)
+    lib.mix_rows(*on_device)
+    assert gpu.calls(*WAITS) == before
+    mix_rows(*arrays)
+    assert_same(on_device[0].read(), arrays[0])
 
 
 @pytest.mark.parametrize("steps", [0, 3, 4])

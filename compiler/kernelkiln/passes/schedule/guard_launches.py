@@ -17,8 +17,8 @@ from __future__ import annotations
 
 from kernelkiln.abi import WORD
 from kernelkiln.dialects import builtin, gpu, ptr, scf, seqll
-from kernelkiln.dialects.num import Num
-from kernelkiln.ir.core import Region, Value, building
+from kernelkiln.dialects.num import Advance, Num
+from kernelkiln.ir.core import Region, Value, building, insert
 from kernelkiln.ir.rewriter import remove_dead_ops, substitute
 from kernelkiln.ir.types import I64
 from kernelkiln.passes.effects import ops_within
@@ -33,18 +33,32 @@ def guard_launches(module: builtin.Module) -> None:
 
 
 def _load_scalars(region: Region) -> None:
-    if not region.find(gpu.LoadAtLaunch):
+    late = {op.result for op in region.find(gpu.LoadAtLaunch)}
+    if not late:
         return
+    # The host adds such a scalar to the address of a shifted array, and then adds more.
+    for op in region.find(Advance):
+        if not late.isdisjoint(op.operands):
+            late.add(op.result)
     for launch in region.find(gpu.Launch):
-        start, loaded = Region(), dict[Value, Value]()
+        start, copies = Region(), dict[Value, Value]()
         with building(start, launch.location):
             for value in launch.region.free_values():
-                if isinstance(value.op, gpu.LoadAtLaunch):
-                    address = Num(value.op.operands[0])
-                    loaded[value] = ptr.load(value.type, address, align=WORD).value
-        substitute(launch, loaded)
+                _compute(value, late, copies)
+        substitute(launch, copies)
         launch.region.ops[:0] = start.ops
     remove_dead_ops(region)
+
+
+def _compute(value: Value, late: set[Value], copies: dict[Value, Value]) -> None:
+    if value in copies or value not in late or not value.op:
+        return
+    if isinstance(value.op, gpu.LoadAtLaunch):
+        copies[value] = ptr.load(value.type, Num(value.op.operands[0]), align=WORD).value
+        return
+    for operand in value.op.operands:
+        _compute(operand, late, copies)
+    insert(value.op.clone(copies))
 
 
 def _stop_after_failure(region: Region) -> None:

@@ -32,6 +32,7 @@ from kernelkiln.passes.schedule.threads.placement import (
     carried_count,
     launch_operands,
 )
+from kernelkiln.passes.schedule.threads.shifts import shift_on_device
 from kernelkiln.passes.schedule.threads.spread_loops import Spreading
 from kernelkiln.passes.schedule.threads.thread_code import Thread
 from kernelkiln.passes.schedule.threads.turns import launch_turns
@@ -45,6 +46,7 @@ def launch_scalar_code(module: builtin.Module) -> None:
         if function.device == "gpu" and thread_code.has_scalar_code(function.region):
             function.has_scalar_code = True
             frame = Frame(function, module.sym_name)
+            shift_on_device(function.region)
             spreading = Spreading(function, module.options.fast_math)
             placement = Placement(function, spreading.nests)
             _explain(module, function.region, placement, spreading)
@@ -110,6 +112,8 @@ class _Sequence:
         placement = self._placement
         is_ready = all(map(self._is_on_host, placement.uses(op)))
         if isinstance(op, shape.Bind):
+            # A loop that is written out binds its variables again.
+            self._afterwards = [each for each in self._afterwards if each.attrs != op.attrs]
             if op.operands[0] in self._unknown:
                 self._afterwards.append(op)
             elif is_ready:

@@ -187,10 +187,11 @@ def highest_rank(op: seq.DispatchNest, group: Group) -> int:
 
 
 def first_elements(op: seq.DispatchNest, plan: SweepPlan) -> Addresses:
-    return {
+    data = {
         array: ptr.cast(seqll.NestData.call(Num(op.nest), array.number), gpu.GLOBAL)
         for array in plan.arrays
     }
+    return _moved(data, {a: Num(op.shifts[a.number]) for a in data if a.number in op.shifted})
 
 
 def thread_scope(op: seq.DispatchNest, plan: SweepPlan) -> Lanes:

@@ -95,9 +95,7 @@ class Placement:
 
 def launch_operands(op: Op) -> list[Value]:
     """The scalars that only the launches of a host op use, and so may stay on the device."""
-    if isinstance(op, seq.DispatchNest):
-        return op.scalars
-    return op.operands[1:] if isinstance(op, seq.Check) else []
+    return op.operands[1:] if isinstance(op, seq.DispatchNest | seq.Check) else []
 
 
 def carried_count(op: Op) -> int:
