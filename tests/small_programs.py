@@ -115,7 +115,8 @@ def break_in_a_short_loop(x):
 def count_without_end(limit):
     for root in itertools.count(1):
         if root * root > limit:
-            return root
+            break
+    return root
 
 
 @program("f64[n]", X, NONE)
@@ -196,6 +197,28 @@ def zipped(x, k):
     total = 0.0
     for n, (a, b, c) in enumerate(zip(reversed(x), k, [1, 2, 3, 4, 5], strict=False), start=1):
         total += n * a * b + c
+    return total
+
+
+@program("f64[m, n]", M, M[:, :2].copy())
+def unpack_rows(a):
+    total = 0.0
+    for i, (x, y) in enumerate(a):
+        total += i * x * y
+    return total
+
+
+@program("f64[m, n]", M, M[:0])
+def every_index(a):
+    total = sum(map(math.fabs, a[:, 0]))
+    for i, j in np.ndindex(a.shape):
+        if a[i, j] > 5:
+            break
+        a[i, j] += i
+    for (i, j), value in np.ndenumerate(a):
+        total += value * (i - j)
+    for i, j in itertools.product(range(len(a)), range(2)):
+        total += a[i, j]
     return total
 
 
@@ -347,6 +370,11 @@ def read_before_a_store(x):
 @program("f64[m], f64[n]", (X, X), (X, X[:3]))
 def shapes_checked_at_run_time(a, b):
     return a + b
+
+
+@program("f64[m, n], i64", (M, 1), (M, -2))
+def stretch_a_column(a, k):
+    return a[:, k : k + 1] + a[0]
 
 
 @program("f64[..., n]", M, X)

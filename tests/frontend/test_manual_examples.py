@@ -1,5 +1,6 @@
 """The specs that the reference pages show, built and held against NumPy."""
 
+import copy
 import json
 import re
 import runpy
@@ -34,7 +35,8 @@ def test_the_specs_in_the_manual_build_and_agree_with_numpy(tmp_path):
     rng = np.random.default_rng(0)
     for kernel in json.loads((folder / "manifest.json").read_text())["kernels"]:
         arguments = [argument(p, rng) for p in kernel["variants"][0]["parameters"]]
-        actual = results(getattr(library, kernel["name"])(*arguments))
-        expected = results(functions[kernel["name"]](*arguments))
+        copies = copy.deepcopy(arguments)
+        actual = *results(getattr(library, kernel["name"])(*arguments)), *arguments
+        expected = *results(functions[kernel["name"]](*copies)), *copies
         for got, wanted in zip(actual, expected, strict=True):
             np.testing.assert_allclose(got, wanted, rtol=1e-5, err_msg=kernel["name"], strict=True)

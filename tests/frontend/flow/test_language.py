@@ -11,6 +11,7 @@ import small_programs
 import support
 from kernelkiln.dialects import scf
 from kernelkiln.interpreter import interpret
+from kernelkiln.ir.types import MemRef
 from small_programs import CALLS, TABLE, X, assert_alike
 from support import interpreted, refusal, traced
 
@@ -62,6 +63,15 @@ def test_only_long_constant_loops_stay_loops():
     assert not traced("f64[n]", horner).region.find(scf.For)
     long = traced("f64[n]", small_programs.long_constant_loops._function).region
     assert len(long.find(scf.For)) == len(long.find(scf.While)) == 1
+
+
+def test_a_choice_of_arrays_in_a_loop_copies_neither():
+    def alternate(a, b):
+        return sum((a if i % 2 else b)[i] for i in range(len(a)))
+
+    function = traced("f64[n], f64[n]", alternate)
+    (choice,) = function.region.find(scf.If)
+    assert isinstance(choice.result.type, MemRef) and "written" not in function.attrs
 
 
 def test_written_parameters_are_inferred():

@@ -72,7 +72,8 @@ class Writer:
     def simple(self):
         window, target = self.window(), self.array()
         return self.pick(
-            "i = ({integer}) % 11 - 3", "j = ({integer}) % 6", "j += 1", "x = {real}", "x += {real}",
+            "i = ({integer}) % 11 - 3", "j = ({integer}) % 6", "j += 1", "x = {real}",
+            "x += {real}",
             "{array}[{risky}] = {integer}", "{array}[{index}] += 1", "i, j = j, i",
             "g[{name} % m, {index}] = {real}", "g[{name} % m] += {array}",
             f"{target}[{window}] = ({{array}}[{window}] + {{name}}) % 8",

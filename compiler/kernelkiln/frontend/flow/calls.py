@@ -160,6 +160,15 @@ def _extreme(native: Function, beats: Function, of_integers: Function) -> Functi
     return call
 
 
+def _map(function: Function, *iterables: Any) -> Any:
+    def each(*items: Any) -> Any:
+        return callee(function)(*items)
+
+    if all(not own or own.is_fixed for own in map(counted, iterables)):
+        return map(each, *iterables)
+    return Generated(sequences.zip_(*iterables), lambda items: [(partial(each, *items),)])
+
+
 def _print(*args: Any, **named: Any) -> None:
     if is_nested():
         raise source.error("a kernel cannot print as it runs", "return what you want to see")
@@ -173,6 +182,10 @@ _BUILT_IN: dict[Any, Function] = {
     zip: sequences.zip_,
     reversed: sequences.reversed_,
     itertools.count: sequences.count_,
+    itertools.product: sequences.product_,
+    np.ndindex: sequences.ndindex_,
+    np.ndenumerate: sequences.ndenumerate_,
+    map: _map,
     sum: _folding(sum, prelude.sum_),
     any: _folding(any, prelude.any_),
     all: _folding(all, prelude.all_),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from kernelkiln.frontend import source
 from kernelkiln.frontend.flow.absent import Maybe, Missing, Unavailable
 from kernelkiln.frontend.flow.calls import callee
 from kernelkiln.frontend.flow.conditions import (
@@ -20,15 +22,22 @@ from kernelkiln.frontend.flow.conditions import (
     truth,
 )
 from kernelkiln.frontend.flow.failures import raised, trying
-from kernelkiln.frontend.flow.sequences import InnerClause, generated, is_computed, item_of
+from kernelkiln.frontend.flow.sequences import (
+    InnerClause,
+    fail_when,
+    generated,
+    is_computed,
+    item_of,
+)
 from kernelkiln.frontend.flow.statements import for_, while_
 from kernelkiln.frontend.handlers import HANDLERS, compiling, current_trace, dispatch, refuse_escape
 from kernelkiln.frontend.numpy.aliases import as_changeable, newborn
+from kernelkiln.frontend.numpy.traced import Traced
 
 __all__ = [
     "NOTHING_YET", "assert_", "assigned", "both", "callee", "choose", "compare", "either", "for_",
     "generated", "if_", "indexed", "inner_clause", "made", "negated", "present", "raised", "truth",
-    "trying", "while_",
+    "trying", "unpacked", "while_",
 ]  # fmt: skip
 
 NOTHING_YET = Missing.NOTHING_YET
@@ -50,6 +59,19 @@ def present(thing: Any) -> Any:
     if type(thing := assigned(thing)) is Maybe:
         with compiling():
             return thing.required()
+    return thing
+
+
+def unpacked(thing: Any, pattern: Any) -> Any:
+    """What an assignment takes apart. The length of an array may have to be checked."""
+    if pattern is None:
+        return thing
+    if isinstance(thing := present(thing), Traced) and isinstance(thing.length, Traced):
+        complaint = f"an array does not have {len(pattern)} values to unpack{source.at_line()}"
+        fail_when(operator.ne(thing.length, len(pattern)), ValueError, complaint)
+        thing = tuple(thing[place] for place in range(len(pattern)))
+    if isinstance(thing, Traced | tuple | list) and any(pattern) and len(thing) == len(pattern):
+        return tuple(map(unpacked, thing, pattern))
     return thing
 
 

@@ -21,7 +21,13 @@ from kernelkiln.frontend.flow.forms import (
 )
 from kernelkiln.frontend.flow.slots import Slot
 from kernelkiln.frontend.handlers import the_trace
-from kernelkiln.frontend.numpy.aliases import TracedView, holder_of, order_of_constant
+from kernelkiln.frontend.numpy.aliases import (
+    Borrowed,
+    TracedView,
+    ViewOrCopy,
+    holder_of,
+    order_of_constant,
+)
 from kernelkiln.frontend.numpy.operands import as_constant, scalar_of
 from kernelkiln.frontend.numpy.storage import Owners
 from kernelkiln.frontend.numpy.traced import Order, Size, Traced, is_weak
@@ -139,7 +145,11 @@ class Merger:
         may_change = isinstance(holder, Traced) and holder.is_in_memory and (
             holder.is_in_scope or holder.is_passed_on
         )  # fmt: skip
-        if may_change or not all(map(variables.are_bound, type_.shape)):
+        # An array from further out would be copied in each turn of a loop around this branch.
+        is_far = isinstance(holder, Traced) and not self.is_loop and holder.is_in_scope and (
+            holder.scope.home is not the_trace().scopes[-1] and _is_window(array)
+        )  # fmt: skip
+        if may_change or (is_far and type_.shape) or not all(map(variables.are_bound, type_.shape)):
             decisions.restart(Decision.BY_REFERENCE, self.site)
         return ByValue(type_, order, self.site, isinstance(array, ScalarOrArray))
 
@@ -183,6 +193,13 @@ def _of_scalar_and_array(array: Form | None, other: Form, site: Site) -> Form | 
     own = Slot(array.type.element, False, None)
     fits = own.joined(other.slot, promotes=False)
     return replace(array, may_be_scalar=True) if fits else None
+
+
+def _is_window(array: Traced) -> bool:
+    """Whether a reference can stand for it."""
+    if not isinstance(array, TracedView):
+        return not isinstance(array, Borrowed | ViewOrCopy)
+    return array.index is not None and _is_window(array.whole) and holder_of(array) is array.whole
 
 
 def _is_number(thing: Any) -> bool:

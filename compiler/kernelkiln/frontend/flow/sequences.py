@@ -307,3 +307,32 @@ def count_(start: Any = 0, step: Any = 1) -> Any:
     if not all(isinstance(own, int | Int) for own in (start, step)):
         return itertools.count(start, step)
     return Counted(0, MOST_TURNS, lambda at: start + at * step, True)
+
+
+def product_(*iterables: Any, repeat: int = 1) -> Any:
+    if all(not own or own.is_fixed for own in map(counted, iterables)):
+        return itertools.product(*iterables, repeat=repeat)
+    # Python reads each to its end first, which only a range is sure not to notice.
+    if any(isinstance(own, Traced | Iterator) and not isinstance(own, Range) for own in iterables):
+        refuse_escape("this product", "give it ranges, and index the arrays in the loop")
+    return _nest([*iterables] * repeat, (), lambda point: point, Generated)
+
+
+def _nest(
+    axes: list[Any], outer: tuple[Any, ...], finish: Callable[[Any], Any], kind: type[Generated]
+) -> Any:
+    if not axes:
+        return finish(outer)
+    return kind(axes[0], lambda at: [(lambda: _nest(axes[1:], (*outer, at), finish, InnerClause),)])
+
+
+def ndindex_(*shape: Any) -> Any:
+    extents = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    return product_(*map(range_, extents)) if is_computed(extents) else np.ndindex(*shape)
+
+
+def ndenumerate_(array: Any) -> Any:
+    if not (isinstance(array, Traced) and array.extents):
+        return np.ndenumerate(array)
+    axes = list(map(range_, array.shape))
+    return _nest(axes, (), lambda point: (point, array[point]), Generated)

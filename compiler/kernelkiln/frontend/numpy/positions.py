@@ -116,7 +116,10 @@ def _run(entry: slice, extent: Extent, step: Extent, backwards: bool) -> tuple[E
     distance = _greatest(end - first, ZERO)
     length = call("floordiv", distance + step - 1, step) if step != ONE else distance
     is_plain = length == end - first
-    return end - 1 if backwards else first, length if is_plain else named(length)
+    length = length if is_plain else named(length)
+    if low is not None and high is not None and extent_of(high) - extent_of(low) == ONE:
+        length = _least(length, ONE)  # So that `a[:, k : k + 1]` broadcasts.
+    return end - 1 if backwards else first, length
 
 
 def _edge(given: Any, extent: Extent, shift: int, *, is_end: bool) -> Extent:

@@ -79,7 +79,7 @@ class Traced(Storage):
 
     def _require_array(self) -> None:
         if not self.is_array:
-            raise source.error("a scalar cannot be changed in place", "make it with kk.asarray")
+            raise source.error("a scalar cannot be changed in place", "make it with np.array")
 
     def overwrite(self, value: Value | None) -> None:
         self._require_array()
@@ -256,7 +256,7 @@ class Traced(Storage):
             return dispatch(PYTHON_OPERATOR, ufunc, *operands)
         is_count = not self.is_array and self.element.kind in "biu"
         if is_count and ufunc is np.multiply and isinstance(others[0], Sequence):
-            refuse_escape("repeating a list or a tuple", "use np.tile, kk.full or kk.asarray")
+            refuse_escape("repeating a list or a tuple", "use np.full, np.tile or np.array")
         if ufunc is np.power and _squares_truths(*operands):
             ufunc, operands = np.square, operands[:1]
         return dispatch((np.ufunc, "__call__"), ufunc, *operands)

@@ -11,7 +11,9 @@ from kernelkiln.frontend.python.mixed import Adapted, ScalarOrArray
 
 def _real(thing: Any) -> Any:
     if isinstance(thing, Adapted | ScalarOrArray):
-        refuse_escape("the type of this number", "convert it on every path with kk.asarray")
+        refuse_escape(
+            "the type of this number", "convert it on every path, as with float()"
+        )
     return thing.specimen if isinstance(thing, Traced | OpenShape) else thing
 
 

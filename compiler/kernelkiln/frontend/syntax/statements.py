@@ -138,7 +138,10 @@ class _Function(Expressions):
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        pattern = _pattern(node.targets[0]) if len(node.targets) == 1 else None
         node.targets, node.value = list(map(self.visit, node.targets)), self.passed_on(node.value)
+        if pattern:
+            node.value = call("unpacked", node, node.value, ast.Constant(pattern))
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
@@ -168,6 +171,14 @@ class _Function(Expressions):
 
     visit_AsyncFunctionDef = visit_ClassDef
     visit_MatchValue = visit_MatchClass = visit_MatchMapping = visit_ClassDef
+
+
+def _pattern(target: ast.expr) -> Any:
+    """A tuple for each level of unpacking, with None for each variable."""
+    parts = getattr(target, "elts", None)
+    if parts is None or any(isinstance(part, ast.Starred) for part in parts):
+        return None
+    return tuple(map(_pattern, parts))
 
 
 def _do(expression: ast.expr) -> ast.stmt:
