@@ -51,6 +51,12 @@ def mark_then_make(x, size):
     return np.ones(size)
 
 
+@kk.kernel("f64[n]")
+def mark_then_shorten(x):
+    x[:] = 1
+    return np.zeros(len(x) - 2)
+
+
 @kk.kernel("i64, f32")
 def complain(kind, x):
     assert kind != 1

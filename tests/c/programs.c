@@ -62,10 +62,18 @@ static void size_by_data(void) {
     printf("failed: %d\n", !kept && !size);
 }
 
+/* Its result is asked for only after its work, so the flat entry learns the shape late. */
+static void size_after_work(void) {
+    double x[4] = {0}, rest[3] = {7, 7, 7};
+    LIB(mark_then_shorten)(NULL, x, rest, 4);
+    printf("shortened: %g %g %g\n", x[3], rest[1], rest[2]);
+}
+
 int main(void) {
     change_an_argument();
     size_by_values();
     size_by_data();
+    size_after_work();
     for (int kind = 0; kind < 4; kind++) {
         char label[] = {(char)('0' + kind), 0};
         LIB(complain)(NULL, kind, 0.5f);

@@ -205,7 +205,12 @@ def test_deferred_variants_do_all_this(monkeypatch, has_companion):
     assert (caught.type.__name__, caught.value.args) == ("Diverged", (MESSAGE,))
     assert_same(total, [4.0, 1, 6, 1, 1])
     np.testing.assert_equal((lib.positives(X, calls), calls), ((X[X > 0], 3), [1]))
+    short = np.zeros(1)
+    with pytest.raises(ValueError, match="negative"):
+        lib.mark_then_shorten(short)
+    assert short[0] == 1
 
 
+mark_then_shorten = kk.kernel("f64[n]", jit=True)(spec.mark_then_shorten.__wrapped__)
 accumulate = kk.kernel("f64[n], f64[n]", jit=True)(spec.accumulate.__wrapped__)
 positives = kk.kernel("f64[n], i64[1]", jit=True)(spec.positives.__wrapped__)

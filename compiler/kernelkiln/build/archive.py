@@ -13,11 +13,13 @@ from typing import Any
 from kernelkiln.build.files import replace_all
 from kernelkiln.build.fingerprint import digest
 
+_FORMAT = "2"
+"""It is in each seal, since not every key covers the compiler: the simulator's do not."""
+
 
 @dataclass(frozen=True)
 class Archive:
     key: str
-    """It covers the compiler, and so this format too."""
     object_code: bytes
     files: dict[str, bytes]
     resources: dict[str, Any]
@@ -34,13 +36,13 @@ class Archive:
         with zipfile.ZipFile(data, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
-        return digest(self.key, data.getvalue()).encode() + b"\n" + data.getvalue()
+        return digest(_FORMAT, self.key, data.getvalue()).encode() + b"\n" + data.getvalue()
 
     @staticmethod
     def from_bytes(stored: bytes, key: str) -> Archive | None:
         """None unless it is whole, and was made for this key."""
         seal, _, data = stored.partition(b"\n")
-        if seal != digest(key, data).encode():
+        if seal != digest(_FORMAT, key, data).encode():
             return None
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}

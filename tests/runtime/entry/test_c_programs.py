@@ -1,12 +1,15 @@
 """C calls of kernels that change arguments, return nothing, raise, or size results late."""
 
+import ctypes
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import hard_use
 import support
+from device_arrays import Gpu, Tensor, WithDlpack, tensor_in
 from kernelkiln.abi import Status
 from kernelkiln.cli import main
 
@@ -44,6 +47,7 @@ def test_each_entry_point_serves_them(folder, tmp_path):
         "total": "3 6 0",
         "table": "2 3 2",
         "made": "1 1 0",
+        "shortened": "1 0 7",
         "kept": "2 6 1",
         "failed": "1",
         "0": "0 ",
@@ -51,3 +55,43 @@ def test_each_entry_point_serves_them(folder, tmp_path):
         "2": f"{Status.BAD_VALUE} a\\u0000b True 002 0.50",
         "3": f"{Status.RAISED} {'ж' * 255}",
     }
+
+
+class Managed(ctypes.Structure):
+    _fields_ = (
+        ("tensor", Tensor),
+        ("byte_offset", ctypes.c_uint64),
+        ("manager", ctypes.c_void_p),
+        ("deleter", ctypes.CFUNCTYPE(None, ctypes.c_void_p)),
+    )
+
+
+@pytest.mark.parametrize("is_on_device", [False, True])
+def test_a_gpu_call_allocates_its_results_where_the_arguments_are(is_on_device):
+    gpu, folder = Gpu("cuda"), support.folder_for("cuda", support.ROOT / "tests/program_kernels.py")
+    dll = ctypes.CDLL(folder / "libprogram_kernels.so")
+    dll.program_kernels_context_create.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(dll.program_kernels_context_create())
+    assert dll.program_kernels_context_set_device(context, b"cuda", None) == 0
+    arrays = np.array([4.0, -1, 6]), np.zeros(1, np.int64)
+    capsules = [
+        WithDlpack(gpu, array).__dlpack__(stream=1) if is_on_device else array.__dlpack__()
+        for array in arrays
+    ]
+    made = [ctypes.POINTER(Managed)() for _ in range(2)]
+    words = map(ctypes.byref, [*map(tensor_in, capsules), *made])
+    assert dll.program_kernels_positives_dlpack_new(context, *words) == 0
+    kept = made[0].contents.tensor
+    assert (kept.device_type, kept.shape[0]) == (2 if is_on_device else 1, 2)
+    values = (
+        gpu.fetch(kept.data, 2, float, 0)
+        if is_on_device
+        else (ctypes.c_double * 2).from_address(kept.data)
+    )
+    assert list(values) == [4, 6]
+    before = gpu.driver.live_allocations
+    for result in made:
+        result.contents.deleter(result)
+    assert dll.program_kernels_context_synchronize(context) == 0
+    assert before - gpu.driver.live_allocations == 2 * is_on_device
+    dll.program_kernels_context_destroy(context)

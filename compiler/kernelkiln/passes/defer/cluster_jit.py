@@ -41,6 +41,8 @@ def _cluster(function: builtin.Func) -> None:
     region, cluster = function.region, Region()
     assertions = _early_assertions(function)
     region.ops = [op for op in region.ops if op not in assertions]
+    if _sizes_results_late(function):
+        function.attrs["data_sized"] = True
     cluster.args = [Value(argument.type, hint=argument.hint) for argument in region.args]
     with building(cluster, function.location):
         jit.Yield.build(inline(region, cluster.args))
@@ -49,6 +51,13 @@ def _cluster(function: builtin.Func) -> None:
         callable_ = jit.Compile.build((), [jit.CALLABLE], [cluster]).result
         call = jit.Execute.build([callable_, *region.args], types_of(cluster.yielded))
         builtin.Return.build(call.results)
+
+
+def _sizes_results_late(function: builtin.Func) -> bool:
+    """Whether a result's shape needs a variable, or an assertion, that goes into the region."""
+    extents = [extent for result in function.region.yielded for extent in result.shaped.shape]
+    has_assertions = any(isinstance(op, shape.Assert) for op in function.region.ops)
+    return any(e.variables() or (has_assertions and not e.never_negative) for e in extents)
 
 
 def _early_assertions(function: builtin.Func) -> list[Op]:

@@ -33,10 +33,9 @@ def _forward(function: builtin.Func, call: jit.Execute) -> None:
     )
     del region.ops[-2:]
     with building(region, call.location):
-        is_late = any(e.variables() for result in call.results for e in result.shaped.shape)
         for index, result in enumerate(call.results):
             check = jit.CheckOutput.build(index=index, type=result.shaped)
-            if is_late:
-                check.is_late = function.attrs["data_sized"] = True
+            if function.attrs.get("data_sized"):
+                check.is_late = True
         jit.Execute.build([callable_])
         builtin.Return.build()

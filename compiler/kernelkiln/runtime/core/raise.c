@@ -127,6 +127,20 @@ static void append_padded(message *to, const char *text, format how) {
     for (int i = before; i < spare; i++) append(to, &how.fill, 1);
 }
 
+/* As `str` does, unless there is a spec: (1+2j), and 2j if the real part is +0. */
+static void append_complex(message *to, const int64_t *words, char kind, format how, bool is_bare) {
+    char text[NUMBER_BYTES];
+    bool has_real = words[0] || !is_bare;
+    append(to, "(", has_real && is_bare);
+    for (int part = !has_real; part < 2; part++) {
+        spell_real(text, as_real(words[part]), kind, how);
+        size_t length = strlen(text);
+        if (is_bare && length > 2 && !strcmp(text + length - 2, ".0")) text[length - 2] = 0;
+        append_padded(to, text, (format){.sign = part && has_real ? '+' : 0});
+    }
+    append(to, "j)", 1 + (has_real && is_bare));
+}
+
 /* One `{kind:spec}`, without its braces. Gives the first word that it has not used. */
 static const int64_t *append_field(message *to, const char *field, const char *end,
                                    const int64_t *words) {
@@ -141,12 +155,7 @@ static const int64_t *append_field(message *to, const char *field, const char *e
     } else if (strchr("biu", kind)) {
         spell_integer(text, *words, kind, how);
     } else if (kind == 'D' || kind == 'F') {
-        for (int part = 0; part < 2; part++) {
-            append(to, "(", !part);
-            spell_real(text, as_real(words[part]), kind == 'F' ? 'f' : 'd', how);
-            append_padded(to, text, (format){.sign = part ? '+' : 0});
-        }
-        append(to, "j)", 2);
+        append_complex(to, words, kind == 'F' ? 'f' : 'd', how, field + 2 == end);
         return words + 2;
     } else {
         spell_real(text, as_real(*words), kind, how);
