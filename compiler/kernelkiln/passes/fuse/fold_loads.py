@@ -26,7 +26,7 @@ from kernelkiln.passes.fuse.scalarize import on_scalars
 from kernelkiln.passes.fusion_facts import is_short
 from kernelkiln.passes.variables import merge_variables
 
-_MOST_STEPS = 200
+_MOST_STEPS = 100
 """For one load. The tensors beyond that are stored."""
 
 

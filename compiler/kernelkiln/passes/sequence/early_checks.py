@@ -52,12 +52,16 @@ def _take_in_order(function: builtin.Func, known: set[Value]) -> Early:
     body = function.region
     convert_partially(function, {hlo.Check: lambda op: rename(op) if _is_scalar(op) else None})
     aliases, early, is_blocked = Aliases(body), Early([]), False
+    sizes = tuple(extent for result in body.yielded for extent in result.shaped.shape)
     ops, body.ops = body.ops, []
     for op in ops:
         inside = ops_within(op)
         may_fail = any(isinstance(each, shape.Failing | scf.While) for each in inside)
         if early.is_complete and known >= {*op.uses()} and _needs_no_array(inside, early.bound):
-            early.is_complete = not (may_fail and is_blocked)
+            # Asking for the shapes of results should not wait for a loop that they do not need.
+            is_loop = any(isinstance(each, scf.For | scf.While) for each in inside)
+            is_needless = is_loop and Early([], early.bound, is_complete=False).settles(sizes)
+            early.is_complete = not (is_needless or (may_fail and is_blocked))
             if early.is_complete:
                 early.ops.append(op)
                 known.update(op.results)
