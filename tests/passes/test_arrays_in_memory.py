@@ -146,6 +146,11 @@ def from_a_copy(a, x, i, k):
     return old
 
 
+def from_a_range(a, x, i, k):
+    for j, position in enumerate(np.linspace(0, 1, len(x))):
+        x[j] += position
+
+
 def between_swapped_arrays(a, x, i, k):
     old, new = x, a[0]
     for _ in range(k):
@@ -161,6 +166,7 @@ def between_swapped_arrays(a, x, i, k):
         (from_a_constant_row, 1, 0),
         (from_its_neighbours, 2, 1),
         (from_a_copy, 2, 0),
+        (from_a_range, 0, 0),
         (between_swapped_arrays, 1, 0),
     ],
 )

@@ -11,6 +11,7 @@ becomes
 
 from __future__ import annotations
 
+import math
 import operator
 from collections import Counter
 from functools import reduce
@@ -28,6 +29,7 @@ from kernelkiln.passes.variables import merge_variables
 
 _MOST_STEPS = 100
 """For one load. The tensors beyond that are stored."""
+_MOST_FORMULA_COST = 24
 
 
 def fold_loads(module: builtin.Module) -> None:
@@ -44,15 +46,22 @@ class _Folding:
         self._uses = Counter(value for op in host_ops(body) for value in op.operands)
         self._loops: dict[Op, Op | None] = {}
         """The innermost loop around each op that was there at first."""
-        self._note_loops(body, None)
+        self._formulas: dict[Value, int] = {}
+        """The cost of an element of each tensor that reads no memory, as `np.linspace` gives."""
+        self._survey(body, None)
         self._steps = 0
         self._known: dict[tuple[Value, ...], Value] = {}
 
-    def _note_loops(self, region: Region, loop: Op | None) -> None:
+    def _survey(self, region: Region, loop: Op | None) -> None:
         for op in region.ops:
             self._loops[op] = loop
+            if isinstance(op, hlo.Splat | hlo.Positions):
+                self._formulas[op.result] = 0
+            elif isinstance(op, arith.Elementwise) and self._formulas.keys() >= {*op.operands}:
+                costs = (self._formulas[operand] for operand in op.operands)
+                self._formulas[op.result] = arith.cost_of(op) + sum(costs)
             for inner in () if op.isolated else op.regions:
-                self._note_loops(inner, loop if isinstance(op, scf.If) else op)
+                self._survey(inner, loop if isinstance(op, scf.If) else op)
 
     def load(self, op: memref.Load) -> list[Value] | None:
         if op not in self._loops or not op.pure:
@@ -86,8 +95,11 @@ class _Folding:
             return self._element(op.operands[0], index, loop, is_only_use=is_only_use)
         if isinstance(op, arith.Elementwise) and self._steps < _MOST_STEPS:
             is_small = product(extents) == ONE or is_short(product(extents))
-            # From outside the loop, it would be computed again in each turn.
-            if (is_small or is_only_use) and self._loops.get(op) is loop:
+            # From further out, an element would be computed again and again.
+            is_here = self._loops.get(op) is loop
+            is_near = is_here or (loop is not None and self._loops.get(op) is self._loops[loop])
+            is_cheap = self._formulas.get(tensor, math.inf) <= _MOST_FORMULA_COST
+            if (is_here and (is_small or is_only_use)) or (is_near and is_cheap):
                 parts = [self._element(v, at, loop, is_only_use=is_only_use) for v in op.operands]
                 return on_scalars(op, parts)
         return memref.load(tensor, nums(at)).value
