@@ -38,6 +38,8 @@ _MOST_ON_A_GPU = 64
 _MOST_WORK = 8192
 """In simple instructions. Beside more, the cost of a dispatch hardly shows."""
 _MOST_POINTS = 1024
+_MOST_IN_SHORT_ROWS = 128
+"""With several axes. A dispatch joins their rows, and loops do not."""
 _MOST_TERMS = 256
 """Of reductions. Without vectors a float sum adds them one by one, as a kernel's lane may."""
 _MOST_STEPS = 64
@@ -89,7 +91,8 @@ class _Site:
         if isinstance(self.op, matmul.OfBuffers) or self.op.reduced:
             most = _MOST_TERMS
         else:
-            most = _MOST_POINTS
+            has_short_rows = sum(extent.static is None for extent in self.space) > 1
+            most = _MOST_IN_SHORT_ROWS if has_short_rows else _MOST_POINTS
         cost = len(self.op.operands) + sum(map(arith.cost_of, self.op.region.ops))
         return max(_TINY, min(most, _MOST_WORK // cost))
 
@@ -165,12 +168,13 @@ def _sites(region: Region, depth: int) -> list[_Site]:
 
 
 def _may_be_short(site: _Site) -> bool:
-    """A row or a slice may be. The whole arrays of a single loop seldom are."""
+    """A row, a slice or a block in a nest may be. The whole arrays of a single loop seldom are."""
     unknown = [extent for extent in site.space if extent.static is None]
     known = prod(extent.static for extent in site.space if extent.static is not None)
     views = [value.op for value in site.op.operands if isinstance(value.op, seq.View)]
     moves = any(map(Extent.variables, (*unknown, *(e for op in views for e in _entries(op)))))
-    return len(unknown) <= 1 and 2 * known <= site.most_points and (moves or site.depth > 1)
+    is_likely = site.depth > 1 or (moves and len(unknown) <= 1)
+    return is_likely and 2 ** len(unknown) * known <= site.most_points
 
 
 def _entries(op: Op | None) -> list[Extent]:

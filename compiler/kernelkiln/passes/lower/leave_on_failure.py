@@ -47,7 +47,7 @@ def _guard(region: Region, replaced: dict[Value, Value], *, in_loop: bool) -> No
             cursor.location = op.location
             op.operands = [replaced.get(value, value) for value in op.operands]
             if may_have_failed and _needs_a_running_call(op):
-                # A loop of dispatches may be long though each is too short to look for Ctrl-C.
+                # A loop of dispatches or chunks may be long though each is too short to poll.
                 _leave_if_failed(polls=in_loop and has_worked)
                 may_have_failed = has_worked = False
             if name := _ARITHMETIC.get(type(op)):
@@ -67,7 +67,7 @@ def _guard(region: Region, replaced: dict[Value, Value], *, in_loop: bool) -> No
                     _guard(inner, replaced, in_loop=in_loop or not isinstance(op, scf.If))
                 if isinstance(op, llvm.Call) or _may_fail(op):
                     may_have_failed = True
-                    has_worked |= not isinstance(op, seqll.Alloc | llvm.Call)
+                    has_worked |= not isinstance(op, seqll.Alloc)
 
 
 def _leave_if_failed(*, polls: bool) -> None:

@@ -8,21 +8,20 @@ becomes
       <turn>
     }
 
-An innermost loop is kept free of that where it can be. If arrays bound its length, the loop around
-it pays for all its turns at once. If there is no loop around it, it runs in strips that each pay.
+A cheap innermost loop runs in strips that each pay instead, so that LLVM finds no call in it.
 """
 
 from __future__ import annotations
 
 from kernelkiln.dialects import arith, builtin, ptr, scf, seqll
-from kernelkiln.dialects.num import Num, i64, larger, nums, select, values
-from kernelkiln.ir.core import Op, Region, Value, building, insert
-from kernelkiln.ir.types import I64, U64
+from kernelkiln.dialects.num import Num, i64, nums, select, values
+from kernelkiln.ir.core import Op, Region, building, insert
+from kernelkiln.ir.types import I64, U64, Vector
 
 _TANK = 1 << 22
 """In simple instructions: about a millisecond between polls."""
 _FEW_TURNS = 1 << 12
-_LESSER, _GREATER = ("arith.lt", "arith.le"), ("arith.gt", "arith.ge")
+_COSTLY_TURN = 128
 
 
 def poll_loops(module: builtin.Module) -> None:
@@ -37,47 +36,38 @@ class _Poller:
         with building(self._entry, function.location):
             self._fuel = ptr.stack(8)
             ptr.store(i64(_TANK), self._fuel)
-        self._bounds = _Bounds()
 
     def run(self) -> None:
-        self._visit(self._region, in_loop=False)
+        self._visit(self._region)
         self._region.ops[:0] = self._entry.ops
 
-    def _visit(self, region: Region, *, in_loop: bool) -> int:
+    def _visit(self, region: Region) -> int:
         """Gives the cost of the region that it has not paid for."""
         ops, region.ops, cost = region.ops, [], 0
         with building(region) as cursor:
             for op in ops:
                 cursor.location = op.location
-                self._bounds.note(op)
-                inside = [self._visit(own, in_loop=in_loop or _is_loop(op)) for own in op.regions]
+                inside = [self._visit(own) for own in op.regions]
                 if _is_loop(op):
-                    cost += self._loop(op, 1 + sum(inside), in_loop=in_loop)
+                    cost += self._loop(op, 1 + sum(inside))
                 else:
                     insert(op)
                     usual = inside[1:] if op.attrs.get("rare") else inside
                     cost += max(usual) if usual else _cost(op)
         return cost
 
-    def _loop(self, op: Op, turn: int, *, in_loop: bool) -> int:
+    def _loop(self, op: Op, turn: int) -> int:
         body = op.regions[-1]
         if isinstance(op, scf.For):
             start, stop, step = map(arith.constant_of, op.operands[:3])
-            is_innermost = not any(map(_is_loop, body.walk()))
             if start is not None and stop is not None and step is not None:
                 turns = max(0, -((int(start) - int(stop)) // int(step)))
                 if turns <= _FEW_TURNS and turns * turn <= _TANK:
                     insert(op)
                     return turns * turn
-            if is_innermost and step is not None and op.operands[0].type is I64:
-                each = -(-turn // int(step))
-                if not in_loop:
-                    self._in_strips(op, max(1, _TANK // turn) * int(step))
-                    return 0
-                if self._bounds.limits(op) and not op.breaks:
-                    self._pay(larger(Num(op.operands[1]) - Num(op.operands[0]), 0) * each)
-                    insert(op)
-                    return 0
+            if step is not None and step <= _TANK and _suits_strips(op, turn):
+                self._in_strips(op, _TANK // turn * int(step))
+                return 0
         rest, body.ops = body.ops, []
         with building(body):
             self._pay(i64(turn))
@@ -121,45 +111,13 @@ class _Poller:
                 builtin.Leave.build()
 
 
-class _Bounds:
-    """Which integers are no further above zero, or below it, than arrays are long."""
-
-    def __init__(self) -> None:
-        self._above: set[Value] = set()
-        self._below: set[Value] = set()
-
-    def limits(self, loop: scf.For) -> bool:
-        return loop.operands[0] in self._below and loop.operands[1] in self._above
-
-    def note(self, op: Op) -> None:
-        defined = op.region.args[:1] if isinstance(op, scf.For) else op.results[:1]
-        if defined and defined[0].type is I64:
-            for side, other in (self._above, self._below), (self._below, self._above):
-                if self._is_bounded(op, side, other):
-                    side.add(defined[0])
-
-    def _is_bounded(self, op: Op, side: set[Value], other: set[Value]) -> bool:
-        is_above, operands = side is self._above, op.operands
-        match op.name:
-            case "arith.constant":
-                return abs(int(op.attrs["value"])) <= _TANK
-            case "scf.for":
-                return operands[is_above] in side
-            case "arith.add":
-                return side.issuperset(operands)
-            case "arith.sub":
-                return operands[0] in side and operands[1] in other
-            case "arith.quotient" | "arith.rem" | "arith.shr" | "arith.neg":
-                return operands[0] in side and operands[0] in other
-            case "arith.select":
-                is_clamp = _is_pick(op, _LESSER if is_above else _GREATER)
-                return (any if is_clamp else all)(value in side for value in operands[1:])
-        return isinstance(op, seqll.Size)
-
-
-def _is_pick(select: Op, comparisons: tuple[str, ...]) -> bool:
-    test = select.operands[0].op
-    return bool(test and test.name in comparisons and test.operands == select.operands[1:])
+def _suits_strips(op: scf.For, turn: int) -> bool:
+    """Beside vectors or a costly turn, one more subtraction does not show."""
+    if op.fallback or op.after_vectors or turn > _COSTLY_TURN or op.operands[0].type is not I64:
+        return False
+    inside = list(op.region.walk())
+    has_vectors = any(isinstance(value.type, Vector) for own in inside for value in own.results)
+    return not has_vectors and not any(map(_is_loop, inside))
 
 
 def _is_loop(op: Op) -> bool:
