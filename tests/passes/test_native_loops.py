@@ -1,7 +1,7 @@
 """Scalar loops as native code, and the small dispatches inside them."""
 
 import math
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -69,11 +69,32 @@ def endless(x, shape, turns):
         for _ in range(turns):
             for i in range(len(x)):
                 state = state * 0.5 + x[i]
+    elif shape == 3:
+        for _ in range(x[0] + 1):
+            for i in range(len(x)):
+                state = state * 0.5 + x[i]
     else:
-        for i in range(len(x)):
-            for _ in range(x[i] * turns):
-                state = state * 0.5 + 1
+        ends = np.empty(64)
+        for i in range(64):
+            own = float(i)
+            for _ in range(turns):
+                own = own * 0.5 + 1
+            ends[i] = own
+        state = ends.sum()
     return state
+
+
+@kk.kernel("f64[n]", fast_math=True)
+def sum_of_roots(x):
+    total = 0.0
+    for i in range(len(x)):
+        if x[i] < 0:
+            raise ValueError(f"element {i} is negative")
+        total += math.sqrt(x[i])
+    return total
+
+
+deferred = kk.kernel("f64[n]", fast_math=True, jit=True)(sum_of_roots.__wrapped__)
 
 
 def assert_as_python(lib, kernel, *arguments, rtol=1e-11):
@@ -83,10 +104,15 @@ def assert_as_python(lib, kernel, *arguments, rtol=1e-11):
         np.testing.assert_allclose(a, b, rtol=rtol, atol=rtol)
 
 
+@cache
+def traced_units():
+    library = read_library("t", [Path(__file__)], ["x86-64"], {})
+    return {unit.name: unit.text for unit in library.units}
+
+
 def calls_of(kernel):
     """The runtime's functions that its CPU program uses."""
-    library = read_library("t", [Path(__file__)], ["x86-64"], {})
-    module = parse_module(next(unit.text for unit in library.units if unit.name == kernel))
+    module = parse_module(traced_units()[kernel])
     pipeline.lower(module)
     return {op.target for op in module.region.find(ral.Dispatch)}
 
@@ -123,8 +149,29 @@ def test_small_array_expressions_neither_dispatch_nor_allocate():
     assert calls_of("small_work").isdisjoint({"alloc", "run_tiles", "matmul_f64"})
 
 
-@pytest.mark.parametrize("shape", range(4))
+def on_threads(count):
+    return support.load_with(support.build(__file__), KERNELKILN_NUM_THREADS=str(count))
+
+
+@pytest.mark.parametrize("shape", range(5))
 def test_ctrl_c_ends_every_shape_of_loop(shape):
-    lib = support.library_on(support.LEVELS[-1], __file__)
-    call = partial(lib.endless, np.ones(5, np.int64), shape, ENDLESS)
+    x = np.broadcast_to(np.int64(1), ENDLESS if shape == 3 else 5)
+    call = partial(on_threads(2).endless, x, shape, ENDLESS)
     support.in_a_child(lambda note: assert_interruptible(call), seconds=60)
+
+
+def test_a_sum_over_chunks_has_the_same_bits_on_any_number_of_threads(rng):
+    assert "run_chunks" in calls_of("sum_of_roots")
+    x = rng.random(500_001)
+    totals = [on_threads(count).sum_of_roots(x) for count in (1, 2, 5)]
+    assert totals == [totals[0]] * 3
+    np.testing.assert_allclose(totals[0], np.sqrt(x).sum(), rtol=1e-13)
+
+
+@pytest.mark.parametrize("name", ["sum_of_roots", "deferred"])
+def test_the_lowest_chunk_that_fails_reports(name):
+    x, kernel = np.ones(500_001), getattr(on_threads(4), name)
+    assert kernel(x) == len(x)
+    x[120_000:] = -1
+    with pytest.raises(ValueError, match="element 120000 is negative"):
+        kernel(x)
