@@ -18,10 +18,11 @@ def searches(table, x):
 search = kk.kernel("f64[n], f64[m, k]")(searches)
 
 
-@pytest.mark.parametrize("length", [1, 2, 37])
+@pytest.mark.parametrize("length", [1, 8, 37])
 def test_searches_find_numpys_places(lib, length):
     rng = np.random.default_rng(length)
-    table, x = np.sort(rng.integers(-9, 9, length)) / 2, rng.integers(-20, 20, (7, 30)) / 4
+    table, x = np.sort(rng.integers(-9, 9, length)) / 2, rng.integers(-20, 20, (3, 130)) / 4
+    x[1].sort()
     x[0, :3] = np.nan, np.inf, -np.inf
     for got, wanted in zip(lib.search(table, x), searches(table, x), strict=True):
         assert_same(got, wanted)
@@ -33,6 +34,7 @@ CASES = {
     "integers": lambda x, v: np.histogram((x * 3).astype(np.int8), 4),
     "edges": lambda x, v: np.histogram(x, [-1, 0, 0.25, 1]),
     "digitize": lambda x, v: (np.digitize(x, np.sort(v)), np.digitize(x, [1, 0, -1], right=True)),
+    "one key": lambda x, v: (np.searchsorted(np.sort(x), v[0]), np.interp(v[0], [0, 1], [2, 5])),
     "median": lambda x, v: (np.median(x), np.median(x[:, None] * v, axis=1, keepdims=True)),
     "median of NaN": lambda x, v: (np.median(np.where(x == x[0], np.nan, x)),),
     "convolve": lambda x, v: [np.convolve(x, v, mode) for mode in ("full", "same", "valid")],

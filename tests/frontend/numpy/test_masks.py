@@ -100,6 +100,16 @@ def test_elements_stay_where_they_are(spec):
     assert "hlo.procedure" not in {op.name for op in traced(SIGNATURE, spec).region.walk()}
 
 
+def test_a_mask_may_span_the_leading_axes():
+    def spec(x):
+        y = np.zeros(x.shape)
+        y[x > 0] = 2 * x[x > 0]
+        return y, x[x > 0].sum()
+
+    for got, wanted in zip(interpreted("f64[..., n]", spec, inputs()), spec(inputs()), strict=True):
+        assert_same(got, wanted)
+
+
 def test_a_mask_and_its_values_must_fit():
     def assigned(x, y):
         x[x > 0] = y

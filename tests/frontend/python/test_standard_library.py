@@ -203,3 +203,6 @@ def test_the_functions_work_in_a_built_loop(lib):
         np.testing.assert_allclose(got, wanted, rtol=1e-14 * (wanted.dtype == float), strict=True)
     with pytest.raises(ValueError, match="math domain error"):
         lib.in_a_loop(-x, k)
+    for odd, error in (math.nan, ValueError), (math.inf, OverflowError):
+        with pytest.raises(error, match="to integer"):
+            lib.in_a_loop(x + odd, k)

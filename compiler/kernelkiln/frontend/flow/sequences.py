@@ -25,6 +25,7 @@ from kernelkiln.frontend.numpy.traced import (
     PYTHON_OPERATOR,
     Int,
     Number,
+    OpenShape,
     Traced,
     extent_of,
     is_weak,
@@ -178,7 +179,7 @@ def is_computed(thing: Any) -> bool:
         return any(map(is_computed, (thing.start, thing.stop, thing.step)))
     if isinstance(thing, tuple | list):
         return any(map(is_computed, thing))
-    return isinstance(thing, Traced)
+    return isinstance(thing, Traced | OpenShape)
 
 
 def range_(*bounds: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from kernelkiln.abi import Status
 from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.procedures import Cursor, procedure
 from kernelkiln.dialects import hlo, scf
-from kernelkiln.dialects.num import Num, i64, select
+from kernelkiln.dialects.num import Num, i64, larger, select, smaller
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import dispatch, handles
@@ -26,10 +27,12 @@ from kernelkiln.frontend.numpy.operands import (
 )
 from kernelkiln.frontend.numpy.traced import Traced, extent_of, size
 from kernelkiln.frontend.refusals import describe, unsupported
-from kernelkiln.ir.extent import ZERO, Extent, call, identity
+from kernelkiln.ir.extent import ZERO, Extent, axis, call, identity
 from kernelkiln.ir.types import BOOL, I64
 
-_STEPS_OF_A_SEARCH = Extent.of(100)
+_STEPS_OF_A_SEARCH, _WINDOW = 50, 8
+_RUN = 64
+"""How many keys are searched for one after another."""
 
 
 def _vector(given: Any, dtype: Any = None) -> Any:
@@ -49,39 +52,71 @@ def _require_as_long(first: Any, second: Any, complaint: str) -> Any:
     return Traced(with_shape(second.value, first.extents))
 
 
-def _sorts_before(a: Num, b: Num) -> Num:
-    return (a < b) | (b.ne(b) & a.eq(a)) if a.element.kind == "f" else a < b
-
-
 @handles(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+    """Keys often come nearly in order, so each search first looks around the last one's answer."""
     if side not in ("left", "right"):
         raise source.error("the side of a search must be 'left' or 'right'")
     table, keys = _vector(a), asarray(v)
     table = table if sorter is None else table[sorter]
-    element, shape = common_type(table, keys), keys.extents
+    element, has_row = common_type(table, keys), bool(keys.value.shaped.named_shape)
     if element.kind == "c":
         raise unsupported("a search among complex numbers")
+    rows = as_value(keys if has_row else keys[..., None], element)
+    *outer, count = shape = rows.shaped.shape
+    along, runs = len(outer), call("floordiv", count + (_RUN - 1), Extent.of(_RUN))
 
     def search(cursors: list[Cursor]) -> None:
-        found, key, row = cursors[0], cursors[1].read(), cursors[2]
+        found, given, entries, run = cursors
+        length = Num(extent_value(table.extents[0]))
 
-        def halve(bounds: list[Num]) -> list[Num]:
-            low, high = bounds
-            middle = (low + high) >> 1
-            entry = row.moved(0, middle).read()
-            is_later = _sorts_before(entry, key) if side == "left" else ~_sorts_before(key, entry)
-            return [select(is_later, middle + 1, low), select(is_later, high, middle)]
+        def next_key(at: Num, last: list[Num]) -> list[Num]:
+            key = given.moved(along, at).read()
+            place = _near(entries, length, key, side, last[0])
+            found.moved(along, at).write(place)
+            return [place]
 
-        whole = [i64(0), Num(extent_value(table.extents[0]))]
-        found.write(scf.repeat(whole, lambda bounds: bounds[0] < bounds[1], halve)[0])
+        left = Num(extent_value(count)) - run.read() * _RUN
+        scf.fold(0, smaller(left, _RUN), 1, [i64(0)], next_key)
 
+    space = (*outer, runs)
+    first = (*identity(space)[:-1], axis(along) * _RUN)
     arrays = [
-        (hlo.empty(shape, I64), identity(shape)),
-        (as_value(keys, element), identity(shape)),
+        (hlo.empty(shape, I64), first),
+        (rows, first),
         (as_value(table, element), (ZERO,)),
+        (hlo.positions((runs,)), (axis(along),)),
     ]
-    return Traced(procedure(shape, arrays, 1, search, _STEPS_OF_A_SEARCH)[0])
+    places = Traced(procedure(space, arrays, 1, search, Extent.of(_RUN * _STEPS_OF_A_SEARCH))[0])
+    return places if has_row else Traced(places[..., 0].value)
+
+
+def _near(entries: Cursor, length: Num, key: Num, side: str, last: Num) -> Num:
+    """The key's place. It is counted in a window if it lies there, and else found by halving."""
+    start = larger(smaller(last - 2, length - _WINDOW), 0)
+
+    def count() -> list[Num]:
+        window = (entries.moved(0, start + n).read() for n in range(_WINDOW))
+        passed = ((entry < key if side == "left" else entry <= key).to(I64) for entry in window)
+        return [reduce(operator.add, passed)]
+
+    def halve(bounds: list[Num]) -> list[Num]:
+        low, high = bounds
+        middle = (low + high) >> 1
+        entry = entries.moved(0, middle).read()
+        is_later = _sorts_before(entry, key) if side == "left" else ~_sorts_before(key, entry)
+        return [select(is_later, middle + 1, low), select(is_later, high, middle)]
+
+    (passed,) = scf.choose(length >= _WINDOW, count, lambda: [i64(0)])
+    return scf.choose(
+        (passed > 0) & (passed < _WINDOW),
+        lambda: [start + passed],
+        lambda: scf.repeat([i64(0), length], lambda ends: ends[0] < ends[1], halve)[:1],
+    )[0]
+
+
+def _sorts_before(a: Num, b: Num) -> Num:
+    return (a < b) | (b.ne(b) & a.eq(a)) if a.element.kind == "f" else a < b
 
 
 @handles(np.digitize)

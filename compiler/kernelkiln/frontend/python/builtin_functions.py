@@ -16,10 +16,10 @@ from kernelkiln.compose import control
 from kernelkiln.compose.bounds import ANY, Bounds
 from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.integers import Integer
-from kernelkiln.dialects import arith
+from kernelkiln.dialects import arith, scf
 from kernelkiln.dialects.num import Num, apply, larger, nums, select, values
-from kernelkiln.frontend import source
-from kernelkiln.frontend.handlers import handles
+from kernelkiln.frontend import source, variables
+from kernelkiln.frontend.handlers import handles, is_nested
 from kernelkiln.frontend.numpy.operands import as_traced, as_value, promotion_class
 from kernelkiln.frontend.numpy.traced import Int, Number, Traced, is_weak
 from kernelkiln.frontend.python.numbers import integer_of
@@ -82,13 +82,27 @@ def rounded(name: str, number: Any) -> Any:
     if kind_of(number, "biuf") != "f":
         return as_index(number)
     x, known = real(number), range_of(number)
-    fail_if(x.ne(x), Status.BAD_VALUE, "cannot convert float NaN to integer")
-    if known.magnitude >= 2**63:
-        complaint = "cannot convert an infinite float, or one beyond 64 bits, to integer"
-        fail_if((x >= 2.0**63) | (x < -(2.0**63)), Status.OVERFLOW, complaint)
+    if known.magnitude < 2**63:
+        _require_number(x)
+    elif is_nested():  # In a loop, one comparison guards both checks.
+        scalar = variables.scalar_of(x.value)
+        with scf.when(~(abs(scalar) < 2.0**63), rare=True):
+            _require_i64(scalar)
+    else:
+        _require_i64(x)
     known = known.clipped(I64)
     nearest = x if name == "math.trunc" else apply(name, x)
     return as_int(nearest.to(I64), Bounds(math.floor(known.low), math.ceil(known.high)))
+
+
+def _require_number(x: Num) -> None:
+    fail_if(x.ne(x), Status.BAD_VALUE, "cannot convert float NaN to integer")
+
+
+def _require_i64(x: Num) -> None:
+    _require_number(x)
+    complaint = "cannot convert an infinite float, or one beyond 64 bits, to integer"
+    fail_if((x >= 2.0**63) | (x < -(2.0**63)), Status.OVERFLOW, complaint)
 
 
 @handles(int, math.trunc)
