@@ -9,6 +9,7 @@ SLOW = [
     "system/test_build_systems.py",
     "frontend/stablehlo/test_stablehlo_order_and_overflow.py",
     "system/test_gpu_suite.py",
+    "schedules/gpu/test_gpu_programs.py",
     "schedules/test_known_pitfalls.py",
     "mathlib/test_half_functions.py",
     "build/test_stopped_builds.py",

@@ -1,4 +1,4 @@
-"""Matrix products, with and without cuBLAS, and index errors that come after their call."""
+"""Matrix products, with and without cuBLAS, index errors that come late, and scalar loops."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ctypes
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,11 @@ def listed(small: bool) -> Iterator[tuple[str, Callable[[], None]]]:
         yield title, partial(_run, check, uses_blas)
     yield "index errors come at the next wait", partial(_run, _index_errors_come_late, False)
     yield "a failed call keeps its input", partial(_run, _a_failed_call_keeps_its_input, False)
+    side = 20 if small else 1500
+    for loops in _nests_match_numpy, _the_earliest_turn_wins:
+        yield loops.__name__.replace("_", " ").strip(), partial(_run, partial(loops, side), False)
+    yield "a failed loop keeps its stores", partial(_run, _a_failed_loop_keeps_its_stores, False)
+    yield "a signal ends a loop in a kernel", partial(_run, _a_signal_ends_a_loop, False)
 
 
 def _run(check: Callable[[Any], None], uses_blas: bool) -> None:
@@ -134,3 +140,48 @@ def _a_failed_call_keeps_its_input(lib: Any) -> None:
     np.testing.assert_array_equal(cuda.read(table), np.ones((2, 3)))
     lib.embed(table, Buffer.of(np.array([1, 0])), weights, out=table)
     np.testing.assert_array_equal(cuda.read(table), np.full((2, 3), 8))
+
+
+def _nests_match_numpy(side: int, lib: Any) -> None:
+    a = np.random.default_rng(0).random((side, side + 3))
+    expected = a.copy()
+    for _ in range(5):
+        around = expected[:-2, 1:-1] + expected[2:, 1:-1] + expected[1:-1, :-2]
+        expected[1:-1, 1:-1] = (around + expected[1:-1, 2:]) / 4
+    lib.smooth(a, np.zeros_like(a), 5, device="cuda")
+    np.testing.assert_array_equal(a, expected)
+
+
+def _the_earliest_turn_wins(side: int, lib: Any) -> None:
+    points = np.random.default_rng(0).integers(1, 6, (side * side, 3)).astype(np.float64)
+    distances = (points**2).sum(1)
+    found = lib.nearest(points, device="cuda")
+    np.testing.assert_equal(tuple(found), (distances.min(), distances.argmin()))
+    points[side + 1 :: side] = 11
+    with np.testing.assert_raises_regex(ValueError, f"^point {side + 1} is too far$"):
+        lib.nearest(points, device="cuda")
+
+
+def _a_failed_loop_keeps_its_stores(lib: Any) -> None:
+    links = Buffer.of(np.array([2, 0, 1003]))
+    with np.testing.assert_raises(IndexError):
+        lib.mark_path(links, np.array(1))
+    np.testing.assert_array_equal(cuda.read(links), [2, 0, 3])
+
+
+def _a_signal_ends_a_loop(lib: Any) -> None:
+    """The kernel must see a store of the host's while it runs."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError
+
+    lib.mark_path(np.array([-1]), np.array(0), device="cuda")
+    before = signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        with np.testing.assert_raises(TimeoutError):
+            lib.mark_path(np.array([1, 0]), np.array(0), device="cuda")
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    np.testing.assert_equal(lib.mark_path(np.array([1, -1]), np.array(0), device="cuda"), 1)

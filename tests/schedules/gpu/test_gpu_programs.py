@@ -9,8 +9,6 @@ from benchmarks.programs.catalog import PROGRAMS
 import support
 from device_arrays import Gpu
 
-LEFT_OUT = ["welch", "fit_logistic"]
-"""They need np.fft and np.linalg."""
 
 
 def system(rng, n):
@@ -44,11 +42,13 @@ SMALL = {
     "local_alignment": lambda rng: (*letters(rng, 20, 25), 2),
     "count_kmers": lambda rng: (rng.integers(0, 5, 300, np.uint8), 3),
     "biquad_cascade": first("biquad_cascade", 40),
+    "welch": lambda rng: (rng.standard_normal(100), 20),
     "smoothed_peaks": first("smoothed_peaks", 200),
     "sobel": lambda rng: (rng.integers(0, 256, (9, 15), np.uint8), np.zeros((9, 15), np.float32)),
     "equalize": lambda rng: (rng.beta(2, 5, (9, 15)), 8),
     "escape_times": lambda rng: (15, 11, 30),
     "sigma_clip": first("sigma_clip", 200),
+    "fit_logistic": first("fit_logistic", 60),
     "resample_particles": first("resample_particles", 90),
     "american_put": lambda rng: (95.0, 100.0, 0.05, 0.3, 1.0, 20),
     "implied_volatilities": first("implied_volatilities", 110),
@@ -71,7 +71,7 @@ def library_of(name, vendor):
     return support.library_on(vendor, spec)
 
 
-@pytest.mark.parametrize("name", [name for name in PROGRAMS if name not in LEFT_OUT])
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_it_does_what_python_does_and_raises_what_python_raises(name, gpu):
     program = replace(PROGRAMS[name], make_inputs=lambda rng: tuple(SMALL[name](rng)))
     program.check(getattr(library_of(name, gpu.vendor), name))

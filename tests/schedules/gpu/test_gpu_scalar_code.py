@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import device_programs
 import kernelkiln as kk
 import support
 from device_arrays import Gpu, WithInterface
@@ -16,15 +17,6 @@ def recur(y, rate):
     y[0] = 1.0
     for i in range(1, len(y)):
         y[i] += rate * y[i - 1]
-
-
-@kk.kernel("f64[m, n], f64[m, n], i64")
-def smooth(a, b, steps):
-    for _ in range(steps):
-        for i in range(1, a.shape[0] - 1):
-            for j in range(1, a.shape[1] - 1):
-                b[i, j] = (a[i - 1, j] + a[i + 1, j] + a[i, j - 1] + a[i, j + 1]) / 4
-        a[1:-1, 1:-1] = b[1:-1, 1:-1]
 
 
 @kk.kernel("f64[k], f64[k, n]")
@@ -126,10 +118,11 @@ def test_a_recurrence_is_one_launch_of_one_thread(lib, gpu, rng):
     assert launches == [("scalar", 1)]
 
 
-def test_each_time_step_launches_a_thread_for_each_point_of_its_nest(lib, gpu, rng):
+def test_each_time_step_launches_a_thread_for_each_point_of_its_nest(gpu, rng):
+    lib = support.library_on(gpu.vendor, device_programs.__file__)
     a, b = rng.random((18, 22)), np.zeros((18, 22))
     expected = a.copy()
-    smooth(expected, b.copy(), 3)
+    device_programs.smooth(expected, b.copy(), 3)
     _, launches = launched(gpu, lambda: lib.smooth(a, b, 3))
     assert_same(a, expected)
     assert [threads for kind, threads in launches if kind == "turns"] == [16 * 20] * 3
