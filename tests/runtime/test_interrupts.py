@@ -51,6 +51,16 @@ def unsettled(x, turns):
     return kk.while_loop(lambda s: s.max() < 9, lambda s: 1 - s, x)
 
 
+@kk.kernel("f32[n], i64")
+def circling(x, turns):
+    """On a GPU it is one launch, and the loop that never ends is the inner one."""
+    at = 0
+    for _ in range(turns):
+        while x[at] < 9:
+            at = (at + 1) % len(x)
+    return x * at
+
+
 @kk.kernel("f32[n], i64[n], i64")
 def permuted(x, order, turns):
     return kk.fori_loop(0, turns, lambda _, s: s[order], x)
@@ -193,7 +203,7 @@ def gpu(request):
 
 
 @pytest.mark.parametrize("is_on_host", [True, False])
-@pytest.mark.parametrize("name", ["counted", "unsettled"])
+@pytest.mark.parametrize("name", ["counted", "unsettled", "circling"])
 def test_a_handler_ends_a_loop_on_a_gpu(gpu, name, is_on_host):
     lib = support.library_on(gpu.vendor, __file__)
     x = f32(2, 3) if is_on_host else WithDlpack(gpu, f32(2, 3))
