@@ -10,7 +10,6 @@ import support
 from device_arrays import Gpu
 
 
-
 def system(rng, n):
     matrix = rng.permutation(rng.uniform(-1, 1, (n, n)) + n * np.eye(n))
     return matrix, matrix @ rng.uniform(1, 2, n)

@@ -85,10 +85,10 @@ def bump(x, places, divisor):
     x[0] = 7 // divisor
 
 
-@kk.kernel("c128[n], c128")
+@kk.kernel("T[n], T", T="f16 c128")
 def turned(z, start):
     for i in range(len(z)):
-        start = start * z[i] + 1
+        start = start * z[i] if i % 2 else start + z[i]
     return z * start
 
 
@@ -209,6 +209,7 @@ def test_a_failure_on_the_device_comes_before_a_later_one_on_the_host(lib):
     assert_same(x, np.array([0.0, 2, 2]))
 
 
-def test_complex_scalars_pass_into_a_kernel_and_on_to_a_dispatch(lib):
-    z = np.arange(100) % 2 * (1 - 1j)
-    assert_same(lib.turned(z, 2j), turned(z, 2j))
+@pytest.mark.parametrize("start", [np.float16(0.3), np.complex128(1 + 2j)])
+def test_narrow_and_wide_scalars_pass_into_a_kernel_and_on_to_a_dispatch(lib, start):
+    z = np.arange(1, 6, dtype=start.dtype) * start
+    assert_same(lib.turned(z, start), turned(z, start))

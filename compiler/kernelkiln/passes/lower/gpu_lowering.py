@@ -6,7 +6,7 @@ Arithmetic, memory and control flow need no vendor, and are emitted as they are 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kernelkiln.dialects import arith, builtin, gpu, llvm
 from kernelkiln.dialects.num import Num, as_num, nums
@@ -27,6 +27,7 @@ class Vendor:
     barrier: Callable[[], None]
     shuffle_xor: Callable[[Num, Num], Num]
     """Of an i32, by an i32 distance."""
+    workarounds: Patterns = field(default_factory=dict)
 
 
 def lower_kernels(module: builtin.Module, vendor: Vendor) -> None:
@@ -51,6 +52,7 @@ def _patterns(vendor: Vendor, wave_size: int) -> Patterns:
         return []
 
     return {
+        **vendor.workarounds,
         gpu.ThreadId: lambda op: [llvm.call(vendor.thread_id, I32).value],
         gpu.BlockId: lambda op: [llvm.call(vendor.block_id, I32).value],
         gpu.WaveSize: lambda op: [as_num(wave_size, I32).value],

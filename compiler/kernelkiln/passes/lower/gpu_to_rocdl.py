@@ -7,9 +7,10 @@ becomes
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, llvm
+from kernelkiln.dialects import arith, builtin, llvm
 from kernelkiln.dialects.num import Num, as_num
-from kernelkiln.ir.types import I32
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.types import F16, F32, I32
 from kernelkiln.passes.lower.gpu_lowering import Vendor, lower_kernels
 
 
@@ -31,6 +32,20 @@ def _shuffle_xor(value: Num, distance: Num) -> Num:
     return llvm.call("llvm.amdgcn.ds.bpermute", I32, (lane ^ distance) * 4, value)
 
 
+def _narrow_in_each_lane(op: arith.Elementwise) -> list[Value] | None:
+    """LLVM dies of the fence before a conversion to f16, if the whole wave has one value.
+
+    Counting none of the lanes leaves the bits alone, and makes them each lane's own.
+    """
+    if op.name != "arith.convert" or (op.operands[0].type, op.result.type) != (F32, F16):
+        return None
+    before = op.operands[0].op
+    if before and before.operands and isinstance(before.operands[0].op, llvm.Call):
+        return None
+    bits = llvm.call("llvm.amdgcn.mbcnt.lo", I32, as_num(0, I32), Num(op.operands[0]).bitcast(I32))
+    return [bits.bitcast(F32).to(F16).value]
+
+
 _ROCDL = Vendor(
     name="ROCDL",
     device="hip",
@@ -38,4 +53,5 @@ _ROCDL = Vendor(
     block_id="llvm.amdgcn.workgroup.id.x",
     barrier=_barrier,
     shuffle_xor=_shuffle_xor,
+    workarounds={arith.Elementwise: _narrow_in_each_lane},
 )
