@@ -45,12 +45,11 @@ static void *own_stream(const kk_gpu *gpu) {
 static char *own_word(kk_call *call) {
     kk_gpu *gpu = call->gpu;
     if (call->status) return NULL;
-    if (!gpu->own_verdict && (gpu->own_verdict = kk_gpu_temporary(call, sizeof(kk_verdict))))
-        kk_gpu_check(call,
-                     gpu->driver->fill(gpu->own_verdict, 0, sizeof(kk_verdict) / sizeof(uint32_t),
-                                       gpu->stream),
-                     "check the data");
-    return gpu->own_verdict;
+    if (gpu->own_verdict) return gpu->own_verdict;
+    char *memory = kk_gpu_temporary(call, sizeof(kk_verdict));
+    if (!memory) return NULL;
+    int code = gpu->driver->fill(memory, 0, sizeof(uintptr_t) / sizeof(uint32_t), gpu->stream);
+    return gpu->own_verdict = kk_gpu_check(call, code, "check the data") ? memory : NULL;
 }
 
 static char *word_for(kk_call *call, void *stream) {

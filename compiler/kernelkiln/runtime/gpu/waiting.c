@@ -13,8 +13,14 @@
 static void watch(kk_call *call) {
     const kk_gpu *gpu = call->gpu;
     if (!gpu->stop_word || !call->between_steps) return;
-    while (!call->status && gpu->driver->stream_query(gpu->stream) == KK_DRIVER_NOT_READY)
+    while (!call->status) {
+        int code = gpu->driver->stream_query(gpu->stream);
+        if (code != KK_DRIVER_NOT_READY) {
+            kk_gpu_check(call, code, "finish the work");
+            return;
+        }
         call->between_steps(call);
+    }
     if (call->status == KK_INTERRUPTED) *gpu->stop_word = gpu->ticket;
 }
 
