@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.abi import Status
+from kernelkiln.compose import movement
 from kernelkiln.compose.control import fail_if
-from kernelkiln.compose.procedures import Cursor, procedure
+from kernelkiln.compose.procedures import Cursor, procedure, read
 from kernelkiln.dialects import hlo, scf
 from kernelkiln.dialects.num import Num, i64, larger, select, smaller
 from kernelkiln.dialects.shape import extent_value
@@ -50,6 +51,14 @@ def _require_as_long(first: Any, second: Any, complaint: str) -> Any:
     """The second, with the extent of the first."""
     require_equal(first.extents[0], second.extents[0], complaint)
     return Traced(with_shape(second.value, first.extents))
+
+
+def _nearest(row: Traced, places: Traced) -> Any:
+    """Like np.take with mode="clip", but with no check, which would keep it from fusing."""
+    (length,), at = row.extents, Num(places.value)
+    at = movement.clamped(at, length - 1)
+    valid = movement.is_within(at, length)
+    return Traced(movement.gather(row.value, places.extents, [ZERO], {0: at}, valid))
 
 
 @handles(np.searchsorted)
@@ -136,9 +145,7 @@ def interpolate(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -
     fp = _require_as_long(xp, _vector(fp, np.float64), "fp and xp are not of the same length")
     require(xp.extents[0] - 1, "the array of sample points is empty")
     after = searchsorted(xp, x, "right")
-    x0, x1, y0, y1 = (
-        np.take(row, at, mode="clip") for row in (xp, fp) for at in (after - 1, after)
-    )
+    x0, x1, y0, y1 = (_nearest(row, at) for row in (xp, fp) for at in (after - 1, after))
     slope = (y1 - y0) / (x1 - x0)
     # An infinite sample gives NaN from one side, but may give a number from the other.
     y, other = slope * (x - x0) + y0, slope * (x - x1) + y1
@@ -150,9 +157,19 @@ def interpolate(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -
 
 
 def _tally(places: Any, count: Any, weights: Any) -> Any:
+    """Places that are out of range are not counted."""
     totals = zeros(count, np.int64 if weights is None else np.result_type(weights, np.float64))
-    dispatch((np.ufunc, "at"), np.add, totals, places, 1 if weights is None else weights)
-    return totals
+    given = [places.value] if weights is None else [places.value, as_value(weights, totals.element)]
+
+    def add_all(cursors: list[Cursor]) -> None:
+        with scf.loop(0, Num(extent_value(places.extents[0]))) as at:
+            place, *weight = read(cursors[1:], 0, at)
+            with scf.when((place >= 0) & (place < Num(extent_value(totals.extents[0])))):
+                total = cursors[0].moved(0, place)
+                total.write(total.read() + (weight[0] if weight else 1))
+
+    arrays = [(array, [ZERO]) for array in (totals.value, *given)]
+    return Traced(procedure((), arrays, 1, add_all, places.extents[0])[0])
 
 
 @handles(np.bincount)
@@ -182,15 +199,14 @@ def histogram(
         weights = _require_as_long(x, np.ravel(asarray(weights)), "the weights do not fit the data")
     if isinstance(bins, list | tuple) or np.ndim(bins):
         edges = _vector(bins)
+        require(edges.extents[0] - 1, "the bins have no edges")
         _refuse_if(edges[:-1] > edges[1:], "the edges of the bins must not fall")
         places = np.minimum(searchsorted(edges, x, "right"), edges.size - 1) - 1
     else:
         edges = _even_edges(x, bins, range)
         places = _even_places(x.astype(edges.dtype), edges)
-    # One more bin takes whatever lies outside.
-    count = edges.size - 1
-    places = np.where((x >= edges[0]) & (x <= edges[-1]), places, count)
-    totals = _tally(places, edges.size, weights)[:-1]
+    places = np.where((x >= edges[0]) & (x <= edges[-1]), places, -1)
+    totals = _tally(places, size(edges.extents[0] - 1), weights)
     totals = totals.astype(totals.dtype if weights is None else weights.dtype)
     return totals / np.diff(edges).astype(float) / totals.sum() if density else totals, edges
 
@@ -219,5 +235,5 @@ def _even_places(x: Any, edges: Any) -> Any:
     last = edges.size - 2
     guess = ((x - edges[0]) / (edges[-1] - edges[0]) * (edges.size - 1)).astype(np.int64)
     guess = np.clip(guess, 0, last)
-    guess = guess - (x < np.take(edges, guess, mode="clip"))
-    return np.minimum(guess + (x >= np.take(edges, guess + 1, mode="clip")), last)
+    guess = guess - (x < _nearest(edges, guess))
+    return np.minimum(guess + (x >= _nearest(edges, guess + 1)), last)

@@ -19,10 +19,11 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.abi import Status
-from kernelkiln.compose import movement, procedures, scattering
+from kernelkiln.compose import movement, procedures
+from kernelkiln.compose.compaction import set_positions
 from kernelkiln.compose.control import fail_if
 from kernelkiln.dialects import arith, hlo
-from kernelkiln.dialects.num import Num, select
+from kernelkiln.dialects.num import Num, apply, select
 from kernelkiln.dialects.shape import bind
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import HANDLERS, handles, open_scopes
@@ -75,31 +76,31 @@ class Mask:
         return Extent.of(variable)
 
     @cached_property
-    def ranks(self) -> Num:
-        """For each chosen element, how many others come before it."""
+    def _flat(self) -> Value:
         if any(extent.lead for extent in self.shape):
             raise needs_rank("the order of these chosen elements")
         with building(self.scope.home.region):
-            ones = movement.reshape(arith.cast(self.truths, I64), (product(self.shape),))
+            return movement.reshape(self.truths, (product(self.shape),))
+
+    @cached_property
+    def ranks(self) -> Num:
+        """For each chosen element, how many others come before it."""
+        with building(self.scope.home.region):
+            ones = arith.cast(self._flat, I64)
             (counts,) = procedures.scan([ones], 0, lambda a, b: [(Num(*a) + Num(*b)).value])
             return Num(movement.reshape(counts, self.shape)) - 1
 
     @cached_property
     def coordinates(self) -> list[Value]:
         """Of the chosen elements, for each axis."""
-        length, ranks = self.length, self.ranks
-        if not self.shape:
-            return []
         with building(self.scope.home.region):
-            return scattering.scatter(
-                [hlo.empty((length,), I64) for _ in self.shape],
-                [movement.iota(self.shape, n).value for n in range(len(self.shape))],
-                [ZERO],
-                {0: ranks},
-                Num(self.truths) & movement.is_within(ranks, length),
-                lambda old, new: new,
-                unique=True,
-            )
+            rest, later = Num(set_positions(self._flat, self.length)), []
+            for extent in reversed(self.shape[1:]):
+                row = movement.filled((self.length,), extent)
+                rows = apply("math.floor_divide", rest, row)
+                later.append((rest - rows * row).value)
+                rest = rows
+            return [rest.value, *reversed(later)][: len(self.shape)]
 
     def compact(self, spread: Value) -> Value:
         own, rank = spread.shaped.shape, len(self.shape)
