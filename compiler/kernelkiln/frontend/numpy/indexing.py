@@ -158,8 +158,8 @@ def set_flat(array: Traced, new: Any) -> None:
 
 
 @handles((np.ufunc, "at"))
-def at(ufunc: np.ufunc, array: Any, key: Any, operand: Any = None) -> None:
-    array = as_changeable(array)
+def at(ufunc: np.ufunc, given: Any, key: Any, operand: Any = None) -> None:
+    array = as_changeable(given)
     if ufunc.nin != 2:
         raise unsupported(f"np.{ufunc.__name__}.at")
     picked, element = _select(array, key), loop_types(ufunc, array, operand)[0]

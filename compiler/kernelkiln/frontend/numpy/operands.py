@@ -152,7 +152,9 @@ def broadcast_shapes(first: Shape, second: Shape) -> Shape:
             require(short_axis - call("min", long_axis, ONE), complaint)
             merged.append(long_axis)
         else:
-            merged.append(require_equal(a, b, f"{mismatch}: {spelled(a)} is not {spelled(b)}"))
+            pair = (a, b) if long is first else (b, a)
+            complaint = f"{mismatch}: {' is not '.join(map(spelled, pair))}"
+            merged.append(require_equal(a, b, complaint))
     return tuple(merged)
 
 

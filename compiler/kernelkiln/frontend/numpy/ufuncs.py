@@ -90,11 +90,11 @@ def store(result: Traced, out: Any) -> Traced:
     """What `out=` and the in-place operators do."""
     if out is None:
         return result
-    out = as_changeable(out)
+    into = as_changeable(out)
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise source.error(f"cannot store {result.dtype} in an array of {out.dtype}", "use .astype")
-    out.overwrite(broadcast_to(cast(result.value, out.element), out.extents))
-    return out
+    into.overwrite(broadcast_to(cast(result.value, into.element), into.extents))
+    return into
 
 
 def store_result(result: Traced, out: Any) -> Traced:
