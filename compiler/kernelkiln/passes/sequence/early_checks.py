@@ -10,6 +10,7 @@ checks keep their order, and none passes a write to an argument.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kernelkiln.dialects import arith, builtin, hlo, scf, seq, shape
@@ -49,6 +50,10 @@ def _take_in_order(function: builtin.Func, known: set[Value]) -> Early:
     def rename(op: hlo.Check) -> list[Value]:
         return seq.Check.build(op.operands, **op.attrs).results
 
+    def blocks(op: Op) -> bool:
+        written = {root for array in written_by(op) for root in aliases.roots(array)}
+        return _may_fail(ops_within(op)) or not written.isdisjoint(body.args)
+
     body = function.region
     convert_partially(function, {hlo.Check: lambda op: rename(op) if _is_scalar(op) else None})
     aliases, early, is_blocked = Aliases(body), Early([]), False
@@ -56,7 +61,7 @@ def _take_in_order(function: builtin.Func, known: set[Value]) -> Early:
     ops, body.ops = body.ops, []
     for op in ops:
         inside = ops_within(op)
-        may_fail = any(isinstance(each, shape.Failing | scf.While) for each in inside)
+        may_fail = _may_fail(inside)
         if early.is_complete and known >= {*op.uses()} and _needs_no_array(inside, early.bound):
             # Asking for the shapes of results should not wait for a loop that they do not need.
             is_loop = any(isinstance(each, scf.For | scf.While) for each in inside)
@@ -68,9 +73,68 @@ def _take_in_order(function: builtin.Func, known: set[Value]) -> Early:
                 early.bound.update([op.variable] if isinstance(op, shape.Bind) else [])
                 continue
         body.ops.append(op)
-        written = {root for array in written_by(op) for root in aliases.roots(array)}
-        is_blocked |= may_fail or not written.isdisjoint(body.args)
+        # Without an output there is nothing that an early refusal would leave unwritten.
+        if may_fail and not is_blocked and ops[-1].operands:
+            early.ops += _Leading(known, early.bound, blocks).of(op)
+        is_blocked = is_blocked or blocks(op)
     return early
+
+
+class _Leading:
+    """Takes the checks that come first in a branch or a loop, under copies of their conditions."""
+
+    def __init__(
+        self, known: set[Value], bound: set[Variable], blocks: Callable[[Op], bool]
+    ) -> None:
+        self._copies = {value: value for value in known}
+        self._bound, self._blocks = bound, blocks
+
+    def of(self, op: Op) -> list[Op]:
+        taken = Region()
+        with building(taken, op.location):
+            self._from_op(op)
+        return taken.ops
+
+    def _from_op(self, op: Op) -> None:
+        known = [Num(self._copies[v]) for v in op.operands[:2] if v in self._copies]
+        if isinstance(op, scf.While):
+            self._from_region(op.regions[0])
+        elif isinstance(op, scf.For) and len(known) == 2:
+            with scf.when(known[0] < known[1]):
+                self._from_region(op.region)
+        elif isinstance(op, scf.If) and known:
+            for condition, region in zip((known[0], ~known[0]), op.regions, strict=True):
+                with scf.when(condition):
+                    self._from_region(region)
+        elif isinstance(op, scf.If):
+            for first, second in zip(
+                *(filter(self._blocks, r.ops) for r in op.regions), strict=False
+            ):
+                is_shared = isinstance(first, shape.Assert) and first.attrs == second.attrs
+                if not (is_shared and _needs_no_array([first], self._bound)):
+                    break
+                insert(first.clone({}))
+
+    def _from_region(self, region: Region) -> None:
+        for op in region.body:
+            is_plain = not (op.regions or isinstance(op, shape.Bind))
+            if (
+                is_plain
+                and self._copies.keys() >= {*op.operands}
+                and _needs_no_array([op], self._bound)
+            ):
+                insert(op.clone(self._copies))
+                if isinstance(op, shape.Failing):
+                    region.ops.remove(op)
+            elif self._blocks(op):
+                self._from_op(op)
+                if self._blocks(op):
+                    return
+
+
+def _may_fail(ops: list[Op]) -> bool:
+    """Or never end."""
+    return any(isinstance(op, shape.Failing | scf.While) for op in ops)
 
 
 def _needs_no_array(ops: list[Op], bound: set[Variable]) -> bool:
