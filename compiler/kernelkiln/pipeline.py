@@ -118,7 +118,6 @@ STAGES = (
         "fuse-epilogues": fuse_epilogues,
         "plan-buffers": plan_buffers,
         "swap-buffers": swap_buffers,
-        "hoist-allocations": hoist_allocations,
         "rearrange-arithmetic": rearrange_arithmetic,
     }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store scf seq shape {_JIT}"),
     Stage("loops", {
@@ -130,6 +129,8 @@ STAGES = (
         "keep-elements": keep_elements,
         "find-dependences": find_dependences,
         "thread-loops": thread_loops,
+        # After the threads, each of which needs temporaries of its own.
+        "hoist-allocations": hoist_allocations,
     }, f"{_WITH_LOOPS} {_JIT}"),
     # After fusion, so that each region collapses as far as its own arrays allow.
     Stage("specialize", {

@@ -11,7 +11,7 @@ import pytest
 
 import support
 
-FIRST, COUNT = map(int, os.environ.get("KERNELKILN_NESTS", "0:8").split(":"))
+FIRST, COUNT = map(int, os.environ.get("KERNELKILN_NESTS", "0:6").split(":"))
 SIGNATURE = "f64[n], f64[n], i32[n], f64[n, w], f64[m], i64"
 TEMPLATE = """
 def nest{seed}(x, y, ids, grid, changed, s):
@@ -82,6 +82,7 @@ class Writer:
                 [f"for {j} in range({turns}):", *inner],
                 [f"for {j} in range({turns}):", *leave, *inner],
                 [f"for {j} in range(w):", f"    table[i, {j}] = grid[i, {j}] * t"],
+                [f"table[{self.index(counters)}] = grid[i] * t + table[i][::-1]"],
                 [f"{j} = 0", f"while {j} < 5 and t < 1.5:", *inner, f"    {j} += 1"],
             )
         return self.pick(

@@ -36,7 +36,7 @@ def find_dependences(module: builtin.Module) -> None:
 
 
 def _mark(module: builtin.Module, loop: scf.For, dependences: Dependences) -> None:
-    verdict = dependences.of(loop)
+    verdict = dependences.of(loop, may_dispatch=True)
     if verdict.obstacle:
         note(module, loop, "in order", verdict.obstacle.text, *verdict.obstacle.ops)
         loop.attrs.pop("independent", None)
@@ -51,7 +51,7 @@ def _mark(module: builtin.Module, loop: scf.For, dependences: Dependences) -> No
         loop.attrs["reorders" if loop.results else "independent"] = True
     if verdict.may_fail and verdict.writes_argument:
         loop.attrs["fails_in_order"] = True
-    if _may_redo(loop, dependences):
+    if is_scalar_code(loop) and _may_redo(loop, dependences):
         loop.attrs["may_redo"] = True
     _mark_loads(loop, dependences)
 

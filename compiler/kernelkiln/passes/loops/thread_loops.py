@@ -12,13 +12,14 @@ The runtime hands chunks out as threads become free, so the turns of a triangle 
 
 from __future__ import annotations
 
-from kernelkiln.dialects import arith, builtin, memref, scf
+from kernelkiln.dialects import arith, builtin, matmul, memref, scf, seq, shape
 from kernelkiln.dialects.num import Num, larger, nums, select, smaller, values
-from kernelkiln.ir.core import Region, Value, building, insert
+from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.types import I64
 from kernelkiln.passes.loops.analysis.carried import classify
+from kernelkiln.passes.loops.analysis.facts import GREATEST, Unknown
 from kernelkiln.passes.loops.analysis.integers import Integers, first_at
-from kernelkiln.passes.loops.analysis.nests import is_loop, looping_programs, within
+from kernelkiln.passes.loops.analysis.nests import is_loop, is_scalar_code, looping_programs, within
 from kernelkiln.passes.loops.analysis.polynomials import Polynomial, number
 from kernelkiln.passes.loops.folding import take_results
 from kernelkiln.passes.loops.guards import Entry, count_of_turns
@@ -29,6 +30,7 @@ _USUAL_TURNS = 16
 """Of an inner loop whose length depends on data."""
 _VECTOR_GAIN = 4
 _HEAVY_TURN = 100
+_ENOUGH_TURNS = 16
 _LITTLE_WORK = 20_000
 _WIDEST = 64
 """Chunks of an innermost loop are multiples of this, so that they fill vectors and cache lines."""
@@ -40,6 +42,10 @@ def thread_loops(module: builtin.Module) -> None:
             _Threader(module, function).visit(function.region)
 
 
+def _is_candidate(op: Op) -> bool:
+    return isinstance(op, scf.For) and (op.independent or op.reorders)
+
+
 class _Threader:
     def __init__(self, module: builtin.Module, function: builtin.Func) -> None:
         self._module, self._integers = module, Integers(function.region)
@@ -49,7 +55,7 @@ class _Threader:
         with building(region) as cursor:
             for op in ops:
                 cursor.location = op.location
-                if isinstance(op, scf.For) and (op.independent or op.reorders):
+                if isinstance(op, scf.For) and _is_candidate(op):
                     if not (reason := self._reason_against(op)):
                         self._share(op)
                         continue
@@ -66,7 +72,14 @@ class _Threader:
         # A long array statement is left to its dispatch.
         if loop.is_array_statement or integers.interval(turns * cost)[1] < _LITTLE_WORK:
             return "it is too short"
-        is_light = not any(map(is_loop, within(loop))) and cost.constant < _HEAVY_TURN
+        has_others = not is_scalar_code(loop) or any(map(_is_candidate, within(loop)))
+        if has_others and integers.interval(turns)[1] < _ENOUGH_TURNS:
+            return "it has too few turns"
+        is_light = (
+            is_scalar_code(loop)
+            and not any(map(is_loop, within(loop)))
+            and cost.constant < _HEAVY_TURN
+        )
         if is_light and (integers.depths[loop] > 1 or turns.highest >= first_at(1)):
             return "it is a light inner loop"
         return ""
@@ -77,8 +90,14 @@ class _Threader:
         for op in region.body:
             if isinstance(op, scf.For):
                 total += self._turns(op, loops) * self._cost(op.region, [*loops, op])
+            elif isinstance(op, seq.Dispatch | matmul.OfBuffers):
+                each = len(op.operands) + sum(map(arith.cost_of, op.region.ops))
+                total += self._points(op, loops[0]) * (1 + each // _VECTOR_GAIN)
             elif op.regions:
-                usual = op.regions[1:] if op.attrs.get("rare") else op.regions
+                is_tested = any(
+                    isinstance(e, seq.Dispatch | matmul.OfBuffers) for e in op.regions[-1].ops
+                )
+                usual = op.regions[1:] if op.attrs.get("rare") or is_tested else op.regions
                 inside = sum((self._cost(inner, loops) for inner in usual), number(1))
                 total += inside * (_USUAL_TURNS if is_loop(op) else 1)
             else:
@@ -87,6 +106,20 @@ class _Threader:
         if is_in_lanes and total.static is not None:
             return number(1 + total.constant // _VECTOR_GAIN)
         return total
+
+    def _points(self, op: Op, loop: scf.For) -> Polynomial:
+        space = op.operands[0].shaped.shape
+        if isinstance(op, matmul.OfBuffers):
+            space += op.operands[1].shaped.shape[-1:]
+        moving = {each.variable for each in within(loop) if isinstance(each, shape.Bind)}
+        points = number(1)
+        for extent in space:
+            if extent.variables() & moving or extent.lead:
+                points *= _USUAL_TURNS
+            else:
+                unknown = Unknown(extent, 0, GREATEST, self._integers.contexts[loop])
+                points *= self._integers.of_extent(extent) or self._integers.fresh(0, unknown)
+        return points
 
     def _turns(self, loop: scf.For, around: list[scf.For]) -> Polynomial:
         """At their most."""
@@ -104,7 +137,7 @@ class _Threader:
     def _share(self, loop: scf.For) -> None:
         note(self._module, loop, "threads", "")
         for inner in within(loop):
-            if isinstance(inner, scf.For) and (inner.independent or inner.reorders):
+            if _is_candidate(inner):
                 note(self._module, inner, "no threads", "the loop around it has them")
         estimate = Entry(self._integers, loop).number(self._cost(loop.region, [loop]))
         cost = smaller(larger(estimate, 1), 1 << 40)
@@ -113,13 +146,16 @@ class _Threader:
         shares = Shares(loop, carried)
         start, stop, step, *first = nums(loop.operands)
         count = count_of_turns(start, stop, step)
+        if not is_scalar_code(loop):
+            # Few turns stay on this thread, so that their dispatches have the pool.
+            cost = select(count < _ENOUGH_TURNS, 1, cost)
 
         def chunk(low: Num, high: Num) -> list[Num]:
             end = select(high < count, start + high * step, stop)
             loop.operands = values([start + low * step, end, step, *shares.starts(first)])
             return nums(insert(loop).results)
 
-        multiple = _WIDEST if not any(map(is_loop, within(loop))) else 1
+        multiple = _WIDEST if is_scalar_code(loop) and not any(map(is_loop, within(loop))) else 1
         results, loop.results = loop.results, [Value(each.type, loop) for each in loop.results]
         joined = scf.parallel(
             start.like(0), count, cost, first, chunk, shares.join, multiple=multiple

@@ -20,7 +20,7 @@ from kernelkiln.dialects.num import Num, as_num, i64, nums, select, splat, value
 from kernelkiln.ir.core import Op, Region, building, cursor, insert
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.passes.loops.analysis.carried import classify
-from kernelkiln.passes.loops.analysis.nests import Obstacle, within
+from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, within
 from kernelkiln.passes.loops.folding import tidy
 from kernelkiln.passes.loops.guards import count_of_turns
 from kernelkiln.passes.loops.native import native_programs
@@ -71,6 +71,8 @@ def _consider(
 
 def _obstacle(loop: scf.For, shapes: Shapes) -> Obstacle | None:
     start, stop, step = map(arith.constant_of, loop.operands[:3])
+    if not is_scalar_code(loop):
+        return Obstacle("its statements on whole arrays have their own")
     if not loop.may_redo:
         return Obstacle("a check may fail after the turn has changed an array")
     if None not in (start, stop, step) and int(stop) - int(start) < _FEWEST_TURNS * int(step):  # type: ignore[arg-type]

@@ -14,13 +14,14 @@ from kernelkiln.dialects import builtin, mem, memref, scf, seq, shape
 from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.types import I64
 from kernelkiln.passes.aliases import Aliases
-from kernelkiln.passes.effects import host_ops
+from kernelkiln.passes.effects import host_ops, written_by
 from kernelkiln.passes.loops.analysis.carried import Carried, classify
 from kernelkiln.passes.loops.analysis.facts import GREATEST, LEAST, Context, Fact, Unknown
 from kernelkiln.passes.loops.analysis.integers import Integers
 from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, within
 from kernelkiln.passes.loops.analysis.polynomials import Polynomial
 from kernelkiln.passes.loops.analysis.prover import Prover
+from kernelkiln.passes.loops.analysis.touches import ON_ARRAYS, Touch, touches
 
 _MOST_PAIRS = 2000
 
@@ -46,7 +47,7 @@ class Dependences:
             op.operands[0] for op in host_ops(function.region) if isinstance(op, seq.Data)
         ]
 
-    def of(self, loop: scf.For) -> Verdict:
+    def of(self, loop: scf.For, *, may_dispatch: bool = False) -> Verdict:
         inside = within(loop)
         verdict = Verdict(
             may_fail=any(isinstance(op, shape.Failing) for op in inside),
@@ -54,7 +55,7 @@ class Dependences:
         )
         if loop.breaks:
             verdict.obstacle = Obstacle("it may end early")
-        elif not is_scalar_code(loop):
+        elif not is_scalar_code(loop, ON_ARRAYS if may_dispatch else ()):
             verdict.obstacle = Obstacle(
                 "its turns work on whole arrays, which have their own schedules"
             )
@@ -71,11 +72,7 @@ class Dependences:
         return verdict
 
     def may_write_argument(self, op: Op) -> bool:
-        arrays = (
-            [op.array]
-            if isinstance(op, memref.Store)
-            else self._addressed * isinstance(op, mem.Write)
-        )
+        arrays = self._addressed if isinstance(op, mem.Write) else written_by(op)
         return any(not self._arguments.isdisjoint(self.aliases.roots(each)) for each in arrays)
 
     def differ(self, fixed: memref.Access, other: memref.Access) -> bool:
@@ -112,8 +109,8 @@ class Dependences:
                 for root in self.aliases.roots(array)
             )
 
-        accesses = [op for op in inside if isinstance(op, memref.Access) and is_shared(op.array)]
-        stores = [op for op in accesses if isinstance(op, memref.Store)]
+        accesses = [t for op in inside for t in touches(op, self.integers) if is_shared(t.array)]
+        stores = [each for each in accesses if each.writes]
         addressed = list(filter(is_shared, self._addressed))
         for op in inside:
             is_stale = isinstance(op, mem.Read) and any(
@@ -132,13 +129,15 @@ class Dependences:
         if len(pairs) > _MOST_PAIRS:
             return Obstacle("it has too many loads and stores to compare")
         turns = _TwoTurns(self.integers, loop, self.prover)
-        for store, other in sorted(pairs, key=lambda pair: isinstance(pair[1], memref.Store)):
+        for store, other in sorted(pairs, key=lambda pair: pair[1].writes):
             is_comparable = store.array is other.array and store.array not in local
             if not (is_comparable and turns.stay_apart(store, other)):
                 if other is store:
-                    return Obstacle("two turns may write the same element at {}", (store,))
-                verb = "write" if isinstance(other, memref.Store) else "read"
-                return Obstacle(f"{{}} may {verb} what another turn writes at {{}}", (other, store))
+                    return Obstacle("two turns may write the same element at {}", (store.op,))
+                verb = "write" if other.writes else "read"
+                return Obstacle(
+                    f"{{}} may {verb} what another turn writes at {{}}", (other.op, store.op)
+                )
         return None
 
 
@@ -162,14 +161,13 @@ class _TwoTurns:
     def _fresh(self, depth: int, context: Context) -> Polynomial:
         return self._integers.fresh(depth, Unknown(None, LEAST, GREATEST, context))
 
-    def stay_apart(self, first: memref.Access, second: memref.Access) -> bool:
-        pairs = [
-            (self._integers[a], self._integers[b])
-            for a, b in zip(first.indices, second.indices, strict=True)
-        ]
+    def stay_apart(self, first: Touch, second: Touch) -> bool:
+        if first.indices is None or second.indices is None:
+            return False
+        pairs = list(zip(first.indices, second.indices, strict=True))
         if any(self._never_meet(a, b) for a, b in pairs):
             return True
-        here, there = (self._integers.contexts[op] for op in (first, second))
+        here, there = (self._integers.contexts[each.op] for each in (first, second))
         return all(
             any(self._exceeds(a * s, here, b * s, there, other) for a, b in pairs for s in (1, -1))
             for other in self._others

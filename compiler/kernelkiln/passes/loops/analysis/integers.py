@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from math import prod
 
 import numpy as np
 
 from kernelkiln.dialects import arith, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import Atom, Call, Extent
+from kernelkiln.ir.extent import Atom, Axis, Call, Extent, Shape, Variable
 from kernelkiln.ir.types import BOOL, I64, U64, Scalar
+from kernelkiln.passes.loops.analysis.bounds import bounds_of
 from kernelkiln.passes.loops.analysis.facts import (
     ALWAYS,
     GREATEST,
@@ -56,6 +56,9 @@ class Integers:
         self._polynomials: dict[Value, Polynomial] = {}
         self._changes_at: dict[Value, int] = {}
         self._atoms: dict[Atom, Polynomial] = {}
+        self._calls: dict[tuple[str, Polynomial, Polynomial], Polynomial] = {}
+        self._bound: dict[Op, dict[Variable, Value]] = {}
+        self._variables: dict[Variable, Value] = {}
         self._formulas: dict[tuple[Value, bool], Formula] = {}
         self._start = Context()
         self._define(region.args, 0, self._start)
@@ -98,6 +101,38 @@ class Integers:
         self.known_to_fit.add(polynomial)
         return polynomial
 
+    def of_index(self, index: Shape, space: Shape, op: Op) -> list[Polynomial]:
+        """The index of a view that the op uses, at some point of the view's shape."""
+        context, depth, axes = self.contexts[op], self.depths[op], dict[int, Polynomial]()
+
+        def of_whole(extent: Extent) -> Polynomial:
+            terms = (prod(map(of_atom, atoms), start=number(f)) for atoms, f in extent.terms)
+            return sum(terms, number(0))
+
+        def of_atom(atom: Atom) -> Polynomial:
+            if isinstance(atom, Variable):
+                return self[self._bound[op][atom]]
+            if isinstance(atom, Axis):
+                if atom.number not in axes:
+                    length, unknown = (
+                        of_whole(space[atom.number]),
+                        Unknown(None, 0, GREATEST, context),
+                    )
+                    axes[atom.number] = self.fresh(depth, unknown)
+                    unknown.facts.append(Fact(length - 1 - axes[atom.number], (length,)))
+                return axes[atom.number]
+            if not (isinstance(atom, Call) and Extent.of(atom).variables()):
+                return self._atom(atom)
+            key = atom.function, of_whole(atom.left), of_whole(atom.right)
+            if key not in self._calls:
+                unknown = Unknown(None, LEAST, GREATEST, self._start)
+                highest = max(key[1].highest, key[2].highest, 0)
+                self._calls[key] = self.fresh(highest >> _DEPTH_BIT, unknown)
+                unknown.facts += bounds_of(atom.function, self._calls[key], *key[1:])
+            return self._calls[key]
+
+        return list(map(of_whole, index))
+
     def formula(self, condition: Value, truth: bool, depth: int = _DEEPEST_CONDITION) -> Formula:
         """What it means for an i1, or an i64 that is a check's condition, to be `truth`."""
         if (condition, truth) not in self._formulas and depth:
@@ -105,8 +140,9 @@ class Integers:
         return self._formulas.get((condition, truth))
 
     def _read(self, region: Region, depth: int, context: Context) -> None:
+        outer = self._variables
         for op in region.ops:
-            self.contexts[op], self.depths[op] = context, depth
+            self.contexts[op], self.depths[op], self._bound[op] = context, depth, self._variables
             if isinstance(op, arith.Constant | arith.Elementwise):
                 self._read_arithmetic(op, context)
             elif isinstance(op, shape.ExtentOf) and (known := self.of_extent(op.value)):
@@ -115,8 +151,10 @@ class Integers:
                 context = self._assuming(op.operands[0], False, context)
             elif isinstance(op, shape.Assert) and (known := self.of_extent(op.value)):
                 context = context.knowing([Fact(known)])
-            elif isinstance(op, shape.Bind) and op.to.never_negative:
-                context = context.knowing([Fact(self[op.operands[0]], (self[op.operands[0]],))])
+            elif isinstance(op, shape.Bind):
+                self._variables = self._variables | {op.variable: op.operands[0]}
+                if op.to.never_negative:
+                    context = context.knowing([Fact(self[op.operands[0]], (self[op.operands[0]],))])
             elif isinstance(op, scf.If):
                 self._read_branch(op, depth, context)
             elif isinstance(op, scf.For):
@@ -128,6 +166,7 @@ class Integers:
                     self._define(inner.args, depth, context)
                     self._read(inner, depth, context)
                 self._define(op.results, depth, context)
+        self._variables = outer
 
     def _assuming(self, condition: Value, truth: bool, context: Context) -> Context:
         return context.knowing(consequences(self.formula(condition, truth)))
@@ -203,7 +242,7 @@ class Integers:
             self._choose(result, op.operands[0], op.operands[1:], ends)
         elif result.type is I64 and len(op.operands) == 2:
             unknown = self._unknown(result)
-            unknown.facts += _bounds(op.name, self[result], *map(self.__getitem__, op.operands))
+            unknown.facts += bounds_of(op.name, self[result], *map(self.__getitem__, op.operands))
             for low, high in map(self.interval_of, op.operands) if op.name == "arith.and" else ():
                 if low >= 0:
                     unknown.least, unknown.greatest = 0, min(unknown.greatest, high)
@@ -239,7 +278,7 @@ class Integers:
             unknown = Unknown(extent, 0 if extent.never_negative else LEAST, GREATEST, self._start)
             self._atoms[atom] = own = self.fresh(0, unknown)
             if isinstance(atom, Call):
-                unknown.facts += _bounds(atom.function, own, *operands)
+                unknown.facts += bounds_of(atom.function, own, *operands)
         return self._atoms[atom]
 
     def _formula(self, condition: Value, truth: bool, depth: int) -> Formula:
@@ -301,42 +340,3 @@ def _limits(element: Scalar) -> tuple[int, int]:
     if element is BOOL:
         return 0, 1
     return int(np.iinfo(element.dtype).min), int(np.iinfo(element.dtype).max)
-
-
-def _bounds(name: str, own: Polynomial, a: Polynomial, b: Polynomial) -> Iterator[Fact]:
-    """Of an op on two integers, or a function in an extent."""
-
-    def facts(*margins: Polynomial, given: tuple[Polynomial, ...] = ()) -> Iterator[Fact]:
-        return (Fact(margin, (a, b), given) for margin in margins)
-
-    if name == "arith.shr" and b.static is not None and 0 <= b.static < 63:
-        name, b = "floordiv", number(1 << b.static)
-    is_by_constant = (b.static or 0) > 0
-    match name:
-        case "floordiv" if is_by_constant:
-            yield from facts(a - own * b, own * b + b - 1 - a)
-        case "arith.quotient" if is_by_constant:
-            yield from facts(a - own * b, given=(a,))
-            yield from facts(own * b + b - 1 - a, a + b - 1 - own * b)
-        case "floordiv" | "arith.quotient":
-            yield from facts(own, a - own, given=(a, b - 1))
-        case "arith.shr":
-            yield from facts(own, a - own, given=(a, b, -b + 63))
-        case "mod":
-            yield from facts(own, b - 1 - own, given=(b - 1,))
-        case "arith.rem":
-            yield from facts(b - 1 - own, own + b - 1, given=(b - 1,))
-            yield from facts(own, given=(a,))
-        case "arith.and":
-            yield from facts(own, b - own, given=(b,))
-            yield from facts(own, a - own, given=(a,))
-        case "arith.or" | "arith.xor":
-            yield from facts(own, a + b - own, given=(a, b))
-        case "min":
-            yield from facts(a - own, b - own)
-            yield from facts(own - a, given=(b - a,))
-            yield from facts(own - b, given=(a - b,))
-        case "max":
-            yield from facts(own - a, own - b)
-            yield from facts(a - own, given=(a - b,))
-            yield from facts(b - own, given=(b - a,))

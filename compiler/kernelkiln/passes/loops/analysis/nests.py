@@ -32,11 +32,11 @@ def within(op: Op) -> list[Op]:
     return [inner for region in op.regions for inner in host_ops(region)]
 
 
-def is_scalar_code(loop: Op) -> bool:
+def is_scalar_code(loop: Op, besides: tuple[type[Op], ...] = ()) -> bool:
     """It gives no work to the runtime, such as a dispatch or a matrix product."""
     return all(
         op.pure
-        or isinstance(op, _OF_SCALAR_CODE)
+        or isinstance(op, _OF_SCALAR_CODE + besides)
         or op.name.startswith("mem.")
         or (isinstance(op, seq.Check) and isinstance(op.operands[0].type, Scalar))
         for op in within(loop)
@@ -44,11 +44,11 @@ def is_scalar_code(loop: Op) -> bool:
 
 
 def looping_programs(module: builtin.Module) -> list[builtin.Func]:
-    """The host programs with a loop that computes on scalars."""
+    """The host programs with a loop that computes on scalars, or takes slices."""
 
     def computes(loop: Op) -> bool:
         carries = any(isinstance(result.type, Scalar) for result in loop.results)
-        return carries or any(isinstance(op, memref.Access) for op in within(loop))
+        return carries or any(isinstance(op, memref.Access | shape.Bind) for op in within(loop))
 
     return [
         function
