@@ -39,6 +39,14 @@ def escape_times(width, height, limit):
     return steps
 
 
+def equalize(image, bins):
+    """Histogram equalization."""
+    counts, edges = np.histogram(image.ravel(), bins)
+    below = np.cumsum(counts) / image.size
+    centres = (edges[:-1] + edges[1:]) / 2
+    return np.interp(image.ravel(), centres, below).reshape(image.shape)
+
+
 PROGRAMS = [
     Program(
         sobel,
@@ -46,4 +54,5 @@ PROGRAMS = [
         lambda rng: (rng.integers(0, 256, (300, 400), np.uint8), np.zeros((300, 400), np.float32)),
     ),
     Program(escape_times, "i64, i64, i64", lambda rng: (int(rng.integers(300, 320)), 240, 30)),
+    Program(equalize, "f64[h, w], i64", lambda rng: (rng.beta(2, 5, (300, 400)), 256)),
 ]

@@ -22,6 +22,15 @@ def biquad_inputs(rng):
     return sections.astype(np.float32), rng.uniform(1, 2, 150_000).astype(np.float32)
 
 
+def smoothed_peaks(signal, width, threshold):
+    """Where a moving average has a local maximum above a threshold, and how high."""
+    smooth = np.convolve(signal, np.ones(width) / width, mode="same")
+    middle = smooth[1:-1]
+    is_peak = (middle > smooth[:-2]) & (middle > smooth[2:]) & (middle > threshold)
+    return np.nonzero(is_peak)[0] + 1, middle[is_peak]
+
+
 PROGRAMS = [
     Program(biquad_cascade, "f32[s, 5], f32[n]", biquad_inputs),
+    Program(smoothed_peaks, "f64[n], i64, f64", lambda rng: (rng.standard_normal(80_000), 9, 0.5)),
 ]
