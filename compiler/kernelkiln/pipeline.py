@@ -32,6 +32,7 @@ from kernelkiln.passes.loops.hoist_checks import hoist_checks
 from kernelkiln.passes.loops.inline_dispatches import inline_dispatches
 from kernelkiln.passes.loops.keep_elements import keep_elements
 from kernelkiln.passes.loops.lower_accesses import lower_accesses
+from kernelkiln.passes.loops.shorten_recurrences import shorten_recurrences
 from kernelkiln.passes.loops.simplify_loops import simplify_loops
 from kernelkiln.passes.loops.specialize_strides import specialize_strides
 from kernelkiln.passes.loops.thread_loops import thread_loops
@@ -128,6 +129,7 @@ STAGES = (
         "hoist-checks": hoist_checks,
         "keep-elements": keep_elements,
         "find-dependences": find_dependences,
+        "shorten-recurrences": shorten_recurrences,
         "thread-loops": thread_loops,
         # After the threads, each of which needs temporaries of its own.
         "hoist-allocations": hoist_allocations,

@@ -36,6 +36,18 @@ def count_up(counts, places):
         counts[place] += 1
 
 
+@kk.kernel("i64[m, n], i64")
+def recurrences(a, stride):
+    for i in range(1, len(a)):
+        for j in range(1, a.shape[1]):
+            a[i, j] = max(min(a[i - 1, j], a[i, j - 1] + 1, a[i - 1, j - 1]), a[i, j] - 5, -3)
+    for j in range(a.shape[1] - 2, -1, -1):
+        a[0, j] += a[0, j + 1]
+    for j in range(1, len(a)):
+        a[j * stride, 0] = a[(j - 1) * stride, 0] + j
+    return a[-1, -1]
+
+
 @kk.kernel("f64[m, n]")
 def row_work(a):
     picks = np.zeros(len(a), np.int64)
@@ -134,6 +146,11 @@ def test_arrays_may_have_any_strides(lib):
     whole = np.zeros((4, 3), np.int64)
     lib.count_up(whole[::-1, 1], np.array([0, 9, 0, 9, 2, 9])[::2])
     assert whole.tolist() == [[0, 0, 0], [0, 1, 0], [0, 0, 0], [0, 2, 0]]
+
+
+@pytest.mark.parametrize(("shape", "stride"), [((6, 9), 1), ((6, 9), 0), ((3, 1), 1), ((1, 2), 1)])
+def test_a_turn_sees_what_the_turn_before_it_stored(lib, rng, shape, stride):
+    assert_as_python(lib, recurrences, rng.integers(-9, 9, shape), stride)
 
 
 @pytest.mark.parametrize("columns", [7, 259, 1027])

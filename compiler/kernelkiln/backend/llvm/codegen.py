@@ -26,6 +26,8 @@ def compile_to_object(
     with (
         _switched("enable-misched", not in_order, usual=True),
         _switched("disable-machine-licm", quadratic.has_many_constants(text), usual=False),
+        # It makes a branch of a choice that the next turn waits for, whatever the data are like.
+        _switched("x86-cmov-converter", not has_loops, usual=True),
     ):
         return bytes(machine.emit_object(module))
 
