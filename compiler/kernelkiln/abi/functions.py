@@ -12,7 +12,7 @@ class RuntimeFunction:
     """A function that host programs call, with the call's context before `parameters`.
 
     None of them is fatal. A failure is recorded in the context, and makes every later function
-    with an effect do nothing, so a host program needs no error paths.
+    with an effect do nothing, so only a native program needs error paths.
     """
 
     name: str

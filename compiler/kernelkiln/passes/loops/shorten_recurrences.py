@@ -145,7 +145,8 @@ def _picks_lesser(op: Op | None) -> bool | None:
 
 
 def _terms(value: Value, picks_lesser: bool, inside: set[Op]) -> list[Value]:
-    terms, pending = [], [value]
+    terms: list[Value] = []
+    pending = [value]
     while pending and len(terms) <= _MOST_TERMS:
         term = pending.pop()
         if term.op and term.op in inside and _picks_lesser(term.op) is picks_lesser:
