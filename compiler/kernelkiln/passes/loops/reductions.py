@@ -26,17 +26,12 @@ class Shares:
         self._carried, self._stamps = carried, {}
         self.count = len(carried)
         """Of the loop's own results, which come before the stamps."""
-        leaders = {each.leader for each in carried}
-        for slot, each in enumerate(carried):
-            has_ties = slot in leaders or loop.results[slot].element.kind == "f"
-            if (each.kind == "best" and has_ties) or (each.kind == "last" and each.leader is None):
-                self._stamps[slot] = len(loop.results)
-                stamp = carry(loop, i64(LEAST).value)[0]
-                stamps = {loop.region.args[1 + slot]: stamp}
-                _stamp(loop.region, each.chain, stamps, loop.region.args[0])
-                loop.region.yielded.append(
-                    stamps.get(loop.region.yielded[slot], loop.region.args[0])
-                )
+        for slot in stamped(loop, carried):
+            self._stamps[slot] = len(loop.results)
+            counter, own = loop.region.args[0], loop.region.args[1 + slot]
+            stamps = {own: carry(loop, i64(LEAST).value)[0]}
+            _stamp(loop.region, carried[slot].chain, stamps, counter)
+            loop.region.yielded.append(stamps.get(loop.region.yielded[slot], counter))
 
     def starts(self, first: Sequence[Num]) -> list[Num]:
         """What a share starts from, if the whole loop starts from `first`."""
@@ -71,6 +66,17 @@ class Shares:
                 for at in (slot, self._stamps.get(slot, slot)):
                     joined[at] = select(take, theirs[at], ours[at])
         return joined
+
+
+def stamped(loop: scf.For, carried: Sequence[Carried]) -> list[int]:
+    """The slots that need a stamp."""
+    leaders = {each.leader for each in carried}
+    return [
+        slot
+        for slot, each in enumerate(carried)
+        if (each.kind == "last" and each.leader is None)
+        or (each.kind == "best" and (slot in leaders or loop.results[slot].element.kind == "f"))
+    ]
 
 
 def _stamp(region: Region, chain: set[Value], stamps: dict[Value, Value], turn: Value) -> None:

@@ -24,7 +24,7 @@ from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, wit
 from kernelkiln.passes.loops.folding import tidy
 from kernelkiln.passes.loops.guards import count_of_turns
 from kernelkiln.passes.loops.native import native_programs
-from kernelkiln.passes.loops.reductions import Shares
+from kernelkiln.passes.loops.reductions import Shares, stamped
 from kernelkiln.passes.loops.remarks import note
 from kernelkiln.passes.loops.vectors import costs
 from kernelkiln.passes.loops.vectors.accesses import Ramp, stride_of
@@ -57,9 +57,12 @@ def _consider(
     """The loops within it have been considered."""
     shapes, topic = Shapes(loop), f"no vectors on {level.name}"
     inner = [op for op in shapes.inside if op in plans]
-    if obstacle := _obstacle(loop, shapes):
-        note(module, loop, topic, obstacle.text, *obstacle.ops)
-    elif (plan := costs.plan(shapes, level)).cost * _LEAST_GAIN > costs.scalar_turn(loop, plans):
+    carried = _obstacle(loop, shapes) or classify(loop, regroups_floats=True)
+    if isinstance(carried, Obstacle):
+        note(module, loop, topic, carried.text, *carried.ops)
+        return
+    plan = costs.plan(shapes, level, len(stamped(loop, carried)))
+    if plan.cost * _LEAST_GAIN > costs.scalar_turn(loop, plans):
         reason = "a loop within it has them" if inner else "they would be no faster"
         note(module, loop, topic, reason)
     else:
@@ -70,17 +73,16 @@ def _consider(
 
 
 def _obstacle(loop: scf.For, shapes: Shapes) -> Obstacle | None:
-    start, stop, step = map(arith.constant_of, loop.operands[:3])
+    bounds = [int(n) for n in map(arith.constant_of, loop.operands[:3]) if n is not None]
     if not is_scalar_code(loop):
         return Obstacle("its statements on whole arrays have their own")
     if not loop.may_redo:
         return Obstacle("a check may fail after the turn has changed an array")
-    if None not in (start, stop, step) and int(stop) - int(start) < _FEWEST_TURNS * int(step):  # type: ignore[arg-type]
+    if len(bounds) == 3 and bounds[1] - bounds[0] < _FEWEST_TURNS * bounds[2]:
         return Obstacle("it is too short")
     if len(shapes.inside) > _MOST_OPS or loop.operands[0].type is not I64:
         return Obstacle("it is too long")
-    found = classify(loop, regroups_floats=True)
-    return found if isinstance(found, Obstacle) else shapes.obstacle()
+    return shapes.obstacle()
 
 
 def _rewrite(region: Region, level: CpuLevel, plans: dict[Op, costs.Plan]) -> None:

@@ -22,6 +22,8 @@ _FLOAT_RECURRENCE = 10
 """The least that a turn takes if it waits for a float from the turn before."""
 _IDLE_LANES = 1.4
 """What a loop loses by running until its slowest lane is done."""
+_TWO_LANES = 1.2
+"""Processors have more scalar units than vector ones, which so few lanes do not make up for."""
 _LARGE_BODY, _SMALL_BODY = 300, 24
 _MOST_LANES = 64
 _ACCESSES = (memref.Access, mem.Read, mem.Write)
@@ -59,7 +61,7 @@ def scalar_turn(loop: Op, vectorized: Mapping[Op, Plan]) -> float:
     return max(cost, _FLOAT_RECURRENCE) if waits else cost
 
 
-def plan(shapes: Shapes, level: CpuLevel) -> Plan:
+def plan(shapes: Shapes, level: CpuLevel, stamps: int) -> Plan:
     data = [v for op in shapes.inside for v in op.results if v in shapes.varying]
     data += [op.operands[0] for op in shapes.inside if isinstance(op, memref.Store)]
     sizes = [v.element.size // (1 + (v.element.kind == "c")) for v in data if v.type is not BOOL]
@@ -82,6 +84,9 @@ def plan(shapes: Shapes, level: CpuLevel) -> Plan:
         for op, each in patterns
     )
     cost = _Estimator(shapes, level, lanes).region(shapes.loop.region, is_masked=False)
+    # Besides itself, an extreme or a last value keeps the turn that it is from.
+    cost += stamps * (3 if "rounding" in level.features else 6)
+    cost *= _TWO_LANES if lanes == 2 else 1
     return Plan(lanes, min(vectors, _MOST_LANES // lanes), masks_tail, (cost + _LOOP) / lanes)
 
 

@@ -7,6 +7,7 @@ then has the scalar loop redo these turns. So every piece of code gives that fla
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from kernelkiln.dialects import arith, mem, memref, ptr, scf, seq, vector
 from kernelkiln.dialects.num import Num, apply, as_num, i64, nums, select, values
@@ -63,7 +64,7 @@ class Spmd:
         for at, op in enumerate(region.body[start:], start):
             is_harmless = not op.regions and (op.pure or isinstance(op, seq.Check))
             if failed is not None and (not is_harmless or may_trap(op)):
-                return _unless(failed, types, lambda at=at: self._from(at, region, mask, types))  # type: ignore[misc]
+                return _unless(failed, types, partial(self._from, at, region, mask, types))
             cursor().location = op.location
             if (own := self._op(op, mask)) is not None:
                 failed = own if failed is None else failed | own
