@@ -36,7 +36,7 @@ class For(_Structured, name="scf.for"):
     fails_in_order = Attribute(False)
     """It changes an argument and may fail, so no turn may run ahead of an earlier one's checks."""
     may_redo = Attribute(False)
-    """A turn that is abandoned at a failed check, or at a `break`, has left no trace."""
+    """Turns may run in lockstep, and leave no trace if abandoned at a failed check or a `break`."""
     fallback = Attribute(False)
     """It runs only if the test for a faster version fails, and so gets no vectors or threads."""
 

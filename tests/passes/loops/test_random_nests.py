@@ -51,6 +51,8 @@ class Writer:
             a, b = self.value(counters, depth - 1), self.value(counters, depth - 1)
             return self.pick(f"({a} + {b})", f"({a} - {b})", f"{a} * {b}", f"max({a}, {b})")
         at = self.index(counters)
+        if self.chance.random() < 0.04:
+            return f"{self.target}[{self.place} {self.pick('+ 1', '- 1', '+ s')}]"
         rare = self.pick(f"{self.target}[{self.place}]", f"{self.target}[{at}]", "grid[i, 0]")
         return self.pick(f"x[{at}]", f"x[{at}]", f"y[{at}]", "y[i]", "x[i]", "0.5", rare)
 
@@ -136,7 +138,7 @@ def inputs(rng):
     ids = rng.integers(-n * (rng.random() < 0.3), n + (rng.random() < 0.2) + (n == 0), n)
     changed = floats(max(0, n + int(rng.choice([-3, 0, 0, 2, 5, 5]))))
     arrays = floats(n), floats(n), ids.astype(np.int32), floats(n, int(rng.choice([1, 5, 19])))
-    return *arrays, changed, int(rng.choice([0, 0, 1, 1, 2, 3, -1, -2, 9]))
+    return *arrays, changed, np.int64(rng.choice([0, 0, 1, 1, 2, 3, -1, -2, 9, 2**63 - 3]))
 
 
 def outcome(function, seed):

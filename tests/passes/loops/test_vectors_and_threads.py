@@ -78,6 +78,19 @@ def _smear(x):
         x[i] += x[i - 1]
 
 
+def _knapsack(weights, values, capacity):
+    best = np.zeros(capacity + 1)
+    for item in range(len(weights)):
+        for room in range(capacity, weights[item] - 1, -1):
+            best[room] = max(best[room], best[room - weights[item]] + values[item])
+    return best
+
+
+def _pair_up(x):
+    for i in range(len(x) - 1):
+        x[i] += x[i + 1]
+
+
 def _add_up(x):
     total = 0.0
     for i in range(len(x)):
@@ -99,6 +112,8 @@ copy_if = kk.kernel("f32[n], f32[m], f32[k]")(_copy_if)
 first_above = kk.kernel("f64[n], f64")(_first_above)
 product = kk.kernel("f64[m, k], f64[k, n]")(_product)
 smear = kk.kernel("f64[n]")(_smear)
+knapsack = kk.kernel("i64[n], f64[n], i64")(_knapsack)
+pair_up = kk.kernel("f64[n]")(_pair_up)
 add_up = kk.kernel("f64[n]")(_add_up)
 add_up_fast = kk.kernel("f64[n]", fast_math=True)(_add_up)
 sweep_rows = kk.kernel("f64[m, n]")(_sweep_rows)
@@ -167,6 +182,16 @@ def test_a_float_sum_keeps_its_order_unless_math_is_fast(lib, rng):
     assert lib.add_up_fast(x) == pytest.approx(x.sum(), rel=1e-12)
 
 
+@pytest.mark.parametrize("length", LENGTHS)
+def test_a_turn_reads_what_a_later_one_overwrites(lib, rng, length):
+    x, weights = rng.random(length), rng.integers(0, 12, length)
+    assert_same_bits(lib.knapsack(weights, x, 70), _knapsack(weights, x, 70))
+    wanted = x.copy()
+    lib.pair_up(x)
+    _pair_up(wanted)
+    assert_same_bits(x, wanted)
+
+
 def test_each_thread_has_its_own_temporaries(lib, rng):
     given = rng.random((60, 6000))
     wanted = given.copy()
@@ -186,7 +211,8 @@ def loops():
     [
         ("extremes", ["tv"]), ("halvings", ["tv", ""]), ("ring", ["tv"]), ("look_up", ["v"]),
         ("first_above", ["v"]), ("product", ["t", "v", ""]), ("smear", [""]), ("add_up", [""]),
-        ("add_up_fast", ["tv"]), ("sweep_rows", ["", "t"]),
+        ("add_up_fast", ["tv"]), ("sweep_rows", ["", "t"]), ("pair_up", ["v"]),
+        ("knapsack", ["", "v"]),
     ],
 )  # fmt: skip
 def test_the_loops_that_can_have_threads_and_vectors_get_them(loops, name, wanted):

@@ -4,6 +4,7 @@
 becomes
     scf.for %i = 0 to %n { ... } {independent = true, may_redo = true}
 
+A search, and a loop that reads ahead of its stores, get only `may_redo`: vectors, but no threads.
 The passes for threads and for vectors rely on these marks, and prove nothing themselves.
 """
 
@@ -38,10 +39,13 @@ def find_dependences(module: builtin.Module) -> None:
 def _mark(module: builtin.Module, loop: scf.For, dependences: Dependences) -> None:
     verdict = dependences.of(loop, may_dispatch=True)
     if verdict.obstacle:
-        note(module, loop, "in order", verdict.obstacle.text, *verdict.obstacle.ops)
+        reads_ahead = dependences.only_reads_ahead(loop) and _may_redo(loop, dependences)
+        suits_vectors = reads_ahead or _is_search(loop)
+        topic = "no threads" if suits_vectors else "in order"
+        note(module, loop, topic, verdict.obstacle.text, *verdict.obstacle.ops)
         loop.attrs.pop("independent", None)
         loop.attrs.pop("reorders", None)
-        if _is_search(loop):
+        if suits_vectors:
             loop.attrs["may_redo"] = True
             _mark_loads(loop, dependences)
         return

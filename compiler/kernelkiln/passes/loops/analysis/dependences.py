@@ -18,7 +18,7 @@ from kernelkiln.passes.effects import host_ops, written_by
 from kernelkiln.passes.loops.analysis.carried import Carried, classify
 from kernelkiln.passes.loops.analysis.facts import GREATEST, LEAST, Context, Fact, Unknown
 from kernelkiln.passes.loops.analysis.integers import Integers
-from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, within
+from kernelkiln.passes.loops.analysis.nests import Obstacle, is_loop, is_scalar_code, within
 from kernelkiln.passes.loops.analysis.polynomials import Polynomial
 from kernelkiln.passes.loops.analysis.prover import Prover
 from kernelkiln.passes.loops.analysis.touches import ON_ARRAYS, Touch, touches
@@ -71,6 +71,17 @@ class Dependences:
             verdict.carried = found
         return verdict
 
+    def only_reads_ahead(self, loop: scf.For) -> bool:
+        """Whether turns may run in lockstep, although one loads what a later one overwrites."""
+        inside = within(loop)
+        return (
+            not (loop.breaks or any(map(is_loop, inside)))
+            and is_scalar_code(loop)
+            and loop.operands[0].type is I64
+            and isinstance(classify(loop, regroups_floats=self._fast_math), list)
+            and not self._conflict(loop, inside, in_lockstep=True)
+        )
+
     def may_write_argument(self, op: Op) -> bool:
         arrays = self._addressed if isinstance(op, mem.Write) else written_by(op)
         return any(not self._arguments.isdisjoint(self.aliases.roots(each)) for each in arrays)
@@ -99,7 +110,9 @@ class Dependences:
             for at, extent in zip(indices, extents, strict=True)
         )
 
-    def _conflict(self, loop: scf.For, inside: list[Op]) -> Obstacle | None:
+    def _conflict(
+        self, loop: scf.For, inside: list[Op], *, in_lockstep: bool = False
+    ) -> Obstacle | None:
         local = {value for op in inside for value in op.results}
         local.update(value for op in inside for region in op.regions for value in region.args)
 
@@ -131,7 +144,9 @@ class Dependences:
         turns = _TwoTurns(self.integers, loop, self.prover)
         for store, other in sorted(pairs, key=lambda pair: pair[1].writes):
             is_comparable = store.array is other.array and store.array not in local
-            if not (is_comparable and turns.stay_apart(store, other)):
+            is_loaded_first = not other.writes and accesses.index(other) < accesses.index(store)
+            only_later = in_lockstep and is_loaded_first
+            if not (is_comparable and turns.stay_apart(store, other, only_later=only_later)):
                 if other is store:
                     return Obstacle("two turns may write the same element at {}", (store.op,))
                 verb = "write" if other.writes else "read"
@@ -161,7 +176,8 @@ class _TwoTurns:
     def _fresh(self, depth: int, context: Context) -> Polynomial:
         return self._integers.fresh(depth, Unknown(None, LEAST, GREATEST, context))
 
-    def stay_apart(self, first: Touch, second: Touch) -> bool:
+    def stay_apart(self, first: Touch, second: Touch, *, only_later: bool) -> bool:
+        """With `only_later`, it counts only if the second is in the later turn."""
         if first.indices is None or second.indices is None:
             return False
         pairs = list(zip(first.indices, second.indices, strict=True))
@@ -170,7 +186,7 @@ class _TwoTurns:
         here, there = (self._integers.contexts[each.op] for each in (first, second))
         return all(
             any(self._exceeds(a * s, here, b * s, there, other) for a, b in pairs for s in (1, -1))
-            for other in self._others
+            for other in self._others[: 1 if only_later else 2]
         )
 
     def _never_meet(self, a: Polynomial, b: Polynomial) -> bool:

@@ -10,6 +10,7 @@ from kernelkiln.ir.extent import Extent
 from kernelkiln.passes.loops.analysis.polynomials import Polynomial
 
 LEAST, GREATEST = -(1 << 63), (1 << 63) - 1
+_MOST_PARTS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,9 @@ ALWAYS, NEVER = Every(), Some()
 
 
 def every(*parts: Formula) -> Formula:
-    kept = tuple(part for part in parts if part is not ALWAYS)
+    kept = tuple(e for part in parts for e in (part.parts if isinstance(part, Every) else [part]))
+    if len(kept) > _MOST_PARTS:
+        return None
     if any(part is NEVER for part in kept):
         return NEVER
     return Every(kept) if len(kept) > 1 else kept[0] if kept else ALWAYS

@@ -178,12 +178,21 @@ def _all(parts: Iterable[Needs | None]) -> Needs | None:
 
 
 def _any(ways: Iterable[Needs | None]) -> Needs | None:
+    """That nothing is huge nearly always holds, so it is needed outright and offers no choice."""
     total = None
     for way in ways:
         if way == NOTHING:
             return way
         if total is None or way is None:
             total = total or way
-        elif len(total) * len(way) <= _MOST_SETS:
-            total = frozenset(a | b for a in total for b in way)
+            continue
+        old, new = _demands(total), _demands(way)
+        if old and not new:
+            total = way
+        elif 0 < len(old) * len(new) <= _MOST_SETS:
+            total = (total - old) | (way - new) | {a | b for a in old for b in new}
     return total
+
+
+def _demands(needs: Needs) -> Needs:
+    return frozenset(each for each in needs if all(margin.constant < ROOMY for margin in each))
