@@ -62,8 +62,8 @@ def inline_dispatches(module: builtin.Module) -> None:
 @dataclass(frozen=True)
 class _Site:
     op: seq.Dispatch | matmul.OfBuffers
-    depth: int
-    """How many loops are around it."""
+    loops: tuple[Op, ...]
+    """Those around it, from the outermost."""
 
     @property
     def space(self) -> Shape:
@@ -100,12 +100,12 @@ class _Site:
 class _Inlining:
     def __init__(self, function: builtin.Func) -> None:
         self._function = function
-        self._sites = _sites(function.region, 0)
+        self._sites = _sites(function.region, ())
         self._chosen: dict[Op, _Site] = {}
 
     def run(self) -> bool:
         """Whether it has inlined anything."""
-        in_loops = [site for site in self._sites if site.depth]
+        in_loops = [site for site in self._sites if site.loops]
         if self._function.device == "gpu":
             self._choose_static(in_loops, lambda site: _MOST_ON_A_GPU)
         else:
@@ -127,8 +127,10 @@ class _Inlining:
                 self._chosen[site.op] = site
 
     def _choose_tested(self, sites: list[_Site]) -> None:
-        left = _BUDGET
-        for site in sorted(sites, key=lambda site: -site.depth):
+        """The arrays of a single loop are seldom small, unless it walks through rows or slices."""
+        left, walking = _BUDGET, {site.loops for site in sites if _takes_a_slice(site)}
+        likely = (site for site in sites if len(site.loops) > 1 or site.loops in walking)
+        for site in sorted(likely, key=lambda site: -len(site.loops)):
             size = size_of(site.op)
             if site.points is None and _may_be_short(site) and size <= min(left, _LARGEST_TESTED):
                 self._chosen[site.op] = site
@@ -154,27 +156,32 @@ class _Inlining:
         return []
 
 
-def _sites(region: Region, depth: int) -> list[_Site]:
+def _sites(region: Region, loops: tuple[Op, ...]) -> list[_Site]:
     sites = []
     for op in region.ops:
         if isinstance(op, seq.Dispatch | matmul.OfBuffers):
             arrays = [value for value in op.uses() if isinstance(value.type, MemRef)]
             if not any(base_of(a).shaped.lead or a.shaped.lead for a in arrays):
-                sites.append(_Site(op, depth))
+                sites.append(_Site(op, loops))
         else:
             for inner in op.regions:
-                sites += _sites(inner, depth + isinstance(op, scf.For | scf.While))
+                sites += _sites(
+                    inner, (*loops, op) if isinstance(op, scf.For | scf.While) else loops
+                )
     return sites
 
 
 def _may_be_short(site: _Site) -> bool:
-    """A row, a slice or a block in a nest may be. The whole arrays of a single loop seldom are."""
-    unknown = [extent for extent in site.space if extent.static is None]
+    unknown = sum(extent.static is None for extent in site.space)
     known = prod(extent.static for extent in site.space if extent.static is not None)
-    views = [value.op for value in site.op.operands if isinstance(value.op, seq.View)]
-    moves = any(map(Extent.variables, (*unknown, *(e for op in views for e in _entries(op)))))
-    is_likely = site.depth > 1 or (moves and len(unknown) <= 1)
-    return is_likely and 2 ** len(unknown) * known <= site.most_points
+    return known << unknown <= site.most_points
+
+
+def _takes_a_slice(site: _Site) -> bool:
+    """Along one axis, with a place or a length that changes from turn to turn."""
+    unknown = [extent for extent in site.space if extent.static is None]
+    entries = (entry for value in site.op.operands for entry in _entries(value.op))
+    return len(unknown) <= 1 and any(map(Extent.variables, (*unknown, *entries)))
 
 
 def _entries(op: Op | None) -> list[Extent]:

@@ -65,6 +65,7 @@ struct kk_call {
     kk_gpu *gpu; /* while the call is on a GPU; else null */
     kk_nest nest;
     kk_block *blocks;
+    kk_block *spares; /* those of them that are not in use */
     size_t arena_used;
     kk_raised raised;
     char message[KK_MESSAGE_BYTES];

@@ -4,10 +4,16 @@
 #include "core/status.h"
 #include "os/memory.h"
 
+/* A loop may allocate in every turn, and malloc takes longer than a small temporary's work. So such
+   blocks have sizes of 2^n, and wait in the call for their next use. */
+#define LARGEST_SPARE 8192
+
 struct kk_block {
     _Alignas(KK_ALIGNMENT) kk_block *next;
-    kk_block **link; /* whatever points to this one */
-    void *borrowed;  /* what the caller's allocator gave for it; else null */
+    kk_block **link;     /* whatever points to this one */
+    void *borrowed;      /* what the caller's allocator gave for it; else null */
+    int64_t spare_bytes; /* its size, if it becomes a spare when it is given back; else 0 */
+    kk_block *next_spare;
 };
 
 void *kk_allocate_with(const kk_context *context, int64_t bytes) {
@@ -25,7 +31,7 @@ void kk_release_with(const kk_context *context, void *pointer) {
 
 /* The block joins the call's list, and its space follows it. */
 static void *adopt(kk_call *call, kk_block *block, void *borrowed) {
-    *block = (kk_block){call->blocks, &call->blocks, borrowed};
+    *block = (kk_block){.next = call->blocks, .link = &call->blocks, .borrowed = borrowed};
     if (block->next) block->next->link = &block->next;
     call->blocks = block;
     return block + 1;
@@ -52,16 +58,33 @@ static void free_block(kk_call *call, kk_block *block) {
 }
 
 void kk_call_free_all(kk_call *call) {
+    call->spares = NULL;
     while (call->blocks) free_block(call, call->blocks);
+}
+
+static void *allocate_small(kk_call *call, int64_t bytes) {
+    int64_t size = KK_ALIGNMENT;
+    while (size < bytes) size *= 2;
+    for (kk_block **link = &call->spares, *spare; (spare = *link); link = &spare->next_spare)
+        if (spare->spare_bytes == size) return *link = spare->next_spare, spare + 1;
+    kk_block *space = kk_call_allocate(call, size);
+    if (space) space[-1].spare_bytes = size;
+    return space;
 }
 
 char *ral_alloc_cpu(kk_call *call, int64_t bytes) {
     if (call->status) return NULL;
-    return call->context->allocator.allocate ? borrow(call, bytes) : kk_call_allocate(call, bytes);
+    if (call->context->allocator.allocate) return borrow(call, bytes);
+    return bytes <= LARGEST_SPARE ? allocate_small(call, bytes) : kk_call_allocate(call, bytes);
 }
 
 void ral_dealloc_cpu(kk_call *call, char *data) {
-    if (!call->status) free_block(call, (kk_block *)data - 1);
+    if (call->status) return;
+    kk_block *block = (kk_block *)data - 1;
+    if (block->spare_bytes)
+        block->next_spare = call->spares, call->spares = block;
+    else
+        free_block(call, block);
 }
 
 char *ral_constant_cpu(kk_call *call, const void *data, int64_t bytes) {

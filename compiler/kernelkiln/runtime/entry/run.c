@@ -27,7 +27,7 @@ bool kk_call_begin(kk_call *call, const kk_variant *variant, const kk_context *c
     call->is_on_host = NULL;
     call->gpu = NULL;
     call->nest.capacity = 0;
-    call->blocks = NULL;
+    call->blocks = call->spares = NULL;
     call->arena_used = 0;
     call->raised.exception = NULL;
     call->arguments = kk_call_arena(call, (size_t)variant->parameter_count * sizeof(kk_buffer));
