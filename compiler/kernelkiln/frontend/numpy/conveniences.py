@@ -44,7 +44,7 @@ handles(np.isneginf)(lambda x, out=None: _is_infinity(x, -np.inf, out))
 
 @handles(np.nan_to_num)
 def nan_to_num(
-    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+    x: Any, copy: bool | None = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
     def mended(part: Any) -> Any:
         limits, result = np.finfo(part.dtype), part
@@ -56,6 +56,8 @@ def nan_to_num(
             result = np.where(is_hit, Traced(as_value(number, part.element)), result)
         return result
 
+    if copy is not None and not (copy or x.is_array):
+        raise source.error("a scalar cannot be changed in place", "leave out copy=False")
     if x.dtype.kind == "c":
         result = apply_op("arith.complex", mended(x.real), mended(x.imag))
     else:

@@ -11,9 +11,7 @@ from kernelkiln.frontend.python.mixed import Adapted, ScalarOrArray
 
 def _real(thing: Any) -> Any:
     if isinstance(thing, Adapted | ScalarOrArray):
-        refuse_escape(
-            "the type of this number", "convert it on every path, as with float()"
-        )
+        refuse_escape("the type of this number", "convert it on every path, as with float()")
     return thing.specimen if isinstance(thing, Traced | OpenShape) else thing
 
 
