@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import enum
 import functools
 import itertools
 import math
@@ -438,6 +439,141 @@ def long_constant_loops(x):
         x = x * 0.999 + x.mean() / 1000
         turn += 1
     return total, table[-1], x
+
+
+# What has no value yet, or is None
+
+
+@program("f64[n]", X, NONE)
+def assigned_by_an_earlier_turn(x):
+    last = None
+    for i, value in enumerate(x):
+        if i == 0:
+            level = value
+        else:
+            level += value - last
+        x[i], last = level, value * 2
+
+
+@program("f64[n]", X, abs(X))
+def read_before_any_turn_assigns(x):
+    for i in range(len(x)):
+        if x[i] < 0:
+            x[i] = low  # noqa: F821
+        elif x[i] > 8:
+            low = x[i]  # noqa: F841
+
+
+def place_below_zero(x):
+    return next((i for i, value in enumerate(x) if value < 0), None)
+
+
+def or_else(value, default):
+    return default if value is None else value
+
+
+@program("f64[n]", X, abs(X))
+def none_goes_through_helpers_and_tuples(x):
+    newer, older, runs = None, None, 0
+    for value in x > 0:
+        runs += 1 if value != newer else 0
+        newer, older = value, newer
+    return or_else(place_below_zero(x), -1), older, runs
+
+
+@program("f64[n]", X, abs(X))
+def none_from_a_call_is_used(x):
+    return place_below_zero(x) + 1, x[place_below_zero(x)]
+
+
+# Tuples, lists and dicts
+
+
+@program("f64[n]", X)
+def tuples_stand_for_arrays(x):
+    path = np.zeros((len(x), 2), np.int32)
+    for i in range(1, len(x)):
+        path[i] = i, np.argmin((x[i - 1], x[i], 2))
+    return path, x[:2] * [x[2], 1], np.sqrt([x[0], x[2]]), np.mean([x[0], x[1]])
+
+
+@program("f64[n]", X, X * 0)
+def tuples_are_compared(x):
+    best = max((abs(value), -i) for i, value in enumerate(x))
+    return *best, x.shape == (7,), (x[0], x[1]) <= (3, -1, 0), (len(x), 1) in [(7, 1)]
+
+
+def twice(items, x):
+    x[0] = 100
+    return sum(items) + sum(items)
+
+
+def bump(x, i):
+    x[i] += 1
+    return x[i] > 0
+
+
+@program("f64[n]", X, -abs(X))
+def a_list_is_made_at_once(x):
+    total = twice([value for value in x], x)  # noqa: C416
+    return total, any([bump(x, i) for i in range(len(x))])  # noqa: C419
+
+
+@program("f64[n]", X, -abs(X))
+def lists_of_run_time_length(x):
+    places = [i for i in range(len(x)) if x[i] > 0]
+    halves = np.array([0.5 if i < len(x) else 0 for i in range(len(x))])
+    windows = np.array([x[i : i + 2] for i in range(len(x) - 1)])
+    table = np.array([[a * b for a in x] for b in x])
+    return places[-1] if places else -1, len(places), 2 in places, halves, windows, table
+
+
+@program("i64[n]", K % 3, K)
+def a_dict_as_a_table(keys):
+    return sum({0: 1.5, 2: -1.0, 1: 4.0}[key] for key in keys)
+
+
+@program("f64[m, n]", M)
+def flat_elements(a):
+    for i, value in enumerate(a[::-1].flat):
+        a.T.flat[-1 - i] = value + a.flat[i]
+
+
+@program("f64[n]", X, NONE)
+def folds_and_pairs(x):
+    odd = range(1, len(x), 2)
+    total = sum(x[i] * j for i, j in itertools.combinations(range(len(x)), 2))
+    return total, odd.start, odd.stop, 1 if odd else 0, functools.reduce(lambda a, b: a / 2 + b, x)
+
+
+class Phase(enum.IntEnum):
+    IDLE = 0
+    RISING = 1
+    FALLING = 2
+
+
+@program("f64[n]", X, NONE)
+def a_state_machine(x):
+    phase, i, score = Phase.IDLE, 0, 0.0
+    while i < len(x) and (value := x[i]) < 9:
+        match phase:
+            case Phase.IDLE | Phase.FALLING if value > 0:
+                phase = Phase.RISING
+            case Phase.RISING:
+                phase = Phase.FALLING
+            case other:
+                score += other + value
+        i += 1
+    return phase + 0, score
+
+
+@program("i64, i64", (12345, 20), (0, 0))
+def a_seeded_generator(seed, count):
+    state, total = int(seed), 0.0
+    for _ in range(count):
+        state = (state * 6364136223846793005 + 1) % 2**64
+        total += (state >> 11) / 2**53
+    return total
 
 
 # Exceptions

@@ -62,6 +62,8 @@ class Trace:
     """What `raise` statements have named."""
     shown: list[tuple[Num, str]] = field(default_factory=list)
     """The numbers that have been formatted, with their format specs."""
+    copied_lists: list[tuple[Any, tuple[Any, ...], Location | None]] = field(default_factory=list)
+    """Those that branches and loops have taken or given, with their items at that time."""
     calls: int = 0
     warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
     watcher: Callable[[FrameType, str, Any], None] | None = None

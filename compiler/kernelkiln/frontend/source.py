@@ -71,9 +71,9 @@ def here() -> Location | None:
     return None
 
 
-def at_line() -> str:
+def at_line(location: Location | None = None) -> str:
     """The end of a message for the kernel's caller. No folder is named: builds must not differ."""
-    place = here()
+    place = location or here()
     return f" ({Path(place.file).name}, line {place.line})" if place else ""
 
 

@@ -13,6 +13,7 @@ from kernelkiln.dialects import builtin, hlo
 from kernelkiln.frontend import source
 from kernelkiln.frontend.decisions import Decision, Decisions, Restart
 from kernelkiln.frontend.flow import combinators, hooks
+from kernelkiln.frontend.flow.forms import SharedList
 from kernelkiln.frontend.flow.slots import Slot
 from kernelkiln.frontend.handlers import Trace, current_trace
 from kernelkiln.frontend.numpy import (
@@ -111,6 +112,7 @@ def _attempt(variant: Variant, watcher: Watcher | None, decisions: Decisions) ->
             arguments = list(map(_argument, names, function.region.args))
             with watcher.watching(state) if watcher else nullcontext():
                 returned = hooks.callee(variant.function)(*arguments)
+            SharedList.require_unchanged()
             cursor.location = location
             returned = hooks.present(returned)
             builtin.Return.build(_results(returned))

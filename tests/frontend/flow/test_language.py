@@ -38,6 +38,54 @@ def test_a_message_has_its_run_time_numbers():
         interpreted("f64[n], f64", small_programs.raise_halfway._function, X.copy(), 3.5)
 
 
+def test_a_message_may_be_made_with_percent():
+    def check(x):
+        for i, value in enumerate(x):
+            if value < 0:
+                raise ValueError("%s[%d] is %5.1f%%" % ("x", i, value))  # noqa: UP031
+
+    with pytest.raises(ValueError, match=r"x\[1\] is  -1\.0%"):
+        interpreted("f64[n]", check, X)
+
+
+def test_a_sum_of_bools_that_may_be_pythons_is_never_wrong():
+    def is_large(value):
+        return True if value > 8 else value > 2
+
+    def count(x):
+        return is_large(x[5]) + is_large(x[5])
+
+    with pytest.raises(OverflowError, match="convert them with int"):
+        interpreted("f64[n]", count, X)
+
+
+def test_a_list_that_a_branch_chooses_cannot_be_changed():
+    def choose(x):
+        first, second = [0.0], [1.0]
+        chosen = first if x[0] > 0 else second
+        chosen[0] = 5.0
+        return first[0]
+
+    assert "is changed afterwards" in refusal("f64[n]", choose).message
+
+
+def test_a_generator_that_a_loop_has_left_cannot_be_resumed():
+    def rest(x):
+        values = (value for value in x)
+        any(value < 0 for value in values)
+        return sum(values)
+
+    def after_break(x):
+        values = (value for value in x)
+        for value in values:
+            if value < 0:
+                break
+        return sum(values)
+
+    for function in rest, after_break:
+        refusal("f64[n]", function)
+
+
 def test_an_index_error_names_its_line():
     def beyond(x):
         for i in range(len(x)):

@@ -7,12 +7,16 @@ from enum import Enum, auto
 from typing import Any, NoReturn
 
 from kernelkiln.compose.control import raise_if
+from kernelkiln.compose.integers import in_loop
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.decisions import Decision, Site
-from kernelkiln.frontend.handlers import open_scopes, the_trace
+from kernelkiln.frontend.flow.failures import IS_UNBOUND, raised
+from kernelkiln.frontend.handlers import compiling, open_scopes, the_trace
 from kernelkiln.frontend.scopes import Scope
 from kernelkiln.frontend.variables import remembered
+
+_IS_NONE = "a value is None"
 
 
 class Missing(Enum):
@@ -34,9 +38,9 @@ class Maybe:
     def required(self) -> Any:
         """Its value. Where it has none, the call fails as Python would."""
         kind: type[Exception] = TypeError
-        complaint = "a value is None"
+        complaint = _IS_NONE
         if self.absent is Missing.UNBOUND:
-            kind, complaint = UnboundLocalError, "a variable is read before it has a value"
+            kind, complaint = UnboundLocalError, IS_UNBOUND
         parts = [complaint + source.at_line()]
         remembered(self, lambda: raise_if(~self.is_present, kind, parts))
         return self.value
@@ -56,3 +60,28 @@ class Unavailable:
             f"this has no one type in a kernel: {self.reason}",
             "on every path, give it numbers, arrays of one type and rank, or tuples of those",
         )
+
+
+def assigned(thing: Any) -> Any:
+    """A variable's value, which may be None."""
+    if type(thing) is Unavailable:
+        thing.refuse()
+    if type(thing) is Maybe and thing.absent is Missing.UNBOUND:
+        with compiling():
+            return thing.required()
+    return thing
+
+
+def present(thing: Any) -> Any:
+    """A variable's value, for an operation that None would not do for."""
+    if type(thing := assigned(thing)) is Maybe:
+        with compiling():
+            return thing.required()
+    return thing
+
+
+def operand(thing: Any) -> Any:
+    """For an operator. A later turn of a loop may find a value where its first guess has None."""
+    if thing is None and in_loop.get():
+        raise raised(TypeError(_IS_NONE + source.at_line()))
+    return present(thing)

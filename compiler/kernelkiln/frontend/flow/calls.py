@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial, reduce
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
+from kernelkiln.compose.bounds import Bounds
+from kernelkiln.compose.integers import Integer
+from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
 from kernelkiln.frontend.flow import prelude, sequences
+from kernelkiln.frontend.flow.absent import present
+from kernelkiln.frontend.flow.comparisons import ordered
 from kernelkiln.frontend.flow.conditions import choose, truth
+from kernelkiln.frontend.flow.lists import Listed
 from kernelkiln.frontend.flow.sequences import Counted, Generated, counted, is_computed
+from kernelkiln.frontend.flow.slots import Slot, is_number
 from kernelkiln.frontend.handlers import (
     HANDLERS,
     compiling,
@@ -26,12 +35,15 @@ from kernelkiln.frontend.handlers import (
     the_trace,
 )
 from kernelkiln.frontend.numpy.aliases import as_alias
-from kernelkiln.frontend.numpy.operands import as_traced
+from kernelkiln.frontend.numpy.operands import as_traced, gathered
 from kernelkiln.frontend.numpy.traced import Int, Traced
+from kernelkiln.frontend.python.numbers import bounds_of
 from kernelkiln.frontend.scopes import Scope
 from kernelkiln.frontend.spec import Kernel
 from kernelkiln.frontend.syntax.functions import twin
+from kernelkiln.frontend.syntax.templates import HOOKS
 from kernelkiln.ir.core import Region
+from kernelkiln.ir.types import I64
 
 Function = Callable[..., Any]
 
@@ -44,6 +56,8 @@ def callee(function: Any) -> Any:
         return MethodType(callee(function.__func__), function.__self__)
     if kind is partial:
         return partial(callee(function.func), *function.args, **function.keywords)
+    if kind is np.ufunc:
+        return partial(_of_ufunc, function)
     if kind is Kernel:
         return callee(function._function)
     if kind is BuiltinMethodType and type(function.__self__) is np.ndarray:
@@ -60,6 +74,11 @@ def callee(function: Any) -> Any:
         return _rewritten(function)
     is_callable_object = type(getattr(kind, "__call__", None)) is FunctionType  # noqa: B004
     return MethodType(callee(kind.__call__), function) if is_callable_object else function
+
+
+def is_rewritten(function: Any) -> bool:
+    code = getattr(callee(function), "__code__", None)
+    return code is not None and HOOKS in code.co_freevars
 
 
 def _of_numba(function: Any) -> Any:
@@ -91,8 +110,12 @@ def _in_kernel(function: Function) -> Function:
 
 def _handled(function: Function, /, *args: Any, **named: Any) -> Any:
     if args and type(args[0]) is Generated and args[0].native is None:
-        args = (_collected(args[0]), *args[1:])
+        args = (listed(args[0]), *args[1:])
+    is_numpys = (function.__module__ or "").startswith("numpy")
+    args = tuple(map(_unlisted, args)) if is_numpys else args
     if is_computed([args, list(named.values())]):
+        if is_numpys and args and isinstance(args[0], tuple | list) and _takes_an_array(function):
+            args = (gathered(args[0]), *args[1:])
         if args and type(args[0]) is np.ndarray:
             args = (dispatch(as_alias, args[0]), *args[1:])
         return dispatch(function, *args, **named)
@@ -106,18 +129,59 @@ def _handled(function: Function, /, *args: Any, **named: Any) -> Any:
     return result
 
 
-def _collected(elements: Generated) -> Any:
+def _takes_an_array(function: Function) -> bool:
+    """As its first argument, and not a shape or several arrays. NumPy's names tell."""
+    with suppress(ValueError):  # Some of those that are written in C have no signature.
+        return next(iter(inspect.signature(function).parameters), "") in ("a", "x", "m", "v")
+    return False
+
+
+def _of_ufunc(ufunc: np.ufunc, /, *args: Any, **named: Any) -> Any:
+    return ufunc(*(gathered(_unlisted(own)) for own in args), **named)
+
+
+def listed(elements: Any) -> Any:
+    """The hook for a list comprehension."""
+    if type(elements) is not Generated:
+        return elements
     items = counted(elements.items)
     assert items
-    with compiling(), entered(Scope(Region())):  # Only to learn the elements' type.
-        ((*tests, element),) = elements.turn(items.item(items.start + items.length))
-        if tests or isinstance(example := element(), Generated):
-            raise source.error(
-                "a list of run-time length can have only one `for`, and no `if`",
-                "fill an array in a loop",
-            )
-        example = as_traced(np.stack(example) if isinstance(example, tuple | list) else example)
-    return _in_kernel(prelude.collect)(elements, items.length, example)
+    trial = Region([I64])  # Only to learn the elements' type and shape.
+    with compiling(), entered(Scope(trial)):
+        anywhere = Int(Integer(Num(trial.args[0]), _positions(items)))
+        is_filtered, example = _example(elements, items.item(anywhere))
+        slot = Slot.of(example).unbounded() if is_number(example) else None
+        element = slot.element if slot else as_traced(example).element
+        shape = () if slot else as_traced(_example(elements, items.item(items.begin))[1]).shape
+    collect = _in_kernel(prelude.collect)
+    array, count = collect(elements, (items.length, *shape), element.dtype, _unlisted)
+    with compiling():
+        return Listed.of(array[:count] if is_filtered else array, slot)
+
+
+def _positions(items: Counted) -> Bounds:
+    low = bounds_of(items.begin).low
+    return Bounds(low, max(low, bounds_of(items.end).high)).clipped(I64)
+
+
+def _example(elements: Generated, item: Any) -> tuple[bool, Any]:
+    """Whether it has an `if`, and its element for this item."""
+    ((*tests, element),) = elements.turn(item)
+    if isinstance(example := element(), Generated):
+        raise source.error(
+            "a list of run-time length can have only one `for`", "fill an array in a loop"
+        )
+    return bool(tests), _unlisted(present(example))
+
+
+def _unlisted(thing: Any) -> Any:
+    return thing.array if type(thing) is Listed else thing
+
+
+def called_with_list(function: Any, elements: Any) -> Any:
+    """What takes each item once, and in order, needs no array of them."""
+    is_fold = any(function is own for own in (sum, min, max, math.prod))
+    return callee(function)(elements if is_fold else listed(elements))
 
 
 def _method_of_constant(method: Any, /, *args: Any, **named: Any) -> Any:
@@ -169,6 +233,17 @@ def _map(function: Function, *iterables: Any) -> Any:
     return Generated(sequences.zip_(*iterables), lambda items: [(partial(each, *items),)])
 
 
+def _next(items: Any, /, *default: Any) -> Any:
+    is_ours = type(items) is Generated and items.native is None
+    return _in_kernel(prelude.first)(items, default) if is_ours else next(items, *default)
+
+
+def _reduce(function: Function, items: Any, /, *start: Any) -> Any:
+    if type(items) is Generated or ((own := counted(items)) and not own.is_fixed):
+        return _in_kernel(prelude.fold)(function, items, *start)
+    return reduce(callee(function), items, *start)
+
+
 def _print(*args: Any, **named: Any) -> None:
     if is_nested():
         raise source.error("a kernel cannot print as it runs", "return what you want to see")
@@ -185,12 +260,15 @@ _BUILT_IN: dict[Any, Function] = {
     itertools.product: sequences.product_,
     np.ndindex: sequences.ndindex_,
     np.ndenumerate: sequences.ndenumerate_,
+    itertools.combinations: sequences.combinations_,
     map: _map,
+    next: _next,
+    reduce: _reduce,
     sum: _folding(sum, prelude.sum_),
     any: _folding(any, prelude.any_),
     all: _folding(all, prelude.all_),
     math.prod: _folding(math.prod, prelude.product),
-    min: _extreme(min, operator.lt, sequences.least),
-    max: _extreme(max, operator.gt, sequences.greatest),
+    min: _extreme(min, partial(ordered, operator.lt), sequences.least),
+    max: _extreme(max, partial(ordered, operator.gt), sequences.greatest),
     print: _print,
 }

@@ -11,16 +11,20 @@ from typing import Any
 from kernelkiln.abi import Status
 from kernelkiln.compose import control
 from kernelkiln.compose.exceptions import Part
+from kernelkiln.compose.integers import in_loop
 from kernelkiln.diagnostics import Location
 from kernelkiln.dialects.num import Num
 from kernelkiln.dialects.shape import Failing
 from kernelkiln.frontend import source, variables
-from kernelkiln.frontend.handlers import current_trace, handles, open_scopes, the_trace
+from kernelkiln.frontend.handlers import current_trace, dispatch, handles, open_scopes, the_trace
 from kernelkiln.frontend.numpy.traced import Traced
 from kernelkiln.ir.core import Region, cursor
 from kernelkiln.loader.errors import exception_for, own_exception
 
 _PLACEHOLDER = re.compile(r"<\0run-time value (\d+)>")
+_CONVERSION = re.compile(r"%([-+ 0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
+_UNBOUND = "where it is not associated with a value"
+IS_UNBOUND = "a variable is read before it has a value"
 
 
 @handles(format)
@@ -29,6 +33,28 @@ def _format(number: Traced, spec: str = "") -> str:
     shown = the_trace().shown
     shown.append((variables.scalar_of(number.value), spec))
     return f"<\0run-time value {len(shown) - 1}>"
+
+
+def interpolated(template: str, values: Any) -> str:
+    """The hook for `%` after a string."""
+    given = values if isinstance(values, tuple) else (values,)
+    if not any(isinstance(own, Traced) for own in given):
+        return str(template % values)
+    template % tuple(0 if isinstance(own, Traced) else own for own in given)  # They may not match.
+    each = iter(given)
+
+    def converted(found: re.Match[str]) -> str:
+        flags, width, kind = found.groups()
+        if kind == "%":
+            return kind
+        if not isinstance(own := next(each), Traced):
+            return str(found[0] % (own,))
+        is_plain = kind in "sr" or (kind in "diu" and own.element.kind == "f")
+        align = "<" if "-" in flags else ""
+        kind = "" if is_plain else "d" if kind in "iu" else kind
+        return str(dispatch(format, own, align + flags.replace("-", "") + width + kind))
+
+    return _CONVERSION.sub(converted, template)
 
 
 @dataclass(frozen=True)
@@ -60,6 +86,10 @@ def outcome_of(path: Callable[[], Any]) -> Any:
         for known, location in the_trace().raised:
             if known is exception:
                 return Raised(type(exception), _message(exception), location)
+        if in_loop.get() and isinstance(exception, NameError) and _UNBOUND in str(exception):
+            # An earlier turn may assign it, which the next attempt at the loop will know.
+            location = source.as_compile_error(exception).location
+            return Raised(UnboundLocalError, [IS_UNBOUND + source.at_line(location)], location)
         raise
 
 

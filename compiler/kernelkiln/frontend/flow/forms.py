@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import arith, hlo, memref
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.decisions import Site
 from kernelkiln.frontend.flow.absent import Maybe, Missing
 from kernelkiln.frontend.flow.slots import Slot
+from kernelkiln.frontend.handlers import the_trace
 from kernelkiln.frontend.numpy.aliases import TracedView, holder_of, retrace_with
 from kernelkiln.frontend.numpy.operands import as_value
 from kernelkiln.frontend.numpy.storage import Owners
@@ -77,6 +79,22 @@ class OneNumber(Form):
         return self.slot.holding(next(values))
 
 
+class SharedList:
+    """Stands for `list` where Python passes the list itself. A copy does, while neither changes."""
+
+    @staticmethod
+    def _make(items: list[Any]) -> list[Any]:
+        the_trace().copied_lists.append((items, tuple(items), source.here()))
+        return items
+
+    @staticmethod
+    def require_unchanged() -> None:
+        for now, before, location in the_trace().copied_lists:
+            if [*map(id, now)] != [*map(id, before)]:
+                complaint = "a list that this passes on is changed afterwards"
+                raise CompileError(complaint, location, "make an array of it, with np.array")
+
+
 @dataclass(frozen=True)
 class Several(Form):
     kind: type
@@ -86,6 +104,8 @@ class Several(Form):
         return [type_ for part in self.parts for type_ in part.types()]
 
     def _stored(self, thing: Any) -> list[Value]:
+        if self.kind is SharedList:
+            SharedList._make(thing)
         pairs = zip(self.parts, thing, strict=True)
         return [value for part, own in pairs for value in part.stored(own)]
 

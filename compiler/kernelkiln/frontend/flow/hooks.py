@@ -3,63 +3,54 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from kernelkiln.frontend import source
-from kernelkiln.frontend.flow.absent import Maybe, Missing, Unavailable
-from kernelkiln.frontend.flow.calls import callee
+from kernelkiln.frontend.flow.absent import Maybe, Missing, Unavailable, assigned, operand, present
+from kernelkiln.frontend.flow.calls import called_with_list, callee, is_rewritten, listed
+from kernelkiln.frontend.flow.comparisons import compare, compared
 from kernelkiln.frontend.flow.conditions import (
     assert_,
     both,
     choose,
-    compare,
     either,
     if_,
     negated,
     truth,
 )
-from kernelkiln.frontend.flow.failures import raised, trying
+from kernelkiln.frontend.flow.failures import interpolated, raised, trying
 from kernelkiln.frontend.flow.sequences import (
     InnerClause,
     fail_when,
     generated,
     is_computed,
     item_of,
+    value_of,
 )
 from kernelkiln.frontend.flow.statements import for_, while_
-from kernelkiln.frontend.handlers import HANDLERS, compiling, current_trace, dispatch, refuse_escape
+from kernelkiln.frontend.handlers import HANDLERS, current_trace, dispatch, refuse_escape
 from kernelkiln.frontend.numpy.aliases import as_changeable, newborn
 from kernelkiln.frontend.numpy.traced import Traced
 
 __all__ = [
-    "NOTHING_YET", "assert_", "assigned", "both", "callee", "choose", "compare", "either", "for_",
-    "generated", "if_", "indexed", "inner_clause", "made", "negated", "present", "raised", "truth",
-    "trying", "unpacked", "while_",
+    "NOTHING_YET", "argument", "assert_", "assigned", "both", "called_with_list", "callee",
+    "choose", "compare", "compared", "either", "for_", "generated", "if_", "indexed",
+    "inner_clause", "interpolated", "listed", "made", "negated", "operand", "present", "raised",
+    "truth", "trying", "unpacked", "while_",
 ]  # fmt: skip
 
 NOTHING_YET = Missing.NOTHING_YET
 inner_clause = InnerClause
 
 
-def assigned(thing: Any) -> Any:
-    """A variable's value, which may be None."""
-    if type(thing) is Unavailable:
-        thing.refuse()
-    if type(thing) is Maybe and thing.absent is Missing.UNBOUND:
-        with compiling():
-            return thing.required()
-    return thing
-
-
-def present(thing: Any) -> Any:
-    """A variable's value, for an operation that None would not do for."""
-    if type(thing := assigned(thing)) is Maybe:
-        with compiling():
-            return thing.required()
-    return thing
+def argument(thing: Any, function: Callable[[], Any]) -> Any:
+    """Only a function that has been rewritten can take what may be None."""
+    may_be_none = type(thing := assigned(thing)) is Maybe
+    return present(thing) if may_be_none and not is_rewritten(function()) else thing
 
 
 def unpacked(thing: Any, pattern: Any) -> Any:
@@ -84,8 +75,8 @@ def made(thing: Any) -> Any:
 
 def indexed(thing: Any) -> Any:
     """What stands before a subscript."""
-    thing, kind = present(thing), type(thing)
-    is_table = kind in (np.ndarray, list) or issubclass(kind, tuple)
+    kind = type(thing := operand(thing))
+    is_table = kind in (np.ndarray, list, dict) or issubclass(kind, tuple)
     is_ours = is_table or (kind, "__getitem__") in HANDLERS
     return _Table(thing) if is_ours and current_trace.get() else thing
 
@@ -100,7 +91,7 @@ class _Table:
         handler = type(self.table), "__getitem__"
         if handler in HANDLERS and is_computed(key):
             return dispatch(handler, self.table, key)
-        return item_of(self.table, key)
+        return (value_of if type(self.table) is dict else item_of)(self.table, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if type(self.table) is np.ndarray and is_computed([key, value]):

@@ -185,6 +185,8 @@ def _of_python_integer(start: Slot, head: Slot, end: Slot, steps: Bounds | None)
     if steps and steps.magnitude <= _LONGEST_STEP and head.element is I64:
         reach = start.bounds + Bounds(min(steps.low, 0), max(steps.high, 0)) * Bounds(0, MOST_TURNS)
         return replace(head, bounds=(head.bounds | reach).clipped(I64))
+    if end.element is U64 and end.bounds.high >= 2**63 and start.bounds.high >= 0:
+        return end.unbounded()  # A hash or a generator's state, whose seed is left to a check.
     both = head.bounds | end.bounds
     low = head.bounds.low if both.low == head.bounds.low else -math.inf
     high = head.bounds.high if both.high == head.bounds.high else math.inf

@@ -18,8 +18,9 @@ from kernelkiln.frontend.flow.forms import (
     OneNumber,
     Optional,
     Several,
+    SharedList,
 )
-from kernelkiln.frontend.flow.slots import Slot
+from kernelkiln.frontend.flow.slots import Slot, is_number
 from kernelkiln.frontend.handlers import the_trace
 from kernelkiln.frontend.numpy.aliases import (
     Borrowed,
@@ -30,7 +31,7 @@ from kernelkiln.frontend.numpy.aliases import (
 )
 from kernelkiln.frontend.numpy.operands import as_constant, scalar_of
 from kernelkiln.frontend.numpy.storage import Owners
-from kernelkiln.frontend.numpy.traced import Order, Size, Traced, is_weak
+from kernelkiln.frontend.numpy.traced import Order, Size, Traced
 from kernelkiln.frontend.python.mixed import ScalarOrArray
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.extent import Extent
@@ -56,8 +57,11 @@ class Merger:
         if isinstance(thing, Maybe):
             return Known(thing, Optional(thing.absent, self.form_of(thing.value)))
         if isinstance(thing, tuple) or type(thing) is list:
-            return Known(thing, Several(type(thing), tuple(map(self.form_of, thing))))
-        return Known(thing, OneNumber(Slot.of(thing)) if _is_number(thing) else None)
+            return Known(thing, Several(self._kind_of(thing), tuple(map(self.form_of, thing))))
+        return Known(thing, OneNumber(Slot.of(thing)) if is_number(thing) else None)
+
+    def _kind_of(self, sequence: Any) -> type:
+        return SharedList if type(sequence) is list else type(sequence)
 
     def joined(self, first: Form, second: Form) -> Form:
         """Asked outside the paths. Where there is no such form, the variable cannot be read."""
@@ -90,7 +94,8 @@ class Merger:
                 return OneNumber(slot)
         elif form := self._joined_arrays(first, second):
             return form
-        raise _Disagreement(f"{_spelled(first)} is not {_spelled(second)}")
+        one, other = _spelled(first), _spelled(second)
+        raise _Disagreement(f"{one} is not {'the other' if one == other else other}")
 
     def _keeps(self, first: Known, second: Known) -> bool:
         return _are_same(first.thing, second.thing) and _is_visible(first.thing)
@@ -161,9 +166,12 @@ class CopyingMerger(Merger):
     between: str = ""
 
     def form_of(self, thing: Any) -> Form:
-        if not (isinstance(thing, tuple | list | Traced | np.ndarray) or _is_number(thing)):
+        if not (isinstance(thing, tuple | list | Traced | np.ndarray) or is_number(thing)):
             raise source.error(f"{thing!r} is not an array, a number or a tuple of them")
         return super().form_of(thing)
+
+    def _kind_of(self, sequence: Any) -> type:
+        return type(sequence)
 
     def _disagreeing(self, reason: str) -> Form:
         note = None if "array" in reason else "use .astype or np.broadcast_to"
@@ -200,12 +208,6 @@ def _is_window(array: Traced) -> bool:
     if not isinstance(array, TracedView):
         return not isinstance(array, Borrowed | ViewOrCopy)
     return array.index is not None and _is_window(array.whole) and holder_of(array) is array.whole
-
-
-def _is_number(thing: Any) -> bool:
-    if isinstance(thing, Traced):
-        return not (thing.is_array or isinstance(thing, ScalarOrArray))
-    return is_weak(thing) or (isinstance(thing, np.generic) and thing.dtype.kind in "biufcV")
 
 
 def _is(form: Form, thing: Any) -> bool:
@@ -251,4 +253,5 @@ def _spelled(form: Form, *, briefly: bool = False) -> str:
         return describe(thing.extents, thing.element.name)
     if isinstance(thing, np.ndarray):
         return describe(tuple(map(Extent.of, thing.shape)), scalar_of(thing.dtype).name)
-    return repr(thing) if isinstance(thing, str) else f"this {type(thing).__name__}"
+    kind = "function" if callable(thing) else type(thing).__name__
+    return repr(thing) if isinstance(thing, str) else f"this {kind}"

@@ -52,11 +52,27 @@ def extreme(
     raise ValueError(f"{name}() arg is an empty sequence")
 
 
-def collect(elements: Any, count: Any, example: Any) -> Any:
-    """A list comprehension of run-time length, as an array."""
-    array = np.empty((count, *example.shape), example.dtype)
-    place = 0
+def first(iterable: Any, default: tuple[Any, ...]) -> Any:
+    for item in iterable:
+        return item
+    if default:
+        return default[0]
+    raise StopIteration
+
+
+def fold(function: Callable[[Any, Any], Any], iterable: Any, total: Any = None) -> Any:
+    for item in iterable:
+        total = item if total is None else function(total, item)
+    if total is None:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return total
+
+
+def collect(elements: Any, shape: Any, dtype: Any, convert: Callable[[Any], Any]) -> Any:
+    """A list comprehension of run-time length, as an array and a count."""
+    array = np.empty(shape, dtype)
+    count = 0
     for element in elements:
-        array[place] = element
-        place += 1  # noqa: SIM113
-    return array
+        array[count] = convert(element)
+        count += 1
+    return array, count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -35,31 +35,32 @@ from kernelkiln.ir.extent import Extent
 from kernelkiln.ir.types import I64
 
 _NOT_IN_A_CONTAINER = (
-    "a kernel has no list of run-time length: loop over it with `for`, or pass it to sum, min, "
-    "max, any, all or np.array"
+    "its length is known only then: loop over it with `for` or a comprehension, or pass it to "
+    "sum, min, max, any, all or np.array"
 )
+_INDEX_THEM = "give it ranges, and index the arrays in the loop"
 
 
 @dataclass(eq=False)
 class Counted:
-    """The items at the positions from `start` up to `stop`, which may be run-time integers."""
+    """The items at the positions from `begin` up to `end`, which may be run-time integers."""
 
-    start: Any
-    stop: Any
+    begin: Any
+    end: Any
     item: Callable[[Any], Any]
     is_iterator: bool = False
     _rest: Iterator[Any] | None = field(default=None, init=False)
 
     @property
     def length(self) -> Any:
-        return greatest(self.stop if _is_zero(self.start) else self.stop - self.start, 0)
+        return greatest(self.end if _is_zero(self.begin) else self.end - self.begin, 0)
 
     @property
     def is_fixed(self) -> bool:
-        return type(self.start) is type(self.stop) is int
+        return type(self.begin) is type(self.end) is int
 
     def at(self, offset: Any) -> Any:
-        return self.item(offset if _is_zero(self.start) else self.start + offset)
+        return self.item(offset if _is_zero(self.begin) else self.begin + offset)
 
     def __iter__(self) -> Iterator[Any]:
         return self if self.is_iterator else self._items()
@@ -71,7 +72,7 @@ class Counted:
     def _items(self) -> Iterator[Any]:
         if not self.is_fixed:
             refuse_escape("this use of a sequence", _NOT_IN_A_CONTAINER)
-        return map(self.item, range(self.start, self.stop))
+        return map(self.item, range(self.begin, self.end))
 
     def spend(self) -> None:
         """Once a loop of the IR has run over it."""
@@ -85,11 +86,15 @@ def _refuse_again(_: Any) -> NoReturn:
 
 @dataclass(eq=False)
 class Range(Counted):
-    first: Any = 0
+    start: Any = 0
+    stop: Any = 0
     step: Any = 1
 
     def has(self, number: Any) -> Any:
-        return conditions.is_in_range(number, self.first, self.step, self.length)
+        return conditions.is_in_range(number, self.start, self.step, self.length)
+
+    def __eq__(self, other: object) -> NoReturn:
+        refuse_escape("this comparison of ranges", "compare their bounds")
 
 
 @dataclass(eq=False)
@@ -105,6 +110,10 @@ class Generated:
     def __iter__(self) -> Iterator[Any]:
         return self
 
+    def spend(self, *, is_whole: bool) -> None:
+        """As a loop starts on it, which may leave some items behind."""
+        self.is_started, self.native = True, map(_refuse_again, [] if is_whole else [self])
+
     def __next__(self) -> Any:
         self.is_started = True
         if self.native is None:
@@ -117,7 +126,7 @@ class InnerClause(Generated):
 
 
 def generated(items: Any, turn: Any, as_written: Callable[[Any], Any]) -> Any:
-    """The hook for a generator expression, and for a list comprehension that is an argument."""
+    """The hook for a generator expression, and for a list comprehension."""
     if (own := counted(items)) and not own.is_fixed:
         return Generated(items, turn)
     native = as_written(items)
@@ -163,6 +172,15 @@ def item_of(table: Any, key: Any) -> Any:
         return Number(found.value, known)
 
 
+def value_of(table: dict[Any, Any], key: Any) -> Any:
+    """Of a dict that is known at build time."""
+    if not (isinstance(key, Traced) and table and all(type(own) in (int, bool) for own in table)):
+        return table[key]
+    matches = np.array(list(table)) == key
+    fail_when(~matches.any(), KeyError, f"a dict has no such key{source.at_line()}")
+    return item_of(list(table.values()), matches.argmax())
+
+
 def _picked(table: Any, index: Any, low: int, high: int) -> Any:
     if (middle := (low + high) // 2) == low:
         return table[low]
@@ -193,7 +211,7 @@ def range_(*bounds: Any) -> Any:
         fail_when(step == 0, ValueError, "range() arg 3 must not be zero")
         count = _count(stop - start, step)
         result = Range(0, count, lambda at: _between(start, stop, step, start + at * step))
-    result.first, result.step = start, step
+    result.start, result.stop, result.step = start, stop, step
     return result
 
 
@@ -268,7 +286,7 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
             return enumerate(iterable, start)
         return ((operator.add(start, number), item) for number, item in enumerate(iterable))
     first = _as_int(start)
-    count = items.stop if _is_zero(items.start) else items.stop - items.start
+    count = items.end if _is_zero(items.begin) else items.end - items.begin
     return Counted(0, count, lambda at: (at if _is_zero(first) else first + at, items.at(at)), True)
 
 
@@ -296,10 +314,10 @@ def reversed_(sequence: Any) -> Any:
         return replace(counted(sequence[::-1]), is_iterator=True)  # type: ignore[type-var]
     if (items := counted(sequence)) is None or items.is_iterator:
         return reversed(sequence)
-    count = items.stop - items.start
+    count = items.end - items.begin
 
     def item(at: Any) -> Any:
-        return items.item(_between(items.stop - 1, items.start - 1, -1, items.stop - 1 - at))
+        return items.item(_between(items.end - 1, items.begin - 1, -1, items.end - 1 - at))
 
     return Counted(0, count, item, True)
 
@@ -313,10 +331,30 @@ def count_(start: Any = 0, step: Any = 1) -> Any:
 def product_(*iterables: Any, repeat: int = 1) -> Any:
     if all(not own or own.is_fixed for own in map(counted, iterables)):
         return itertools.product(*iterables, repeat=repeat)
-    # Python reads each to its end first, which only a range is sure not to notice.
-    if any(isinstance(own, Traced | Iterator) and not isinstance(own, Range) for own in iterables):
-        refuse_escape("this product", "give it ranges, and index the arrays in the loop")
+    _require_ranges("this product", iterables, _INDEX_THEM)
     return _nest([*iterables] * repeat, (), lambda point: point, Generated)
+
+
+def combinations_(iterable: Any, r: int) -> Any:
+    if not (items := counted(iterable)) or items.is_fixed or not r:
+        return itertools.combinations(iterable, r)
+    _require_ranges("this use of combinations", [iterable], _INDEX_THEM)
+
+    def after(first: Any, outer: tuple[Any, ...], kind: type[Generated]) -> Any:
+        if len(outer) == r:
+            return outer
+        return kind(
+            range_(first, items.length),
+            lambda at: [(lambda: after(at + 1, (*outer, items.at(at)), InnerClause),)],
+        )
+
+    return after(0, (), Generated)
+
+
+def _require_ranges(what: str, iterables: Iterable[Any], advice: str) -> None:
+    """Python reads each ahead of the loop, which only a range is sure not to notice."""
+    if any(isinstance(own, Traced | Iterator) and not isinstance(own, Range) for own in iterables):
+        refuse_escape(what, advice)
 
 
 def _nest(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from kernelkiln.frontend.numpy.traced import (
     Traced,
     is_weak,
 )
-from kernelkiln.frontend.python.mixed import Adapted, Widened
+from kernelkiln.frontend.python.mixed import Adapted, AdaptedBool, ScalarOrArray, Widened
 from kernelkiln.frontend.python.numbers import bounds_of
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.core import Value
@@ -43,10 +44,10 @@ class Slot:
 
     @staticmethod
     def of(number: Any) -> Slot:
-        if is_weak(number):
+        if is_weak(number := _plain(number)):
             element = U64 if _is_unsigned(number) else common_type(number)
             return Slot(element, True, None).within(bounds_of(number))
-        bounds = number.bounds if isinstance(number, Adapted) else None
+        bounds = number.bounds if isinstance(number, Adapted | AdaptedBool) else None
         narrow = number.narrow if isinstance(number, Widened) else None
         return Slot(scalar_of(number.dtype), False, bounds, narrow)
 
@@ -71,9 +72,9 @@ class Slot:
         if not fixed:
             is_unsigned = element is I64 and U64 in (self.element, other.element)
             return Slot(U64 if is_unsigned else element, True, None).within(known[0] | known[1])
-        if element.kind not in "iu":
-            return Slot(element, False, None)
         bounds = known[0] | known[-1] if known else None
+        if element.kind not in "iu":
+            return Slot(element, False, bounds if element.kind == "b" else None)
         # A count hardly ever outgrows 32 bits, so that is left to a check. A sentinel does.
         is_wide = any(own.narrow for own in (self, other)) or any(
             not own.fit(element) and (own.low == own.high or element.bits < 32) for own in known
@@ -89,6 +90,8 @@ class Slot:
             if self.bounds and self.bounds.low >= 0 and self.element is I64:
                 variables.formula(scalar, never_negative=True)
             return Int(integer)
+        if self.bounds and self.element.kind == "b" and not self.is_python:
+            return AdaptedBool(value, self.bounds)
         if self.bounds:
             return (Number if self.is_python else Adapted)(value, self.bounds)
         return Widened(value, self.narrow) if self.narrow else Traced(value)
@@ -121,6 +124,17 @@ class Slot:
         return zero.item() if self.is_python else zero
 
 
+def is_number(thing: Any) -> bool:
+    if isinstance(thing, Traced):
+        return not (thing.is_array or isinstance(thing, ScalarOrArray))
+    thing = _plain(thing)
+    return is_weak(thing) or (isinstance(thing, np.generic) and thing.dtype.kind in "biufcV")
+
+
+def _plain(number: Any) -> Any:
+    return number.value if isinstance(number, IntEnum) else number
+
+
 def _is_unsigned(number: Any) -> bool:
     if type(number) is Int:
         return bool((own := number._integer.estimate) and own.is_unsigned)
@@ -137,6 +151,7 @@ def _may_become_infinite(number: Any, element: Scalar) -> bool:
 
 
 def _converted(content: Any, element: Scalar) -> Value:
+    content = _plain(content)
     if type(content) is int and element.kind in "iu" and content not in Bounds.of_type(element):
         raise source.error(
             f"{content} does not fit in {element.name}, the type that it takes here",

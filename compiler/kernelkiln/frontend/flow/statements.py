@@ -52,7 +52,7 @@ class _Loop:
 
     def over(self, items: Any, turn: Turn) -> None:
         if isinstance(items, Generated) and not items.is_started and self._trace:
-            items.is_started, items.native = True, iter(())
+            items.spend(is_whole=not self._stop)
             return self.over(items.items, partial(self._take, items, turn))
         sequence = counted(items) if self._trace else None
         if sequence and not sequence.is_fixed:
@@ -187,9 +187,9 @@ class _Loop:
         return self._own.state()
 
     def _counted(self, items: Counted, turn: Turn) -> None:
-        start = items.start
+        start = items.begin
         if self._is_peeled():
-            self._require_a_turn(items.start < items.stop)
+            self._require_a_turn(items.begin < items.end)
             turn(items.item(start))
             start += 1
 
@@ -199,7 +199,7 @@ class _Loop:
             with compiling():
                 state = loops.counted_loop(
                     start,
-                    items.stop,
+                    items.end,
                     self._own.state(),
                     lambda at, state: self._turn(state, lambda: turn(items.item(at))),
                     Merger(self._site, is_loop=True),

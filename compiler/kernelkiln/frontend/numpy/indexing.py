@@ -33,6 +33,7 @@ from kernelkiln.frontend.numpy.operands import (
     axis_number,
     broadcast_shapes,
     broadcast_to,
+    gathered,
     promotion_class,
     require,
 )
@@ -101,6 +102,7 @@ def _gathered_view(array: Traced, picked: _Selection) -> Traced:
 
 @handles(operator.setitem)
 def setitem(array: Traced, key: Any, new: Any) -> None:
+    new = gathered(new, array.element)
     is_number = not (new.extents if isinstance(new, Traced) else np.ndim(new))
     if is_number and (indices := _one_element(array, key)) is not None:
         require_to_fit(new, array.element, is_basic=True)

@@ -15,7 +15,7 @@ from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend import source, variables
-from kernelkiln.frontend.handlers import is_nested
+from kernelkiln.frontend.handlers import dispatch, is_nested
 from kernelkiln.frontend.numpy.traced import Int, OpenShape, Traced, extent_of, is_weak
 from kernelkiln.frontend.refusals import describe, needs_rank, spelled, unsupported
 from kernelkiln.ir.core import Value
@@ -33,12 +33,25 @@ def scalar_of(dtype: Any) -> Scalar:
         raise source.error(f"the type {wanted} is not supported", f"use one of {names}") from None
 
 
+def gathered(operand: Any, element: Scalar | None = None) -> Any:
+    """A tuple or a list with run-time values in it, as the array that NumPy makes of it."""
+    if isinstance(operand, tuple | list) and _holds_traced(operand):
+        return dispatch(np.array, operand, element and element.dtype)
+    return operand
+
+
+def _holds_traced(thing: Any) -> bool:
+    is_sequence = isinstance(thing, tuple | list)
+    return any(map(_holds_traced, thing)) if is_sequence else isinstance(thing, Traced)
+
+
 def as_traced(operand: Any) -> Traced:
     return operand if isinstance(operand, Traced) else Traced(as_value(operand))
 
 
 def as_value(operand: Any, element: Scalar | None = None) -> Value:
     """A traced array, a NumPy array or a number, as a tensor of `element`s."""
+    operand = gathered(operand, element)
     if isinstance(operand, Int):
         return operand.to(element or operand.element)
     if isinstance(operand, Traced):
@@ -76,6 +89,7 @@ def as_constant(operand: Any) -> np.ndarray[Any, Any]:
 
 def promotion_class(operand: Any) -> Any:
     """The dtype of an operand, or the Python type if it is a number that adapts."""
+    operand = gathered(operand)
     example = operand.specimen if isinstance(operand, Traced) else operand
     return type(example) if type(example) in (int, float, complex) else as_constant(example).dtype
 

@@ -122,6 +122,14 @@ class Traced(Storage):
     def mT(self) -> Any:
         return dispatch(np.matrix_transpose, self)
 
+    @property
+    def flat(self) -> Any:
+        return dispatch(np.flatiter, self)
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        dispatch(setattr, self, value)
+
     def transpose(self, *axes: Any) -> Any:
         is_sequence = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
         return dispatch(np.transpose, self, axes[0] if is_sequence else axes or None)
@@ -169,9 +177,7 @@ class Traced(Storage):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("real", "imag"):
             getattr(self, name)[...] = value
-        elif name == "flat":
-            dispatch(setattr, self, value)
-        elif hasattr(np.ndarray, name):
+        elif hasattr(np.ndarray, name) and name != "flat":
             raise unsupported(f"assigning to `.{name}`")
         else:
             super().__setattr__(name, value)

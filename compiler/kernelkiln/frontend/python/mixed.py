@@ -12,7 +12,7 @@ from kernelkiln.compose.control import fail_if
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.handlers import dispatch
 from kernelkiln.frontend.numpy.operands import common_type
-from kernelkiln.frontend.numpy.traced import PYTHON_OPERATOR, Traced, may_be_pythons
+from kernelkiln.frontend.numpy.traced import PYTHON_OPERATOR, Number, Traced, may_be_pythons
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import I64, Scalar
 
@@ -62,6 +62,31 @@ class Adapted(Traced):
         ):
             return dispatch(PYTHON_OPERATOR, ufunc, *inputs)
         return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
+
+
+class AdaptedBool(Traced):
+    """NumPy's or Python's, by the path. True + True is True for one, and 2 for the other."""
+
+    goes_first = True
+
+    def __init__(self, value: Value, known: Bounds) -> None:
+        super().__init__(value)
+        self.bounds = known
+        """Of its value where it is Python's."""
+
+    def _operate(self, ufunc: np.ufunc, *others: Any, reflected: bool = False) -> Any:
+        if ufunc is np.add and _may_be_pythons_true(self) and _may_be_pythons_true(others[0]):
+            complaint = "a sum of bools that may be Python's or NumPy's; convert them with int()"
+            fail_if(Num(np.logical_and(self, others[0]).value), Status.OVERFLOW, complaint)
+        plain = [Traced(own.value) if type(own) is AdaptedBool else own for own in (self, *others)]
+        if others and getattr(plain[1], "goes_first", False):
+            return plain[1]._operate(ufunc, plain[0], reflected=not reflected)
+        return plain[0]._operate(ufunc, *plain[1:], reflected=reflected)
+
+
+def _may_be_pythons_true(thing: Any) -> bool:
+    is_bool = isinstance(thing, Number | AdaptedBool) and thing.element.kind == "b"
+    return thing is True or (is_bool and 1 in thing.bounds)
 
 
 class Widened(Traced):

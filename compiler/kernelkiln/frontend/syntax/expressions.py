@@ -18,7 +18,7 @@ from kernelkiln.frontend.syntax import names
 from kernelkiln.frontend.syntax.templates import HOOKS, call, delayed, placed, tuple_of, variable
 
 _NEED_THEIR_FRAME = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
-_NO_OBJECT_TAKES = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
+_MAY_BE_NONE = (ast.Call, ast.Subscript, ast.IfExp)
 _ITEM, _ITEMS = f"{HOOKS}item", f"{HOOKS}items"
 
 
@@ -38,6 +38,23 @@ class Expressions(ast.NodeTransformer):
         """An expression whose value is not used here, and so may be None."""
         if isinstance(node, ast.Name) and node.id in self.variables:
             return call("assigned", node, node)
+        if isinstance(node, ast.Tuple):
+            node.elts = list(map(self.passed_on, node.elts))
+            return node
+        result: ast.expr = self.visit(node)
+        return result
+
+    def operand(self, node: ast.expr) -> ast.expr:
+        """An expression that None would not do for."""
+        if isinstance(node, ast.Name) and node.id in self.variables:
+            return call("operand", node, node)
+        result: ast.expr = self.visit(node)
+        return call("operand", node, result) if isinstance(node, _MAY_BE_NONE) else result
+
+    def _argument(self, node: ast.expr, function: ast.expr) -> ast.expr:
+        may_be_none = isinstance(node, ast.Name) and node.id in self.variables
+        if _is_dotted_name(function) and (may_be_none or isinstance(node, _MAY_BE_NONE)):
+            return call("argument", node, self.passed_on(node), delayed(copy.deepcopy(function)))
         result: ast.expr = self.visit(node)
         return result
 
@@ -45,29 +62,48 @@ class Expressions(ast.NodeTransformer):
         is_read = isinstance(node.ctx, ast.Load) and node.id in self.variables
         return call("present", node, node) if is_read else node
 
+    def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
+        self.generic_visit(node.args)
+        outer, self.variables = self.variables, self.variables | {*names.parameters(node)}
+        node.body, self.variables = self.passed_on(node.body), outer
+        return node
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         match node:
             case ast.Call(ast.Name(id="super"), [], []) if self._own_object:
                 node.args = [placed(variable(own), node) for own in ("__class__", self._own_object)]
-            case ast.Call(args=[ast.ListComp(elt=element, generators=clauses) as listed, *_]):
-                node.args[0] = ast.copy_location(_Listed(element, clauses), listed)
-        self.generic_visit(node)
+            case ast.Call(function, [ast.ListComp() as only], []):
+                parts = self.visit(function), self._comprehension(only)
+                return call("made", node, call("called_with_list", node, *parts))
+        node.args = [self._argument(own, node.func) for own in node.args]
+        for keyword in node.keywords:
+            keyword.value = self._argument(keyword.value, node.func)
+        node.func = self.visit(node.func)
         node.func = call("callee", node.func, node.func)
         return call("made", node, node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)
+        if isinstance(node.slice, ast.Call):
+            node.slice = call("present", node.slice, node.slice)
         if not isinstance(node.ctx, ast.Del):
             node.value = call("indexed", node.value, node.value)
         return call("made", node, node) if isinstance(node.ctx, ast.Load) else node
 
-    def visit_BinOp(self, node: Any) -> ast.expr:
-        return call("made", node, self.generic_visit(node))  # type: ignore[arg-type]
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        match node:
+            case ast.BinOp(ast.Constant(str()), ast.Mod(), values):
+                return call("interpolated", node, node.left, self.visit(values))
+        node.left, node.right = self.operand(node.left), self.operand(node.right)
+        return call("made", node, node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):
             return call("negated", node, self.condition(node.operand))
-        return node if isinstance(node.operand, ast.Constant) else self.visit_BinOp(node)
+        if isinstance(node.operand, ast.Constant):
+            return node
+        node.operand = self.operand(node.operand)
+        return call("made", node, node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         if not _can_be_delayed(node.values[1:]):
@@ -88,24 +124,29 @@ class Expressions(ast.NodeTransformer):
         return call("choose", node, self.condition(node.test), *arms)
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        is_plain = len(node.ops) == 1 and not isinstance(node.ops[0], _NO_OBJECT_TAKES)
-        if is_plain or not _can_be_delayed(node.comparators):
-            return self.visit_BinOp(node)
-        rewrite = self.passed_on if isinstance(node.ops[0], ast.Is | ast.IsNot) else self.visit
+        if len(node.ops) == 1:
+            left, right = self.passed_on(node.left), self.passed_on(node.comparators[0])
+            name = ast.Constant(type(node.ops[0]).__name__)
+            return call("made", node, call("compared", node, left, name, right))
+        if not _can_be_delayed(node.comparators):
+            return call("made", node, self.generic_visit(node))  # type: ignore[arg-type]
         steps = (
-            tuple_of([ast.Constant(type(op).__name__), delayed(rewrite(operand))])
+            tuple_of([ast.Constant(type(op).__name__), delayed(self.passed_on(operand))])
             for op, operand in zip(node.ops, node.comparators, strict=True)
         )
-        return call("compare", node, rewrite(node.left), *steps)
+        return call("compare", node, self.passed_on(node.left), *steps)
 
-    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.AST:
-        """Its first loop may turn out to be a run-time one, which `sum` and its kin can take."""
-        is_simple = _can_be_delayed([node]) and not any(c.is_async for c in node.generators)
-        is_listed = isinstance(node, _Listed)
-        kind = ast.ListComp if is_listed else ast.GeneratorExp
-        whole: Any = ast.copy_location(kind(node.elt, node.generators), node)
-        if not is_simple:
-            return self.generic_visit(whole)
+    def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
+        return call("listed", node, self._comprehension(node))
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
+        return self._comprehension(node)
+
+    def _comprehension(self, node: ast.GeneratorExp | ast.ListComp) -> ast.expr:
+        """Its first loop may turn out to be a run-time one."""
+        whole: Any = copy.copy(node)
+        if not _can_be_delayed([node]) or any(own.is_async for own in node.generators):
+            return self.generic_visit(whole)  # type: ignore[return-value]
         clauses = copy.deepcopy(node.generators)
         element = self.visit(copy.deepcopy(node.elt))
         self.generic_visit(whole)
@@ -119,11 +160,10 @@ class Expressions(ast.NodeTransformer):
                 element = call("inner_clause", node, self.visit(clause.iter), turn)
         return call("generated", node, source, turn, delayed(whole, _ITEMS))
 
-    visit__Listed = visit_GeneratorExp
 
-
-class _Listed(ast.GeneratorExp):
-    """A list comprehension that goes straight into a call."""
+def _is_dotted_name(node: ast.expr) -> bool:
+    is_attribute = isinstance(node, ast.Attribute)
+    return _is_dotted_name(node.value) if is_attribute else isinstance(node, ast.Name)  # type: ignore[attr-defined]
 
 
 def _can_be_delayed(nodes: list[ast.expr]) -> bool:

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from kernelkiln.frontend.syntax import names
+from kernelkiln.frontend.syntax.plain_branches import plain
 from kernelkiln.frontend.syntax.templates import (
     HOOKS,
     assignment,
@@ -49,6 +50,7 @@ class WithoutJumps:
 
     def _block(self, block: Sequence[ast.stmt], loops: tuple[_Loop, ...]) -> list[ast.stmt]:
         done: list[ast.stmt] = []
+        block = [own for node in block for own in plain(node, self._flag)]
         for position, node in enumerate(block):
             is_last = _never_ends([node])
             if not (is_last or any(_jumps_out_of([node]))):

@@ -33,7 +33,7 @@ from kernelkiln.frontend.syntax.templates import (
 )
 
 _ITEM = f"{HOOKS}item"
-_COMPOUND = (ast.If, ast.For, ast.While)
+_COMPOUND = (ast.If, ast.For, ast.While, ast.Match)
 
 
 def rewritten(function: ast.FunctionDef, outer_variables: set[str]) -> ast.FunctionDef:
@@ -144,6 +144,10 @@ class _Function(Expressions):
             node.value = call("unpacked", node, node.value, ast.Constant(pattern))
         return node
 
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        node.value = node.value and self.passed_on(node.value)
+        return node
+
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         """Python lets no `nonlocal` be annotated."""
         plain = ast.Assign([node.target], node.value) if node.value else ast.Pass()
@@ -154,8 +158,9 @@ class _Function(Expressions):
         if not (isinstance(node.target, ast.Name) and node.target.id in self.variables):
             return [self.generic_visit(node)]
         name = node.target.id
-        old = self.visit(ast.copy_location(variable(name), node.target))
-        return [assignment(name, old, node), self.generic_visit(node)]
+        old = self.operand(ast.copy_location(variable(name), node.target))
+        node.value = self.operand(node.value)
+        return [assignment(name, old, node), node]
 
     def visit_Global(self, node: ast.stmt) -> ast.stmt:
         return ast.copy_location(ast.Pass(), node)  # Each function begins with its declarations.
