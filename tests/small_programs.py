@@ -546,6 +546,25 @@ def folds_and_pairs(x):
     return total, odd.start, odd.stop, 1 if odd else 0, functools.reduce(lambda a, b: a / 2 + b, x)
 
 
+def bumped(x):
+    for i in range(3):
+        x[i] += 1
+        yield x[i]
+
+
+@program("f64[n]", X, -X, -abs(X))
+def no_item_is_taken_after_a_break(x):
+    for value in bumped(x):
+        if value > 0:
+            break
+    return any(map(lambda i: x[i] < 0, (0, 1, 100)))  # noqa: C417
+
+
+@program("f64[n]", X, -X)
+def a_constant_is_divided_by_zero_on_one_path(x):
+    return sum(1 / i if x[i] < 0 else 0.0 for i in range(3))
+
+
 class Phase(enum.IntEnum):
     IDLE = 0
     RISING = 1

@@ -27,7 +27,7 @@ def marked(error):
     [
         ("f32[n]", "return x if x > 0 else -x", "x > 0", "one number", "np.where"),
         ("f32[n]", "return list(x)", "list(x)", "this loop over an array", "built-in container"),
-        ("f32[n]", "return [y for y in x][0]", "for y in x", "loop over", "functions.md"),
+        ("f32[n]", "return list(x)[0]", "list(x)", "loop over", "functions.md"),
         ("f32[2, 3]", "return x + x.T", "x + x.T", "2 is not 3", ""),
         ("f32[n]", "return np.unique(x)", "np.unique(x)", "np.unique is not", "functions.md"),
         ("f32[n]", "return x.tolist()", "x.tolist", "`.tolist` is not", "functions.md"),

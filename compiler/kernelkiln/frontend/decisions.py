@@ -28,6 +28,8 @@ class Decision(Enum):
     """The loop goes into the IR, though Python could run it, or its first turns."""
     UNROLLED = auto()
     """It cannot go there: its turns differ at build time."""
+    GUARDED = auto()
+    """Taking its next item changes an array, or may fail, so that must not follow a `break`."""
     PEELED = auto()
     """Its first turn stands by itself, since that changes a variable's type."""
 

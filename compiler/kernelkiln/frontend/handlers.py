@@ -65,6 +65,8 @@ class Trace:
     copied_lists: list[tuple[Any, tuple[Any, ...], Location | None]] = field(default_factory=list)
     """Those that branches and loops have taken or given, with their items at that time."""
     calls: int = 0
+    changes: int = 0
+    """How often an array has been changed."""
     warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
     watcher: Callable[[FrameType, str, Any], None] | None = None
     """The profile function that sees the spec's own Python."""

@@ -153,11 +153,11 @@ def test_a_branch_or_a_loop_cannot_change_pythons_state(function, name):
     [
         lambda x: [1.0, 2.0][: x.argmax()],
         lambda x: sorted([x.max(), x.min()]),
-        lambda x: {4: 2.0}[x.shape[0]],
+        lambda x: {0.5: 2.0}[x.max()],
         lambda x: x.tolist(),
         lambda x: np.sort_complex(x),
         lambda x: np.sort(x, -1, None, None),
-        lambda x: x.max().hex(),
+        lambda x: float(x.max()).hex(),
     ],
 )
 def test_a_refusal_counts_even_if_the_spec_catches_it(attempt):

@@ -71,7 +71,7 @@ class Raised:
 
 
 def raised(exception: Any) -> Any:
-    """The hook for what a `raise` names. Any other exception is a fault of the spec."""
+    """The hook for what a `raise` names. Most other exceptions are faults of the spec."""
     if (trace := current_trace.get()) is not None:
         exception = exception() if isinstance(exception, type) else exception
         trace.raised.append((exception, source.here()))
@@ -86,9 +86,11 @@ def outcome_of(path: Callable[[], Any]) -> Any:
         for known, location in the_trace().raised:
             if known is exception:
                 return Raised(type(exception), _message(exception), location)
+        location = source.as_compile_error(exception).location
+        if isinstance(exception, ZeroDivisionError):  # Of constants, on a path that may be avoided.
+            return Raised(ZeroDivisionError, [str(exception)], location)
         if in_loop.get() and isinstance(exception, NameError) and _UNBOUND in str(exception):
             # An earlier turn may assign it, which the next attempt at the loop will know.
-            location = source.as_compile_error(exception).location
             return Raised(UnboundLocalError, [IS_UNBOUND + source.at_line(location)], location)
         raise
 

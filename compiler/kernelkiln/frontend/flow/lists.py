@@ -48,10 +48,9 @@ class Listed(Counted):
     def has(self, number: Any) -> Any:
         return np.any(self.array == number) if self.slot else self._refuse()
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """`isinstance` asks for it."""
-        return Listed if source.is_called_by_compiler() else list
+    @property
+    def specimen(self) -> list[Any]:
+        return []
 
     def __repr__(self) -> str:
         return "a list of run-time length"

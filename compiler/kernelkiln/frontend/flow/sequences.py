@@ -89,6 +89,7 @@ class Range(Counted):
     start: Any = 0
     stop: Any = 0
     step: Any = 1
+    specimen = range(0)
 
     def has(self, number: Any) -> Any:
         return conditions.is_in_range(number, self.start, self.step, self.length)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -42,6 +44,20 @@ def while_(
     stop: str | None = None,
 ) -> None:
     _Loop(Variables(holder, live), stop, turn).as_long_as(test, turn)
+
+
+@dataclass
+class _Items:
+    """Of a loop that Python runs."""
+
+    iterator: Iterator[Any]
+    is_over: bool = False
+
+    def one(self) -> list[Any]:
+        """The next, if there is any."""
+        taken = list(itertools.islice(self.iterator, 1))
+        self.is_over = not taken
+        return taken
 
 
 class _Loop:
@@ -90,8 +106,11 @@ class _Loop:
         ops = open_scopes()[-1].region.ops if self._trace else []
         start = len(ops)
         goes_on: Truth = True
-        for done, item in enumerate(items, 1):
-            self._when(goes_on, partial(turn, item))
+        rest = _Items(iter(items))
+        for done in itertools.count(1):
+            self._next_turn(rest, goes_on, turn)
+            if rest.is_over:
+                break
             if count and len(ops) > start:
                 if self._is_too_much(ops[start:], count - done + 1):
                     self._roll()
@@ -99,6 +118,25 @@ class _Loop:
             if (goes_on := self._goes_on()) is False:
                 break
             limits.OPS.check(len(ops), source.here() if len(ops) > limits.OPS.most else None)
+
+    def _next_turn(self, rest: _Items, goes_on: Truth, turn: Turn) -> None:
+        def whole_turn() -> None:
+            for item in rest.one():
+                turn(item)
+
+        if not isinstance(goes_on, Number):
+            return whole_turn()
+        trace, ops = the_trace(), open_scopes()[-1].region.ops
+        if trace.decisions.has(Decision.GUARDED, self._site):
+            return self._when(goes_on, whole_turn)
+        changes, start, fetching = trace.changes, len(ops), Region()
+        taken = rest.one()
+        fetching.ops = ops[start:]
+        if trace.changes != changes or fetching.find(shape.Failing):
+            trace.decisions.restart(Decision.GUARDED, self._site)
+        for item in taken:
+            self._when(goes_on, partial(turn, item))
+        return None
 
     def _is_too_much(self, one_turn: list[Op], turns: int) -> bool:
         body = Region()

@@ -114,7 +114,7 @@ class Storage:
         is_own = self.scope.home is open_scopes()[-1] and not self.is_in_memory
         if is_own and not (self.owners.arguments or self.copied_at):
             self._value, self._is_in_doubt = value or self._value, value is None
-            self._changes += 1
+            self._count_change()
         elif value is None:
             raise in_doubt()
         else:
@@ -134,8 +134,12 @@ class Storage:
             raise source.error("this may be an array that cannot be changed", "change a .copy()")
         the_trace().written |= self.owners.arguments
         open_scopes()[-1].reads.clear()
-        self._changes += 1
+        self._count_change()
         return place
+
+    def _count_change(self) -> None:
+        self._changes += 1
+        the_trace().changes += 1
 
 
 def in_doubt() -> CompileError:

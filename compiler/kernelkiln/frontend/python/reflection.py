@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from kernelkiln.frontend.handlers import refuse_escape
-from kernelkiln.frontend.numpy.traced import OpenShape, Traced
-from kernelkiln.frontend.python.mixed import Adapted, ScalarOrArray
+from kernelkiln.frontend.python.mixed import Adapted, AdaptedBool, ScalarOrArray
 
 
 def _real(thing: Any) -> Any:
-    if isinstance(thing, Adapted | ScalarOrArray):
+    if isinstance(thing, Adapted | AdaptedBool | ScalarOrArray):
         refuse_escape("the type of this number", "convert it on every path, as with float()")
-    return thing.specimen if isinstance(thing, Traced | OpenShape) else thing
+    is_ours = type(thing).__module__.startswith("kernelkiln.")
+    return thing.specimen if is_ours and hasattr(type(thing), "specimen") else thing
 
 
 def _getattr(thing: Any, name: str, *default: Any) -> Any:
