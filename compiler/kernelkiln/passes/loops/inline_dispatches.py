@@ -16,6 +16,7 @@ program that is native anyway has its tiny dispatches inlined outside loops too.
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -46,6 +47,8 @@ _MOST_STEPS = 64
 """Of a procedure, whose points would run in lockstep as a kernel."""
 _LARGEST_TESTED = 96
 """In ops. A larger body is not worth compiling twice."""
+_MOST_IN_A_LIGHT_LOOP = 12
+"""Dispatches. A single loop with more is one of few turns over large arrays."""
 _BUDGET = 800
 """Of such ops in one program, which bounds the time of its build."""
 
@@ -128,7 +131,9 @@ class _Inlining:
 
     def _choose_tested(self, sites: list[_Site]) -> None:
         """The arrays of a single loop are seldom small, unless it walks through rows or slices."""
-        left, walking = _BUDGET, {site.loops for site in sites if _takes_a_slice(site)}
+        left, counts = _BUDGET, Counter(site.loops for site in sites)
+        light = (site for site in sites if counts[site.loops] <= _MOST_IN_A_LIGHT_LOOP)
+        walking = {site.loops for site in light if _takes_a_slice(site)}
         likely = (site for site in sites if len(site.loops) > 1 or site.loops in walking)
         for site in sorted(likely, key=lambda site: -len(site.loops)):
             size = size_of(site.op)
@@ -178,10 +183,16 @@ def _may_be_short(site: _Site) -> bool:
 
 
 def _takes_a_slice(site: _Site) -> bool:
-    """Along one axis, with a place or a length that changes from turn to turn."""
+    """Along one axis of an array, at a place or of a length that the program computes."""
     unknown = [extent for extent in site.space if extent.static is None]
-    entries = (entry for value in site.op.operands for entry in _entries(value.op))
-    return len(unknown) <= 1 and any(map(Extent.variables, (*unknown, *entries)))
+    if site.steps or len(unknown) != 1:
+        return False
+    views = (value for value in site.op.operands if isinstance(value.type, MemRef))
+    arrays = [own for own in views if seq.access_to(own) == "read" and seq.varying_axes(own)]
+    moves = any(entry.variables() for array in arrays for entry in _entries(array.op))
+    shapes = (base_of(array).shaped.shape for array in arrays)
+    has_fixed_array = any(not any(map(Extent.variables, shape)) for shape in shapes)
+    return moves or (has_fixed_array and any(map(Extent.variables, unknown)))
 
 
 def _entries(op: Op | None) -> list[Extent]:
