@@ -41,7 +41,7 @@ def with_statistics(x):
 
 
 def balance(x, rounds):
-    for _ in range(rounds):
+    for _ in [None] * rounds:  # A list is unrolled, however long.
         x = x / x.sum(0)
         x = x / x.sum(1, keepdims=True)
     return x
