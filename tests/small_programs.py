@@ -540,6 +540,17 @@ def flat_elements(a):
 
 
 @program("f64[n]", X, NONE)
+def stores_through_a_reshape_and_a_part(x):
+    pairs, z = np.ones((len(x), 2)), np.zeros(len(x), complex)
+    line = pairs.reshape(-1)
+    for i in range(1, len(x)):
+        line[2 * i - 1 : 2 * i + 2] = line[2 * i - 2 : 2 * i + 1] + x[i]
+        z.real[i] = z.imag[i - 1] + 1
+        z.imag[i - 1 : i + 1] += pairs[i]
+    return pairs, z
+
+
+@program("f64[n]", X, NONE)
 def folds_and_pairs(x):
     odd = range(1, len(x), 2)
     total = sum(x[i] * j for i, j in itertools.combinations(range(len(x)), 2))

@@ -9,7 +9,7 @@ import pytest
 import kernelkiln as kk
 import small_programs
 import support
-from kernelkiln.dialects import scf
+from kernelkiln.dialects import memref, scf
 from kernelkiln.interpreter import interpret
 from kernelkiln.ir.types import MemRef
 from small_programs import CALLS, TABLE, X, assert_alike
@@ -111,6 +111,11 @@ def test_only_long_constant_loops_stay_loops():
     assert not traced("f64[n]", horner).region.find(scf.For)
     long = traced("f64[n]", small_programs.long_constant_loops._function).region
     assert len(long.find(scf.For)) == len(long.find(scf.While)) == 1
+
+
+def test_a_small_store_through_a_view_does_not_rewrite_the_whole_array():
+    function = traced("f64[n]", small_programs.stores_through_a_reshape_and_a_part._function)
+    assert not function.region.find(memref.Assign)
 
 
 def test_a_choice_of_arrays_in_a_loop_copies_neither():

@@ -111,7 +111,7 @@ def _in_kernel(function: Function) -> Function:
 def _handled(function: Function, /, *args: Any, **named: Any) -> Any:
     if args and type(args[0]) is Generated and args[0].native is None:
         args = (listed(args[0]), *args[1:])
-    is_numpys = (function.__module__ or "").startswith("numpy")
+    is_numpys = (getattr(function, "__module__", None) or "").startswith("numpy")
     args = tuple(map(_unlisted, args)) if is_numpys else args
     if is_computed([args, list(named.values())]):
         if is_numpys and args and isinstance(args[0], tuple | list) and _takes_an_array(function):

@@ -11,16 +11,25 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.dialects import arith, hlo, memref
+from kernelkiln.dialects import arith, hlo, memref, scf
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.decisions import Decision, current_site
-from kernelkiln.frontend.handlers import dispatch, handles, open_scopes, the_trace
+from kernelkiln.frontend.handlers import (
+    dispatch,
+    entered,
+    handles,
+    is_nested,
+    open_scopes,
+    the_trace,
+)
 from kernelkiln.frontend.numpy.operands import as_constant, as_value
 from kernelkiln.frontend.numpy.storage import in_doubt
 from kernelkiln.frontend.numpy.traced import Order, Traced
-from kernelkiln.ir.core import Value, building
+from kernelkiln.frontend.scopes import Scope
+from kernelkiln.ir.core import Region, Value, building
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
+from kernelkiln.ir.types import I64
 
 Locate = Callable[[Sequence[Num]], list[Num]]
 
@@ -66,7 +75,31 @@ class TracedView(Traced):
     def overwrite(self, value: Value | None) -> None:
         self._require_array()
         write = self._writer()
-        self.whole.overwrite(value and write(self.whole.value, value))
+        if value and self._is_moving_window:
+            return self._write_elements(memref.of(value), [])
+        return self.whole.overwrite(value and write(self.whole.value, value))
+
+    @property
+    def reaches_elements(self) -> bool:
+        """Whether one can be touched without the rest of the whole."""
+        return bool(self.locate) and _reaches_elements(self.whole)
+
+    @property
+    def _is_moving_window(self) -> bool:
+        """Of a view such as a reshape, all of which would be written back in each turn."""
+        is_moving = is_nested() and any(entry.variables() for entry in self.index or ())
+        return is_moving and isinstance(self.whole, TracedView) and self.reaches_elements
+
+    def _write_elements(self, place: Value, indices: list[Num]) -> None:
+        if len(indices) == len(self.extents):
+            return self.write_element(memref.load(place, indices), indices)
+        count = variables.number(self.extents[len(indices)])
+        body = Region([I64])
+        with entered(Scope(body)):
+            self._write_elements(place, [*indices, Num(body.args[0])])
+            scf.Yield.build()
+        scf.For.build([i64(0).value, count.value, i64(1).value], [], [body])
+        return None
 
     def read_element(self, indices: Sequence[Num]) -> Num:
         self._require_in_scope()
@@ -86,6 +119,37 @@ class TracedView(Traced):
         if self._write is None:
             raise source.error("this view cannot be changed in place", "change a .copy() of it")
         return self._write
+
+
+def _reaches_elements(array: Traced) -> bool:
+    return not isinstance(array, TracedView) or array.reaches_elements
+
+
+class PartView(TracedView):
+    """Of a complex array: the real parts for 0, and the imaginary ones for 1."""
+
+    def __init__(self, z: Traced, which: int) -> None:
+        self._which = which
+        super().__init__(z, lambda old: arith.parts(old)[which], self._with_part)
+        self.order = min(z.order or Order.UNKNOWN, Order.ROW_MAJOR)
+
+    @property
+    def reaches_elements(self) -> bool:
+        return _reaches_elements(self.whole)
+
+    def read_element(self, indices: Sequence[Num]) -> Num:
+        self._require_in_scope()
+        return Num(arith.parts(self.whole.read_element(indices).value)[self._which])
+
+    def write_element(self, scalar: Num, indices: Sequence[Num]) -> None:
+        self._require_in_scope()
+        old = self.whole.read_element(indices)
+        self.whole.write_element(Num(self._with_part(old.value, scalar.value)), indices)
+
+    def _with_part(self, old: Value, changed: Value) -> Value:
+        both = arith.parts(old)
+        both[self._which] = changed
+        return arith.elementwise("arith.complex", *both)
 
 
 class ViewOrCopy(Traced):
@@ -294,16 +358,3 @@ def order_of_window(whole: Traced, shape: Shape, index: Sequence[Extent]) -> Ord
         for number, own, (entry, extent) in zip(long, (shape[n] for n in long), run, strict=True)
     )
     return min(whole.order or Order.UNKNOWN, Order.CONTIGUOUS if is_gapless else Order.ROW_MAJOR)
-
-
-def part_view(z: Traced, which: int) -> Traced:
-    """The real parts for 0, and the imaginary ones for 1."""
-
-    def write(old: Value, changed: Value) -> Value:
-        both = arith.parts(old)
-        both[which] = changed
-        return arith.elementwise("arith.complex", *both)
-
-    view = TracedView(z, lambda old: arith.parts(old)[which], write)
-    view.order = min(z.order or Order.UNKNOWN, Order.ROW_MAJOR)
-    return view

@@ -15,7 +15,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.aliases import TracedView, ViewOrCopy, as_changeable, part_view
+from kernelkiln.frontend.numpy.aliases import PartView, TracedView, ViewOrCopy, as_changeable
 from kernelkiln.frontend.numpy.constant_power import constant_power
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
@@ -214,7 +214,7 @@ def in_order(array: Traced, order: str | None) -> Traced:
 
 
 def _part(z: Traced, which: int) -> Traced:
-    part = part_view(z, which)
+    part = PartView(z, which)
     return Number(part.value) if isinstance(z, Number) else part
 
 
