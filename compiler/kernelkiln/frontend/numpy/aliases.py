@@ -43,6 +43,8 @@ class TracedView(Traced):
     """Into the whole, if it is a window of that."""
     locate: Locate | None = None
     """Gives the whole's indices for those of an element, so that one can be touched alone."""
+    merges = False
+    """It is a reshape that joins axes, so its value is a copy of the whole."""
 
     def __init__(
         self,
@@ -69,6 +71,10 @@ class TracedView(Traced):
 
     @property
     def value(self) -> Value:
+        if self.is_in_memory and self._is_moving_window and getattr(self.whole, "merges", False):
+            copy = memref.of(hlo.empty(self.extents, self.element))
+            _for_each(self.extents, lambda at: memref.store(self.read_element(at), copy, at))
+            return memref.read(copy)
         own, now = super().value, self.whole.value
         return own if now is self._source else self._read(now)
 
@@ -76,7 +82,8 @@ class TracedView(Traced):
         self._require_array()
         write = self._writer()
         if value and self._is_moving_window:
-            return self._write_elements(memref.of(value), [])
+            new = memref.of(value)
+            return _for_each(self.extents, lambda at: self.write_element(memref.load(new, at), at))
         return self.whole.overwrite(value and write(self.whole.value, value))
 
     @property
@@ -86,20 +93,9 @@ class TracedView(Traced):
 
     @property
     def _is_moving_window(self) -> bool:
-        """Of a view such as a reshape, all of which would be written back in each turn."""
+        """Of a view such as a reshape, all of which would be copied in each turn."""
         is_moving = is_nested() and any(entry.variables() for entry in self.index or ())
         return is_moving and isinstance(self.whole, TracedView) and self.reaches_elements
-
-    def _write_elements(self, place: Value, indices: list[Num]) -> None:
-        if len(indices) == len(self.extents):
-            return self.write_element(memref.load(place, indices), indices)
-        count = variables.number(self.extents[len(indices)])
-        body = Region([I64])
-        with entered(Scope(body)):
-            self._write_elements(place, [*indices, Num(body.args[0])])
-            scf.Yield.build()
-        scf.For.build([i64(0).value, count.value, i64(1).value], [], [body])
-        return None
 
     def read_element(self, indices: Sequence[Num]) -> Num:
         self._require_in_scope()
@@ -119,6 +115,17 @@ class TracedView(Traced):
         if self._write is None:
             raise source.error("this view cannot be changed in place", "change a .copy() of it")
         return self._write
+
+
+def _for_each(shape: Shape, visit: Callable[[list[Num]], None], outer: Sequence[Num] = ()) -> None:
+    if len(outer) == len(shape):
+        return visit(list(outer))
+    count, body = variables.number(shape[len(outer)]), Region([I64])
+    with entered(Scope(body)):
+        _for_each(shape, visit, [*outer, Num(body.args[0])])
+        scf.Yield.build()
+    scf.For.build([i64(0).value, count.value, i64(1).value], [], [body])
+    return None
 
 
 def _reaches_elements(array: Traced) -> bool:

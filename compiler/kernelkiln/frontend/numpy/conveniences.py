@@ -57,7 +57,7 @@ def nan_to_num(
         return result
 
     if copy is not None and not (copy or x.is_array):
-        raise source.error("a scalar cannot be changed in place", "leave out copy=False")
+        raise source.error("copy=False cannot change a scalar in place", "leave it out")
     if x.dtype.kind == "c":
         result = apply_op("arith.complex", mended(x.real), mended(x.imag))
     else:

@@ -35,14 +35,14 @@ def scalar_of(dtype: Any) -> Scalar:
 
 def gathered(operand: Any, element: Scalar | None = None) -> Any:
     """A tuple or a list with run-time values in it, as the array that NumPy makes of it."""
-    if isinstance(operand, tuple | list) and _holds_traced(operand):
+    if isinstance(operand, tuple | list) and holds_traced(operand):
         return dispatch(np.array, operand, element and element.dtype)
     return operand
 
 
-def _holds_traced(thing: Any) -> bool:
+def holds_traced(thing: Any) -> bool:
     is_sequence = isinstance(thing, tuple | list)
-    return any(map(_holds_traced, thing)) if is_sequence else isinstance(thing, Traced)
+    return any(map(holds_traced, thing)) if is_sequence else isinstance(thing, Traced)
 
 
 def as_traced(operand: Any) -> Traced:

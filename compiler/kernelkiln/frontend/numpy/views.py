@@ -142,6 +142,7 @@ def _reshaped(a: Traced, shape: Shape, is_view: bool) -> Traced:
             a, lambda old: movement.reshape(old, shape), lambda _, new: movement.reshape(new, own)
         )
         result.locate = in_row_major(own, shape)
+        result.merges = not movement.only_splits(own, shape)
     else:
         result = ViewOrCopy(a, movement.reshape(a.value, shape))
     result.order = (a.order or Order.UNKNOWN) if own else Order.CONTIGUOUS

@@ -17,6 +17,7 @@ from kernelkiln.frontend.numpy.operands import (
     as_shape,
     as_value,
     broadcast_to,
+    holds_traced,
     scalar_of,
 )
 from kernelkiln.frontend.numpy.traced import Number, OpenShape, Order, Traced
@@ -26,7 +27,7 @@ from kernelkiln.ir.types import SCALAR_OF_DTYPE, Scalar
 
 @handles(np.asarray, np.asanyarray)
 def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Traced:
-    if isinstance(a, tuple | list) and _holds_traced(a):
+    if isinstance(a, tuple | list) and holds_traced(a):
         return in_order(stack([asarray(part, dtype) for part in a]), order or "C")
     element = None if dtype is None else scalar_of(dtype)
     is_same = isinstance(a, Traced | np.ndarray) and element in (None, scalar_of(a.dtype))
@@ -54,10 +55,6 @@ def _fitting(given: Any, element: Scalar | None) -> Any:
         return dispatch(int, given)
     is_list = isinstance(given, tuple | list) and as_constant(given).dtype.kind in "iu"
     return np.asarray(given, element.dtype) if is_list else given
-
-
-def _holds_traced(a: Any) -> bool:
-    return any(map(_holds_traced, a)) if isinstance(a, tuple | list) else isinstance(a, Traced)
 
 
 @handles(np.array)
