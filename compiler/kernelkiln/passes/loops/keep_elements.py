@@ -49,8 +49,7 @@ def _elements(loop: scf.For, facts: Dependences, taken: set[Op]) -> Iterator[lis
     if loop.fallback or is_opaque or not (is_scalar_code(loop) and carries_scalars(loop)):
         return
     accesses = [op for op in inside if isinstance(op, memref.Access) and op not in taken]
-    local = {value for op in inside for value in op.results}
-    local.update(value for op in inside for region in op.regions for value in region.args)
+    local = facts.defined_in(loop)
     may_fail = any(isinstance(op, shape.Failing) for op in inside)
     groups: dict[object, list[memref.Access]] = {}
     for op in accesses:

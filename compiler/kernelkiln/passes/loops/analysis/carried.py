@@ -118,7 +118,8 @@ class _Trace:
             return Carried(kinds.pop(), self.chain)
         if not self.tests:
             return Carried("last", self.chain)
-        comparisons = {self._comparison(choice) for choice in self.choices}
+        influenced = _influenced(self._loop, self.tests)
+        comparisons = {self._comparison(choice, influenced) for choice in self.choices}
         if len(comparisons) != 1 or "" in comparisons:
             return _recurrence(self.tests[0])
         return Carried("best", self.chain, comparisons.pop())
@@ -196,11 +197,10 @@ class _Trace:
                 if new not in self.chain:
                     self.choices.append(_Choice(op, result, (op.operands[0], truth), new, old))
 
-    def _comparison(self, choice: _Choice) -> str:
+    def _comparison(self, choice: _Choice, influenced: set[Value]) -> str:
         """By which the new value beats the old one, if the choice asks nothing else of that."""
         literals = list(_conjuncts(*choice.when)) if choice.when else []
         tests = [(value.op, truth) for value, truth in literals if value.op in self.tests]
-        influenced = _influenced(self._loop, self.tests)
         if len(tests) != 1 or sum(value in influenced for value, _ in literals) != 1:
             return ""
         ((test, truth),) = tests

@@ -14,6 +14,7 @@ from kernelkiln.passes.loops.analysis.polynomials import Polynomial, number
 _MOST_TURNS = 1 << 54
 """Of a nest whose turns cannot be counted beforehand. At a nanosecond each they take 200 days."""
 _LARGEST_STEP = 1 << 32
+_MOST_STATES = 256
 
 
 class _Growth(NamedTuple):
@@ -92,9 +93,9 @@ class _Counts:
         return None
 
     def _of_variable(self, variable: int, known: dict[int, _Growth | None]) -> _Growth | None:
-        if variable in known or variable < next(iter(known)):
+        if variable in known or variable < next(iter(known)) or len(known) > _MOST_STATES:
             return known.get(variable)
-        found = None
+        found = known[variable] = None
         if variable in self._results:
             first, inner = self._results[variable]
             if base := self._growth(first, known):

@@ -23,7 +23,7 @@ from kernelkiln.passes.loops.analysis.polynomials import Polynomial
 from kernelkiln.passes.loops.analysis.prover import Prover
 from kernelkiln.passes.loops.analysis.touches import ON_ARRAYS, Touch, touches
 
-_MOST_PAIRS = 2000
+_MOST_PAIRS = 20_000
 
 
 @dataclass
@@ -43,6 +43,7 @@ class Dependences:
         self.integers, self.aliases = Integers(function.region), Aliases(function.region)
         self.prover = Prover(self.integers, ignores_wrapping=True)
         self._fast_math, self._arguments = fast_math, set(function.region.args)
+        self._locals: dict[Op, set[Value]] = {}
         self._addressed = [
             op.operands[0] for op in host_ops(function.region) if isinstance(op, seq.Data)
         ]
@@ -86,6 +87,15 @@ class Dependences:
         arrays = self._addressed if isinstance(op, mem.Write) else written_by(op)
         return any(not self._arguments.isdisjoint(self.aliases.roots(each)) for each in arrays)
 
+    def defined_in(self, loop: scf.For) -> set[Value]:
+        """All but its counter."""
+        if loop not in self._locals:
+            inside = within(loop)
+            self._locals[loop] = {value for op in inside for value in op.results}.union(
+                loop.region.args[1:], *(region.args for op in inside for region in op.regions)
+            )
+        return self._locals[loop]
+
     def differ(self, fixed: memref.Access, other: memref.Access) -> bool:
         """Whether two accesses of one turn are of different elements."""
         if fixed.array is not other.array:
@@ -100,7 +110,7 @@ class Dependences:
     def is_in_range(self, access: memref.Access, loop: scf.For) -> bool:
         """In every turn, whether or not that reaches the access."""
         integers = self.integers
-        local = {value for op in within(loop) for value in op.results}.union(loop.region.args[1:])
+        local = self.defined_in(loop)
         indices = [integers[index] for index in access.indices]
         variables = {v for index in indices for monomial, _ in index.terms for v in monomial}
         extents = map(integers.of_extent, access.array.shaped.shape)
@@ -113,8 +123,7 @@ class Dependences:
     def _conflict(
         self, loop: scf.For, inside: list[Op], *, in_lockstep: bool = False
     ) -> Obstacle | None:
-        local = {value for op in inside for value in op.results}
-        local.update(value for op in inside for region in op.regions for value in region.args)
+        local = self.defined_in(loop)
 
         def is_shared(array: Value) -> bool:
             return not all(
@@ -133,18 +142,20 @@ class Dependences:
             )
             if is_stale or (isinstance(op, mem.Write) and addressed):
                 return Obstacle("{} takes its indices from an array", (op,))
+        if len(stores) * len(accesses) > _MOST_PAIRS:
+            return Obstacle("it has too many loads and stores to compare")
+        order = {touch: number for number, touch in enumerate(accesses)}
         pairs = [
             (store, other)
-            for number, store in enumerate(stores)
+            for store in stores
             for other in accesses
-            if other not in stores[:number] and self.aliases.may_alias(store.array, other.array)
+            if not (other.writes and order[other] < order[store])
+            if self.aliases.may_alias(store.array, other.array)
         ]
-        if len(pairs) > _MOST_PAIRS:
-            return Obstacle("it has too many loads and stores to compare")
         turns = _TwoTurns(self.integers, loop, self.prover)
         for store, other in sorted(pairs, key=lambda pair: pair[1].writes):
             is_comparable = store.array is other.array and store.array not in local
-            is_loaded_first = not other.writes and accesses.index(other) < accesses.index(store)
+            is_loaded_first = not other.writes and order[other] < order[store]
             only_later = in_lockstep and is_loaded_first
             if not (is_comparable and turns.stay_apart(store, other, only_later=only_later)):
                 if other is store:

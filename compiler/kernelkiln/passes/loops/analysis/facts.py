@@ -11,6 +11,8 @@ from kernelkiln.passes.loops.analysis.polynomials import Polynomial
 
 LEAST, GREATEST = -(1 << 63), (1 << 63) - 1
 _MOST_PARTS = 64
+_MOST_FACTS = 16
+_FARTHEST = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,12 +85,21 @@ class Context:
         inner = Context(self, facts)
         return inner if inner.facts else self
 
-    def about(self, variable: int) -> Iterator[tuple[Fact, Context]]:
-        """The facts whose highest variable it is, each with what was known before it."""
-        here = self
-        while (outer := here.outer) is not None:
-            yield from ((fact, outer) for highest, fact in here.facts if highest == variable)
-            here = outer
+    def about(self, variable: int) -> list[tuple[Fact, Context]]:
+        """The latest facts whose highest variable it is, each with what was known before it.
+
+        Of those that differ only in a constant, it gives the tightest.
+        """
+        found: dict[object, tuple[Fact, Context]] = {}
+        here, left = self, _FARTHEST
+        while (outer := here.outer) is not None and len(found) < _MOST_FACTS and left:
+            for highest, fact in here.facts:
+                if highest == variable:
+                    key = fact.margin.terms, fact.given, fact.is_loose
+                    if key not in found or fact.margin.constant <= found[key][0].margin.constant:
+                        found[key] = fact, outer
+            here, left = outer, left - 1
+        return list(found.values())
 
 
 @dataclass(frozen=True, slots=True)

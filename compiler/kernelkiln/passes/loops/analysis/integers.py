@@ -31,6 +31,7 @@ _DEPTH_BIT = 32
 _LONGEST = 24
 """A polynomial of more variables than this becomes a variable itself."""
 _DEEPEST_CONDITION = 24
+_MOST_STEPS = 30_000
 
 
 def first_at(depth: int) -> int:
@@ -52,6 +53,8 @@ class Integers:
         """How many loops are around each op."""
         self.twins: dict[Value, tuple[set[Op], Value]] = {}
         """For what the test of a `while` takes: the ops of the turn, and its argument there."""
+        self.steps_left = _MOST_STEPS
+        """For all the proofs about this program. It bounds the time of a build."""
         self.known_to_fit: set[Polynomial] = set()
         self._polynomials: dict[Value, Polynomial] = {}
         self._changes_at: dict[Value, int] = {}

@@ -34,6 +34,7 @@ ROOMY = 1 << 61
 _HUGE = 1 << 36
 _EFFORT = 400
 """The steps that one question may take."""
+_DEEPEST = 40
 _MOST_SETS = 6
 
 
@@ -43,7 +44,7 @@ class Prover:
         self._integers, self._floor, self._ignores_wrapping = integers, floor, ignores_wrapping
         self._static = Prover(integers, ignores_wrapping=ignores_wrapping) if floor else self
         self._answers: dict[tuple[Polynomial, Context], Needs | None] = {}
-        self._effort = 0
+        self._effort = self._depth = 0
         self.decided: dict[Value, bool] = {}
         """For the result of a select or a branch, the way that it is known to go."""
 
@@ -87,16 +88,18 @@ class Prover:
         return [] if value in self._integers.known_to_fit else [value - LEAST, -value + GREATEST]
 
     def _prove(self, goal: Polynomial, context: Context) -> Needs | None:
+        self._integers.steps_left -= 1
         least, greatest = self._integers.interval(goal)
         if least >= 0 or greatest < 0:
             return NOTHING if least >= 0 else None
         key = goal.reduced(), context
         if key not in self._answers:
             self._effort -= 1
-            if self._effort <= 0:
+            if min(self._effort, self._integers.steps_left) <= 0 or self._depth > _DEEPEST:
                 return None
-            is_left = goal.highest < self._floor
-            found = self._test(*key) if is_left else _any(self._ways(*key))
+            self._depth += 1
+            found = self._test(*key) if goal.highest < self._floor else _any(self._ways(*key))
+            self._depth -= 1
             if found is None and self._effort <= 0:
                 return None
             self._answers[key] = found
@@ -117,13 +120,13 @@ class Prover:
         if unknown.cases and isinstance(unknown.source, Value) and unknown.source in self.decided:
             case = unknown.cases[not self.decided[unknown.source]]
             yield self._in_case(goal, case, context)
-        facts = [*context.about(variable), *((fact, unknown.context) for fact in unknown.facts)]
+        facts = [*((fact, unknown.context) for fact in unknown.facts), *context.about(variable)]
         facts.append((Fact(own - unknown.least, is_loose=unknown.least != 0), context))
         facts.append((Fact(-own + unknown.greatest, is_loose=True), context))
 
         def at_end(sign: int) -> Iterator[Needs | None]:
             """With the variable at a lower bound, or for -1 an upper one."""
-            for fact, before in facts:
+            for fact, before in facts if self._effort > 0 else ():
                 factor = (fact.margin.slope(variable).static or 0) * sign
                 if factor > 0:
                     rest = goal * factor - slope * fact.margin * sign
