@@ -280,6 +280,17 @@ def integer_becomes_complex(x):
     return z, pair.high - pair.low
 
 
+@program("f64[n], i64[n]", (X, K), (-abs(X), K), (X, K * 0))
+def mean_of_perhaps_nothing(x, k):
+    total = count = whole = 0
+    for value, weight in zip(x, k, strict=True):
+        if value > 0 and weight:
+            total += value
+            count += 1
+            whole += weight
+    return np.sqrt(total), math.floor(total), total / count, whole / count
+
+
 # Arrays
 
 

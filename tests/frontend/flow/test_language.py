@@ -101,6 +101,18 @@ def test_an_integer_that_outgrows_64_bits_is_an_error():
         interpreted("i64", small_programs.factorial._function, 21)
 
 
+def test_an_integer_that_shares_a_variable_with_infinity_loses_no_digit():
+    def least(k):
+        best = np.inf
+        for value in k:
+            best = min(best, value)
+        return best
+
+    assert interpreted("i64[n]", least, np.array([2**53 - 1, 2**60])) == [2**53 - 1]
+    with pytest.raises(OverflowError, match="too many digits"):
+        interpreted("i64[n]", least, np.array([2**53 + 1]))
+
+
 def test_only_long_constant_loops_stay_loops():
     def horner(x):
         y = x

@@ -29,6 +29,8 @@ from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import F64, I64, U64, Scalar
 
+_EXACT_IN_F64 = 2.0**53
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -74,7 +76,8 @@ class Slot:
             return Slot(U64 if is_unsigned else element, True, None).within(known[0] | known[1])
         bounds = known[0] | known[-1] if known else None
         if element.kind not in "iu":
-            return Slot(element, False, bounds if element.kind == "b" else None)
+            is_sum = promotes and element.kind == "f" and bounds == Bounds(0, 0)
+            return Slot(element, False, bounds if element.kind == "b" or is_sum else None)
         # A count hardly ever outgrows 32 bits, so that is left to a check. A sentinel does.
         is_wide = any(own.narrow for own in (self, other)) or any(
             not own.fit(element) and (own.low == own.high or element.bits < 32) for own in known
@@ -102,6 +105,9 @@ class Slot:
         if _may_become_infinite(number, self.element):
             is_finite = abs(Num(_converted(number, F64))) < math.inf
             _fail_if_lost(is_finite & abs(Num(value)).eq(math.inf), self.element)
+        if self.element.kind in "fc" and _may_lose_digits(number):
+            is_lost = abs(Num(_converted(number, F64))) >= _EXACT_IN_F64
+            fail_if(is_lost, Status.OVERFLOW, "an integer that may be a float has too many digits")
         return variables.scalar_of(value).value
 
     def started(self, number: Any) -> Value:
@@ -139,6 +145,12 @@ def _is_unsigned(number: Any) -> bool:
     if type(number) is Int:
         return bool((own := number._integer.estimate) and own.is_unsigned)
     return type(number) is int and 2**63 <= number < 2**64
+
+
+def _may_lose_digits(number: Any) -> bool:
+    if not (isinstance(number, Traced) and number.element in (I64, U64)):
+        return False
+    return not is_weak(number) or bounds_of(number).magnitude >= _EXACT_IN_F64
 
 
 def _may_become_infinite(number: Any, element: Scalar) -> bool:

@@ -27,7 +27,10 @@ class ScalarOrArray(Traced):
 
 
 class Adapted(Traced):
-    """An integer from a branch or a loop that is NumPy's on one path, and Python's on another."""
+    """A number from a branch or a loop that is NumPy's on one path, and Python's on another.
+
+    It is an integer, or a float that starts as 0: the mean of nothing divides that by zero.
+    """
 
     may_be_pythons = True
 

@@ -251,13 +251,13 @@ def _of_adapted(ufunc: np.ufunc, *operands: Any) -> Traced:
     element, known = result.element, [bounds_of(operand) for operand in operands]
     adapted = [pair for pair in zip(operands, plain, strict=True) if isinstance(pair[0], Adapted)]
     faults = [own.has_wrapped for own, _ in adapted if is_modular and own.has_wrapped is not None]
-    if element.kind not in "iu" or ufunc not in OF_INTEGERS:
-        return Traced(Adapted(result.value, ANY, _any_of(faults)).value)
     within = [(x >= own.bounds.low) & (x <= own.bounds.high) for own, x in adapted]
     may_be_pythons = reduce(operator.and_, within)
     if ufunc in _DIVISIONS and 0 in known[1]:
         is_zero = Num((may_be_pythons & (plain[1] == 0)).value)
-        fail_if(is_zero, Status.ZERO_DIVISION, "integer division or modulo by zero")
+        fail_if(is_zero, Status.ZERO_DIVISION, "division or modulo by zero")
+    if element.kind not in "iu" or ufunc not in OF_INTEGERS:
+        return Traced(Adapted(result.value, ANY, _any_of(faults)).value)
     exact, room = OF_INTEGERS[ufunc](*known), Bounds.of_type(element)
     if not (exact.fit(element) or ufunc in _NEVER_WRAP):
         rough = _IN_FLOATS.get(ufunc, ufunc)(*(Traced(as_value(each, F64)) for each in plain))
