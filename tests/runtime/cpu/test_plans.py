@@ -270,9 +270,10 @@ def test_planning_for_a_described_machine_runs_nothing(planner, library):
     assert (library.add(x, x) == 2).all()
 
 
-def test_a_loop_on_data_ends_if_nothing_runs_and_is_counted_if_it_does(planner, library):
+def test_a_loop_on_data_has_plans_only_if_it_runs_and_is_then_counted(planner, library):
     x = np.full(100, 1024, np.float32)
-    assert planner.plan_for(PLAIN, lambda: library.halved_until_small(x)).plans
+    with pytest.raises(ValueError, match="known only by running it"):
+        planner.plan_for(PLAIN, lambda: library.halved_until_small(x))
     results = []
     report = planner.watch(lambda: results.append(library.halved_until_small(x)))
     assert (results[0] == 1).all()
