@@ -1,5 +1,6 @@
 """A kernel means what its function means in Python, or is refused at the line that it cannot."""
 
+import runpy
 import sys
 import types
 
@@ -242,3 +243,11 @@ def test_what_is_not_supported_is_refused_at_its_line(function, words):
 
 def test_a_kernel_still_runs_as_plain_python():
     assert kk.kernel("i64")(small_programs.collatz)(6) == 8
+
+
+def test_a_count_may_pass_through_hundreds_of_branches(tmp_path):
+    head = "def counting(x):\n    k = 0\n    for i in range(len(x)):\n"
+    path = tmp_path / "counting.py"
+    path.write_text(head + "        if x[i] > 0: k += 1\n" * 400 + "    return k\n")
+    counting = runpy.run_path(str(path))["counting"]
+    assert interpreted("f64[n]", counting, np.array([1.0, -1.0, 2.0])) == [800]

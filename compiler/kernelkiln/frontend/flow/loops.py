@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import count
 from typing import Any
 
@@ -196,32 +198,46 @@ def _of_python_integer(start: Slot, head: Slot, end: Slot, steps: Bounds | None)
 def _steps(after: Any, before: Any) -> Bounds | None:
     if not (type(after) is Int and type(before) is Int):
         return None
-    return _distance(after._integer.wrapped.value, before._integer.wrapped.value, {})
+    return _distance(after._integer.wrapped.value, before._integer.wrapped.value)
 
 
-def _distance(value: Value, origin: Value, seen: dict[Value, Bounds | None]) -> Bounds | None:
+def _distance(value: Value, origin: Value) -> Bounds | None:
     """By how much one integer is counted on from another, each time that it is, if by constants."""
-    if value is origin or value in seen:
-        return seen.get(value, Bounds(0, 0))
-    op, parts = value.op, None
+    known: dict[Value, Bounds | None] = {origin: Bounds(0, 0)}
+    # A stack, since the chain is as long as the loop's body.
+    pending = [value]
+    while pending:
+        if (top := pending.pop()) in known:
+            continue
+        sources = _counted_from(top)
+        if missing := [own for own in sources if own not in known]:
+            pending += [top, *missing]
+            continue
+        ways = [distance for own in sources if (distance := known[own])]
+        step = _own_step(top) if ways and len(ways) == len(sources) else None
+        known[top] = step and reduce(operator.or_, ways) + step
+    return known[value]
+
+
+def _counted_from(value: Value) -> list[Value]:
+    """The integers that it goes on from, one for each way to reach it."""
+    op = value.op
     if isinstance(op, scf.If):
-        arms = [_distance(own.yielded[op.results.index(value)], origin, seen) for own in op.regions]
-        parts = [arms[0] and arms[1] and arms[0] | arms[1]]
-    elif isinstance(op, scf.For | scf.While):
+        return [own.yielded[op.results.index(value)] for own in op.regions]
+    if isinstance(op, scf.For | scf.While):
+        return [op.operands[op.results.index(value) - len(op.results)]]
+    return op.operands[:1] if op and op.name in ("arith.add", "arith.sub") else []
+
+
+def _own_step(value: Value) -> Bounds | None:
+    op = value.op
+    if isinstance(op, scf.For | scf.While):
         at, body = op.results.index(value) - len(op.results), op.regions[-1]
-        parts = [
-            _distance(op.operands[at], origin, seen),
-            _distance(body.yielded[at], body.args[at], {}),
-        ]
-    elif op and op.name in ("arith.add", "arith.sub"):
+        return _distance(body.yielded[at], body.args[at])
+    if op and op.name in ("arith.add", "arith.sub"):
         step = _small(op.operands[1])
-        parts = [
-            _distance(op.operands[0], origin, seen),
-            step and (step if "add" in op.name else -step),
-        ]
-    known = [part for part in parts or () if part]
-    seen[value] = sum(known, Bounds(0, 0)) if parts and len(known) == len(parts) else None
-    return seen[value]
+        return step and (step if op.name == "arith.add" else -step)
+    return Bounds(0, 0)
 
 
 def _small(value: Value) -> Bounds | None:
