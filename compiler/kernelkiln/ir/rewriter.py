@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.ir.core import Op, Region, Value, building
+from kernelkiln.ir.core import Op, Region, Value, building, types_of
 from kernelkiln.ir.verifier import require_legal
 
 Pattern = Callable[[Any], Sequence[Value] | None]
@@ -102,6 +102,28 @@ def _merge_duplicates(
     region.ops = kept
     for key in added:
         del seen[key]
+
+
+def are_twins(first: Region, second: Region) -> bool:
+    """Whether they differ only in the identity of the values that they define."""
+    return _are_twins(first, second, {})
+
+
+def _are_twins(first: Region, second: Region, twins: dict[Value, Value]) -> bool:
+    if len(first.ops) != len(second.ops) or types_of(first.args) != types_of(second.args):
+        return False
+    twins.update(zip(first.args, second.args, strict=True))
+    for a, b in zip(first.ops, second.ops, strict=True):
+        if not (
+            (a.name, len(a.regions)) == (b.name, len(b.regions))
+            and [twins.get(value, value) for value in a.operands] == b.operands
+            and types_of(a.results) == types_of(b.results)
+            and _hashable(a.attrs) == _hashable(b.attrs)
+            and all(_are_twins(*pair, twins) for pair in zip(a.regions, b.regions, strict=True))
+        ):
+            return False
+        twins.update(zip(a.results, b.results, strict=True))
+    return True
 
 
 def _structure(op: Op, local: dict[Value, int]) -> Hashable:

@@ -5,11 +5,13 @@ becomes
     %kernel = ptr.address_of {target = @softmax.kernel0}
     seqll.dynamic_dispatch %kernel, %nest, <an array of words with %scale>
 beside a function for each layout and ISA level, and the `kk_kernel` table that lists them.
+Tables that need equal functions share them.
 The matrix products of one type share a table of micro-kernels, one for each ISA level.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
@@ -19,8 +21,8 @@ from typing import Any, NamedTuple
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, matmul, ptr, seq, seqll
 from kernelkiln.dialects.num import Num, nums
-from kernelkiln.ir.core import Region, SymbolRef, Value, building
-from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
+from kernelkiln.ir.core import Region, SymbolRef, Value, building, insert
+from kernelkiln.ir.rewriter import are_twins, convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Scalar, Type
 from kernelkiln.schedules.cpu import abreast, across_rows, along_rows, elementwise, serial, sweeps
 from kernelkiln.schedules.cpu.matmul import geometry, micro_kernels
@@ -46,6 +48,7 @@ class _Lowering:
     def __init__(self, module: builtin.Module) -> None:
         self.kernels = Region()
         self._module, self._numbers, self._prefix = module, count(), ""
+        self._functions = _Functions()
         self._multiplied: set[Scalar] = set()
 
     def run(self, function: builtin.Func) -> None:
@@ -56,7 +59,8 @@ class _Lowering:
         """The addresses of its table and of its scalars."""
         name = f"{self._prefix}.kernel{next(self._numbers)}"
         with building(self.kernels):
-            ptr.Global.build(sym_name=name, words=_Kernel(self._module, op, name).table())
+            table = _Kernel(self._module, self._functions, op, name).table()
+            ptr.Global.build(sym_name=name, words=table)
         scalars = ptr.words(nums(op.scalars))
         return ptr.address_of_symbol(name), scalars
 
@@ -70,7 +74,8 @@ class _Lowering:
         if op.element not in self._multiplied:
             self._multiplied.add(op.element)
             with building(self.kernels):
-                ptr.Global.build(sym_name=name, words=_matmul_table(self._module, op.element, name))
+                table = _matmul_table(self._module, self._functions, op.element, name)
+                ptr.Global.build(sym_name=name, words=table)
         epilogue = scalars = ptr.null()
         for dispatch in op.region.find(seq.DispatchNest):
             # The product decides which way the strips lie, so no array is known to be uniform.
@@ -92,25 +97,40 @@ class _Lowering:
         return []
 
 
-def _define(
-    name: str, level: CpuLevel, parameters: list[Type], body: Callable[..., None]
-) -> SymbolRef:
-    function = builtin.function(name, parameters, level=level.name)
-    with building(function.region):
-        body(level, *nums(function.region.args))
-        builtin.Return.build()
-    remove_dead_ops(function.region)
-    return SymbolRef(name)
+class _Functions:
+    """Equal functions are defined once. They are compared as scheduled, since a schedule looks
+    at more than a dispatch's body."""
+
+    def __init__(self) -> None:
+        self._defined: dict[tuple[str, int], list[builtin.Func]] = defaultdict(list)
+
+    def define(
+        self, name: str, level: CpuLevel, parameters: list[Type], body: Callable[..., None]
+    ) -> SymbolRef:
+        with building(Region()):
+            function = builtin.function(name, parameters, level=level.name)
+            with building(function.region):
+                body(level, *nums(function.region.args))
+                builtin.Return.build()
+        remove_dead_ops(function.region)
+        similar = self._defined[level.name, len(function.region.ops)]
+        for other in similar:
+            if are_twins(function.region, other.region):
+                return SymbolRef(other.sym_name)
+        similar.append(insert(function))
+        return SymbolRef(name)
 
 
-def _matmul_table(module: builtin.Module, element: Scalar, name: str) -> tuple[Any, ...]:
+def _matmul_table(
+    module: builtin.Module, functions: _Functions, element: Scalar, name: str
+) -> tuple[Any, ...]:
     entries: list[tuple[Any, ...]] = [(0,) * len(abi.MATMUL_KERNEL)] * abi.CPU_LEVEL_COUNT
     for level in module.targets.cpus:
-        functions = {
-            role: _define(f"{name}.{role}.{level.name}", level, [PTR], body)
+        symbols = {
+            role: functions.define(f"{name}.{role}.{level.name}", level, [PTR], body)
             for role, body in micro_kernels(element).items()
         }
-        entries[level.level] = abi.MATMUL_KERNEL.words(**geometry(level, element), **functions)
+        entries[level.level] = abi.MATMUL_KERNEL.words(**geometry(level, element), **symbols)
     return sum(entries, ())
 
 
@@ -130,7 +150,10 @@ class _Arrangement(NamedTuple):
 
 
 class _Kernel:
-    def __init__(self, module: builtin.Module, op: seq.DispatchNest, name: str) -> None:
+    def __init__(
+        self, module: builtin.Module, functions: _Functions, op: seq.DispatchNest, name: str
+    ) -> None:
+        self._define = functions.define
         self._module, self._op, self._name = module, op, name
         self._options, self._levels = module.options, module.targets.cpus
         self._bodies = {level: with_features_of(level, op) for level in self._levels}
@@ -231,5 +254,5 @@ class _Kernel:
         symbols: list[Any] = [0] * abi.CPU_LEVEL_COUNT
         for level in levels:
             name = f"{self._name}.{role}.{level.name}"
-            symbols[level.level] = _define(name, level, parameters, body)
+            symbols[level.level] = self._define(name, level, parameters, body)
         return tuple(symbols)
