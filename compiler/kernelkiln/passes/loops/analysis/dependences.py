@@ -42,6 +42,7 @@ class Dependences:
     def __init__(self, function: builtin.Func, fast_math: bool) -> None:
         self.integers, self.aliases = Integers(function.region), Aliases(function.region)
         self.prover = Prover(self.integers, ignores_wrapping=True)
+        self._strict = Prover(self.integers)
         self._fast_math, self._arguments = fast_math, set(function.region.args)
         self._locals: dict[Op, set[Value]] = {}
         self._addressed = [
@@ -108,7 +109,7 @@ class Dependences:
         )
 
     def is_in_range(self, access: memref.Access, loop: scf.For) -> bool:
-        """In every turn, whether or not that reaches the access."""
+        """In every turn, whether or not that reaches the access, and even if some sum wraps."""
         integers = self.integers
         local = self.defined_in(loop)
         indices = [integers[index] for index in access.indices]
@@ -116,7 +117,7 @@ class Dependences:
         extents = map(integers.of_extent, access.array.shaped.shape)
         top = integers.contexts[loop.region.ops[0]]
         return local.isdisjoint(integers.unknowns[v].source for v in variables) and all(
-            extent and all(self.prover.proves(margin, top) for margin in (at, extent - at - 1))
+            extent and all(self._strict.proves(each, top) for each in (at, extent - at - 1))
             for at, extent in zip(indices, extents, strict=True)
         )
 

@@ -300,9 +300,12 @@ class Integers:
             return join(*(self.formula(part, truth, depth) for part in op.operands))
         if op.name == "arith.select" or isinstance(op, scf.If):
             arms = op.operands[1:] or [r.yielded[op.results.index(condition)] for r in op.regions]
+            test = op.operands[0]
             ways = (
-                every(self.formula(op.operands[0], way, depth), self.formula(arm, truth, depth))
+                every(self.formula(test, way, depth), self.formula(arm, truth, depth))
                 for way, arm in zip((True, False), arms, strict=True)
+                # Python's `and` and `or` give the test itself, where that decides.
+                if arm is not test or way == truth
             )
             return some(*ways)
         is_comparison = isinstance(op, arith.Elementwise) and len(op.operands) == 2
