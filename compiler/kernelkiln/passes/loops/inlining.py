@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from math import prod
 
 from kernelkiln.dialects import arith, fuse, hlo, matmul, mem, memref, ptr, scf, seq
-from kernelkiln.dialects.num import Num, as_num, i64, nums, values
+from kernelkiln.dialects.num import Num, as_num, i64, nums, select, values
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Op, Region, Value, building, cursor, inline, insert
 from kernelkiln.ir.extent import ZERO, Extent, identity
 from kernelkiln.ir.rewriter import convert_partially
+from kernelkiln.ir.types import BOOL, F32, F64
 from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.buffers import view
 from kernelkiln.passes.loops.lower_accesses import address_of
@@ -145,6 +146,50 @@ class _Inliner:
     def _sweep(
         self, reductions: list[fuse.Reduce], known: dict[Value, Value], at: _Point
     ) -> list[Value]:
+        if len(reductions) == 1 and self._is_search(reductions[0]):
+            return self._search(reductions[0], known, at)
+        return self._combine(reductions, known, at)
+
+    def _is_search(self, op: fuse.Reduce) -> bool:
+        """An argmin or argmax, in a loop that meets the positions in rising order."""
+        if not op.extreme or len(op.operands) != 2 or len(self._op.reduced) != 1:
+            return False
+        if self._unrolls and self._space[self._op.reduced[0]].static is not None:
+            return False
+        element, array = op.operands[0].element, self._arrays.get(op.operands[1])
+        if array is None or not isinstance(base_of(array).op, seq.Positions):
+            return False
+        rise = _linear(array).step(self._op.reduced[0]).static
+        return (rise or 0) > 0 and (element.kind in "iu" or element in (F32, F64))
+
+    def _search(self, op: fuse.Reduce, known: dict[Value, Value], at: _Point) -> list[Value]:
+        """One comparison for each element. Only a row with a NaN needs the whole combiner."""
+        (axis,) = self._op.reduced
+
+        def turn(point: _Point, carried: list[Num]) -> list[Num]:
+            here, (best, where, *nans) = dict(known), carried
+            self._compute(self._slice(op.operands, here), here, point)
+            term, position = (Num(here[value]) for value in op.operands)
+            wins = term > best if op.extreme == "maximum" else term < best
+            nans = [each | term.ne(term) for each in nans]
+            return [select(wins, term, best), select(wins, position, where), *nans]
+
+        worst, nowhere = _identities([op])
+        start = Num(self._element(self._arrays[op.operands[1]], at | {axis: i64(0)}))
+        first = [worst, select(_value(self._space[axis]) > 0, start, nowhere)]
+        first += [as_num(False, BOOL)] * (worst.element.kind == "f")
+        best, where, *nans = self._fold([axis], at, first, turn)
+        if not nans:
+            return values([best, where])
+
+        def with_nans() -> list[Num]:
+            return nums(self._combine([op], known, at))
+
+        return values(scf.choose(nans[0], with_nans, lambda: [best, where], rare=True))
+
+    def _combine(
+        self, reductions: list[fuse.Reduce], known: dict[Value, Value], at: _Point
+    ) -> list[Value]:
         def turn(point: _Point, carried: list[Num]) -> list[Num]:
             here, so_far, combined = dict(known), iter(values(carried)), []
             terms = [value for op in reductions for value in op.operands]
@@ -154,12 +199,7 @@ class _Inliner:
                 combined += inline(op.region, own + [here[value] for value in op.operands])
             return nums(combined)
 
-        first = [
-            Num(arith.constant(start, operand.element))
-            for op in reductions
-            for start, operand in zip(op.identities, op.operands, strict=True)
-        ]
-        return values(self._fold(sorted(self._op.reduced), at, first, turn))
+        return values(self._fold(sorted(self._op.reduced), at, _identities(reductions), turn))
 
     def _slice(self, wanted: Iterable[Value], known: dict[Value, Value]) -> list[Value]:
         """All that must still be computed for these values, in order."""
@@ -200,8 +240,16 @@ def _value(extent: Extent) -> Num:
     return Num(extent_value(extent)) if extent.static is None else i64(extent.static)
 
 
-def _position(array: Value, indices: list[Num]) -> Num:
-    """An element of a view of `seq.positions`."""
+def _identities(reductions: list[fuse.Reduce]) -> list[Num]:
+    return [
+        Num(arith.constant(start, operand.element))
+        for op in reductions
+        for start, operand in zip(op.identities, op.operands, strict=True)
+    ]
+
+
+def _linear(array: Value) -> Extent:
+    """The elements of a view of `seq.positions`, by its axes."""
     index = identity(array.shaped.shape)
     while isinstance(array.op, seq.View):
         index = tuple(entry.at(index) for entry in array.op.index)
@@ -209,6 +257,11 @@ def _position(array: Value, indices: list[Num]) -> Num:
     linear = ZERO
     for entry, extent in zip(index, array.shaped.shape, strict=True):
         linear = linear * extent + entry
+    return linear
+
+
+def _position(array: Value, indices: list[Num]) -> Num:
+    linear = _linear(array)
     position = _value(linear.origin())
     for axis in sorted(linear.axes()):
         position += indices[axis] * _value(linear.step(axis))
