@@ -26,6 +26,7 @@ from kernelkiln.passes.fuse.unroll_reductions import unroll_reductions
 from kernelkiln.passes.loops.allocate_on_stack import allocate_on_stack
 from kernelkiln.passes.loops.assign_devices import assign_devices
 from kernelkiln.passes.loops.assign_levels import assign_levels
+from kernelkiln.passes.loops.branch_on_bounds import branch_on_bounds
 from kernelkiln.passes.loops.branch_on_indices import branch_on_indices
 from kernelkiln.passes.loops.find_dependences import find_dependences
 from kernelkiln.passes.loops.hoist_checks import hoist_checks
@@ -151,6 +152,7 @@ STAGES = (
         "assign-levels": assign_levels,
         "vectorize-loops": vectorize_loops,
         "branch-on-indices": branch_on_indices,
+        "branch-on-bounds": branch_on_bounds,
         "allocate-on-stack": allocate_on_stack,
         "lower-accesses": lower_accesses,
         "specialize-strides": specialize_strides,
