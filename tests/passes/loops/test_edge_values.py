@@ -14,7 +14,7 @@ HUGE = 2**62 + 2**50
 
 
 @kk.kernel("f64[n], i64, i64")
-def gated_load(x, at, width):
+def gated_load(x, width, at):
     out = np.zeros(len(x))
     if at >= 0 and width >= 1 and at + width <= len(x):
         for i in range(len(x)):
@@ -24,7 +24,7 @@ def gated_load(x, at, width):
 
 
 @kk.kernel("f64[n], i64, i64")
-def gated_count(x, at, width):
+def gated_count(x, width, at):
     out = np.zeros(len(x))
     if (at >= 0) & (width >= 1) & (at + width <= len(x)):
         for i in range(len(x)):
@@ -75,7 +75,7 @@ def test_a_sum_that_wraps_proves_no_index_to_be_in_range(lib, name):
     x, kernel = np.zeros(40), getattr(lib, name)
     assert not kernel(x, HUGE, HUGE).any()
     x[20] = 1
-    assert kernel(x, 20, 1)[20] == 1
+    assert kernel(x, 1, 20)[20] == 1
     with pytest.raises(IndexError):
         kernel(x, HUGE, HUGE)
 
