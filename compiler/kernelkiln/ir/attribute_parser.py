@@ -27,6 +27,7 @@ from kernelkiln.ir.types import Scalar, Shaped, Type
 _SCALAR = re.compile("|".join(rf"{re.escape(name)}(?!\w)" for name in SCALAR_NAMED))
 # No comment or string can be in it, so it ends where the type does.
 _SHAPED = re.compile(r'(?:tensor|memref)<(?:[^<>/"]++|<[^<>/"]*+>)*+>')
+_EXTENT = re.compile(r'#kk<[^<>/"]*+>')
 _DIGITS = re.compile(r"[0-9]{1,19}")
 _VARIABLE = re.compile(r"\$(?:size|int)")
 
@@ -35,6 +36,11 @@ class AttributeParser(LiteralScanner):
     @cached_property
     def _shaped_types(self) -> dict[str, Type]:
         """By their text. A program repeats a few of them, and they are slow to read."""
+        return {}
+
+    @cached_property
+    def _extents(self) -> dict[str, Extent]:
+        """Likewise."""
         return {}
 
     def type(self) -> Type:
@@ -74,10 +80,8 @@ class AttributeParser(LiteralScanner):
             return self.dictionary()
         if self.peek("@"):
             return SymbolRef(self.symbol())
-        if self.accept("#kk<"):
-            value = self.extent()
-            self.expect(">")
-            return value
+        if self.peek("#kk<"):
+            return self._extent_attribute()
         if self.accept("dense<"):
             return self._dense()
         if self.peek("("):
@@ -87,6 +91,18 @@ class AttributeParser(LiteralScanner):
                 return truth
         digits = self.match(NUMBER)
         return self._number(digits) if digits else self.type()
+
+    def _extent_attribute(self) -> Extent:
+        text = self.upcoming(_EXTENT)
+        if text in self._extents:
+            self.expect(text)
+            return self._extents[text]
+        self.expect("#kk<")
+        value = self.extent()
+        self.expect(">")
+        if text:
+            self._extents[text] = value
+        return value
 
     def extent(self) -> Extent:
         total = -self._term() if self.accept("-") else self._term()

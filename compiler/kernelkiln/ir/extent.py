@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from math import gcd, prod
 
 from kernelkiln import limits
@@ -65,16 +66,34 @@ class Axis:
         return f"${self.number}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
-    """One of `FUNCTIONS`, which a polynomial cannot express."""
+    """One of `FUNCTIONS`, which a polynomial cannot express.
+
+    Calls nest deeply and repeat their parts, so each keeps what would take a walk to find.
+    """
 
     function: str
     left: Extent
     right: Extent
 
-    def __str__(self) -> str:
+    @cached_property
+    def text(self) -> str:
         return f"{self.function}({self.left}, {self.right})"
+
+    @cached_property
+    def atoms(self) -> tuple[Atom, ...]:
+        return (*self.left.atoms(), *self.right.atoms())
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + self.left.size + self.right.size
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
 
 FUNCTIONS: dict[str, Callable[[int, int], int]] = {
@@ -161,14 +180,13 @@ class Extent:
             for atom in monomial:
                 yield atom
                 if isinstance(atom, Call):
-                    yield from atom.left.atoms()
-                    yield from atom.right.atoms()
+                    yield from atom.atoms
 
     @property
     def size(self) -> int:
         """How many names and numbers it is written with."""
         return sum(
-            1 + sum(1 + a.left.size + a.right.size if isinstance(a, Call) else 1 for a in monomial)
+            1 + sum(a.size if isinstance(a, Call) else 1 for a in monomial)
             for monomial, _ in self.terms
         )
 
@@ -273,6 +291,7 @@ def product(extents: Iterable[Extent]) -> Extent:
     return prod(extents, start=ONE)
 
 
+@lru_cache(maxsize=1024)
 def call(function: str, left: Extent, right: Extent) -> Extent:
     """Apply one of `FUNCTIONS`, folded as far as can be proved."""
     a, b = left.static, right.static

@@ -29,7 +29,8 @@ def convert_partially(root: Op, patterns: Patterns) -> None:
         with building(scratch) as cursor:
             while pending:
                 op = pending.pop()
-                op.operands = [resolve(value) for value in op.operands]
+                if not replaced.keys().isdisjoint(op.operands):
+                    op.operands = [resolve(value) for value in op.operands]
                 pattern = patterns.get(type(op))
                 cursor.location = op.location
                 if pattern is None or (values := pattern(op)) is None:

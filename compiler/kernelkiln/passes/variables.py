@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from kernelkiln.dialects import shape
@@ -60,6 +60,7 @@ def compute(
     `scale` multiplies by a constant, and `multiply` by a run-time value.
     """
 
+    @cache
     def of_atom(atom: Atom) -> Num:
         if isinstance(atom, Variable):
             return bound[atom]
