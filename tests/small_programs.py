@@ -395,6 +395,13 @@ def change_with_leading_axes(x):
     x[..., 0] = 0
 
 
+@program("i64[], i64", (np.array(3), 0), (np.array(3), 2))
+def a_state_of_rank_0_stays_an_array(z, turns):
+    state = kk.fori_loop(0, turns, lambda i, own: own, z)
+    state.ravel()[0] = 8
+    return state
+
+
 # Calls
 
 

@@ -48,9 +48,13 @@ def check(spec, run):
 
 
 def is_a_stated_limit(fault, shape):
-    """A Python number does not fit or would be complex; or an index reaches into an empty axis."""
-    if isinstance(fault, IndexError):
+    """A Python number does not fit or would be complex; an index or a diagonal reaches into an
+    empty axis; or NumPy, which gives an answer, has stretched an extent that is not written as 1.
+    """
+    if isinstance(fault, IndexError) or "a diagonal of" in str(fault):
         return 0 in shape
+    if "cannot broadcast the shapes" in str(fault):
+        return min(shape) <= 2
     return isinstance(fault, OverflowError) or "is complex" in str(fault)
 
 

@@ -95,9 +95,8 @@ def _trace_fori_loop(start: Any, stop: Any, body: Callable[[Any, Any], Any], ini
 
 
 def _called(function: Callable[..., Any], *states: Any) -> Sequence[Any]:
-    copies = _copied(states)
     with traced_once(function):
-        return [callee(function)(*copies)]
+        return [callee(function)(*_copied(states))]
 
 
 def _truth(condition: Any) -> Num:
