@@ -101,6 +101,8 @@ def main() -> int:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         contenders = start_contenders(numba, folder, stack)
         version = contenders[_NUMBA].version()
+        with tempfile.TemporaryDirectory() as scratch:  # The first link also builds the runtime.
+            ours.build(next(iter(PROGRAMS.values())), Path(scratch))
         for name in names:
             try:
                 rows.append(measure(PROGRAMS[name], folder, contenders, arguments.rounds))

@@ -23,6 +23,8 @@ class For(_Structured, name="scf.for"):
     terminator = "scf.yield"
     arity = (None, None, 1)
 
+    unrolls = Attribute(False)
+    """Its turns are so short that LLVM should put four of them in a row."""
     breaks = Attribute(False)
     """The first value that it carries is an i1 that starts unset. A turn that sets it is last."""
     independent = Attribute(False)

@@ -14,6 +14,7 @@ from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.types import BOOL, I32, Pointer
 
 RARE_METADATA = '!0 = !{!"branch_weights", i32 1, i32 2000}'
+UNROLL_METADATA = '!3 = distinct !{!3, !{!"llvm.loop.unroll.count", i32 4}}'
 
 
 class FunctionEmitter:
@@ -60,7 +61,8 @@ class FunctionEmitter:
         again = out.compute(BOOL, f"icmp slt {following}, {stop.name}")
         if op.breaks:
             again = out.compute(BOOL, f"select {last[0]}, i1 false, {again}")
-        out.do(f"br {again}, label %{body}, label %{after}")
+        hint = ", !llvm.loop !3" if op.unrolls else ""
+        out.do(f"br {again}, label %{body}, label %{after}{hint}")
         latch = out.block
         out.lines[phi_line] = _phis(carried, ([start, *first], before), ([following, *last], latch))
         return self._join(after, (first, before), (last, latch))

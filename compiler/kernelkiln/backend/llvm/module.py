@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelkiln.backend.llvm.function import RARE_METADATA, FunctionEmitter
+from kernelkiln.backend.llvm.function import RARE_METADATA, UNROLL_METADATA, FunctionEmitter
 from kernelkiln.backend.llvm.memory import STREAMING_METADATA
 from kernelkiln.backend.llvm.types import symbol, type_name
 from kernelkiln.backend.llvm.writer import ModuleWriter
@@ -86,6 +86,7 @@ def host_text(module: builtin.Module) -> str:
             # It only sizes launches, which take far longer. Optimising it is a sixth of a build.
             attributes += " noinline optnone"
         _define(out, emitter, function, "" if function.exported else "internal", attributes)
+    out.definitions.append(UNROLL_METADATA)
     return _whole(host_triple(baseline), out)
 
 

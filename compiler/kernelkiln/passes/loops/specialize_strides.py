@@ -9,7 +9,8 @@ becomes
     } {rare = true}
 
 An index then needs no multiplication and the stride no register, and LLVM can see that a turn
-loads what the turn before it stored. Both copies compute the same bits.
+loads what the turn before it stored. Both copies compute the same bits. The shortest loops are
+also marked for LLVM to unroll.
 """
 
 from __future__ import annotations
@@ -28,6 +29,8 @@ _LARGEST = 1000
 """In ops. A larger loop gains little, and takes long to compile."""
 _BUDGET = 4000
 """For all the loops of a program."""
+_SHORT = 40
+"""In ops. A loop up to this size is unrolled too, as its own branch is much of its work."""
 _DENSE = (seq.AllocHeap, seq.AllocStack, seq.Constant)
 
 
@@ -41,6 +44,8 @@ def _specialize(function: builtin.Func) -> None:
     for _, loop in sorted(_innermost(function.region, 0), key=lambda found: -found[0]):
         inside = [op for region in loop.regions for op in region.walk()]
         is_scalar = not any(isinstance(v.type, Vector) for op in inside for v in op.results)
+        if is_scalar and isinstance(loop, scf.For) and not loop.breaks and len(inside) <= _SHORT:
+            loop.unrolls = True
         if is_scalar and len(inside) <= min(left, _LARGEST) and (arrays := _walked(loop, inside)):
             chosen[loop] = arrays
             left -= len(inside)
