@@ -291,6 +291,15 @@ def mean_of_perhaps_nothing(x, k):
     return np.sqrt(total), math.floor(total), total / count, whole / count
 
 
+@program("f64[n], i64", (X, 2), (X, 0))
+def a_sum_that_starts_in_each_turn(x, turns):
+    for turn in range(turns):
+        total = 0
+        for value in x:
+            total += value * turn
+    return total
+
+
 # Arrays
 
 

@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     known = ", ".join(PROGRAMS)
     parser.add_argument("names", metavar="NAME", nargs="*", help=f"{known} (default: all)")
-    parser.add_argument("--rounds", type=int, default=6, help="turns that each contender takes")
+    parser.add_argument("--rounds", type=int, default=20, help="turns that each contender takes")
     parser.add_argument("--numba", metavar="PYTHON", type=Path, help="one with numba and SciPy")
     manual.add_argument(parser)
     arguments = parser.parse_args()

@@ -211,7 +211,7 @@ def test_a_constant_with_rules_of_its_own_is_refused(make, use):
         ("may wrap the steps", lambda x: np.max(x.astype(int), out=kk.zeros((), np.int8))),
         ("cannot store", lambda x: np.round(x, -1, out=kk.zeros(x.shape, bool))),
         ("axes of one extent", lambda x: np.einsum("ii->i", x[:1])),
-        ("a scalar cannot", lambda x: np.nan_to_num(x.sum(), copy=False)),
+        ("cannot change a scalar", lambda x: np.nan_to_num(x.sum(), copy=False)),
         ("must be bool", lambda x: x.sum(where=x)),
         ("no negative powers", lambda x: x.astype(int) ** np.array([1, -1, 1])),
         ("cannot be changed", lambda x: (x + 1).imag.fill(1)),

@@ -61,6 +61,8 @@ class Slot:
         return replace(self, element=element, bounds=bounds.clipped(element))
 
     def unbounded(self) -> Slot:
+        if self.element.kind == "f" and not self.is_python:
+            return self  # Its bounds only say that it may be a sum of nothing.
         return replace(self, bounds=self.bounds and Bounds.of_type(self.element))
 
     def joined(self, other: Slot, *, promotes: bool) -> Slot | None:
