@@ -148,6 +148,21 @@ def flag_by_identity(x, flag):
     return -x if flag is True else x
 
 
+@program("f64[n], bool", (X, False), (X, True))
+def return_that_the_build_rules_out(x, flag, is_strict=False):
+    for i in range(len(x)):
+        if is_strict:
+            return -1
+        if flag:
+            x[i] = 0
+    return len(x)
+
+
+@program("f64[m], f64[n]", (X * 0, -X))
+def an_outer_product_has_no_negative_zero(a, b):
+    return np.signbit(np.tensordot(a, b, 0))
+
+
 # Expressions
 
 

@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 import warnings
 from functools import cache, partial
 
@@ -12,6 +13,7 @@ import pytest
 
 import support
 from kernelkiln.interpreter import interpret
+from kernelkiln.ir.extent import FUNCTIONS
 from random_specs import RAISED, generate
 
 FIRST = int(os.environ.get("KERNELKILN_FIRST_SEED", 0))
@@ -53,8 +55,9 @@ def is_a_stated_limit(fault, shape):
     """
     if isinstance(fault, IndexError) or "a diagonal of" in str(fault):
         return 0 in shape
-    if "cannot broadcast the shapes" in str(fault):
-        return min(shape) <= 2
+    if found := re.search(r"cannot broadcast the shapes .*: ([^?]*) is not ([^?]*)$", str(fault)):
+        names = FUNCTIONS | dict(zip("mn", shape, strict=True))
+        return 1 in (eval(formula, names) for formula in found.groups())
     return isinstance(fault, OverflowError) or "is complex" in str(fault)
 
 

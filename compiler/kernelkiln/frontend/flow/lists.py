@@ -95,7 +95,7 @@ class Flat(Counted):
             return tuple(Int(Integer(each, Bounds(0, MOST_TURNS))) for each in own)
 
 
-@handles(np.flatiter)
+@handles((Traced, "flat"))
 def _flat(array: Traced) -> Flat:
     array.require_rank("`.flat`")
     own: Flat = Flat(0, array.size, lambda at: own[at], is_iterator=True, array=array)

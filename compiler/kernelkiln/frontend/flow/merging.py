@@ -77,8 +77,8 @@ class Merger:
         for own in first, second:
             if isinstance(own, Known) and isinstance(own.thing, Unavailable):
                 return own
-        first, second = (second, first) if _is(first, Missing.NOTHING_YET) else (first, second)
         second = first if _is(second, Missing.NOTHING_YET) else second
+        first = second if _is(first, Missing.NOTHING_YET) else first
         if isinstance(first, Known) and isinstance(second, Known) and self._keeps(first, second):
             return first
         first, second = (getattr(own, "general", None) or own for own in (first, second))

@@ -131,7 +131,11 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
     ):
         _require_same(a, first, b, second)
         right[second] = left[first]
-    return contract([a, b], [left, right], [x for x in left + right if (x in left) != (x in right)])
+    kept = [x for x in left + right if (x in left) != (x in right)]
+    result: Any = contract([a, b], [left, right], kept)
+    # NumPy makes even an outer product a sum, which starts from 0 and so is never -0.
+    is_outer = left and right and kept == left + right and result.element.kind in "fc"
+    return as_traced(result + 0 if is_outer else result)
 
 
 @handles(np.dot)

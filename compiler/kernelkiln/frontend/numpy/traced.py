@@ -124,7 +124,7 @@ class Traced(Storage):
 
     @property
     def flat(self) -> Any:
-        return dispatch(np.flatiter, self)
+        return dispatch((Traced, "flat"), self)
 
     @flat.setter
     def flat(self, value: Any) -> None:
