@@ -30,6 +30,8 @@ INSTALLED_FOLDERS = tuple(
 
 COMPILER_FOLDER = f"{Path(__file__).parents[1]}/"
 
+ROUTINES_FOLDER = f"{COMPILER_FOLDER}frontend/routines/"
+
 _OUR_FOLDERS = (COMPILER_FOLDER, f"{Path(np.__file__).parent}/", "<frozen ")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + "/"
 _SAVE_AS_UTF8 = "save it as UTF-8"

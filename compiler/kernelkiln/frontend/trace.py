@@ -10,7 +10,7 @@ import numpy as np
 from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
-from kernelkiln.frontend import source
+from kernelkiln.frontend import routines, source
 from kernelkiln.frontend.decisions import Decision, Decisions, Restart
 from kernelkiln.frontend.flow import combinators, hooks
 from kernelkiln.frontend.flow.forms import SharedList
@@ -53,7 +53,7 @@ from kernelkiln.ir.types import BOOL, MemRef, Scalar, Tensor
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, combinators, conveniences, indexing, numbers,
     reductions, scans, additions, statistics, ufuncs, views, arrays, diagonals, ranges,
-    builtin_functions, math_functions, cmath_functions, bins, masks,
+    builtin_functions, math_functions, cmath_functions, bins, masks, routines,
 )  # fmt: skip
 """Imported for what they register."""
 

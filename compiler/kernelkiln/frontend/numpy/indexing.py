@@ -368,7 +368,7 @@ def _counted_from_start(indices: Num, extent: Extent) -> Num:
 def _one_entry_for_each_axis(array: Traced, entries: list[Any]) -> list[Any]:
     gaps = [place for place, entry in enumerate(entries) if entry is ...]
     spare = len(array.extents) - sum(entry is not None and entry is not ... for entry in entries)
-    if array.has_lead and (gaps != [0] or spare < 1):
+    if array.has_lead and entries and (gaps != [0] or spare < 1):
         raise needs_rank("this index")
     if spare < 0 or len(gaps) > 1:
         raise source.error(f"too many indices for the shape {describe(array.extents)}")

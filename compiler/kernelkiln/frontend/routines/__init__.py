@@ -1,0 +1,9 @@
+"""Library functions that are written in the kernels' own language, on NumPy's simpler ones.
+
+Every function in this folder is read as a spec's are, so it may loop and branch on run-time values.
+"""
+
+from kernelkiln.frontend.routines import polynomials
+
+_FAMILIES = (polynomials,)
+"""Imported for what they register."""
