@@ -1,0 +1,1 @@
+"""Each module is a spec, and lists the `CASES` of its kernels."""
