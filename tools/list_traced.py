@@ -5,11 +5,10 @@ python tools/list_traced.py
 
 from __future__ import annotations
 
-import cmath
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -48,22 +47,30 @@ def ufuncs_by_kinds() -> dict[str, list[str]]:
     return groups
 
 
+def functions_by_module() -> dict[str, dict[str, object]]:
+    """All but the ufuncs, under each of their names."""
+    handled = {id(function) for function in HANDLERS}
+    homes = {getattr(function, "__module__", None) or "" for function in HANDLERS}
+    public = sorted(home for home in homes if re.fullmatch(r"numpy(\.[a-z]\w*)*", home))
+    modules = {
+        home.replace("numpy", "np"): {
+            name: function
+            for name, function in sorted(vars(import_module(home)).items())
+            if name[0] != "_" and name in getattr(import_module(home), "__all__", [name])
+            if id(function) in handled
+        }
+        for home in (*public, "math", "cmath")
+    }
+    ours = [name for name in kk.__all__ if name.islower() and name not in ("kernel", "load")]
+    return modules | {"kk": {name: getattr(kk, name) for name in ours}}
+
+
 def _rows() -> Iterator[tuple[str, list[str]]]:
     groups = ufuncs_by_kinds()
     missing = groups.pop("", [])
     yield from ((f"Ufuncs of {kinds}", names) for kinds, names in sorted(groups.items()))
-    for module, label in ((np, "Functions of `np`"), (np.linalg, "Functions of `np.linalg`")):
-        handled = {id(function) for function in HANDLERS}
-        yield (
-            label,
-            [name for name in sorted(module.__all__) if id(vars(module).get(name)) in handled],
-        )
-    for library in math, cmath:
-        functions = {name: own for name, own in vars(library).items() if name[0] != "_"}
-        names = [name for name, own in sorted(functions.items()) if own in HANDLERS]
-        yield f"Functions of `{library.__name__}`", names
-    others = {"kernel", "load"}
-    yield "Functions of `kk`", [n for n in kk.__all__ if n.islower() and n not in others]
+    for module, named in functions_by_module().items():
+        yield f"Functions of `{module}`", list(named)
     yield "Ufuncs that do not trace", missing
 
 

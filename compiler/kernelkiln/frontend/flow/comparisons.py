@@ -90,12 +90,16 @@ def _is(left: Any, right: Any) -> Any:
     return _traced_is(one, other) if isinstance(one, Traced) and one is not other else one is other
 
 
+def _may_be_of_one_rank(one: Traced, other: Any) -> bool:
+    return one.has_lead or getattr(other, "has_lead", False) or other.ndim == one.ndim
+
+
 def _traced_is(one: Traced, other: Any) -> Truth:
     if type(other) is bool and one.element is BOOL and not one.is_array:
         if not (isinstance(one, Number) or one.is_flag):
             refuse_escape("whether this bool is Python's or NumPy's", "write `if x` or `if not x`")
         return truth(one) if other else negated(truth(one))
-    if isinstance(other, Traced | np.ndarray) and one.is_array and np.ndim(other) == one.ndim:
+    if isinstance(other, Traced | np.ndarray) and one.is_array and _may_be_of_one_rank(one, other):
         holders = [own for own in map(holder_of, (one, other)) if isinstance(own, Traced)]
         are_arguments = [bool(own.owners.arguments) for own in holders] == [True, True]
         if are_arguments or any(own.is_passed_on or own.copied_at for own in holders):

@@ -23,6 +23,7 @@ from kernelkiln.frontend.numpy.operands import (
 )
 from kernelkiln.frontend.numpy.reductions import reduce_ufunc
 from kernelkiln.frontend.numpy.traced import Traced, size
+from kernelkiln.frontend.numpy.ufunc_formulas import apply_op
 from kernelkiln.frontend.numpy.ufuncs import store_result
 from kernelkiln.frontend.refusals import unsupported
 from kernelkiln.ir.extent import ONE, product
@@ -152,7 +153,7 @@ def covariance(
     x = x - x.mean(1, keepdims=True)
     freedom = np.maximum(x.shape[1] - (int(not bias) if ddof is None else ddof), 0)
     matrix = x @ x.T.conj() * np.true_divide(1, freedom)
-    return matrix.reshape(()) if matrix.extents[0] == ONE else matrix
+    return matrix.reshape(()).as_array() if matrix.extents[0] == ONE else matrix
 
 
 @handles(np.corrcoef)
@@ -160,10 +161,11 @@ def correlation(x: Any, y: Any = None, rowvar: bool = True) -> Any:
     matrix = covariance(x, y, rowvar)
     if not matrix.extents:
         return matrix / matrix
+    spread = np.sqrt(np.diag(matrix).real)
+    matrix = matrix / spread[:, None] / spread
     if matrix.element.kind == "c":
-        raise unsupported("np.corrcoef of complex numbers")
-    spread = np.sqrt(np.diag(matrix))
-    return np.clip(matrix / spread[:, None] / spread, -1, 1)
+        return apply_op("arith.complex", np.clip(matrix.real, -1, 1), np.clip(matrix.imag, -1, 1))
+    return np.clip(matrix, -1, 1)
 
 
 @handles(np.linalg.vector_norm)

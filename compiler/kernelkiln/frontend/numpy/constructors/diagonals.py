@@ -22,6 +22,7 @@ from kernelkiln.frontend.numpy.operands import (
 )
 from kernelkiln.frontend.numpy.traced import Order, Traced, extent_of, size
 from kernelkiln.frontend.refusals import describe
+from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, Shape, axis, call
 from kernelkiln.ir.types import I64
 
@@ -43,19 +44,26 @@ handles(np.identity)(lambda n, dtype=None: eye(n, dtype=dtype))
 
 @handles(np.tri)
 def triangle(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Traced:
-    shape = as_shape((N, N if M is None else M))
+    shape = tuple(call("max", extent_of(n), ZERO) for n in (N, N if M is None else M))
     return asarray(Traced((_above(shape, k) <= 0).value), np.dtype(dtype))
+
+
+def _as_matrices(m: Any) -> Value:
+    """A vector stands for each row of a square matrix."""
+    x = as_value(m)
+    shape = x.shaped.shape
+    return hlo.broadcast(x, shape * 2) if len(shape) == 1 and not shape[0].lead else x
 
 
 @handles(np.tril)
 def lower_triangle(m: Any, k: Any = 0) -> Traced:
-    x = as_value(m)
+    x = _as_matrices(m)
     return Traced(select(_above(x.shaped.shape, k) <= 0, Num(x), 0).value)
 
 
 @handles(np.triu)
 def upper_triangle(m: Any, k: Any = 0) -> Traced:
-    x = as_value(m)
+    x = _as_matrices(m)
     return Traced(select(_above(x.shaped.shape, k) >= 0, Num(x), 0).value)
 
 
