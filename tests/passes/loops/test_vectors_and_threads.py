@@ -104,6 +104,21 @@ def _sweep_rows(a):
             a[row] = (a[row] + a[k][::-1]) / 2
 
 
+def _smooth_rows(x, picks):
+    out = np.empty(len(x))
+    for i in range(len(x)):
+        row = np.empty(x.shape[1])
+        for j in range(len(row)):
+            row[j] = x[i, j]
+        for _ in range(20):
+            for j in range(1, len(row)):
+                row[j] = (row[j] + row[j - 1]) / 3
+        if row[0] > 0.5:
+            row[0] = 7
+        out[i] = row[picks[i]]
+    return out
+
+
 extremes = kk.kernel("f64[n]")(_extremes)
 halvings = kk.kernel("f64[n], i64")(_halvings)
 ring = kk.kernel("f64[n]")(_ring)
@@ -117,6 +132,7 @@ pair_up = kk.kernel("f64[n]")(_pair_up)
 add_up = kk.kernel("f64[n]")(_add_up)
 add_up_fast = kk.kernel("f64[n]", fast_math=True)(_add_up)
 sweep_rows = kk.kernel("f64[m, n]")(_sweep_rows)
+smooth_rows = kk.kernel("f64[m, n], i64[m]")(_smooth_rows)
 
 
 @pytest.fixture(scope="module")
@@ -200,6 +216,16 @@ def test_each_thread_has_its_own_temporaries(lib, rng):
     assert_same_bits(given, wanted)
 
 
+@pytest.mark.parametrize("length", LENGTHS)
+def test_each_lane_has_its_own_copy_of_an_array_that_a_turn_makes(lib, rng, length):
+    x, picks = rng.random((length, 5)), rng.integers(-5, 5, length)
+    assert_same_bits(lib.smooth_rows(x, picks), _smooth_rows(x, picks))
+    if length:
+        picks[length // 2] = 5
+        with pytest.raises(IndexError):
+            lib.smooth_rows(x, picks)
+
+
 @pytest.fixture(scope="module")
 def loops():
     manifest = json.loads((support.build(__file__) / "manifest.json").read_text())
@@ -212,7 +238,7 @@ def loops():
         ("extremes", ["tv"]), ("halvings", ["tv", ""]), ("ring", ["tv"]), ("look_up", ["v"]),
         ("first_above", ["v"]), ("product", ["t", "v", ""]), ("smear", [""]), ("add_up", [""]),
         ("add_up_fast", ["tv"]), ("sweep_rows", ["", "t"]), ("pair_up", ["v"]),
-        ("knapsack", ["", "v"]),
+        ("knapsack", ["", "v"]), ("smooth_rows", ["tv", "", "", ""]),
     ],
 )  # fmt: skip
 def test_the_loops_that_can_have_threads_and_vectors_get_them(loops, name, wanted):

@@ -10,7 +10,7 @@ The passes for threads and for vectors rely on these marks, and prove nothing th
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, mem, memref, scf, shape
+from kernelkiln.dialects import builtin, mem, memref, scf, seq, shape
 from kernelkiln.ir.core import Op
 from kernelkiln.passes.loops.analysis.carried import classify
 from kernelkiln.passes.loops.analysis.dependences import Dependences
@@ -88,6 +88,8 @@ def _may_redo(loop: scf.For, dependences: Dependences) -> bool:
     def shows(op: Op) -> bool:
         if not isinstance(op, memref.Store):
             return isinstance(op, mem.Write)
+        if op.array.op in loop.region.ops and isinstance(op.array.op, seq.AllocHeap):
+            return False
         is_read = any(dependences.aliases.may_alias(op.array, array) for array in loaded)
         return is_read or reads_anything or dependences.may_write_argument(op)
 

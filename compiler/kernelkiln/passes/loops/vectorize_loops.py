@@ -8,6 +8,8 @@ becomes
 
 The scalar loop takes over where a check would fail, and takes all the turns if an array's last axis
 is not contiguous. Of the loops of a nest, the one that promises the most gets the vectors.
+
+An array that each turn makes gets a last axis for the lanes, so that their elements are neighbours.
 """
 
 from __future__ import annotations
@@ -15,10 +17,11 @@ from __future__ import annotations
 import operator
 from functools import reduce
 
-from kernelkiln.dialects import arith, builtin, memref, scf, vector
+from kernelkiln.dialects import arith, builtin, memref, scf, seq, shape, vector
 from kernelkiln.dialects.num import Num, as_num, i64, nums, select, splat, values
-from kernelkiln.ir.core import Op, Region, building, cursor, insert
-from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.ir.core import Op, Region, Value, building, cursor, insert
+from kernelkiln.ir.extent import Extent
+from kernelkiln.ir.types import BOOL, I64, MemRef
 from kernelkiln.passes.loops.analysis.carried import classify
 from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, within
 from kernelkiln.passes.loops.folding import tidy
@@ -30,11 +33,14 @@ from kernelkiln.passes.loops.vectors import costs
 from kernelkiln.passes.loops.vectors.accesses import Ramp, stride_of
 from kernelkiln.passes.loops.vectors.shapes import Shapes
 from kernelkiln.passes.loops.vectors.spmd import Spmd, blend
+from kernelkiln.passes.sequence.hoist_allocations import hoist_in
 from kernelkiln.targets.cpus import CPU_LEVELS, CpuLevel
 
 _LEAST_GAIN = 1.25
 _MOST_OPS = 4000
 _FEWEST_TURNS = 4
+_LARGEST_WIDENED = 1 << 17
+"""In elements. If a turn makes a larger array, the scalar loop runs."""
 
 
 def vectorize_loops(module: builtin.Module) -> None:
@@ -49,6 +55,16 @@ def vectorize_loops(module: builtin.Module) -> None:
         if plans:
             _rewrite(function.region, level, plans)
             tidy(function)
+        _hoist_temporaries(function)
+
+
+def _hoist_temporaries(function: builtin.Func) -> None:
+    """Those that `hoist-allocations` has left to each turn."""
+    loops = [op for op in within(function) if op.attrs.get("may_redo")]
+    if keeping := [loop for loop in loops if loop.region.find(seq.AllocHeap)]:
+        for loop in keeping:
+            del loop.attrs["may_redo"]
+        hoist_in(function)
 
 
 def _consider(
@@ -132,6 +148,7 @@ class _Vectorizer:
             op.array
             for op in self._shapes.inside
             if isinstance(op, memref.Access)
+            and op.array not in self._shapes.private
             and not all(map(self._shapes.is_uniform, op.indices[-1:]))
         )
         tests = (stride_of(a, len(a.shaped.shape) - 1).eq(a.element.size) for a in arrays)
@@ -149,13 +166,38 @@ class _Vectorizer:
         self, width: int, low: Num, high: Num, state: list[Num], *, is_masked: bool
     ) -> list[Num]:
         """Turns count from 0. Gives the first that is still to be run, and the lanes' shares."""
+        private = self._shapes.private
+
+        def run() -> list[Num]:
+            widened = {array: _allocate_widened(array, width) for array in private}
+            results = self._turns(width, low, high, state, widened, is_masked=is_masked)
+            for array in widened.values():
+                seq.Dealloc.build([array])
+            return results
+
+        if not private:
+            return run()
+        may_run = reduce(operator.and_, map(_may_widen, private), low < high)
+        return scf.choose(may_run, run, lambda: [low, *state])
+
+    def _turns(
+        self,
+        width: int,
+        low: Num,
+        high: Num,
+        state: list[Num],
+        widened: dict[Value, Value],
+        *,
+        is_masked: bool,
+    ) -> list[Num]:
         may_stop = self._loop.breaks or any(op.name == "seq.check" for op in self._shapes.inside)
 
         def turn(number: Num, so_far: list[Num]) -> list[Num]:
             carried = so_far[2:]
             mask = vector.step(width, I64) < splat(high - number, width) if is_masked else None
             counter = Ramp(self._start + number * self._step, self._step)
-            failed, *following = Spmd(self._shapes, self._level, width).turn(counter, carried, mask)
+            lanes = Spmd(self._shapes, self._level, width, widened)
+            failed, *following = lanes.turn(counter, carried, mask)
             following = blend(mask, following, carried)
             if self._loop.breaks:
                 failed |= vector.any_lane(following[0])
@@ -168,3 +210,18 @@ class _Vectorizer:
             return [high, *state]
         cursor().ops[-1].attrs["breaks"] = True
         return [select(failed, last, select(low < high, high, low)), *state]
+
+
+def _allocate_widened(array: Value, width: int) -> Value:
+    widened = MemRef((*array.shaped.shape, Extent.of(width)), array.element)
+    return seq.AllocHeap.build((), [widened]).result
+
+
+def _may_widen(array: Value) -> Num:
+    """The checks of its extents may still lie ahead."""
+    fits, elements = as_num(True, BOOL), i64(1)
+    for extent in array.shaped.shape:
+        length = Num(shape.extent_value(extent))
+        elements *= length
+        fits &= (length >= 0) & (length <= _LARGEST_WIDENED) & (elements <= _LARGEST_WIDENED)
+    return fits

@@ -12,6 +12,7 @@ becomes
     seq.dealloc %memory
 
 A loop of no turns must not run out of memory. That needs no test if it uses an array as large.
+The turns of a loop that may get vectors keep their own temporaries until that has been decided.
 """
 
 from __future__ import annotations
@@ -33,9 +34,13 @@ from kernelkiln.passes.variables import variables_in
 
 def hoist_allocations(module: builtin.Module) -> None:
     for function in module.functions:
-        binds = (op for op in host_ops(function.region) if isinstance(op, shape.Bind))
-        unused = count(1 + max((op.variable.number for op in binds), default=-1))
-        _hoist_within(function.region, unused)
+        hoist_in(function)
+
+
+def hoist_in(function: builtin.Func) -> None:
+    binds = (op for op in host_ops(function.region) if isinstance(op, shape.Bind))
+    unused = count(1 + max((op.variable.number for op in binds), default=-1))
+    _hoist_within(function.region, unused)
 
 
 def _hoist_within(region: Region, unused: Iterator[int]) -> None:
@@ -45,7 +50,8 @@ def _hoist_within(region: Region, unused: Iterator[int]) -> None:
             cursor.location = op.location
             for inner in () if op.isolated else op.regions:
                 _hoist_within(inner, unused)
-            hoisted = _hoist_from(op, unused) if isinstance(op, scf.For | scf.While) else []
+            is_in_order = isinstance(op, scf.For | scf.While) and not op.attrs.get("may_redo")
+            hoisted = _hoist_from(op, unused) if is_in_order else []
             insert(op)
             for buffer in hoisted:
                 seq.Dealloc.build([buffer])

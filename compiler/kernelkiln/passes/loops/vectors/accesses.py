@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelkiln.dialects import memref, ptr, scf, seq, vector
+from kernelkiln.dialects import ptr, scf, seq, vector
 from kernelkiln.dialects.num import Num, i64, select, splat
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import I64, PTR, Scalar, Vector
@@ -49,16 +49,16 @@ class Memory:
         self._level, self._width = level, width
 
     def load(
-        self, op: memref.Load, pattern: Pattern, indices: Sequence[Lanes], mask: Num | None
+        self, array: Value, pattern: Pattern, indices: Sequence[Lanes], mask: Num | None
     ) -> Num:
-        element = op.result.element
+        element = array.element
 
         def by_lanes() -> list[Num]:
-            addresses = self._addresses(op.array, indices, mask)
+            addresses = self._addresses(array, indices, mask)
             return [vector.from_elements([ptr.load(element, at) for at in addresses])]
 
         def whole(limit: Num | None = None) -> list[Num]:
-            lowest, limit = self._lowest(op.array, pattern, indices), self._turned(limit, pattern)
+            lowest, limit = self._lowest(array, pattern, indices), self._turned(limit, pattern)
             return [self._in_order(ptr.load(Vector(self._width, element), lowest, limit), pattern)]
 
         if pattern in (Pattern.STRIDED, Pattern.SCATTERED):
@@ -74,18 +74,18 @@ class Memory:
 
     def store(
         self,
-        op: memref.Store,
+        array: Value,
         pattern: Pattern,
         value: Num,
         indices: Sequence[Lanes],
         mask: Num | None,
     ) -> None:
         def by_lanes() -> list[Num]:
-            self.write(value, self._addresses(op.array, indices, mask))
+            self.write(value, self._addresses(array, indices, mask))
             return []
 
         def whole(limit: Num | None = None) -> list[Num]:
-            lowest = self._lowest(op.array, pattern, indices)
+            lowest = self._lowest(array, pattern, indices)
             ptr.store(self._in_order(value, pattern), lowest, self._turned(limit, pattern))
             return []
 

@@ -24,7 +24,7 @@ _IDLE_LANES = 1.4
 """What a loop loses by running until its slowest lane is done."""
 _TWO_LANES = 1.2
 """Processors have more scalar units than vector ones, which so few lanes do not make up for."""
-_LARGE_BODY, _SMALL_BODY = 300, 24
+_HUGE_BODY, _LARGE_BODY, _SMALL_BODY = 600, 300, 24
 _MOST_LANES = 64
 _ACCESSES = (memref.Access, mem.Read, mem.Write)
 
@@ -83,6 +83,8 @@ def plan(shapes: Shapes, level: CpuLevel, stamps: int) -> Plan:
         or has_masks(level, op.array.element)
         for op, each in patterns
     )
+    # A masked copy of such a body takes long to compile, and its accesses are slow.
+    masks_tail &= not (by_lanes and (shapes.private or size > _HUGE_BODY))
     cost = _Estimator(shapes, level, lanes).region(shapes.loop.region, is_masked=False)
     # Besides itself, an extreme or a last value keeps the turn that it is from.
     cost += stamps * (3 if "rounding" in level.features else 6)

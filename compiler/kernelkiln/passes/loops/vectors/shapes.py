@@ -27,6 +27,8 @@ class Shapes:
     def __init__(self, loop: scf.For) -> None:
         self.loop, self.inside = loop, within(loop)
         self.is_innermost = not any(map(is_loop, self.inside))
+        self.private = [op.result for op in loop.region.ops if isinstance(op, seq.AllocHeap)]
+        """The arrays that each turn makes. On vectors they get a last axis, for the lanes."""
         counter, *carried = loop.region.args
         step = arith.constant_of(loop.operands[2])
         self._own = {counter: None if step is None else int(step)}
@@ -47,6 +49,8 @@ class Shapes:
     def pattern(self, op: Op) -> Pattern:
         if not isinstance(op, memref.Access):
             return Pattern.SCATTERED
+        if op.array in self.private:
+            return Pattern.FORWARD if all(map(self.is_uniform, op.indices)) else Pattern.SCATTERED
         if all(map(self.is_uniform, op.indices)):
             return Pattern.UNIFORM if isinstance(op, memref.Load) else Pattern.SCATTERED
         *outer, last = op.indices
@@ -59,15 +63,19 @@ class Shapes:
 
     def obstacle(self) -> Obstacle | None:
         """What has no form on vectors."""
-        local = {value for op in self.inside for value in op.results}
+        local = {value for op in self.inside for value in op.results}.difference(self.private)
         carried = [v for op in (self.loop, *self.inside) if op.regions for v in op.results]
         if not all(isinstance(v.type, Scalar) and v.type.kind != "c" for v in carried):
             return Obstacle("it passes arrays through a branch or an inner loop")
         if sum(isinstance(op, seq.Check) for op in self.inside) > _MOST_CHECKS:
             return Obstacle("it has too many checks")
         for op in self.inside:
+            if self.makes_or_frees_private(op):
+                continue
             if isinstance(op, seq.AllocHeap):
-                return Obstacle("{} makes an array in each turn", (op,))
+                return Obstacle("{} makes an array in a branch or an inner loop", (op,))
+            if not isinstance(op, memref.Access) and any(v in self.private for v in op.operands):
+                return Obstacle("{} needs a whole array that the turn has made", (op,))
             is_known = isinstance(op, _IN_LANES) and not (
                 isinstance(op, memref.Access) and op.array in local
             )
@@ -75,6 +83,10 @@ class Shapes:
             if isinstance(op, shape.Bind) or not (is_known or is_plain):
                 return Obstacle("{} works on an array whose size differs from turn to turn", (op,))
         return None
+
+    def makes_or_frees_private(self, op: Op) -> bool:
+        is_lifetime = isinstance(op, seq.AllocHeap | seq.Dealloc)
+        return is_lifetime and (op.results or op.operands)[0] in self.private
 
     def _mostly_rises_by_one(self, index: Value, depth: int) -> bool:
         if index not in self.varying or not (op := index.op) or not depth:
@@ -98,7 +110,11 @@ class Shapes:
                 for result, *arms in zip(op.results, *(r.yielded for r in op.regions), strict=True):
                     if op in self.divergent or not all(map(self.is_uniform, arms)):
                         self.varying.add(result)
-            elif isinstance(op, mem.Read) or not all(map(self.is_uniform, op.operands)):
+            elif isinstance(op, mem.Read) or (
+                isinstance(op, memref.Load) and op.array in self.private
+            ):
+                self.varying.add(op.result)
+            elif not all(map(self.is_uniform, op.operands)):
                 if self._is_ramp(op):
                     self.ramps[op.result] = self._slope(op)
                 else:

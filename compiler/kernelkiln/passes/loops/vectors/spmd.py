@@ -6,7 +6,7 @@ then has the scalar loop redo these turns. So every piece of code gives that fla
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from kernelkiln.dialects import arith, mem, memref, ptr, scf, seq, vector
@@ -28,7 +28,11 @@ Mask = Num | None
 
 
 class Spmd:
-    def __init__(self, shapes: Shapes, level: CpuLevel, width: int) -> None:
+    def __init__(
+        self, shapes: Shapes, level: CpuLevel, width: int, widened: Mapping[Value, Value]
+    ) -> None:
+        """`widened` has an array with a last axis of `width` for each that a turn makes."""
+        self._widened = widened
         self._shapes, self._width, self._memory = shapes, width, Memory(level, width)
         self._known: dict[Value, Lanes] = {}
         self._has_all_turns = False
@@ -75,6 +79,8 @@ class Spmd:
         """Gives the flag, if the op may fail."""
         if isinstance(op, seq.Check):
             return self._is_bad(op.operands[0], mask)
+        if self._shapes.makes_or_frees_private(op):
+            return None
         if not op.regions:
             self._known.update(zip(op.results, self._simple(op, mask), strict=True))
             return None
@@ -100,7 +106,8 @@ class Spmd:
         shapes, operands = self._shapes, [self._get(value) for value in op.operands]
         if isinstance(op, memref.Store):
             value = self._vector(op.operands[0])
-            self._memory.store(op, shapes.pattern(op), value, operands[2:], mask)
+            array, indices = self._place(op)
+            self._memory.store(array, shapes.pattern(op), value, indices, mask)
             return []
         if isinstance(op, mem.Read | mem.Write):
             pointers = self._memory.pointers(self._vector(op.operands[-1]), mask)
@@ -113,7 +120,8 @@ class Spmd:
             return nums(insert(copy).results)
         if isinstance(op, memref.Load):
             mask = None if self._is_always_safe(op) else mask
-            return [self._memory.load(op, shapes.pattern(op), operands[1:], mask)]
+            array, indices = self._place(op)
+            return [self._memory.load(array, shapes.pattern(op), indices, mask)]
         if op.result in shapes.ramps:
             return [_ramp(op.name, operands)]
         vectors = [self._vector(value) for value in op.operands]
@@ -121,6 +129,12 @@ class Spmd:
             vectors[1] = select(mask, vectors[1], 1)
         copy = type(op)(op.name, values(vectors), self._types(op.results), dict(op.attrs), (), None)
         return nums(insert(copy).results)
+
+    def _place(self, op: memref.Access) -> tuple[Value, list[Lanes]]:
+        indices = [self._get(index) for index in op.indices]
+        if op.array in self._widened:
+            return self._widened[op.array], [*indices, Ramp(i64(0), i64(1))]
+        return op.array, indices
 
     def _is_always_safe(self, load: memref.Load) -> bool:
         return self._has_all_turns and self._shapes.is_innermost and load.in_range
