@@ -20,6 +20,7 @@ from kernelkiln.build.loop_report import Place, places_of
 from kernelkiln.build.published import MANIFEST, MANIFEST_VERSION
 from kernelkiln.diagnostics import CompileError, Location
 from kernelkiln.dialects import builtin, sizing
+from kernelkiln.frontend.file_names import as_identifier, name_after
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
 from kernelkiln.frontend.trace import trace
@@ -110,12 +111,22 @@ def read_library(
     return Library(name, reader.targets, reader.units, manifest, static)
 
 
+def default_name(spec: Path) -> str:
+    """For a library that is built from it."""
+    return _as_library_name(name_after(spec))
+
+
+def _as_library_name(text: str) -> str:
+    name = as_identifier(text)
+    is_taken = keyword.iskeyword(name) or re.fullmatch(r"(kk|ral)(_.*)?", name)
+    return f"spec_{name}" if is_taken else name
+
+
 def _check_library_name(name: str) -> None:
-    is_ours = re.fullmatch(r"(kk|ral)(_.*)?", name)
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or keyword.iskeyword(name) or is_ours:
+    if name != (allowed := _as_library_name(name)):
         raise CompileError(
             f"'{name}' cannot be a library's name, which C symbols and a Python package get too",
-            note="use --name, with ASCII letters, digits and _, and no keyword or kk_ prefix",
+            note=f"use ASCII letters, digits and _, and no keyword or kk_ prefix, as in {allowed}",
         )
 
 
@@ -164,6 +175,8 @@ class _Reader:
                 describe_variant(f) | {"deferred": f.sym_name in deferred} for f in functions
             ],
         })  # fmt: skip
+        if declaration.usage:
+            self.kernels[-1]["usage"] = declaration.usage
         if "dlpack_new" in tensor_entries(self.kernels[-1]):
             self._claim(name, [f"{name}_dlpack_new"], declaration.location)
 

@@ -31,6 +31,7 @@ from kernelkiln.audit.time_limit import TooLong, time_limit
 from kernelkiln.audit.verification import arrays_of
 from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
+from kernelkiln.frontend.file_names import is_python
 from kernelkiln.frontend.spec import Kernel, variants_of
 from kernelkiln.frontend.spec_file import open_spec
 from kernelkiln.loader import load
@@ -107,7 +108,7 @@ def _open_specs(built: Built, paths: Sequence[Path], stack: ExitStack) -> dict[s
         for name, kernel in stack.enter_context(open_spec(path)).items():
             if name not in names:
                 raise CompileError(f"{built.name} has no kernel {name}", note="build it again")
-            specs[name] = _Spec(kernel, path.suffix == ".py")
+            specs[name] = _Spec(kernel, is_python(path))
     return specs
 
 

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "specs", metavar="SPEC", nargs="+", type=Path, help="a Python or StableHLO file"
     )
-    parser.add_argument("--name", help="the library's name (default: the first spec's stem)")
+    parser.add_argument("--name", help="the library's name (default: after the first spec)")
     parser.add_argument(
         "--target",
         action="append",
@@ -83,11 +83,11 @@ def _build(arguments: argparse.Namespace, workers: Workers) -> None:
     # Imported only now, while the first worker does its own importing.
     from kernelkiln.build import depfile, fingerprint, steps
     from kernelkiln.build.files import replace_all
-    from kernelkiln.build.library import read_library
+    from kernelkiln.build.library import default_name, read_library
 
     with depfile.watching_reads() as inputs:
         library = read_library(
-            arguments.specs[0].stem if arguments.name is None else arguments.name,
+            default_name(arguments.specs[0]) if arguments.name is None else arguments.name,
             arguments.specs,
             arguments.target,
             dict(arguments.option),

@@ -27,6 +27,7 @@ from kernelkiln.build.describe import describe_parameters
 from kernelkiln.cli.shared_arguments import add_what_to_run
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin
+from kernelkiln.frontend.file_names import is_python
 from kernelkiln.frontend.spec import Kernel, Variant, variants_of
 from kernelkiln.frontend.spec_file import open_spec
 from kernelkiln.frontend.trace import trace
@@ -56,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
                 try:
                     verdicts.update(
                         _verify(
-                            spec, described.pop(name), call, arguments.only, path.suffix != ".py"
+                            spec, described.pop(name), call, arguments.only, not is_python(path)
                         )
                     )
                 except (RuntimeError, MemoryError) as fault:  # Of the device, or of a first call.

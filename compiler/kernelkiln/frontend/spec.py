@@ -31,6 +31,8 @@ class Declaration:
     accuracy: Accuracy = field(default_factory=Accuracy)
     is_python: bool = True
     """Its function is the user's, and not an importer's."""
+    usage: str = ""
+    """For a caller who may expect other parameters than it has."""
 
 
 class Kernel:

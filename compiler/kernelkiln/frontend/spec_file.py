@@ -15,6 +15,7 @@ import numpy as np
 
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.frontend import source
+from kernelkiln.frontend.file_names import is_python
 from kernelkiln.frontend.spec import Kernel
 
 _INSTALLED = (*source.INSTALLED_FOLDERS, source.COMPILER_FOLDER)
@@ -55,10 +56,10 @@ def open_spec(path: Path) -> Iterator[dict[str, Kernel]]:
     The user's own modules are read afresh, and forgotten afterwards, so that one spec's `helpers`
     is never another's.
     """
-    if path.suffix not in (".py", ".mlir", ".mlirbc") or not path.is_file():
-        problem = "is not a .py or .mlir file" if path.exists() else "does not exist"
+    if not path.is_file():
+        problem = "is not a file" if path.exists() else "does not exist"
         raise CompileError(f"the spec {path} {problem}")
-    if path.suffix != ".py":
+    if not is_python(path):
         from kernelkiln.frontend import stablehlo  # Slow to import.
 
         yield stablehlo.read_kernels(path)

@@ -75,7 +75,9 @@ class Kernel:
             try:
                 args = self._signature.bind(*args, **named).args
             except TypeError as fault:
-                raise TypeError(f"{self.name}{self._signature}: {fault}") from None
+                complaint = f"{self.name}{self._signature}: {fault}"
+                usage = self._description.get("usage")
+                raise TypeError(f"{complaint}. {usage}" if usage else complaint) from None
         for position in self._written:
             self._check_changeable(self._parameters[position]["name"], args[position])
         families: set[Family] = set()
@@ -167,7 +169,8 @@ def documentation(kernel: Mapping[str, Any]) -> str:
     """The spec's own, and which arguments the kernel changes."""
     parameters = (p for variant in kernel["variants"] for p in variant["parameters"])
     written = ", ".join(dict.fromkeys(p["name"] for p in parameters if "written" in p))
-    return "\n\n".join(filter(None, [kernel["doc"], written and f"Changes {written} in place."]))
+    parts = [kernel["doc"], kernel.get("usage"), written and f"Changes {written} in place."]
+    return "\n\n".join(filter(None, parts))
 
 
 def signature_of(kernel: Mapping[str, Any]) -> inspect.Signature:

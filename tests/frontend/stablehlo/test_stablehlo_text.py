@@ -70,11 +70,6 @@ def test_bad_text_gets_a_position_and_a_cause(tmp_path, line, complaint):
     assert caught.value.location.line == 2
 
 
-def test_bytecode_is_told_how_to_become_text(tmp_path):
-    with pytest.raises(CompileError, match=r"(?s)is MLIR bytecode.*mlir_module\(\)"):
-        read(tmp_path, b"ML\xefR\x0dStableHLO_v1")
-
-
 @pytest.mark.parametrize(
     "saved",
     [

@@ -150,8 +150,8 @@ def _exports(library: str) -> Iterator[str]:
 
 def _kernel(library: str, kernel: Json) -> Iterator[str]:
     yield ""
-    if kernel["doc"]:
-        yield comment(_harmless(kernel["doc"].split("\n\n")[0]))
+    if doc := kernel["doc"] or kernel.get("usage"):
+        yield comment(_harmless(doc.split("\n\n")[0]))
     for variant in kernel["variants"]:
         results = [_c_type(library, result) for result in variant["results"]]
         if len(results) > 1:

@@ -27,6 +27,8 @@ Scope = ChainMap[str, Value]
 
 Pointwise = Callable[[Sequence[Value]], list[Value]]
 
+SHAPE_FROM_DATA = "a shape may depend on the arguments' shapes, but not on their data"
+
 _DOES_NOT_FIT = "its operands, attributes or regions are not of the number and kind that it takes"
 _HAND_ON = ("func.call", "stablehlo.composite", "stablehlo.custom_call")
 _LONGEST_LIST = 2 * limits.RANK.most
@@ -255,7 +257,7 @@ class Step:
     def extents(self, tensor: Value) -> list[Extent]:
         """The elements of an operand that gives a shape."""
         if (known := self.importer.known(tensor)) is None:
-            raise Malformed("a shape may depend on the arguments' shapes, but not on their data")
+            raise Malformed(SHAPE_FROM_DATA)
         self.importer.require_no_overflow(tensor)
         self.shapes.add(tensor)
         return list(known.flat)

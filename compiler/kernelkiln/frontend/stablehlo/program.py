@@ -58,6 +58,10 @@ class Block:
 
     arguments: list[tuple[str, Declared]]
     operations: list[Operation]
+    labels: dict[str, str] = field(default_factory=dict)
+    """What arguments were called in the program that this was made from."""
+    global_constants: dict[str, str] = field(default_factory=dict)
+    """The arguments that JAX has added: each is a symbolic dimension, or the platform's index."""
 
     @property
     def names(self) -> list[str]:

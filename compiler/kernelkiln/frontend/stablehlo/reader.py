@@ -20,7 +20,15 @@ _LABEL = re.compile(r"\^[\w$.-]+")
 _FORMAT = re.compile(r"e([0-9]{1,4})m([0-9]{1,4})")
 _REST_OF_LINE = re.compile(r".*")
 
-_SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
+_GLOBAL_CONSTANT = re.compile(r'jax\.global_constant\s*=\s*"(\w+)"')
+_SOURCE_NAME = re.compile(r'loc\("([^"\\]{1,80})"[()]')
+
+_SHORT_NAMES = {
+    "module": "builtin.module",
+    "return": "func.return",
+    "call": "func.call",
+    "arith.constant": "stablehlo.constant",
+}
 _RETURNS = ("func.return", "stablehlo.return")
 _CONTAINERS = ("builtin.module", "func.func")
 
@@ -32,6 +40,7 @@ _GENERIC_NAMES = {
     "concatenate": {"dim": "dimension"},
     "get_dimension_size": {"dim": "dimension"},
     "set_dimension_size": {"dim": "dimension"},
+    "fft": {"type": "fft_type", "length": "fft_length"},
     "einsum": {"config": "einsum_config"},
     "unary_einsum": {"config": "einsum_config"},
     "iota": {"dim": "iota_dimension"},
@@ -82,6 +91,8 @@ class _Reader(LiteralReader):
     def __init__(self, text: str, file: str) -> None:
         super().__init__(text, file)
         self._tuples = tuples.Tuples()
+        self._annotations: dict[str, str] = {}
+        """What follows the name of each argument, until its block is read."""
 
     def file(self) -> list[Operation]:
         operations = self._operations()
@@ -148,7 +159,9 @@ class _Reader(LiteralReader):
     def _argument(self) -> tuple[str, Nested]:
         name = self._value()
         self.expect(":")
-        return name, self._annotated_type()
+        start, declared = self._position, self._annotated_type()
+        self._annotations[name] = self._text[start : self._previous_end]
+        return name, declared
 
     def _annotated_type(self) -> Nested:
         declared = self.type()
@@ -164,7 +177,10 @@ class _Reader(LiteralReader):
                 arguments = self.separated(self._argument, "(", ")") if self.peek("(") else []
                 self.expect(":")
             names, types = zip(*arguments, strict=True) if arguments else ((), ())
+            annotations = {name: self._annotations.pop(name, "") for name in names}
             block = Block(self._tuples.define(names, types), self._operations())
+            block.labels = _found(_SOURCE_NAME, annotations)
+            block.global_constants = _found(_GLOBAL_CONSTANT, annotations)
         self.expect("}")
         return block
 
@@ -182,6 +198,11 @@ class _Reader(LiteralReader):
             return types
         if not isinstance(returned := op.attrs.get("function_type"), list):
             raise CompileError("a function needs a function_type", op.location)
+        if op.blocks and isinstance(stated := op.attrs.get("arg_attrs"), tuple):
+            # JAX puts these first, ahead of any token.
+            for name, own in zip(op.blocks[0].names, stated, strict=False):
+                if isinstance(own, dict) and (meaning := own.get("jax.global_constant")):
+                    op.blocks[0].global_constants[name] = str(meaning)
         return returned
 
     def _signature(self, op: Operation) -> list[Nested]:
@@ -206,7 +227,8 @@ class _Reader(LiteralReader):
                 start = self.location()
                 op.attrs["value"] = value = self.attribute()
                 if not isinstance(value, np.ndarray):
-                    raise CompileError("expected a dense constant", start)
+                    note = "write it as a tensor, such as dense<1.0> : tensor<f32>"
+                    raise CompileError("expected a dense constant", start, note)
                 return [Declared.of(value)]
             case "stablehlo.reduce":
                 return self._reduce(op)
@@ -331,6 +353,10 @@ class _Reader(LiteralReader):
         start = self.integer()
         self.expect(":")
         return start, self.integer(), self.integer() if self.accept(":") else 1
+
+
+def _found(pattern: re.Pattern[str], texts: dict[str, str]) -> dict[str, str]:
+    return {name: found[1] for name, text in texts.items() if (found := pattern.search(text))}
 
 
 def _ends_in_return(block: Block) -> bool:
