@@ -314,6 +314,7 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     hlo.Addresses: _Interpreter._positions,
     hlo.Stride: lambda self, op, table: self._stride(op.operands[0], op.axis),
     hlo.View: _Interpreter._view,
+    hlo.Reshape: lambda self, op, x: x.reshape(self._sizes(op.result.shaped.shape)),
     hlo.Update: _Interpreter._update,
     hlo.Reduce: _Interpreter._reduce,
     hlo.Procedure: _Interpreter._procedure,

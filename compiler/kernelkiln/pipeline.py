@@ -52,6 +52,7 @@ from kernelkiln.passes.schedule.legalize_to_cpu import legalize_to_cpu
 from kernelkiln.passes.schedule.legalize_to_gpu import legalize_to_gpu
 from kernelkiln.passes.schedule.lower_memory import lower_memory
 from kernelkiln.passes.schedule.outline_gpu_kernels import outline_gpu_kernels
+from kernelkiln.passes.sequence.densify_reshapes import densify_reshapes
 from kernelkiln.passes.sequence.fuse_epilogues import fuse_epilogues
 from kernelkiln.passes.sequence.hoist_allocations import hoist_allocations
 from kernelkiln.passes.sequence.merge_dispatches import merge_dispatches
@@ -79,7 +80,7 @@ class Stage:
 
 _UNFUSED = (
     "hlo.addresses hlo.check hlo.constant hlo.copy hlo.empty hlo.extract hlo.positions "
-    "hlo.procedure hlo.matmul hlo.stride hlo.view hlo.yield memref"
+    "hlo.procedure hlo.matmul hlo.reshape hlo.stride hlo.view hlo.yield memref"
 )
 _WITH_LOOPS = (
     "fuse.reduce fuse.yield hlo.yield mem memref.load memref.store ptr.advance ptr.cast scf seq "
@@ -118,6 +119,8 @@ STAGES = (
         "merge-dispatches": merge_dispatches,
         # Before buffers are reused: an epilogue writes while the factors are still being read.
         "fuse-epilogues": fuse_epilogues,
+        # After those two, which leave references alone.
+        "densify-reshapes": densify_reshapes,
         "plan-buffers": plan_buffers,
         "swap-buffers": swap_buffers,
         "rearrange-arithmetic": rearrange_arithmetic,

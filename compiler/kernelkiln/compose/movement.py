@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from kernelkiln.dialects import hlo, mem
+from kernelkiln.dialects import hlo, mem, memref, scf
 from kernelkiln.dialects.num import Num, as_num, larger, select, smaller
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value
@@ -115,6 +115,11 @@ def reshape(x: Value, shape: Shape) -> Value:
         return hlo.view(x, shape, [_flat(shape, new) for _, new in runs])
     index = {old[0]: _flat(shape, new) for old, new in runs if old}
     return hlo.view(x, shape, [index.get(n, ZERO) for n in range(len(own))])
+
+
+def is_stored(x: Value) -> bool:
+    """Whether it lies in memory however it is used, so that nothing could fuse with it."""
+    return isinstance(x.op, memref.Read | hlo.Update | hlo.Procedure | scf.If | scf.For | scf.While)
 
 
 def only_splits(old: Shape, new: Shape) -> bool:

@@ -69,6 +69,19 @@ class View(Indexing, name="hlo.view"):
     pass
 
 
+class Reshape(Op, name="hlo.reshape"):
+    """The same elements in row-major order, in any shape that holds as many, `...` included.
+
+    Nothing fuses through it. In return it copies only what is not contiguous when the kernel runs.
+    """
+
+    pure = True
+    arity = (1, 1, 0)
+
+    def verify(self) -> None:
+        self.require(self.operands[0].element is self.result.element, "changes the element type")
+
+
 class Reduction(Op):
     """Folds several operands at once with an associative and commutative combiner.
 
@@ -245,6 +258,12 @@ def view(source: Value, shape: Shape, index: Sequence[Extent]) -> Value:
     if own == shape and index == identity(shape):
         return source
     return View.build([source], [Tensor(shape, source.element)], index=index).result
+
+
+def reshape(source: Value, shape: Shape) -> Value:
+    if source.shaped.shape == shape:
+        return source
+    return Reshape.build([source], [Tensor(shape, source.element)]).result
 
 
 def update(base: Value, window: Value, index: Sequence[Extent]) -> Value:

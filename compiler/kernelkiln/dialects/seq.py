@@ -107,6 +107,23 @@ class View(Indexing, name="seq.view"):
     pass
 
 
+class Reshape(Op, name="seq.reshape"):
+    """The memory of a buffer, in another shape. After `densify-reshapes` both are dense.
+
+    It is not pure, since that pass may copy the buffer at this point.
+    """
+
+    arity = (1, 1, 0)
+    written = Attribute(False)
+    """Its region fills the buffer through it, and does not touch that in any other way."""
+
+
+class IsDense(Op, name="seq.is_dense"):
+    """Whether a buffer is contiguous, in row-major order. It ends the life of the last nest."""
+
+    arity = (1, 1, 0)
+
+
 class Body(Op):
     """An op that runs the body of a `fuse.region`.
 
@@ -217,6 +234,10 @@ class DispatchNest(Body, name="seq.dispatch_nest"):
         super().verify()
         self.require(isinstance(self.nest.op, Collapse), "needs a nest")
         self.require(len(self.spans) == len(self.access), "needs a span for each array")
+
+
+def is_known_dense(buffer: Value) -> bool:
+    return isinstance(buffer.op, AllocHeap | AllocStack | Constant | Reshape)
 
 
 def access_to(buffer: Value) -> str:

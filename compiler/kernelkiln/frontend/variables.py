@@ -109,6 +109,13 @@ def named(extent: Extent) -> Extent:
     return remembered(("named", extent), lambda: bind(new_variable(), shape.extent_value(extent)))
 
 
+def counted(extent: Extent) -> Extent:
+    """For the extent of `...`, an ordinary one with its value. Any other stays as it is."""
+    if not extent.lead:
+        return extent
+    return remembered(("count", extent), lambda: bind(new_variable(), shape.extent_value(extent)))
+
+
 def assume(never_negative: Extent) -> None:
     """For what has been checked, or holds by the bounds of a loop."""
     if never_negative.variables():

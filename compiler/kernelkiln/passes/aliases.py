@@ -2,7 +2,8 @@
 
 An array is a view of a *base*. A base is either a *root* (a parameter, an output, a constant or an
 allocation), or a *reference*: what a branch or a loop passes on. Distinct roots never overlap,
-except for an output and the parameters in its `in_place`.
+except for an output and the parameters in its `in_place`. A `seq.reshape` is a base too, since it
+has indices of its own, but it lies in its operand's memory.
 """
 
 from __future__ import annotations
@@ -14,12 +15,19 @@ from kernelkiln.dialects import hlo, memref, scf, seq
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.types import MemRef
 
-VIEWS = (hlo.View, hlo.Addresses, memref.View, seq.View, seq.Addresses)
+VIEWS = (hlo.View, hlo.Addresses, hlo.Reshape, memref.View, seq.View, seq.Addresses)
 STRUCTURED = (scf.If, scf.For, scf.While)
 
 
 def base_of(value: Value) -> Value:
     while isinstance(value.op, VIEWS):
+        value = value.op.operands[0]
+    return value
+
+
+def memory_of(value: Value) -> Value:
+    """The root or the reference that it lies in."""
+    while isinstance(value.op, (*VIEWS, seq.Reshape)):
         value = value.op.operands[0]
     return value
 
@@ -50,11 +58,11 @@ class Aliases:
         self._visit(region)
 
     def is_reference(self, array: Value) -> bool:
-        return base_of(array) in self._references
+        return memory_of(array) in self._references
 
     def roots(self, array: Value) -> frozenset[Value]:
         """All that it may be a view of. An allocation in a loop stands for that of every turn."""
-        base = base_of(array)
+        base = memory_of(array)
         if base not in self._roots:
             seen, pending = {base}, [base]
             while pending:
@@ -69,7 +77,7 @@ class Aliases:
 
         What one loop carries is compared turn by turn, so arrays that are swapped stay distinct.
         """
-        pending, seen = [(base_of(first), base_of(second))], set()
+        pending, seen = [(memory_of(first), memory_of(second))], set()
         while pending:
             older, newer = sorted(pending.pop(), key=lambda base: self._order.get(base, -1))
             if older is newer:
@@ -108,4 +116,5 @@ class Aliases:
         for owner, values in groups:
             for value, first, second in zip(values, firsts, op.regions[-1].yielded, strict=True):
                 if isinstance(value.type, MemRef):
-                    self._references[value] = _Reference(owner, (base_of(first), base_of(second)))
+                    sources = memory_of(first), memory_of(second)
+                    self._references[value] = _Reference(owner, sources)

@@ -34,6 +34,12 @@ def with_units(buffer: Value, shape: Shape) -> Value:
     return view(buffer, shape, tuple(axis for axis, extent in axes if not extent.is_unit))
 
 
+def unreshaped(buffer: Value) -> Value:
+    while isinstance(buffer.op, seq.Reshape):
+        buffer = buffer.op.operands[0]
+    return buffer
+
+
 def copy(source: Value, destination: Value) -> None:
     """A dispatch like any other, so that it takes any strides on any device."""
     body = Region([source.element])
@@ -60,7 +66,7 @@ class Accesses:
         self._aliases = aliases
         self._users: dict[Value, dict[Op, int]] = {}
         for order, op in enumerate(ops):
-            if not isinstance(op, (*VIEWS, seq.Stride)):
+            if not isinstance(op, (*VIEWS, seq.Reshape, seq.Stride)):
                 for root in (root for value in op.uses() for root in aliases.roots(value)):
                     self._users.setdefault(root, {})[op] = order
 
@@ -92,7 +98,8 @@ def move_results(
 ) -> None:
     """Get each source into its destination, at the end of the region that is being built.
 
-    A buffer that the region allocates becomes its destination if it can. The others are copied.
+    A buffer that the region allocates becomes its destination if it can, or a reshape of that.
+    The others are copied.
     The arrays that the region passes on by reference keep their memory.
     """
     if not sources:
@@ -104,12 +111,17 @@ def move_results(
     local.difference_update(*map(aliases.roots, passed_on))
     order: dict[Op | None, int] = {op: number for number, op in enumerate(region.ops)}
     replaced: dict[Value, Value] = {}
+    reshaped: dict[Op | None, Value] = {}
     copies = []
     for source, destination in zip(sources, destinations, strict=True):
-        is_free = source in local and source not in replaced and destination not in still_read
-        is_in_time = order.get(destination.op, -1) < order.get(source.op, 0)
-        if is_free and is_in_time and accesses.may_overwrite(source, destination):
+        own = unreshaped(source)
+        is_left = own in local and own not in replaced and own.op not in reshaped
+        is_in_time = order.get(destination.op, -1) < order.get(own.op, 0)
+        is_free = is_left and is_in_time and destination not in still_read
+        if is_free and own is source and accesses.may_overwrite(source, destination):
             replaced[source] = destination
+        elif is_free and own is not source and not accesses.touches(destination):
+            reshaped[own.op] = destination
         elif source is not destination:
             copies.append((source, destination))
     # As in `a, b = b, a`, a source may be about to be overwritten.
@@ -117,6 +129,13 @@ def move_results(
     saved = [clone(v) if aliases.roots(v) & overwritten else v for v, _ in copies]
     for source, (_, destination) in zip(saved, copies, strict=True):
         copy(source, destination)
-    region.ops[:] = [op for op in region.ops if not (op.results and op.results[0] in replaced)]
+    ops, region.ops[:] = list(region.ops), []
+    for op in ops:
+        if op in reshaped:
+            with building(region, op.location):
+                new = seq.Reshape.build([reshaped[op]], [op.result.type], written=True)
+            replaced[op.result] = new.result
+        elif not (op.results and op.results[0] in replaced):
+            region.ops.append(op)
     for op in region.ops:
         substitute(op, replaced)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, matmul, memref, scf, seq, shape
+from kernelkiln.dialects import builtin, hlo, matmul, memref, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.aliases import STRUCTURED, arrays_in
@@ -33,7 +33,7 @@ def _is_imperative(op: Op) -> bool:
     if isinstance(op, STRUCTURED):
         is_bare = not op.results and isinstance(op, scf.If)
         return is_bare or not all(isinstance(value.type, Tensor) for value in op.results)
-    return isinstance(op, shape.Bind) or op.name.startswith("memref.")
+    return isinstance(op, shape.Bind | hlo.Reshape) or op.name.startswith("memref.")
 
 
 def written_by(op: Op) -> list[Value]:

@@ -1,16 +1,19 @@
-"""A batch of any rank, `...` included, as one axis that a routine can loop over."""
+"""A batch of any rank, `...` included, as one axis that a routine can loop over.
+
+Neither way copies an argument or an output that is contiguous.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
-from kernelkiln.compose import batches, movement
-from kernelkiln.dialects.shape import extent_value
+from kernelkiln.compose import movement
+from kernelkiln.dialects import hlo
 from kernelkiln.frontend import variables
-from kernelkiln.frontend.handlers import dispatch, handles
+from kernelkiln.frontend.handlers import dispatch, handles, is_nested
 from kernelkiln.frontend.numpy.operands import as_traced
 from kernelkiln.frontend.numpy.traced import Traced
-from kernelkiln.ir.extent import Extent, product
+from kernelkiln.ir.extent import product
 
 
 def stacked(a: Any, rank: int) -> Any:
@@ -23,28 +26,20 @@ def unstacked(items: Any, like: Any, rank: int) -> Any:
     return dispatch(unstacked, items, like, rank)
 
 
-def _count(lead: Extent) -> Extent:
-    return variables.remembered(
-        ("count", lead), lambda: variables.bind(variables.new_variable(), extent_value(lead))
-    )
-
-
 @handles(stacked)
 def _stacked(a: Any, rank: int) -> Traced:
     array = as_traced(a)
-    value = array.value
-    if array.has_lead:
-        value = batches.without_lead(value, _count(array.extents[0]))
-    shape = value.shaped.shape
-    split = len(shape) - rank
-    return Traced(movement.reshape(value, (product(shape[:split]), *shape[split:])))
+    own, split = array.extents, len(array.extents) - rank
+    shape = (product(map(variables.counted, own[:split])), *own[split:])
+    # Within a loop a view or a plain copy is better, since threads and vectors can run those.
+    is_plain = not array.has_lead and (is_nested() or movement.only_splits(own, shape))
+    return Traced((movement.reshape if is_plain else hlo.reshape)(array.value, shape))
 
 
 @handles(unstacked)
 def _unstacked(items: Any, like: Any, rank: int) -> Traced:
-    model, value = as_traced(like), as_traced(items).value
-    batch, item = model.extents[: len(model.extents) - rank], value.shaped.shape[1:]
-    if not model.has_lead:
-        return Traced(movement.reshape(value, (*batch, *item)))
-    value = movement.reshape(value, (_count(batch[0]), *batch[1:], *item))
-    return Traced(batches.with_lead(value, batch[0]))
+    model, array = as_traced(like), as_traced(items)
+    shape = (*model.extents[: len(model.extents) - rank], *array.extents[1:])
+    # What is not yet in memory can still fuse into its consumers, through a view.
+    is_plain = not model.has_lead and (is_nested() or not movement.is_stored(array.value))
+    return Traced((movement.reshape if is_plain else hlo.reshape)(array.value, shape))

@@ -17,7 +17,7 @@ from kernelkiln.dialects.shape import Assert
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import dispatch, is_nested
 from kernelkiln.frontend.numpy.traced import Int, OpenShape, Traced, extent_of, is_weak
-from kernelkiln.frontend.refusals import describe, needs_rank, spelled, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank, spelled
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Shape, call, identity
 from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
@@ -187,9 +187,7 @@ def as_shape(given: Any) -> Shape:
             extent, f"the extent {spelled(extent)} is negative".replace("the extent ?", "a size")
         )
     # A count of `...` elements is an ordinary extent here, not those axes themselves.
-    if any(extent.lead for extent in shape):
-        raise unsupported("an axis as long as all of `...`")
-    return shape
+    return tuple(map(variables.counted, shape))
 
 
 def require(never_negative: Extent, complaint: str, status: Status = Status.WRONG_SHAPE) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.compose import movement
-from kernelkiln.frontend import source
+from kernelkiln.dialects import hlo
+from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy import operands
 from kernelkiln.frontend.numpy.aliases import (
@@ -29,7 +30,7 @@ from kernelkiln.frontend.numpy.operands import (
     require,
 )
 from kernelkiln.frontend.numpy.traced import OpenShape, Order, Traced, extent_of
-from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.refusals import describe, unsupported
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
 
 
@@ -137,16 +138,23 @@ def flattened(a: Traced, order: str = "C") -> Traced:
 
 def _reshaped(a: Traced, shape: Shape, is_view: bool) -> Traced:
     own = a.extents
-    if is_view or a.order is Order.CONTIGUOUS or not a.is_array:
+    keeps_lead = _leads(own) == _leads(shape)
+    change = movement.reshape if keeps_lead else hlo.reshape
+    if (is_view and keeps_lead) or a.order is Order.CONTIGUOUS or not a.is_array:
         result: Traced = TracedView(
-            a, lambda old: movement.reshape(old, shape), lambda _, new: movement.reshape(new, own)
+            a, lambda old: change(old, shape), lambda _, new: change(new, own)
         )
-        result.locate = in_row_major(own, shape)
-        result.merges = not movement.only_splits(own, shape)
+        if keeps_lead:
+            result.locate = in_row_major(own, shape)
+            result.merges = not movement.only_splits(own, shape)
     else:
-        result = ViewOrCopy(a, movement.reshape(a.value, shape))
+        result = ViewOrCopy(a, change(a.value, shape))
     result.order = (a.order or Order.UNKNOWN) if own else Order.CONTIGUOUS
     return result
+
+
+def _leads(shape: Shape) -> list[Extent]:
+    return [extent for extent in shape if extent.lead]
 
 
 def _completed(given: Any, own: Shape, order: str) -> Shape:
@@ -154,9 +162,8 @@ def _completed(given: Any, own: Shape, order: str) -> Shape:
     if order != "C":
         raise unsupported(f"a reshape in the order {order!r}")
     listed = given if isinstance(given, tuple | list) else [given]
-    shape = list(given.extents if isinstance(given, OpenShape) else map(extent_of, listed))
-    if [extent for extent in shape if extent.lead] != [extent for extent in own if extent.lead]:
-        raise needs_rank("this reshape")
+    is_open = isinstance(given, OpenShape)
+    shape = list(given.extents if is_open else map(variables.counted, map(extent_of, listed)))
     complaint = f"cannot reshape {describe(own)} to {describe(tuple(shape))}"
     old, new = list(own), [extent for extent in shape if extent.static != -1]
     if len(new) < len(shape) - 1:
@@ -169,7 +176,7 @@ def _completed(given: Any, own: Shape, order: str) -> Shape:
             new.remove(extent)
     if Extent.of(-1) in shape:
         new.append(call("floordiv", product(old), product(new)))
-        shape[shape.index(Extent.of(-1))] = new[-1]
+        shape[shape.index(Extent.of(-1))] = variables.counted(new[-1])
     for excess in product(old) - product(new), product(new) - product(old):
         require(excess, complaint)
     return tuple(shape)

@@ -121,7 +121,7 @@ def _save_before_writes(region: Region, aliases: Aliases) -> None:
             insert(op)
             if isinstance(op, memref.Read):
                 pending[op.result] = op.operands
-            elif can_fuse(op) or isinstance(op, hlo.Addresses):
+            elif can_fuse(op) or isinstance(op, hlo.Addresses | hlo.Reshape):
                 origins = {array: None for v in op.operands for array in pending.get(v, ())}
                 pending |= {result: list(origins) for result in op.results if origins}
             for inner in op.regions if isinstance(op, STRUCTURED) else ():

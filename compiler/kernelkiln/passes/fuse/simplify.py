@@ -18,7 +18,7 @@ from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ZERO, axis
+from kernelkiln.ir.extent import ZERO, axis, identity, without_units
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import BF16, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
 
@@ -28,6 +28,7 @@ def simplify(module: Module) -> None:
         module,
         {
             hlo.View: _fold_view,
+            hlo.Reshape: _fold_reshape,
             hlo.Reduce: _drop_unit_reduction,
             arith.Elementwise: _fold_constants,
         },
@@ -42,7 +43,29 @@ def _fold_view(op: hlo.View) -> list[Value] | None:
         return [hlo.splat(producer.operands[0], shape)]
     if isinstance(producer, hlo.View):
         return [hlo.view(producer.operands[0], shape, [i.at(op.index) for i in producer.index])]
+    if isinstance(producer, hlo.Reshape) and _keeps_order(op):
+        return [hlo.reshape(producer.operands[0], shape)]
     return None
+
+
+def _fold_reshape(op: hlo.Reshape) -> list[Value] | None:
+    producer, shape = op.operands[0].op, op.result.shaped.shape
+    if isinstance(producer, hlo.Splat):
+        return [hlo.splat(producer.operands[0], shape)]
+    if isinstance(producer, hlo.Reshape) or (
+        isinstance(producer, hlo.View) and _keeps_order(producer)
+    ):
+        return [hlo.reshape(producer.operands[0], shape)]
+    return None
+
+
+def _keeps_order(view: hlo.View) -> bool:
+    """Whether it only adds and drops axes of extent 1."""
+    old, new = view.operands[0].shaped.shape, view.result.shaped.shape
+    used, all_ = (
+        [entry for entry in index if entry != ZERO] for index in (view.index, identity(new))
+    )
+    return without_units(old) == without_units(new) and used == all_
 
 
 def _drop_unit_reduction(op: hlo.Reduce) -> list[Value] | None:

@@ -14,7 +14,7 @@ from kernelkiln.dialects import builtin, scf, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import product
 from kernelkiln.ir.rewriter import convert_partially
-from kernelkiln.passes.aliases import base_of
+from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.loops.native import native_programs
 
 _LARGEST = 1024
@@ -32,7 +32,7 @@ def _move(function: builtin.Func) -> None:
     passing = (
         op for op in function.region.walk() if isinstance(op, scf.Yield | scf.For | scf.While)
     )
-    passed_on = {base_of(value) for op in passing for value in op.operands}
+    passed_on = {memory_of(value) for op in passing for value in op.operands}
     sizes = {
         op: count * op.result.element.size
         for op in function.region.find(seq.AllocHeap)

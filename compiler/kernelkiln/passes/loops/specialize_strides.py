@@ -31,7 +31,6 @@ _BUDGET = 4000
 """For all the loops of a program."""
 _SHORT = 40
 """In ops. A loop up to this size is unrolled too, as its own branch is much of its work."""
-_DENSE = (seq.AllocHeap, seq.AllocStack, seq.Constant)
 
 
 def specialize_strides(module: builtin.Module) -> None:
@@ -87,7 +86,7 @@ def _walked(loop: Op, inside: list[Op]) -> list[Value]:
         if op.name == "arith.mul" and op.operands[0] in defined
         if (array := _array_along_last_axis(op.operands[1].op))
     )
-    return [a for a in dict.fromkeys(arrays) if a not in defined and not isinstance(a.op, _DENSE)]
+    return [a for a in dict.fromkeys(arrays) if a not in defined and not seq.is_known_dense(a)]
 
 
 def _array_along_last_axis(op: Op | None) -> Value | None:

@@ -18,7 +18,7 @@ The conversion is full, and signatures are converted too. Kernels are left alone
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, jit, ptr, ral, scf, seq, seqll, shape
@@ -72,7 +72,7 @@ class _Lowering:
                 else:
                     loaded = ptr.load(argument.type, seqll.Data.call(descriptor))
                     self._scalars[argument] = loaded.value
-        collapses = function.region.find(seq.Collapse)
+        collapses = function.region.find(seq.Collapse) + function.region.find(seq.IsDense)
         self._spaces = {op: op.operands[0].shaped for op in collapses}
         self._lead_axes = {
             op: bool(op.operands[0].shaped.lead) for op in function.region.find(seq.Stride)
@@ -95,6 +95,8 @@ class _Lowering:
             seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
             seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
             seq.AllocStack: lambda op: self._dense(op, lambda _: ptr.stack(op.bytes, zeroed=True)),
+            seq.Reshape: self._reshape,
+            seq.IsDense: self._is_dense,
             seq.Allocation: lambda op: [self._buffers[op.operands[0]].allocation.value],
             seq.At: self._at,
             seq.Addresses: lambda op: op.operands,
@@ -198,16 +200,35 @@ class _Lowering:
     def _dense(
         self, op: Op, memory: Callable[[Num], Num], element_size: int | None = None
     ) -> list[Value]:
-        memref = op.result.shaped
+        buffer = self._packed(op.result.shaped, memory, element_size)
+        is_heap = isinstance(op, seq.AllocHeap)
+        return self._define(replace(buffer, allocation=buffer.data) if is_heap else buffer)
+
+    def _packed(
+        self, memref: Shaped, memory: Callable[[Num], Num], element_size: int | None = None
+    ) -> Buffer:
         strides = [i64(element_size or memref.element.size)]
         for extent in reversed(memref.shape):
             count = self._extents.value(extent, is_size=True)
             strides.insert(0, seqll.ComputeRange.call(count, strides[0]))
         size, *strides = strides
         lead_scale = strides.pop(0) if memref.lead else i64(0)
-        data = memory(size)
-        allocation = data if isinstance(op, seq.AllocHeap) else ptr.null()
-        return self._define(Buffer(data, strides, self._lead(memref), lead_scale, allocation))
+        return Buffer(memory(size), strides, self._lead(memref), lead_scale, ptr.null())
+
+    def _reshape(self, op: seq.Reshape) -> list[Value]:
+        source = self._buffers[op.operands[0]]
+        buffer = self._packed(op.result.shaped, lambda size: source.data)
+        return self._define(replace(buffer, allocation=source.allocation))
+
+    def _is_dense(self, op: seq.IsDense) -> list[Value]:
+        """It is if it collapses to one axis beside a dense array, which decides the order."""
+        space = self._spaces[op]
+        model = self._packed(space, lambda size: ptr.null(), element_size=1)
+        nest = self._nest(space, (), [(self._buffers[op.operands[0]], 0), (model, 1)])
+        group = abi.Group.PARALLEL.value
+        is_one_axis = seqll.NestRank.call(nest, group).eq(1)
+        has_no_gaps = seqll.NestStride.call(nest, group, 0, 0).eq(space.element.size)
+        return [(is_one_axis & (has_no_gaps | (seqll.NestSize.call(nest, group, 0) < 2))).value]
 
     def _at(self, op: seq.At) -> list[Value]:
         data, allocation, *strides = nums(op.operands)
@@ -255,28 +276,32 @@ class _Lowering:
         )
 
     def _collapse(self, op: seq.Collapse) -> list[Value]:
-        space = self._spaces[op]
+        arrays = zip(op.operands, op.access, strict=True)
+        weighed = [(self._buffers[array], _WEIGHTS[access]) for array, access in arrays]
+        return [self._nest(self._spaces[op], op.reduced, weighed).value]
+
+    def _nest(
+        self, space: Shaped, reduced: tuple[int, ...], weighed: list[tuple[Buffer, int]]
+    ) -> Num:
         words: list[Num] = []
-        for array, access in zip(op.operands, op.access, strict=True):
-            buffer = self._buffers[array]
+        for buffer, weight in weighed:
             words += abi.NEST_OPERAND.words(
                 data=buffer.data,
-                weight=i64(_WEIGHTS[access]),
+                weight=i64(weight),
                 lead=buffer.lead,
                 lead_scale=buffer.lead_scale,
             )
             words += buffer.strides
         axes = range(0 if space.lead else -1, len(space.shape))
-        groups = tuple(int(number in op.reduced) for number in axes)
-        nest = seqll.Collapse.call(
+        groups = tuple(int(number in reduced) for number in axes)
+        return seqll.Collapse.call(
             self._lead(space),
             len(space.named_shape),
             self._sizes(space),
             ptr.address_of(groups),
-            len(op.operands),
+            len(weighed),
             ptr.words(words),
         )
-        return [nest.value]
 
     def _return(self, op: builtin.Return) -> list[Value] | None:
         if not op.operands:

@@ -16,7 +16,7 @@ from kernelkiln.dialects import builtin, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Shape, never_meet
 from kernelkiln.ir.rewriter import remove_dead_ops
-from kernelkiln.passes.aliases import base_of
+from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, join_runs, place_of
 
@@ -42,13 +42,13 @@ def _can_follow(run: list[seq.Dispatch], op: seq.Dispatch) -> bool:
         return False
     if sum(len(each.arrays) for each in everyone) > MOST_ARRAYS:
         return False
-    read = {base_of(array) for each in everyone for array in each.arrays[: each.read_count]}
+    read = {memory_of(array) for each in everyone for array in each.arrays[: each.read_count]}
     earlier = [array for each in run for array in each.arrays[each.read_count :]]
     own = op.arrays[op.read_count :]
-    shared = [(a, b) for a, b in product(earlier, own) if base_of(a) is base_of(b)]
+    shared = [(a, b) for a, b in product(earlier, own) if memory_of(a) is memory_of(b)]
     return (
         bool(shared)
-        and read.isdisjoint(map(base_of, earlier + own))
+        and read.isdisjoint(map(memory_of, earlier + own))
         and all(_are_apart(a, b, space) for a, b in shared)
     )
 

@@ -27,7 +27,7 @@ from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import I64, MemRef, Tensor
 from kernelkiln.passes.aliases import STRUCTURED, Aliases, arrays_in, base_of, carried_in
-from kernelkiln.passes.buffers import allocate, clone, move_results, view
+from kernelkiln.passes.buffers import allocate, clone, move_results, unreshaped, view
 from kernelkiln.passes.effects import host_ops, is_imperative
 from kernelkiln.passes.fusion_facts import tensors_in
 from kernelkiln.passes.sequence.early_checks import take_checks
@@ -81,6 +81,7 @@ class _Sequencer:
         self._region, self._shared, self._placed = region, shared, shared.placed
         self._owned = set(owned)
         self._last_user = {base_of(value): op for op in region.ops for value in op.uses()}
+        self._results = set(region.yielded)
         self._passes_arrays_on = bool(arrays_in(region.yielded))
 
     def run(self, destinations: Sequence[Value], late_outputs: Sequence[Op] = ()) -> None:
@@ -109,7 +110,7 @@ class _Sequencer:
         """Where a result is allocated its shape is known, and the output can take that place."""
         ops = self._region.ops
         for output in outputs:
-            made_by = self._at(results[output.attrs["index"]]).op
+            made_by = unreshaped(self._at(results[output.attrs["index"]])).op
             ops.insert(
                 ops.index(made_by) if isinstance(made_by, seq.AllocHeap) else len(ops), output
             )
@@ -149,6 +150,13 @@ class _Sequencer:
         types = [_memref(v) if isinstance(v.type, Tensor) else v.type for v in op.results]
         place = self._at if cls is seq.View else self._in_memory
         return cls.build(map(place, op.operands), types, **op.attrs).results
+
+    def _reshape(self, op: hlo.Reshape) -> list[Value]:
+        """A result is copied once in any case. If that is done here, any strides will do."""
+        buffer = self._in_memory(op.operands[0])
+        if op.result in self._results and not seq.is_known_dense(buffer):
+            buffer = clone(buffer)
+        return seq.Reshape.build([buffer], [_memref(op.result)]).results
 
     def _new_array(self, op: memref.Of) -> list[Value]:
         (tensor,) = op.operands
@@ -300,6 +308,7 @@ _CONVERSIONS: dict[type[Op], Callable[[_Sequencer, Any], list[Value]]] = {
     hlo.Empty: _renaming(seq.AllocHeap),
     hlo.Extract: _renaming(seq.Read),
     hlo.Positions: _renaming(seq.Positions),
+    hlo.Reshape: _Sequencer._reshape,
     hlo.Stride: _renaming(seq.Stride),
     hlo.View: _renaming(seq.View),
 }

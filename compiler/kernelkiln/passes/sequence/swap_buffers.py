@@ -33,7 +33,7 @@ from kernelkiln.passes.sequence.overlaps import in_base
 def swap_buffers(module: builtin.Module) -> None:
     for function in module.functions:
         ops = host_ops(function.region)
-        passing = (op for op in ops if isinstance(op, (*STRUCTURED, scf.Yield)))
+        passing = (op for op in ops if isinstance(op, (*STRUCTURED, scf.Yield, seq.Reshape)))
         pinned = {base_of(array) for op in passing for array in arrays_in(op.operands)}
         strides = [op for op in ops if isinstance(op, seq.Stride)]
         if _swap_within(function.region, pinned, strides):
@@ -41,7 +41,7 @@ def swap_buffers(module: builtin.Module) -> None:
 
 
 def _swap_within(region: Region, pinned: set[Value], strides: list[seq.Stride]) -> bool:
-    """The `pinned` buffers may be named by a reference, and must not move."""
+    """The `pinned` buffers may be named by a reference or a reshape, and must not move."""
     ops, region.ops, has_swapped = region.ops, [], False
     with building(region) as cursor:
         for op in ops:

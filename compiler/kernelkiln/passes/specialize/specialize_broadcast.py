@@ -25,7 +25,7 @@ from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.extent import Extent, Lead
 from kernelkiln.ir.types import Shaped
-from kernelkiln.passes.aliases import base_of
+from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.fuse.fusion_groups import MAX_REDUCTIONS
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, JointDispatch, join_runs, place_of
 
@@ -78,7 +78,7 @@ def _meet_only_within_points(
     rank = len(earlier.arrays[0].shaped.shape)
     for (m, first), (n, second) in product(enumerate(earlier.arrays), enumerate(later.arrays)):
         was_written, is_written = m >= earlier.read_count, n >= later.read_count
-        old, new = base_of(first), base_of(second)
+        old, new = memory_of(first), memory_of(second)
         # `plan-buffers` lets a result overwrite an argument only after all other reads of it.
         if (was_written or is_written) and (old is new or (new, old) in in_place):
             (buffer, index), (other, other_index) = place_of(first), place_of(second)
