@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from kernelkiln.frontend.flow.calls import callee
-from kernelkiln.frontend.handlers import Handler, handles, specs_own_code
+from kernelkiln.frontend.flow.sequences import Counted
+from kernelkiln.frontend.handlers import Handler, current_trace, handles, specs_own_code
 
 
 def implements(*functions: object) -> Callable[[Handler], Handler]:
@@ -22,3 +23,20 @@ def traced_call(routine: Callable[..., Any], /, *args: Any, **named: Any) -> Any
     """For a handler. Ops and errors get the position of the user's call."""
     with specs_own_code():
         return callee(routine)(*args, **named)
+
+
+class _Rolled(Counted):
+    is_fixed = False
+
+
+def rolled(start: Any, stop: Any) -> Any:
+    """A `range` that stays a loop even if it is short and static. The trace need not restart."""
+    is_static = type(start) is type(stop) is int
+    if current_trace.get() is None or (is_static and start >= stop):
+        return range(start, stop)
+    return _Rolled(start, stop, lambda at: at)
+
+
+def unrolled(start: int, stop: int) -> Iterator[int]:
+    """A `range` that is always written out."""
+    return iter(range(start, stop))

@@ -76,6 +76,11 @@ def zeros(shape: Any, dtype: Any = float) -> Any:
     return _always_traced(np.zeros, shape, dtype)
 
 
+def empty(shape: Any, dtype: Any = float) -> Any:
+    """For routines: `np.empty`, whose result is traced even if no extent is."""
+    return _always_traced(np.empty, shape, dtype)
+
+
 def ones(shape: Any, dtype: Any = float) -> Any:
     """`np.ones`. In a kernel, the result is traced even if no extent is."""
     return _always_traced(np.ones, shape, dtype)

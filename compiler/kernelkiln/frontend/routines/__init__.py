@@ -3,7 +3,7 @@
 Every function in this folder is read as a spec's are, so it may loop and branch on run-time values.
 """
 
-from kernelkiln.frontend.routines import polynomials
+from kernelkiln.frontend.routines import linalg, polynomials
 
-_FAMILIES = (polynomials,)
+_FAMILIES = (linalg, polynomials)
 """Imported for what they register."""
