@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from tools.list_traced import functions_by_module
 
 import kernelkiln as kk
 from function_table.cases import DTYPES
@@ -9,7 +10,6 @@ from function_table.comparing import agrees_with_numpy, kernel_of
 from function_table.rows import table
 from kernelkiln.interpreter import interpret
 from support import traced
-from tools.list_traced import functions_by_module
 
 ROWS = pytest.mark.parametrize("row", table(), ids=lambda row: row.name)
 
@@ -36,7 +36,8 @@ def test_every_listed_function_has_a_row():
     }
     listed |= {name: own for name, own in vars(np).items() if isinstance(own, np.ufunc)}
     tested = {id(row.function) for row in table()} | {id(np.isnat)}
-    assert not [name for name, function in listed.items() if id(function) not in tested]
+    missing = [name for name, function in listed.items() if id(function) not in tested]
+    assert not missing, f"no row in tests/function_table/families for {missing}"
 
 
 @ROWS
