@@ -34,11 +34,13 @@ class For(_Structured, name="scf.for"):
     reorders = Attribute(False)
     """Likewise, and what it carries are reductions whose terms may be regrouped."""
     is_array_statement = Attribute(False)
-    """It was a dispatch, and no loop in the source."""
+    """It was a dispatch, or a routine has declared it independent."""
     fails_in_order = Attribute(False)
     """It changes an argument and may fail, so no turn may run ahead of an earlier one's checks."""
     may_redo = Attribute(False)
     """Turns may run in lockstep, and leave no trace if abandoned at a failed check or a `break`."""
+    stays_scalar = Attribute(False)
+    """Its routine finds that vectors and a CPU's threads would not repay the time to build them."""
     fallback = Attribute(False)
     """It runs only if the test for a faster version fails, and so gets no vectors or threads."""
 

@@ -92,7 +92,8 @@ def _of_numba(function: Any) -> Any:
 def _rewritten(function: FunctionType) -> Function:
     code = function.__code__
     if code.co_filename.startswith(source.ROUTINES_FOLDER):
-        return twin(function, the_trace().hooks)
+        with compiling():  # Watched like the spec's own Python, rewriting takes thrice as long.
+            return twin(function, the_trace().hooks)
     if not source.is_users(code):
         return function
     if not code.co_filename.startswith(source.INSTALLED_FOLDERS):

@@ -47,6 +47,7 @@ def counted_loop(
     merger: Merger,
     *,
     breaks: bool = False,
+    marks: Sequence[str] = (),
 ) -> State:
     """If it `breaks`, the first of its state is a bool that ends it."""
     low, high = integer_of(start).bounds, integer_of(stop).bounds
@@ -63,7 +64,7 @@ def counted_loop(
 
     loop = _Loop(first, merger, [I64], body)
     operands = [*limits, arith.constant(1, I64), *loop.first_values()]
-    attrs = {"breaks": True} if breaks else {}
+    attrs = dict.fromkeys([*marks, *["breaks"] * breaks], True)
     return loop.outcome(scf.For.build(operands, types_of(operands[3:]), loop.regions, **attrs))
 
 

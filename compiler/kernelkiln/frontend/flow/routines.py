@@ -25,16 +25,33 @@ def traced_call(routine: Callable[..., Any], /, *args: Any, **named: Any) -> Any
         return callee(routine)(*args, **named)
 
 
-class _Rolled(Counted):
-    is_fixed = False
-
-
-def rolled(start: Any, stop: Any) -> Any:
+def rolled(*bounds: Any) -> Any:
     """A `range` that stays a loop even if it is short and static. The trace need not restart."""
+    return _marked(bounds)
+
+
+def in_order(*bounds: Any) -> Any:
+    """Like `rolled`, but on the CPU its loop gets no vectors or threads, and so builds faster.
+
+    The loops within it and around it still may.
+    """
+    return _marked(bounds, "stays_scalar")
+
+
+def any_order(*bounds: Any) -> Any:
+    """Like `rolled`, but vectors may regroup its sums, and it gets none of the CPU's threads.
+
+    The routine promises that no turn touches an element that another writes.
+    """
+    return _marked(bounds, "reorders")
+
+
+def _marked(bounds: tuple[Any, ...], *marks: str) -> Any:
+    start, stop = (0, *bounds) if len(bounds) == 1 else bounds
     is_static = type(start) is type(stop) is int
     if current_trace.get() is None or (is_static and start >= stop):
         return range(start, stop)
-    return _Rolled(start, stop, lambda at: at)
+    return Counted(start, stop, lambda at: at, marks=marks)
 
 
 def unrolled(start: int, stop: int) -> Iterator[int]:

@@ -49,6 +49,8 @@ class Counted:
     end: Any
     item: Callable[[Any], Any]
     is_iterator: bool = False
+    marks: tuple[str, ...] | None = None
+    """Attributes for its loop. With any tuple, that is never unrolled. See `routines.py`."""
     _rest: Iterator[Any] | None = field(default=None, init=False)
 
     @property
@@ -57,7 +59,7 @@ class Counted:
 
     @property
     def is_fixed(self) -> bool:
-        return type(self.begin) is type(self.end) is int
+        return type(self.begin) is type(self.end) is int and self.marks is None
 
     def at(self, offset: Any) -> Any:
         return self.item(offset if _is_zero(self.begin) else self.begin + offset)
@@ -320,7 +322,7 @@ def reversed_(sequence: Any) -> Any:
     def item(at: Any) -> Any:
         return items.item(_between(items.end - 1, items.begin - 1, -1, items.end - 1 - at))
 
-    return Counted(0, count, item, True)
+    return Counted(0, count, item, True, items.marks)
 
 
 def count_(start: Any = 0, step: Any = 1) -> Any:

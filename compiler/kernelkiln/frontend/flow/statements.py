@@ -242,6 +242,7 @@ class _Loop:
                     lambda at, state: self._turn(state, lambda: turn(items.item(at))),
                     Merger(self._site, is_loop=True),
                     breaks=bool(self._stop),
+                    marks=items.marks or (),
                 )
             self._own.take(state)
 

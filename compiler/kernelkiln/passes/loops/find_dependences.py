@@ -32,7 +32,7 @@ def find_dependences(module: builtin.Module) -> None:
         for loop in list(dependences.integers.contexts):
             if isinstance(loop, scf.While) and not loop.attrs.get("fallback"):
                 note(module, loop, "in order", "a `while` loop has no count of turns to share out")
-            elif isinstance(loop, scf.For) and not loop.fallback:
+            elif isinstance(loop, scf.For) and not (loop.fallback or loop.stays_scalar):
                 _mark(module, loop, dependences)
 
 

@@ -63,6 +63,8 @@ def _innermost(region: Region, depth: int) -> list[tuple[int, Op]]:
         is_loop = isinstance(op, scf.For | scf.While)
         if op.attrs.get("fallback") or op.attrs.get("after_vectors") or op.isolated:
             continue
+        if op.attrs.get("stays_scalar") and not any(map(_has_loop, op.regions)):
+            continue
         if is_loop and not op.pure and not any(map(_has_loop, op.regions)):
             found.append((depth, op))
         else:
