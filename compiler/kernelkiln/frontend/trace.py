@@ -31,7 +31,7 @@ from kernelkiln.frontend.numpy import (
     ufuncs,
     views,
 )
-from kernelkiln.frontend.numpy.constructors import arrays, diagonals, ranges
+from kernelkiln.frontend.numpy.constructors import arrays, diagonals, ranges, strided
 from kernelkiln.frontend.numpy.new_arrays import settle
 from kernelkiln.frontend.numpy.operands import as_value
 from kernelkiln.frontend.numpy.storage import Owners
@@ -52,7 +52,7 @@ from kernelkiln.ir.types import BOOL, MemRef, Scalar, Tensor
 
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, combinators, conveniences, indexing, numbers,
-    reductions, scans, additions, statistics, ufuncs, views, arrays, diagonals, ranges,
+    reductions, scans, additions, statistics, ufuncs, views, arrays, diagonals, ranges, strided,
     builtin_functions, math_functions, cmath_functions, bins, masks, routines,
 )  # fmt: skip
 """Imported for what they register."""

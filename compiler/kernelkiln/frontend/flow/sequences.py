@@ -295,7 +295,8 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
 
 def zip_(*iterables: Any, strict: bool = False) -> Any:
     each = list(map(counted, iterables))
-    if not each or (None in each and all(own is None or own.is_fixed for own in each)):
+    has_others = any(own is None for own in each)
+    if not each or (has_others and all(own is None or own.is_fixed for own in each)):
         return zip(*iterables, strict=strict)
     parts = [own or _listed(given) for own, given in zip(each, iterables, strict=True)]
     count = parts[0].length

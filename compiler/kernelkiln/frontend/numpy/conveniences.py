@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from kernelkiln.frontend.numpy.operands import (
     as_traced,
     as_value,
     axis_number,
+    common_type,
     promotion_class,
     require_equal,
     with_shape,
@@ -102,14 +104,56 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
     return Number(as_value(is_equal))
 
 
-@handles(np.cross, np.linalg.cross)
-def cross(a: Any, b: Any) -> Any:
-    operands = as_traced(a), as_traced(b)
-    for each in operands:
-        last = each.extents[axis_number(-1, each.extents)]
-        require_equal(last, Extent.of(3), "np.cross takes vectors of 3 elements")
-    u, v = ([each[..., n] for n in range(3)] for each in operands)
-    return np.stack([u[n - 2] * v[n - 1] - u[n - 1] * v[n - 2] for n in range(3)], -1)
+@handles(np.cross)
+def cross(
+    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: Any = None
+) -> Any:
+    """A vector of 2 elements lies in the plane. Its extent must be that number in the signature."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    dtype = common_type(as_traced(a), as_traced(b)).dtype
+    u, v = (_components(as_traced(x).astype(dtype), n) for x, n in ((a, axisa), (b, axisb)))
+
+    def component(i: int, j: int) -> Any:
+        if max(i, j) < min(len(u), len(v)):
+            return u[i] * v[j] - u[j] * v[i]
+        return u[i] * v[j] if i < len(u) and j < len(v) else -(u[j] * v[i])
+
+    if len(u) == len(v) == 2:
+        return as_traced(component(0, 1)).as_array()
+    return np.stack([component(1, 2), component(2, 0), component(0, 1)], axisc)
+
+
+def _components(vectors: Any, axis: int) -> list[Any]:
+    moved = np.moveaxis(vectors, axis, -1)
+    count = 2 if moved.extents[-1] == Extent.of(2) else 3
+    require_equal(moved.extents[-1], Extent.of(count), "np.cross takes vectors of 3 elements")
+    return [moved[..., n] for n in range(count)]
+
+
+@handles(np.linalg.cross)
+def cross_in_space(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    for shape in as_traced(x1).extents, as_traced(x2).extents:
+        complaint = "np.linalg.cross takes vectors of 3 elements"
+        require_equal(shape[axis_number(axis, shape)], Extent.of(3), complaint)
+    return cross(x1, x2, axis=axis)
+
+
+def _asked_of_types(function: Any, *args: Any, **named: Any) -> Any:
+    return function(*(x.dtype if isinstance(x, Traced) else x for x in args), **named)
+
+
+handles(np.finfo)(partial(_asked_of_types, np.finfo))
+handles(np.iinfo)(partial(_asked_of_types, np.iinfo))
+
+
+def _asked_of_specimens(function: Any, *args: Any, **named: Any) -> Any:
+    return function(*(x.specimen if isinstance(x, Traced) else x for x in args), **named)
+
+
+handles(np.can_cast)(partial(_asked_of_specimens, np.can_cast))
+handles(np.common_type)(partial(_asked_of_specimens, np.common_type))
+handles(np.iterable)(lambda y: bool(y.extents) if isinstance(y, Traced) else np.iterable(y))
 
 
 @handles(np.unravel_index)

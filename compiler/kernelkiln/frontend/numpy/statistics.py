@@ -23,10 +23,9 @@ from kernelkiln.frontend.numpy.operands import (
 )
 from kernelkiln.frontend.numpy.reductions import reduce_ufunc
 from kernelkiln.frontend.numpy.traced import Traced, size
-from kernelkiln.frontend.numpy.ufunc_formulas import apply_op
 from kernelkiln.frontend.numpy.ufuncs import store_result
 from kernelkiln.frontend.refusals import unsupported
-from kernelkiln.ir.extent import ONE, product
+from kernelkiln.ir.extent import product
 from kernelkiln.ir.types import BF16
 
 
@@ -139,33 +138,6 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     scale = w.sum(axis, keepdims=keepdims)
     fail_if(Num(scale.value).eq(0), Status.ZERO_DIVISION, "the weights of np.average sum to zero")
     return ((x * w).sum(axis, keepdims=keepdims) / scale).astype(answer)
-
-
-@handles(np.cov)
-def covariance(
-    m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None
-) -> Any:
-    sets: list[Any] = [as_traced(each) for each in (m, y) if each is not None]
-    if any(each.require_rank("np.cov") not in (1, 2) for each in sets):
-        raise source.error("np.cov takes vectors and matrices")
-    rows = [each[None] if each.ndim == 1 else each if rowvar else each.T for each in sets]
-    x = (np.concatenate(rows) if y is not None else rows[0]).astype(np.result_type(*rows, float))
-    x = x - x.mean(1, keepdims=True)
-    freedom = np.maximum(x.shape[1] - (int(not bias) if ddof is None else ddof), 0)
-    matrix = x @ x.T.conj() * np.true_divide(1, freedom)
-    return matrix.reshape(()).as_array() if matrix.extents[0] == ONE else matrix
-
-
-@handles(np.corrcoef)
-def correlation(x: Any, y: Any = None, rowvar: bool = True) -> Any:
-    matrix = covariance(x, y, rowvar)
-    if not matrix.extents:
-        return matrix / matrix
-    spread = np.sqrt(np.diag(matrix).real)
-    matrix = matrix / spread[:, None] / spread
-    if matrix.element.kind == "c":
-        return apply_op("arith.complex", np.clip(matrix.real, -1, 1), np.clip(matrix.imag, -1, 1))
-    return np.clip(matrix, -1, 1)
 
 
 @handles(np.linalg.vector_norm)

@@ -115,6 +115,18 @@ class Traced(Storage):
         return size(extents.product(self.extents))
 
     @property
+    def device(self) -> str:
+        """What the spec sees in NumPy, wherever the kernel runs."""
+        return "cpu"
+
+    def to_device(self, device: Any, /, *, stream: Any = None) -> Self:
+        np.empty(0).to_device(device, stream=stream)
+        return self
+
+    def __array_namespace__(self, *, api_version: Any = None) -> Any:
+        return np.empty(0).__array_namespace__(api_version=api_version)
+
+    @property
     def T(self) -> Any:
         return dispatch(np.transpose, self)
 

@@ -29,7 +29,7 @@ from kernelkiln.frontend.numpy.operands import (
     axis_numbers,
     require,
 )
-from kernelkiln.frontend.numpy.traced import OpenShape, Order, Traced, extent_of
+from kernelkiln.frontend.numpy.traced import OpenShape, Order, Traced, extent_of, size
 from kernelkiln.frontend.refusals import describe, unsupported
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
 
@@ -105,6 +105,13 @@ def broadcast_to(array: Any, shape: Any) -> Traced:
 def broadcast_arrays(*arrays: Any) -> tuple[Traced, ...]:
     shape = reduce(operands.broadcast_shapes, (as_traced(array).extents for array in arrays))
     return tuple(broadcast_to(array, OpenShape(shape)) for array in arrays)
+
+
+@handles(np.broadcast_shapes)
+def broadcast_shapes(*shapes: Any) -> Any:
+    """By the rule for arrays, so that the result fits those that have these shapes."""
+    shape = reduce(operands.broadcast_shapes, map(as_shape, shapes))
+    return OpenShape(shape) if shape and shape[0].lead else tuple(map(size, shape))
 
 
 @handles(np.shape)

@@ -3,7 +3,15 @@
 Every function in this folder is read as a spec's are, so it may loop and branch on run-time values.
 """
 
-from kernelkiln.frontend.routines import linalg, polynomials
+from kernelkiln.frontend.routines import (
+    arrays,
+    calculus,
+    covariance,
+    linalg,
+    polynomials,
+    series,
+    windows,
+)
 
-_FAMILIES = (linalg, polynomials)
+_FAMILIES = (arrays, calculus, covariance, linalg, polynomials, series, windows)
 """Imported for what they register."""

@@ -67,8 +67,15 @@ def array(
 
 handles(np.ascontiguousarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="C", ndmin=1))
 handles(np.asfortranarray)(lambda a, dtype=None: array(a, dtype, copy=None, order="F", ndmin=1))
-handles(np.atleast_1d)(lambda a: array(a, copy=None, ndmin=1))
-handles(np.atleast_2d)(lambda a: array(a, copy=None, ndmin=2))
+
+
+def _each_at_least(rank: int, *arrays: Any) -> Any:
+    raised = tuple(array(a, copy=None, ndmin=rank) for a in arrays)
+    return raised[0] if len(raised) == 1 else raised
+
+
+handles(np.atleast_1d)(partial(_each_at_least, 1))
+handles(np.atleast_2d)(partial(_each_at_least, 2))
 
 
 def _scalar(dtype: np.dtype[Any], given: Any, /) -> Traced:

@@ -89,8 +89,10 @@ def diagonal(a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 
 @handles(np.trace)
-def trace(a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
-    return diagonal(a, offset, axis1, axis2).sum(-1, dtype)
+def trace(
+    a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
+) -> Any:
+    return diagonal(a, offset, axis1, axis2).sum(-1, dtype, out)
 
 
 @handles(np.diag)
@@ -106,11 +108,13 @@ def diag(v: Any, k: Any = 0) -> Any:
 
 
 @handles(np.fill_diagonal)
-def fill_diagonal(a: Any, val: Any) -> None:
+def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     rank = a.require_rank("np.fill_diagonal")
     if rank < 2:
         raise source.error(f"the shape {describe(a.extents)} has no diagonal")
-    if rank == 2:
+    if rank == 2 and wrap:
+        line = a.reshape(-1)[:: a.shape[1] + 1]
+    elif rank == 2:
         line = _diagonal(a, 0, (0, 1), is_writable=True)
     else:
         for extent in a.extents[1:]:

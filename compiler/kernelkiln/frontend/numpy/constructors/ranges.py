@@ -96,11 +96,18 @@ def linspace(
 
 @handles(np.logspace)
 def logspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: Any = None,
+    axis: int = 0,
 ) -> Any:
-    if np.ndim(base):
-        raise unsupported("np.logspace with several bases")
-    return asarray(np.power(base, linspace(start, stop, num, endpoint)), dtype)
+    if not (is_weak(base) or np.ndim(base) == 0):
+        start, stop, base = views.broadcast_arrays(start, stop, base)
+    powers = asarray(np.power(base, linspace(start, stop, num, endpoint)), dtype)
+    return views.moveaxis(powers, 0, axis) if axis else powers
 
 
 def _open_grid(lines: list[Traced], places: list[int] | None = None) -> list[Traced]:
@@ -170,15 +177,24 @@ handles((type(np.mgrid), "__getitem__"))(partial(_grid, False))
 handles((type(np.ogrid), "__getitem__"))(partial(_grid, True))
 
 
-@handles((type(np.r_), "__getitem__"))
-def _joined(_: Any, key: Any) -> Traced:
+def _pieces(key: Any) -> list[Traced]:
     entries = key if isinstance(key, tuple) else (key,)
     if isinstance(entries[0], str):
-        raise unsupported("np.r_ with a directive")
+        raise unsupported("np.r_ or np.c_ with a directive")
     parts = [_sliced(e, in_grid=False) if isinstance(e, slice) else e for e in entries]
     parts = [part if is_weak(part) else asarray(part) for part in parts]
     dtype = common_type(*parts).dtype
-    return concatenate([dispatch(np.atleast_1d, asarray(part, dtype)) for part in parts])
+    return [dispatch(np.atleast_1d, asarray(part, dtype)) for part in parts]
+
+
+@handles((type(np.r_), "__getitem__"))
+def _joined(_: Any, key: Any) -> Traced:
+    return concatenate(_pieces(key))
+
+
+@handles((type(np.c_), "__getitem__"))
+def _side_by_side(_: Any, key: Any) -> Traced:
+    return concatenate([x[:, None] if x.ndim == 1 else x for x in _pieces(key)], -1)
 
 
 def _window(terms: tuple[float, ...], M: Any) -> Any:
