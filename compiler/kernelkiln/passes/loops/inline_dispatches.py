@@ -135,6 +135,7 @@ class _Inlining:
         light = (site for site in sites if counts[site.loops] <= _MOST_IN_A_LIGHT_LOOP)
         walking = {site.loops for site in light if _takes_a_slice(site)}
         likely = (site for site in sites if len(site.loops) > 1 or site.loops in walking)
+        likely = (site for site in likely if not site.loops[-1].attrs.get("stays_scalar"))
         for site in sorted(likely, key=lambda site: -len(site.loops)):
             size = size_of(site.op)
             if site.points is None and _may_be_short(site) and size <= min(left, _LARGEST_TESTED):

@@ -20,7 +20,7 @@ from functools import reduce
 from kernelkiln.dialects import arith, builtin, memref, scf, seq, shape, vector
 from kernelkiln.dialects.num import Num, as_num, i64, nums, select, splat, values
 from kernelkiln.ir.core import Op, Region, Value, building, cursor, insert
-from kernelkiln.ir.extent import Extent
+from kernelkiln.ir.extent import Extent, identity
 from kernelkiln.ir.types import BOOL, I64, MemRef
 from kernelkiln.passes.loops.analysis.carried import classify
 from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, within
@@ -126,7 +126,8 @@ class _Vectorizer:
 
     def run(self, plan: costs.Plan) -> None:
         count = count_of_turns(self._start, self._stop, self._step)
-        end, done = select(self._is_contiguous(), count, 0), i64(0)
+        is_contiguous = self._is_contiguous()
+        end, done = select(is_contiguous, count, 0), i64(0)
         width = plan.lanes * plan.vectors
         state = [splat(each, width) for each in self._shares.starts(self._first)]
         if plan.vectors > 1 or not plan.masks_tail or self._shapes.is_innermost:
@@ -142,13 +143,24 @@ class _Vectorizer:
         start = select(done < count, self._start + done * self._step, self._stop)
         self._loop.operands = values([start, self._stop, self._step, *first])
         self._loop.after_vectors = True
+        leaves_none = plan.masks_tail and not (self._may_stop or self._shapes.private)
+        if leaves_none and arith.constant_of(is_contiguous.value):
+            self._loop.operands[:2] = values([i64(0), i64(0)])
+            body = self._loop.region
+            body.ops = []
+            with building(body):
+                scf.Yield.build(body.args[1:])
+
+    @property
+    def _may_stop(self) -> bool:
+        return self._loop.breaks or any(op.name == "seq.check" for op in self._shapes.inside)
 
     def _is_contiguous(self) -> Num:
         arrays = dict.fromkeys(
             op.array
             for op in self._shapes.inside
             if isinstance(op, memref.Access)
-            and op.array not in self._shapes.private
+            and not _is_dense(op.array)
             and not all(map(self._shapes.is_uniform, op.indices[-1:]))
         )
         tests = (stride_of(a, len(a.shaped.shape) - 1).eq(a.element.size) for a in arrays)
@@ -190,7 +202,7 @@ class _Vectorizer:
         *,
         is_masked: bool,
     ) -> list[Num]:
-        may_stop = self._loop.breaks or any(op.name == "seq.check" for op in self._shapes.inside)
+        may_stop = self._may_stop
 
         def turn(number: Num, so_far: list[Num]) -> list[Num]:
             carried = so_far[2:]
@@ -206,10 +218,20 @@ class _Vectorizer:
             return [failed, number, *following]
 
         failed, last, *state = scf.fold(low, high, width, [as_num(False, BOOL), low, *state], turn)
+        if self._loop.is_array_statement:
+            cursor().ops[-1].attrs["is_array_statement"] = True
         if not may_stop:
             return [high, *state]
         cursor().ops[-1].attrs["breaks"] = True
         return [select(failed, last, select(low < high, high, low)), *state]
+
+
+def _is_dense(array: Value) -> bool:
+    """The program has allocated it, perhaps ahead of a loop and with other extents."""
+    op = array.op
+    if isinstance(op, seq.View) and tuple(op.index) == identity(array.shaped.shape):
+        return _is_dense(op.operands[0])
+    return isinstance(op, seq.AllocHeap)
 
 
 def _allocate_widened(array: Value, width: int) -> Value:

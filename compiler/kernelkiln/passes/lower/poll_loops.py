@@ -8,7 +8,8 @@ becomes
       <turn>
     }
 
-A cheap innermost loop runs in strips that each pay instead, so that LLVM finds no call in it.
+A cheap innermost loop runs in strips that each pay instead, so that LLVM finds no call in it. One
+that only walks along an array for a routine or a statement leaves the test to the loop around it.
 """
 
 from __future__ import annotations
@@ -38,25 +39,26 @@ class _Poller:
             ptr.store(i64(_TANK), self._fuel)
 
     def run(self) -> None:
-        self._visit(self._region)
+        self._visit(self._region, is_nested=False)
         self._region.ops[:0] = self._entry.ops
 
-    def _visit(self, region: Region) -> int:
+    def _visit(self, region: Region, *, is_nested: bool) -> int:
         """Gives the cost of the region that it has not paid for."""
         ops, region.ops, cost = region.ops, [], 0
         with building(region) as cursor:
             for op in ops:
                 cursor.location = op.location
-                inside = [self._visit(own) for own in op.regions]
+                is_looped = is_nested or _is_loop(op)
+                inside = [self._visit(own, is_nested=is_looped) for own in op.regions]
                 if _is_loop(op):
-                    cost += self._loop(op, 1 + sum(inside))
+                    cost += self._loop(op, 1 + sum(inside), is_nested=is_nested)
                 else:
                     insert(op)
                     usual = inside[1:] if op.attrs.get("rare") else inside
                     cost += max(usual) if usual else _cost(op)
         return cost
 
-    def _loop(self, op: Op, turn: int) -> int:
+    def _loop(self, op: Op, turn: int, *, is_nested: bool) -> int:
         body = op.regions[-1]
         if isinstance(op, scf.For):
             start, stop, step = map(arith.constant_of, op.operands[:3])
@@ -65,6 +67,12 @@ class _Poller:
                 if turns <= _FEW_TURNS and turns * turn <= _TANK:
                     insert(op)
                     return turns * turn
+            if is_nested and step is not None and _walks_a_row(op):
+                low, high = nums(op.operands[:2])
+                used = select(low < high, high - low, 0) * max(1, turn // int(step))
+                ptr.store(ptr.load(I64, self._fuel) - used, self._fuel)
+                insert(op)
+                return 0
             if step is not None and step <= _TANK and _suits_strips(op, turn):
                 self._in_strips(op, _TANK // turn * int(step))
                 return 0
@@ -118,6 +126,11 @@ def _suits_strips(op: scf.For, turn: int) -> bool:
     inside = list(op.region.walk())
     has_vectors = any(isinstance(value.type, Vector) for own in inside for value in own.results)
     return not has_vectors and not any(map(_is_loop, inside))
+
+
+def _walks_a_row(op: scf.For) -> bool:
+    is_marked = op.is_array_statement or op.stays_scalar
+    return is_marked and op.operands[0].type is I64 and not any(map(_is_loop, op.region.walk()))
 
 
 def _is_loop(op: Op) -> bool:
