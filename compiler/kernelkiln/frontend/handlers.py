@@ -31,6 +31,10 @@ HANDLERS: dict[object, Callable[..., Any]] = {}
 """By a function, or by `np.ufunc` and a method's name. The modules that `trace` lists fill it."""
 
 
+OVERRIDES: dict[tuple[type, object], Callable[..., Any]] = {}
+"""By the class of a function's first argument, and the function. They come before its handler."""
+
+
 def handles(*functions: object) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         HANDLERS.update(dict.fromkeys(functions, handler))
@@ -162,7 +166,8 @@ def _handle(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str
         raise unsupported(name)
     cursor().location = source.here()
     try:
-        return HANDLERS[function](*args, **kwargs)
+        override = OVERRIDES.get((type(args[0]), function)) if args else None
+        return (override or HANDLERS[function])(*args, **kwargs)
     except TypeError as fault:
         keyword = re.search(r"unexpected keyword argument '(\w+)'", str(fault))
         if keyword and hasattr(function, "__name__"):

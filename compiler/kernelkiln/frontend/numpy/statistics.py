@@ -1,4 +1,4 @@
-"""Means, variances and norms, and the reductions that skip NaN, in terms of plain reductions."""
+"""Means and variances, and the reductions that skip NaN, in terms of plain reductions."""
 
 from __future__ import annotations
 
@@ -26,7 +26,6 @@ from kernelkiln.frontend.numpy.traced import Traced, size
 from kernelkiln.frontend.numpy.ufuncs import store_result
 from kernelkiln.frontend.refusals import unsupported
 from kernelkiln.ir.extent import product
-from kernelkiln.ir.types import BF16
 
 
 def _widened(a: Traced, dtype: Any = None, out: Any = None) -> tuple[Any, np.dtype[Any]]:
@@ -138,36 +137,6 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     scale = w.sum(axis, keepdims=keepdims)
     fail_if(Num(scale.value).eq(0), Status.ZERO_DIVISION, "the weights of np.average sum to zero")
     return ((x * w).sum(axis, keepdims=keepdims) / scale).astype(answer)
-
-
-@handles(np.linalg.vector_norm)
-def vector_norm(x: Traced, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    # NumPy does not count bf16 as inexact, and so treats it like an integer.
-    wide, answer = _widened(x, np.float64 if x.element is BF16 else None)
-    if isinstance(ord, str | Traced):
-        raise source.error(f"the order of a vector norm must be a number, not {ord!r}")
-
-    def total(terms: Any) -> Any:
-        return terms.sum(axis, keepdims=keepdims)
-
-    if ord == 2:
-        norm = np.sqrt(total(_squared_magnitude(wide)))
-    elif ord == math.inf:
-        norm = abs(wide).max(axis, keepdims=keepdims, initial=0)
-    elif ord == -math.inf:
-        norm = abs(wide).min(axis, keepdims=keepdims)
-    else:
-        norm = total(abs(wide) ** ord) ** (1 / ord) if ord else total(wide != 0)
-    return norm.astype(_real(answer))
-
-
-@handles(np.linalg.norm)
-def norm(x: Traced, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord is not None:
-        count = x.require_rank("this norm") if axis is None else np.size(axis)
-        if count != (2 if ord == "fro" else 1):
-            raise unsupported(f"the matrix norm of order {ord!r}")
-    return vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord in (None, "fro") else ord)
 
 
 def _without_nan(x: Any, where: Any) -> Any:

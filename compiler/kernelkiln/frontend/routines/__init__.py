@@ -10,8 +10,9 @@ from kernelkiln.frontend.routines import (
     linalg,
     polynomials,
     series,
+    spectral,
     windows,
 )
 
-_FAMILIES = (arrays, calculus, covariance, linalg, polynomials, series, windows)
+_FAMILIES = (arrays, calculus, covariance, linalg, polynomials, series, spectral, windows)
 """Imported for what they register."""

@@ -74,8 +74,8 @@ def signed_pivots(a: Any, working: DType) -> Any:
     return pivots
 
 
-def solve(a: Any, b: Any, working: DType, result: DType) -> Any:
-    """As gesv, but a pivot that is zero raises."""
+def solve(a: Any, b: Any, working: DType, result: DType, *, raises: bool = True) -> Any:
+    """As gesv, but a pivot that is zero `raises`, or else gives inf or NaN."""
     n, width = a.shape[1], a.shape[1] + b.shape[2]
     x = additions.empty(b.shape, result)
 
@@ -83,7 +83,7 @@ def solve(a: Any, b: Any, working: DType, result: DType) -> Any:
         is_singular = np.False_
         for k in span(0, n):
             is_singular = is_singular | (m[k, k] == 0)
-        if is_singular:
+        if raises and is_singular:
             raise np.linalg.LinAlgError("Singular matrix")
 
     def in_lanes(item: Any, matrix: small.Matrix) -> None:
