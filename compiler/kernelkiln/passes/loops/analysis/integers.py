@@ -243,12 +243,26 @@ class Integers:
         if op.name == "arith.select":
             ends = [self._assuming(op.operands[0], truth, context) for truth in (True, False)]
             self._choose(result, op.operands[0], op.operands[1:], ends)
+            self._bound_extreme(result, *op.operands)
         elif result.type is I64 and len(op.operands) == 2:
             unknown = self._unknown(result)
             unknown.facts += bounds_of(op.name, self[result], *map(self.__getitem__, op.operands))
             for low, high in map(self.interval_of, op.operands) if op.name == "arith.and" else ():
                 if low >= 0:
                     unknown.least, unknown.greatest = 0, min(unknown.greatest, high)
+
+    def _bound_extreme(self, result: Value, test: Value, *arms: Value) -> None:
+        """A minimum is at most either arm. Its cases tell so only while no variable is kept."""
+        name = test.op.name.removeprefix("arith.") if test.op else ""
+        if not (
+            test.op and name in ("lt", "le", "gt", "ge") and all(map(is_integer, test.op.operands))
+        ):
+            return
+        compared, chosen = ([self[value] for value in each] for each in (test.op.operands, arms))
+        if compared in (chosen, chosen[::-1]):
+            sign = 1 if (name[0] == "l") == (compared == chosen) else -1
+            margins = ((arm - self[result]) * sign for arm in chosen)
+            self._unknown(result).facts += [Fact(margin, tuple(chosen)) for margin in margins]
 
     def _polynomial(self, op: Op) -> Polynomial | None:
         if isinstance(op, arith.Constant):
