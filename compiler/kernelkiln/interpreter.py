@@ -28,6 +28,7 @@ _TABLE_BITS = 40
 _PRIMITIVES: dict[str, Callable[..., Any]] = {
     "arith.quotient": lambda a, b: (a - np.fmod(a, b)) // b,
     "arith.rem": np.fmod,
+    "arith.count_ones": np.bitwise_count,
     "arith.shl": np.left_shift,
     "arith.shr": np.right_shift,
     "arith.convert": lambda x, dtype: x.astype(dtype),
@@ -228,13 +229,24 @@ class _Interpreter:
         changed = zip(starts[: len(op.results)], arrays, strict=False)
         return [self._locate(start)[0].reshape(array.shape) for start, array in changed]
 
-    def _read(self, op: mem.Read, address: Array) -> Any:
+    def _read(self, op: Op, address: Array) -> Any:
         table, place = self._locate(address)
         return table[place]
 
-    def _write(self, op: mem.Write, value: Array, address: Array) -> None:
+    def _write(self, op: Op, value: Array, address: Array) -> None:
         table, place = self._locate(address)
         table[place] = value
+
+    def _pack_truths(self, op: mem.PackTruths, address: Array, stride: Array, count: Array) -> int:
+        table, place = self._locate(address)
+        return sum(int(table[place + at * stride]) << at for at in range(count))
+
+    def _compress(self, op: mem.Compress, bits: Array, *operands: Array) -> None:
+        source, stride, into, pitch, _ = operands
+        chosen = (source + at * stride for at in range(mem.WORD_BITS) if int(bits) >> at & 1)
+        for number, address in enumerate(chosen):
+            element = address if op.of_positions else self._read(op, address)
+            self._write(op, element, into + number * pitch)
 
     def _all_of(self, array: Value) -> tuple[Array, tuple[Any, ...]]:
         memory, sizes = self._values[array], self._sizes(array.shaped.named_shape)
@@ -324,6 +336,8 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     mem.Gather: _Interpreter._gather,
     mem.Read: _Interpreter._read,
     mem.Write: _Interpreter._write,
+    mem.PackTruths: _Interpreter._pack_truths,
+    mem.Compress: _Interpreter._compress,
     mem.Workspace: lambda self, op, *place: list(place),
     memref.Of: lambda self, op, tensor: np.array(tensor),
     memref.Read: _Interpreter._read_memory,

@@ -50,6 +50,7 @@ from kernelkiln.passes.schedule.guard_launches import guard_launches
 from kernelkiln.passes.schedule.launch_scalar_code import launch_scalar_code
 from kernelkiln.passes.schedule.legalize_to_cpu import legalize_to_cpu
 from kernelkiln.passes.schedule.legalize_to_gpu import legalize_to_gpu
+from kernelkiln.passes.schedule.lower_compaction import lower_compaction
 from kernelkiln.passes.schedule.lower_memory import lower_memory
 from kernelkiln.passes.schedule.outline_gpu_kernels import outline_gpu_kernels
 from kernelkiln.passes.sequence.densify_reshapes import densify_reshapes
@@ -159,6 +160,7 @@ STAGES = (
         "allocate-on-stack": allocate_on_stack,
         "lower-accesses": lower_accesses,
         "specialize-strides": specialize_strides,
+        "lower-compaction": lower_compaction,
         "lower-memory": lower_memory,
     }, f"gpu ptr scf seq seqll shape vector {_JIT}"),
     Stage("lower", {

@@ -5,6 +5,8 @@ from __future__ import annotations
 from kernelkiln.ir.core import Attribute, Op
 from kernelkiln.ir.types import BOOL, I64, with_element
 
+WORD_BITS = 64
+
 
 class Gather(Op, name="mem.gather"):
     """Elementwise: what is at `base + offset` where `valid`, and else 0, with no memory touched.
@@ -33,6 +35,25 @@ class Write(Op, name="mem.write"):
     """Operands: the value, and the address."""
 
     arity = (2, 0, 0)
+
+
+class PackTruths(Op, name="mem.pack_truths"):
+    """A u64 with a bit for each bool, the first lowest. Operands: an address, a stride, a count."""
+
+    arity = (3, 1, 0)
+
+
+class Compress(Op, name="mem.compress"):
+    """Copies the elements that the bits of a u64 choose, so that they follow one another.
+
+    Operands: the bits; the source's address and stride; the target's; and its room. If that is not
+    0, all 64 elements may be read, and that many of the target's may be overwritten with anything.
+    """
+
+    arity = (6, 0, 0)
+    type = Attribute[str]()
+    of_positions = Attribute(False)
+    """The source is no address, but the first of the i64 to choose from. Its stride is 1."""
 
 
 class Workspace(Op, name="mem.workspace"):

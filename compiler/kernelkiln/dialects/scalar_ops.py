@@ -109,6 +109,9 @@ _TABLE = (
     ScalarOp("arith.add_overflows", 2, "i", result="bool", reference=_overflows(operator.add)),
     ScalarOp("arith.sub_overflows", 2, "i", result="bool", reference=_overflows(operator.sub)),
     ScalarOp("arith.mul_overflows", 2, "i", result="bool", reference=_overflows(operator.mul)),
+    # Fast on scalars only.
+    ScalarOp("arith.count_ones", 1, "u"),
+    ScalarOp("arith.trailing_zeros", 1, "u"),
     # Fused where `arith.has "fma"`; a multiply and an add elsewhere.
     ScalarOp("arith.fma", 3, "f"),
     # Always fused, so it may be built only where `arith.has "fma"`.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from kernelkiln.dialects.num import Num, values
 from kernelkiln.ir.core import Attribute, Op
-from kernelkiln.ir.types import BOOL, Scalar, Vector
+from kernelkiln.ir.types import BOOL, U64, Scalar, Vector
 
 
 class Step(Op, name="vector.step"):
@@ -38,6 +38,34 @@ class FromElements(Op, name="vector.from_elements"):
 class Any(Op, name="vector.any"):
     pure = True
     arity = (1, 1, 0)
+
+
+class Bits(Op, name="vector.bits"):
+    """A mask as a u64, with the first lane lowest."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
+class Mask(Op, name="vector.mask"):
+    """The reverse of `vector.bits`."""
+
+    pure = True
+    arity = (1, 1, 0)
+
+
+class Compress(Op, name="vector.compress"):
+    """The lanes that a mask chooses, and then zeros. For a level that picks lanes by mask."""
+
+    pure = True
+    arity = (2, 1, 0)
+
+
+class Permute(Op, name="vector.permute"):
+    """Picks the 32-bit parts of a vector by a vector of u32. For a level that picks by index."""
+
+    pure = True
+    arity = (2, 1, 0)
 
 
 def lane_count(vector: Num) -> int:
@@ -74,3 +102,19 @@ def from_elements(elements: Sequence[Num]) -> Num:
 
 def any_lane(mask: Num) -> Num:
     return Num(Any.build([mask.value], [BOOL]).result)
+
+
+def bits_of(mask: Num) -> Num:
+    return Num(Bits.build([mask.value], [U64]).result)
+
+
+def mask_of(bits: Num, lanes: int) -> Num:
+    return Num(Mask.build([bits.value], [Vector(lanes, BOOL)]).result)
+
+
+def compress(vector: Num, mask: Num) -> Num:
+    return Num(Compress.build(values([vector, mask]), [vector.type]).result)
+
+
+def permute(vector: Num, order: Num) -> Num:
+    return Num(Permute.build(values([vector, order]), [vector.type]).result)

@@ -101,6 +101,19 @@ def entered(scope: Scope) -> Iterator[None]:
 
 
 @contextmanager
+def back_in(scope: Scope) -> Iterator[None]:
+    """Ops go into an earlier scope, ahead of any branches and loops that are being traced in it."""
+    scopes, home = the_trace().scopes, scope.home
+    now = list(scopes)
+    scopes[scopes.index(home) if home in scopes else len(scopes) :] = [home]
+    try:
+        with building(home.region):
+            yield
+    finally:
+        scopes[:] = now
+
+
+@contextmanager
 def specs_own_code() -> Iterator[None]:
     """For a handler that calls back into the spec."""
     with _handed_over(to_handler=False):

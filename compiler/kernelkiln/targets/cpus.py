@@ -19,6 +19,8 @@ class CpuLevel:
     """Element sizes that have masked loads and stores."""
     long_lanes: frozenset[str] = frozenset()
     """What one instruction does to lanes of 64-bit integers, of: compare, convert, multiply."""
+    picks_lanes: str = ""
+    """How one instruction gathers lanes that are chosen at run time: "by mask" or "by index"."""
 
 
 MODERN_FEATURES = frozenset({"fma", "rounding", "f16_conversion"})
@@ -30,11 +32,12 @@ CPU_LEVELS = {
         CpuLevel(
             "x86-64-v3", "x86_64", "x86-64-v3", 1, 32, MODERN_FEATURES,
             masked_sizes=frozenset({4, 8}), long_lanes=frozenset({"compare"}),
+            picks_lanes="by index",
         ),
         CpuLevel(
             "x86-64-v4", "x86_64", "x86-64-v4", 2, 64, MODERN_FEATURES,
             masked_sizes=frozenset({1, 2, 4, 8}),
-            long_lanes=frozenset({"compare", "convert", "multiply"}),
+            long_lanes=frozenset({"compare", "convert", "multiply"}), picks_lanes="by mask",
         ),
         CpuLevel(
             "aarch64", "aarch64", "generic", 0, 16, MODERN_FEATURES,

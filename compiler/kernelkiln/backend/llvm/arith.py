@@ -64,6 +64,10 @@ def emit(out: FunctionWriter, op: arith.Elementwise, operands: list[Typed]) -> T
             return out.call(f"llvm.abs.{overload(result)}", result, x, Typed(BOOL, "false"))
         case "arith.abs":
             return x
+        case "arith.count_ones":
+            return out.call(f"llvm.ctpop.{overload(result)}", result, x)
+        case "arith.trailing_zeros":
+            return out.call(f"llvm.cttz.{overload(result)}", result, x, Typed(BOOL, "false"))
         case "arith.neg" if kind == "f":
             return out.compute(result, f"fneg {x}")
         case "arith.neg":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from kernelkiln.backend.llvm import arith as llvm_arith
-from kernelkiln.backend.llvm import memory
+from kernelkiln.backend.llvm import masks, memory
 from kernelkiln.backend.llvm.types import literal, overload, type_name
 from kernelkiln.backend.llvm.writer import FunctionWriter, ModuleWriter, Typed
 from kernelkiln.diagnostics import CompileError
@@ -201,5 +201,9 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     vector.Shuffle: FunctionEmitter._shuffle,
     vector.Extract: FunctionEmitter._extract,
     vector.FromElements: FunctionEmitter._from_elements,
+    vector.Bits: lambda e, op, mask: masks.bits(e._out, mask),
+    vector.Mask: lambda e, op, bits: masks.mask(e._out, bits, op.result.type),
+    vector.Compress: lambda e, op, *operands: masks.compress(e._out, *operands),
+    vector.Permute: lambda e, op, *operands: masks.permute(e._out, *operands),
     vector.Any: lambda e, op, v: e._out.call(f"llvm.vector.reduce.or.{overload(v.type)}", BOOL, v),
 }

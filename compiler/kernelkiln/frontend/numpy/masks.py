@@ -20,14 +20,14 @@ import numpy as np
 
 from kernelkiln.abi import Status
 from kernelkiln.compose import movement, procedures
-from kernelkiln.compose.compaction import set_positions
+from kernelkiln.compose.compaction import Choice
 from kernelkiln.compose.control import fail_if
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, apply, select
-from kernelkiln.dialects.shape import bind
 from kernelkiln.frontend import source, variables
-from kernelkiln.frontend.handlers import HANDLERS, handles, open_scopes
+from kernelkiln.frontend.handlers import HANDLERS, back_in, handles, open_scopes
 from kernelkiln.frontend.numpy import indexing, reductions, statistics
+from kernelkiln.frontend.numpy.batches import stacked, unstacked
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
     as_traced,
@@ -37,9 +37,9 @@ from kernelkiln.frontend.numpy.operands import (
     with_shape,
 )
 from kernelkiln.frontend.numpy.traced import Order, Traced
-from kernelkiln.frontend.refusals import describe, needs_rank
-from kernelkiln.ir.core import Value, building
-from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, product
+from kernelkiln.frontend.refusals import describe
+from kernelkiln.ir.core import Value
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
 from kernelkiln.ir.types import BOOL, I64, Scalar
 
 _WRAPPED_MODULES = (statistics,)
@@ -67,34 +67,52 @@ class Mask:
 
     @cached_property
     def length(self) -> Extent:
-        with building(self.scope.home.region):
-            ones = arith.cast(self.truths, I64)
-            count = hlo.reduce_by("arith.add", ones, range(len(self.shape)), 0)
-            variable = variables.new_variable()
-            bind(variable, variables.scalar_of(count).value)
-        self.scope.home.memo[variable] = True
-        return Extent.of(variable)
+        with back_in(self.scope):
+            if "_choice" in vars(self):
+                count = self._choice.total()
+            else:
+                ones = arith.cast(self.truths, I64)
+                count = hlo.reduce_by("arith.add", ones, range(len(self.shape)), 0)
+            return variables.bind(variables.new_variable(), variables.scalar_of(count).value)
+
+    @cached_property
+    def _choice(self) -> Choice:
+        with back_in(self.scope):
+            return Choice.of(self._flat)
 
     @cached_property
     def _flat(self) -> Value:
-        if any(extent.lead for extent in self.shape):
-            raise needs_rank("the order of these chosen elements")
-        with building(self.scope.home.region):
-            return movement.reshape(self.truths, (product(self.shape),))
+        with back_in(self.scope):
+            return self._merged(self.truths)
+
+    def _merged(self, spread: Value) -> Value:
+        """With one axis in place of the mask's."""
+        merged: Traced = stacked(Traced(spread), len(spread.shaped.shape) - len(self.shape))
+        return merged.value
+
+    @property
+    def _has_lead(self) -> bool:
+        return any(extent.lead for extent in self.shape)
 
     @cached_property
     def ranks(self) -> Num:
         """For each chosen element, how many others come before it."""
-        with building(self.scope.home.region):
+        with back_in(self.scope):
             ones = arith.cast(self._flat, I64)
             (counts,) = procedures.scan([ones], 0, lambda a, b: [(Num(*a) + Num(*b)).value])
-            return Num(movement.reshape(counts, self.shape)) - 1
+            return Num(unstacked(Traced(counts), Traced(self.truths), 0).value) - 1
+
+    @cached_property
+    def positions(self) -> Value:
+        """Of the chosen elements, in row-major order."""
+        with back_in(self.scope):
+            return self._choice.moved(None, self.length)
 
     @cached_property
     def coordinates(self) -> list[Value]:
         """Of the chosen elements, for each axis."""
-        with building(self.scope.home.region):
-            rest, later = Num(set_positions(self._flat, self.length)), []
+        with back_in(self.scope):
+            rest, later = Num(self.positions), []
             for extent in reversed(self.shape[1:]):
                 row = movement.filled((self.length,), extent)
                 rows = apply("math.floor_divide", rest, row)
@@ -103,11 +121,13 @@ class Mask:
             return [rest.value, *reversed(later)][: len(self.shape)]
 
     def compact(self, spread: Value) -> Value:
-        own, rank = spread.shaped.shape, len(self.shape)
+        if len(spread.shaped.shape) == len(self.shape):
+            return self._choice.moved(self._merged(spread), self.length)
+        indices = [self.positions] if self._has_lead else self.coordinates
+        spread = self._merged(spread) if self._has_lead else spread
+        own, rank = spread.shaped.shape, len(indices)
         shape = (self.length, *own[rank:])
-        offsets = {
-            n: Num(hlo.view(places, shape, [axis(0)])) for n, places in enumerate(self.coordinates)
-        }
+        offsets = {n: Num(hlo.view(places, shape, [axis(0)])) for n, places in enumerate(indices)}
         valid = movement.filled(shape, 0).eq(0)
         for n, places in offsets.items():
             valid &= movement.is_within(places, own[n])
@@ -160,7 +180,7 @@ class Selection(Traced):
     def _value(self) -> Value:  # type: ignore[override]
         spread, self.spread = self.spread, None
         assert spread
-        with building(self.scope.home.region):
+        with back_in(self.scope):
             return self.mask.compact(spread)
 
     @property
@@ -391,6 +411,11 @@ def _at(usual: Callable[..., Any], ufunc: np.ufunc, array: Any, key: Any, *opera
     return usual(ufunc, array, _without_masks(as_traced(array), key), *operand)
 
 
-handles(np.flatnonzero)(lambda a: nonzero(np.ravel(a))[0])
-handles(np.argwhere)(lambda a: np.stack(nonzero(a), axis=1))
-handles(np.extract)(lambda condition, arr: np.ravel(arr)[np.ravel(condition).astype(bool)])
+@handles(np.flatnonzero)
+def flatnonzero(a: Any) -> Traced:
+    return Traced(Mask.of(as_value(a, BOOL)).positions)
+
+
+@handles(np.argwhere)
+def argwhere(a: Any) -> Any:
+    return np.stack(nonzero(a), axis=1) if a.extents else flatnonzero(a)[:, None][:, :0].copy()

@@ -180,6 +180,7 @@ def _sites(region: Region, loops: tuple[Op, ...]) -> list[_Site]:
 def _may_be_short(site: _Site) -> bool:
     unknown = sum(extent.static is None for extent in site.space)
     known = prod(extent.static for extent in site.space if extent.static is not None)
+    known *= (site.steps and _static(site.steps)) or 1
     return known << unknown <= site.most_points
 
 
