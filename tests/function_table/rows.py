@@ -39,6 +39,8 @@ class Row:
     """For an extent's name, the sizes to take in place of the usual ones."""
     given: Callable | None = None
     """Turns the drawn arguments into valid ones, such as sorted arrays or indices in range."""
+    is_slow: bool = False
+    """It takes the interpreter long, as sorts do, so no type of it is among the quick tests."""
 
     def random(self, *more):
         """It does not depend on the other rows."""

@@ -15,6 +15,8 @@ ROWS = pytest.mark.parametrize("row", table(), ids=lambda row: row.name)
 
 
 def one_type_of_each_kind(row):
+    if row.is_slow:
+        return []
     types = row.random().permutation(row.types.split()).tolist()
     return list({DTYPES[name].kind.replace("u", "i"): name for name in types}.values())
 

@@ -19,7 +19,6 @@ from kernelkiln.frontend.handlers import Trace, current_trace
 from kernelkiln.frontend.numpy import (
     additions,
     assembly,
-    bins,
     complex_parts,
     contractions,
     conveniences,
@@ -53,7 +52,7 @@ from kernelkiln.ir.types import BOOL, MemRef, Scalar, Tensor
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, combinators, conveniences, indexing, numbers,
     reductions, scans, additions, statistics, ufuncs, views, arrays, diagonals, ranges, strided,
-    builtin_functions, math_functions, cmath_functions, bins, masks, routines,
+    builtin_functions, math_functions, cmath_functions, masks, routines,
 )  # fmt: skip
 """Imported for what they register."""
 

@@ -52,8 +52,3 @@ def test_a_function_gives_numpys_result(case, lengths):
         interpreted("f64[n], f64[m]", CASES[case], *arrays), expected, strict=True
     ):
         np.testing.assert_allclose(got, wanted, rtol=1e-14, strict=True)
-
-
-def test_a_histogram_needs_a_finite_range():
-    with pytest.raises(ValueError, match="must be finite"):
-        interpreted("f64[n]", lambda x: np.histogram(x, 3), np.array([0, np.nan]))

@@ -218,12 +218,8 @@ def _replicated(array: Traced, runs: Sequence[tuple[Extent, Extent]]) -> Traced:
     return Traced(movement.reshape(hlo.view(array.value, tuple(spread), index), tuple(shape)))
 
 
-@handles(np.repeat)
-def repeat(a: Traced, repeats: Any, axis: Any = None) -> Traced:
-    if _is_sequence(repeats):
-        raise unsupported("np.repeat with a count for each element")
-    a = views.flattened(a) if axis is None else a
-    along = axis_number(0 if axis is None else axis, a.extents)
+def repeat_evenly(a: Traced, repeats: Any, axis: int) -> Traced:
+    along = axis_number(axis, a.extents)
     counts = [extent_of(repeats) if n == along else ONE for n in range(len(a.extents))]
     return _replicated(a, [(ONE, count) for count in counts])
 

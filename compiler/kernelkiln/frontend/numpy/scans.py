@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.compose import movement, procedures, sorting
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.operands import as_traced, as_value, axis_number, axis_numbers
-from kernelkiln.frontend.numpy.reductions import folded_in, restore_axes
+from kernelkiln.frontend.numpy.operands import as_traced, as_value, axis_number
+from kernelkiln.frontend.numpy.reductions import folded_in
 from kernelkiln.frontend.numpy.traced import Traced
 from kernelkiln.frontend.numpy.ufunc_formulas import widened
 from kernelkiln.frontend.numpy.ufuncs import op_for, require_whole_powers, store_result
 from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ZERO, Extent, call, identity
 
 _ASSOCIATIVE = {
     np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin, np.logaddexp, np.logaddexp2,
@@ -98,17 +97,7 @@ def _keys(x: Any) -> list[Value]:
     return [gaps.value, x.real.value, x.imag.value]
 
 
-@handles(np.median)
-def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    x: Any = flattened(a) if axis is None else a
-    along = axis_number(0 if axis is None else axis, x.extents)
-    shape, length = list(x.extents), x.extents[along]
-    first = call("floordiv", call("max", length - 1, ZERO), Extent.of(2))
-    shape[along] = call("min", call("floordiv", length, Extent.of(2)) + 1, length) - first
-    index = [at + first * (n == along) for n, at in enumerate(identity(tuple(shape)))]
-    middle = Traced(hlo.view(sort(x, along - len(shape)).value, tuple(shape), index))
-    result = middle.mean(along - len(shape))
-    if x.element.kind in "fc":
-        result = np.where(np.isnan(x).any(along - len(shape)), np.nan, result)
-    axes = axis_numbers(axis, a.extents)
-    return Traced(restore_axes(result.value, a.extents, axes) if keepdims else result.value)
+def order_by(keys: list[Traced], axis: int) -> Traced:
+    """The stable order by arrays of one shape, the most significant first."""
+    parts = [part for key in keys for part in _keys(key)]
+    return Traced(sorting.stable_order(parts, axis_number(axis, keys[0].extents)).value)

@@ -170,6 +170,12 @@ class Traced(Storage):
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
         self[...] = dispatch(np.sort, self, operator.index(axis), kind, stable=stable)
 
+    def partition(self, kth: Any, axis: int = -1, *more: Any, **named: Any) -> None:
+        self[...] = dispatch(np.partition, self, kth, operator.index(axis), *more, **named)
+
+    def compress(self, condition: Any, axis: Any = None, out: Any = None) -> Any:
+        return dispatch(np.compress, condition, self, axis, out)
+
     def fill(self, value: Any) -> None:
         self[...] = value
 

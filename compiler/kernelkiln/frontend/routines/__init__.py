@@ -10,9 +10,10 @@ from kernelkiln.frontend.routines import (
     linalg,
     polynomials,
     series,
+    sets,
     spectral,
     windows,
 )
 
-_FAMILIES = (arrays, calculus, covariance, linalg, polynomials, series, spectral, windows)
+_FAMILIES = (arrays, calculus, covariance, linalg, polynomials, series, sets, spectral, windows)
 """Imported for what they register."""

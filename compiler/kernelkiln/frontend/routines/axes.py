@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from kernelkiln.abi import Status
 from kernelkiln.frontend.handlers import dispatch, handles
 from kernelkiln.frontend.numpy import operands
 from kernelkiln.frontend.numpy.traced import extent_of
@@ -28,9 +29,11 @@ def is_vector(a: Any) -> bool:
     return len(a.extents) == 1 and not a.has_lead
 
 
-def require_at_least(size: Any, least: Any, complaint: str) -> None:
+def require_at_least(
+    size: Any, least: Any, complaint: str, status: Status = Status.WRONG_SHAPE
+) -> None:
     """A `ValueError` otherwise. Unlike after `if` and `raise`, later shapes can rely on it."""
-    dispatch(require_at_least, size, least, complaint)
+    dispatch(require_at_least, size, least, complaint, status)
 
 
 def require_same(size: Any, other: Any, complaint: str) -> None:
@@ -39,5 +42,5 @@ def require_same(size: Any, other: Any, complaint: str) -> None:
 
 
 @handles(require_at_least)
-def _require_at_least(size: Any, least: Any, complaint: str) -> None:
-    operands.require(extent_of(size) - extent_of(least), complaint)
+def _require_at_least(size: Any, least: Any, complaint: str, status: Status) -> None:
+    operands.require(extent_of(size) - extent_of(least), complaint, status)

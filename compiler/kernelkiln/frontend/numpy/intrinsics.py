@@ -1,0 +1,124 @@
+"""What routines may do that specs cannot, such as touching an element with no check."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kernelkiln.abi import Status
+from kernelkiln.compose import movement, scattering
+from kernelkiln.compose.control import fail_if
+from kernelkiln.dialects import hlo
+from kernelkiln.dialects.num import Num
+from kernelkiln.frontend import source, variables
+from kernelkiln.frontend.handlers import dispatch, handles
+from kernelkiln.frontend.numpy import operands
+from kernelkiln.frontend.numpy.batches import stacked
+from kernelkiln.frontend.numpy.constructors.arrays import asarray
+from kernelkiln.frontend.numpy.operands import as_traced, as_value
+from kernelkiln.frontend.numpy.traced import Traced
+from kernelkiln.frontend.refusals import describe
+from kernelkiln.ir.extent import ONE, ZERO, identity
+from kernelkiln.ir.types import BOOL, I64
+
+
+def intrinsic(handler: Callable[..., Any]) -> Callable[..., Any]:
+    """A function by which a routine calls a handler."""
+
+    def call(*args: Any, **named: Any) -> Any:
+        return dispatch(call, *args, **named)
+
+    handles(call)(handler)
+    return call
+
+
+def is_static(thing: Any) -> bool:
+    """Whether it is known when the kernel is built."""
+    return not operands.holds_traced(thing)
+
+
+@intrinsic
+def flat(given: Any, dtype: Any = None) -> Any:
+    """A copy with one axis, also of an array with `...`."""
+    return stacked(asarray(given, dtype), 0)
+
+
+@intrinsic
+def vector(given: Any, dtype: Any = None) -> Traced:
+    array = asarray(given, dtype)
+    if array.has_lead or len(array.extents) != 1:
+        raise source.error(f"a vector is needed here, not the shape {describe(array.extents)}")
+    return array
+
+
+@intrinsic
+def refuse_if(is_bad: Any, complaint: str, status: Status = Status.BAD_VALUE) -> None:
+    """If any element is set. Unlike after an `if`, the host does not wait for a GPU to tell."""
+    fail_if(Num(as_value(is_bad, BOOL)), status, complaint)
+
+
+@intrinsic
+def shaped(given: Any, shape: Any, complaint: str) -> Traced:
+    """A copy whose extents go by the names that they have in `shape`. They must be equal."""
+    value, wanted = as_value(given), operands.as_shape(shape)
+    own = value.shaped.shape
+    if [bool(extent.lead) for extent in own] != [bool(extent.lead) for extent in wanted]:
+        raise source.error(complaint)
+    for pair in zip(own, wanted, strict=True):
+        operands.require_equal(*pair, complaint)
+    return Traced(
+        operands.broadcast_to(value, wanted)
+        if any(e.lead for e in own)
+        else operands.with_shape(value, wanted)
+    )
+
+
+@intrinsic
+def nearest(table: Any, places: Any, along: int = -1) -> Traced:
+    """`np.take_along_axis` with clipped places, and 0 from an empty axis. It has no check.
+
+    The places of a vector may have any shape.
+    """
+    source_, at = as_value(table), as_value(places, I64)
+    own = source_.shaped.shape
+    along, index = along % len(own), [ZERO]
+    if len(own) > 1:
+        shape = operands.broadcast_shapes((*own[:along], ONE, *own[along + 1 :]), at.shaped.shape)
+        at, index = hlo.broadcast(at, shape), list(identity(own))
+        index[along] = ZERO
+    offsets = movement.clamped(Num(at), own[along] - 1)
+    valid = movement.is_within(offsets, own[along])
+    return Traced(movement.gather(source_, at.shaped.shape, index, {along: offsets}, valid))
+
+
+@intrinsic
+def unpermuted(elements: Traced, order: Traced) -> Traced:
+    """The vector whose elements at `order`, which is a permutation, are these."""
+    empty, places = hlo.empty(elements.extents, elements.element), Num(order.value)
+    valid = movement.is_within(places, elements.extents[0])
+    (result,) = scattering.scatter(
+        [empty], [elements.value], [ZERO], {0: places}, valid, lambda old, new: new, unique=True
+    )
+    return Traced(result)
+
+
+@intrinsic
+def peek(array: Traced, *indices: Any) -> Traced:
+    """An element. The indices must be in range *whatever* the arguments hold."""
+    return Traced(hlo.splat(array.read_element(_scalars(indices)).value, ()))
+
+
+@intrinsic
+def poke(array: Traced, indices: Sequence[Any], number: Any) -> None:
+    """The store that goes with `peek`."""
+    array.write_element(variables.scalar_of(as_value(number, array.element)), _scalars(indices))
+
+
+@intrinsic
+def truncated(x: Any) -> Traced:
+    """A float as an i64, which must hold it."""
+    return Traced(Num(as_traced(x).value).to(I64).value)
+
+
+def _scalars(indices: Sequence[Any]) -> list[Num]:
+    return [variables.scalar_of(as_value(index, I64)) for index in indices]

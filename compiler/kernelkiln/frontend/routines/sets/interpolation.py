@@ -1,0 +1,64 @@
+"""Piecewise linear interpolation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kernelkiln.frontend.flow.routines import implements
+from kernelkiln.frontend.numpy import complex_parts
+from kernelkiln.frontend.numpy.additions import asarray
+from kernelkiln.frontend.numpy.intrinsics import nearest, refuse_if, shaped, vector
+from kernelkiln.frontend.routines.axes import (
+    require_at_least,
+)
+from kernelkiln.frontend.routines.sets.searching import places_in
+
+
+@implements(np.interp)
+def interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
+    x, xp, fp = asarray(x), vector(xp), vector(fp)
+    if "c" in (x.dtype.kind, xp.dtype.kind):
+        raise TypeError("np.interp takes no complex numbers as x or xp")
+    x, xp = x.astype(np.float64), xp.astype(np.float64)
+    fp = fp.astype(np.complex128 if fp.dtype.kind == "c" else np.float64)
+    fp = shaped(fp, xp.shape, "fp and xp are not of the same length")
+    require_at_least(len(xp), 1, "the array of sample points is empty")
+    if period is not None:
+        refuse_if(period == 0, "the period must not be 0")
+        x, left, right = x % abs(period), None, None
+        xp, fp = _wrapped(xp, fp, abs(period))
+    after = places_in(xp, x, "right")
+    x0, x1 = nearest(xp, after - 1), nearest(xp, after)
+    y0, y1 = nearest(fp, after - 1), nearest(fp, after)
+    if fp.dtype.kind == "c":
+        real, imaginary = (_on_line(x, x0, x1, part(y0), part(y1)) for part in (np.real, np.imag))
+        y = complex_parts.complex(real, imaginary)
+    else:
+        y = _on_line(x, x0, x1, y0, y1)
+    y = np.where(x < xp[0], y0 if left is None else left, y)
+    y = np.where(x > xp[-1], y0 if right is None else right, y)
+    y = np.where(np.isnan(x) & (len(xp) > 1), x, y)
+    return y.astype(fp.dtype)[()]
+
+
+def _wrapped(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
+    """The samples within one period, in order, and one more beyond each end."""
+    xp = xp % period
+    at = np.arange(-1, len(xp) + 1)
+    order = nearest(np.argsort(xp), at % len(xp))
+    xp = nearest(xp, order)
+    return np.where(at < 0, xp - period, np.where(at == len(fp), xp + period, xp)), nearest(
+        fp, order
+    )
+
+
+def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
+    slope = (y1 - y0) / (x1 - x0)
+    # An infinite sample gives NaN from one side, but may give a number from the other.
+    y, other = slope * (x - x0) + y0, slope * (x - x1) + y1
+    y = np.where(np.isnan(y), np.where(np.isnan(other) & (y0 == y1), y0, other), y)
+    return np.where((x == x0) | (x0 == x1), y0, y)
