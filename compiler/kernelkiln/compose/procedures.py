@@ -9,7 +9,7 @@ from kernelkiln.dialects import arith, fuse, hlo, mem, scf
 from kernelkiln.dialects.num import Num, i64, larger, nums, select, smaller, values
 from kernelkiln.dialects.shape import ExtentOf, extent_value
 from kernelkiln.ir.core import Region, Value, building, insert, types_of
-from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, call
+from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, call, identity
 from kernelkiln.ir.types import I64, Scalar
 
 Combine = Callable[[list[Value], list[Value]], Sequence[Value]]
@@ -17,6 +17,7 @@ Combine = Callable[[list[Value], list[Value]], Sequence[Value]]
 
 _SHORTEST_BLOCK, _MOST_BLOCKS = 500, 1024
 _USUAL_STEPS = Extent.of(1000)
+_BLOCK = 128
 _WIDEST_ELEMENT = 16
 _STRIP = 8
 """A scan down columns stops after this many rows, so that the CPU can go on to the next columns."""
@@ -149,6 +150,54 @@ def scan(
 
     arrays = [(array, index) for array in (*_empty_like(operands, shape), *operands)]
     return procedure(space, arrays, len(operands), body, shape[along])
+
+
+def fold(first: Value, operands: Sequence[Value], along: int, combine: Combine) -> Value:
+    """`first`, which lacks that axis, combined with the operands' elements along it, in order."""
+    shape = operands[0].shaped.shape
+    space, index = apart(shape, [along])
+
+    def body(cursors: list[Cursor]) -> None:
+        into, start, *rows = cursors
+        bounds = i64(0), Num(extent_value(shape[along]))
+        into.write(*_accumulate([start.read()], rows, [], along, bounds, combine))
+
+    arrays = [(own, list(identity(space))) for own in (hlo.empty(space, first.element), first)]
+    return procedure(space, arrays + [(x, index) for x in operands], 1, body, shape[along] + 1)[0]
+
+
+def fold_segments(
+    x: Value, along: int, starts: Num, stops: Num, combine: Combine, *, in_blocks: bool = False
+) -> Value:
+    """The kth element along the axis combines those of `x` from `starts[k]` up to `stops[k]`.
+
+    It is undefined if none of those is in range. A sum `in_blocks` loses fewer digits.
+    """
+    shape, (count,) = x.shaped.shape, starts.value.shaped.shape
+    space = (*shape[:along], count, *shape[along + 1 :])
+
+    def body(cursors: list[Cursor]) -> None:
+        into, row, low, high = cursors
+        start, stop = low.read(), smaller(high.read(), Num(extent_value(shape[along])))
+
+        def run(first: Num, last: Num) -> list[Num]:
+            return _accumulate(
+                read([row], along, first), [row], [], along, (first + 1, last), combine
+            )
+
+        def block(first: Num, totals: list[Num]) -> list[Num]:
+            return nums(combine(values(totals), values(run(first, smaller(first + _BLOCK, stop)))))
+
+        with scf.when((start >= 0) & (start < stop)):
+            if in_blocks and x.element.kind in "fc":
+                into.write(*scf.fold(start + 1, stop, _BLOCK, read([row], along, start), block))
+            else:
+                into.write(*run(start, stop))
+
+    index = [ZERO if n == along else at for n, at in enumerate(identity(shape))]
+    arrays = [(hlo.empty(space, x.element), list(identity(space))), (x, index)]
+    arrays += [(bounds.value, [axis(along)]) for bounds in (starts, stops)]
+    return procedure(space, arrays, 1, body, call("floordiv", shape[along], count) + 1)[0]
 
 
 def _scan_in_blocks(operands: Sequence[Value], blocks: Extent, combine: Combine) -> list[Value]:

@@ -46,6 +46,12 @@ class View(Indexing, name="memref.view"):
     """Some of an array's own elements. It is how a branch or a loop passes an array on."""
 
 
+class IsDense(Op, name="memref.is_dense"):
+    """Whether the caller has passed a parameter contiguous, in row-major order."""
+
+    arity = (1, 1, 0)
+
+
 class Access(Op):
     """Of one element. Its operands end in the array, and an i64 in range for each of its axes."""
 

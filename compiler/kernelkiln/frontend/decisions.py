@@ -24,6 +24,8 @@ class Decision(Enum):
     """The NumPy array that is made here will hold run-time values."""
     BY_REFERENCE = auto()
     """The branch or the loop passes on arrays themselves, and not only their values."""
+    TAKEN_OVER = auto()
+    """A reshape that it passes on is changed, or its origin is. Only the reshape is of use then."""
     ROLLED = auto()
     """The loop goes into the IR, though Python could run it, or its first turns."""
     UNROLLED = auto()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 import warnings
@@ -183,9 +184,26 @@ def _handle(trace: Trace, function: Any, args: tuple[Any, ...], kwargs: dict[str
         return (override or HANDLERS[function])(*args, **kwargs)
     except TypeError as fault:
         keyword = re.search(r"unexpected keyword argument '(\w+)'", str(fault))
-        if keyword and hasattr(function, "__name__"):
-            raise unsupported(f"the argument {keyword[1]}= of np.{function.__name__}") from None
-        raise
+        if not (keyword and hasattr(function, "__name__")):
+            raise
+        name = keyword[1]
+    if name not in kwargs or not _changes_nothing(function, name, kwargs[name]):
+        raise unsupported(f"the argument {name}= of np.{function.__name__}")
+    return _handle(trace, function, args, {key: kwargs[key] for key in kwargs if key != name})
+
+
+def _changes_nothing(function: Any, keyword: str, given: Any) -> bool:
+    """A kernel has no subclasses and one device, and any keyword may be given its default."""
+    try:
+        default = inspect.signature(function).parameters[keyword].default
+    except KeyError:
+        return False
+    except ValueError:  # Some functions that are written in C have no signature.
+        default = inspect.Parameter.empty
+    if keyword == "device":
+        return given is None or (type(given) is str and given == "cpu")
+    is_same = type(given) is type(default) is str and given == default
+    return keyword in ("subok", "like") or given is default or is_same
 
 
 def _require_quiet_floats(trace: Trace) -> None:

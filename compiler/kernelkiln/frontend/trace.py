@@ -30,7 +30,8 @@ from kernelkiln.frontend.numpy import (
     ufuncs,
     views,
 )
-from kernelkiln.frontend.numpy.constructors import arrays, diagonals, ranges, strided
+from kernelkiln.frontend.numpy.constructors import arrays, diagonals, padding, ranges, strided
+from kernelkiln.frontend.numpy.methods import bits, layout, segments
 from kernelkiln.frontend.numpy.new_arrays import settle
 from kernelkiln.frontend.numpy.operands import as_value
 from kernelkiln.frontend.numpy.storage import Owners
@@ -53,6 +54,7 @@ _HANDLER_MODULES = (
     assembly, complex_parts, contractions, combinators, conveniences, indexing, numbers,
     reductions, scans, additions, statistics, ufuncs, views, arrays, diagonals, ranges, strided,
     builtin_functions, math_functions, cmath_functions, masks, routines,
+    bits, layout, segments, padding,
 )  # fmt: skip
 """Imported for what they register."""
 

@@ -113,7 +113,14 @@ def counted(extent: Extent) -> Extent:
     """For the extent of `...`, an ordinary one with its value. Any other stays as it is."""
     if not extent.lead:
         return extent
-    return remembered(("count", extent), lambda: bind(new_variable(), shape.extent_value(extent)))
+    body = open_scopes()[0]
+    if (key := ("count", extent)) not in body.memo:
+        variable = new_variable()
+        with building(body.region):
+            shape.bind(variable, shape.extent_value(extent))
+        body.memo |= {variable: True, key: Extent.of(variable)}
+    count: Extent = body.memo[key]
+    return count
 
 
 def assume(never_negative: Extent) -> None:

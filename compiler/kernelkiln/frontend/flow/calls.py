@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -22,7 +22,7 @@ from kernelkiln.frontend.flow import prelude, sequences
 from kernelkiln.frontend.flow.absent import present
 from kernelkiln.frontend.flow.comparisons import ordered
 from kernelkiln.frontend.flow.conditions import choose, truth
-from kernelkiln.frontend.flow.lists import Listed
+from kernelkiln.frontend.flow.lists import Flat, Listed
 from kernelkiln.frontend.flow.sequences import Counted, Generated, counted, is_computed
 from kernelkiln.frontend.flow.slots import Slot, is_number
 from kernelkiln.frontend.handlers import (
@@ -34,7 +34,7 @@ from kernelkiln.frontend.handlers import (
     is_nested,
     the_trace,
 )
-from kernelkiln.frontend.numpy.aliases import as_alias
+from kernelkiln.frontend.numpy.aliases import as_alias, as_changeable
 from kernelkiln.frontend.numpy.operands import as_traced, gathered
 from kernelkiln.frontend.numpy.traced import Int, Traced
 from kernelkiln.frontend.python.numbers import bounds_of
@@ -56,7 +56,7 @@ def callee(function: Any) -> Any:
         return MethodType(callee(function.__func__), function.__self__)
     if kind is partial:
         return partial(callee(function.func), *function.args, **function.keywords)
-    if kind is np.ufunc:
+    if kind is np.ufunc or (kind is BuiltinMethodType and type(function.__self__) is np.ufunc):
         return partial(_of_ufunc, function)
     if kind is Kernel:
         return callee(function._function)
@@ -115,10 +115,11 @@ def _handled(function: Function, /, *args: Any, **named: Any) -> Any:
     if args and type(args[0]) is Generated and args[0].native is None:
         args = (listed(args[0]), *args[1:])
     is_numpys = (getattr(function, "__module__", None) or "").startswith("numpy")
-    args = tuple(map(_unlisted, args)) if is_numpys else args
+    if is_numpys:
+        args, named = tuple(map(_unlisted, args)), {key: _unlisted(named[key]) for key in named}
     if is_computed([args, list(named.values())]):
-        if is_numpys and args and isinstance(args[0], tuple | list) and _takes_an_array(function):
-            args = (gathered(args[0]), *args[1:])
+        if is_numpys:
+            args, named = _with_arrays(function, args, named)
         if args and type(args[0]) is np.ndarray:
             args = (dispatch(as_alias, args[0]), *args[1:])
         return dispatch(function, *args, **named)
@@ -132,15 +133,55 @@ def _handled(function: Function, /, *args: Any, **named: Any) -> Any:
     return result
 
 
-def _takes_an_array(function: Function) -> bool:
-    """As its first argument, and not a shape or several arrays. NumPy's names tell."""
+def _with_arrays(
+    function: Function, args: tuple[Any, ...], named: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Lists become arrays where one array is meant, and not a shape or several arrays.
+
+    The first operand becomes a traced one, whatever it is, and however it is passed.
+    """
+    names = _parameters(function)
+    if not args and names[:1] and names[0] in named:
+        args = (named.pop(names[0]),)
+
+    def converted(name: str | None, given: Any) -> Any:
+        return gathered(given) if name in _ONE_ARRAY else given
+
+    args = tuple(map(converted, itertools.chain(names, itertools.repeat(None)), args))
+    if names[:1] and names[0] in _ONE_ARRAY and type(args[0]) in (list, tuple):
+        args = (np.asarray(args[0]), *args[1:])
+    return args, {name: converted(name, given) for name, given in named.items()}
+
+
+@cache
+def _parameters(function: Function) -> list[str]:
     with suppress(ValueError):  # Some of those that are written in C have no signature.
-        return next(iter(inspect.signature(function).parameters), "") in ("a", "x", "m", "v")
-    return False
+        every = inspect.signature(function).parameters.values()
+        return [own.name for own in itertools.takewhile(lambda p: p.kind < p.VAR_POSITIONAL, every)]
+    return []
 
 
-def _of_ufunc(ufunc: np.ufunc, /, *args: Any, **named: Any) -> Any:
-    return ufunc(*(gathered(_unlisted(own)) for own in args), **named)
+_ONE_ARRAY = {
+    "A", "a", "a1", "a2", "a_max", "a_min", "ar", "ar1", "ar2", "arr", "array", "ary", "b",
+    "condition", "element", "f", "fp", "m", "prototype", "test_elements", "v", "val", "weights",
+    "x", "x1", "x2", "xp", "y", "z",
+}  # fmt: skip
+"""NumPy's names for such parameters."""
+
+
+def _of_ufunc(call: Function, /, *args: Any, **named: Any) -> Any:
+    """A ufunc, or a method of one."""
+    is_key = [call.__name__ == "at" and place == 1 for place in range(len(args))]
+    args = tuple(
+        own if key else gathered(_unlisted(own)) for own, key in zip(args, is_key, strict=True)
+    )
+    if "where" in named:
+        named["where"] = gathered(named["where"])
+    if call.__name__ == "at" and is_computed(args):
+        args = (as_changeable(args[0]), *args[1:])
+    if call.__name__ == "reduce" and is_computed(named.get("initial")):
+        args = (dispatch(as_alias, args[0]), *args[1:])
+    return call(*args, **named)
 
 
 def listed(elements: Any) -> Any:
@@ -178,6 +219,8 @@ def _example(elements: Generated, item: Any) -> tuple[bool, Any]:
 
 
 def _unlisted(thing: Any) -> Any:
+    if type(thing) is Flat:
+        return thing.copy()
     return thing.array if type(thing) is Listed else thing
 
 

@@ -152,6 +152,7 @@ class ByValue(Form):
             retrace_with(thing)
         if self.site and isinstance(thing, Traced):
             holder_of(thing).copied_at |= {self.site}
+            thing.meets_others = True
         return [as_value(thing, self.type.element)]
 
     def restored(self, values: Iterator[Value]) -> Any:
@@ -159,6 +160,7 @@ class ByValue(Form):
             return ScalarOrArray(next(values))
         array = Traced(next(values)).as_array()
         array.order, array.copied_at = self.order, frozenset([self.site] if self.site else [])
+        array.meets_others = bool(self.site)
         return array
 
 
@@ -176,7 +178,7 @@ class ByReference(Form):
         return [*[I64] * len(self.varying), self.type]
 
     def _stored(self, thing: Any) -> list[Value]:
-        place, index = _place_of(thing)
+        place, index = _place_of(thing, self.owners.snapshots)
         own = thing.extents if isinstance(thing, Traced) else tuple(map(Extent.of, thing.shape))
         extents = [variables.number(own[number]).value for number in self.varying]
         return [*extents, memref.view(place, self.type.shape, index)]
@@ -186,18 +188,30 @@ class ByReference(Form):
             variables.bind(variable, next(values))
         array = Traced(next(values)).as_array()
         array.order, array.owners, array.is_passed_on = self.order, self.owners, True
+        array.meets_others = True
         return array
 
 
-def _place_of(array: Any) -> tuple[Value, Shape]:
+def needs_copy(array: Any) -> bool:
+    """Whether it is a view that no reference can stand for, such as a reshape."""
+    return isinstance(array, TracedView) and (
+        array.index is None or isinstance(array.whole, TracedView)
+    )
+
+
+def _place_of(array: Any, snapshots: frozenset[Site]) -> tuple[Value, Shape]:
     if not isinstance(array, Traced):
         retrace_with(array)
         return memref.of(as_value(array)), tuple(map(axis, range(np.ndim(array))))
+    array.meets_others = True
     if not isinstance(array, TracedView):
         return array.in_memory(), identity(array.extents)
-    if array.index is not None and not isinstance(array.whole, TracedView):
+    if array.index is not None and not needs_copy(array):
         return array.whole.in_memory(), array.index
     holder = holder_of(array)
+    if snapshots and not holder.is_in_memory:
+        holder.owners |= Owners(snapshots=snapshots)
+        return memref.of(array.value), identity(array.extents)
     if holder.owners.arguments or holder.is_in_memory:
         raise source.error(
             "a branch or a loop cannot pass on this view of an array that may change",

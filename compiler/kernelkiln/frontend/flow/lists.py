@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
+from functools import partialmethod
 from types import EllipsisType
 from typing import Any, NoReturn
 
@@ -10,17 +12,18 @@ import numpy as np
 
 from kernelkiln.compose.bounds import Bounds
 from kernelkiln.compose.integers import Integer
+from kernelkiln.dialects import hlo
 from kernelkiln.frontend import source
 from kernelkiln.frontend.flow.loops import MOST_TURNS
 from kernelkiln.frontend.flow.sequences import Counted
 from kernelkiln.frontend.flow.slots import Slot
 from kernelkiln.frontend.handlers import compiling, handles
-from kernelkiln.frontend.numpy import positions
+from kernelkiln.frontend.numpy import positions, views
 from kernelkiln.frontend.numpy.aliases import in_row_major
 from kernelkiln.frontend.numpy.traced import Int, Traced
-from kernelkiln.frontend.refusals import unsupported
 from kernelkiln.frontend.variables import scalar_of
 from kernelkiln.ir.extent import ONE, product
+from kernelkiln.ir.types import BOOL, C128, F64, I64, U64
 
 
 @dataclass(eq=False)
@@ -76,31 +79,69 @@ class Flat(Counted):
     array: Any = None
 
     def __getitem__(self, key: Any) -> Any:
-        if _is_one_position(key):
-            return self.array[self._indices(key)]
-        return self.array.flatten()[key]
+        found = self.array[self._indices(key)]
+        return found if _is_one_position(key) else found.copy()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if not _is_one_position(key):
-            raise unsupported("assigning to several elements of `.flat`")
-        self.array[self._indices(key)] = value
+        place = self._indices(key)
+        if not (_is_one_position(key) or _is_one_position(value)):
+            values, value = value.copy() if type(value) is Flat else value, self[key]
+            value.flat = values  # They are repeated or cut short, and do not broadcast.
+        self.array[place] = value
 
-    def __eq__(self, other: object) -> NoReturn:
-        raise unsupported("a comparison of `.flat`")
+    def copy(self) -> Any:
+        return self.array.flatten()
 
-    def _indices(self, key: Any) -> tuple[Any, ...]:
+    def _compare(self, comparison: Any, other: Any) -> Any:
+        return comparison(self.copy(), other.copy() if type(other) is Flat else other)
+
+    def _indices(self, key: Any) -> Any:
+        """Of the array's own axes."""
+        if isinstance(key, tuple) and len(key) == 1:
+            (key,) = key
+        if key is None or isinstance(key, tuple):
+            raise source.error("`.flat` takes one index")
+        shape = self.array.extents
+        if len(shape) == 1:
+            return key
         with compiling():
-            at = positions.scalar_position(key, product(self.array.extents))
-            own = in_row_major(self.array.extents, (ONE,))([at])
-            return tuple(Int(Integer(each, Bounds(0, MOST_TURNS))) for each in own)
+            if _is_one_position(key):
+                own = in_row_major(shape, (ONE,))([positions.scalar_position(key, product(shape))])
+                return tuple(Int(Integer(each, Bounds(0, MOST_TURNS))) for each in own)
+            rest = Traced(hlo.positions((product(shape),)))
+        rest, later = rest[key], []
+        for length in self.array.shape[:0:-1]:
+            rest, place = divmod(rest, length)
+            later.append(place)
+        return rest, *reversed(later)
+
+
+for _name in "eq", "ne", "lt", "le", "gt", "ge":
+    setattr(Flat, f"__{_name}__", partialmethod(Flat._compare, getattr(operator, _name)))
 
 
 @handles((Traced, "flat"))
 def _flat(array: Traced) -> Flat:
-    array.require_rank("`.flat`")
+    if array.has_lead or not array.extents:
+        array = views.reshape(array, -1)
     own: Flat = Flat(0, array.size, lambda at: own[at], is_iterator=True, array=array)
     return own
 
 
 def _is_one_position(key: Any) -> bool:
-    return not isinstance(key, tuple | list | slice | EllipsisType) and not np.ndim(key)
+    if isinstance(key, Traced):
+        return not key.extents
+    return not isinstance(key, tuple | list | slice | EllipsisType | Flat) and not np.ndim(key)
+
+
+@handles((Traced, "tolist"))
+def _tolist(array: Any) -> Any:
+    if not array.require_rank("`.tolist`"):
+        return array.item()
+    if isinstance(array.length, int):
+        return [_tolist(row) for row in array]
+    if array.ndim > 1:
+        raise source.error("a list of run-time length can hold only numbers", "keep the array")
+    wide = {"b": BOOL, "f": F64, "c": C128}.get(array.element.kind, I64)
+    wide = U64 if array.element is U64 else wide
+    return Listed.of(array.astype(wide.dtype), Slot(wide, True, Bounds.of_type(wide)))

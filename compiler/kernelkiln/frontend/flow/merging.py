@@ -19,6 +19,7 @@ from kernelkiln.frontend.flow.forms import (
     Optional,
     Several,
     SharedList,
+    needs_copy,
 )
 from kernelkiln.frontend.flow.slots import Slot, is_number
 from kernelkiln.frontend.handlers import the_trace
@@ -146,6 +147,8 @@ class Merger:
             is_fixed = isinstance(array, TracedView) and not array.is_writable
             owners = holder.owners if isinstance(holder, Traced) else Owners(is_read_only=True)
             owners |= Owners(is_read_only=is_fixed)
+            if needs_copy(array) and not decisions.has(Decision.TAKEN_OVER, self.site):
+                owners = Owners(is_read_only=is_fixed, snapshots=frozenset([self.site]))
             return ByReference(MemRef(type_.shape, type_.element), order, owners)
         may_change = isinstance(holder, Traced) and holder.is_in_memory and (
             holder.is_in_scope or holder.is_passed_on

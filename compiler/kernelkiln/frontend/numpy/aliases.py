@@ -56,6 +56,7 @@ class TracedView(Traced):
         self.whole = whole if whole.is_array else Traced(whole.value).as_array()
         self._read, self._write, self._source = read, write, self.whole.value
         super().__init__(read(self._source))
+        self.whole.viewers.append(weakref.ref(self))
 
     @property
     def changes(self) -> int:
@@ -168,6 +169,7 @@ class ViewOrCopy(Traced):
     def __init__(self, origin: Traced, value: Value) -> None:
         super().__init__(value)
         self.origin, self._seen = origin, origin.changes
+        origin.viewers.append(weakref.ref(self))
 
     @property
     def changes(self) -> int:
@@ -204,7 +206,7 @@ class Borrowed(Traced):
         super().__init__(as_value(array))
         self._array: np.ndarray[Any, Any] | None = array
         self._bytes = array.tobytes()
-        self.order = order_of_constant(array)
+        self.order, self.is_fortran = order_of_constant(array), array.flags.f_contiguous
         self.as_array()
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,9 @@ from kernelkiln.frontend.numpy.operands import (
 )
 from kernelkiln.frontend.numpy.traced import Order, Traced
 from kernelkiln.frontend.numpy.ufunc_formulas import FORMULAS
-from kernelkiln.frontend.numpy.ufuncs import store, store_result
+from kernelkiln.frontend.numpy.ufuncs import in_order, store, store_result
 from kernelkiln.frontend.numpy.views import flattened
-from kernelkiln.frontend.refusals import describe, needs_rank, spelled, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank, spelled
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, axis, call, product
 
@@ -172,11 +173,19 @@ def vdot(a: Any, b: Any) -> Traced:
 
 @handles(np.einsum)
 def einsum(
-    subscripts: Any, *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False
+    subscripts: Any,
+    *operands: Any,
+    out: Any = None,
+    dtype: Any = None,
+    optimize: Any = False,
+    order: Any = "K",
+    casting: Any = "safe",
 ) -> Traced:
     """The operands are multiplied from left to right, whatever `optimize` says."""
     if not isinstance(subscripts, str):
-        raise unsupported("np.einsum with lists of subscripts")
+        given = (subscripts, *operands)
+        last = "->" + _as_text(given[-1]) if len(given) % 2 else ""
+        subscripts, operands = ",".join(map(_as_text, given[1::2])) + last, given[:-1:2]
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     arrays, terms = [as_traced(operand) for operand in operands], inputs.split(",")
     if len(terms) != len(arrays):
@@ -201,20 +210,28 @@ def einsum(
         index = [axis(kept.index(label)) for label in labels[0]]
         moved = contract(arrays, labels, kept)
         return indexed_view(arrays[0], moved.extents, index) if kept else moved
-    result = contract(arrays, labels, kept, _einsum_type(arrays, dtype, out, optimize))
-    result.order = Order.UNKNOWN
-    return store_result(result, out)
+    result = contract(arrays, labels, kept, _einsum_type(arrays, dtype, out, optimize, casting))
+    result.order = in_order(result, order).order or Order.UNKNOWN
+    return store_result(result, out, casting)
 
 
-def _einsum_type(arrays: list[Traced], dtype: Any, out: Any, optimize: Any) -> np.dtype[Any]:
-    """Every cast must be safe. `out` counts as one more operand."""
+def _as_text(numbers: Any) -> str:
+    return "".join("..." if n is ... else (ascii_uppercase + ascii_lowercase)[n] for n in numbers)
+
+
+def _einsum_type(
+    arrays: list[Traced], dtype: Any, out: Any, optimize: Any, casting: Any
+) -> np.dtype[Any]:
+    """`out` counts as one more operand."""
     own = np.result_type(*(array.dtype for array in arrays))
     if dtype is None and out is not None and out.dtype != own and optimize and len(arrays) > 1:
         raise source.error(
             "with optimize=, NumPy may or may not compute in the type of out=", "give dtype= too"
         )
     wide = np.dtype(dtype or (own if out is None else np.result_type(own, out.dtype)))
-    if not np.can_cast(own, wide) or (out is not None and out.dtype != wide):
+    casts = [(x.dtype, wide) for x in arrays]
+    casts += [] if out is None else [(wide, out.dtype), (out.dtype, wide)]
+    if not all(np.can_cast(*pair, casting) for pair in casts):
         raise source.error(f"np.einsum cannot safely compute this in {wide}", "use .astype")
     return wide
 

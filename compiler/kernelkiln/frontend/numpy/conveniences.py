@@ -157,14 +157,17 @@ handles(np.iterable)(lambda y: bool(y.extents) if isinstance(y, Traced) else np.
 
 
 @handles(np.unravel_index)
-def unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
+    if order not in ("C", "F"):
+        raise source.error(f"np.unravel_index has no order {order!r}", "use C or F")
     if np.dtype(promotion_class(indices)).kind not in "iu":
         raise source.error("np.unravel_index takes integers")
     rest: Any = Traced(as_value(indices, I64))
-    extents, places = as_shape(shape), []
+    turn = 1 if order == "C" else -1
+    extents, places = as_shape(shape)[::turn], []
     is_outside = (rest < 0) | (rest >= size(product(extents)))
     fail_if(Num(is_outside.value), Status.BAD_VALUE, "an index is out of bounds for this shape")
     for extent in reversed(extents[1:]):
         rest, place = np.divmod(rest, size(extent))
         places.append(place)
-    return rest, *reversed(places)
+    return (rest, *reversed(places))[::turn]

@@ -21,7 +21,7 @@ from kernelkiln.frontend.numpy.operands import (
     broadcast_to,
     broadcast_together,
 )
-from kernelkiln.frontend.numpy.reductions import restore_axes
+from kernelkiln.frontend.numpy.reductions import on_scalars, restore_axes
 from kernelkiln.frontend.numpy.traced import Order, Traced
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.types import Scalar, Tensor, integer
@@ -113,7 +113,7 @@ def _trace(
     def combine_filled(first: list[Value], second: list[Value]) -> list[Value]:
         scalars = dict(zip(traced.args, first[:count] + second[:count], strict=True))
         scalars |= zip(captured, first[count:-1], strict=True)
-        both = nums(_on_scalars(inner, scalars, traced.yielded) + first[count:])
+        both = nums(on_scalars(inner, scalars, traced.yielded) + first[count:])
         has_first, has_second = Num(first[-1]).ne(0), Num(second[-1]).ne(0)
         return values(
             select(has_first, select(has_second, ab, a), b)
@@ -166,13 +166,3 @@ def _trace_combiner(
 
 
 _ONLY_SCALARS = "it may use its arguments, scalars and constants; pass arrays in `operands`"
-
-
-def _on_scalars(ops: list[Op], scalars: dict[Value, Value], wanted: list[Value]) -> list[Value]:
-    for op in ops:
-        if isinstance(op, hlo.Splat):
-            scalars[op.result] = scalars[op.operands[0]]
-        else:
-            copy = insert(op.clone(scalars))
-            copy.result.type = op.result.element
-    return [scalars[value] for value in wanted]

@@ -12,7 +12,7 @@ import numpy as np
 
 from kernelkiln.abi import Status
 from kernelkiln.compose import control, movement, scattering
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, larger, select
 from kernelkiln.dialects.shape import extent_value
@@ -37,10 +37,11 @@ from kernelkiln.frontend.numpy.operands import (
     promotion_class,
     require,
 )
+from kernelkiln.frontend.numpy.reductions import combiner, formula_of
 from kernelkiln.frontend.numpy.traced import Int, Order, Traced, is_weak
-from kernelkiln.frontend.numpy.ufuncs import loop_types, op_for, require_whole_powers, store_result
+from kernelkiln.frontend.numpy.ufuncs import loop_types, require_whole_powers, store_result
 from kernelkiln.frontend.numpy.views import flattened
-from kernelkiln.frontend.refusals import describe, needs_rank, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
 from kernelkiln.ir.types import I64, U64, Scalar
@@ -94,7 +95,7 @@ def _gathered_view(array: Traced, picked: _Selection) -> Traced:
     view = TracedView(
         array,
         lambda whole: movement.gather(whole, picked.shape, picked.index, picked.offsets, valid),
-        lambda _, window: _scattered(array, picked, window, lambda old, given: given),
+        lambda old, window: _scattered(Traced(old), picked, window, lambda old, given: given),
     )
     view.place, view.order = picked.place(array), order_of_window(array, picked.shape, picked.index)
     return view
@@ -162,19 +163,25 @@ def set_flat(array: Traced, new: Any) -> None:
 @handles((np.ufunc, "at"))
 def at(ufunc: np.ufunc, given: Any, key: Any, operand: Any = None) -> None:
     array = as_changeable(given)
-    if ufunc.nin != 2:
-        raise unsupported(f"np.{ufunc.__name__}.at")
-    picked, element = _select(array, key), loop_types(ufunc, array, operand)[0]
+    if ufunc.signature or ufunc.nout > 1 or (operand is None) != (ufunc.nin == 1):
+        raise source.error(f"np.{ufunc.__name__}.at cannot take these operands")
+    operands = [operand] * (ufunc.nin - 1)
+    picked, elements = _select(array, key), loop_types(ufunc, array, *operands)
     if not picked.offsets:
-        return setitem(array, key, ufunc(getitem(array, key), operand))
-    name = op_for(ufunc.__name__, element)
+        result = ufunc(getitem(array, key), *operands)
+        return setitem(array, key, Traced(as_value(result, array.element)).as_array())
     if ufunc is np.power:
-        require_whole_powers(operand, element, picked.shape)
+        require_whole_powers(operand, elements[0], picked.shape)
+    if ufunc.nin == 2 and elements[0] is elements[1]:
+        formula = combiner(ufunc, elements[0])
+    else:
+        formula = formula_of(ufunc, elements)
 
     def combine(old: Value, given: Value) -> Value:
-        return cast(arith.elementwise(name, cast(old, element), given), array.element)
+        return cast(formula([cast(old, elements[0])], [given])[0], array.element)
 
-    return array.overwrite(_scattered(array, picked, as_value(operand, element), combine))
+    terms = as_value(False if operand is None else operand, elements[-1])
+    return array.overwrite(_scattered(array, picked, terms, combine))
 
 
 @handles(np.take)

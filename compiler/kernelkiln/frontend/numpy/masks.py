@@ -28,6 +28,7 @@ from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import HANDLERS, back_in, handles, open_scopes
 from kernelkiln.frontend.numpy import indexing, reductions, statistics
 from kernelkiln.frontend.numpy.batches import stacked, unstacked
+from kernelkiln.frontend.numpy.methods import ufunc_keywords
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
     as_traced,
@@ -42,7 +43,7 @@ from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
 from kernelkiln.ir.types import BOOL, I64, Scalar
 
-_WRAPPED_MODULES = (statistics,)
+_WRAPPED_MODULES = (statistics, ufunc_keywords)
 """Imported for what they register."""
 
 

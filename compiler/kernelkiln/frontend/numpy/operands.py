@@ -20,7 +20,7 @@ from kernelkiln.frontend.numpy.traced import Int, OpenShape, Traced, extent_of, 
 from kernelkiln.frontend.refusals import describe, needs_rank, spelled
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Shape, call, identity
-from kernelkiln.ir.types import SCALAR_OF_DTYPE, SCALARS, Scalar
+from kernelkiln.ir.types import BOOL, SCALAR_OF_DTYPE, SCALARS, Scalar
 from kernelkiln.loader.subclasses import culprit_in
 
 
@@ -68,6 +68,19 @@ def as_value(operand: Any, element: Scalar | None = None) -> Value:
         limits.CONSTANT_BYTES.check(array.nbytes)
         value = hlo.constant(array.astype(own.dtype))
     return cast(value, element or own)
+
+
+def as_mask(where: Any) -> Value:
+    """The `where=` of a ufunc."""
+    if isinstance(where, Traced | np.ndarray) and where.dtype != bool and not is_weak(where):
+        raise source.error(f"where= must be bool, not {where.dtype}", "compare it with 0")
+    return as_value(where, BOOL)
+
+
+def require_cast(own: Any, wanted: Any, casting: Any) -> None:
+    if not np.can_cast(own, wanted, casting):
+        rule = "" if casting == "same_kind" else f" with casting={casting!r}"
+        raise source.error(f"cannot store {own} in an array of {wanted}{rule}", "use .astype")
 
 
 def _is_uniform(array: np.ndarray[Any, Any]) -> bool:

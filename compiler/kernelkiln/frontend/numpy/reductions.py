@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.compose import procedures
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, nums, select, values
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy.operands import (
+    as_mask,
     as_traced,
     as_value,
     axis_number,
@@ -22,12 +24,19 @@ from kernelkiln.frontend.numpy.operands import (
     scalar_of,
 )
 from kernelkiln.frontend.numpy.traced import Traced
-from kernelkiln.frontend.numpy.ufuncs import op_for, store, store_result
-from kernelkiln.frontend.refusals import unsupported
+from kernelkiln.frontend.numpy.ufuncs import (
+    call,
+    has_op,
+    op_for,
+    require_whole_powers,
+    store,
+    store_result,
+)
+from kernelkiln.frontend.refusals import needs_rank
 from kernelkiln.ir import extent as extents
-from kernelkiln.ir.core import Value
+from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import ONE, Extent, Lead, Shape
-from kernelkiln.ir.types import BOOL, I64, Scalar
+from kernelkiln.ir.types import I64, Scalar, Tensor
 
 
 def _extremes(element: Scalar) -> tuple[Any, Any]:
@@ -62,6 +71,7 @@ IDENTITIES: dict[str, Callable[[Scalar], Any]] = {
 }
 _OF_MAGNITUDES = (np.hypot, np.gcd)
 """Their identity leaves a number unchanged only if that is not negative."""
+_WIDENED = (np.add, np.subtract, np.multiply, np.divide, np.logaddexp, np.logaddexp2, np.hypot)
 
 
 def restore_axes(reduced: Value, shape: Shape, axes: Sequence[int]) -> Value:
@@ -110,7 +120,6 @@ def reduce_ufunc(
     axes = axis_numbers(None if not x.extents and axis in (0, -1) else axis, x.extents)
     out = out[0] if isinstance(out, tuple) else out
     element = folded_in(ufunc, x, dtype, out)
-    op = op_for(ufunc.__name__, element)
     is_narrowed = (
         out is not None and element.kind in "iu" and not np.can_cast(element.dtype, out.dtype)
     )
@@ -119,31 +128,96 @@ def reduce_ufunc(
             f"NumPy may wrap the steps of this {ufunc.__name__} to {out.dtype}",
             "leave out= out, and convert the result with .astype",
         )
-    if op not in IDENTITIES:
-        if len(axes) != 1 or initial is not _IDENTITY or where is not True:
-            raise unsupported(f"np.{ufunc.__name__}.reduce with several axes, initial= or where=")
-        _require_elements(x.extents, axes, f"np.{ufunc.__name__}.reduce")
-        steps = ufunc.accumulate(x, axes[0] - len(x.extents), dtype)
-        last: Any = np.take(steps, [-1] if keepdims else -1, axes[0] - len(x.extents))
-        return store_result(last, out)
-    identity = element.dtype.type(IDENTITIES[op](element))
     if initial is None or (initial is _IDENTITY and ufunc.identity is None):
         if where is not True:
             raise source.error(f"np.{ufunc.__name__} with where= needs initial=")
         _require_elements(x.extents, axes, f"the {ufunc.__name__}")
-    value = as_value(x, element)
+    mask = None if where is True else broadcast_to(as_mask(where), x.extents)
+    if not has_op(ufunc, element) or (op := op_for(ufunc.__name__, element)) not in IDENTITIES:
+        start = None if initial is None or initial is _IDENTITY else as_value(initial, element)
+        value = arith.cast(
+            _in_order(ufunc, terms_of(ufunc, x, element), axes, start, mask), element
+        )
+        return store_result(
+            Traced(restore_axes(value, x.extents, axes) if keepdims else value), out, "unsafe"
+        )
+    value, identity = as_value(x, element), element.dtype.type(IDENTITIES[op](element))
     if ufunc in _OF_MAGNITUDES:
         value = abs(Num(value)).value
-    if where is not True:
-        if isinstance(where, Traced | np.ndarray) and where.dtype != bool:
-            raise source.error(f"where= must be bool, not {where.dtype}", "compare it with 0")
-        mask = Traced(broadcast_to(as_value(where, BOOL), x.extents))
-        value = as_value(np.where(mask, Traced(value), identity))
+    if mask is not None:
+        value = as_value(np.where(Traced(mask), Traced(value), identity))
     value = hlo.reduce_by(op, value, axes, identity)
     result = Traced(restore_axes(value, x.extents, axes) if keepdims else value)
     if initial is not None and initial is not _IDENTITY:
         result = ufunc(Traced(as_value(initial, element)), result)
-    return store_result(result, out)
+    return store_result(result, out, "unsafe")
+
+
+def terms_of(ufunc: np.ufunc, x: Traced, element: Scalar) -> Value:
+    """Steps of plain arithmetic on 16-bit floats are not rounded to those."""
+    terms = as_value(x, element)
+    return arith.widened(terms) if element in arith.HALVES and ufunc in _WIDENED else terms
+
+
+def combiner(ufunc: np.ufunc, element: Scalar) -> procedures.Combine:
+    """The ufunc as scalar code. It makes no checks."""
+    if has_op(ufunc, element):
+        return lambda a, b: [arith.elementwise(op_for(ufunc.__name__, element), *a, *b)]
+    return formula_of(ufunc, [element, element])
+
+
+def formula_of(ufunc: np.ufunc, elements: Sequence[Scalar]) -> procedures.Combine:
+    """Likewise, for operands of these types."""
+    region = Region(Tensor((), element) for element in elements)
+    with building(region):
+        result = as_value(call(ufunc, *map(Traced, region.args)))
+    return lambda a, b: on_scalars(
+        region.ops, dict(zip(region.args, a + b, strict=False)), [result]
+    )
+
+
+def on_scalars(ops: list[Op], scalars: dict[Value, Value], wanted: list[Value]) -> list[Value]:
+    """Builds elementwise ops of rank 0 again, on what `scalars` has for their operands."""
+    for op in ops:
+        if isinstance(op, hlo.Splat):
+            scalars[op.result] = scalars[op.operands[0]]
+        else:
+            copy = insert(op.clone(scalars))
+            copy.result.type = op.result.element
+    return [scalars[value] for value in wanted]
+
+
+def _in_order(
+    ufunc: np.ufunc, x: Value, axes: list[int], start: Value | None, mask: Value | None
+) -> Value:
+    """The reduction of a ufunc whose steps cannot be reordered."""
+    shape = x.shaped.shape
+    if len(axes) > 1:
+        raise source.error(f"np.{ufunc.__name__} can reduce only one axis, as its order matters")
+    if not axes:
+        shape, axes, along = (*shape, ONE), [len(shape)], extents.identity(shape)
+        x, mask = hlo.view(x, shape, along), mask and hlo.view(mask, shape, along)
+    (number,) = axes
+    if shape[number].lead:
+        raise needs_rank(f"np.{ufunc.__name__}.reduce")
+    space, first = procedures.apart(shape, axes)
+    if start is None:
+        start = hlo.view(x, space, first)
+        rest = tuple(own - int(n == number) for n, own in enumerate(shape))
+        x = hlo.view(
+            x, rest, [at + int(n == number) for n, at in enumerate(extents.identity(rest))]
+        )
+    if ufunc is np.power:
+        exponents = x if mask is None else select(Num(mask), Num(x), 0).value
+        require_whole_powers(Traced(exponents), x.element, x.shaped.shape)
+    combine = combiner(ufunc, x.element)
+
+    def step(total: list[Value], own: list[Value]) -> Sequence[Value]:
+        (new,) = combine(total, own[:1])
+        return [select(Num(own[1]), Num(new), Num(*total)).value if own[1:] else new]
+
+    start = hlo.broadcast(arith.cast(start, x.element), space)
+    return procedures.fold(start, [x] if mask is None else [x, mask], number, step)
 
 
 def _handle_as(ufunc: np.ufunc, *functions: object) -> None:

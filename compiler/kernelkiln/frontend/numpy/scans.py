@@ -11,11 +11,10 @@ from kernelkiln.compose import movement, procedures, sorting
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.handlers import handles
-from kernelkiln.frontend.numpy.operands import as_traced, as_value, axis_number
-from kernelkiln.frontend.numpy.reductions import folded_in
+from kernelkiln.frontend.numpy.operands import as_traced, axis_number
+from kernelkiln.frontend.numpy.reductions import combiner, folded_in, terms_of
 from kernelkiln.frontend.numpy.traced import Traced
-from kernelkiln.frontend.numpy.ufunc_formulas import widened
-from kernelkiln.frontend.numpy.ufuncs import op_for, require_whole_powers, store_result
+from kernelkiln.frontend.numpy.ufuncs import require_whole_powers, store_result
 from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.ir.core import Value
 
@@ -35,15 +34,10 @@ def accumulate(
     if ufunc is np.power:
         exponents = x[..., 1:, *[slice(None)] * (len(x.extents) - along - 1)]
         require_whole_powers(exponents, element, exponents.extents)
-    terms = widened(Traced(as_value(x, element)))
-    name = op_for(ufunc.__name__, terms.element)
-    (totals,) = procedures.scan(
-        [terms.value],
-        along,
-        lambda a, b: [arith.elementwise(name, *a, *b)],
-        associative=ufunc in _ASSOCIATIVE,
-    )
-    return store_result(Traced(arith.cast(totals, element)), out)
+    terms = terms_of(ufunc, x, element)
+    combine = combiner(ufunc, terms.element)
+    (totals,) = procedures.scan([terms], along, combine, associative=ufunc in _ASSOCIATIVE)
+    return store_result(Traced(arith.cast(totals, element)), out, "unsafe")
 
 
 def _running(

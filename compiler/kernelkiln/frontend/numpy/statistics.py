@@ -18,6 +18,8 @@ from kernelkiln.frontend.numpy.operands import (
     as_traced,
     as_value,
     axis_numbers,
+    broadcast_to,
+    common_type,
     require_equal,
     scalar_of,
 )
@@ -88,6 +90,7 @@ def _spread(
     keepdims: bool = False,
     *,
     where: Any = True,
+    mean: Any = None,
     correction: Any = None,
     skips_nan: bool = False,
 ) -> Traced:
@@ -97,13 +100,18 @@ def _spread(
         raise unsupported(f"a variance in {x.dtype}")
     skips_nan = skips_nan and a.element.kind in "fc"
     where = _without_nan(x, where) if skips_nan else where
-    deviations = x - mean(x, axis, keepdims=True, where=where)
+    if correction is not None and (isinstance(ddof, Traced) or ddof):
+        raise source.error("ddof= and correction= cannot both be given")
+    deviations = x - (np.mean(x, axis, keepdims=True, where=where) if mean is None else mean)
     count = _count(x, axis, keepdims, where)
     squares = _squared_magnitude(deviations).sum(axis, keepdims=keepdims, where=where)
-    # The mean's own rounding error adds its square to every term. The same pass measures it.
-    error = deviations.sum(axis, keepdims=keepdims, where=where) / _adapted(count, x)
-    corrected = np.maximum(squares - _squared_magnitude(error) * _adapted(count, squares), 0)
-    squares = np.where(squares < np.inf, corrected, squares)
+    if mean is None:
+        # The mean's own rounding error adds its square to every term. The same pass measures it.
+        error = deviations.sum(axis, keepdims=keepdims, where=where) / _adapted(count, x)
+        corrected = np.maximum(squares - _squared_magnitude(error) * _adapted(count, squares), 0)
+        squares = np.where(squares < np.inf, corrected, squares)
+    elif dtype is None and not skips_nan and a.element.kind in "fc":
+        answer = common_type(a, mean).dtype
     freedom = count - (ddof if correction is None else correction)
     too_few = np.nan if skips_nan else 0.0
     freedom = _adapted(np.where(freedom > 0.0, freedom, too_few), squares)
@@ -117,10 +125,16 @@ handles(np.nanstd)(lambda *args, **named: _spread(np.sqrt, *args, **named, skips
 
 
 @handles(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
     x: Any = as_traced(a)
     if weights is None:
-        return mean(x, axis, keepdims=keepdims)
+        result = mean(x, axis, keepdims=keepdims)
+        if not returned:
+            return result
+        count = as_value(_count(x, axis, keepdims, True), result.element)
+        return result, Traced(broadcast_to(count, result.extents))
     w: Any = as_traced(weights)
     complaint = "the weights must have the array's shape, or that of its one `axis`"
     if len(w.extents) == len(x.extents) and w.has_lead == x.has_lead:
@@ -136,7 +150,8 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     x, w = np.broadcast_arrays(x, w.astype(x.dtype))
     scale = w.sum(axis, keepdims=keepdims)
     fail_if(Num(scale.value).eq(0), Status.ZERO_DIVISION, "the weights of np.average sum to zero")
-    return ((x * w).sum(axis, keepdims=keepdims) / scale).astype(answer)
+    result = ((x * w).sum(axis, keepdims=keepdims) / scale).astype(answer)
+    return (result, scale.astype(answer)) if returned else result
 
 
 def _without_nan(x: Any, where: Any) -> Any:

@@ -6,8 +6,10 @@ from within a branch or a loop, or to an argument. Such an array moves into memo
 
 from __future__ import annotations
 
+import operator
+import weakref
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
@@ -26,9 +28,11 @@ class Owners(NamedTuple):
 
     arguments: frozenset[str] = frozenset()
     is_read_only: bool = False
+    snapshots: frozenset[Site] = frozenset()
+    """The branches and loops that pass on a copy for a view of it. Neither may then change."""
 
     def __or__(self, other: Owners) -> Owners:
-        return Owners(self.arguments | other.arguments, self.is_read_only or other.is_read_only)
+        return Owners(*map(operator.or_, self, other))
 
 
 class Storage:
@@ -38,6 +42,8 @@ class Storage:
     That is the same only for as long as it does not change."""
     is_passed_on = False
     """A branch or a loop has given it, so it may be any of several arrays."""
+    meets_others = False
+    """A branch or a loop has taken or given it, so another object may stand for the same array."""
     _is_in_doubt = False
     _changes = 0
 
@@ -48,6 +54,20 @@ class Storage:
 
     def _belong(self) -> None:
         self._trace, self.scope = the_trace(), open_scopes()[-1]
+        self.viewers: list[weakref.ref[Any]] = []
+        """The arrays that show its elements, or may."""
+
+    def detached(self) -> Self:
+        """Another object in its present state, for when this one is to `become` a view of that."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def become(self, other: Storage) -> None:
+        """For a change that every name for this object must see."""
+        vars(self).clear()
+        vars(self).update(vars(other))
+        vars(object)["__class__"].__set__(self, type(other))
 
     @property
     def is_in_scope(self) -> bool:
@@ -102,6 +122,7 @@ class Storage:
         for site in sorted(self.copied_at):
             decisions.restart(Decision.BY_REFERENCE, site)
         if not self.is_in_memory:
+            self._drop_snapshots()
             for name in self.owners.arguments:
                 decisions.restart(Decision.IN_MEMORY, (name,))
             with building(self.scope.home.region):
@@ -111,6 +132,7 @@ class Storage:
 
     def overwrite(self, value: Value | None) -> None:
         """With None, nobody can tell any more what it holds."""
+        self._drop_snapshots()
         is_own = self.scope.home is open_scopes()[-1] and not self.is_in_memory
         if is_own and not (self.owners.arguments or self.copied_at):
             self._value, self._is_in_doubt = value or self._value, value is None
@@ -129,6 +151,7 @@ class Storage:
         memref.store(scalar, self._about_to_change(), indices)
 
     def _about_to_change(self) -> Value:
+        self._drop_snapshots()
         place = self.in_memory()
         if self.owners.is_read_only:
             raise source.error("this may be an array that cannot be changed", "change a .copy()")
@@ -136,6 +159,10 @@ class Storage:
         open_scopes()[-1].reads.clear()
         self._count_change()
         return place
+
+    def _drop_snapshots(self) -> None:
+        for site in sorted(self.owners.snapshots):
+            the_trace().decisions.restart(Decision.TAKEN_OVER, site)
 
     def _count_change(self) -> None:
         self._changes += 1

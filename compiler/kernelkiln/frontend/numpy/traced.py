@@ -59,6 +59,8 @@ class Order(IntEnum):
 class Traced(Storage):
     order: Order | None = None
     """None until the call that makes it returns to the spec."""
+    is_fortran = False
+    """It is known to be contiguous in Fortran's order."""
     may_be_pythons = False
     """It may stand for one of Python's own numbers, whose operators are not NumPy's."""
     goes_first = False
@@ -101,6 +103,10 @@ class Traced(Storage):
     @property
     def itemsize(self) -> int:
         return self.element.size
+
+    @property
+    def nbytes(self) -> Any:
+        return self.size * self.itemsize
 
     @property
     def shape(self) -> tuple[int | Size, ...] | OpenShape:
@@ -146,8 +152,8 @@ class Traced(Storage):
         is_sequence = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
         return dispatch(np.transpose, self, axes[0] if is_sequence else axes or None)
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
-        return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, order)
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Any:
+        return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
     def copy(self, order: str = "C") -> Any:
         return dispatch(np.copy, self, order) if self.is_array else self
@@ -170,11 +176,14 @@ class Traced(Storage):
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
         self[...] = dispatch(np.sort, self, operator.index(axis), kind, stable=stable)
 
-    def partition(self, kth: Any, axis: int = -1, *more: Any, **named: Any) -> None:
-        self[...] = dispatch(np.partition, self, kth, operator.index(axis), *more, **named)
+    def partition(self, kth: Any, axis: int = -1, kind: Any = "introselect") -> None:
+        self[...] = dispatch(np.partition, self, kth, operator.index(axis), kind)
 
-    def compress(self, condition: Any, axis: Any = None, out: Any = None) -> Any:
-        return dispatch(np.compress, condition, self, axis, out)
+    def compress(self, condition: Any, *args: Any, **named: Any) -> Any:
+        return dispatch(np.compress, condition, self, *args, **named)
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> NoReturn:
+        raise source.error("an array cannot be resized in place", "write x = np.resize(x, shape)")
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -185,16 +194,18 @@ class Traced(Storage):
         if name.startswith("_") or not (hasattr(np.ndarray, name) or hasattr(self.specimen, name)):
             raise AttributeError(f"an array has no attribute '{name}'")
         if (Traced, name) in HANDLERS:
-            return lambda *args: dispatch((Traced, name), self, *args)
+            function = Traced, name
         if function not in HANDLERS:
             raise unsupported(f"`.{name}`")
-        if not callable(getattr(np.ndarray, name)):
+        if not callable(getattr(np.ndarray, name, None) or getattr(self.specimen, name)):
             return dispatch(function, self)
         return lambda *args, **kwargs: dispatch(function, self, *args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("real", "imag"):
             getattr(self, name)[...] = value
+        elif name == "shape":
+            dispatch((Traced, name), self, value)
         elif hasattr(np.ndarray, name) and name != "flat":
             raise unsupported(f"assigning to `.{name}`")
         else:

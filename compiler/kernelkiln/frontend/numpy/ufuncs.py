@@ -17,18 +17,21 @@ from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy.aliases import PartView, TracedView, ViewOrCopy, as_changeable
 from kernelkiln.frontend.numpy.constant_power import constant_power
+from kernelkiln.frontend.numpy.new_arrays import is_flat, order_letter
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
+    as_mask,
     as_traced,
     as_value,
     broadcast_to,
     broadcast_together,
     common_type,
     promotion_class,
+    require_cast,
     require_equal,
     scalar_of,
 )
-from kernelkiln.frontend.numpy.traced import Int, Number, Order, Traced
+from kernelkiln.frontend.numpy.traced import Int, Number, Order, Traced, is_weak
 from kernelkiln.frontend.numpy.ufunc_formulas import FORMULAS, apply_op
 from kernelkiln.frontend.refusals import describe, unsupported
 from kernelkiln.ir.core import Value
@@ -55,49 +58,38 @@ def apply(name: str, *tensors: Value) -> Value:
     return arith.elementwise(name, *broadcast_together(tensors))
 
 
-@handles((np.ufunc, "__call__"))
-def call(ufunc: np.ufunc, *inputs: Any, out: Any = None, dtype: Any = None, **others: Any) -> Any:
-    if others:
-        raise source.error(
-            f"{next(iter(others))}= is not supported on np.{ufunc.__name__}",
-            "use np.where for where=, and .astype for casting=",
-        )
-    if dtype is not None:
-        elements = loop_types(ufunc, *inputs, dtype=dtype)
-        if ufunc.__name__ not in _COMPARISONS:
-            inputs = tuple(map(_converted, inputs, elements))
+def call(ufunc: np.ufunc, *inputs: Any) -> Any:
+    """With no keywords. `methods.ufunc_keywords` has those."""
     if ufunc.__name__ in _COMPARISONS:
-        result = _compare(ufunc, *inputs)
-    elif ufunc is np.power:
-        result = _power(*inputs)
-    elif ufunc.__name__ in FORMULAS:
+        return _compare(ufunc, *inputs)
+    if ufunc is np.power:
+        return _power(*inputs)
+    if ufunc.__name__ in FORMULAS:
         operands = map(as_value, inputs, loop_types(ufunc, *inputs))
-        result = FORMULAS[ufunc.__name__](*map(Traced, operands))
-    else:
-        result = _call_op(ufunc, *inputs)
-    if out and ufunc.nout > 1:
-        return tuple(map(store, result, out))
-    return store(result, out[0]) if out else result
+        return FORMULAS[ufunc.__name__](*map(Traced, operands))
+    return _call_op(ufunc, *inputs)
 
 
-@handles((np.ufunc, "outer"))
-def outer(ufunc: np.ufunc, a: Any, b: Any, **named: Any) -> Any:
-    left, right = Traced(as_value(a)), Traced(as_value(b))
-    return call(ufunc, left[(..., *[None] * right.require_rank("`outer`"))], right, **named)
+def has_op(ufunc: np.ufunc, element: Scalar) -> bool:
+    return (ufunc.__name__, element.kind) in _OPS
 
 
-def store(result: Traced, out: Any) -> Traced:
+def store(
+    result: Traced, out: Any, casting: str = "same_kind", mask: Traced | None = None
+) -> Traced:
     """What `out=` and the in-place operators do."""
     if out is None:
         return result
     into = as_changeable(out)
-    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
-        raise source.error(f"cannot store {result.dtype} in an array of {out.dtype}", "use .astype")
-    into.overwrite(broadcast_to(cast(result.value, into.element), into.extents))
+    require_cast(result.dtype, out.dtype, casting)
+    new = cast(result.value, into.element)
+    if mask is not None:
+        new = apply("arith.select", mask.value, new, into.value)
+    into.overwrite(broadcast_to(new, into.extents))
     return into
 
 
-def store_result(result: Traced, out: Any) -> Traced:
+def store_result(result: Traced, out: Any, casting: str = "same_kind") -> Traced:
     """The `out=` of a function that does not broadcast its result."""
     if isinstance(out, Traced):
         complaint = f"out= has the shape {describe(out.extents)}, not {describe(result.extents)}"
@@ -106,20 +98,29 @@ def store_result(result: Traced, out: Any) -> Traced:
             raise source.error(complaint)
         for pair in zip(*shapes, strict=True):
             require_equal(*pair, complaint)
-    return store(result, out)
+    return store(result, out, casting)
 
 
-def loop_types(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> list[Scalar]:
+def loop_types(
+    ufunc: np.ufunc,
+    *inputs: Any,
+    dtype: Any = None,
+    signature: Any = None,
+    casting: Any = "same_kind",
+) -> list[Scalar]:
     """The types to which NumPy casts these operands, for results of `dtype` if that is given."""
     classes = [promotion_class(operand) for operand in inputs]
     results = [None if dtype is None else np.dtype(dtype)] * ufunc.nout
-    if ufunc.__name__.startswith("logical_") and (dtype is None or results[0] == BOOL.dtype):
+    is_plain = signature is None and (dtype is None or results[0] == BOOL.dtype)
+    if ufunc.__name__.startswith("logical_") and is_plain:
         return [BOOL] * len(inputs)
     if ufunc.__name__ in _COMPARISONS and all(each is int for each in classes):
         classes = [I64.dtype] * len(inputs)  # NumPy would compare them as objects.
     try:
         resolved = ufunc.resolve_dtypes(
-            (*classes, *[None] * ufunc.nout), signature=(*[None] * ufunc.nin, *results)
+            (*classes, *[None] * ufunc.nout),
+            signature=signature or (*[None] * ufunc.nin, *results),
+            casting="unsafe" if casting == "unsafe" else "same_kind",
         )
     except TypeError as fault:
         names = " and ".join(np.dtype(each).name for each in classes)
@@ -129,6 +130,15 @@ def loop_types(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> list[Scalar]
             "convert the operands with .astype",
         ) from fault
     return [scalar_of(dtype) for dtype in resolved[: ufunc.nin]]
+
+
+def in_loop_types(
+    ufunc: np.ufunc, inputs: tuple[Any, ...], dtype: Any, signature: Any, casting: Any
+) -> tuple[Any, ...]:
+    elements = loop_types(ufunc, *inputs, dtype=dtype, signature=signature, casting=casting)
+    if ufunc.__name__ in _COMPARISONS and signature is None:
+        return inputs
+    return tuple(map(_converted, inputs, elements))
 
 
 def _converted(operand: Any, element: Scalar) -> Any:
@@ -195,21 +205,49 @@ def _unchanged(x: Any) -> Traced:
 
 
 @handles(np.astype)
-def astype(x: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Traced:
+def astype(
+    x: Any,
+    dtype: Any,
+    order: str = "K",
+    casting: Any = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
+) -> Traced:
     element = scalar_of(dtype)
+    if casting == "same_value":
+        _require_same_values(as_traced(x), element)
+    elif casting != "unsafe":
+        require_cast(x.dtype, element.dtype, casting)
     if not copy and isinstance(x, Traced) and x.element is element:
-        is_as_asked = order == "K" or (order != "F" and x.order is Order.CONTIGUOUS)
+        is_c, letter = x.order is Order.CONTIGUOUS, order_letter(order or "K")
+        is_as_asked = letter == "K" or (letter != "F" and is_c) or (letter != "C" and x.is_fortran)
         return x if is_as_asked or not x.is_array else in_order(ViewOrCopy(x, x.value), order)
     return in_order(Traced(as_value(x, element)), order)
 
 
+def _require_same_values(x: Any, element: Scalar) -> None:
+    if element is BOOL or np.can_cast(x.dtype, element.dtype, "equiv"):
+        return
+    new: Any = astype(x, element.dtype)
+    is_kept = ((new == x) & (astype(new, x.dtype) == x)) | (np.isnan(x) & np.isnan(new))
+    # A float just beyond an integer's range saturates, and so passes those tests.
+    for whole, other in (x, new), (new, x):
+        if whole.element.kind in "iu" and other.element.kind in "fc":
+            is_kept &= astype(other.real, np.float64) < float(np.iinfo(whole.dtype).max + 1)
+    complaint = f"a cast to {element.name} would change a value"
+    control.fail_if(~Num(is_kept.value), Status.BAD_VALUE, complaint)
+
+
 @handles(np.copy)
-def copy(a: Any, order: str = "K") -> Traced:
+def copy(a: Any, order: str = "K", subok: bool = False) -> Traced:
     return in_order(_unchanged(a), order)
 
 
 def in_order(array: Traced, order: str | None) -> Traced:
-    array.order = {"C": Order.CONTIGUOUS, "F": Order.UNKNOWN}.get(order or "K")
+    letter = order_letter(order or "K")
+    array.is_fortran = letter == "F"
+    if letter in "CF":
+        array.order = Order.CONTIGUOUS if letter == "C" or is_flat(array) else Order.UNKNOWN
     return array
 
 
@@ -284,6 +322,9 @@ def clip(
     *,
     min: Any = None,
     max: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: Any = "same_kind",
 ) -> Traced:
     x = _unchanged(a)
     given = {
@@ -295,6 +336,10 @@ def clip(
     element = common_type(x, *bounds.values())
     if len(bounds) == 2 and BF16 in (element, x.element):  # NumPy has no such loop for it.
         element = common_type(np.float32(0), x, *bounds.values())
+    element = element if dtype is None else scalar_of(dtype)
+    if dtype is not None or casting != "same_kind":
+        for own in (x, *(bound for bound in bounds.values() if not is_weak(bound))):
+            require_cast(promotion_class(own), element.dtype, casting)
     result = astype(x, element.dtype)
     for limit, bound in bounds.items():
         edge = _converted(bound, element)
@@ -302,7 +347,7 @@ def clip(
             result = _complex_clip(limit, result, as_traced(edge))
         else:
             result = limit(edge, result)  # In this order, -0.0 passes a bound of 0.
-    return store(result, out)
+    return store(result, out, casting, None if where is True else Traced(as_mask(where)))
 
 
 def _complex_clip(limit: np.ufunc, z: Any, edge: Any) -> Traced:

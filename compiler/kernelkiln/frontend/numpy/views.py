@@ -22,6 +22,12 @@ from kernelkiln.frontend.numpy.aliases import (
     in_row_major,
     indexed_view,
 )
+from kernelkiln.frontend.numpy.new_arrays import (
+    is_flat,
+    order_letter,
+    rely_on_c_order,
+    unknown_layout,
+)
 from kernelkiln.frontend.numpy.operands import (
     as_shape,
     as_traced,
@@ -29,8 +35,9 @@ from kernelkiln.frontend.numpy.operands import (
     axis_numbers,
     require,
 )
+from kernelkiln.frontend.numpy.regrouped import Regrouped
 from kernelkiln.frontend.numpy.traced import OpenShape, Order, Traced, extent_of, size
-from kernelkiln.frontend.refusals import describe, unsupported
+from kernelkiln.frontend.refusals import describe, needs_rank
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
 
 
@@ -47,7 +54,11 @@ def transpose(a: Traced, axes: Any = None) -> Traced:
     order = list(range(rank))[::-1] if axes is None else axis_numbers(list(axes), a.extents)
     if len(order) != rank:
         raise source.error(f"a transpose of {describe(a.extents)} needs {rank} axes")
-    return rearranged(a, order)
+    view = rearranged(a, order)
+    if order == list(range(rank))[::-1]:
+        view.is_fortran = a.order is Order.CONTIGUOUS
+        view.order = Order.CONTIGUOUS if a.is_fortran else view.order
+    return view
 
 
 @handles(np.swapaxes)
@@ -84,16 +95,18 @@ def squeeze(a: Traced, axis: Any = None) -> Traced:
     dropped = axis_numbers(axis, a.extents)
     if axis is None and all(extent.static is not None for extent in a.extents):
         dropped = [number for number in dropped if a.extents[number] == ONE]
-    if any(a.extents[number] != ONE for number in dropped):
+    for extent in [] if axis is None else [a.extents[number] for number in dropped]:
+        operands.require_equal(extent, ONE, f"a squeezed axis of {describe(a.extents)} is not 1")
+    if axis is None and any(a.extents[number] != ONE for number in dropped):
         raise source.error(
             f"cannot tell that the squeezed axes of {describe(a.extents)} have extent 1",
-            "pass axis=, naming only axes whose extent is the number 1",
+            "pass axis=",
         )
     return rearranged(a, [number for number in range(len(a.extents)) if number not in dropped])
 
 
 @handles(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any) -> Traced:
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Traced:
     base, wanted = as_alias(array), as_shape(shape)
     operands.broadcast_to(base.value, wanted)
     skipped = len(wanted) - len(base.extents)
@@ -130,32 +143,75 @@ def size_of(a: Traced, axis: int | None = None) -> Any:
 
 
 @handles(np.reshape)
-def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
-    wanted = _completed(shape, a.extents, order)
-    return _reshaped(a, wanted, is_view=movement.only_splits(a.extents, wanted))
+def reshape(a: Traced, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Traced:
+    wanted, letter = _completed(shape, a.extents), order_letter(order or "C")
+    if letter == "K":
+        raise source.error("a reshape cannot be in the order K", "use C, F or A")
+    if letter == "F" or (letter == "A" and _counts_as_fortran(a, wanted)):
+        if _leads(wanted):
+            raise needs_rank("a reshape in Fortran's order")
+        return transpose(reshape(transpose(a), OpenShape(wanted[::-1]), copy=copy))
+    result = _reshaped(a, wanted, is_view=movement.only_splits(a.extents, wanted))
+    if copy is False and isinstance(result, ViewOrCopy):
+        raise source.error("this reshape may need a copy", "leave copy=False out")
+    if copy:
+        result = Traced(result.value)
+        result.order = Order.CONTIGUOUS
+    return result
 
 
 @handles(np.ravel)
-def flattened(a: Traced, order: str = "C") -> Traced:
+def flattened(a: Traced, order: Any = "C") -> Traced:
     """Unlike a reshape, it copies whatever has gaps."""
-    flat = _reshaped(a, _completed(-1, a.extents, order), is_view=False)
+    letter = "C" if is_flat(a) else order_letter(order or "C")
+    if letter == "F" or (letter == "A" and _counts_as_fortran(a, ())):
+        a = transpose(a)
+    elif letter == "K":
+        rely_on_c_order(a)
+        a = transpose(a) if a.is_fortran else a if a.order else rearranged(a, _by_stride(a))
+    flat = _reshaped(a, _completed(-1, a.extents), is_view=False)
     flat.order = Order.CONTIGUOUS
     return flat
 
 
+def _counts_as_fortran(a: Traced, new: Shape) -> bool:
+    """For the order A. An array that is in both orders counts as C's."""
+    if is_flat(a):
+        return False
+    rely_on_c_order(a)
+    may_be_both = sum((extent.static or 0) > 1 for extent in a.extents) < 2
+    if not (a.order or a.is_fortran) or (a.is_fortran and may_be_both and len(new) > 1):
+        raise unknown_layout()
+    return not a.order
+
+
+def _by_stride(a: Traced) -> list[int]:
+    """The axes of a transposed window, from the outermost in memory."""
+    if not (isinstance(a, TracedView) and a.index is not None and a.whole.order):
+        raise unknown_layout()
+    moving = [number for entry in a.index for number in entry.axes()]
+    long = [number for number, extent in enumerate(a.extents) if extent != ONE]
+    if sorted(moving) != long or any(len(entry.axes()) > 1 for entry in a.index):
+        raise unknown_layout()
+    return moving
+
+
 def _reshaped(a: Traced, shape: Shape, is_view: bool) -> Traced:
     own = a.extents
-    keeps_lead = _leads(own) == _leads(shape)
-    change = movement.reshape if keeps_lead else hlo.reshape
-    if (is_view and keeps_lead) or a.order is Order.CONTIGUOUS or not a.is_array:
-        result: Traced = TracedView(
-            a, lambda old: change(old, shape), lambda _, new: change(new, own)
+    result: Traced
+    if _leads(own) != _leads(shape):
+        is_contiguous = a.order is Order.CONTIGUOUS
+        result = (
+            Regrouped(a, shape) if is_contiguous else ViewOrCopy(a, hlo.reshape(a.value, shape))
         )
-        if keeps_lead:
-            result.locate = in_row_major(own, shape)
-            result.merges = not movement.only_splits(own, shape)
+    elif is_view or a.order is Order.CONTIGUOUS or not a.is_array:
+        result = TracedView(
+            a, lambda old: movement.reshape(old, shape), lambda _, new: movement.reshape(new, own)
+        )
+        result.locate = in_row_major(own, shape)
+        result.merges = not movement.only_splits(own, shape)
     else:
-        result = ViewOrCopy(a, change(a.value, shape))
+        result = ViewOrCopy(a, movement.reshape(a.value, shape))
     result.order = (a.order or Order.UNKNOWN) if own else Order.CONTIGUOUS
     return result
 
@@ -164,11 +220,13 @@ def _leads(shape: Shape) -> list[Extent]:
     return [extent for extent in shape if extent.lead]
 
 
-def _completed(given: Any, own: Shape, order: str) -> Shape:
+def _is_vector(given: Any) -> bool:
+    return not isinstance(given, OpenShape) and np.ndim(given) == 1
+
+
+def _completed(given: Any, own: Shape) -> Shape:
     """The new shape, with its -1 worked out. A call whose sizes do not fit is refused."""
-    if order != "C":
-        raise unsupported(f"a reshape in the order {order!r}")
-    listed = given if isinstance(given, tuple | list) else [given]
+    listed = given if isinstance(given, tuple | list) or _is_vector(given) else [given]
     is_open = isinstance(given, OpenShape)
     shape = list(given.extents if is_open else map(variables.counted, map(extent_of, listed)))
     complaint = f"cannot reshape {describe(own)} to {describe(tuple(shape))}"
@@ -204,7 +262,10 @@ handles(np.fliplr)(lambda m: flip(m, 1))
 
 
 @handles(np.lib.stride_tricks.sliding_window_view)
-def sliding_window_view(x: Traced, window_shape: Any, axis: Any = None) -> Traced:
+def sliding_window_view(
+    x: Traced, window_shape: Any, axis: Any = None, *, writeable: bool = False
+) -> Traced:
+    """A change through it is refused whatever `writeable` says."""
     windows, shape, index = as_shape(window_shape), list(x.extents), list(identity(x.extents))
     if axis is None:
         axis = list(range(x.require_rank("a window over all axes")))

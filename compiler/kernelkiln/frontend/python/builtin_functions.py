@@ -138,8 +138,12 @@ def to_complex(real: Any = 0, imag: Any = None) -> Number:
 
 @handles((Traced, "item"))
 def item(array: Any, *place: Any) -> Any:
+    if len(place) == 1 and isinstance(place[0], tuple):
+        place = place[0]
+    if len(place) > 1 and len(place) != array.ndim:
+        raise source.error("`.item` takes one index, or one for each axis")
     if place:
-        array = array.ravel()[place[0]] if len(place) == 1 else array[place]
+        array = array.flat[place[0]] if len(place) == 1 else array[place]
     if array.extents:
         array = array.reshape(())
     if array.element.kind == "b":

@@ -297,6 +297,7 @@ _CONVERSIONS: dict[type[Op], Callable[[_Sequencer, Any], list[Value]]] = {
     scf.If: _Sequencer._branch,
     scf.For: _Sequencer._loop,
     scf.While: _Sequencer._loop,
+    memref.IsDense: _renaming(seq.IsDense),
     memref.Of: _Sequencer._new_array,
     memref.Read: lambda sequencer, op: [sequencer._at(op.operands[0])],
     memref.Assign: _Sequencer._assign,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import dispatch, handles
 from kernelkiln.frontend.numpy.aliases import ViewOrCopy, as_alias
 from kernelkiln.frontend.numpy.assembly import at_least, stack
+from kernelkiln.frontend.numpy.new_arrays import is_flat, order_letter
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
     as_shape,
@@ -27,6 +29,8 @@ from kernelkiln.ir.types import SCALAR_OF_DTYPE, Scalar
 
 @handles(np.asarray, np.asanyarray)
 def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Traced:
+    if isinstance(copy, Enum):  # NumPy's old `_CopyMode`.
+        copy = {"ALWAYS": True, "NEVER": False}.get(copy.name)
     if isinstance(a, tuple | list) and holds_traced(a):
         return in_order(stack([asarray(part, dtype) for part in a]), order or "C")
     element = None if dtype is None else scalar_of(dtype)
@@ -40,9 +44,9 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -
 
 def _laid_out(array: Traced, order: Any) -> Traced:
     """NumPy copies an array only if its strides are not as asked."""
-    is_flat = len(array.extents) < 2 and not array.has_lead
-    is_as_asked = array.order is Order.CONTIGUOUS and (order == "C" or is_flat)
-    if order not in ("C", "F") or is_as_asked or not array.extents:
+    letter = order_letter(order or "K")
+    is_as_asked = array.order is Order.CONTIGUOUS and (letter == "C" or is_flat(array))
+    if letter in "AK" or is_as_asked or (letter == "F" and array.is_fortran) or not array.extents:
         return array
     return in_order(ViewOrCopy(array, array.value), order)
 
@@ -121,22 +125,33 @@ def _like(model: Any, dtype: Any, shape: Any) -> tuple[Any, Any]:
 
 @handles(np.full_like)
 def full_like(
-    a: Any, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
 ) -> Traced:
     shape, dtype = _like(a, dtype, shape)
     return full(shape, fill_value, dtype, order)
 
 
 @handles(np.zeros_like)
-def zeros_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Traced:
+def zeros_like(
+    a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
+) -> Traced:
     return zeros(*_like(a, dtype, shape), order)
 
 
 @handles(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Traced:
+def ones_like(
+    a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
+) -> Traced:
     return ones(*_like(a, dtype, shape), order)
 
 
 @handles(np.empty_like)
-def empty_like(a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None) -> Traced:
+def empty_like(
+    a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
+) -> Traced:
     return empty(*_like(a, dtype, shape), order)

@@ -34,9 +34,9 @@ def _above(shape: Shape, k: Any) -> Num:
 
 
 @handles(np.eye)
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Traced:
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: str = "C") -> Traced:
     shape = as_shape((N, N if M is None else M))
-    return asarray(Traced(_above(shape, k).eq(0).value), np.dtype(dtype))
+    return asarray(Traced(_above(shape, k).eq(0).value), np.dtype(dtype), order, copy=True)
 
 
 handles(np.identity)(lambda n, dtype=None: eye(n, dtype=dtype))

@@ -1,0 +1,1 @@
+"""The methods and keywords of arrays and ufuncs that no function of NumPy stands behind."""
