@@ -31,6 +31,7 @@ from kernelkiln.frontend.flow.sequences import (
     item_of,
     value_of,
 )
+from kernelkiln.frontend.flow.shape_sets import distinct
 from kernelkiln.frontend.flow.statements import for_, while_
 from kernelkiln.frontend.handlers import HANDLERS, current_trace, dispatch, refuse_escape
 from kernelkiln.frontend.numpy.aliases import as_changeable, newborn
@@ -38,7 +39,7 @@ from kernelkiln.frontend.numpy.traced import Traced
 
 __all__ = [
     "NOTHING_YET", "argument", "assert_", "assigned", "both", "called_with_list", "callee",
-    "choose", "compare", "compared", "either", "for_", "generated", "if_", "indexed",
+    "choose", "compare", "compared", "distinct", "either", "for_", "generated", "if_", "indexed",
     "inner_clause", "interpolated", "listed", "made", "negated", "operand", "present", "raised",
     "truth", "trying", "unpacked", "while_",
 ]  # fmt: skip

@@ -28,7 +28,7 @@ def i0(x: Any) -> Any:
     size = abs(x.astype(np.float64))
     near = horner(_POWER_SERIES[0], _POWER_SERIES[1:], size * size / 4)
     far = horner(_ASYMPTOTIC_SERIES[0], _ASYMPTOTIC_SERIES[1:], 1 / size)
-    far = np.exp(size) * far / np.sqrt(math.tau * size)
+    far = np.exp(size) * (far / math.sqrt(math.tau)) / np.sqrt(size)
     return np.where(size < _CROSSOVER, near, far).astype(x.dtype if x.dtype.kind == "f" else float)
 
 

@@ -139,6 +139,12 @@ class Expressions(ast.NodeTransformer):
     def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
         return call("listed", node, self._comprehension(node))
 
+    def visit_SetComp(self, node: ast.SetComp) -> ast.expr:
+        self.generic_visit(node)
+        return call(
+            "distinct", node, ast.copy_location(ast.ListComp(node.elt, node.generators), node)
+        )
+
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
         return self._comprehension(node)
 
