@@ -23,6 +23,7 @@ from kernelkiln.passes.fuse.order_memory import order_memory
 from kernelkiln.passes.fuse.scalarize import scalarize
 from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fuse.unroll_reductions import unroll_reductions
+from kernelkiln.passes.loops.accumulate_products import accumulate_products
 from kernelkiln.passes.loops.allocate_on_stack import allocate_on_stack
 from kernelkiln.passes.loops.assign_devices import assign_devices
 from kernelkiln.passes.loops.assign_levels import assign_levels
@@ -129,6 +130,8 @@ STAGES = (
     Stage("loops", {
         "assign-devices": assign_devices,
         "inline-dispatches": inline_dispatches,
+        # After the inlining, whose loops need the product by itself.
+        "accumulate-products": accumulate_products,
         "simplify-loops": simplify_loops,
         # First, since an index that may wrap, or a sum that may overflow, ties turns together.
         "hoist-checks": hoist_checks,

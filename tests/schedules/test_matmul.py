@@ -53,6 +53,12 @@ def rearranged(values, weights, counts):
     return mixed.reshape(*mixed.shape[:2], -1), (ramp @ counts).T - counts
 
 
+@kk.kernel("f32[m, k], f32[k, n], f32[m, n], f32[n, m]")
+def accumulated(a, b, c, turned):
+    c -= a @ b
+    turned += (a @ b[:, ::-1]).T
+
+
 def whole(rng, shape, dtype=np.float32):
     return rng.integers(-4, 5, shape).astype(dtype)
 
@@ -66,6 +72,16 @@ def layouts(x):
     spaced = np.zeros((2 * x.shape[0], 3 * x.shape[1]), x.dtype)[::2, ::3]
     spaced[...] = x
     return x.copy(), x.T.copy().T, x[::-1, ::-1].copy()[::-1, ::-1], spaced
+
+
+@pytest.mark.parametrize("sizes", [(7, 0, 9), (1, 5, 70), (13, 520, 3), (30, 9, 75)])
+def test_a_product_is_added_to_an_array_of_any_strides(lib, rng, sizes):
+    m, k, n = sizes
+    a, b, c = whole(rng, (m, k)), whole(rng, (k, n)), whole(rng, (m, n))
+    for given, turned in zip(layouts(c), layouts(c.T), strict=True):
+        lib.accumulated(a, b, given, turned)
+        assert_same(given, c - exact(a, b))
+        assert_same(turned, c.T + exact(a, b[:, ::-1]).T)
 
 
 @each_type

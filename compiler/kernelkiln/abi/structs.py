@@ -241,6 +241,7 @@ MATMUL = Struct(
     strides="const int64_t *: for each array, the bytes to the next row and to the next column",
     epilogue="const kk_kernel *: null, or an elementwise kernel to run on each finished part",
     scalars="const int64_t *: the epilogue's",
+    adds="int64_t: 0 if the product replaces c; else 1 or -1, which times it is added to c",
 )
 MATMUL_BLOCK = Struct(
     "kk_matmul_block",
@@ -248,7 +249,7 @@ MATMUL_BLOCK = Struct(
     depth="int64_t",
     rows="int64_t: from 1 to KK_MATMUL_ROWS",
     columns="int64_t",
-    adds="int64_t: the product is added to c, and does not replace it",
+    adds="int64_t: as in kk_matmul",
     a="const char *",
     a_pitch="int64_t",
     b="const char *",

@@ -20,6 +20,8 @@ def multiply_add(a: Num, b: Num, total: Num) -> Num:
 class _Product(Op):
     of_halves = Attribute(False)
     """Every element of the f32 factors is exactly an f16 or a bf16."""
+    adds = Attribute(0)
+    """With 1 or -1, on the CPU: that times the product is added to what its buffer holds."""
 
 
 class OfTensors(_Product, name="hlo.matmul"):

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, matmul, ptr, seq, seqll
-from kernelkiln.dialects.num import Num, nums
+from kernelkiln.dialects.num import Num, i64, nums
 from kernelkiln.ir.core import Region, SymbolRef, Value, building, insert
 from kernelkiln.ir.rewriter import are_twins, convert_partially, remove_dead_ops
 from kernelkiln.ir.types import I64, PTR, Scalar, Type
@@ -92,6 +92,7 @@ class _Lowering:
             ),
             epilogue=epilogue,
             scalars=scalars,
+            adds=i64(op.adds),
         )
         seqll.MATMULS[op.type].run(ptr.words(work), op.nest)
         return []

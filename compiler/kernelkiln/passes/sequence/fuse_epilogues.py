@@ -55,7 +55,7 @@ def _fuse(region: Region, aliases: Aliases) -> None:
             last_work = op
 
 
-def _order(product: Value, dispatch: seq.Dispatch) -> list[int] | None:
+def order_of_axes(product: Value, dispatch: seq.Dispatch) -> list[int] | None:
     """For each axis of the dispatch, which of the product's it is, not counting those of extent 1.
 
     None unless the dispatch reads every element of the product at one point, and only there.
@@ -74,7 +74,9 @@ def _order(product: Value, dispatch: seq.Dispatch) -> list[int] | None:
 
 def _suits(multiply: matmul.OfBuffers, dispatch: seq.Dispatch, aliases: Aliases) -> bool:
     *factors, product = multiply.operands
-    if dispatch.reduced or "position" in dispatch.access or _order(product, dispatch) is None:
+    if dispatch.reduced or "position" in dispatch.access:
+        return False
+    if order_of_axes(product, dispatch) is None:
         return False
     reads, writes = dispatch.arrays[: dispatch.read_count], dispatch.arrays[dispatch.read_count :]
     if any(aliases.may_alias(written, needed) for written in writes for needed in factors + reads):
@@ -89,7 +91,7 @@ def _join(region: Region, multiply: matmul.OfBuffers, dispatch: seq.Dispatch) ->
     product = multiply.operands[2]
     region.ops[:] = [op for op in region.ops if op not in (multiply, product.op)]
     space = without_units(product.shaped.shape)
-    index = tuple(map(axis, _order(product, dispatch) or ()))
+    index = tuple(map(axis, order_of_axes(product, dispatch) or ()))
     with building(region, multiply.location):
         turned = {v: _turned(v, space, index) for v in dispatch.arrays if base_of(v) is not product}
         writes = dispatch.arrays[dispatch.read_count :]

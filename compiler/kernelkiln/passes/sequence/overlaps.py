@@ -14,7 +14,7 @@ from functools import reduce
 from kernelkiln.dialects import fuse, scf, seq, shape
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, never_meet
+from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity, never_meet
 from kernelkiln.passes.buffers import allocate, clone, copy, view
 from kernelkiln.passes.joint_dispatch import Place
 
@@ -43,9 +43,9 @@ def dispatch_in_place(work: Work, shared: list[int]) -> None:
     if not overlaps:
         _dispatch(work)
     elif all(overlaps.values()):
-        are_apart = reduce(operator.and_, map(_has_gap, dict.fromkeys(overlaps.values())))
+        have_gaps = reduce(operator.and_, map(_has_gap, dict.fromkeys(overlaps.values())))
         scf.choose(
-            ~are_apart,
+            ~have_gaps,
             lambda: _through_temporary(_again(work), list(overlaps)),
             lambda: _dispatch(work),
             rare=True,
@@ -126,6 +126,20 @@ def _overlap(read: Place, written: Place, space: Shape) -> _Gaps | None:
             if may_part and (ZERO, extent - 1) not in (here, there):
                 gaps += (gap for gap in between if not (-gap).never_negative)
     return tuple(gaps)
+
+
+def are_apart(first: Value, second: Value) -> bool:
+    """Whether two views are windows of one array that are known not to meet."""
+    spaces = first.shaped.shape, second.shaped.shape
+    (one, at), (other, to) = (in_base(own, identity(own.shaped.shape)) for own in (first, second))
+    if one is not other:
+        return False
+    ranges = ((_range(a, spaces[0]), _range(b, spaces[1])) for a, b in zip(at, to, strict=True))
+    return any(
+        (there[0] - here[1] - 1).never_negative or (here[0] - there[1] - 1).never_negative
+        for here, there in ranges
+        if here and there
+    )
 
 
 def _has_gap(gaps: _Gaps) -> Num:

@@ -323,6 +323,7 @@ struct kk_matmul {
     const int64_t *strides; /* for each array, the bytes to the next row and to the next column */
     const kk_kernel *epilogue; /* null, or an elementwise kernel to run on each finished part */
     const int64_t *scalars; /* the epilogue's */
+    int64_t adds; /* 0 if the product replaces c; else 1 or -1, which times it is added to c */
 };
 
 /* The work of one call of a micro-kernel. Elements are adjacent along the rows of a and c. */
@@ -330,7 +331,7 @@ struct kk_matmul_block {
     int64_t depth;
     int64_t rows; /* from 1 to KK_MATMUL_ROWS */
     int64_t columns;
-    int64_t adds; /* the product is added to c, and does not replace it */
+    int64_t adds; /* as in kk_matmul */
     const char *a;
     int64_t a_pitch;
     const char *b;

@@ -103,6 +103,11 @@ class _Block:
             _, *sums = scf.fold(0, depth, 1, state, step)
         return [sums[at : at + vectors] for at in range(0, len(sums), vectors)]
 
+    def added(self, sums: Num, address: Num) -> Num:
+        sign = self["adds"].to(sums.element)
+        sign = splat(sign, sums.type.lanes) if isinstance(sums.type, Vector) else sign
+        return multiply_add(sums, sign, ptr.load(sums.type, address))
+
     def write_back(self, rows: list[list[Num]], start: Num, step: int) -> None:
         """Store or add the sums of each row side by side, from `start` in the first row on."""
 
@@ -111,7 +116,7 @@ class _Block:
                 with scf.when(self["rows"] > row):
                     for number, own in enumerate(sums):
                         at = start + row * self["c_pitch"] + number * step
-                        ptr.store(own + ptr.load(own.type, at) if is_added else own, at)
+                        ptr.store(self.added(own, at) if is_added else own, at)
             return []
 
         scf.choose(self.adds, lambda: write(True), lambda: write(False))
@@ -152,7 +157,7 @@ def _write_back_first(block: _Block, type_: Vector, sums: Num, result: Num, coun
 
     def move(moved: Scalar | Vector, offset: Num) -> None:
         own, at = ptr.load(moved, sums + offset), result + offset
-        (total,) = scf.choose(block.adds, lambda: [own + ptr.load(moved, at)], lambda: [own])
+        (total,) = scf.choose(block.adds, lambda: [block.added(own, at)], lambda: [own])
         ptr.store(total, at)
 
     element = type_.element

@@ -111,13 +111,14 @@ static void multiply_part(const job *j, const kk_window *part, int64_t rows, int
         p->packs_c ? (kk_window){(char *)own + p->c_offset, p->c_pitch, p->size} : part[C];
     bool is_kept = p->keeps_b && own->b == part[B].data && own->columns == columns;
     own->b = part[B].data, own->columns = columns;
+    if (p->work->adds && p->packs_c) kk_copy_window(sums, part[C], rows, columns, p->size);
     for (int64_t start = 0; start < kk_max(p->work->depth, 1); start += p->block_depth) {
         if (start && !kk_goes_on(j->watched, thread)) return;
         int64_t depth = kk_min(p->block_depth, p->work->depth - start);
         bool is_last = start + depth == p->work->depth;
         kk_matmul_block block = {.depth = depth,
                                  .columns = columns,
-                                 .adds = start > 0,
+                                 .adds = p->work->adds ? p->work->adds : start > 0,
                                  .b_ahead = p->b_ahead,
                                  .c_pitch = sums.pitch};
         char *copy = (char *)(own + 1) + (p->keeps_b ? start * p->columns * p->size : 0);
