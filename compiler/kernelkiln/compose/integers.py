@@ -41,6 +41,8 @@ _MOST_CANCELLATION = 2.0**12
 
 
 in_loop = ContextVar("in_loop", default=False)
+are_trusted = ContextVar("are_trusted", default=False)
+"""Within a routine that is declared `in_bounds`."""
 
 
 def as_tensor(number: Num) -> Num:
@@ -260,8 +262,8 @@ def _modular(
     def operate(a: Integer, b: Integer) -> Integer:
         a, b = _alike(a, b)
         wrapped, own = apply_to(a.wrapped, b.wrapped), OF_INTEGERS[ufunc](a.bounds, b.bounds)
-        if own.fit(I64) and not (a.estimate or b.estimate):
-            return Integer(wrapped, own)
+        if (own.fit(I64) or are_trusted.get()) and not (a.estimate or b.estimate):
+            return Integer(wrapped, own.clipped(I64))
         x, y = a._estimated(), b._estimated()
         near, reach = apply_to(x.near, y.near), to_reaches(x.reach, y.reach)
         earlier, wraps = _wraps(a, b), None

@@ -41,6 +41,10 @@ class For(_Structured, name="scf.for"):
     """Turns may run in lockstep, and leave no trace if abandoned at a failed check or a `break`."""
     stays_scalar = Attribute(False)
     """Its routine finds that vectors and a CPU's threads would not repay the time to build them."""
+    is_brief = Attribute(False)
+    """Its routine promises that it has few turns, and does not want them written out."""
+    over_blocks = Attribute(False)
+    """Its routine finds that its statements on arrays are too large to be worth inlining."""
     fallback = Attribute(False)
     """It runs only if the test for a faster version fails, and so gets no vectors or threads."""
 

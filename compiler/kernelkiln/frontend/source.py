@@ -6,12 +6,11 @@ import linecache
 import site
 import sys
 import sysconfig
-import traceback
 from contextvars import ContextVar
 from functools import lru_cache
 from importlib.util import decode_source
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
 
 import numpy as np
 
@@ -67,10 +66,10 @@ def _undecodable(fault: Exception, data: bytes, file: str) -> CompileError:
 
 
 def here() -> Location | None:
-    for frame, _ in traceback.walk_stack(sys._getframe()):
-        if is_users(frame.f_code):
-            return _location(frame.f_code, frame.f_lasti)
-    return None
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_users(frame.f_code):
+        frame = frame.f_back
+    return _location(frame.f_code, frame.f_lasti) if frame else None
 
 
 def at_line(location: Location | None = None) -> str:

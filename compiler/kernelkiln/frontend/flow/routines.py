@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from typing import Any, cast
 
+from kernelkiln.compose.integers import are_trusted
 from kernelkiln.frontend.flow.calls import callee
 from kernelkiln.frontend.flow.sequences import Counted
-from kernelkiln.frontend.handlers import Handler, current_trace, handles, specs_own_code
+from kernelkiln.frontend.handlers import Handler, compiling, current_trace, handles, specs_own_code
+from kernelkiln.frontend.numpy.traced import Traced, extent_of, size
 
 
 def implements(*functions: object) -> Callable[[Handler], Handler]:
@@ -44,6 +46,42 @@ def any_order(*bounds: Any) -> Any:
     The routine promises that no turn touches an element that another writes.
     """
     return _marked(bounds, "reorders")
+
+
+def brief(*bounds: Any) -> Any:
+    """Like `in_order`, for a few dozen turns at most. The loop around it looks for Ctrl-C."""
+    return _marked(bounds, "stays_scalar", "is_brief")
+
+
+def over_blocks(*bounds: Any) -> Any:
+    """Like `in_order`, and its statements on arrays get no second version for small ones."""
+    return _marked(bounds, "stays_scalar", "over_blocks")
+
+
+def in_bounds(routine: Handler) -> Handler:
+    """Promises that each run-time index and slice counts from the start and fits its axis, and
+    that sums and products of Python's integers fit an i64.
+
+    They then get no checks, here and in all that it calls, and a slice's length is `stop - start`.
+    """
+
+    @wraps(routine)
+    def call(*args: Any, **named: Any) -> Any:
+        token = are_trusted.set(True)
+        try:
+            return callee(routine)(*args, **named)
+        finally:
+            are_trusted.reset(token)
+
+    return cast(Handler, call)
+
+
+def as_size(number: Any) -> Any:
+    """An integer whose bounds show that it is not negative, so that views know it too."""
+    if not isinstance(number, Traced):
+        return number
+    with compiling():
+        return size(extent_of(number))
 
 
 def _marked(bounds: tuple[Any, ...], *marks: str) -> Any:

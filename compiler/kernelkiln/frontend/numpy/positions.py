@@ -8,6 +8,7 @@ from typing import Any
 
 from kernelkiln.abi import Status
 from kernelkiln.compose import control
+from kernelkiln.compose.integers import are_trusted
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import is_nested
@@ -36,6 +37,8 @@ def scalar_position(given: Any, extent: Extent) -> Num:
         control.fail_if(is_bad, Status.BAD_INDEX, out_of_range(extent))
         return at
     formula = extent_of(given)
+    if are_trusted.get():
+        return variables.number(formula)
     is_count = isinstance(given, Number) and given.bounds.low >= 0
     return variables.remembered((formula, extent), lambda: _checked(formula, extent, is_count))
 
@@ -53,6 +56,8 @@ def _checked(formula: Extent, extent: Extent, is_count: bool) -> Num:
 
 def position(given: Any, extent: Extent) -> Extent:
     """An integer as an extent that counts from the start."""
+    if isinstance(given, Traced) and are_trusted.get():
+        return extent_of(given)
     if _is_computed(given) or (isinstance(given, Size) and not _has_one_sign(given.extent)):
         return variables.formula(scalar_position(given, extent).value, never_negative=True)
     at, from_end = _from_start(given, extent)
@@ -113,6 +118,8 @@ def _run(entry: slice, extent: Extent, step: Extent, backwards: bool) -> tuple[E
     low, high = (entry.stop, entry.start) if backwards else (entry.start, entry.stop)
     first = ZERO if low is None else _edge(low, extent, int(backwards), is_end=False)
     end = extent if high is None else _edge(high, extent, int(backwards), is_end=True)
+    if are_trusted.get() and step == ONE and (end - first).static is None:
+        return end - 1 if backwards else first, end - first
     distance = _greatest(end - first, ZERO)
     length = call("floordiv", distance + step - 1, step) if step != ONE else distance
     is_plain = length == end - first
@@ -124,6 +131,8 @@ def _run(entry: slice, extent: Extent, step: Extent, backwards: bool) -> tuple[E
 
 def _edge(given: Any, extent: Extent, shift: int, *, is_end: bool) -> Extent:
     """A bound of a slice, counted from the start. Only what can change the length is clamped."""
+    if isinstance(given, Traced) and are_trusted.get():
+        return extent_of(given) + shift
     if not _is_computed(given):
         at, from_end = _from_start(given, extent)
         if is_end:

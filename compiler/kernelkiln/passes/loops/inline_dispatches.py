@@ -131,6 +131,7 @@ class _Inlining:
 
     def _choose_tested(self, sites: list[_Site]) -> None:
         """The arrays of a single loop are seldom small, unless it walks through rows or slices."""
+        sites = [s for s in sites if not any(loop.attrs.get("over_blocks") for loop in s.loops)]
         left, counts = _BUDGET, Counter(site.loops for site in sites)
         light = (site for site in sites if counts[site.loops] <= _MOST_IN_A_LIGHT_LOOP)
         walking = {site.loops for site in light if _takes_a_slice(site)}

@@ -107,7 +107,7 @@ def _unroll(
 
 
 def _few_turns(op: Op) -> range | None:
-    if not isinstance(op, scf.For) or op.breaks or not carries_scalars(op):
+    if not isinstance(op, scf.For) or op.breaks or op.is_brief or not carries_scalars(op):
         return None
     bounds = [int(n) for n in map(arith.constant_of, op.operands[:3]) if n is not None]
     if len(bounds) < 3 or (turns := range(*bounds))[max(_MOST_OPS) :]:

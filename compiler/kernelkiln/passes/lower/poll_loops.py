@@ -22,6 +22,7 @@ from kernelkiln.ir.types import I64, U64, Vector
 _TANK = 1 << 22
 """In simple instructions: about a millisecond between polls."""
 _FEW_TURNS = 1 << 12
+_BRIEF_TURNS = 8
 _COSTLY_TURN = 128
 
 
@@ -61,6 +62,9 @@ class _Poller:
     def _loop(self, op: Op, turn: int, *, is_nested: bool) -> int:
         body = op.regions[-1]
         if isinstance(op, scf.For):
+            if op.is_brief:
+                insert(op)
+                return min(_BRIEF_TURNS * turn, _TANK)
             start, stop, step = map(arith.constant_of, op.operands[:3])
             if start is not None and stop is not None and step is not None:
                 turns = max(0, -((int(start) - int(stop)) // int(step)))

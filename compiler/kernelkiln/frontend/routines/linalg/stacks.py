@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.frontend.flow.routines import rolled, unrolled
+from kernelkiln.frontend.flow.routines import brief, in_bounds, in_order, rolled, unrolled
 from kernelkiln.frontend.numpy import additions
 from kernelkiln.frontend.routines.linalg import blocked, small
 from kernelkiln.frontend.routines.linalg.scalars import pick
 
-_MOST_UNROLLED = 600
+_MOST_UNROLLED = 128
 """In real multiplications, about. More would take too long to compile."""
-_MOST_IN_LANES = 2600
+_MOST_ROWS = 8
+"""Of a larger real matrix, whose loops over rows are unrolled."""
+_MOST_IN_LANES = 4200
 """In elements. A vector of such matrices fits the second cache."""
 _MOST_ALONE = 300
 """Of matrices that are too few to fill the lanes."""
@@ -36,7 +38,7 @@ def lu_factor(a: Any) -> tuple[Any, Any, Any]:
 
     def in_lanes(item: Any, matrix: small.Matrix) -> None:
         matrix.load(a, item)
-        for k in matrix.span(0, steps):
+        for k in matrix.down(0, steps):
             at = small.eliminate(matrix, k, rows, columns, keeps_lower=True)
             swaps[item, k] = at.astype(np.int32)
         matrix.store(factors, item)
@@ -55,11 +57,12 @@ def lu_factor(a: Any) -> tuple[Any, Any, Any]:
 def signed_pivots(a: Any, working: DType) -> Any:
     """Those of LU, negated where rows were swapped. Their product is the determinant."""
     count, n, _ = a.shape
+    a = np.broadcast_to(a, (count, n, n))
     pivots = additions.empty((count, n), working)
 
     def in_lanes(item: Any, matrix: small.Matrix) -> None:
         matrix.load(a, item)
-        for k in matrix.span(0, n):
+        for k in matrix.down(0, n):
             at = small.eliminate(matrix, k, n, n)
             pivots[item, k] = pick(at == k, matrix.elements[k, k], -matrix.elements[k, k])
 
@@ -67,7 +70,7 @@ def signed_pivots(a: Any, working: DType) -> Any:
         work[...] = a[item]
         swaps = additions.empty((n,), np.int64)
         blocked.lu(work, swaps)
-        for k in rolled(0, n):
+        for k in in_order(n):
             pivots[item, k] = pick(swaps[k] == k, work[k, k], -work[k, k])
 
     _for_each(a, n, working, in_lanes, in_blocks)
@@ -77,6 +80,7 @@ def signed_pivots(a: Any, working: DType) -> Any:
 def solve(a: Any, b: Any, working: DType, result: DType, *, raises: bool = True) -> Any:
     """As gesv, but a pivot that is zero `raises`, or else gives inf or NaN."""
     n, width = a.shape[1], a.shape[1] + b.shape[2]
+    a, b = _fitted(a, b)
     x = additions.empty(b.shape, result)
 
     def require_pivots(m: Any, span: Callable[[Any, Any], Any]) -> None:
@@ -89,16 +93,16 @@ def solve(a: Any, b: Any, working: DType, result: DType, *, raises: bool = True)
     def in_lanes(item: Any, matrix: small.Matrix) -> None:
         matrix.load(a, item)
         matrix.load(b, item, n)
-        for k in matrix.span(0, n):
+        for k in matrix.down(0, n):
             small.eliminate(matrix, k, n, width)
-        require_pivots(matrix.elements, matrix.span)
+        require_pivots(matrix.elements, matrix.down)
         small.substitute(matrix, n, width)
         matrix.store(x, item, n)
 
     def in_blocks(item: Any, work: Any) -> None:
         work[:, :n], work[:, n:] = a[item], b[item]
         blocked.lu(work, additions.empty((n,), np.int64))
-        require_pivots(work, rolled)
+        require_pivots(work, in_order)
         blocked.substitute(work[:, :n], work[:, n:], lower=False)
         x[item] = work[:, n:]
 
@@ -109,6 +113,7 @@ def solve(a: Any, b: Any, working: DType, result: DType, *, raises: bool = True)
 def solve_triangular(a: Any, b: Any, *, lower: bool, unit_diagonal: bool = False) -> Any:
     """As trsm from the left. Only that triangle counts. A zero on the diagonal gives inf or NaN."""
     n, width = a.shape[1], a.shape[1] + b.shape[2]
+    a, b = _fitted(a, b)
     x, step = additions.empty(b.shape, b.dtype), -1 if lower else 1
 
     def in_lanes(item: Any, matrix: small.Matrix) -> None:
@@ -131,13 +136,14 @@ def cholesky_factor(a: Any, *, lower: bool, working: DType | None = None) -> tup
     from 1, of the first pivot that is not positive, or 0. From there on the factor is NaN.
     """
     count, n, _ = a.shape
+    a = np.broadcast_to(a, (count, n, n))
     dtype = a.dtype if working is None else working
     factor = additions.empty(a.shape, dtype if a.dtype.kind in "biu" else a.dtype)
     info = additions.empty((count,), np.int32)
     given, upper = (a.mT, factor.mT) if lower else (a, factor)
 
     def in_lanes(item: Any, matrix: small.Matrix) -> None:
-        m, span = matrix.elements, matrix.span
+        m, span = matrix.elements, matrix.across
         for i in span(0, n):
             for j in span(i, n):
                 m[i, j] = given[item, i, j].astype(dtype)
@@ -157,6 +163,13 @@ def cholesky_factor(a: Any, *, lower: bool, working: DType | None = None) -> tup
     return factor, info
 
 
+def _fitted(a: Any, b: Any) -> tuple[Any, Any]:
+    """Checks their extents, since no index is checked later."""
+    count, n, _ = a.shape
+    return np.broadcast_to(a, (count, n, n)), np.broadcast_to(b, (count, n, b.shape[2]))
+
+
+@in_bounds
 def _for_each(
     a: Any,
     width: Any,
@@ -167,13 +180,16 @@ def _for_each(
 ) -> None:
     """Gives one of the two functions each item's number, and room for `width` columns."""
     count, rows, _ = a.shape
+    weight = 4 if dtype.kind == "c" else 1
     is_static = isinstance(rows, int) and isinstance(width, int)
-    if is_static and rows * rows * width * (4 if dtype.kind == "c" else 1) <= _MOST_UNROLLED:
+    if is_static and rows * rows * width * weight <= _MOST_UNROLLED:
         for item in rolled(0, count):
-            in_lanes(item, small.Matrix({}, dtype, unrolled))
+            in_lanes(item, small.Matrix({}, dtype, unrolled, unrolled))
     elif _suits_lanes(count, rows * width):
+        is_low = isinstance(rows, int) and rows * rows * weight <= _MOST_ROWS**2
+        down = unrolled if is_low else brief
         for item in rolled(0, count):
-            in_lanes(item, small.Matrix(additions.empty((rows, width), dtype), dtype))
+            in_lanes(item, small.Matrix(additions.empty((rows, width), dtype), dtype, down))
     else:
         own_width = width if width_in_blocks is None else width_in_blocks
         for item in unrolled(0, 1) if _is_one(count) else rolled(0, count):

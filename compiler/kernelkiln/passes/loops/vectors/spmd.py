@@ -199,6 +199,8 @@ class Spmd:
         results = scf.fold(start, stop, step, [_no(), _no(), *self._firsts(op)], turn)
         if op.breaks or _has_checks(op):
             cursor().ops[-1].attrs["breaks"] = True
+        if op.is_brief:
+            cursor().ops[-1].attrs["is_brief"] = True
         return results[1:]
 
     def _divergent_for(self, op: scf.For, mask: Mask) -> list[Num]:
