@@ -9,7 +9,7 @@ import numpy as np
 from kernelkiln.frontend.flow.routines import in_order
 from kernelkiln.frontend.routines.spectral.elements import ONE, ZERO, squared, times, within
 
-_WIDEST_SCALE = 2.0**250
+_WIDEST_SCALE = 2.0**500
 
 
 def isolate(a: Any, order: Any) -> tuple[Any, Any]:

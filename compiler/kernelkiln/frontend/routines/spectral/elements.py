@@ -123,6 +123,14 @@ def set_identity(rows: Any) -> None:
             rows[row, i] = i == row
 
 
+def back_to_one(square: Any) -> Any:
+    """The factor for a vector that should have the length 1, from its squared length.
+
+    A cosine and a sine are rounded with a bias, so many rotations let that length drift.
+    """
+    return 1 + (1 - square) / 2
+
+
 def place_in_order(values: Any, count: Any, at: Any) -> Any:
     """Where one of the first `count` values comes when they are sorted upwards. None is NaN."""
     own, place = values[at], np.int64(0)

@@ -71,7 +71,7 @@ def load_square(a: Any, work: Any, order: Any) -> tuple[Any, Any]:
     for i in in_order(n):
         for j in in_order(n):
             largest = np.maximum(largest, magnitude(widened(a[i, j])))
-    scale, is_finite = scale_for(largest, 400), largest < np.inf
+    scale, is_finite = scale_for(largest, 200), largest < np.inf
     h, nothing = matrix_in(work, n), work.dtype.type(0)
     for j in in_order(n + 1):
         for i in in_order(work.shape[1]):
@@ -148,9 +148,12 @@ def _substitute(x: Any, work: Any, values: Any, k: Any) -> None:
 
 
 def _normalize(x: Any, scales: Any, is_real: Any) -> None:
-    n, largest, total = len(scales), np.complex128(0), ZERO
+    n, largest, total, bound = len(scales), np.complex128(0), ZERO, ZERO
     for i in in_order(n):
         x[i] = own = times(x[i].real.astype(np.complex128) if is_real else x[i], scales[i])
+        bound = max(bound, size(own))
+    for i in in_order(n):
+        x[i] = own = over_real(x[i], bound)
         total += squared(own)
         largest = own if squared(own) > squared(largest) else largest
     turn = np.complex128(1) if is_real else over_real(conjugate(largest), np.sqrt(squared(largest)))

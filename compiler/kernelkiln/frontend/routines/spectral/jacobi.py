@@ -15,6 +15,7 @@ from kernelkiln.frontend.routines.linalg.scalars import conjugate
 from kernelkiln.frontend.routines.spectral.elements import (
     EPSILON,
     NEGLIGIBLE,
+    back_to_one,
     set_identity,
     squared,
     times,
@@ -50,6 +51,8 @@ def diagonalize_small(work: Any, d: Any, vectors: Any) -> Any:
                     has_rotated = np.True_
         if not has_rotated:
             break
+    if vectors is not None:
+        _normalize(vectors)
     return ~has_rotated
 
 
@@ -86,6 +89,8 @@ def orthogonalize_small(columns: Any, lengths: Any, vectors: Any) -> Any:
                     has_rotated = np.True_
         if not has_rotated:
             break
+    if vectors is not None:
+        _normalize(vectors)
     return ~has_rotated
 
 
@@ -106,6 +111,13 @@ def _rotate(rows: Any, p: Any, q: Any, c: Any, s: Any, exchanges: Any = False) -
     for i in in_order(rows.shape[1]):
         x, y = _rotated(rows[p, i], rows[q, i], c, s)
         rows[p, i], rows[q, i] = y if exchanges else x, x if exchanges else y
+
+
+def _normalize(rows: Any) -> None:
+    for k in in_order(len(rows)):
+        factor = back_to_one(_product(rows, k, k).real)
+        for i in in_order(rows.shape[1]):
+            rows[k, i] = times(rows[k, i], factor)
 
 
 def _product(rows: Any, p: Any, q: Any) -> Any:

@@ -20,6 +20,8 @@ from kernelkiln.frontend.routines.spectral.elements import (
     NEGLIGIBLE,
     ONE,
     UP,
+    ZERO,
+    back_to_one,
     blank,
 )
 
@@ -52,10 +54,14 @@ def identity_in_strips(sides: int, n: Any) -> Any:
 
 def copy_vector(target: Any, strips: Any, k: Any, sign: Any = ONE) -> None:
     """From one side. The rest of the target gets zeros."""
-    n = strips.shape[1]
+    n, square = strips.shape[1], ZERO
+    for strip in in_order(len(strips)):
+        for lane in any_order(STRIP):
+            square += strips[strip, k, lane] * strips[strip, k, lane]
+    factor = sign * back_to_one(square)
     for strip in in_order(len(strips)):
         for lane in in_order(min(STRIP, n - strip * STRIP)):
-            target[strip * STRIP + lane] = sign * strips[strip, k, lane]
+            target[strip * STRIP + lane] = factor * strips[strip, k, lane]
     for i in in_order(n, len(target)):
         target[i] = 0
 
