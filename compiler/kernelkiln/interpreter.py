@@ -315,6 +315,7 @@ class _Interpreter:
 
 
 _RULES: dict[type[Op], Callable[..., Any]] = {
+    arith.Has: lambda self, op: np.False_,
     arith.Constant: lambda self, op: op.value,
     arith.Elementwise: _Interpreter._elementwise,
     shape.ExtentOf: lambda self, op: self._number(op.value),

@@ -11,6 +11,7 @@ from kernelkiln.abi import Access
 from kernelkiln.dialects.hlo import Indexing
 from kernelkiln.dialects.shape import Checking
 from kernelkiln.ir.core import Attribute, Op, Value
+from kernelkiln.ir.extent import identity
 from kernelkiln.ir.types import Handle, MemRef
 
 NEST = Handle("seq.nest")
@@ -237,6 +238,10 @@ class DispatchNest(Body, name="seq.dispatch_nest"):
 
 
 def is_known_dense(buffer: Value) -> bool:
+    while isinstance(view := buffer.op, View) and view.index == identity(buffer.shaped.shape):
+        if view.operands[0].shaped.shape[1:] != buffer.shaped.shape[1:]:
+            return False
+        buffer = view.operands[0]
     return isinstance(buffer.op, AllocHeap | AllocStack | Constant | Reshape)
 
 

@@ -7,6 +7,7 @@ from kernelkiln.frontend.routines import (
     arrays,
     calculus,
     covariance,
+    fft,
     linalg,
     polynomials,
     series,
@@ -15,5 +16,5 @@ from kernelkiln.frontend.routines import (
     windows,
 )
 
-_FAMILIES = (arrays, calculus, covariance, linalg, polynomials, series, sets, spectral, windows)
+_FAMILIES = (arrays, calculus, covariance, fft, linalg, polynomials, series, sets, spectral, windows)
 """Imported for what they register."""

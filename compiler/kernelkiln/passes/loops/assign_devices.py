@@ -7,13 +7,18 @@ becomes
 
 Both vendors share the GPU copy until `lower-to-library-call`, which also gives each its symbol.
 The stub of a deferred variant touches no array, so one copy, for `host`, serves every device.
+Each copy gets the answer to `arith.has "gpu"`, before its loops are analysed.
 """
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, jit
+from functools import partial
+
+from kernelkiln.dialects import arith, builtin, jit
+from kernelkiln.dialects.num import as_num
 from kernelkiln.ir.core import Value, insert
 from kernelkiln.ir.rewriter import convert_partially
+from kernelkiln.ir.types import BOOL
 
 
 def assign_devices(module: builtin.Module) -> None:
@@ -24,7 +29,13 @@ def assign_devices(module: builtin.Module) -> None:
         if function.device:
             return None
         for device in ["host"] if function.region.find(jit.Execute) else devices:
-            insert(function.clone({})).device = device
+            copy = insert(function.clone({}))
+            copy.device = device
+            convert_partially(copy, {arith.Has: partial(_answer, device)})
         return []
 
     convert_partially(module, {builtin.Func: copy_for_each_device})
+
+
+def _answer(device: str, question: arith.Has) -> list[Value] | None:
+    return [as_num(device == "gpu", BOOL).value] if question.feature == "gpu" else None

@@ -32,8 +32,12 @@ def find_dependences(module: builtin.Module) -> None:
         for loop in list(dependences.integers.contexts):
             if isinstance(loop, scf.While) and not loop.attrs.get("fallback"):
                 note(module, loop, "in order", "a `while` loop has no count of turns to share out")
-            elif isinstance(loop, scf.For) and not (loop.fallback or loop.stays_scalar):
+            elif isinstance(loop, scf.For) and not _is_decided(loop):
                 _mark(module, loop, dependences)
+
+
+def _is_decided(loop: scf.For) -> bool:
+    return loop.fallback or loop.stays_scalar or loop.wants_threads
 
 
 def _mark(module: builtin.Module, loop: scf.For, dependences: Dependences) -> None:

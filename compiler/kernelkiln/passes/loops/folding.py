@@ -14,6 +14,7 @@ from kernelkiln.ir.extent import Variable
 from kernelkiln.ir.rewriter import Patterns, convert_partially, merge_duplicates
 from kernelkiln.ir.types import BOOL, Scalar
 from kernelkiln.passes.aliases import carried_in
+from kernelkiln.passes.loops.analysis.nests import static_turns
 from kernelkiln.passes.variables import mentioned_by
 
 
@@ -21,6 +22,7 @@ def tidy(function: Op) -> None:
     patterns: Patterns = {
         arith.Elementwise: _fold,
         scf.If: _fold_branch,
+        scf.For: _fold_loop,
         seq.Check: lambda op: [] if arith.constant_of(op.operands[0]) == 0 else None,
     }
     for _ in range(2):
@@ -103,6 +105,10 @@ def _chosen(condition: Value, if_true: Value, if_false: Value) -> list[Value] | 
             case _, np.False_:
                 return [arith.elementwise("arith.and", condition, if_true)]
     return None
+
+
+def _fold_loop(op: scf.For) -> list[Value] | None:
+    return op.operands[3:] if static_turns(op) == 0 and carries_scalars(op) else None
 
 
 def _fold_branch(op: scf.If) -> Sequence[Value] | None:

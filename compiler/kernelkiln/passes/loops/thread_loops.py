@@ -43,7 +43,7 @@ def thread_loops(module: builtin.Module) -> None:
 
 
 def _is_candidate(op: Op) -> bool:
-    return isinstance(op, scf.For) and (op.independent or op.reorders)
+    return isinstance(op, scf.For) and (op.independent or op.reorders) and not op.stays_scalar
 
 
 class _Threader:

@@ -23,7 +23,7 @@ from kernelkiln.ir.core import Op, Region, Value, building, cursor, insert
 from kernelkiln.ir.extent import Extent, identity
 from kernelkiln.ir.types import BOOL, I64, MemRef
 from kernelkiln.passes.loops.analysis.carried import classify
-from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, within
+from kernelkiln.passes.loops.analysis.nests import Obstacle, is_scalar_code, static_turns, within
 from kernelkiln.passes.loops.folding import tidy
 from kernelkiln.passes.loops.guards import count_of_turns
 from kernelkiln.passes.loops.native import native_programs
@@ -130,12 +130,14 @@ class _Vectorizer:
         end, done = select(is_contiguous, count, 0), i64(0)
         width = plan.lanes * plan.vectors
         state = [splat(each, width) for each in self._shares.starts(self._first)]
-        if plan.vectors > 1 or not plan.masks_tail or self._shapes.is_innermost:
+        turns = static_turns(self._loop)
+        is_whole = turns is not None and turns % width == 0 and not self._may_stop
+        if is_whole or plan.vectors > 1 or not plan.masks_tail or self._shapes.is_innermost:
             done, *state = self._run(width, done, end & -width, state, is_masked=False)
         state = self._narrowed(state, plan.lanes)
-        if plan.masks_tail:
+        if plan.masks_tail and not is_whole:
             done, *state = self._run(plan.lanes, done, end, state, is_masked=True)
-        elif plan.vectors > 1 and plan.lanes > 2 and self._shapes.is_innermost:
+        elif plan.vectors > 1 and plan.lanes > 2 and self._shapes.is_innermost and not is_whole:
             done, *state = self._run(plan.lanes, done, end & -plan.lanes, state, is_masked=False)
         first = self._shares.join(self._first, self._narrowed(state, 1))
         if self._loop.breaks:
@@ -160,7 +162,7 @@ class _Vectorizer:
             op.array
             for op in self._shapes.inside
             if isinstance(op, memref.Access)
-            and not _is_dense(op.array)
+            and not _has_dense_rows(op.array)
             and not all(map(self._shapes.is_uniform, op.indices[-1:]))
         )
         tests = (stride_of(a, len(a.shaped.shape) - 1).eq(a.element.size) for a in arrays)
@@ -202,8 +204,6 @@ class _Vectorizer:
         *,
         is_masked: bool,
     ) -> list[Num]:
-        may_stop = self._may_stop
-
         def turn(number: Num, so_far: list[Num]) -> list[Num]:
             carried = so_far[2:]
             mask = vector.step(width, I64) < splat(high - number, width) if is_masked else None
@@ -213,25 +213,25 @@ class _Vectorizer:
             following = blend(mask, following, carried)
             if self._loop.breaks:
                 failed |= vector.any_lane(following[0])
-            if may_stop and carried:
+            if self._may_stop and carried:
                 following = scf.choose(failed, lambda: carried, lambda: following, rare=True)
             return [failed, number, *following]
 
         failed, last, *state = scf.fold(low, high, width, [as_num(False, BOOL), low, *state], turn)
         if self._loop.is_array_statement:
             cursor().ops[-1].attrs["is_array_statement"] = True
-        if not may_stop:
+        if not self._may_stop:
             return [high, *state]
         cursor().ops[-1].attrs["breaks"] = True
         return [select(failed, last, select(low < high, high, low)), *state]
 
 
-def _is_dense(array: Value) -> bool:
+def _has_dense_rows(array: Value) -> bool:
     """The program has allocated it, perhaps ahead of a loop and with other extents."""
     op = array.op
     if isinstance(op, seq.View) and tuple(op.index) == identity(array.shaped.shape):
-        return _is_dense(op.operands[0])
-    return isinstance(op, seq.AllocHeap)
+        return _has_dense_rows(op.operands[0])
+    return seq.is_known_dense(array)
 
 
 def _allocate_widened(array: Value, width: int) -> Value:

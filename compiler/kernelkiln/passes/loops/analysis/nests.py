@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelkiln.dialects import builtin, memref, scf, seq, shape
+from kernelkiln.dialects import arith, builtin, memref, scf, seq, shape
 from kernelkiln.ir.core import Op
 from kernelkiln.ir.types import Scalar
 from kernelkiln.passes.effects import host_ops
@@ -22,6 +22,13 @@ class Obstacle:
     text: str
     """Each `{}` stands for the source of one of the ops."""
     ops: tuple[Op, ...] = ()
+
+
+def static_turns(loop: Op) -> int | None:
+    bounds = [int(n) for n in map(arith.constant_of, loop.operands[:3]) if n is not None]
+    if not isinstance(loop, scf.For) or len(bounds) < 3:
+        return None
+    return max(0, -((bounds[0] - bounds[1]) // bounds[2]))
 
 
 def is_loop(op: Op) -> bool:

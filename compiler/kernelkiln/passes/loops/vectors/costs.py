@@ -9,7 +9,7 @@ from kernelkiln.dialects import arith, mem, memref, scf, seq
 from kernelkiln.ir.core import Op, Region
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.passes.loops.analysis.integers import may_trap
-from kernelkiln.passes.loops.analysis.nests import is_loop
+from kernelkiln.passes.loops.analysis.nests import is_loop, static_turns
 from kernelkiln.passes.loops.vectors.accesses import has_masks
 from kernelkiln.passes.loops.vectors.shapes import Pattern, Shapes
 from kernelkiln.targets.cpus import CpuLevel
@@ -77,6 +77,8 @@ def plan(shapes: Shapes, level: CpuLevel, stamps: int) -> Plan:
     if by_lanes:
         vectors = 1 if lanes > 2 else vectors
         lanes = min(lanes, 8)
+    if (turns := static_turns(shapes.loop)) and turns < lanes * vectors and turns % lanes == 0:
+        vectors = 1
     masks_tail = bool(level.masked_sizes) and all(
         each is Pattern.UNIFORM
         or not isinstance(op, memref.Access)
@@ -153,7 +155,5 @@ def _cost(op: Op) -> float:
 
 
 def _turns(op: Op) -> int:
-    bounds = [int(n) for n in map(arith.constant_of, op.operands[:3]) if n is not None]
-    if isinstance(op, scf.For) and len(bounds) == 3:
-        return min(max(0, (bounds[1] - bounds[0]) // bounds[2]), 4 * _USUAL_TURNS)
-    return _USUAL_TURNS
+    turns = static_turns(op)
+    return _USUAL_TURNS if turns is None else min(turns, 4 * _USUAL_TURNS)

@@ -14,10 +14,9 @@ from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.passes.aliases import STRUCTURED
 from kernelkiln.passes.effects import host_ops, ops_within
 from kernelkiln.passes.loops.analysis.dependences import Dependences
-from kernelkiln.passes.loops.analysis.nests import Obstacle, is_loop
+from kernelkiln.passes.loops.analysis.nests import Obstacle, is_loop, static_turns
 from kernelkiln.passes.loops.reductions import Shares
 from kernelkiln.passes.schedule.threads import thread_code
-from kernelkiln.passes.schedule.threads.thread_code import static_turns
 from kernelkiln.passes.schedule.threads.turns import Nest
 
 _FEWEST_TURNS = 128

@@ -27,6 +27,7 @@ from kernelkiln.ir.extent import ZERO, Extent, Variable
 from kernelkiln.ir.types import I32, I64, PTR, MemRef, Scalar, Shaped, Type
 from kernelkiln.passes.aliases import STRUCTURED
 from kernelkiln.passes.effects import host_ops, ops_within
+from kernelkiln.passes.loops.analysis.nests import static_turns
 from kernelkiln.passes.variables import compute
 
 MOST_PRIVATE_BYTES = 1024
@@ -250,13 +251,6 @@ class Thread:
         with scf.when(is_bad, rare=True):
             self._fail(op, self.flat(words))
             builtin.Leave.build()
-
-
-def static_turns(loop: Op) -> int | None:
-    bounds: list[Any] = [arith.constant_of(value) for value in loop.operands[:3]]
-    return (
-        None if None in bounds else max(0, -((int(bounds[0]) - int(bounds[1])) // int(bounds[2])))
-    )
 
 
 def may_be_long(op: Op) -> bool:
