@@ -65,7 +65,13 @@ def _undecodable(fault: Exception, data: bytes, file: str) -> CompileError:
     return CompileError(message, Location(file, line, column), _SAVE_AS_UTF8)
 
 
+imported_op: ContextVar[Location | None] = ContextVar("imported_op", default=None)
+"""Where a routine is called from, if that is no Python."""
+
+
 def here() -> Location | None:
+    if location := imported_op.get():
+        return location
     frame: FrameType | None = sys._getframe()
     while frame and not is_users(frame.f_code):
         frame = frame.f_back

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -50,6 +52,8 @@ from kernelkiln.ir.core import Region, Value, building, insert
 from kernelkiln.ir.printer import print_ir
 from kernelkiln.ir.types import BOOL, MemRef, Scalar, Tensor
 
+T = TypeVar("T")
+
 _HANDLER_MODULES = (
     assembly, complex_parts, contractions, combinators, conveniences, indexing, numbers,
     reductions, scans, additions, statistics, ufuncs, views, arrays, diagonals, ranges, strided,
@@ -81,18 +85,22 @@ def trace(variant: Variant) -> builtin.Func:
 
 
 def _settled(variant: Variant, watcher: Watcher | None, decisions: Decisions) -> builtin.Func:
-    """The first attempt that needs no new decision."""
+    return until_settled(partial(_attempt, variant, watcher, decisions), decisions)
+
+
+def until_settled(attempt: Callable[[], T], decisions: Decisions) -> T:
+    """What the first attempt that needs no new decision gives."""
     while True:
         decisions.is_outdated = False
         try:
             with building(Region()), suppress(Restart):
-                function = _attempt(variant, watcher, decisions)
+                outcome = attempt()
         except CompileError as fault:
             is_too_long = fault.note == limits.OPS.note and decisions.setback
             if not decisions.is_outdated:
                 raise (decisions.setback if is_too_long else fault) from None  # type: ignore[misc]
         if not decisions.is_outdated:
-            return function
+            return outcome
 
 
 def _attempt(variant: Variant, watcher: Watcher | None, decisions: Decisions) -> builtin.Func:

@@ -29,10 +29,11 @@ from kernelkiln.frontend.stablehlo.interface import Interface, interface_of
 from kernelkiln.frontend.stablehlo.ops import (
     batch_norm,
     bit_patterns,
-    cholesky,
     control,
     einsum,
+    fft,
     indexing,
+    linear_algebra,
     products,
     sorting,
     windows,
@@ -43,7 +44,8 @@ from kernelkiln.ir.core import Region, Value, building, cursor
 from kernelkiln.ir.extent import Extent, Symbol
 
 _HANDLER_MODULES = (
-    batch_norm, bit_patterns, cholesky, control, einsum, indexing, products, sorting, windows,
+    batch_norm, bit_patterns, control, einsum, fft, indexing, linear_algebra, products, sorting,
+    windows,
 )  # fmt: skip
 """Imported for what they register, as are the families that they import."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -18,8 +19,6 @@ POINTWISE: set[str] = set()
 """The ops that a combiner may hold. Their handlers take scalars as well as tensors."""
 
 _REFUSED = {
-    "FFT is not supported": "fft",
-    "triangular solve is not supported": "triangular_solve",
     "random-bit generation is not supported": "rng rng_bit_generator"
     " @stablehlo.dynamic_rng_bit_generator",
     "quantised types are not supported": "uniform_quantize uniform_dequantize",
@@ -27,6 +26,10 @@ _REFUSED = {
     " collective_permute cross-replica-sum partition_id reduce_scatter replica_id"
     " async_start async_done",
     "a kernel talks to no host and no other process": "infeed outfeed recv send",
+}
+_ADVICE = {
+    r"@(lapack|blas)_[a-z0-9]+$|@(dynamic_)?ducc_fft": "export it again, with a newer JAX",
+    r"@(cu|hip|Eigh|Qr|LuDecomposition|ProductOf)": "export it with platforms=['cpu']",
 }
 
 
@@ -53,4 +56,5 @@ def require_supported(name: str, location: Location) -> None:
             note = "compute it outside the kernel, and pass its result in"
             raise CompileError(f"'{name}' is refused: {reason}", location, note)
     kind = "custom call" if name.startswith("@") else "op"
-    raise CompileError(f"the {kind} '{name}' is not supported", location)
+    advice = (note for pattern, note in _ADVICE.items() if re.match(pattern, name))
+    raise CompileError(f"the {kind} '{name}' is not supported", location, next(advice, None))
