@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +38,8 @@ class Case:
 
     @property
     def kernel(self) -> str:
-        return str(self.spec.__name__)
+        names = vars(sys.modules[self.spec.__module__])
+        return next(name for name, own in names.items() if own is self.spec)
 
     @property
     def name(self) -> str:

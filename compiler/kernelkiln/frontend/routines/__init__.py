@@ -16,5 +16,16 @@ from kernelkiln.frontend.routines import (
     windows,
 )
 
-_FAMILIES = (arrays, calculus, covariance, fft, linalg, polynomials, series, sets, spectral, windows)
+_FAMILIES = (
+    arrays,
+    calculus,
+    covariance,
+    fft,
+    linalg,
+    polynomials,
+    series,
+    sets,
+    spectral,
+    windows,
+)
 """Imported for what they register."""
