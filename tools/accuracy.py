@@ -9,7 +9,7 @@ from typing import Any
 
 import mpmath as mp
 import numpy as np
-import scipy.special  # type: ignore[import-untyped]
+import scipy.special
 
 from tools.math_kernels import GROUPS
 

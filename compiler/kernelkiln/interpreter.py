@@ -340,7 +340,7 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     mem.PackTruths: _Interpreter._pack_truths,
     mem.Compress: _Interpreter._compress,
     mem.Workspace: lambda self, op, *place: list(place),
-    memref.IsDense: lambda self, op, x: getattr(x, "whole", x).flags.c_contiguous,
+    memref.IsDense: lambda self, op, x: np.asarray(getattr(x, "whole", x)).flags.c_contiguous,
     memref.Of: lambda self, op, tensor: np.array(tensor),
     memref.Read: _Interpreter._read_memory,
     memref.Assign: _Interpreter._assign,

@@ -13,6 +13,7 @@ _SHAPES = {
     "plain": ((3, 5, 7, 2), (2,)),
     "ties": ((4, 6, 2, 5), (1, 3)),
     "special": ((5, 3, 4, 2), ()),
+    "nan": ((3, 4, 2, 5), (2,)),
     "extreme": ((3, 4, 2, 5), (2,)),
 }
 """For each kind of values: the sizes that named extents take, and the axes of `...`."""
@@ -75,6 +76,7 @@ def _floats(rng, kind, dtype, shape):
     odd = {
         "plain": [],
         "special": [np.nan, np.nan, np.inf, -np.inf, 0.0, -0.0],
+        "nan": [np.nan],
         "extreme": [room.max, room.min, room.tiny, -room.smallest_subnormal, 1 / room.eps],
     }[kind]
     return np.where(rng.random(shape) < 0.3, rng.choice(odd, shape), plain) if odd else plain

@@ -34,7 +34,7 @@ class Row:
     error: float = 0
     """In units of `eps * max(1, abs(expected))`. With 0, even the signs of zeros must agree."""
     values: str = ""
-    """Of `plain ties special extreme`: see `cases.py`. By default all that `error` allows."""
+    """Of `plain ties nan special extreme`: see `cases.py`. By default, what `error` allows."""
     sizes: dict = field(default_factory=dict)
     """For an extent's name, the sizes to take in place of the usual ones."""
     given: Callable | None = None

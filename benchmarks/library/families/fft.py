@@ -38,7 +38,7 @@ def _case(spec: Any, dtype: type[np.inexact[Any]], *shape: int) -> Case:
         x = rng.normal(size=shape) + 1j * rng.normal(size=shape)
         return ((x if np.dtype(dtype).kind == "c" else x.real).astype(dtype),)
 
-    label = "×".join(f"{extent:,}" for extent in shape)
+    label = " by ".join(f"{extent:,}" for extent in shape)
     return Case(TRANSFORMS, spec, label, make, getattr(scipy.fft, spec.__name__.partition("_")[0]))
 
 

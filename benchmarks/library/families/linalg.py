@@ -93,7 +93,7 @@ def _check_svd(arguments: Arguments, result: Any) -> None:
 def _case(
     group: Group, spec: Any, draw: Draw, shape: tuple[int, ...], peer: Function | None = None
 ) -> Case:
-    label = "×".join(f"{extent:,}" for extent in shape)
+    label = " by ".join(f"{extent:,}" for extent in shape)
     check = {_eigh: _check_eigh, _svd: _check_svd}.get(spec.__wrapped__)
     unchecked = partial(peer, check_finite=False) if peer else None
     return Case(group, spec, label, lambda rng: draw(rng, shape), unchecked, check)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import scipy.special  # type: ignore[import-untyped]
+import scipy.special
 
 from benchmarks.suite.cases import Case
 from benchmarks.suite.contender import Call, as_tuple

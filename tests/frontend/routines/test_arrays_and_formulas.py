@@ -67,7 +67,7 @@ def test_a_strided_view_stays_within_its_array(lib):
     for count, stride in (5, 16), (9, 8), (3, 0), (1, 2**60), (0, 800):
         assert_same(lib.strided(x, count, stride), strided(x, count, stride))
     for count, stride in (10, 8), (4, 24), (2, -8), (2, 4), (-1, 8), (2**61 + 1, 64), (65, 2**61):
-        with pytest.raises(ValueError, match="stride|negative"):
+        with pytest.raises(ValueError, match=r"stride|negative"):
             lib.strided(x, count, stride)
 
 

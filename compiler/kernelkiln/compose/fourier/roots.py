@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import reduce
 
 from kernelkiln.compose.fourier.parts import Memory, Parts, on_vectors, side_by_side
 from kernelkiln.dialects import memref
@@ -62,5 +61,8 @@ def _root(power: Num, period: Num, part: Scalar) -> Parts:
 
 def _series(square: Num, first: int, terms: int) -> Num:
     """Taylor's, for an eighth of a turn: `-square / first! + square**2 / (first + 2)! - ...`"""
-    last, *others = ((-1) ** (k + 1) / math.factorial(first + 2 * k) for k in range(terms)[::-1])
-    return reduce(lambda total, factor: (total + factor) * square, others, square * last)
+    *others, last = ((-1) ** (k + 1) / math.factorial(first + 2 * k) for k in range(terms))
+    total: Num = square * last
+    for factor in reversed(others):
+        total = (total + factor) * square
+    return total

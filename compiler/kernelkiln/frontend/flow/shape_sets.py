@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from kernelkiln.frontend.flow.sequences import is_computed
 from kernelkiln.frontend.numpy.traced import OpenShape, Size
@@ -28,7 +28,7 @@ def _formula(item: Any) -> Any:
 @dataclass(eq=False)
 class _OneShape:
     shape: Any
-    specimen = set[Any]()
+    specimen: ClassVar[set[Any]] = set()
 
     def __len__(self) -> int:
         return 1

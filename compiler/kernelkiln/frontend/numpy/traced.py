@@ -106,7 +106,8 @@ class Traced(Storage):
 
     @property
     def nbytes(self) -> Any:
-        return self.size * self.itemsize
+        count: Any = self.size
+        return count * self.itemsize
 
     @property
     def shape(self) -> tuple[int | Size, ...] | OpenShape:

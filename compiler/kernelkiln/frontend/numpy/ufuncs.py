@@ -233,7 +233,8 @@ def _require_same_values(x: Any, element: Scalar) -> None:
     # A float just beyond an integer's range saturates, and so passes those tests.
     for whole, other in (x, new), (new, x):
         if whole.element.kind in "iu" and other.element.kind in "fc":
-            is_kept &= astype(other.real, np.float64) < float(np.iinfo(whole.dtype).max + 1)
+            wide: Any = astype(other.real, np.float64)
+            is_kept &= wide < float(np.iinfo(whole.dtype).max + 1)
     complaint = f"a cast to {element.name} would change a value"
     control.fail_if(~Num(is_kept.value), Status.BAD_VALUE, complaint)
 

@@ -140,7 +140,7 @@ def poly(seq_of_zeros: Any) -> Any:
     given = np.atleast_1d(seq_of_zeros)
     require_at_least(len(given), 1, "np.poly needs at least one root")
     if given.ndim == 2:
-        require_same(*given.shape, "np.poly takes a vector or a square matrix")
+        require_same(len(given), given.shape[1], "np.poly takes a vector or a square matrix")
         p = with_roots(np.linalg.eigvals(given).astype(np.promote_types(given.dtype, "F")))
         return p if given.dtype.kind == "c" else p.real.copy()
     roots = as_vector(given).astype(np.mintypecode(given.dtype.char))

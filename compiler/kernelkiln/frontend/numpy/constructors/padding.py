@@ -103,10 +103,10 @@ def _border(array: Any, along: int, step: int, width: Extent, mode: str, option:
         # NumPy computes it in the type of the edge times a float64.
         end = np.zeros_like(edge, np.result_type(array.dtype, np.float64)) + option
         first = (..., 0, *[slice(None)] * (-1 - back))
-        border = np.linspace(
+        ramp = np.linspace(
             end[first], edge[first], size(width), False, dtype=array.dtype, axis=back
         )
-        return cut(border, slice(None, None, step))
+        return cut(ramp, slice(None, None, step))
     if mode in _BORDERS:
         skipped = int(mode == "reflect")
         complaint = "an odd reflection that is wider than the array is not supported"

@@ -63,7 +63,8 @@ def call_vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     """As in NumPy, the function gets Python's numbers, and before that NumPy's to tell its type."""
     if self.signature is not None:
         raise unsupported("np.vectorize with a signature")
-    given = {**dict(enumerate(args)), **kwargs}
+    given: dict[Any, Any] = dict(enumerate(args))
+    given.update(kwargs)
     keys = [key for key in given if key not in self.excluded]
     arrays = np.broadcast_arrays(*[asarray(given[key]) for key in keys])
     lines = [stacked(array, 0) for array in arrays]

@@ -24,7 +24,7 @@ def _cumulative(ufunc: Any, x: Any, axis: Any, dtype: Any, out: Any, include_ini
     axis = from_end(-1 if axis is None else axis, x)
     if not include_initial:
         return ufunc.accumulate(x, axis, dtype, out)
-    totals = ufunc.accumulate(x, axis, dtype if out is None else dtype or out.dtype)
+    totals: Any = ufunc.accumulate(x, axis, dtype if out is None else dtype or out.dtype)
     totals = np.pad(totals, {axis: (1, 0)}, constant_values=ufunc.identity)
     return store_result(totals, out)
 

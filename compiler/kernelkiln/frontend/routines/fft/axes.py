@@ -67,15 +67,15 @@ def _part_of(a: Traced) -> Scalar:
     return F64 if a.element.kind in "biu" or a.element in (F64, C128) else F32
 
 
-def _moved_last(a: Traced, axes: list[int]) -> Traced:
+def _moved_last(a: Traced, axes: list[int]) -> Any:
     """In the type that is computed in."""
     part = _part_of(a)
-    own = a if a.element in (C64, C128, part) else Traced(as_value(a, part))
-    return np.moveaxis(own, axes, list(range(-len(axes), 0)))  # type: ignore[call-overload,no-any-return]
+    own: Any = a if a.element in (C64, C128, part) else Traced(as_value(a, part))
+    return np.moveaxis(own, axes, list(range(-len(axes), 0)))
 
 
 def _moved_back(result: Any, axes: list[int]) -> Traced:
-    return Traced(np.moveaxis(result, list(range(-len(axes), 0)), axes).value)  # type: ignore[attr-defined]
+    return Traced(np.moveaxis(result, list(range(-len(axes), 0)), axes).value)
 
 
 def _memory(part: Scalar) -> Memory:

@@ -85,7 +85,8 @@ def _several(is_inverse: bool, a: Any, sizes: list[Any], axes: list[Any], norm: 
     """In the order of the lists, which matters only if an axis is named twice."""
     if len(set(axes)) == len(axes) > 1:
         pairs = zip(sizes, axes, strict=True)
-        axes, sizes = zip(*sorted((at, _extent(a, at) if n is None else n) for n, at in pairs))
+        wanted = {at: _extent(a, at) if n is None else n for n, at in pairs}
+        axes, sizes = sorted(wanted), [wanted[at] for at in sorted(wanted)]
         power = _power(norm, is_inverse=is_inverse)
         return along_axes(a, sizes, axes, power, is_inverse=is_inverse)
     for n, axis in zip(sizes, axes, strict=True):

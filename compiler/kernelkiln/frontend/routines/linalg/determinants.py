@@ -34,7 +34,7 @@ def det(a: Any) -> Any:
 
 def _split(x: Any) -> tuple[Any, Any]:
     if x.dtype.kind != "c":
-        return np.frexp(x)  # type: ignore[no-any-return]
+        return np.frexp(x)
     exponent = np.frexp(np.maximum(abs(x.real), abs(x.imag)))[1]
     return _scaled(x, -exponent), exponent
 

@@ -30,7 +30,8 @@ def unique(
     sorted: bool = True,
 ) -> Any:
     """They are sorted in any case."""
-    a, order = asarray(ar), None
+    a = asarray(ar)
+    order: Any = None
     is_flat = axis is None or np.moveaxis(a, axis, 0).ndim == 1
     if is_flat:
         x = flat(a)

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.frontend.flow.routines import in_order
-from kernelkiln.frontend.routines.spectral.elements import ONE, ZERO, squared, times, within
+from kernelkiln.frontend.routines.spectral.elements import (
+    NO,
+    ONE,
+    YES,
+    ZERO,
+    squared,
+    times,
+    within,
+)
 
 _WIDEST_SCALE = 2.0**500
 
@@ -37,12 +45,12 @@ def isolate(a: Any, order: Any) -> tuple[Any, Any]:
 
 def _is_alone(a: Any, order: Any, k: Any, low: Any, stop: Any, is_column: Any) -> Any:
     """Whether a row or a column has nothing but its diagonal element within the block."""
-    n, is_alone = len(a), np.True_
+    n, is_alone = len(a), YES
     own = within(int(order[k]), n)
     for place in in_order(max(int(low), 0), min(int(stop), n)):
         other = within(int(order[place]), n)
         if (other != own) & ((a[other, own] if is_column else a[own, other]) != 0):
-            is_alone = np.False_
+            is_alone = NO
             break
     return is_alone
 
@@ -53,7 +61,7 @@ def equilibrate(h: Any, scales: Any, low: Any, stop: Any) -> None:
     for k in in_order(n):
         scales[k] = 1
     for _ in in_order(10 * n + 100):
-        has_changed = np.False_
+        has_changed = NO
         for k in in_order(low, stop):
             column = row = ZERO
             for i in in_order(low, stop):
@@ -63,7 +71,7 @@ def equilibrate(h: Any, scales: Any, low: Any, stop: Any) -> None:
             scale = min(max(scales[k] * factor, 1 / _WIDEST_SCALE), _WIDEST_SCALE)
             factor = scale / scales[k]
             if column * factor + row / factor < 0.95 * (column + row) and min(column, row) > 0:
-                scales[k], has_changed = scale, np.True_
+                scales[k], has_changed = scale, YES
                 diagonal = h[k, k]
                 for i in in_order(n):
                     h[i, k] = times(h[i, k], factor)

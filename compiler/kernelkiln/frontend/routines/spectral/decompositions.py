@@ -122,7 +122,8 @@ def _by_magnitude(w: Any, v: Any) -> tuple[Any, Any, Any]:
     """The singular value decomposition, from eigenvalues and any eigenvectors."""
     count, n = w.shape
     s, keys = blank(w.shape, w.dtype), blank(n, w.dtype)
-    u, vh = (None, None) if v is None else (blank(v.shape, v.dtype), blank(v.shape, v.dtype))
+    u: Any = None if v is None else blank(v.shape, v.dtype)
+    vh: Any = None if v is None else blank(v.shape, v.dtype)
     for at in in_order(count):
         for k in in_order(n):
             keys[k] = np.fmin(-abs(w[at, k]), 0)

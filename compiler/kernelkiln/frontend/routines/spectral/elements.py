@@ -14,6 +14,8 @@ from kernelkiln.frontend.routines.linalg.scalars import conjugate
 
 EPSILON = 2.0**-53
 ZERO, ONE = np.float64(0), np.float64(1)
+NO: np.bool_ = np.False_
+YES: np.bool_ = np.True_
 
 _LARGEST_EXPONENT = 450
 """Of a scaled matrix. No sum of its squares overflows, and as few as possible underflow."""
@@ -62,6 +64,11 @@ def blank(shape: Any, dtype: Any = np.float64) -> Any:
     array = dispatch(np.empty, shape, dtype)
     array.in_memory()
     return array
+
+
+def blank_if(is_wanted: bool, shape: Any, dtype: Any) -> Any:
+    """Or None."""
+    return blank(shape, dtype) if is_wanted else None
 
 
 def scale_for(largest: Any, exponent: int = _LARGEST_EXPONENT) -> Any:

@@ -15,6 +15,7 @@ from kernelkiln.frontend.routines.spectral.elements import (
     ONE,
     ZERO,
     blank,
+    blank_if,
     is_complex,
     magnitude,
     one_or_nan,
@@ -46,7 +47,7 @@ def eig_of_stack(a: Any, dtype: Any, vectors: bool = True) -> tuple[Any, Any, An
     """
     count, n, _ = a.shape
     w, failed = blank((count, n), dtype), blank(count, np.bool_)
-    v = blank((count, n, n), dtype) if vectors else None
+    v = blank_if(vectors, (count, n, n), dtype)
     for at in rolled(count):
         work = blank((n + 1, (2 * n if vectors else n) + 1), working_type(a))
         order, scales, values = blank(n, np.int64), blank(n), blank(n, np.complex128)
@@ -134,7 +135,7 @@ def _substitute(x: Any, work: Any, values: Any, k: Any) -> None:
         x[i] = work[k, i]
     for j in reversed(in_order(k)):
         pivot = values[k] - values[j]
-        pivot = pivot if size(pivot) >= least else -least.astype(np.complex128)
+        pivot = pivot if size(pivot) >= least else np.complex128(-least)
         divisor = size(pivot)
         direction = over_real(pivot, divisor)
         part = over_real(times(x[n + j], conjugate(direction)), squared(direction))

@@ -12,6 +12,7 @@ from kernelkiln.frontend.routines.spectral.elements import (
     ONE,
     ZERO,
     blank,
+    blank_if,
     load_hermitian,
     one_or_nan,
     place_in_order,
@@ -37,7 +38,7 @@ def eigh_of_stack(a: Any, dtype: Any, lower: bool = True, vectors: bool = True) 
     """
     count, n, _ = a.shape
     w, failed = blank((count, n), real_type(dtype)), blank(count, np.bool_)
-    v = blank((count, n, n), dtype) if vectors else None
+    v = blank_if(vectors, (count, n, n), dtype)
     solve = _solve_small if is_small(n) else _solve
     for at in rolled(count):
         failed[at] = ~solve(a[at], lower, w[at], v[at] if vectors else None)
@@ -51,7 +52,7 @@ def eigh_of_stack(a: Any, dtype: Any, lower: bool = True, vectors: bool = True) 
 def _solve_small(a: Any, lower: bool, w: Any, v: Any) -> Any:
     n, wide = len(a), working_type(a)
     work, d = blank((n, n), wide), blank(n)
-    columns = None if v is None else blank((n, n), wide)
+    columns = blank_if(v is not None, (n, n), wide)
     scale, largest = load_hermitian(a, work, lower, whole=True)
     is_valid = diagonalize_small(work, d, columns) & (largest < np.inf)
     unit = one_or_nan(is_valid)
@@ -69,10 +70,10 @@ def _solve(a: Any, lower: bool, w: Any, v: Any) -> Any:
     work, tau, d, e = blank((n, n), wide), blank(max(n - 1, 0), wide), blank(n), blank(n + 1)
     scale, largest = load_hermitian(a, work, lower, whole=False)
     tridiagonalize(work, tau, d, e)
-    strips = None if v is None else identity_in_strips(1, n)
+    strips: Any = None if v is None else identity_in_strips(1, n)
     is_valid = diagonalize(d, e, _sweep, strips) & (largest < np.inf)
     unit = one_or_nan(is_valid)
-    columns = None if v is None else blank((n, n), wide)
+    columns = blank_if(v is not None, (n, n), wide)
     for k in in_order(n):
         place = place_in_order(d, n, k)
         w[place] = d[k] * (unit / scale)

@@ -15,6 +15,8 @@ from kernelkiln.frontend.routines.linalg.scalars import conjugate
 from kernelkiln.frontend.routines.spectral.elements import (
     EPSILON,
     NEGLIGIBLE,
+    NO,
+    YES,
     back_to_one,
     set_identity,
     squared,
@@ -31,9 +33,9 @@ def diagonalize_small(work: Any, d: Any, vectors: Any) -> Any:
         d[k] = work[k, k].real
     if vectors is not None:
         set_identity(vectors)
-    has_rotated = np.False_
+    has_rotated = NO
     for _ in in_order(_MOST_SWEEPS):
-        has_rotated = np.False_
+        has_rotated = NO
         for p in in_order(n - 1):
             for q in in_order(p + 1, n):
                 first, second, between = d[p], d[q], work[p, q]
@@ -48,7 +50,7 @@ def diagonalize_small(work: Any, d: Any, vectors: Any) -> Any:
                         work[i, p], work[i, q] = conjugate(work[p, i]), conjugate(work[q, i])
                     if vectors is not None:
                         _rotate(vectors, p, q, c, s)
-                    has_rotated = np.True_
+                    has_rotated = YES
         if not has_rotated:
             break
     if vectors is not None:
@@ -66,9 +68,9 @@ def orthogonalize_small(columns: Any, lengths: Any, vectors: Any) -> Any:
         lengths[k] = _product(columns, k, k).real
     if vectors is not None:
         set_identity(vectors)
-    has_rotated = np.False_
+    has_rotated = NO
     for _ in in_order(_MOST_SWEEPS):
-        has_rotated = np.False_
+        has_rotated = NO
         for p in in_order(n - 1):
             for q in in_order(p + 1, n):
                 scale = 1 / (np.maximum(lengths[p], lengths[q]) + 2.0**-1000)
@@ -86,7 +88,7 @@ def orthogonalize_small(columns: Any, lengths: Any, vectors: Any) -> Any:
                     lengths[q] = _product(columns, q, q).real
                     if vectors is not None:
                         _rotate(vectors, p, q, c, s, is_reversed)
-                    has_rotated = np.True_
+                    has_rotated = YES
         if not has_rotated:
             break
     if vectors is not None:

@@ -8,6 +8,7 @@ from kernelkiln.frontend.flow.routines import in_order, rolled
 from kernelkiln.frontend.routines.linalg.scalars import conjugate
 from kernelkiln.frontend.routines.spectral.elements import (
     blank,
+    blank_if,
     set_identity,
     widened,
     working_type,
@@ -86,7 +87,7 @@ def qr_of_stack(a: Any, dtype: Any, columns: Any = None, rows: Any = None) -> tu
     """
     count, m, n = a.shape
     total, wide = min(m, n), working_type(a)
-    q = None if columns is None else blank((count, m, columns), dtype)
+    q = blank_if(columns is not None, (count, m, columns), dtype)
     r, taus = blank((count, m if rows is None else rows, n), dtype), blank((count, total), dtype)
     for at in rolled(count):
         work, tau, diagonal = blank((n, m), wide), blank(total, wide), blank(total)

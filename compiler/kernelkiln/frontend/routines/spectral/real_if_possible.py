@@ -95,6 +95,7 @@ def _astype(own: RealIfPossible, dtype: Any, /, *args: Any, **named: Any) -> Any
 
 
 OVERRIDES[RealIfPossible, np.astype] = _astype
+_function: Any
 for _function in np.real, np.imag, np.angle:
     OVERRIDES[RealIfPossible, _function] = partial(_either_way, _function)
 for _function in operator.getitem, np.sort:

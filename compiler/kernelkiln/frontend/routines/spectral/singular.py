@@ -16,6 +16,7 @@ from kernelkiln.frontend.routines.spectral.elements import (
     ONE,
     ZERO,
     blank,
+    blank_if,
     load_tall,
     one_or_nan,
     place_in_order,
@@ -44,13 +45,13 @@ def svd_of_stack(a: Any, dtype: Any, vectors: bool = True, full: bool = False) -
     count, m, n = a.shape
     short, long, wide = min(m, n), max(m, n), working_type(a)
     s, failed = blank((count, short), real_type(dtype)), blank(count, np.bool_)
-    u = blank((count, m, m if full else short), dtype) if vectors else None
-    vh = blank((count, n if full else short, n), dtype) if vectors else None
+    u = blank_if(vectors, (count, m, m if full else short), dtype)
+    vh = blank_if(vectors, (count, n if full else short, n), dtype)
     solve = _solve_small if is_small(m, n) else _solve
     for at in rolled(count):
         work, values = blank((short, long), wide), blank(short)
-        left = blank((long if full else short, long), wide) if vectors else None
-        right = blank((short, short), wide) if vectors else None
+        left = blank_if(vectors, (long if full else short, long), wide)
+        right = blank_if(vectors, (short, short), wide)
         scale, largest = load_tall(a[at], work)
         has_converged = solve(work, values, left, right)
         failed[at] = ~has_converged | np.isnan(largest)
@@ -99,7 +100,7 @@ def _solve(work: Any, values: Any, left: Any, right: Any) -> Any:
     rows, d, e = blank((n, n), work.dtype), blank(n), blank(n + 1)
     left_tau, right_tau = blank(n, work.dtype), blank(max(n - 1, 0), work.dtype)
     _bidiagonalize(work, left_tau, rows, right_tau, d, e)
-    strips = None if left is None else identity_in_strips(2, n)
+    strips: Any = None if left is None else identity_in_strips(2, n)
     has_converged = diagonalize(d, e, _sweep, strips)
     for k in in_order(n):
         e[k] = -abs(d[k])

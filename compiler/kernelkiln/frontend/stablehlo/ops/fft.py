@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from kernelkiln.frontend.stablehlo.bridge import call_routine, zeros
@@ -13,7 +16,7 @@ from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, Extent
 from kernelkiln.ir.types import C64, C128, F32, F64
 
-_TRANSFORMS = {
+_TRANSFORMS: dict[str, Callable[..., Any]] = {
     "FFT": np.fft.fftn,
     "IFFT": np.fft.ifftn,
     "RFFT": np.fft.rfftn,
