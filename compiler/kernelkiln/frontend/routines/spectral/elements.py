@@ -80,8 +80,8 @@ def one_or_nan(is_valid: Any) -> Any:
     return ONE if is_valid else np.float64(np.nan)
 
 
-def load_hermitian(a: Any, work: Any, lower: bool, *, whole: bool) -> tuple[Any, Any]:
-    """Fills the lower triangle, or the `whole` matrix, from one triangle of `a`.
+def load_hermitian(a: Any, work: Any, lower: bool) -> tuple[Any, Any]:
+    """Fills the lower triangle from one triangle of `a`.
 
     Gives the scale, and the largest magnitude. If that is not finite, the work array has zeros.
     """
@@ -95,10 +95,7 @@ def load_hermitian(a: Any, work: Any, lower: bool, *, whole: bool) -> tuple[Any,
     scale = scale_for(largest)
     for j in in_order(n):
         for i in in_order(j, n):
-            x = times(work[j, i], scale) if largest < np.inf else work.dtype.type(0)
-            work[j, i] = x
-            if whole:
-                work[i, j] = conjugate(x)
+            work[j, i] = times(work[j, i], scale) if largest < np.inf else work.dtype.type(0)
     return scale, largest
 
 

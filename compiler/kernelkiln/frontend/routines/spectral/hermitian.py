@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.frontend.flow.routines import any_order, in_order, rolled
-from kernelkiln.frontend.routines.linalg.scalars import conjugate
+from kernelkiln.frontend.flow.routines import any_order, in_bounds, in_order, rolled
+from kernelkiln.frontend.routines.linalg.scalars import conjugate, pick
 from kernelkiln.frontend.routines.spectral.elements import (
     ONE,
+    YES,
     ZERO,
     blank,
     blank_if,
@@ -17,16 +18,18 @@ from kernelkiln.frontend.routines.spectral.elements import (
     one_or_nan,
     place_in_order,
     real_type,
+    set_identity,
     times,
     working_type,
 )
-from kernelkiln.frontend.routines.spectral.jacobi import diagonalize_small
 from kernelkiln.frontend.routines.spectral.qr import is_small, transpose_into
-from kernelkiln.frontend.routines.spectral.reflectors import make_reflector, reflect_all
+from kernelkiln.frontend.routines.spectral.reflectors import make_reflector, reflect, reflect_all
 from kernelkiln.frontend.routines.spectral.rotations import (
+    MOST_SWEEPS,
     copy_vector,
     diagonalize,
     identity_in_strips,
+    is_split,
     rotation,
 )
 
@@ -49,12 +52,17 @@ def eigh_of_stack(a: Any, dtype: Any, lower: bool = True, vectors: bool = True) 
     return w, v, failed
 
 
+@in_bounds
 def _solve_small(a: Any, lower: bool, w: Any, v: Any) -> Any:
-    n, wide = len(a), working_type(a)
-    work, d = blank((n, n), wide), blank(n)
-    columns = blank_if(v is not None, (n, n), wide)
-    scale, largest = load_hermitian(a, work, lower, whole=True)
-    is_valid = diagonalize_small(work, d, columns) & (largest < np.inf)
+    n = len(a)
+    work, tau, d, e, scale, is_finite = _reduced(a, lower)
+    columns = blank_if(v is not None, (n, n), work.dtype)
+    if v is not None:
+        set_identity(columns)
+        for k in reversed(in_order(n - 1)):
+            for j in in_order(k + 1, n):
+                reflect(columns[j], work[k], k + 1, tau[k])
+    is_valid = _diagonalize_in_lanes(d, e, columns) & is_finite
     unit = one_or_nan(is_valid)
     for k in in_order(n):
         place = place_in_order(d, n, k)
@@ -65,13 +73,46 @@ def _solve_small(a: Any, lower: bool, w: Any, v: Any) -> Any:
     return is_valid
 
 
-def _solve(a: Any, lower: bool, w: Any, v: Any) -> Any:
+def _diagonalize_in_lanes(d: Any, e: Any, columns: Any) -> Any:
+    """No index depends on the data, so the matrices of a batch can share the lanes of vectors."""
+    n, has_converged = len(d), YES
+    record = blank_if(columns is not None, (1, n, 2), np.float64)
+    for high in reversed(in_order(1, n)):
+        for _ in in_order(MOST_SWEEPS):
+            low = np.int64(0)
+            for i in in_order(1, high + 1):
+                low = pick(is_split(d, e, i), i, low)
+            if low == high:
+                break
+            _sweep(d, e, 0, high, record, low)
+            if columns is not None:
+                for i in in_order(high):
+                    if i >= low:
+                        _rotate(columns, i, record[0, i, 0], record[0, i, 1])
+        has_converged &= is_split(d, e, high)
+    return has_converged
+
+
+def _rotate(columns: Any, k: Any, c: Any, s: Any) -> None:
+    for i in in_order(len(columns)):
+        x, y = columns[k, i], columns[k + 1, i]
+        columns[k, i], columns[k + 1, i] = times(x, c) + times(y, s), times(y, c) - times(x, s)
+
+
+def _reduced(a: Any, lower: bool) -> tuple[Any, ...]:
+    """The reflectors and their `tau`, both diagonals, the scale, and whether all is finite."""
     n, wide = len(a), working_type(a)
     work, tau, d, e = blank((n, n), wide), blank(max(n - 1, 0), wide), blank(n), blank(n + 1)
-    scale, largest = load_hermitian(a, work, lower, whole=False)
+    scale, largest = load_hermitian(a, work, lower)
     tridiagonalize(work, tau, d, e)
+    return work, tau, d, e, scale, largest < np.inf
+
+
+def _solve(a: Any, lower: bool, w: Any, v: Any) -> Any:
+    n, wide = len(a), working_type(a)
+    work, tau, d, e, scale, is_finite = _reduced(a, lower)
     strips: Any = None if v is None else identity_in_strips(1, n)
-    is_valid = diagonalize(d, e, _sweep, strips) & (largest < np.inf)
+    is_valid = diagonalize(d, e, _sweep, strips) & is_finite
     unit = one_or_nan(is_valid)
     columns = blank_if(v is not None, (n, n), wide)
     for k in in_order(n):
@@ -123,19 +164,21 @@ def tridiagonalize(work: Any, tau: Any, d: Any, e: Any) -> None:
                 v[i], w[i] = u[i], times(own.tau, product[i] - times(half, u[i]))
 
 
-def _sweep(d: Any, e: Any, low: Any, high: Any, record: Any) -> None:
-    """An implicit QR step, with Wilkinson's shift."""
+def _sweep(d: Any, e: Any, first: Any, high: Any, record: Any, low: Any = None) -> None:
+    """An implicit QR step, with Wilkinson's shift. It passes over any rows before `low`."""
+    low = first if low is None else low
     half, corner = (d[high - 1] - d[high]) / 2, e[high]
     shift = d[high] - corner * corner / (half + np.copysign(np.sqrt(half**2 + corner**2), half))
-    c, s, moved, pivot = ONE, ONE, ZERO, d[low] - shift
-    for i in in_order(low, high):
-        bulge, beside = s * e[i + 1], c * e[i + 1]
-        c, s, e[i] = rotation(pivot, bulge)
-        own = d[i] - moved
-        mixed = (d[i + 1] - own) * s + 2 * beside * c
-        moved = s * mixed
-        d[i], pivot = own + moved, c * mixed - beside
-        if record is not None:
-            record[0, i, 0], record[0, i, 1] = c, s
+    c, s, moved, pivot = ONE, ONE, ZERO, ZERO
+    for i in in_order(first, high):
+        if i >= low:
+            bulge, beside = s * e[i + 1], c * e[i + 1]
+            c, s, length = rotation(pick(i == low, d[i] - shift, pivot), bulge)
+            own, e[i] = d[i] - moved, pick(i == low, 0, length)
+            mixed = (d[i + 1] - own) * s + 2 * beside * c
+            moved = s * mixed
+            d[i], pivot = own + moved, c * mixed - beside
+            if record is not None:
+                record[0, i, 0], record[0, i, 1] = c, s
     d[high] -= moved
     e[high] = pivot

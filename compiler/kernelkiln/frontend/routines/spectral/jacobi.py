@@ -1,6 +1,6 @@
-"""Jacobi's methods, for small matrices.
+"""Jacobi's method for the singular values of a small matrix.
 
-They visit the same elements whatever the data, so the matrices of a batch can share the lanes of
+It visits the same elements whatever the data, so the matrices of a batch can share the lanes of
 vectors. Every loop here stays scalar, which leaves the vectors to the loop over the batch.
 """
 
@@ -14,7 +14,6 @@ from kernelkiln.frontend.flow.routines import in_order
 from kernelkiln.frontend.routines.linalg.scalars import conjugate
 from kernelkiln.frontend.routines.spectral.elements import (
     EPSILON,
-    NEGLIGIBLE,
     NO,
     YES,
     back_to_one,
@@ -24,38 +23,6 @@ from kernelkiln.frontend.routines.spectral.elements import (
 )
 
 _MOST_SWEEPS = 40
-
-
-def diagonalize_small(work: Any, d: Any, vectors: Any) -> Any:
-    """Whether it has converged. `work` has both triangles; `vectors` may be None."""
-    n = len(work)
-    for k in in_order(n):
-        d[k] = work[k, k].real
-    if vectors is not None:
-        set_identity(vectors)
-    has_rotated = NO
-    for _ in in_order(_MOST_SWEEPS):
-        has_rotated = NO
-        for p in in_order(n - 1):
-            for q in in_order(p + 1, n):
-                first, second, between = d[p], d[q], work[p, q]
-                if squared(between) > EPSILON**2 * abs(first * second) + NEGLIGIBLE**2:
-                    c, s, moved = _rotation(second - first, between)
-                    d[p], d[q] = first - moved, second + moved
-                    for i in in_order(n):
-                        x, y = _rotated(work[p, i], work[q, i], c, s)
-                        work[p, i], work[q, i] = x, y
-                    work[p, q] = work[q, p] = 0
-                    for i in in_order(n):
-                        work[i, p], work[i, q] = conjugate(work[p, i]), conjugate(work[q, i])
-                    if vectors is not None:
-                        _rotate(vectors, p, q, c, s)
-                    has_rotated = YES
-        if not has_rotated:
-            break
-    if vectors is not None:
-        _normalize(vectors)
-    return ~has_rotated
 
 
 def orthogonalize_small(columns: Any, lengths: Any, vectors: Any) -> Any:
@@ -82,7 +49,7 @@ def orthogonalize_small(columns: Any, lengths: Any, vectors: Any) -> Any:
                 if is_skew | is_reversed:
                     between = between if is_skew else columns.dtype.type(0)
                     gap = np.maximum(abs(second - first), 2.0**-200)
-                    c, s, _ = _rotation(gap if is_reversed else -gap, between)
+                    c, s = _rotation(gap if is_reversed else -gap, between)
                     _rotate(columns, p, q, c, s, is_reversed)
                     lengths[p] = _product(columns, p, p).real
                     lengths[q] = _product(columns, q, q).real
@@ -96,20 +63,19 @@ def orthogonalize_small(columns: Any, lengths: Any, vectors: Any) -> Any:
     return ~has_rotated
 
 
-def _rotation(gap: Any, between: Any) -> tuple[Any, Any, Any]:
-    """For a 2 by 2 matrix: the cosine, the sine, and how much moves along its diagonal."""
+def _rotation(gap: Any, between: Any) -> tuple[Any, Any]:
+    """The cosine and the sine that diagonalize a 2 by 2 matrix."""
     square = squared(between)
-    ratio = 2 / (gap + np.copysign(np.sqrt(gap * gap + 4 * square), gap))
-    moved = ratio * square
-    c = 1 / np.sqrt(1 + ratio * moved)
-    return c, times(between, ratio * c), moved
+    side = (gap + np.copysign(np.sqrt(gap * gap + 4 * square), gap)) / 2
+    inverse = np.copysign(1 / np.sqrt(side * side + square), gap)
+    return side * inverse, times(between, inverse)
 
 
 def _rotated(x: Any, y: Any, c: Any, s: Any) -> tuple[Any, Any]:
     return times(x, c) - times(s, y), times(conjugate(s), x) + times(y, c)
 
 
-def _rotate(rows: Any, p: Any, q: Any, c: Any, s: Any, exchanges: Any = False) -> None:
+def _rotate(rows: Any, p: Any, q: Any, c: Any, s: Any, exchanges: Any) -> None:
     for i in in_order(rows.shape[1]):
         x, y = _rotated(rows[p, i], rows[q, i], c, s)
         rows[p, i], rows[q, i] = y if exchanges else x, x if exchanges else y

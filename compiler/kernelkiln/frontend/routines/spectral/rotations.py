@@ -26,7 +26,8 @@ from kernelkiln.frontend.routines.spectral.elements import (
 )
 
 STRIP = 32
-_RECORDED_SWEEPS = 30
+MOST_SWEEPS = 30
+"""For each value, as in LAPACK."""
 
 
 def rotation(f: Any, g: Any) -> tuple[Any, Any, Any]:
@@ -74,12 +75,12 @@ def diagonalize(d: Any, e: Any, sweep: Callable[..., None], strips: Any) -> Any:
     """
     n = len(d)
     if strips is not None:
-        records = blank((_RECORDED_SWEEPS, len(strips), n, 2))
-        blocks = blank((_RECORDED_SWEEPS, 2), np.int64)
+        records = blank((MOST_SWEEPS, len(strips), n, 2))
+        blocks = blank((MOST_SWEEPS, 2), np.int64)
     end = np.int64(n - 1)
-    for _ in in_order(n):  # Like LAPACK, it gives up after 30 sweeps for each value.
+    for _ in in_order(n):
         count = np.int64(0)
-        for number in in_order(_RECORDED_SWEEPS):
+        for number in in_order(MOST_SWEEPS):
             start, end = _last_block(d, e, end)
             low, high = max(int(start), 0), min(int(end), n - 1)
             if high <= low:
@@ -90,17 +91,22 @@ def diagonalize(d: Any, e: Any, sweep: Callable[..., None], strips: Any) -> Any:
                 blocks[number, 0], blocks[number, 1] = low, high
                 count += 1
         if strips is not None:
-            _rotate(strips, records, blocks, min(int(count), _RECORDED_SWEEPS))
+            _rotate(strips, records, blocks, min(int(count), MOST_SWEEPS))
         if end <= 0:
             break
     return end <= 0
+
+
+def is_split(d: Any, e: Any, i: Any) -> Any:
+    """Whether what joins row i to the one above is too small to matter."""
+    return abs(e[i]) <= 2 * EPSILON * (abs(d[i - 1]) + abs(d[i])) + NEGLIGIBLE
 
 
 def _last_block(d: Any, e: Any, end: Any) -> tuple[Any, Any]:
     """The first and last rows of the lowest block that has not split up, or else 0 and 0."""
     start = np.int64(0)
     for i in reversed(in_order(1, min(int(end) + 1, len(d)))):
-        if abs(e[i]) <= 2 * EPSILON * (abs(d[i - 1]) + abs(d[i])) + NEGLIGIBLE:
+        if is_split(d, e, i):
             e[i] = 0
             if i < end:
                 start = np.int64(i)
