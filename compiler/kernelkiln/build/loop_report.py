@@ -79,7 +79,7 @@ def _place(location: Location | None) -> Place:
     if location is None:
         return "", 0, ""
     line = linecache.getline(location.file, location.line)
-    text = line[location.column - 1 : location.end - 1 if location.end else None].strip()
+    text = line[location.column - 1 : location.end - 1].strip() if location.end else ""
     return PurePath(location.file).name, location.line, text if len(text) <= _LONGEST_TEXT else ""
 
 

@@ -201,3 +201,13 @@ def through_bools(x):
 )
 def test_what_cannot_be_followed_is_refused(function, words):
     assert words in refusal("f32[n, n]", function).message
+
+
+def test_only_the_kernel_s_own_arrays_tell_whether_they_are_writeable():
+    def flags(x):
+        own = x + 1
+        return [a.flags.writeable for a in (own, own[::2], np.broadcast_to(own, (2, len(x))))]
+
+    x = np.ones(3)
+    assert interpreted("f64[n]", lambda x: tuple(flags(x)), x) == flags(x)
+    assert "has not made" in str(refusal("f64[n]", lambda x: x.flags.writeable))

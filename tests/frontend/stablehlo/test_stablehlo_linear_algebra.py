@@ -32,7 +32,7 @@ def svd(a):
 
 def eig(a):
     w, v = la.eig(a)
-    return jnp.sort(abs(w)), (a @ v - v * w[..., None, :]) / 10
+    return jnp.sort(abs(w)), a @ v - v * w[..., None, :]
 
 
 def schur(a):
@@ -44,7 +44,7 @@ def triangular_solves(a, b):
     solve = lax.linalg.triangular_solve
     return (
         solve(a, b, left_side=True, lower=True),
-        solve(a / 9, b.mT, transpose_a=True, conjugate_a=True, unit_diagonal=True),
+        solve(a, b.mT, transpose_a=True, conjugate_a=True, unit_diagonal=True),
     )
 
 
@@ -55,7 +55,7 @@ def tridiagonal_solve(a, b):
 
 # Each takes a regular T[b, n, n] and a T[b, n, 2].
 CASES = {
-    "solve": la.solve,
+    "solve": lambda a, b: la.solve(a[:, ::-1], b),
     "inv": lambda a, b: la.inv(a),
     "slogdet": lambda a, b: la.slogdet(a),
     "lu": lambda a, b: lax.linalg.lu(b),
@@ -77,7 +77,7 @@ ONLY_FOR_A_CPU = {
     "eig": lambda a, b: eig(a),
     "schur": lambda a, b: schur(a[0]),
     "hessenberg": lambda a, b: sla.hessenberg(a[0], calc_q=True),
-    "tridiagonal": lambda a, b: lax.linalg.tridiagonal(positive(a) / 9)[1:],
+    "tridiagonal": lambda a, b: lax.linalg.tridiagonal(positive(a))[1:],
 }
 ALL = CASES | ONLY_FOR_A_CPU
 CPU = support.LEVELS[-1]
@@ -87,14 +87,17 @@ def arguments(count, n, dtype):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(count, n, n + 2)) + 1j * rng.normal(size=(count, n, n + 2))
     x = x if dtype == "complex64" else x.real
-    return (x[..., :n] + n * np.eye(n)).astype(dtype), x[..., n:].astype(dtype)
+    return (x[..., :n] / n + np.eye(n)).astype(dtype), x[..., n:].astype(dtype)
 
 
 def exported(name, dimensions, dtype, platform="cpu"):
     count, n = export.symbolic_shape(dimensions, constraints=["n >= 3"] * ("n" in dimensions))
     shapes = (jax.ShapeDtypeStruct((count, n, last), dtype) for last in (n, 2))
     function = jax.jit(ALL[name], keep_unused=True)
-    return export.export(function, platforms=[platform])(*shapes).mlir_module()
+    unstable = [export.DisabledSafetyCheck.custom_call(f"lapack_{t}geqp3_ffi") for t in "sc"]
+    return export.export(function, platforms=[platform], disabled_checks=unstable)(
+        *shapes
+    ).mlir_module()
 
 
 def assert_like_jax(kernel, name, *given):

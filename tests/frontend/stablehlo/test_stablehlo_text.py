@@ -27,11 +27,8 @@ def read(tmp_path, contents):
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
-        (
-            "stablehlo.fft %x, type = FFT, length = [4] : (T) -> T",
-            "'stablehlo.fft' is refused: FFT",
-        ),
-        ('"stablehlo.triangular_solve"(%x, %x) : (T, T) -> T', "triangular_solve' is refused"),
+        ("stablehlo.fft %x, type = FFT, length = [4] : (T) -> T", "FFT does not take f32"),
+        ('"stablehlo.triangular_solve"(%x, %x) : (T, T) -> T', "the attribute 'transpose_a'"),
         ("stablehlo.rng_bit_generator %x, algorithm = PHILOX", "random-bit generation"),
         ('"stablehlo.all_reduce"(%x) ({', "all_reduce' is refused: collectives"),
         ("stablehlo.abs %x : tensor<4x!quant.uniform<i8:f32, 1.0>>", "quantised type"),

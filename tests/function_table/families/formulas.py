@@ -210,3 +210,9 @@ row(
     sizes={"n": [3, 1]},
     values="ties plain",
 )
+row(
+    [np.convolve, np.correlate],
+    "T[n], U[k]",
+    lambda f, a, v: [f(a, v, mode) for mode in ("full", "same", "valid")],
+    error=64,
+)

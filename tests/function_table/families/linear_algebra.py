@@ -68,7 +68,15 @@ row(la.svdvals, "T[m, n]", **WITH_NANS)
 row(la.eig, "T[n, n]", eig, **REGULAR)
 row(la.eigvals, "T[n, n]", lambda f, a: np.sort(abs(f(a))), **WITH_NANS | {"values": "plain nan"})
 row(la.lstsq, "T[m, n], U[m]", given=dominant, **REGULAR)
-row(la.pinv, "T[m, n]", given=dominant, **REGULAR)
+# NumPy changes the type for an empty matrix of integers, and for a polynomial with no roots.
+row(la.pinv, "T[m, n]", given=dominant, **REGULAR | {"types": "f32 f64 c128"})
+row(
+    np.roots,
+    "T[n]",
+    lambda f, p: np.sort(abs(f(p))),
+    given=lambda p: p + (p == 0),
+    **REGULAR | {"values": "plain", "sizes": {"n": [4, 2, 5]}},
+)
 row(
     la.matrix_rank,
     "T[m, n]",
@@ -86,7 +94,6 @@ row(la.norm, "T[m, n]", lambda f, x: f(x, 2, (1, 0), True), **REGULAR)
 row(la.vector_norm, "T[m, n]", lambda f, x: (f(x), f(x, axis=0, keepdims=True, ord=1)), error=8)
 row(la.matrix_norm, "T[..., m, n]", lambda f, x: (f(x), f(x, ord=1, keepdims=True)), error=8)
 row(la.matrix_norm, "T[m, n]", lambda f, x: f(x, ord="nuc"), **REGULAR)
-row(np.roots, "T[n]", lambda f, p: np.sort(abs(f(p))), **REGULAR | {"values": "plain"})
 row(
     np.polyfit,
     "T[n], T[n]",

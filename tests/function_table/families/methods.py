@@ -161,3 +161,8 @@ def reshaped_in_place(f, x):
 
 
 row(A.shape, "T[m, n]", reshaped_in_place, types=FEW, sizes={"m": [1, 3]})
+row(
+    np.frombuffer,
+    "T[m, n]",
+    lambda f, x: (f(x, x.dtype), f(x.copy(), np.uint8), f(x, np.int8, x.size // 2)),
+)

@@ -43,6 +43,14 @@ class Contents:
 
 
 def read_contents(path: Path) -> Contents:
+    contents = _read(path)
+    # So that errors and reports quote its lines, however it was saved.
+    text, file = contents.text, contents.file
+    linecache.cache[file] = (len(text), None, text.split("\n"), file)
+    return contents
+
+
+def _read(path: Path) -> Contents:
     try:
         raw = limits.read_file(path)
     except OSError as fault:
@@ -88,7 +96,4 @@ def _printed(bytecode: bytes, path: Path, kind: str, export: Export | None = Non
             f"{path} is {kind} that is cut short, damaged, or newer than the installed JAX",
             note=f"{_HOW_TO_EXPORT}. JAX says: {said or 'nothing'}",
         )
-    text, file = done.stdout.decode(errors="replace"), f"{path} (as text)"
-    # So that an error can quote its line.
-    linecache.cache[file] = (len(text), None, text.split("\n"), file)
-    return Contents(text, file, export)
+    return Contents(done.stdout.decode(errors="replace"), f"{path} (as text)", export)

@@ -1,6 +1,7 @@
 """Finds a function's source, and makes a twin of the function from its rewritten text."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import copy
@@ -48,7 +49,8 @@ def _rewritten(code: CodeType, file: str) -> CodeType | None:
         holder = statement(f"class {owner}: pass", node)
         holder.body, outer.body = outer.body, [holder]
         outer.body[:0] = [] if owner in code.co_freevars else [statement(f"global {owner}", node)]
-    compiled = _compiled(ast.fix_missing_locations(ast.Module([outer], [])), file)
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    compiled = _compiled(ast.fix_missing_locations(ast.Module([outer], [])), file, flags)
     own = next(inner for inner in _within(compiled) if inner.co_name == function.name)
     return own.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
@@ -107,9 +109,9 @@ def _is_too_deep(node: ast.AST, most: int = 100) -> bool:
     return True
 
 
-def _compiled(tree: ast.Module, file: str) -> CodeType:
+def _compiled(tree: ast.Module, file: str, flags: int = 0) -> CodeType:
     with warnings.catch_warnings(action="ignore"):  # The import has given them.
-        return compile(tree, file, "exec", dont_inherit=True)
+        return compile(tree, file, "exec", flags, dont_inherit=True)
 
 
 def _within(code: CodeType) -> Iterator[CodeType]:

@@ -36,9 +36,10 @@ def _load_scalars(region: Region) -> None:
     late = {op.result for op in region.find(gpu.LoadAtLaunch)}
     if not late:
         return
-    # The host adds such a scalar to the address of a shifted array, and then adds more.
-    for op in region.find(Advance):
-        if not late.isdisjoint(op.operands):
+    # The host may split a complex one, or add one to the address of a shifted array.
+    for op in (inner for own in region.ops for inner in ops_within(own)):
+        is_step = isinstance(op, Advance) or op.name in ("arith.real", "arith.imag")
+        if is_step and not late.isdisjoint(op.operands):
             late.add(op.result)
     for launch in region.find(gpu.Launch):
         start, copies = Region(), dict[Value, Value]()

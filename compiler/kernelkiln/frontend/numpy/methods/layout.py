@@ -14,7 +14,7 @@ from kernelkiln.dialects import hlo
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import compiling, handles, open_scopes
 from kernelkiln.frontend.numpy import views
-from kernelkiln.frontend.numpy.aliases import PartView, TracedView
+from kernelkiln.frontend.numpy.aliases import PartView, TracedView, holder_of
 from kernelkiln.frontend.numpy.new_arrays import (
     is_dense_argument,
     is_flat,
@@ -78,6 +78,15 @@ class Flags:
     @property
     def forc(self) -> Any:
         return self.c_contiguous | self.f_contiguous
+
+    @property
+    def writeable(self) -> bool:
+        holder = holder_of(self._array)
+        if isinstance(self._array, TracedView) and not self._array.is_writable:
+            return False
+        if not isinstance(holder, Traced) or holder.owners.arguments or holder.owners.is_read_only:
+            raise unsupported("`.flags.writeable` of an array that the kernel has not made")
+        return self._array.is_array
 
     contiguous, fortran = c_contiguous, f_contiguous
 

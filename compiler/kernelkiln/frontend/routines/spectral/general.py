@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.frontend.flow.routines import any_order, in_order, rolled
+from kernelkiln.frontend.flow.routines import any_order, in_order, rolled, unrolled
 from kernelkiln.frontend.numpy import complex_parts
 from kernelkiln.frontend.routines.linalg.scalars import conjugate, over_real, size
 from kernelkiln.frontend.routines.spectral.balancing import equilibrate, isolate
 from kernelkiln.frontend.routines.spectral.elements import (
     EPSILON,
+    NO,
     ONE,
     ZERO,
     blank,
@@ -52,18 +53,38 @@ def eig_of_stack(a: Any, dtype: Any, vectors: bool = True) -> tuple[Any, Any, An
         work = blank((n + 1, (2 * n if vectors else n) + 1), working_type(a))
         order, scales, values = blank(n, np.int64), blank(n), blank(n, np.complex128)
         low, stop = isolate(a[at], order)
-        scale, is_finite = load_square(a[at], work, order)
-        equilibrate(matrix_in(work, n), scales, low, stop)
-        reduce_to_hessenberg(work, n)
-        is_valid = iterate(work, n, whole=vectors) & is_finite
-        _read_values(matrix_in(work, n), values)
-        failed[at], unit = ~is_valid, one_or_nan(is_valid)
-        for k in in_order(n):
-            w[at, k] = times(values[k], unit / scale)
-        if vectors:
-            triangular = work if is_complex(a) else _without_blocks(work, values)
-            _store_vectors(v[at], triangular, values, order, scales, unit, not is_complex(a))
+        # Scaling helps the values, but its undoing may magnify the errors of the vectors.
+        for attempt in in_order(2) if vectors else unrolled(0, 1):
+            scale, is_finite = load_square(a[at], work, order)
+            equilibrate(matrix_in(work, n), scales, low, stop if attempt == 0 else low)
+            reduce_to_hessenberg(work, n)
+            is_valid = iterate(work, n, whole=vectors) & is_finite
+            _read_values(matrix_in(work, n), values)
+            failed[at], unit = ~is_valid, one_or_nan(is_valid)
+            for k in in_order(n):
+                w[at, k] = times(values[k], unit / scale)
+            if vectors:
+                triangular = work if is_complex(a) else _without_blocks(work, values)
+                _store_vectors(v[at], triangular, values, order, scales, unit, not is_complex(a))
+                if failed[at] or not _has_spoilt(scales, a[at], values, v[at], scale):
+                    break
     return w, v, failed
+
+
+def _has_spoilt(scales: Any, a: Any, values: Any, v: Any, scale: Any) -> Any:
+    """Whether the rows were scaled, and `a @ v` is more than a few roundings from `v * values`."""
+    n, is_scaled, worst, norm = len(a), NO, ZERO, ZERO
+    for k in in_order(n):
+        is_scaled |= scales[k] != 1
+    for i in in_order(n if is_scaled else 0):
+        row = within(i, n)
+        for k in in_order(n):
+            rest, total = times(widened(v[row, k]), values[k]), ZERO
+            for j in in_order(n):
+                x = times(widened(a[row, j]), scale)
+                rest, total = rest - times(widened(v[j, k]), x), total + size(x)
+            worst, norm = max(worst, magnitude(rest)), max(norm, total)
+    return worst > 8 * float(np.finfo(v.dtype).eps) * norm
 
 
 def load_square(a: Any, work: Any, order: Any) -> tuple[Any, Any]:
