@@ -113,6 +113,12 @@ class _Transform:
             store(weight, spare, rows, length - k)
 
     def _filter(self) -> None:
+        # The chirp's spectrum is even, so the mean of its two halves has less rounding error.
+        with on_vectors(1, (self._length + 1) >> 1) as k:
+            places = k, self._length - k
+            low, high = (load(self._spare, self._rows, at) for at in places)
+            for at in places:
+                store((low + high) * 0.5, self._spare, self._rows, at)
         with each_element(self._rows, 0, self._length) as (row, k):
             product = load(self._spare, row, k) * load(self._spare, self._rows, k)
             store(product.swapped(), self._spare, row, k)

@@ -111,7 +111,8 @@ def _is_too_deep(node: ast.AST, most: int = 100) -> bool:
 
 def _compiled(tree: ast.Module, file: str, flags: int = 0) -> CodeType:
     with warnings.catch_warnings(action="ignore"):  # The import has given them.
-        return compile(tree, file, "exec", flags, dont_inherit=True)
+        code: CodeType = compile(tree, file, "exec", flags, dont_inherit=True)
+    return code
 
 
 def _within(code: CodeType) -> Iterator[CodeType]:

@@ -7,8 +7,9 @@ becomes
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, llvm
+from kernelkiln.dialects import builtin, gpu, llvm, ptr
 from kernelkiln.dialects.num import Num, as_num
+from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import I32
 from kernelkiln.passes.lower.gpu_lowering import Vendor, lower_kernels
 
@@ -26,6 +27,13 @@ def _shuffle_xor(value: Num, distance: Num) -> Num:
     return llvm.call("llvm.nvvm.shfl.sync.bfly.i32", I32, every_lane, value, distance, last_lane)
 
 
+def _stack(op: ptr.Stack) -> list[Value] | None:
+    """LLVM's passes for NVPTX expect a generic `alloca`, and may abort on any other."""
+    if op.result.type != gpu.PRIVATE:
+        return None
+    return [ptr.cast(ptr.stack(op.bytes), gpu.PRIVATE).value]
+
+
 _NVVM = Vendor(
     name="NVVM",
     device="cuda",
@@ -33,4 +41,5 @@ _NVVM = Vendor(
     block_id="llvm.nvvm.read.ptx.sreg.ctaid.x",
     barrier=_barrier,
     shuffle_xor=_shuffle_xor,
+    workarounds={ptr.Stack: _stack},
 )

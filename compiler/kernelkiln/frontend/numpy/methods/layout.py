@@ -86,7 +86,7 @@ class Flags:
             return False
         if not isinstance(holder, Traced) or holder.owners.arguments or holder.owners.is_read_only:
             raise unsupported("`.flags.writeable` of an array that the kernel has not made")
-        return self._array.is_array
+        return bool(self._array.is_array)
 
     contiguous, fortran = c_contiguous, f_contiguous
 
