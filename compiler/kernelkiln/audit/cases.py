@@ -34,6 +34,8 @@ _SHAPES = (
     ((20011,), (2, 1)),
 )
 _MOST_ELEMENTS, _MOST_MODEST_ELEMENTS = 1 << 17, 1 << 11
+_MOST_ROUTINE_ELEMENTS = 1 << 6
+"""The interpreter takes a factorisation element by element."""
 _MOST_PROGRAM_ELEMENTS, _MOST_COUNT, _SPREAD_COUNT_BITS = 1 << 12, 9, 20
 _MOST_COMBINATIONS, _MOST_EASY_ELEMENTS = 4096, 256
 
@@ -66,6 +68,7 @@ class Cases:
         *,
         is_modest: bool = False,
         is_program: bool = False,
+        has_routines: bool = False,
     ) -> None:
         """Modest cases are small, and suit parameters whose extents must agree unstated.
 
@@ -73,7 +76,8 @@ class Cases:
         """
         self._is_modest, self._is_program = is_modest, is_program
         most = _MOST_PROGRAM_ELEMENTS if is_program else _MOST_ELEMENTS
-        self._most_elements = _MOST_MODEST_ELEMENTS if is_modest else most
+        modest = _MOST_ROUTINE_ELEMENTS if has_routines else _MOST_MODEST_ELEMENTS
+        self._most_elements = modest if is_modest else most
         self._parameters, self._domain = parameters, domain
         # These options give up denormals, and the first also the order that avoids an overflow.
         self._is_tame = bool(options.get("fast_math") or options.get("enable_ftz"))

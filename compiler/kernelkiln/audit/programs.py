@@ -16,6 +16,7 @@ import numpy as np
 
 from kernelkiln.audit.cases import Array, Case, copy_alike
 from kernelkiln.audit.errors import Errors
+from kernelkiln.audit.freedoms import disturbed_libraries
 from kernelkiln.audit.reference import is_inexact, last_place, moved, widest
 from kernelkiln.audit.time_limit import TooLong, time_limit
 from kernelkiln.audit.verification import (
@@ -145,7 +146,8 @@ class ProgramVerifier:
 
     def _disturbed(self, case: Case, rng: np.random.Generator) -> list[Array]:
         arguments = [_nudged(argument, rng) for argument in case.arguments]
-        run = self._call(self.spec, arguments, _RERUN_SECONDS)
+        with disturbed_libraries(rng):
+            run = self._call(self.spec, arguments, _RERUN_SECONDS)
         if run is None or _is_too_big(run):
             return []
         if any(is_inexact(argument.dtype) for argument in arguments):

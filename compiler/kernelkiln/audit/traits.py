@@ -25,6 +25,7 @@ class Traits:
     fixes_signs_of_zeros: bool = False
     is_program: bool = False
     """It works on scalars or in place, computes its own extents, raises, or returns nothing."""
+    has_routines: bool = False
 
     @staticmethod
     def of(function: builtin.Func) -> Traits:
@@ -48,6 +49,7 @@ class Traits:
             any(isinstance(op, matmul.OfTensors) for op in ops),
             not is_open,
             _is_program(function.region) or not function.region.yielded,
+            any("in_routine" in op.attrs for op in ops),
         )
 
 

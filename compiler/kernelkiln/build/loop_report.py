@@ -42,13 +42,18 @@ class Numbering:
         ops = list(enumerate(_ops(module)))[::-1]
         self._ops = {op.location: number for number, op in ops}
         self._loops = {op.location: n for n, op in ops if isinstance(op, scf.For | scf.While)}
+        self._calls = {op.location for _, op in ops if op.attrs.get("in_routine")}
 
     def stored(self, remarks: Sequence[Remark]) -> list[Any]:
-        """Without those on the loops of the math library."""
+        """Without those on the loops of the math library.
+
+        A routine's loops all have one position, so no reason could be told for it.
+        """
         return [
             [loop, remark.topic, remark.text, [self._ops.get(at, loop) for at in remark.places]]
             for remark in remarks
             if (loop := self._loops.get(remark.loop)) is not None
+            and (remark.loop not in self._calls or remark.topic.startswith(("threads", "vectors")))
         ]
 
 

@@ -116,7 +116,12 @@ def _run(
     is_program = not is_interpreted and bool(traits.is_program or written)
     flushes = bool(options.get("enable_ftz"))
     cases = Cases(
-        parameters, accuracy.ranges(names), options, is_modest=is_interpreted, is_program=is_program
+        parameters,
+        accuracy.ranges(names),
+        options,
+        is_modest=is_interpreted,
+        is_program=is_program,
+        has_routines=traits.has_routines,
     )
     if is_program:
         outcome = ProgramVerifier(

@@ -47,6 +47,8 @@ class For(_Structured, name="scf.for"):
     """Its routine finds that its statements on arrays are too large to be worth inlining."""
     wants_threads = Attribute(False)
     """Whoever built it has declared it independent, and leaves the vectors to a loop within it."""
+    in_routine = Attribute(False)
+    """It belongs to a library function, and has the position of the call."""
     fallback = Attribute(False)
     """It runs only if the test for a faster version fails, and so gets no vectors or threads."""
 

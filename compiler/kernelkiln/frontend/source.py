@@ -78,6 +78,16 @@ def here() -> Location | None:
     return _location(frame.f_code, frame.f_lasti) if frame else None
 
 
+def is_in_routine() -> bool:
+    """Whether a routine is running, and has not called back into the user's code."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_users(frame.f_code):
+        if frame.f_code.co_filename.startswith(ROUTINES_FOLDER):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def at_line(location: Location | None = None) -> str:
     """The end of a message for the kernel's caller. No folder is named: builds must not differ."""
     place = location or here()

@@ -52,3 +52,23 @@ def test_a_function_gives_numpys_result(case, lengths):
         interpreted("f64[n], f64[m]", CASES[case], *arrays), expected, strict=True
     ):
         np.testing.assert_allclose(got, wanted, rtol=1e-14, strict=True)
+
+
+@pytest.mark.parametrize("signature", ["f64[3], f64[n]", "f64[k], f64[n]"])
+def test_a_convolution_sums_over_the_shorter_array_in_either_order(signature):
+    """A term for each pair of the long array's elements would take terabytes."""
+    short, long = np.array([1.0, 2, 4]), np.arange(500_000.0)
+    (y,) = interpreted(signature, lambda a, v: np.convolve(a, v, "same"), short, long)
+    assert_same(y, np.convolve(short, long, "same"))
+
+
+def test_a_covariance_raises_where_numpy_would_change_its_rank():
+    with pytest.raises(ValueError, match="one variable"):
+        interpreted("f64[m, n]", lambda x: np.cov(x), np.ones((1, 4)))
+
+
+@pytest.mark.parametrize("step", [1, 2**61])
+def test_integers_are_found_by_a_table_or_by_a_search(step):
+    x, candidates = np.arange(-4, 4) * step, np.array([3, -4, 0, 3]) * step
+    (found,) = interpreted("i64[n], i64[k]", lambda x, y: np.isin(x, y), x, candidates)
+    assert_same(found, np.isin(x, candidates))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelkiln as kk
-from support import assert_same, interpreted
+from support import assert_same, interpreted, traced
 
 
 @kk.kernel("T[n], bool[n]", T="bool f16 i32 f64 c128")
@@ -57,3 +57,17 @@ def test_a_mask_with_leading_axes_reads_assigns_and_updates(rng):
     x = rng.normal(size=(2, 3, 4))
     for got, wanted in zip(interpreted("f64[..., n]", edited, x), edited(x), strict=True):
         assert_same(got, wanted)
+
+
+def test_a_selection_is_compacted_once_ahead_of_the_loop_that_uses_it():
+    def ranks(x):
+        table, total = x[x > 0], 0
+        for key in x:
+            total += np.searchsorted(table * 2, key)
+        return total
+
+    x = np.arange(-3.0, 9)
+    assert interpreted("f64[n]", ranks, x) == [ranks(x)]
+    outermost = traced("f64[n]", ranks).region.ops
+    loop = next(op for op in reversed(outermost) if op.name == "scf.for")
+    assert not [op for op in loop.region.walk() if op.name == "hlo.procedure"]

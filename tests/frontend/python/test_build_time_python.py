@@ -10,6 +10,7 @@ import logging
 import numbers
 import os
 import random
+import runpy
 import time
 import uuid
 import warnings
@@ -257,3 +258,11 @@ def test_the_error_state_of_one_spec_does_not_reach_the_next(tmp_path):
     with pytest.raises(kk.CompileError, match="cannot raise an error"):
         read_library("demo", [tmp_path / "strict.py"], ["cpu"], {})
     assert read_library("demo", [tmp_path / "plain.py"], ["cpu"], {}).units
+
+
+def test_postponed_annotations_stay_postponed_in_a_rewritten_function(tmp_path):
+    (spec := tmp_path / "postponed.py").write_text(
+        "from __future__ import annotations\n"
+        "def f(x):\n    def twice(y: Undefined): return y * 2\n    return twice(x)\n"
+    )
+    assert interpreted("f64", runpy.run_path(spec)["f"], np.float64(2)) == [4]

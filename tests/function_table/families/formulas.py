@@ -1,7 +1,7 @@
 """Calculus on samples, polynomials, windows, and the array API standard's other names."""
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre, polynomial
+from numpy.polynomial import chebyshev, legendre, polynomial, polyutils
 
 from function_table.rows import row
 
@@ -215,4 +215,30 @@ row(
     "T[n], U[k]",
     lambda f, a, v: [f(a, v, mode) for mode in ("full", "same", "valid")],
     error=64,
+)
+row([polyutils.trimseq, polyutils.trimcoef], "T[n]", types=SOME, values="plain ties special")
+row(polyutils.trimcoef, "f64[n], f64", values="plain ties")
+row(polyutils.as_series, "T[n], U[k]", lambda f, a, b: f([a, b]), **TWO)
+row(
+    polynomial.polyfit,
+    "f64[n]",
+    lambda f, y: f(np.arange(len(y)), y, 2),
+    sizes={"n": [5, 3]},
+    error=512,
+    is_slow=True,
+    **FINITE,
+)
+row(
+    np.poly1d,
+    "T[k], f64[n]",
+    lambda f, p, x: (f(p).coeffs * 1, f(p)(x), f(p).deriv()(x), f(p).integ().coeffs * 1),
+    error=64,
+    **TWO,
+)
+row(
+    polynomial.Polynomial,
+    "T[k], f64[n]",
+    lambda f, c, x: (f(c).coef, f(c).domain, f(c)(x), f(c, [0, 4])(x)),
+    error=64,
+    **TWO,
 )

@@ -210,3 +210,13 @@ row(
     lambda f, at, table: f(lambda i, t: t[i], excluded={1})(at, table),
     values="ties plain",
 )
+row([np.stack, np.concatenate], "T[k, m, n]", lambda f, x: (f(x), f(x, -1)), types="i8 f32")
+for each in "f32[k]", "f32[k, n]", "f32[k, m, n]":
+    row([np.stack, np.vstack, np.hstack, np.column_stack], each, lambda f, x: f([r * 2 for r in x]))
+row(
+    [np.split, np.array_split],
+    "i16[n], i8[k], i8",
+    lambda f, x, cuts, count: [np.array([own.sum() for own in f(x, at)]) for at in (cuts, count)],
+    sizes={"n": [12, 0, 6]},
+    given=lambda x, cuts, count: (x, cuts, count % 4),
+)

@@ -106,7 +106,7 @@ class Memory:
 def _marked(marks: str, start: Num | int, stop: Num | int) -> Iterator[Num]:
     with scf.loop(start, stop) as counter:
         yield counter
-    cursor().ops[-1].attrs.update(dict.fromkeys(marks.split(), True))
+    cursor().ops[-1].attrs.update(dict.fromkeys(marks.split(), True), in_routine=True)
 
 
 in_order = partial(_marked, "stays_scalar")

@@ -65,6 +65,7 @@ def counted_loop(
     loop = _Loop(first, merger, [I64], body)
     operands = [*limits, arith.constant(1, I64), *loop.first_values()]
     attrs = dict.fromkeys([*marks, *["breaks"] * breaks], True)
+    attrs |= {"in_routine": True} if source.is_in_routine() else {}
     return loop.outcome(scf.For.build(operands, types_of(operands[3:]), loop.regions, **attrs))
 
 

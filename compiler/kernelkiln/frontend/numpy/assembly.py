@@ -31,10 +31,31 @@ from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis
 from kernelkiln.ir.types import I64
 
 
+def _has_open_count(arrays: Any) -> bool:
+    """They are the rows of one array, as those of a list comprehension of run-time length are."""
+    return isinstance(arrays, Traced) and arrays.ndim > 0 and arrays.extents[0].static is None
+
+
+def _joined(rows: Traced, axis: Any) -> Traced:
+    count, *own = rows.extents
+    require(count - 1, "there must be at least one array to join")
+    if axis is None:
+        return views.flattened(rows)
+    along = axis_number(axis, tuple(own))
+    own[along] *= count
+    return Traced(movement.reshape(views.moveaxis(rows, 0, along).value, tuple(own)))
+
+
+def _rows_of_at_least(rank: int, rows: Traced) -> Traced:
+    return views.rearranged(rows, [0, *[None] * (rank + 1 - rows.ndim), *range(1, rows.ndim)])
+
+
 @handles(np.concatenate)
 def concatenate(
     arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Traced:
+    if _has_open_count(arrays):
+        arrays = [_joined(arrays, axis)]
     arrays = list(arrays)
     if out is not None and dtype is not None:
         raise source.error("np.concatenate takes out= or dtype=, but not both")
@@ -65,6 +86,9 @@ def concatenate(
 
 @handles(np.stack)
 def stack(arrays: Any, axis: int = 0, out: Any = None, **typing: Any) -> Traced:
+    if _has_open_count(arrays):
+        along = axis_number(axis, arrays.extents)
+        return concatenate(views.expand_dims(arrays, along + 1), along, out, **typing)
     parts = [views.expand_dims(Traced(as_value(array)), axis) for array in arrays]
     return concatenate(parts, axis, out, **typing)
 
@@ -77,17 +101,23 @@ def at_least(rank: int, array: Any) -> Traced:
 
 @handles(np.vstack)
 def vstack(tup: Any, **typing: Any) -> Traced:
+    if _has_open_count(tup):
+        return concatenate(_rows_of_at_least(2, tup), 0, **typing)
     return concatenate([at_least(2, array) for array in tup], 0, **typing)
 
 
 @handles(np.hstack)
 def hstack(tup: Any, **typing: Any) -> Traced:
+    if _has_open_count(tup):
+        return concatenate(_rows_of_at_least(1, tup), int(tup.ndim > 2), **typing)
     parts = [at_least(1, array) for array in tup]
     return concatenate(parts, min(parts[0].ndim - 1, 1), **typing)
 
 
 @handles(np.column_stack)
 def column_stack(tup: Any) -> Traced:
+    if _has_open_count(tup):
+        return stack(_rows_of_at_least(1, tup), 1) if tup.ndim < 3 else concatenate(tup, 1)
     parts = map(as_traced, tup)
     return concatenate([at_least(2, x).T if x.ndim < 2 else x for x in parts], 1)
 

@@ -244,6 +244,24 @@ def _parsed(term: str, rank: int) -> Labels:
     return [*before, *range(-spare, 0), *after]
 
 
+def _longer_first(a: Value, v: Value) -> tuple[Value, Value]:
+    """Each result takes a step for each element of the second. A short static one will do too."""
+    (n,), (m,) = a.shaped.shape, v.shaped.shape
+    if (n - m).never_negative or (m - n).never_negative:
+        return (a, v) if (n - m).never_negative else (v, a)
+    for first, second in (a, v), (v, a):
+        if (static := second.shaped.shape[0].static) is not None and static <= _SHORT_WINDOW:
+            return first, second
+    both, start = movement.concatenate([a, v], 0), n * call("min", call("max", m - n, ZERO), ONE)
+    return (
+        hlo.view(both, (call("max", n, m),), [start + axis(0)]),
+        hlo.view(both, (call("min", n, m),), [n - start + axis(0)]),
+    )
+
+
+_SHORT_WINDOW = 256
+
+
 def _slid(a: Traced, v: Traced, mode: str, leans_right: Extent) -> Traced:
     """The convolution. A window of even length has no middle, and `leans_right` is 0 or 1."""
     if any(x.has_lead or len(x.extents) != 1 for x in (a, v)):
@@ -259,10 +277,12 @@ def _slid(a: Traced, v: Traced, mode: str, leans_right: Extent) -> Traced:
     if mode not in parts:
         raise source.error(f"there is no mode {mode!r}", "use full, same or valid")
     start, length = parts[mode]
-    shape, wide = (m, length), computed_in(element)
-    padded = movement.pad(as_value(a, wide), as_value(0, wide), [(m, m, 0)])
+    wide = computed_in(element)
+    signal, weights = _longer_first(as_value(a, wide), as_value(v, wide))
+    (n,), (m,) = signal.shaped.shape, weights.shaped.shape
+    shape, padded = (m, length), movement.pad(signal, as_value(0, wide), [(m, m, 0)])
     windows = Traced(hlo.view(padded, shape, [m + start + axis(1) - axis(0)]))
-    terms = np.multiply(windows, Traced(as_value(v, wide))[:, None])
+    terms = np.multiply(windows, Traced(weights)[:, None])
     # The padding times an infinite weight would be NaN.
     places = movement.iota(shape, 1) - movement.iota(shape, 0) + movement.filled(shape, start)
     is_inside = Traced(movement.is_within(places, n).value)

@@ -204,9 +204,10 @@ class Selection(Traced):
 
 
 def _is_lazy(operand: Any) -> bool:
+    """A loop gets it compacted, or each turn would go through the whole mask."""
     if isinstance(operand, Selection) and operand.spread:
         operand._require_in_scope()
-        return True
+        return operand.scope.home is open_scopes()[-1]
     return False
 
 
@@ -361,7 +362,7 @@ def _ufunc(usual: Callable[..., Any], ufunc: np.ufunc, *inputs: Any, **named: An
     out, *more = named.pop("out", None) or [None]
     if out is None:
         return _elementwise(partial(usual, ufunc), *inputs, **named)
-    if more or out is not inputs[0] or not _is_lazy(out) or out.scope.home is not open_scopes()[-1]:
+    if more or out is not inputs[0] or not _is_lazy(out):
         return NotImplemented
 
     def in_place(first: Traced, *others: Any) -> Any:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -279,24 +277,3 @@ def sliding_window_view(
         shape[number] = call("max", shape[number] - window + 1, ZERO)
         index[number] += position
     return indexed_view(x, (*shape, *windows), index, overlaps=True)
-
-
-@handles(np.split)
-def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Traced]:
-    along = axis_number(axis, ary.extents)
-    length, after = ary.extents[along], [slice(None)] * (len(ary.extents) - along - 1)
-    if isinstance(indices_or_sections, tuple | list | np.ndarray):
-        cuts = [None, *indices_or_sections, None]
-        return [ary[..., low:high, *after] for low, high in pairwise(cuts)]
-    count = operator.index(indices_or_sections)
-    if count < 1:
-        raise source.error("an array must be split into at least one part")
-    part = call("floordiv", length, Extent.of(count))
-    require(part * count - length, f"an axis of extent {length} has no {count} equal parts")
-    shape = (*ary.extents[:along], part, *ary.extents[along + 1 :])
-    return [
-        indexed_view(
-            ary, shape, [at + part * k * (n == along) for n, at in enumerate(identity(shape))]
-        )
-        for k in range(count)
-    ]

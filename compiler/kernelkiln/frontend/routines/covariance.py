@@ -44,8 +44,14 @@ def cov(
         weighted, freedom = x * weights, total - ddof * (weights * trust).sum() / total
     matrix = x @ weighted.T.conj()
     matrix *= np.true_divide(1, np.maximum(freedom, 0))
-    is_single = isinstance(len(x), int) and len(x) == 1
-    return matrix.reshape(()) if is_single else matrix
+    if isinstance(len(x), int):
+        return matrix.reshape(()) if len(x) == 1 else matrix
+    if len(x) == 1:
+        raise ValueError(
+            "for one variable np.cov gives a scalar, but a kernel's ranks cannot depend on its "
+            "extents; use np.var"
+        )
+    return matrix
 
 
 def _weights(given: Any, x: Any) -> Any:

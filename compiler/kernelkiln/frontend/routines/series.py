@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre, polynomial
+from numpy.polynomial import chebyshev, legendre, polynomial, polyutils
 
 from kernelkiln.frontend.flow.routines import implements
 from kernelkiln.frontend.numpy.additions import asarray
@@ -75,14 +76,40 @@ def _trimmed(p: Any) -> Any:
     return polynomials.from_first(p != 0, p)
 
 
+@implements(polyutils.trimseq)
+def trimseq(seq: Any) -> Any:
+    c = polynomials.as_vector(seq)
+    return c[: 1 + np.max(np.where(c != 0, np.arange(len(c)), 0), initial=0)]
+
+
+@implements(polyutils.trimcoef)
+def trimcoef(c: Any, tol: Any = 0) -> Any:
+    if tol < 0:
+        raise ValueError("tol must be non-negative")
+    (c,) = as_series([c], trim=False)
+    is_kept = abs(c) > tol
+    last = np.max(np.where(is_kept, np.arange(len(c)), 0), initial=0)
+    return np.where(is_kept.any(), c, c * 0)[: last + 1].copy()
+
+
+@implements(polynomial.polyfit)
+def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+    return np.polyfit(x, y, operator.index(deg), rcond, w=w)[::-1].copy()
+
+
 def _highest_first(*series: Any) -> list[Any]:
-    vectors = [polynomials.as_vector(c) for c in series]
+    return [c[::-1] for c in as_series(series, trim=False)]
+
+
+@implements(polyutils.as_series)
+def as_series(alist: Any, trim: bool = True) -> list[Any]:
+    vectors = [polynomials.as_vector(c) for c in alist]
     if any(c.dtype == bool for c in vectors):
         raise ValueError("coefficients cannot be bools")
     dtype = np.common_type(*vectors)
     for c in vectors:
         require_at_least(len(c), 1, "Coefficient array is empty")
-    return [c[::-1].astype(dtype) for c in vectors]
+    return [(trimseq(c) if trim else c).astype(dtype) for c in vectors]
 
 
 @implements(polynomial.polyadd)

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from kernelkiln.frontend.flow.routines import implements
+from kernelkiln.frontend.flow.routines import implements, unrolled
+from kernelkiln.frontend.flow.sequences import Counted
 from kernelkiln.frontend.numpy.additions import asarray, zeros
+from kernelkiln.frontend.numpy.aliases import indexed_view
+from kernelkiln.frontend.numpy.intrinsics import intrinsic, is_static
 from kernelkiln.frontend.numpy.operands import axis_numbers
-from kernelkiln.frontend.routines.axes import along, from_end
+from kernelkiln.frontend.numpy.traced import Traced
+from kernelkiln.frontend.routines.axes import along, from_end, require_at_least
+from kernelkiln.ir.extent import Extent, call, identity
 
 
 @implements(np.rot90)
@@ -73,17 +79,54 @@ def _joined(blocks: Any, depth: int, rank: int) -> Any:
     return np.concatenate([_joined(part, depth - 1, rank) for part in blocks], -depth)
 
 
+@implements(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    if np.ndim(indices_or_sections):
+        return array_split(ary, indices_or_sections, axis)
+    count, axis = _count_of_parts(indices_or_sections), from_end(axis, ary)
+    length = ary.shape[axis]
+    require_at_least(length // count * count, length, "the axis has no such count of equal parts")
+    return _equal_parts(ary, count, axis) if is_static(count) else array_split(ary, count, axis)
+
+
+@intrinsic
+def _equal_parts(ary: Traced, count: int, axis: int) -> list[Traced]:
+    """Unlike slices, they all have one formula for their extent."""
+    shape, index = list(ary.extents), list(identity(ary.extents))
+    shape[axis] = part = call("floordiv", shape[axis], Extent.of(count))
+    before, own, after = index[:axis], index[axis], index[len(index) + axis + 1 :]
+    return [
+        indexed_view(ary, tuple(shape), [*before, own + part * k, *after]) for k in range(count)
+    ]
+
+
 @implements(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
-    if np.ndim(indices_or_sections):
-        return np.split(ary, indices_or_sections, axis)
-    count, axis = operator.index(indices_or_sections), from_end(axis, ary)
-    if count < 1:
-        raise ValueError("an array must be split into at least one part")
+    axis, cuts = from_end(axis, ary), indices_or_sections
+    if isinstance(cuts, tuple | list) or (is_static(cuts) and np.ndim(cuts)):
+        return [ary[along(axis, slice(*ends))] for ends in pairwise([None, *cuts, None])]
+    if np.ndim(cuts):
+        ends = np.pad(cuts.astype(np.int64, casting="same_kind"), 1)
+        ends[-1] = ary.shape[axis]
+        return _parts(len(cuts) + 1, lambda k: ary[along(axis, slice(ends[k], ends[k + 1]))])
+    count = _count_of_parts(cuts)
     shortest = ary.shape[axis] // count
     longer = ary.shape[axis] - shortest * count
-    cuts = [part * shortest + min(part, longer) for part in range(count + 1)]
-    return [ary[along(axis, slice(*ends))] for ends in pairwise(cuts)]
+
+    def start(k: Any) -> Any:
+        return k * shortest + min(k, longer)
+
+    return _parts(count, lambda k: ary[along(axis, slice(start(k), start(k + 1)))])
+
+
+def _count_of_parts(sections: Any) -> Any:
+    if (count := operator.index(sections)) < 1:
+        raise ValueError("an array must be split into at least one part")
+    return count
+
+
+def _parts(count: Any, part: Callable[[Any], Any]) -> Any:
+    return [part(k) for k in unrolled(0, count)] if is_static(count) else Counted(0, count, part)
 
 
 @implements(np.hsplit)

@@ -8,12 +8,15 @@ import numpy as np
 
 from kernelkiln.frontend.flow.routines import implements
 from kernelkiln.frontend.numpy.additions import asarray
+from kernelkiln.frontend.numpy.batches import unstacked
 from kernelkiln.frontend.numpy.intrinsics import flat, is_static, nearest
 from kernelkiln.frontend.routines.sets.searching import places_in
 from kernelkiln.frontend.routines.sets.unique import unique
 
 _FEW = 32
 """Up to so many candidates are each compared with every element."""
+_SPARSEST = 8
+"""The bytes of a table, for each element of the two arrays."""
 
 
 @implements(np.isin)
@@ -35,9 +38,24 @@ def isin(
         # No type holds both, but only those from 0 to the greatest i64 can be equal.
         x, candidates = x.astype(np.int64), candidates.astype(np.int64)
         is_found = _look_up(np.sort(candidates), x)[1] & (x >= 0)
+    elif are_integers:
+        is_found = unstacked(_among_integers(flat(x), candidates), x, 0)
     else:
         is_found = _look_up(np.sort(candidates), x)[1]
     return asarray(is_found != invert)
+
+
+def _among_integers(x: Any, candidates: Any) -> Any:
+    """By a table of bools, if that is no larger than a few of the arrays."""
+    dtype = np.uint64 if np.uint64 in (x.dtype, candidates.dtype) else np.int64
+    x, candidates, limits = x.astype(dtype), candidates.astype(dtype), np.iinfo(dtype)
+    least, greatest = candidates.min(initial=limits.max), candidates.max(initial=limits.min)
+    span = (greatest - least).astype(np.uint64)
+    if len(candidates) == 0 or span > _SPARSEST * (len(x) + len(candidates)):
+        return _look_up(np.sort(candidates), x)[1]
+    table = np.zeros(int(span) + 1, bool)
+    table[(candidates - least).astype(np.int64)] = True
+    return nearest(table, (x - least).astype(np.int64)) & (x >= least) & (x <= greatest)
 
 
 def _look_up(table: Any, x: Any) -> tuple[Any, Any]:

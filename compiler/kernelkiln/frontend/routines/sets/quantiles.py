@@ -15,6 +15,7 @@ from kernelkiln.frontend.numpy.intrinsics import flat, nearest, refuse_if, shape
 from kernelkiln.frontend.numpy.operands import axis_numbers
 from kernelkiln.frontend.numpy.traced import is_weak
 from kernelkiln.frontend.routines.axes import (
+    is_vector,
     require_at_least,
 )
 from kernelkiln.frontend.routines.sets.ordering import outside, suits_selection
@@ -203,6 +204,10 @@ def _weighted(rows: Any, weights: Any, shares: Any, count: Any, skips_nan: bool)
     running = np.cumsum(weights, -1, np.float64)
     total = nearest(running, asarray(rows.shape[-1] - 1)[None])
     refuse_if(np.isnan(total / total) & (count > 0), "the weights must have a finite sum above 0")
-    reached = (running / total).astype(np.result_type(shares, 1.0))[..., None, :]
-    ranks = np.sum((reached < shares[:, None]) | (reached == 0), -1)
+    reached = (running / total).astype(np.result_type(shares, 1.0))
+    if is_vector(reached):
+        ranks = np.maximum(np.searchsorted(reached, shares), np.sum(reached == 0))
+    else:
+        reached = reached[..., None, :]
+        ranks = np.sum((reached < shares[:, None]) | (reached == 0), -1)
     return nearest(ordered, np.minimum(ranks, count - 1))

@@ -35,7 +35,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
 def places_in(table: Any, keys: Any, side: str, *, orders_nan: bool = False) -> Any:
     """Unless it `orders_nan`, a key that is NaN gets any place."""
     dtype = _compared_in(np.result_type(table.dtype, keys.dtype))
-    table, keys = table.astype(dtype), keys.astype(dtype)
+    table, keys = table.astype(dtype, copy=False), keys.astype(dtype)
     if not keys.extents:
         return _place(table, keys[()], side)
     row = flat(keys)
