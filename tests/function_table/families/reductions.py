@@ -43,7 +43,7 @@ row(np.diff, "T[m, n]", lambda f, x: (f(x), f(x, 2, 0), f(x, 0)))
 row(
     [np.matmul, np.dot],
     "T[m, k], U[k, n]",
-    lambda f, a, b: (f(a, b), f(a, b.sum(1))),
+    lambda f, a, b: (f(a, b), f(a, b.max(1, initial=0))),
     error=64,
     values="plain ties",
 )

@@ -45,6 +45,10 @@ def arange(start: Any = 0, stop: Any = None, step: Any = None, dtype: Any = None
     dtype = own.dtype if dtype is None else dtype
     if any(common_type(number).kind == "f" for number in (start, stop, step)):
         return _float_range(start, stop, step, dtype)
+    ends = common_type(start, stop)
+    if ends.kind in "iu" and ends is not I64 and (isinstance(start, Traced) or start != 0):
+        # NumPy subtracts them in their own type, which wraps.
+        start, stop = _pythons(int, start), _pythons(int, start) + _pythons(int, stop - start)
     if isinstance(step, Traced):
         start, stop, step = (_pythons(int, number) for number in (start, stop, step))
         length = call("max", extent_of(-((start - stop) // step)), ZERO)
