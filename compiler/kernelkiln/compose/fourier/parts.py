@@ -117,6 +117,17 @@ on_threads = partial(_marked, "independent wants_threads")
 
 
 @contextmanager
+def briefly() -> Iterator[None]:
+    """For work on one block, whose loops need not look for Ctrl-C. That would double their code."""
+    start = len(cursor().ops)
+    yield
+    for op in cursor().ops[start:]:
+        for loop in (op, *(inner for region in op.regions for inner in region.walk())):
+            if isinstance(loop, scf.For):
+                loop.is_brief = True
+
+
+@contextmanager
 def each_element(rows: Num, start: int, stop: Num) -> Iterator[tuple[Num, Num]]:
     """The row and the column. One long row gets threads, and so do many short ones."""
     # A GPU has a thread for each element only if the inner loop's bounds are fixed.

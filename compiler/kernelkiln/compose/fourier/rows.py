@@ -21,6 +21,7 @@ from kernelkiln.compose.fourier.parts import (
     Read,
     Write,
     branch,
+    briefly,
     each_element,
     in_order,
     load,
@@ -130,14 +131,15 @@ class _Transform:
             length, columns = select(is_last, width, height), select(is_last, height, width)
             sequences = select(is_split, columns, rows)
             lanes = select(has("gpu"), sequences, self._lanes)
-            plan = Plan(self._memory, length, lanes, self._radices)
+            with briefly():
+                plan = Plan(self._memory, length, lanes, self._radices)
             across = ceil_div(sequences, lanes)
             turns = self._twiddles(select(is_last, 0, height), lanes, across)
             blocks = across * select(is_split, rows, 1)
             each = ceil_div(i64(_SHARE), length * lanes)
             with on_threads(0, ceil_div(blocks, each)) as share:
                 block = Block(plan)
-                with in_order(share * each, smaller(share * each + each, blocks)) as at:
+                with in_order(share * each, smaller(share * each + each, blocks)) as at, briefly():
                     group = at % across
                     count = smaller(sequences - group * lanes, lanes)
                     own = _Lanes(plan, is_split, at // across, group, count)

@@ -218,8 +218,9 @@ class _Vectorizer:
             return [failed, number, *following]
 
         failed, last, *state = scf.fold(low, high, width, [as_num(False, BOOL), low, *state], turn)
-        if self._loop.is_array_statement:
-            cursor().ops[-1].attrs["is_array_statement"] = True
+        for mark in "is_array_statement", "is_brief":
+            if self._loop.attrs.get(mark):
+                cursor().ops[-1].attrs[mark] = True
         if not self._may_stop:
             return [high, *state]
         cursor().ops[-1].attrs["breaks"] = True
