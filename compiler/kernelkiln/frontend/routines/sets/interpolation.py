@@ -9,7 +9,16 @@ import numpy as np
 from kernelkiln.frontend.flow.routines import implements
 from kernelkiln.frontend.numpy import complex_parts
 from kernelkiln.frontend.numpy.additions import asarray
-from kernelkiln.frontend.numpy.intrinsics import nearest, refuse_if, shaped, vector
+from kernelkiln.frontend.numpy.batches import unstacked
+from kernelkiln.frontend.numpy.intrinsics import (
+    flat,
+    nearest,
+    peek,
+    poke,
+    refuse_if,
+    shaped,
+    vector,
+)
 from kernelkiln.frontend.routines.axes import (
     require_at_least,
 )
@@ -31,18 +40,27 @@ def interp(
         refuse_if(period == 0, "the period must not be 0")
         x, left, right = x % abs(period), None, None
         xp, fp = _wrapped(xp, fp, abs(period))
-    after = places_in(xp, x, "right")
-    x0, x1 = nearest(xp, after - 1), nearest(xp, after)
-    y0, y1 = nearest(fp, after - 1), nearest(fp, after)
-    if fp.dtype.kind == "c":
-        real, imaginary = (_on_line(x, x0, x1, part(y0), part(y1)) for part in (np.real, np.imag))
-        y = complex_parts.complex(real, imaginary)
-    else:
-        y = _on_line(x, x0, x1, y0, y1)
-    y = np.where(x < xp[0], y0 if left is None else left, y)
-    y = np.where(x > xp[-1], y0 if right is None else right, y)
-    y = np.where(np.isnan(x) & (len(xp) > 1), x, y)
-    return y.astype(fp.dtype)[()]
+    points = flat(x)
+    after, y = places_in(xp, points, "right"), np.empty_like(points, fp.dtype)
+    below = peek(fp, 0) if left is None else asarray(left, fp.dtype)[()]
+    above = peek(fp, len(fp) - 1) if right is None else asarray(right, fp.dtype)[()]
+    for at in range(len(points)):
+        place = peek(after, at)
+        ends = np.minimum(np.maximum(place - 1, 0), len(xp) - 1), np.clip(place, 0, len(xp) - 1)
+        point = peek(points, at)
+        value = _between(point, [peek(xp, end) for end in ends], [peek(fp, end) for end in ends])
+        value = np.where(point < peek(xp, 0), below, value)
+        value = np.where(point > peek(xp, len(xp) - 1), above, value)
+        poke(y, (at,), np.where(np.isnan(point) & (len(xp) > 1), point, value))
+    return unstacked(y, x, 0)[()]
+
+
+def _between(x: Any, xs: list[Any], ys: list[Any]) -> Any:
+    (x0, x1), (y0, y1) = xs, ys
+    if y0.dtype.kind != "c":
+        return _on_line(x, x0, x1, y0, y1)
+    real, imaginary = (_on_line(x, x0, x1, part(y0), part(y1)) for part in (np.real, np.imag))
+    return complex_parts.complex(real, imaginary)
 
 
 def _wrapped(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
@@ -51,9 +69,8 @@ def _wrapped(xp: Any, fp: Any, period: Any) -> tuple[Any, Any]:
     at = np.arange(-1, len(xp) + 1)
     order = nearest(np.argsort(xp), at % len(xp))
     xp = nearest(xp, order)
-    return np.where(at < 0, xp - period, np.where(at == len(fp), xp + period, xp)), nearest(
-        fp, order
-    )
+    xp = np.where(at < 0, xp - period, np.where(at == len(fp), xp + period, xp))
+    return xp, nearest(fp, order)
 
 
 def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
