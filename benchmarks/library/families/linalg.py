@@ -60,6 +60,11 @@ def qr(a: Any) -> Any:
     return np.linalg.qr(a)
 
 
+@kk.kernel("f64[n, n]")
+def spectral_radius(a: Any) -> Any:
+    return abs(np.linalg.eigvals(a)).max()
+
+
 @kk.kernel("f64[m, n], f64[m]")
 def lstsq(a: Any, b: Any) -> Any:
     return np.linalg.lstsq(a, b)[0]
@@ -116,4 +121,5 @@ CASES = [
     *(_case(OTHERS, qr, _general, (n, n), scipy.linalg.qr) for n in (64, 512)),
     *(_case(OTHERS, eigh, _positive, (n, n), scipy.linalg.eigh) for n in (64, 512)),
     *(_case(OTHERS, svd, _general, (n, n), scipy.linalg.svd) for n in (64, 512)),
+    *(_case(OTHERS, spectral_radius, _general, (n, n)) for n in (64, 512)),
 ]

@@ -10,6 +10,7 @@ import kernelkiln as kk
 from benchmarks.library.case import Arguments, Case, Group
 
 SEARCHES = Group("Masks and searches", each=2)
+SORTS = Group("Sets, quantiles and windows")
 _MILLION = 1_000_000
 
 
@@ -31,6 +32,31 @@ def histogram(x: Any) -> Any:
 @kk.kernel("f64[n], f64[m], f64[m]")
 def interp(x: Any, known_x: Any, known_y: Any) -> Any:
     return np.interp(x, known_x, known_y)
+
+
+@kk.kernel("f64[n]")
+def unique(x: Any) -> Any:
+    return np.unique(x, return_counts=True)
+
+
+@kk.kernel("i64[n], i64[k]")
+def isin(x: Any, candidates: Any) -> Any:
+    return np.isin(x, candidates)
+
+
+@kk.kernel("f64[n]")
+def median(x: Any) -> Any:
+    return np.median(x)
+
+
+@kk.kernel("f64[m, n]")
+def row_medians(x: Any) -> Any:
+    return np.median(x, axis=1)
+
+
+@kk.kernel("f64[n], f64[k]")
+def convolve(x: Any, weights: Any) -> Any:
+    return np.convolve(x, weights, "same")
 
 
 def _masked(share: float) -> Case:
@@ -59,4 +85,9 @@ CASES = [
     *map(_searched, (100, _MILLION)),
     Case(SEARCHES, histogram, "1M in 100 bins", lambda rng: (rng.normal(size=_MILLION),)),
     *map(_interpolated, (100, 100_000)),
+    Case(SORTS, unique, "1M", lambda rng: (rng.normal(size=_MILLION).round(4),)),
+    Case(SORTS, isin, "1M in 1M", lambda rng: tuple(rng.integers(0, _MILLION, (2, _MILLION)))),
+    Case(SORTS, median, "1M", lambda rng: (rng.normal(size=_MILLION),)),
+    Case(SORTS, row_medians, "1,000 by 1,000", lambda rng: (rng.normal(size=(1000, 1000)),)),
+    Case(SORTS, convolve, "1M by 101", lambda rng: (rng.random(_MILLION), rng.random(101))),
 ]
