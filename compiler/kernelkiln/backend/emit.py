@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ import numpy as np
 from kernelkiln import abi
 from kernelkiln.backend.llvm import codegen
 from kernelkiln.backend.llvm.module import GPU_DIALECTS, gpu_text, host_text, host_triple
+from kernelkiln.backend.llvm.shares import compile_in_shares
 from kernelkiln.dialects import builtin, gpu, ptr, ral
 from kernelkiln.ir.core import SymbolRef, building
 from kernelkiln.targets.gpus import GPUS, Gpu
+
+_FEWEST_SHARED_LINES = 12_000
+"""Of LLVM's text. A program with so many takes it about two seconds."""
 
 
 @dataclass
@@ -52,9 +57,18 @@ def host_object(module: builtin.Module) -> bytes:
         module.has_long_chains and host.architecture == "x86_64",
     )
     has_loops = any(function.native for function in module.functions)
-    return codegen.compile_to_object(
-        text, triple, host.llvm_cpu, in_order=in_order, has_loops=has_loops
+    compile_ = partial(
+        codegen.compile_to_object,
+        text,
+        triple,
+        host.llvm_cpu,
+        in_order=in_order,
+        has_loops=has_loops,
     )
+    if not has_loops or text.count("\n") < _FEWEST_SHARED_LINES:
+        return compile_()
+    sizes = {each.sym_name: sum(1 for _ in each.region.walk()) for each in module.functions}
+    return compile_in_shares(compile_, sizes, f"{module.sym_name}:")
 
 
 def _nvidia_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> dict[str, bytes]:

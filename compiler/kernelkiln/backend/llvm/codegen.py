@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -13,14 +13,20 @@ from kernelkiln.backend.llvm import quadratic
 
 
 def compile_to_object(
-    text: str, triple: str, processor: str, *, in_order: bool = False, has_loops: bool = False
+    text: str,
+    triple: str,
+    processor: str,
+    edit: Callable[[Any], None] | None = None,
+    *,
+    in_order: bool = False,
+    has_loops: bool = False,
 ) -> bytes:
     """With `in_order`, the instructions keep the order that the text gives them.
 
     `has_loops` is for a user's own loops, whose repeated loads no schedule has removed.
     """
     machine = _machine(triple, processor)
-    module = _optimised(text, machine, 2 if has_loops else 1)
+    module = _optimised(text, machine, 2 if has_loops else 1, edit)
     if triple.startswith("x86_64") and quadratic.has_long_blocks(text):
         module = llvm.parse_assembly(quadratic.cut_long_blocks(str(module)), llvm.create_context())
     with (
@@ -67,9 +73,13 @@ def _machine(triple: str, processor: str, effort: int = 2) -> Any:
     )
 
 
-def _optimised(text: str, machine: Any, effort: int = 1) -> Any:
+def _optimised(
+    text: str, machine: Any, effort: int = 1, edit: Callable[[Any], None] | None = None
+) -> Any:
     module = llvm.parse_assembly(text, llvm.create_context())
     module.data_layout = str(machine.target_data)
+    if edit:
+        edit(module)
     module.verify()
     # The schedules have already vectorised and unrolled as they see fit.
     tuning = llvm.create_pipeline_tuning_options(speed_level=effort)
