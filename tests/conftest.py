@@ -7,7 +7,7 @@ import pytest
 
 import support
 from kernelkiln.loader.builds import unload_idle_builds
-from running_order import LONGEST_FIRST, SLOW, SLOW_ON_GPUS
+from running_order import EXHAUSTIVE_ON_GPUS, LONGEST_FIRST, SLOW, SLOW_ON_GPUS
 
 TESTS = support.ROOT / "tests"
 
@@ -24,16 +24,24 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_only: leave out the simulated GPUs")
     config.addinivalue_line("markers", "gpu_only: leave out the CPU's ISA levels")
     config.addinivalue_line("markers", "slow: `./dev test` leaves it out; see running_order.py")
-    if gone := [entry for entry in LONGEST_FIRST + SLOW_ON_GPUS if not (TESTS / entry).exists()]:
+    config.addinivalue_line("markers", "exhaustive: a slow test that `.ci/run` leaves out")
+    listed = LONGEST_FIRST + SLOW_ON_GPUS + EXHAUSTIVE_ON_GPUS
+    if gone := [entry for entry in listed if not (TESTS / entry).exists()]:
         raise pytest.UsageError(f"tests/running_order.py names what is not there: {gone}")
 
 
 def pytest_collection_modifyitems(items):
     items[:] = sorted(filter(is_wanted, items), key=lambda item: place(item.path, *LONGEST_FIRST))
     for item in items:
-        slow = [*SLOW, *SLOW_ON_GPUS] if machine_of(item) in support.GPU_MACHINES else SLOW
-        if place(item.path, *slow) < len(slow):
+        on_gpu = machine_of(item) in support.GPU_MACHINES
+        if is_among(item, SLOW) or (on_gpu and is_among(item, SLOW_ON_GPUS)):
             item.add_marker("slow")
+        if on_gpu and item.get_closest_marker("slow") and is_among(item, EXHAUSTIVE_ON_GPUS):
+            item.add_marker("exhaustive")
+
+
+def is_among(item, entries):
+    return place(item.path, *entries) < len(entries)
 
 
 def machine_of(item):

@@ -30,6 +30,9 @@ SLOW = [
 # These test what is traced, which is the same for every machine, and a GPU doubles their builds.
 SLOW_ON_GPUS = ["frontend/numpy"]
 
+# Their slow tests on a simulated GPU repeat what the CPU runs. Each needs a build of its own.
+EXHAUSTIVE_ON_GPUS = ["frontend", "mathlib", "schedules/test_random_programs.py"]
+
 # So that the workers end together. The rest follow by their paths.
 LONGEST_FIRST = [
     *SLOW,

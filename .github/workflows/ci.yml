@@ -18,3 +18,14 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
+
+  exhaustive:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: ci/install_system_packages
+      - run: ./dev test -m exhaustive
