@@ -15,8 +15,9 @@ from kernelkiln.dialects import hlo
 from kernelkiln.dialects.num import Num, apply
 from kernelkiln.frontend import variables
 from kernelkiln.frontend.numpy.batches import stacked, unstacked
-from kernelkiln.frontend.numpy.operands import as_value, axis_number, require
+from kernelkiln.frontend.numpy.operands import as_value, require
 from kernelkiln.frontend.numpy.traced import Traced, extent_of
+from kernelkiln.frontend.routines.axes import from_end
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, Extent, product
 from kernelkiln.ir.types import C64, C128, F32, F64, Scalar
@@ -26,7 +27,7 @@ Method = Callable[[Transforms, Value, Extent], Value]
 
 def along_axis(method: Method, a: Traced, n: Any, axis: Any, power: float) -> Traced:
     """The results are divided by `n ** power`."""
-    length, axes = _length(n), [_from_end(a, axis)]
+    length, axes = _length(n), [from_end(axis, a)]
     moved, part = _moved_last(a, axes), _part_of(a)
     is_one_row = len(moved.extents) == 1
     rows = (moved if is_one_row else stacked(moved, 1)).value
@@ -38,7 +39,7 @@ def along_axes(
     a: Traced, sizes: Sequence[Any], axes: Sequence[Any], power: float, *, is_inverse: bool
 ) -> Traced:
     """A complex transform along several different axes."""
-    lengths, places = list(map(_length, sizes)), [_from_end(a, axis) for axis in axes]
+    lengths, places = list(map(_length, sizes)), [from_end(axis, a) for axis in axes]
     moved, part = _moved_last(a, places), _part_of(a)
     memory = _memory(part)
     x = as_value(stacked(moved, len(places)), memory.whole)
@@ -57,10 +58,6 @@ def _length(n: Any) -> Extent:
     length = extent_of(n)
     require(length - 1, "an FFT needs at least one data point", Status.BAD_VALUE)
     return length
-
-
-def _from_end(a: Traced, axis: Any) -> int:
-    return axis_number(axis, a.extents) - len(a.extents)
 
 
 def _part_of(a: Traced) -> Scalar:

@@ -14,6 +14,7 @@ from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy.operands import as_traced, axis_number
 from kernelkiln.frontend.numpy.traced import Traced, extent_of, size
 from kernelkiln.frontend.numpy.ufuncs import store_result
+from kernelkiln.frontend.routines.axes import from_end
 from kernelkiln.frontend.routines.fft.axes import along_axes, along_axis
 from kernelkiln.frontend.variables import is_never_negative
 from kernelkiln.ir.extent import ONE, call
@@ -66,7 +67,7 @@ def _sizes_and_axes(a: Traced, s: Any, axes: Any) -> tuple[list[Any], list[Any]]
     """A size of None is left to the transform along its axis."""
     if axes is None:
         axes = range(-(a.require_rank("a transform of all axes") if s is None else len(s)), 0)
-    axes = [axis_number(axis, a.extents) - len(a.extents) for axis in axes]
+    axes = [from_end(axis, a) for axis in axes]
     if s is None:
         return [None] * len(axes), axes
     if len(s) != len(axes):

@@ -8,11 +8,10 @@ import numpy as np
 
 from kernelkiln.frontend.flow.routines import in_order, rolled
 from kernelkiln.frontend.numpy import additions
-from kernelkiln.frontend.routines.linalg.scalars import conjugate, size
+from kernelkiln.frontend.routines.linalg.scalars import conjugate, is_complex, size
 from kernelkiln.frontend.routines.spectral.balancing import isolate
 from kernelkiln.frontend.routines.spectral.elements import (
     blank,
-    is_complex,
     times,
     widened,
     within,

@@ -20,29 +20,29 @@ def pick(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 def size(x: Any) -> Any:
     """What pivots are chosen by, as in LAPACK."""
-    return abs(x.real) + abs(x.imag) if _is_complex(x) else abs(x)
+    return abs(x.real) + abs(x.imag) if is_complex(x) else abs(x)
 
 
 def conjugate(x: Any) -> Any:
-    return np.conjugate(x) if _is_complex(x) else x
+    return np.conjugate(x) if is_complex(x) else x
 
 
 def product(x: Any, y: Any) -> Any:
-    if not _is_complex(x):
+    if not is_complex(x):
         return x * y
     (a, b), (c, d) = (x.real, x.imag), (y.real, y.imag)
     return complex_parts.complex(a * c - b * d, a * d + b * c)
 
 
 def over_real(x: Any, divisor: Any) -> Any:
-    if not _is_complex(x):
+    if not is_complex(x):
         return x / divisor
     return complex_parts.complex(x.real / divisor, x.imag / divisor)
 
 
 def divider(pivot: Any) -> Callable[[Any], Any]:
     """Unlike a reciprocal, it gives exactly 1 for the pivot itself, so equal rows cancel."""
-    if not _is_complex(pivot):
+    if not is_complex(pivot):
         return lambda x: x / pivot
     larger = np.maximum(abs(pivot.real), abs(pivot.imag))
     power_of_two = larger / (2 * np.frexp(larger)[0])
@@ -51,5 +51,5 @@ def divider(pivot: Any) -> Callable[[Any], Any]:
     return lambda x: over_real(product(x, turn), divisor)
 
 
-def _is_complex(x: Any) -> bool:
+def is_complex(x: Any) -> bool:
     return bool(x.dtype.kind == "c")

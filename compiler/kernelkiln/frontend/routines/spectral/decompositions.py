@@ -10,10 +10,9 @@ from kernelkiln.frontend.flow.routines import implements, in_order
 from kernelkiln.frontend.numpy import additions
 from kernelkiln.frontend.numpy.batches import stacked, unstacked
 from kernelkiln.frontend.routines.linalg.operands import known_rank, result_type, square
-from kernelkiln.frontend.routines.linalg.scalars import conjugate
+from kernelkiln.frontend.routines.linalg.scalars import conjugate, is_complex
 from kernelkiln.frontend.routines.spectral.elements import (
     blank,
-    is_complex,
     magnitude,
     place_in_order,
     times,

@@ -10,7 +10,7 @@ from kernelkiln.frontend.flow.routines import in_order
 from kernelkiln.frontend.handlers import current_trace, dispatch
 from kernelkiln.frontend.numpy import complex_parts
 from kernelkiln.frontend.routines.linalg import scalars
-from kernelkiln.frontend.routines.linalg.scalars import conjugate
+from kernelkiln.frontend.routines.linalg.scalars import conjugate, is_complex
 
 EPSILON = 2.0**-53
 ZERO, ONE = np.float64(0), np.float64(1)
@@ -23,10 +23,6 @@ NEGLIGIBLE = 2.0**-250
 """Off the diagonal of a scaled matrix. What a rotation makes of more cannot underflow."""
 UP, DOWN = np.float64(2.0**600), np.float64(2.0**-600)
 """Either brings a number whose square is not a normal float to one whose square is."""
-
-
-def is_complex(x: Any) -> bool:
-    return bool(x.dtype.kind == "c")
 
 
 def working_type(x: Any) -> Any:

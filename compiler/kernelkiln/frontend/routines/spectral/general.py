@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelkiln.frontend.flow.routines import any_order, in_order, rolled, unrolled
 from kernelkiln.frontend.numpy import complex_parts
-from kernelkiln.frontend.routines.linalg.scalars import conjugate, over_real, size
+from kernelkiln.frontend.routines.linalg.scalars import conjugate, is_complex, over_real, size
 from kernelkiln.frontend.routines.spectral.balancing import equilibrate, isolate
 from kernelkiln.frontend.routines.spectral.elements import (
     EPSILON,
@@ -17,7 +17,6 @@ from kernelkiln.frontend.routines.spectral.elements import (
     ZERO,
     blank,
     blank_if,
-    is_complex,
     magnitude,
     one_or_nan,
     scale_for,

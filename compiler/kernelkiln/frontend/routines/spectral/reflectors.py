@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelkiln.frontend.flow.routines import any_order, in_order
-from kernelkiln.frontend.routines.linalg.scalars import conjugate, pick
+from kernelkiln.frontend.routines.linalg.scalars import conjugate, is_complex, pick
 from kernelkiln.frontend.routines.spectral.elements import (
     DOWN,
     ONE,
     UP,
     ZERO,
     blank,
-    is_complex,
     squared,
     times,
 )

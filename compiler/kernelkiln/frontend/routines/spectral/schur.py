@@ -14,11 +14,16 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.frontend.flow.routines import any_order, in_order, unrolled
-from kernelkiln.frontend.routines.linalg.scalars import conjugate, divider, over_real, size
+from kernelkiln.frontend.routines.linalg.scalars import (
+    conjugate,
+    divider,
+    is_complex,
+    over_real,
+    size,
+)
 from kernelkiln.frontend.routines.spectral.elements import (
     EPSILON,
     blank,
-    is_complex,
     times,
     within,
 )
