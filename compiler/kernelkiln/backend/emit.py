@@ -45,7 +45,8 @@ def emit(module: builtin.Module) -> Emitted:
     multiplies = any(op.target == "gemm" for op in module.region.find(ral.Dispatch))
     with building(module.region):
         for device, by_target in images.items():
-            _embed(device, by_target, names, multiplies)
+            in_order = {name: by_target[name] for name in module.targets.images(device)}
+            _embed(device, in_order, names, multiplies)
     emitted.object_code = host_object(module)
     return emitted
 
@@ -73,7 +74,7 @@ def _nvidia_images(text: str, target: Gpu, variant: str, emitted: Emitted) -> di
     ptx = codegen.compile_to_assembly(text, GPU_DIALECTS["cuda"].triple, target.processor)
     cubin, emitted.resources[target.name] = tools.assemble_ptx(ptx, target.processor)
     emitted.files[f"ptx/{variant}.{target.name}.ptx"] = ptx.encode()
-    images = {target.processor.replace("sm_", "compute_"): ptx.encode()}
+    images = {target.images[0]: ptx.encode()}
     if not target.ptx_only:
         images[target.name] = emitted.files[f"cubin/{variant}.{target.name}.cubin"] = cubin
     return images

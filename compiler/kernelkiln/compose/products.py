@@ -61,6 +61,7 @@ class Algebra:
             if isinstance(sums.op, hlo.Reduce):
                 sums.op.of_products = True
             return sums, kept
+        inner = _as_windows_lie(_as_windows_lie(inner, b), a)
         # Further rows and columns become batch axes, which needs no copy.
         row, column = self._side(rows), self._side(columns)
         batch = [label for label in labels if label not in row + column + inner]
@@ -102,6 +103,16 @@ class Algebra:
     def _in_order(self, labels: Labels) -> Labels:
         """Each once, with `...` first."""
         return sorted(dict.fromkeys(labels), key=lambda label: not self._extents[label].lead)
+
+
+def _as_windows_lie(inner: Labels, term: Term) -> Labels:
+    """Windows are read in place, so the depth should run through them in the order of memory."""
+    tensor, labels = term
+    view = tensor.op
+    if not (isinstance(view, hlo.View) and any(len(entry.axes()) > 1 for entry in view.index)):
+        return inner
+    places = {labels[n]: place for place, entry in enumerate(view.index) for n in entry.axes()}
+    return sorted(inner, key=lambda label: places.get(label, -1))
 
 
 def _at_most(extent: Extent) -> float:

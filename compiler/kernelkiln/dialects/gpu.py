@@ -9,7 +9,7 @@ from kernelkiln.dialects import ptr
 from kernelkiln.dialects.builtin import Container
 from kernelkiln.dialects.num import Num, i64, nums, values
 from kernelkiln.ir.core import Attribute, Op, Region, SymbolRef, building
-from kernelkiln.ir.types import I32, I64, Pointer, Type
+from kernelkiln.ir.types import BOOL, I32, I64, Pointer, Type
 from kernelkiln.targets.matrix_cores import MATRIX_CORES, MatrixCore
 
 GLOBAL = Pointer(1)
@@ -38,13 +38,16 @@ class Launch(Op, name="gpu.launch"):
     """What to call the kernel, after the variant's name."""
     threads = Attribute[int]()
     keeps_rows = Attribute(False)
-    """It has no more threads than `gpu.largest_team` gives."""
+    """On a target without `LARGE_TEAMS` it has half of `threads` at most."""
+    blocks_together = Attribute(1)
+    """So many blocks should fit in the registers of one of NVIDIA's multiprocessors."""
 
 
-class LargestTeam(Op, name="gpu.largest_team"):
-    """On the host: that figure of the target whose image will run."""
+class TargetHas(Op, name="gpu.target_has"):
+    """On the host: what `arith.has` gives in the image that will run."""
 
     arity = (0, 1, 0)
+    feature = Attribute[str]()
 
 
 class Terminator(Op, name="gpu.terminator"):
@@ -104,6 +107,32 @@ class MatrixProduct(Op, name="gpu.matrix_product"):
         return MATRIX_CORES[self.family, (self.operands[0].element, self.operands[1].element)]
 
 
+class StartGroupProduct(Op, name="gpu.start_group_product"):
+    """Four waves start to add the product of two slabs to their sums, which are 64 rows.
+
+    Operands: where their lines of each slab start, and this thread's sums. Those are not to be
+    used, but by another of these, until a wait has given them back. A slab is 128 bytes deep.
+    """
+
+    arity = (None, None, 0)
+    factors = Attribute[tuple[str, str]]()
+    along_depth = Attribute[tuple[bool, bool]]()
+
+
+class AwaitGroupProducts(Op, name="gpu.await_group_products"):
+    """It passes its operands on, which are sums."""
+
+    arity = (None, None, 0)
+    pending = Attribute[int]()
+    """How many of the latest products may still be under way afterwards."""
+
+
+class ShowCopies(Op, name="gpu.show_copies"):
+    """After this and a barrier, group products see what this thread has put in shared memory."""
+
+    arity = (0, 0, 0)
+
+
 class LoadMatrices(Op, name="gpu.load_matrices"):
     """Four matrices of 8 by 8 pairs of bytes.
 
@@ -134,10 +163,11 @@ class AwaitCopies(Op, name="gpu.await_copies"):
 
 
 class Shared(Op, name="gpu.shared"):
-    """Memory that the threads of a block share, aligned to 16 bytes."""
+    """Memory that the threads of a block share."""
 
     arity = (0, 1, 0)
     bytes = Attribute[int]()
+    align = Attribute(16)
 
 
 class LoadAtLaunch(Op, name="gpu.load_at_launch"):
@@ -155,7 +185,7 @@ def launch(
     parameters: Sequence[Type] = (),
     *,
     threads_used: Num | None = None,
-    **attrs: bool,
+    **attrs: int,
 ) -> Iterator[list[Num]]:
     sizes = [i64(blocks)] if threads_used is None else [i64(blocks), threads_used.to(I64)]
     op = Launch.build(
@@ -166,8 +196,8 @@ def launch(
         Terminator.build()
 
 
-def largest_team() -> Num:
-    return Num(LargestTeam.build((), [I64]).result)
+def target_has(feature: str) -> Num:
+    return Num(TargetHas.build((), [BOOL], feature=feature).result)
 
 
 def thread_id() -> Num:
@@ -190,8 +220,8 @@ def shuffle_xor(value: Num, distance: Num) -> Num:
     return Num(ShuffleXor.build(values([value, distance]), [value.type]).result)
 
 
-def shared(size: int) -> Num:
-    return Num(Shared.build((), [SHARED], bytes=size).result)
+def shared(size: int, **attrs: int) -> Num:
+    return Num(Shared.build((), [SHARED], bytes=size, **attrs).result)
 
 
 def private(size: int) -> Num:

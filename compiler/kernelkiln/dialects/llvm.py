@@ -15,6 +15,12 @@ class Call(Op, name="llvm.call"):
     callee = Attribute[str]()
 
 
+class Assembly(Op, name="llvm.assembly"):
+    """Inline PTX, where LLVM has no intrinsic. Its first operands become its results."""
+
+    text = Attribute[str]()
+
+
 class Fence(Op, name="llvm.fence"):
     arity = (0, 0, 0)
     scope = Attribute[str]()
@@ -31,6 +37,7 @@ class SharedMemory(Op, name="llvm.shared_memory"):
 
     arity = (0, 1, 0)
     bytes = Attribute[int]()
+    align = Attribute(16)
 
 
 class Undefined(Op, name="llvm.undefined"):

@@ -9,6 +9,7 @@ _THREAD, _BLOCK, _BLOCK_SIZE, _GRID_SIZE, _LANE = range(0, 15, 3)
 _SERVICES = (
     *("access", "barrier", "shuffle", "bad_division", "declare_array", "matrix_instruction"),
     *("start_copy", "commit_copies", "wait_for_copies"),
+    *("start_group_product", "commit_group_products", "wait_for_group_products", "show_copies"),
 )
 
 
@@ -46,7 +47,7 @@ def _barrier(*parameters: str) -> Intrinsic:
     return Intrinsic("void", parameters, body, waits=True)
 
 
-def _served(name: str, operands: str, *parameters: str) -> Intrinsic:
+def served(name: str, operands: str, *parameters: str) -> Intrinsic:
     body = f"{service(name, '%f')}call void %f({operands})\nret void"
     return Intrinsic("void", parameters, body)
 
@@ -109,11 +110,11 @@ THREAD_INTRINSICS = {
     "llvm.nvvm.shfl.sync.down.i32": _nvidia_shuffle("add i32 %lane, %b"),
     "llvm.nvvm.shfl.sync.up.i32": _nvidia_shuffle("sub i32 %lane, %b", "sge"),
     "llvm.nvvm.shfl.sync.idx.i32": _nvidia_shuffle("or i32 %first, %index"),
-    "llvm.nvvm.cp.async.cg.shared.global.16.s": _served(
+    "llvm.nvvm.cp.async.cg.shared.global.16.s": served(
         "start_copy", "ptr %to, ptr %from, i32 %bytes, i32 %line", "ptr %to", "ptr %from", "bytes"
     ),
-    "llvm.nvvm.cp.async.commit.group": _served("commit_copies", ""),
-    "llvm.nvvm.cp.async.wait.group": _served("wait_for_copies", "i32 %left, i32 %line", "left"),
+    "llvm.nvvm.cp.async.commit.group": served("commit_copies", ""),
+    "llvm.nvvm.cp.async.wait.group": served("wait_for_copies", "i32 %left, i32 %line", "left"),
     "llvm.amdgcn.s.barrier": _barrier(),
     "llvm.amdgcn.mbcnt.lo": _count_lower_lanes(0),
     "llvm.amdgcn.mbcnt.hi": _count_lower_lanes(32),

@@ -37,7 +37,9 @@ class _Image:
         built, device = GPUS[self.file.suffixes[-2][1:]], GPUS[gpu]
         if "hip" in (built.device, device.device):
             return built == device
-        oldest, actual = (int(g.processor.removeprefix("sm_")) for g in (built, device))
+        oldest, actual = built.capability, device.capability
+        if built.is_specific:
+            return actual == oldest
         return actual >= oldest and (self.file.suffix == ".ptx" or actual // 10 == oldest // 10)
 
 

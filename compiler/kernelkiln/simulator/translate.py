@@ -17,10 +17,11 @@ from dataclasses import dataclass
 
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.simulator import bf16
+from kernelkiln.simulator.group_intrinsics import GROUP_INTRINSICS, as_intrinsic
 from kernelkiln.simulator.intrinsics import SUPPORT, THREAD_INTRINSICS, service
 from kernelkiln.simulator.matrix_intrinsics import MATRIX_INTRINSICS
 
-INTRINSICS = THREAD_INTRINSICS | MATRIX_INTRINSICS
+INTRINSICS = THREAD_INTRINSICS | MATRIX_INTRINSICS | GROUP_INTRINSICS
 
 _MAX_THREADS = 1024
 # As in driver/access.c.
@@ -135,7 +136,7 @@ class _Translator:
         listed = ", ".join(map(" ".join, parameters))
         body = (
             self._instruction(_PERMISSIONS.sub("", instruction.partition(";")[0].strip()), line)
-            for line, instruction in enumerate(lines, first_line + 1)
+            for line, instruction in enumerate(map(as_intrinsic, lines), first_line + 1)
         )
         return "\n".join([f"define internal {result} {symbol}({listed}) nounwind {{", *body])
 

@@ -84,6 +84,10 @@ class Targets:
     def gpu_devices(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(gpu.device for gpu in self.gpus))
 
+    def images(self, device: str) -> dict[str, Gpu]:
+        """Those that each variant embeds for one vendor, by their names, in order."""
+        return {image: gpu for gpu in self.gpus if gpu.device == device for image in gpu.images}
+
     @property
     def devices(self) -> tuple[str, ...]:
         return ("cpu", *self.gpu_devices) if self.cpus else self.gpu_devices

@@ -9,6 +9,9 @@ from kernelkiln.targets.cpus import MODERN_FEATURES
 GPU_FEATURES = MODERN_FEATURES | {"bf16_conversion"}
 """Of every GPU. Where one lacks the last, LLVM writes the integer code for it."""
 
+LARGE_TEAMS = "large_teams"
+"""A block of the largest size can keep a row in its registers. Without this, one of half that."""
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -25,18 +28,25 @@ class Gpu:
         return self.name.startswith("compute_")
 
     @property
-    def largest_team(self) -> int:
-        """Of threads that keep a row in registers. The runtime knows this too.
+    def capability(self) -> int:
+        """Of NVIDIA's: 90 for sm_90."""
+        return int(self.processor.removeprefix("sm_").removesuffix("a"))
 
-        Before sm_90, ptxas keeps under half of 64 registers across the calls of its own helpers.
-        """
-        return (
-            512 if self.device == "cuda" and int(self.processor.removeprefix("sm_")) < 90 else 1024
-        )
+    @property
+    def is_specific(self) -> bool:
+        """It has instructions that later GPUs lack, so even its PTX runs on no other."""
+        return self.device == "cuda" and self.processor.endswith("a")
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """What a library embeds for it. The runtime knows PTX by the name `compute_`."""
+        return tuple(dict.fromkeys((self.processor.replace("sm_", "compute_"), self.name)))
 
     @property
     def features(self) -> frozenset[str]:
-        return GPU_FEATURES.union(self.cores)
+        # Before sm_90, ptxas keeps under half of 64 registers across the calls of its own helpers.
+        has_large_teams = self.device != "cuda" or self.capability >= 90
+        return GPU_FEATURES.union(self.cores, [LARGE_TEAMS] * has_large_teams)
 
 
 IMAGE_KINDS = ("ptx", "cubin", "hsaco")
@@ -65,6 +75,7 @@ GPUS = {
             for kind in ("sm", "compute")
             for n in _NVIDIA
         ),
+        Gpu("sm_90a", "cuda", "sm_90a", 32, ("mma", "wgmma")),
         *(Gpu(f"gfx{n}", "hip", f"gfx{n}", 64, cores) for n, cores in _AMD_WAVE_64.items()),
         *(Gpu(f"gfx{n}", "hip", f"gfx{n}", 32, cores) for n, cores in _AMD_WAVE_32.items()),
     )

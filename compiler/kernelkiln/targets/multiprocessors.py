@@ -57,7 +57,7 @@ MULTIPROCESSORS = {
         "sm_86": _nvidia(48, 16, 100),
         "sm_87": _nvidia(48, 16, 164),
         "sm_89 sm_120 sm_121": _nvidia(48, 24, 100),
-        "sm_90 sm_100 sm_103": _nvidia(64, 32, 228),
+        "sm_90 sm_90a sm_100 sm_103": _nvidia(64, 32, 228),
         "sm_110": _nvidia(48, 24, 228),
         "gfx906 gfx908": _GCN,
         "gfx90a gfx942": _CDNA,

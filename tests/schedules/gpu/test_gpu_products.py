@@ -131,7 +131,7 @@ def test_a_batch_that_shares_a_factor_shares_its_tiles(lib, gpu, numbers, left, 
 
 
 def test_many_tiles_are_large_ones(lib, gpu, numbers):
-    x, w = numbers(np.float16, 64, 70, 40), numbers(np.float16, 64, 40, 136)
+    x, w = numbers(np.float16, 64, 70, 41), numbers(np.float16, 64, 41, 136)
     bias = numbers(np.float16, 136)
     result, launches = run(gpu, lib.dense, x, w, bias)
     assert_same(result, exact_dense(x, w, bias))

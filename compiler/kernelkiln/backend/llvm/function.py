@@ -16,6 +16,8 @@ from kernelkiln.ir.types import BOOL, I32, Pointer
 RARE_METADATA = '!0 = !{!"branch_weights", i32 1, i32 2000}'
 UNROLL_METADATA = '!3 = distinct !{!3, !{!"llvm.loop.unroll.count", i32 4}}'
 
+_PTX_REGISTERS = {"float": "f", "i32": "r", "i64": "l"}
+
 
 class FunctionEmitter:
     def __init__(
@@ -120,6 +122,15 @@ class FunctionEmitter:
         self._out.call_void(op.callee, *operands)
         return []
 
+    def _assembly(self, op: llvm.Assembly, *operands: Typed) -> list[Typed]:
+        count, kinds = len(op.results), [_PTX_REGISTERS[type_name(own.type)] for own in operands]
+        outputs = (f"={kind}" for kind in kinds[:count])
+        constraints = ",".join([*outputs, *map(str, range(count)), *kinds[count:], "~{memory}"])
+        called = f'asm sideeffect "{op.text}", "{constraints}"({", ".join(map(str, operands))})'
+        return self._out.fields_of(
+            types_of(op.results), lambda own: f"call {own} {called} convergent"
+        )
+
     def _advance(self, op: Op, address: Typed, offset: Typed) -> Typed:
         return self._out.compute(address.type, f"getelementptr i8, {address}, {offset}")
 
@@ -188,6 +199,7 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     scf.While: FunctionEmitter._repeat,
     scf.If: FunctionEmitter._branch,
     builtin.Leave: FunctionEmitter._leave,
+    llvm.Assembly: FunctionEmitter._assembly,
     llvm.Call: FunctionEmitter._call,
     ral.Dispatch: FunctionEmitter._call,
     llvm.Undefined: lambda e, op: Typed(op.result.type, "undef"),
@@ -195,7 +207,9 @@ _EMITTERS: dict[type[Op], Callable[..., Typed | Sequence[Typed] | None]] = {
     llvm.AddAtomically: lambda e, op, term, address: e._out.do(
         f'atomicrmw add {address}, {term} syncscope("{op.scope}") monotonic'
     ),
-    llvm.SharedMemory: lambda e, op: Typed(op.result.type, e._out.module.shared_memory(op.bytes)),
+    llvm.SharedMemory: lambda e, op: Typed(
+        op.result.type, e._out.module.shared_memory(op.bytes, op.align)
+    ),
     num.Advance: FunctionEmitter._advance,
     ptr.Load: lambda e, op, *operands: e._memory.load(op, *operands),
     ptr.Store: lambda e, op, *operands: e._memory.store(op, *operands),

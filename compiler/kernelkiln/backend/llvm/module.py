@@ -27,6 +27,8 @@ class GpuDialect:
     metadata: str = ""
     unpromised_threads: int = 0
     """A block this small always has registers enough, and is better off without the promise."""
+    blocks_together: str = ""
+    """The attribute that limits its registers, so that {0} blocks fit."""
 
 
 GPU_DIALECTS = {
@@ -44,9 +46,13 @@ GPU_DIALECTS = {
             "llvm.nvvm.cp.async.cg.shared.global.16.s",
             "llvm.nvvm.cp.async.commit.group",
             "llvm.nvvm.cp.async.wait.group",
+            "llvm.nvvm.fence.proxy.async.shared_cta",
+            "llvm.nvvm.wgmma.fence.sync.aligned",
+            "llvm.nvvm.wgmma.commit_group.sync.aligned",
         }),
         # Given a block's size, ptxas takes up to twice the registers, which halves occupancy.
         unpromised_threads=256,
+        blocks_together=' "nvvm.minctasm"="{0}"',
     ),
     "hip": GpuDialect(
         "amdgcn-amd-amdhsa",
@@ -109,8 +115,11 @@ def gpu_text(kernels: gpu.Module, options: Options) -> str:
     out = ModuleWriter(set())
     for function in kernels.functions:
         attributes, threads = "convergent", function.attrs["threads"]
-        if options.tile_size or threads > dialect.unpromised_threads:
+        together = function.attrs.get("blocks_together")
+        if options.tile_size or together or threads > dialect.unpromised_threads:
             attributes += " " + dialect.block_size.format(threads)
+        if together:
+            attributes += dialect.blocks_together.format(together)
         if options.enable_ftz:
             attributes += ' "denormal-fp-math-f32"="preserve-sign,preserve-sign"'
         emitter = FunctionEmitter(out, frozenset(), intrinsics.__contains__)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,10 +71,10 @@ class ModuleWriter:
         ]
         return f"{{{', '.join(item[:3] for item in items)}}} {{{', '.join(items)}}}"
 
-    def shared_memory(self, size: int) -> str:
+    def shared_memory(self, size: int, align: int) -> str:
         name = f"@shared_{len(self.definitions)}"
         self.definitions.append(
-            f"{name} = internal addrspace(3) global [{size} x i8] undef, align 16"
+            f"{name} = internal addrspace(3) global [{size} x i8] undef, align {align}"
         )
         return name
 
@@ -126,9 +126,12 @@ class FunctionWriter:
         self.do(self._call(callee, "void", operands))
 
     def call_for_struct(self, callee: str, fields: Sequence[Type], *operands: Typed) -> list[Typed]:
+        return self.fields_of(fields, lambda struct: self._call(callee, struct, operands))
+
+    def fields_of(self, fields: Sequence[Type], instruction: Callable[[str], str]) -> list[Typed]:
+        """Of the struct that an instruction gives, which is written from that struct's type."""
         struct = f"{{{', '.join(map(type_name, fields))}}}"
-        whole = self.compute(fields[0], self._call(callee, struct, operands)).name
-        parts = enumerate(fields)
+        whole, parts = self.compute(fields[0], instruction(struct)).name, enumerate(fields)
         return [self.compute(own, f"extractvalue {struct} {whole}, {n}") for n, own in parts]
 
     def _call(self, callee: str, result: str, operands: Sequence[Typed]) -> str:

@@ -17,7 +17,7 @@ from kernelkiln.ir.core import Value
 from kernelkiln.ir.rewriter import Patterns, convert_fully
 from kernelkiln.ir.types import BOOL, I32, U32, U64, Type, Vector, element_of, integer
 from kernelkiln.schedules.features import fold_features
-from kernelkiln.targets.gpus import Gpu
+from kernelkiln.targets.gpus import LARGE_TEAMS, Gpu
 
 _LEGAL = ("arith", "func", "llvm", "ptr", "scf", "vector")
 
@@ -42,17 +42,16 @@ def lower_kernels(module: builtin.Module, vendor: Vendor) -> None:
         if neutral.targets:
             continue
         asked = {op.feature for op in neutral.region.find(arith.Has)}
-        keeps_rows = any(kernel.attrs.get("keeps_rows") for kernel in neutral.functions)
+        asked |= {LARGE_TEAMS for kernel in neutral.functions if kernel.attrs.get("keeps_rows")}
         alike: dict[Hashable, list[Gpu]] = defaultdict(list)
         for target in (own for own in module.targets.gpus if own.device == vendor.device):
-            team = target.largest_team if keeps_rows else 0
-            alike[target.wave_size, target.features & asked, team].append(target)
+            alike[target.wave_size, target.features & asked].append(target)
         for first, *others in alike.values():
             kernels = neutral.clone({})
             kernels.targets = tuple(target.name for target in (first, *others))
             fold_features(kernels, first.features)
             for kernel in (own for own in kernels.functions if own.attrs.get("keeps_rows")):
-                kernel.attrs["threads"] = first.largest_team
+                kernel.attrs["threads"] >>= LARGE_TEAMS not in first.features
             convert_fully(kernels, _patterns(vendor, first.wave_size), _LEGAL, f"for {vendor.name}")
             module.region.ops.append(kernels)
         lowered = {name for kernels in module.region.find(gpu.Module) for name in kernels.targets}
@@ -85,7 +84,7 @@ def _patterns(vendor: Vendor, wave_size: int) -> Patterns:
             llvm.AddAtomically.build(op.operands, scope=vendor.whole_device).results
         ),
         gpu.ShuffleXor: lambda op: [_shuffle(vendor, *nums(op.operands)).value],
-        gpu.Shared: lambda op: llvm.SharedMemory.build((), [gpu.SHARED], bytes=op.bytes).results,
+        gpu.Shared: lambda op: llvm.SharedMemory.build((), [gpu.SHARED], **op.attrs).results,
     }
 
 

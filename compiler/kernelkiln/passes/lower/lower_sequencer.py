@@ -34,8 +34,8 @@ from kernelkiln.passes.lower.host_extents import HostExtents
 _LEGAL = (
     "arith",
     "func",
-    "gpu.largest_team",
     "gpu.launch_func",
+    "gpu.target_has",
     "jit",
     "ptr",
     "ral",

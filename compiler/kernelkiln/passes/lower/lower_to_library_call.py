@@ -16,10 +16,10 @@ from functools import reduce
 
 from kernelkiln import abi
 from kernelkiln.dialects import builtin, gpu, jit, llvm, ptr, ral, scf, seqll
-from kernelkiln.dialects.num import i64, nums, values
+from kernelkiln.dialects.num import as_num, i64, nums, values
 from kernelkiln.ir.core import OP_CLASSES, Op, Region, SymbolRef, Value, building, types_of
 from kernelkiln.ir.rewriter import Pattern, convert_fully
-from kernelkiln.ir.types import Pointer, Type
+from kernelkiln.ir.types import BOOL, I64, Pointer, Type
 from kernelkiln.passes.loops.native import native_programs
 from kernelkiln.targets.cpus import CPU_LEVELS
 
@@ -36,14 +36,14 @@ def lower_to_library_call(module: builtin.Module) -> None:
     ops, module.region.ops = module.region.ops, []
     for op in ops:
         if isinstance(op, builtin.Func) and op.native:
-            _lower(op, "cpu", kernels, module.region)
+            _lower(op, "cpu", kernels, module)
         if not (isinstance(op, builtin.Func) and op.device):
             module.region.ops.append(op)
             continue
         for device in module.targets.gpu_devices if op.device == "gpu" else [op.device]:
             program = op.clone({})
             program.device = device
-            _lower(program, device, kernels, module.region)
+            _lower(program, device, kernels, module)
             program.attrs["variant"] = op.sym_name
             program.sym_name = f"{op.sym_name}.{device}"
             module.region.ops.append(program)
@@ -67,7 +67,7 @@ def _add_choosers(module: builtin.Module) -> None:
             builtin.Return.build()
 
 
-def _lower(program: builtin.Func, on: str, kernels: list[str], tables: Region) -> None:
+def _lower(program: builtin.Func, on: str, kernels: list[str], module: builtin.Module) -> None:
     context, numbers = program.region.args[0], {name: n for n, name in enumerate(kernels)}
 
     def dispatch(target: str, operands: list[Value], results: list[Type]) -> list[Value]:
@@ -89,13 +89,18 @@ def _lower(program: builtin.Func, on: str, kernels: list[str], tables: Region) -
         sizes = [i64(numbers[op.kernel.name]), blocks, threads, i64(len(arguments))]
         return dispatch("launch", values([images, *sizes, ptr.words(arguments)]), [])
 
-    def largest_team(op: gpu.LargestTeam) -> list[Value]:
+    def target_has(op: gpu.TargetHas) -> list[Value]:
+        answers = [op.feature in own.features for own in module.targets.images(on).values()]
+        if len(set(answers)) == 1:
+            return [as_num(answers[0], BOOL).value]
         images = ptr.address_of_symbol(abi.gpu_module_symbol(program.device))
-        return dispatch("largest_team", [images.value], types_of(op.results))
+        (number,) = nums(dispatch("image_number", [images.value], [I64]))
+        having = i64(sum(answer << place for place, answer in enumerate(answers)))
+        return [(having >> number & 1).ne(0).value]
 
     def embed(op: jit.CompileFromStr) -> list[Value]:
         compiled = SymbolRef(f"{program.sym_name}.compiled")
-        with building(tables):
+        with building(module.region):
             ptr.Global.build(sym_name=compiled.name, words=(0,), writable=True)
         words = abi.DEFERRED.words(
             format_version=op.format_version, code=op.code, compiled=compiled
@@ -110,7 +115,7 @@ def _lower(program: builtin.Func, on: str, kernels: list[str], tables: Region) -
     }
     patterns |= {gpu.LaunchFunc: launch, seqll.ComputeOffset: _compute_offset}
     patterns |= {
-        gpu.LargestTeam: largest_team,
+        gpu.TargetHas: target_has,
         jit.CompileFromStr: embed,
         jit.Execute: lambda op: dispatch("jit_execute", op.operands, []),
     }

@@ -14,6 +14,7 @@ small kernels put them first. Unlike a copy from the host, those can be captured
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from kernelkiln.abi import WORD
 from kernelkiln.dialects import arith, builtin, gpu, ptr, seqll
@@ -52,6 +53,14 @@ def _passed(used: list[Value]) -> list[Value]:
     return [v for v in used if not isinstance(v.op, arith.Constant)]
 
 
+def _needs(launch: gpu.Launch) -> dict[str, Any]:
+    """What it asks of the registers, where that is not the default."""
+    needs = {"keeps_rows": launch.keeps_rows} if launch.keeps_rows else {}
+    return needs | (
+        {"blocks_together": launch.blocks_together} if launch.blocks_together > 1 else {}
+    )
+
+
 def _outline(
     launch: gpu.Launch, used: list[Value], name: str, kernels: Region, names: dict[str, str]
 ) -> None:
@@ -62,7 +71,7 @@ def _outline(
         kernel = builtin.function(
             launch.kernel, [a.type for a in arguments + launch.region.args], threads=launch.threads
         )
-    kernel.attrs |= {"keeps_rows": True} if launch.keeps_rows else {}
+    kernel.attrs |= _needs(launch)
     mapping = dict(zip(passed + launch.region.args, kernel.region.args, strict=True))
     with building(kernel.region):
         for value in used:
@@ -92,9 +101,7 @@ def _pass_through_memory(launch: gpu.Launch, stored: list[Value]) -> None:
                 ptr.store(Num(value), words + WORD * position, align=WORD)
     blocks, *used = nums(launch.operands)
     threads = next(iter(used), None)
-    with gpu.launch(
-        launch.kernel, blocks, launch.threads, threads_used=threads, keeps_rows=launch.keeps_rows
-    ):
+    with gpu.launch(launch.kernel, blocks, launch.threads, threads_used=threads, **_needs(launch)):
         loaded = values(ptr.word_at(value.type, words, position) for position, value in numbered)
         mapping = dict(zip(stored, loaded, strict=True))
         for op in launch.region.body:

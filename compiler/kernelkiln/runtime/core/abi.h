@@ -732,11 +732,11 @@ void ral_prologue_matmul_cpu(kk_call *call, const kk_prologue *work, const kk_ne
 void ral_attend_cpu(kk_call *call, const kk_attention *work, const kk_nest *batch)
     KK_LINKED_AS("ral_attend___cpu___ptr_ptr___void");
 
-/* The most threads in a block that holds a row in registers. */
-int64_t ral_largest_team_cuda(kk_call *call, const kk_gpu_module *module)
-    KK_LINKED_AS("ral_largest_team___cuda___ptr___i64");
-int64_t ral_largest_team_hip(kk_call *call, const kk_gpu_module *module)
-    KK_LINKED_AS("ral_largest_team___hip___ptr___i64");
+/* Which of the module's images runs on this GPU. */
+int64_t ral_image_number_cuda(kk_call *call, const kk_gpu_module *module)
+    KK_LINKED_AS("ral_image_number___cuda___ptr___i64");
+int64_t ral_image_number_hip(kk_call *call, const kk_gpu_module *module)
+    KK_LINKED_AS("ral_image_number___hip___ptr___i64");
 
 /* Whether the vendor's BLAS has taken the product, and queued it. */
 int64_t ral_gemm_cuda(kk_call *call, const kk_gemm *work)

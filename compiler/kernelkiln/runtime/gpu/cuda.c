@@ -93,17 +93,20 @@ static int has_pools(int ordinal, const char *architecture, int *found) {
 
 static int capability(const char *target) {
     int number = 0;
-    for (const char *digit = strchr(target, '_') + 1; *digit; digit++)
+    for (const char *digit = strchr(target, '_') + 1; *digit && *digit != 'a'; digit++)
         number = 10 * number + *digit - '0';
     return number;
 }
 
-/* PTX runs on any later GPU; a cubin only within its major version, but it needs no compiling. */
+/* PTX runs on any later GPU; a cubin only within its major version, but it needs no compiling.
+   A target such as sm_90a runs on no other GPU, and makes better use of its own. */
 static int suitability(const char *target, const char *architecture) {
     int built = capability(target), present = capability(architecture);
-    if (built > present) return 0;
-    if (strncmp(target, "sm_", 3)) return built;
-    return built / 10 == present / 10 ? present + built : 0;
+    bool is_specific = target[strlen(target) - 1] == 'a';
+    if (built > present || (is_specific && built != present)) return 0;
+    int newness = 2 * built + is_specific;
+    if (strncmp(target, "sm_", 3)) return newness;
+    return built / 10 == present / 10 ? 2 * present + newness : 0;
 }
 
 static int copy_rows(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width,

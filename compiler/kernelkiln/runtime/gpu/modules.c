@@ -112,11 +112,9 @@ static const loaded *load(kk_call *call, const kk_gpu_module *module) {
 
 bool kk_gpu_preload(kk_call *call, const kk_gpu_module *module) { return load(call, module); }
 
-/* As `largest_team` in targets/gpus.py. Only NVIDIA's targets have an underscore. */
-static int64_t largest_team(kk_call *call, const kk_gpu_module *module) {
+static int64_t image_number(kk_call *call, const kk_gpu_module *module) {
     const loaded *node = call->status ? NULL : load(call, module);
-    const char *version = node ? strchr(node->image->target, '_') : NULL;
-    return version && strtol(version + 1, NULL, 10) < 90 ? 512 : 1024;
+    return node ? node->image - module->images : 0;
 }
 
 static void launch(kk_call *call, const kk_gpu_module *module, int64_t kernel, int64_t blocks,
@@ -137,7 +135,7 @@ static void launch(kk_call *call, const kk_gpu_module *module, int64_t kernel, i
 }
 
 /* clang-format off */
-KK_FOR_BOTH_VENDORS(int64_t, largest_team, (kk_call *call, const kk_gpu_module *module),
+KK_FOR_BOTH_VENDORS(int64_t, image_number, (kk_call *call, const kk_gpu_module *module),
                     (call, module))
 KK_FOR_BOTH_VENDORS(void, launch,
                     (kk_call *call, const kk_gpu_module *module, int64_t kernel, int64_t blocks,

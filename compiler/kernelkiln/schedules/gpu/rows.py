@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kernelkiln.abi import Group
 from kernelkiln.dialects import gpu, scf, seq
-from kernelkiln.dialects.num import Num, ceil_div, larger, select
+from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select
 from kernelkiln.ir.types import I32, I64
 from kernelkiln.options import Options
 from kernelkiln.schedules.gpu import nest
@@ -20,6 +20,7 @@ from kernelkiln.schedules.gpu.vectors import (
 )
 from kernelkiln.schedules.lanes import Lanes
 from kernelkiln.schedules.sweep_plan import SweepPlan
+from kernelkiln.targets.gpus import LARGE_TEAMS
 
 _SLOTS, _KEPT_BYTES = 8, 128
 """Of one thread. That is half the registers that it has in the largest block."""
@@ -52,7 +53,9 @@ class Resident:
         self._usual_threads = nest.cooperative_block_size(options)
         self._most_threads = _most_threads(op, plan, options)
         self._is_largest = self._most_threads == nest.MAX_THREADS and not options.tile_size
-        most_members = gpu.largest_team() if self._is_largest else self._most_threads
+        most_members = i64(self._most_threads)
+        if self._is_largest:
+            most_members = select(gpu.target_has(LARGE_TEAMS), most_members, most_members // 2)
         self._vectors = ceil_div(self._along.count, self._vectorization.width)
         members = ceil_div(self._vectors, self._vectorization.count)
         self._power = larger(

@@ -2,8 +2,8 @@
 #include "driver.h"
 
 /* translate.py has the same numbers. */
-enum { GENERIC_SPACE = 0, SHARED_SPACE = 3, SHARED_TAG = 7, PRIVATE_TAG = 9 };
-enum { SHARED_BYTES = 64 << 10, MAX_ARRAYS = 256, ARRAY_ALIGNMENT = 16, SEVERAL = -1 };
+enum { GENERIC_SPACE = 0, SHARED_SPACE = 3, PRIVATE_TAG = 9 };
+enum { MAX_ARRAYS = 256, ARRAY_ALIGNMENT = 16, SEVERAL = -1 };
 
 /* Who has touched a byte of shared memory, and in which of the phases that barriers part. */
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
     int thread;
 } touch;
 
-static _Alignas(64) char shared[SHARED_BYTES + MAX_ARRAYS * ARRAY_ALIGNMENT];
+static _Alignas(64) char shared[MOST_SHARED_BYTES + MAX_ARRAYS * ARRAY_ALIGNMENT];
 static touch touches[sizeof shared][2];
 static int starts[MAX_ARRAYS];
 static uint32_t phase;
@@ -30,6 +30,8 @@ void declare_array(int number, char *storage, uint32_t bytes, int is_constant) {
     private_arrays[number][running.thread] = (struct private_array){storage, bytes, is_constant};
     if (!is_constant) poison(storage, bytes);
 }
+
+const char *unchecked_shared_memory(void) { return shared; }
 
 void pass_barrier(void) { phase++; }
 

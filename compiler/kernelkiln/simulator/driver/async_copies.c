@@ -42,6 +42,7 @@ void wait_for_copies(uint32_t groups_left, int line) {
         const copy *oldest = &q->ring[q->landed % MOST_PENDING];
         if (q->open_group - oldest->group <= groups_left) return;
         memcpy(access_for_copy(oldest->to, -1, line), oldest->data, COPY_BYTES);
+        hide_copies();
     }
 }
 

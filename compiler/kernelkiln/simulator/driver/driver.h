@@ -335,6 +335,21 @@ void wait_for_copies(uint32_t groups_left, int line);
 void check_copies_landed(void);
 void forget_copies(int threads);
 
+/* group_products.c. All but the last are for the running thread. */
+
+/* group_intrinsics.py has the same layout. */
+typedef struct {
+    uint32_t columns, type, is_a_signed, is_b_signed, is_a_transposed, is_b_transposed;
+} group_form;
+
+void start_group_product(uint32_t *sums, uint64_t a, uint64_t b, const group_form *form, int line);
+void commit_group_products(void);
+void wait_for_group_products(uint32_t groups_left, int line);
+/* A copy that has landed is hidden from wgmma until the next proxy fence. */
+void hide_copies(void);
+void show_copies(void);
+void forget_group_products(int threads);
+
 /* modules.c */
 
 /* What a kernel's code reads and calls. intrinsics.py has the same layouts. */
@@ -352,6 +367,11 @@ typedef struct {
     void (*start_copy)(uint64_t to, uint64_t from, uint32_t bytes, int line);
     void (*commit_copies)(void);
     void (*wait_for_copies)(uint32_t groups_left, int line);
+    void (*start_group_product)(uint32_t *sums, uint64_t a, uint64_t b, const group_form *form,
+                                int line);
+    void (*commit_group_products)(void);
+    void (*wait_for_group_products)(uint32_t groups_left, int line);
+    void (*show_copies)(void);
 } services;
 
 typedef struct {
@@ -446,7 +466,11 @@ void declare_array(int number, char *storage, uint32_t bytes, int is_constant);
 void reset_shared_memory(void);
 void pass_barrier(void);
 /* A kind is twice the LLVM address space, plus 1 for a store. */
-enum { GLOBAL_LOAD = 2, SHARED_STORE = 7 };
+enum { GLOBAL_LOAD = 2, SHARED_LOAD = 6, SHARED_STORE = 7 };
+enum { SHARED_TAG = 7, MOST_SHARED_BYTES = 227 << 10 };
+/* A descriptor of wgmma has only the low bits of an address. It is taken to be in this array. */
+#define FIRST_SHARED_ARRAY ((uint64_t)SHARED_TAG << TAG_SHIFT | WINDOW_START)
+const char *unchecked_shared_memory(void);
 char *checked_access(uint64_t address, uint32_t bytes, uint32_t align, uint32_t kind, int line);
 /* A store of 16 bytes to shared memory, where one more copy (1) or one less (-1) is now due. */
 char *access_for_copy(uint64_t address, int change, int line);

@@ -15,7 +15,8 @@ static bool is_within_limits(const uint32_t *grid, const uint32_t *block) {
            (vendor.is_hip || block[2] <= LONGEST_BLOCK_Z);
 }
 
-static int check_sizes(const launch *l, uint64_t shared_bytes) {
+static int check_sizes(const launch *l, uint64_t dynamic) {
+    uint64_t shared_bytes = dynamic;
     const kernel *kernel = l->kernel;
     const uint32_t *grid = l->grid_size, *block = l->block_size;
     if (!is_within_limits(grid, block))
@@ -28,9 +29,12 @@ static int check_sizes(const launch *l, uint64_t shared_bytes) {
                       kernel->max_threads, threads);
     for (int i = 0; i < kernel->shared_arrays.count; i++)
         shared_bytes += kernel->shared_arrays.sizes[i];
-    if (shared_bytes > (uint64_t)shared_memory_limit())
+    /* Only an image for sm_90a may have more, and only in static arrays. */
+    int limit =
+        strstr(kernel->file, ".sm_90a.") && !dynamic ? MOST_SHARED_BYTES : shared_memory_limit();
+    if (shared_bytes > (uint64_t)limit)
         return refuse(INVALID_VALUE, "%s needs %" PRIu64 " bytes of shared memory; a block has %d",
-                      kernel->name, shared_bytes, shared_memory_limit());
+                      kernel->name, shared_bytes, limit);
     return SUCCESS;
 }
 

@@ -81,9 +81,21 @@ static void bad_division(int line) {
     stop_kernel(LAUNCH_FAILED, line, "integer division by zero, or one that overflows");
 }
 
-const services kernel_services = {checked_access, barrier,       shuffle,
-                                  bad_division,   declare_array, matrix_instruction,
-                                  start_copy,     commit_copies, wait_for_copies};
+const services kernel_services = {
+    checked_access,
+    barrier,
+    shuffle,
+    bad_division,
+    declare_array,
+    matrix_instruction,
+    start_copy,
+    commit_copies,
+    wait_for_copies,
+    start_group_product,
+    commit_group_products,
+    wait_for_group_products,
+    show_copies,
+};
 
 static void become(int thread) {
     registers *r = running.kernel->registers;
@@ -212,6 +224,7 @@ void run_grid(context *context, void *data) {
     wave_size = devices[context->device].wave_size;
     has_failed = false;
     forget_copies(thread_count);
+    forget_group_products(thread_count);
     if (!make_stacks(thread_count))
         return fault(context, LAUNCH_OUT_OF_RESOURCES, "the host has no room for thread stacks");
     for (int thread = 0; thread < thread_count; thread++)

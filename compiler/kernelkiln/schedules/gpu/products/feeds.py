@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from kernelkiln.dialects import gpu, ptr, scf, vector
 from kernelkiln.dialects.num import Num, as_num, select, smaller, splat, values
@@ -68,17 +69,17 @@ class Feed:
 
         What it gives ends that. Work between the two hides the latency of the loads.
         """
-        is_async = self._multiplier.copies_async and self._factor.is_plain
         loaded = []
         for share in self._shares:
-            room = select(self._factor.along_depth, levels - share.level, self._factor.width)
-            count = select(share.level < levels, smaller(room, share.most), 0)
-            addresses = self._factor.at_level(share.addresses, start + widened(share.level))
-            stretch = Stretch(self._factor.width, addresses, self._steps, count)
-            if is_async:
-                self._copy(memory, share, stretch)
+            stretch = self._stretch(share, start, levels)
+            if self._multiplier.copies_async and self._factor.is_copied:
+                scf.either(
+                    self._factor.is_wide & self._lies_right,
+                    partial(self._copy, memory, share, stretch),
+                    partial(self._pass_through_registers, memory, share, stretch),
+                )
             else:
-                loaded.append((share, count, self._load(stretch)))
+                loaded.append((share, stretch.count, self._load(stretch)))
 
         def end() -> None:
             for share, count, arrays in loaded:
@@ -86,16 +87,18 @@ class Feed:
 
         return end
 
+    def _stretch(self, share: _Share, start: Num, levels: Num) -> Stretch:
+        room = select(self._factor.along_depth, levels - share.level, self._factor.width)
+        count = select(share.level < levels, smaller(room, share.most), 0)
+        addresses = self._factor.at_level(share.addresses, start + widened(share.level))
+        return Stretch(self._factor.width, addresses, self._steps, count)
+
     def _copy(self, memory: Num, share: _Share, stretch: Stretch) -> None:
-        def directly() -> None:
-            size = stretch.count * self._factor.element.size
-            to, (source,) = memory + self._offset(share), stretch.addresses.values()
-            gpu.CopyAsync.build(values([to, source, size]))
+        to, (source,) = memory + self._offset(share), stretch.addresses.values()
+        gpu.CopyAsync.build(values([to, source, stretch.count * self._factor.element.size]))
 
-        def through_registers() -> None:
-            self._store(memory, share, self._computed(stretch.count, self._load(stretch)))
-
-        scf.either(self._factor.is_wide & self._lies_right, directly, through_registers)
+    def _pass_through_registers(self, memory: Num, share: _Share, stretch: Stretch) -> None:
+        self._store(memory, share, self._computed(stretch.count, self._load(stretch)))
 
     def _load(self, stretch: Stretch) -> list[Num]:
         factor = self._factor

@@ -6,9 +6,11 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from kernelkiln.dialects import gpu, matmul, ptr, scf, vector
-from kernelkiln.dialects.num import Num, as_num, values
+from kernelkiln.dialects.num import Num, as_num, nums, values
+from kernelkiln.ir.core import types_of
 from kernelkiln.ir.types import I32, Scalar, Vector
 from kernelkiln.schedules.gpu.products.slabs import Slab
 from kernelkiln.schedules.gpu.stretches import ACCESS_BYTES
@@ -22,7 +24,7 @@ class Source:
     """A slab that is ready to be read."""
 
     memory: Num
-    along_depth: Num
+    along_depth: Num | bool
     """How it lies, if its multiplier takes it either way."""
 
 
@@ -30,13 +32,36 @@ class Multiplier(ABC):
     stages = 2
     """The slabs of each factor: one is read while the others are filled."""
     copies_async = False
+    lag = 0
+    """How many of the latest slabs it may still be reading when `add` returns."""
+    alignment = ACCESS_BYTES
 
-    def __init__(self, factors: tuple[Scalar, Scalar], tile: int, depth: int) -> None:
+    def __init__(self, factors: tuple[Scalar, Scalar], tile: Place, depth: int) -> None:
         self.factors, self.tile, self.depth = factors, tile, depth
         self.total = matmul.SUMS[factors]
 
     def slab(self, side: int, along_depth: bool) -> Slab:
-        return Slab(self.factors[side], self.tile, self.depth, along_depth)
+        return Slab(self.factors[side], self.tile[side], self.depth, along_depth)
+
+    @property
+    def stage_bytes(self) -> int:
+        return self.slab(0, along_depth=True).bytes + self.slab(1, along_depth=True).bytes
+
+    def places(self, stage: Num) -> tuple[Num, Num]:
+        """Of the two slabs of a stage that starts there."""
+        return stage, stage + self.slab(0, along_depth=True).bytes
+
+    def await_stage(self, pending: int) -> None:
+        """All threads have then filled all stages but so many, and have read what came before."""
+        if self.copies_async:
+            gpu.AwaitCopies.build(pending=pending)
+        gpu.barrier()
+
+    def settled(self, sums: list[Num]) -> list[Num]:
+        """After the last `add`."""
+        if self.copies_async:
+            gpu.AwaitCopies.build(pending=0)
+        return sums
 
     @property
     @abstractmethod
@@ -66,7 +91,7 @@ class ByElements(Multiplier):
 
     def __init__(self, factors: tuple[Scalar, Scalar], tile: int) -> None:
         size = factors[0].size
-        super().__init__(factors, tile, THREADS * ACCESS_BYTES // (tile * size))
+        super().__init__(factors, (tile, tile), THREADS * ACCESS_BYTES // (tile * size))
         self._width = min(ACCESS_BYTES // size, 4)
         self._starts = range(0, tile, self._SIDE * self._width)
         self._lines = [start + lane for start in self._starts for lane in range(self._width)]
@@ -111,7 +136,7 @@ class ByCores(Multiplier):
     _LINE_BYTES = 64
 
     def __init__(self, core: MatrixCore, tile: int) -> None:
-        super().__init__(core.factors, tile, self._LINE_BYTES // core.factors[0].size)
+        super().__init__(core.factors, (tile, tile), self._LINE_BYTES // core.factors[0].size)
         self._core, self._across = core, THREADS // core.wave_size // 2
         self._starts = (
             range(0, tile // 2, core.shape[0]),
@@ -130,10 +155,8 @@ class ByCores(Multiplier):
         return [zero] * (len(self._starts[0]) * len(self._starts[1]))
 
     def _wave_corner(self) -> tuple[Num, Num]:
-        wave = gpu.thread_id() // self._core.wave_size
-        return wave // self._across * self._starts[0].stop, wave % self._across * self._starts[
-            1
-        ].stop
+        wave, (rows, columns) = gpu.thread_id() // self._core.wave_size, self._starts
+        return wave // self._across * rows.stop, wave % self._across * columns.stop
 
     def _in_lane(self, holding: Holding) -> tuple[Num, Num]:
         lane = gpu.thread_id() % self._core.wave_size
@@ -164,14 +187,15 @@ class ByCores(Multiplier):
             line, own = self._in_lane(holding)
             offset = slab.offset(first + line, own)
             return [_load_run(source.memory, slab, offset, at, holding.run) for at in places]
-        if self.wants_along_depth:
-            words = _load_matrices(source.memory, slab, first, places)
+
+        def load(along_depth: bool) -> list[Num]:
+            return _load_matrices(source.memory, self.slab(side, along_depth), first, places)
+
+        way = self.wants_along_depth or source.along_depth
+        if isinstance(way, bool):
+            words = load(way)
         else:
-            words = scf.choose(
-                source.along_depth,
-                lambda: _load_matrices(source.memory, slab, first, places),
-                lambda: _load_matrices(source.memory, self.slab(side, False), first, places),
-            )
+            words = scf.choose(way, partial(load, True), partial(load, False))
         count = len(holding.places)
         fragments = (words[at : at + count] for at in range(0, len(words), count))
         return [vector.bitcast(vector.from_elements(own), slab.element) for own in fragments]
@@ -181,6 +205,55 @@ class ByCores(Multiplier):
         for (top, left), fragment in zip(itertools.product(*self._starts), sums, strict=True):
             for number, (row, column) in enumerate(own.places):
                 yield (top + row, left + column), vector.part(fragment, number * own.run, own.run)
+
+
+class ByGroups(Multiplier):
+    """Each group of four waves keeps 64 rows. Its cores read the slabs themselves, meanwhile."""
+
+    _GROUP, _ROWS, _LINE_BYTES = 128, 64, 128
+    copies_async, alignment = True, 8 * _LINE_BYTES
+
+    def __init__(self, factors: tuple[Scalar, Scalar], columns: int, stages: int, lag: int) -> None:
+        tile = THREADS // self._GROUP * self._ROWS, columns
+        super().__init__(factors, tile, self._LINE_BYTES // factors[0].size)
+        self.stages, self.lag = stages, lag
+
+    @property
+    def wants_along_depth(self) -> bool | None:
+        return None if self.factors[0].size == 2 else True
+
+    def zeros(self) -> list[Num]:
+        return [as_num(0, self.total)] * (self._ROWS * self.tile[1] // self._GROUP)
+
+    def corner(self) -> tuple[Num, Num]:
+        thread = gpu.thread_id()
+        return thread // 32 * 16 + thread % 32 // 4, thread % 4 * 2
+
+    def await_stage(self, pending: int) -> None:
+        gpu.AwaitCopies.build(pending=pending)
+        gpu.ShowCopies.build()
+        gpu.barrier()
+
+    def add(self, left: Source, right: Source, sums: list[Num]) -> list[Num]:
+        own = left.memory + gpu.thread_id() // self._GROUP * (self._ROWS * self._LINE_BYTES)
+        started = gpu.StartGroupProduct.build(
+            values([own, right.memory, *sums]),
+            types_of(values(sums)),
+            factors=tuple(factor.name for factor in self.factors),
+            along_depth=(left.along_depth, right.along_depth),
+        )
+        return self._awaited(nums(started.results), self.lag)
+
+    def settled(self, sums: list[Num]) -> list[Num]:
+        return super().settled(self._awaited(sums, 0) if self.lag else sums)
+
+    def _awaited(self, sums: list[Num], pending: int) -> list[Num]:
+        given = values(sums)
+        return nums(gpu.AwaitGroupProducts.build(given, types_of(given), pending=pending).results)
+
+    def runs(self, sums: list[Num]) -> Iterator[tuple[Place, Num]]:
+        for number in range(0, len(sums), 2):
+            yield (number % 4 * 4, number // 4 * 8), vector.from_elements(sums[number : number + 2])
 
 
 def _load_run(memory: Num, slab: Slab, offset: Num, place: Place, length: int) -> Num:

@@ -15,6 +15,7 @@ from kernelkiln.ir.types import BOOL, I32, I64
 from kernelkiln.schedules.gpu import nest
 from kernelkiln.schedules.gpu.nest import Addresses, Divisor, widened
 from kernelkiln.schedules.gpu.stretches import ACCESS_BYTES, is_wide
+from kernelkiln.schedules.gpu.vectors import size_of
 from kernelkiln.schedules.lanes import Lanes
 from kernelkiln.schedules.sweep_plan import Array, SweepPlan
 from kernelkiln.targets.gpus import GPU_FEATURES
@@ -124,11 +125,13 @@ class Factor(Operand):
     def __init__(self, arrays: Nest, side: int, outer: Num) -> None:
         super().__init__(arrays, side, outer)
         step, lines = self._step, arrays.op.sizes[side]
-        self.width, self.is_plain = ACCESS_BYTES // self.element.size, step is None
+        self.width = ACCESS_BYTES // self.element.size
         self.reads = self._listed[:-1] if step else self._listed
         self.value = self._listed[-1].value
         self.strides = {own: list(arrays.strides[own.number]) for own in self.reads}
         self._divisors: list[Divisor] = []
+        self.ways: tuple[bool, ...] = True, False
+        """What `along_depth` may be."""
         if step:
             self._split_depth(step)
         else:
@@ -140,12 +143,20 @@ class Factor(Operand):
             self._locate(self.reads, None)
         along_lines = self._is_wide_along(0) & ~self.along_depth
         self.is_wide = self._is_wide_along(1) & self.along_depth | along_lines
+        self.is_copied = [own.value for own in self.reads] == [self.value] and not self.uniform
+        """Its elements are stored as they are, as are those of a convolution's windows."""
 
     def _split_depth(self, step: seq.DispatchNest) -> None:
         """A thread's elements must not straddle two runs of the innermost axis."""
         space, count = step.arrays[0].shaped.shape, len(self.strides[self.reads[0]]) - 1
         along_depth = step.along_depth and (count == 1 or (space[-1].static or 1) % self.width == 0)
-        self.along_depth = as_num(along_depth, BOOL)
+        self.along_depth, self.ways = as_num(along_depth, BOOL), (along_depth,)
+        axes = {len(space) - 1, len(space) - 1 - count}
+        # The other way would change which arrays are uniform, unless none is.
+        is_open = all(axes <= set(seq.varying_axes(self._views[own])) for own in self.reads)
+        if step.along_depth and count > 1 and space[-1].static is None and is_open:
+            self.along_depth = (Num(shape.extent_value(space[-1])) % self.width).eq(0)
+            self.ways = True, False
         self.strides = {own: [line, *rest[::-1]] for own, (line, *rest) in self.strides.items()}
         self._index = I32 if all(extent.static for extent in space[-count:]) else I64
         inner = (Num(shape.extent_value(extent)) for extent in space[:-count:-1])
@@ -183,6 +194,7 @@ class Result(Operand):
         space = self._views[used[0]].shaped.shape if has_columns else ()
         self._locate(used, len(space) - 1 if space else None)
         self.is_wide = self._is_wide_along(1)
+        self.cost = size_of(self._step) if self._step else 0
 
 
 def static(size: Num) -> int | None:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from kernelkiln.abi import GEMM, GEMM_OPERAND
 from kernelkiln.dialects import matmul, ptr, scf, seq, seqll
-from kernelkiln.dialects.num import Num, as_num, i64, select, smaller
+from kernelkiln.dialects.num import Num, as_num, i64, select
 from kernelkiln.ir.core import insert
-from kernelkiln.ir.types import BOOL, F64, I32, SCALARS
-from kernelkiln.schedules.gpu.products import tiles
-from kernelkiln.schedules.gpu.products.operands import Nest, Operands, static
+from kernelkiln.ir.types import BOOL, F64, SCALARS
+from kernelkiln.schedules.gpu.products.kernels import Kernels
+from kernelkiln.schedules.gpu.products.operands import Nest, Operands
 from kernelkiln.schedules.gpu.products.sides import Sides
-from kernelkiln.schedules.gpu.products.tiles import Tiles
 from kernelkiln.targets.gpus import Gpu
-from kernelkiln.targets.matrix_cores import MATRIX_CORES
 
 _WORTH_A_SECOND_PASS = 2.0**32
 """With so many multiplies of halves, a BLAS's newer instructions repay an epilogue by itself."""
@@ -84,30 +80,8 @@ def _described(arrays: Nest, outer: Num) -> Num:
 
 
 def _launch(arrays: Nest, targets: tuple[Gpu, ...], is_taken: Num) -> None:
-    op = arrays.op
-    factors = op.arrays[0].element, op.arrays[1].element
-    families = dict.fromkeys(family for target in targets for family in target.cores)
-    cores = [MATRIX_CORES[own, factors] for own in families if (own, factors) in MATRIX_CORES]
     with scf.loop(0, arrays.outer_count) as outer:
         operands = Operands.at(arrays, outer)
         sides = Sides(arrays, operands)
         sides.batch[0] = select(is_taken, 0, sides.batch[0])
-        small, large = map(partial(Tiles, operands, sides, cores), (tiles.SMALL, tiles.LARGE))
-        may_split = (static(sides.depth) or tiles.SHALLOWEST_SPLIT) >= tiles.SHALLOWEST_SPLIT
-        launch_small = small.launch_split_if_deep if may_split else small.launch
-        if _may_be_large(op):
-            is_broad = smaller(sides.rows.count, sides.columns.count) > tiles.SMALL
-            scf.either(is_broad & (large.count >= tiles.FILLS_A_GPU), large.launch, launch_small)
-        else:
-            launch_small()
-
-
-def _may_be_large(op: matmul.OfNest) -> bool:
-    """A large tile of f64 would not fit in the registers, and integers gain too little from one."""
-    if op.element.size > 4 or op.arrays[0].element is I32:
-        return False
-    m, n = map(static, op.sizes[:2])
-    is_all_known = m and n and not op.arrays[0].shaped.shape
-    if is_all_known and m and n and m * n < tiles.FILLS_A_GPU * tiles.SMALL**2:
-        return False
-    return not (m and n and max(m, n) <= tiles.SMALL)
+        Kernels(arrays.op, operands, sides, targets).launch()

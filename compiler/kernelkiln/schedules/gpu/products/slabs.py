@@ -1,7 +1,8 @@
 """A slab: the part of a factor that is in shared memory at one time.
 
 Its blocks of 16 bytes are swizzled, by an xor with the low bits of their row's number. The same
-block of eight neighbouring rows then lies in different banks, with no padding.
+block of eight neighbouring rows then lies in different banks, with no padding. Rows longer than all
+the banks are cut into panels, which follow one another. That is also the layout that `wgmma` reads.
 """
 
 from __future__ import annotations
@@ -31,10 +32,10 @@ class Slab:
 
     def offset(self, line: _Offset, level: _Offset) -> _Offset:
         row, column = (line, level) if self.along_depth else (level, line)
-        pitch = (self.depth if self.along_depth else self.lines) * self.element.size
-        plain = row * pitch + column * self.element.size
-        shift, blocks = max(pitch, _ALL_BANKS).bit_length() - 1, min(pitch, _ALL_BANKS) // _BLOCK
-        return plain ^ ((plain >> shift) & (blocks - 1)) * _BLOCK
+        rows = self.lines if self.along_depth else self.depth
+        pitch, byte = min(self.bytes // rows, _ALL_BANKS), column * self.element.size
+        plain = (byte & -pitch) * rows + row * pitch + (byte & (pitch - 1))
+        return plain ^ ((plain >> 7) & (pitch // _BLOCK - 1)) * _BLOCK
 
     def moved(self, offset: Num, lines: int, levels: int) -> Num:
         """These counts share no bit with the place of `offset`. Most of it is then a constant."""
