@@ -33,7 +33,7 @@ def down_columns(x, y):
 
 @kk.kernel("f32[m, n], f32[m, n]")
 def from_the_row_before(x, y):
-    return (np.roll(np.cumsum(x, 1), 1, 0) * y).max(1)
+    return np.roll(np.cumsum(x, 1), 1, 0) * y
 
 
 @kk.kernel("f32[m, n], f32[m, n]")

@@ -19,7 +19,7 @@ Term = tuple[Value, Labels]
 _FEW_COLUMNS = 3
 """With so few, each element of the left factor is used too little to be worth any copy."""
 _TINY_SIDE = 4
-"""Of a right factor that transforms points or colours."""
+"""Of a factor that transforms points or colours."""
 _FEW_STEPS = 128
 _FEW_STEPS_CONVERTED = 4096
 """For the types whose factors would first be copied."""
@@ -82,7 +82,10 @@ class Algebra:
         if any(self._extents[label].lead for label in inner):
             return True
         few = _FEW_STEPS if element in ELEMENTS else _FEW_STEPS_CONVERTED
-        is_tiny = _at_most(m * k * n) <= few or max(_at_most(k), _at_most(n)) <= _TINY_SIDE
+        is_tiny = (
+            _at_most(m * k * n) <= few
+            or max(_at_most(k), min(_at_most(m), _at_most(n))) <= _TINY_SIDE
+        )
         return 1 in (m.static, k.static) or _at_most(n) <= _FEW_COLUMNS or is_tiny
 
     def _side(self, labels: Labels) -> Labels:

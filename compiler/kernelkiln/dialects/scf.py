@@ -45,6 +45,8 @@ class For(_Structured, name="scf.for"):
     """Its routine promises that it has few turns, and does not want them written out."""
     over_blocks = Attribute(False)
     """Its routine finds that its statements on arrays are too large to be worth inlining."""
+    has_light_turns = Attribute(False)
+    """Its dispatches are too small for threads of their own."""
     over_strips = Attribute(False)
     """Each of its turns has work enough for a thread, if there are several."""
     swaps = Attribute(0)

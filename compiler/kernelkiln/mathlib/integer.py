@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from kernelkiln.dialects import arith, scf
-from kernelkiln.dialects.num import Num, larger, select, smaller
+from kernelkiln.dialects.num import Num, apply, larger, select, smaller
 from kernelkiln.ir.types import integer
 from kernelkiln.mathlib.floats import unless_done
 from kernelkiln.mathlib.registry import expansion
 
 
 def floor_divide(a: Num, b: Num) -> Num:
+    if power := _power_of_two(b):
+        return a >> power.bit_length() - 1
     divisor = _safe_divisor(b)
     quotient = a // divisor
     if a.element.kind == "i":
@@ -19,6 +21,8 @@ def floor_divide(a: Num, b: Num) -> Num:
 
 
 def remainder(a: Num, b: Num) -> Num:
+    if power := _power_of_two(b):
+        return a & power - 1
     rest = fmod(a, b)
     return select(_has_other_sign(rest, b), rest + b, rest) if a.element.kind == "i" else rest
 
@@ -80,16 +84,18 @@ def lcm(a: Num, b: Num) -> Num:
 
 @expansion
 def bitwise_count(x: Num) -> Num:
-    """Of the magnitude. Neighbouring fields are added, until one covers the whole number."""
-    counts, width = _unsigned(abs(x)), x.element.bits
-    for field in (1 << n for n in range(width.bit_length() - 1)):
-        every_other_field = ((1 << width) - 1) // ((1 << field) + 1)
-        counts = (counts & every_other_field) + ((counts >> field) & every_other_field)
-    return counts.bitcast(x.element)
+    """Of the magnitude."""
+    return apply("arith.count_ones", _unsigned(abs(x))).bitcast(x.element)
 
 
 def _unsigned(x: Num) -> Num:
     return x.bitcast(integer(x.element.bits, signed=False))
+
+
+def _power_of_two(b: Num) -> int:
+    """The constant, if it is one, and else 0."""
+    number = int(arith.constant_of(b.value) or 0)
+    return number if number > 0 and number.bit_count() == 1 else 0
 
 
 def _safe_divisor(b: Num) -> Num:

@@ -35,6 +35,8 @@ class Facts:
     """It is an integer or a truth that depends only on positions and scalars."""
     picks_rows: bool = False
     """It is an integer or a truth that stays the same along a long last axis, and so is free."""
+    has_borders: bool = False
+    """Each element comes from a roll or a pad of the same size."""
 
 
 def can_fuse(op: Op) -> bool:
@@ -76,10 +78,14 @@ def gather_facts(region: Region) -> dict[Value, Facts]:
         is_index = op.results[0].element.kind in "biu" and all(each.is_index for each in known)
         own = 0 if is_index else 1 if op.attrs.get("has_borders") else arith.cost_of(op)
         when_cut = min(own + sum(each.cost_when_cut for each in known), _COST_CEILING)
+        has_borders = op.attrs.get("has_borders") or any(each.has_borders for each in known)
         if isinstance(op, hlo.Reduce):
             cost, row, sources, views = 0, row_of(op), sources or next(bits), 0
-            when_cut, is_index = 0, False
+            when_cut, is_index, has_borders = 0, False, False
+        elif not sources:
+            cost = when_cut = 0
         elif isinstance(op, hlo.View):
+            has_borders &= _only_rearranges(op)
             if row and len(op.axes()) < len(without_units(op.result.shaped.shape)):
                 cost = when_cut = 0  # It is computed once for a row, or else stored.
             row, views = row if _only_rearranges(op) else None, next(view_bits)
@@ -87,7 +93,7 @@ def gather_facts(region: Region) -> dict[Value, Facts]:
             cost = 0
         elif isinstance(op, mem.Gather) and known[0].picks_rows and known[2].picks_rows:
             cost = _COST_OF_A_ROW
-        found = Facts(cost, sources, row, views, when_cut, is_index, picks_rows)
+        found = Facts(cost, sources, row, views, when_cut, is_index, picks_rows, has_borders)
         facts.update(dict.fromkeys(op.results, found))
     return facts
 

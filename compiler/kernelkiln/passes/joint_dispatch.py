@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from kernelkiln.dialects import fuse, seq
 from kernelkiln.ir.core import Region, Value, building, inline, insert
 from kernelkiln.ir.extent import Shape, identity
 from kernelkiln.ir.rewriter import merge_duplicates
-from kernelkiln.passes.aliases import Aliases
+from kernelkiln.passes.aliases import Aliases, memory_of
 from kernelkiln.passes.buffers import view
 
 MOST_ARRAYS = 64
@@ -31,8 +31,8 @@ def join_runs(
 ) -> None:
     """At any depth, have `join` build what replaces each run of two or more dispatches.
 
-    `can_follow` is asked of an empty run too. The pure ops amid a run go before it. Buffers with
-    different bases must be distinct, so a dispatch that touches a reference joins no run.
+    `can_follow` is asked of an empty run too. Pure ops and allocations go before their run. Buffers
+    with different bases must be distinct, so a dispatch that touches a reference joins no run.
     """
     _join_runs(region, Aliases(region), can_follow, join)
 
@@ -51,7 +51,8 @@ def _join_runs(
         dispatch = op if isinstance(op, seq.Dispatch) and not op.serial else None
         if dispatch and any(map(aliases.is_reference, dispatch.arrays)):
             dispatch = None
-        if run and not (op.pure or (dispatch and can_follow(run, dispatch))):
+        may_go_first = op.pure or isinstance(op, seq.AllocHeap)
+        if run and not (may_go_first or (dispatch and can_follow(run, dispatch))):
             with building(region, run[0].location):
                 if len(run) > 1:
                     join(run)
@@ -81,6 +82,12 @@ class JointDispatch:
         arguments += [self._scalars.setdefault(each, Value(each.type)) for each in op.scalars]
         with building(self._body):
             self._writes.update(zip(writes, inline(op.region, arguments), strict=True))
+
+    def forget(self, buffers: Iterable[Value]) -> None:
+        """Nothing else uses them. So they are not stored, unless a later run would read that."""
+        unread = set(buffers).difference(memory_of(buffer) for buffer, _ in self._reads)
+        kept = {at: value for at, value in self._writes.items() if at[0] not in unread}
+        self._writes = kept or self._writes
 
     def build(self, space: Shape, reduced: tuple[int, ...]) -> None:
         self._body.args = [*self._reads.values(), *self._scalars.values()]

@@ -17,7 +17,7 @@ from itertools import combinations, islice, repeat
 from kernelkiln.dialects import hlo, memref
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, axis, never_meet, without_units
+from kernelkiln.ir.extent import ONE, ZERO, Axis, Extent, Shape, axis, never_meet, without_units
 from kernelkiln.passes.effects import written_by
 from kernelkiln.passes.fusion_facts import (
     MOST_CHANNELS,
@@ -33,6 +33,7 @@ Index = Shape
 
 WORTH_STORING = 12
 """The cost above which storing a value beats computing it twice."""
+_WORTH_STORING_IN_WINDOWS = 1
 _DIVISION = SCALAR_OPS["arith.div"].cost
 MAX_READS = 40
 MAX_REDUCTIONS = 12
@@ -101,9 +102,9 @@ class Group:
         )
 
 
-def find_groups(region: Region) -> list[Group]:
+def find_groups(region: Region, *, is_for_cpu: bool) -> list[Group]:
     """The groups, in the order in which they must run."""
-    return _Grouper(region).groups[::-1]
+    return _Grouper(region, is_for_cpu).groups[::-1]
 
 
 def operand_indices(group: Group, op: Op, index: Index) -> list[Index]:
@@ -116,8 +117,9 @@ def operand_indices(group: Group, op: Op, index: Index) -> list[Index]:
 
 
 class _Grouper:
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, is_for_cpu: bool) -> None:
         self.groups: list[Group] = []
+        self._is_for_cpu = is_for_cpu
         self._facts = gather_facts(region)
         self._use_counts = Counter(value for op in region.ops for value in op.uses())
         self._fusable = {op for op in region.body if can_fuse(op)}
@@ -240,6 +242,12 @@ class _Grouper:
             return True
         if any(len(group.reads) >= MAX_READS for group, _ in uses):
             return False
+        if facts.is_index and not any(_repeats(*use) for use in uses):
+            return True
+        if any(self._spoils_cuts(facts, group) for group, _ in uses):
+            return False
+        if facts.cost > _WORTH_STORING_IN_WINDOWS and any(_slides(*use) for use in uses):
+            return False
         if facts.row and facts.cost >= _DIVISION and _is_spread_elsewhere(uses):
             return False  # It is stored in place of the reduction that it comes from.
         if facts.cost <= WORTH_STORING:
@@ -247,6 +255,10 @@ class _Grouper:
         if facts.cost_when_cut <= WORTH_STORING and all(_can_be_cut(*use) for use in uses):
             return True
         return _visit_once(uses) and (facts.row is not None or not any(_repeats(*u) for u in uses))
+
+    def _spoils_cuts(self, facts: Facts, group: Group) -> bool:
+        """A reduction cannot be cut at borders, and would gather each element."""
+        return self._is_for_cpu and facts.has_borders and bool(group.reduced) and not facts.row
 
     def _stitch(self, op: hlo.Reduce, group: Group, index: Index, *, exactly: bool) -> bool:
         """Make room in `group` for the reduction, if its rows can be the group's rows."""
@@ -265,6 +277,8 @@ class _Grouper:
             return self._stitch(value.op, group, index, exactly=True)
         axes, row = group.covered(value.shaped.shape, index, exactly=True), self._facts[value].row
         if axes is None or len(group.reads) >= MAX_READS:
+            return False
+        if self._spoils_cuts(self._facts[value], group):
             return False
         return axes in (group.axes, group.parallel) or bool(row and group.take_rows(axes, row))
 
@@ -311,6 +325,16 @@ def _repeats(group: Group, index: Index) -> bool:
     axes = {number for entry in index for number in entry.axes()}
     loops = [n for n in group.axes if n in group.reduced or not is_short(group.space[n])]
     return not axes.issuperset(loops) and not axes.isdisjoint(group.reduced or loops[-1:])
+
+
+def _slides(group: Group, index: Index) -> bool:
+    """Whether each element is in many of the windows that the group reduces."""
+    return any(
+        len(entry.axes()) > 1
+        and not entry.axes().isdisjoint(group.reduced)
+        and all(entry.step(number) in (ONE, -ONE) for number in entry.axes())
+        for entry in index
+    )
 
 
 def _is_spread_elsewhere(uses: list[tuple[Group, Index]]) -> bool:

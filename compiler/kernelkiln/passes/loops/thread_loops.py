@@ -159,7 +159,7 @@ class _Threader:
         shares = Shares(loop, carried)
         start, stop, step, *first = nums(loop.operands)
         count = count_of_turns(start, stop, step)
-        if not is_scalar_code(loop):
+        if not (is_scalar_code(loop) or loop.has_light_turns):
             # Few turns stay on this thread, so that their dispatches have the pool.
             cost = select(count < _ENOUGH_TURNS, 1, cost)
 

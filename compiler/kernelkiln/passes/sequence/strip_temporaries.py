@@ -10,8 +10,8 @@ becomes
       seq.dispatch <reads %t, writes its rows of %y>
     }
 
-So what fusion had to store stays in the cache: a scan, the inner one of two reductions, or a costly
-value under a stencil.
+So what fusion had to store stays in the cache: a scan, the inner one of two reductions, a costly
+value under a stencil, or what goes into a narrow product or comes out of one.
 """
 
 from __future__ import annotations
@@ -28,6 +28,8 @@ from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.sequence.strips import (
     LARGE_BYTES,
     Strips,
+    Work,
+    arrays_of,
     build_strips,
     derived_from,
     find_strips,
@@ -93,8 +95,8 @@ class _Finder:
 
     def _strips(self, span: list[Op], temporaries: list[Value]) -> Strips | None:
         work = [op for op in span if not (op.pure or isinstance(op, seq.AllocHeap))]
-        run = [op for op in work if isinstance(op, seq.Dispatch)]
-        arrays = [array for op in run for array in op.arrays]
+        run = [op for op in work if isinstance(op, Work)]
+        arrays = [array for op in run for array in arrays_of(op)]
         written = (memory_of(array).op for op in run for array in may_write(op))
         is_own = all(isinstance(op, seq.AllocHeap | seq.Output) for op in written)
         if run != work or not is_own or any(map(self._aliases.is_reference, arrays)):

@@ -1,4 +1,4 @@
-"""Takes a run of dispatches through a strip of rows at a time, with small temporaries.
+"""Takes a run of dispatches and products through a strip of rows at a time, with small temporaries.
 
 A row is a position along the first axis of the buffers that the run writes. Where a dispatch reads
 a temporary's neighbouring rows, each strip computes that halo for itself: overlapped tiling. The
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 
-from kernelkiln.dialects import mem, scf, seq, shape
+from kernelkiln.dialects import matmul, mem, scf, seq, shape
 from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select, smaller
 from kernelkiln.ir.core import Op, Value, cursor, insert
 from kernelkiln.ir.extent import ONE, ZERO, Call, Extent, Variable, axis, identity, product
@@ -28,6 +28,10 @@ ROWS_TOGETHER = 16
 """A strip has a multiple of so many, since a kernel may put a row in each lane. It also has so many
 for each row of its halo."""
 _DEEPEST_HALO = 32
+_LARGEST_SHARED_FACTOR = 64 << 10
+"""In bytes. Each strip packs it again, so a product with a larger one has one strip."""
+
+Work = seq.Dispatch | matmul.OfBuffers
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,13 @@ class _Rows:
     first: Extent
     count: Extent
     halo: _Halo
+    shared: Value | None = None
+    """A product's factor that lacks that axis."""
 
 
 @dataclass(frozen=True)
 class Strips:
-    rows: dict[seq.Dispatch, _Rows]
+    rows: dict[Work, _Rows]
     """In order."""
     halos: dict[Value, _Halo]
     """Of each temporary."""
@@ -62,12 +68,23 @@ class Strips:
     """The other buffers that are written."""
 
 
-def may_write(op: seq.Dispatch) -> list[Value]:
-    return op.arrays[: op.changes] if op.serial else op.arrays[op.read_count :]
+def arrays_of(op: Work) -> list[Value]:
+    if isinstance(op, seq.Dispatch):
+        return op.arrays
+    return [*op.operands, *(own for step in op.region.find(seq.Dispatch) for own in step.arrays)]
+
+
+def may_write(op: Work) -> list[Value]:
+    if isinstance(op, seq.Dispatch):
+        return op.arrays[: op.changes] if op.serial else op.arrays[op.read_count :]
+    return [
+        op.operands[2],
+        *(own for step in op.region.find(seq.Dispatch) for own in may_write(step)),
+    ]
 
 
 def find_strips(
-    run: Sequence[seq.Dispatch], temporaries: Sequence[Value], strides: Sequence[seq.Stride]
+    run: Sequence[Work], temporaries: Sequence[Value], strides: Sequence[seq.Stride]
 ) -> Strips | None:
     """The buffers that it writes must share no memory with any others."""
     written = dict.fromkeys(memory_of(array) for op in run for array in may_write(op))
@@ -77,7 +94,7 @@ def find_strips(
     if not _have_like_heights(buffers) or any(_uses(op, across) for op in run):
         return None
     halos = dict.fromkeys(results, _Halo())
-    rows: dict[seq.Dispatch, _Rows] = {}
+    rows: dict[Work, _Rows] = {}
     for op in reversed(run):
         if (own := _rows_of(op, buffers, halos)) is None:
             return None
@@ -107,22 +124,30 @@ def _have_like_heights(buffers: Collection[Value]) -> bool:
     return all(gap is not None and abs(gap) <= _DEEPEST_HALO for gap in gaps)
 
 
-def _uses(op: seq.Dispatch, strides: set[Value]) -> bool:
+def _uses(op: Work, strides: set[Value]) -> bool:
     """With a first stride, a gather or a procedure may move across rows."""
+    if isinstance(op, matmul.OfBuffers):
+        return False
     pairs = zip(op.scalars, op.region.args[op.read_count :], strict=True)
     inside = {argument for scalar, argument in pairs if scalar in strides}
     return bool(inside) and any(not inside.isdisjoint(each.operands) for each in op.region.walk())
 
 
-def _rows_of(op: seq.Dispatch, buffers: set[Value], halos: dict[Value, _Halo]) -> _Rows | None:
+def _rows_of(op: Work, buffers: set[Value], halos: dict[Value, _Halo]) -> _Rows | None:
     """It widens the halos of its buffers. Those of the later dispatches are there already."""
-    entries = {own: _row_at(own) for own in op.arrays if memory_of(own) in buffers}
+    entries = {own: _row_at(own) for own in arrays_of(op) if memory_of(own) in buffers}
     written, *others = [entries[own] for own in may_write(op)] or [None]
     needed = [halos[own] for own in map(memory_of, may_write(op)) if own in halos]
     if written is None or not needed or any(other != written for other in others):
         return None
     number = min(written.axes(), default=None)
-    if number is not None and (written - written.origin() != axis(number) or number in op.reduced):
+    if number is not None and written - written.origin() != axis(number):
+        return None
+    shared = None
+    if isinstance(op, seq.Dispatch):
+        if number in op.reduced:
+            return None
+    elif number is None or not _has_strips(op, shared := _factor_without(op, number), buffers):
         return None
     halo = reduce(_Halo.__or__, needed)
     for array, entry in entries.items():
@@ -130,8 +155,28 @@ def _rows_of(op: seq.Dispatch, buffers: set[Value], halos: dict[Value, _Halo]) -
             return None
         buffer = memory_of(array)
         halos[buffer] = _Halo(halo.low + shift, halo.high + shift) | halos.get(buffer)
-    count = ONE if number is None else op.arrays[0].shaped.shape[number]
-    return _Rows(number, written.origin(), count, halo)
+    count = ONE if number is None else may_write(op)[0].shaped.shape[number]
+    return _Rows(number, written.origin(), count, halo, shared)
+
+
+def _factor_without(op: matmul.OfBuffers, number: int) -> Value | None:
+    """The one that lacks this axis of the product."""
+    left, right, result = op.operands
+    return {1: left, 2: right}.get(len(result.shaped.shape) - number)
+
+
+def _has_strips(op: matmul.OfBuffers, shared: Value | None, buffers: set[Value]) -> bool:
+    """An epilogue lacks the axes of extent 1, so it would number the others in another way."""
+    if op.region.body and ONE in op.operands[2].shaped.shape:
+        return False
+    if shared is None:
+        return True
+    is_apart = memory_of(shared) not in buffers and arrays_of(op).count(shared) == 1
+    return is_apart and (_matrix_bytes(shared).static or 0) <= _LARGEST_SHARED_FACTOR
+
+
+def _matrix_bytes(factor: Value) -> Extent:
+    return product(factor.shaped.shape[-2:]) * factor.element.size
 
 
 def _row_at(array: Value) -> Extent | None:
@@ -186,7 +231,9 @@ def build_strips(
             )
             is_plain = rows.first == ZERO and not rows.halo.low
             window = named_top if is_plain else named(start, numbers), named(count, numbers)
-            parts = {own: part(own, rows, *window) for own in op.arrays}
+            parts = {
+                own: part(own, rows, *window) for own in arrays_of(op) if own is not rows.shared
+            }
             if rows.axis is None:
                 with scf.when(count > 0):
                     insert(op.clone(small | parts))
@@ -211,12 +258,28 @@ def named(number: Num, numbers: Iterator[int]) -> Extent:
 
 
 def _height(strips: Strips, total: Num) -> Num:
-    sizes = (product(own.shaped.shape[1:]) * own.element.size for own in strips.halos)
+    sizes = (product(own.shaped.shape[1:]) * own.element.size for own in _most_alive(strips))
     row_bytes = larger(_number(sum(sizes, ZERO)), 1)
     deepest = max(halo.high - halo.low for halo in strips.halos.values())
     least = ROWS_TOGETHER * max(deepest, 1)
     height = larger(i64(_STRIP_BYTES) // row_bytes & -ROWS_TOGETHER, least)
-    return select(total > i64(LARGE_BYTES) // row_bytes, smaller(height, total), total)
+    is_due = total > i64(LARGE_BYTES) // row_bytes
+    for shared in filter(None, (rows.shared for rows in strips.rows.values())):
+        is_due &= _number(_matrix_bytes(shared)) <= _LARGEST_SHARED_FACTOR
+    return select(is_due, smaller(height, total), total)
+
+
+def _most_alive(strips: Strips) -> list[Value]:
+    """Of the temporaries, at one time. The others take their memory in turn."""
+    places: dict[Value, list[int]] = {own: [] for own in strips.halos}
+    for place, op in enumerate(strips.rows):
+        for buffer in places.keys() & map(memory_of, arrays_of(op)):
+            places[buffer].append(place)
+    alive = (
+        [own for own, at in places.items() if at and at[0] <= place <= at[-1]]
+        for place in range(len(strips.rows))
+    )
+    return max(alive, key=len)
 
 
 def _number(extent: Extent) -> Num:

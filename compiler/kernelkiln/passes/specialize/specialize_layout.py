@@ -58,8 +58,8 @@ def _with_rows(op: seq.DispatchNest) -> list[seq.Layout]:
     """Lanes go along a row; or across rows, which suits columns and short rows."""
     layouts = [seq.Layout("reduced", _lacking("r", op))]
     if any("p" in span for span in op.spans):
-        axes = range(len(op.arrays[0].shaped.shape))
-        hoisted = _constant_along(max(set(axes).difference(op.reduced)), op)
+        *others, inner = (n for n in range(len(op.arrays[0].shaped.shape)) if n not in op.reduced)
+        hoisted = _constant_along(inner, op)
         # Another layout pays only if it hoists an array that is otherwise read at every step, or
         # an index, which would else have the lanes gather one by one.
         picks = op.region.find(mem.Gather) and any(
@@ -67,6 +67,10 @@ def _with_rows(op: seq.DispatchNest) -> list[seq.Layout]:
         )
         if picks or any(op.spans[number] == "pr" for number in hoisted):
             layouts.append(seq.Layout("parallel", hoisted))
+            # Among all pairs of two sets, either may be the large one.
+            theirs = _constant_along(others[-1], op) if len(others) == 1 else ()
+            if any(op.spans[number] == "pr" for number in theirs):
+                layouts.append(seq.Layout("parallel", theirs))
         layouts.append(seq.Layout("parallel", _lacking("p", op)))
     full = (
         array

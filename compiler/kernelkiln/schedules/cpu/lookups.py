@@ -171,10 +171,11 @@ class _Lookup:
         return _anywhere(self._lanes, [each.to(unsigned) > limit for each in index])
 
     def _picked(self, starts: list[Num]) -> list[Num]:
-        width, entries = self._lanes.width, self._op.entries
-        has_permutes = "permute" in self._lanes.features and self._element.size == U32.size
-        if has_permutes and 1 < entries <= width and self._axes and not self._moves:
-            return self._from_register(starts)
+        features, size = self._lanes.features, self._element.size
+        room = (64 if "wide_permute" in features else 32 * ("permute" in features)) // size
+        fits = size in (U32.size, U64.size) and 1 < self._op.entries <= min(room, self._lanes.width)
+        if fits and self._element.kind != "c" and self._axes and not self._moves:
+            return self._from_register(starts, min(room, self._lanes.width))
         copies = [
             flatten(
                 runs.load([start + offset for offset in offsets], self._element, length)
@@ -184,10 +185,9 @@ class _Lookup:
         ]
         return [part for parts in zip(*copies, strict=True) for part in parts]
 
-    def _from_register(self, starts: list[Num]) -> list[Num]:
-        """Each start has `entries` elements after it, and those of its run."""
-        width, (axis,) = self._lanes.width, self._axes
-        entries, element = self._op.entries, self._element
+    def _from_register(self, starts: list[Num], width: int) -> list[Num]:
+        """Each start has `entries` elements after it, and those of its run. `width` fill a register."""
+        (axis,), entries, element = self._axes, self._op.entries, self._element
 
         def table(address: Num) -> Num:
             if entries.bit_count() > 1:
@@ -195,13 +195,29 @@ class _Lookup:
             own = ptr.load(Vector(entries, element), address)
             return vector.shuffle(own, own, (lane % entries for lane in range(width)))
 
-        orders = [part.to(U32) & width - 1 for part in self._lanes[axis.index]]
+        def order(index: Num) -> Num:
+            if element.size == U32.size:
+                return index.to(U32) & width - 1
+            low = (index.to(U64) & width - 1) * 2
+            return vector.bitcast(low | low + 1 << 32, U32)
+
+        def picked(own: Num, index: Num) -> Num:
+            firsts = range(0, self._lanes.width, width)
+            parts = [vector.permute(own, order(vector.part(index, at, width))) for at in firsts]
+            while len(parts) > 1:
+                pairs, lanes = (
+                    zip(parts[::2], parts[1::2], strict=True),
+                    2 * vector.lane_count(parts[0]),
+                )
+                parts = [vector.shuffle(*pair, range(lanes)) for pair in pairs]
+            return parts[0]
+
         tables = [
             table(start + place * element.size)
             for start, length in zip(starts, self._op.runs, strict=True)
             for place in range(length)
         ]
-        return [vector.permute(own, order) for own in tables for order in orders]
+        return [picked(own, index) for own in tables for index in self._lanes[axis.index]]
 
     def _offsets(self) -> Spread:
         lanes = self._lanes

@@ -102,12 +102,14 @@ class _Block:
             _, *sums = scf.fold(0, depth, 1, state, step)
         return [sums[at : at + vectors] for at in range(0, len(sums), vectors)]
 
-    def added(self, sums: Num, address: Num) -> Num:
+    def added(self, sums: Num, address: Num, count: Num | None = None) -> Num:
         sign = self["adds"].to(sums.element)
         sign = splat(sign, sums.type.lanes) if isinstance(sums.type, Vector) else sign
-        return multiply_add(sums, sign, ptr.load(sums.type, address))
+        return multiply_add(sums, sign, ptr.load(sums.type, address, count))
 
-    def write_back(self, rows: list[list[Num]], start: Num, step: int) -> None:
+    def write_back(
+        self, rows: list[list[Num]], start: Num, step: int, count: Num | None = None
+    ) -> None:
         """Store or add the sums of each row side by side, from `start` in the first row on."""
 
         def write(is_added: bool) -> list[Num]:
@@ -115,7 +117,7 @@ class _Block:
                 with scf.when(self["rows"] > row):
                     for number, own in enumerate(sums):
                         at = start + row * self["c_pitch"] + number * step
-                        ptr.store(self.added(own, at) if is_added else own, at)
+                        ptr.store(self.added(own, at, count) if is_added else own, at, count)
             return []
 
         scf.choose(self.adds, lambda: write(True), lambda: write(False))
@@ -139,20 +141,33 @@ def _panels(
 
 def _edge(level: CpuLevel, address: Num, *, element: Scalar) -> None:
     block, type_ = _Block(address, abi.MATMUL_ROWS), _vector(level, element)
-    spare = ptr.stack(abi.MATMUL_ROWS * level.vector_bytes)
     with scf.loop(0, block["columns"], type_.lanes) as column:
         count = smaller(block["columns"] - column, type_.lanes)
         masked = count if element.size in level.masked_sizes else None
         rows = block.sums(block["b"] + column * element.size, type_, 1, masked)
-        for number, (sums,) in enumerate(rows):
-            ptr.store(sums, spare + number * level.vector_bytes)
-        with scf.loop(0, block["rows"]) as row:
-            result = block["c"] + row * block["c_pitch"] + column * element.size
-            _write_back_first(block, type_, spare + row * level.vector_bytes, result, count)
+        first = block["c"] + column * element.size
+        if level.vector_bytes >= CACHE_LINE:
+            block.write_back(rows, first, level.vector_bytes, count)
+        else:
+            whole = partial(block.write_back, rows, first, level.vector_bytes)
+            scf.either(
+                count.eq(type_.lanes), whole, partial(_write_back_part, block, rows, first, count)
+            )
+
+
+def _write_back_part(block: _Block, rows: list[list[Num]], first: Num, count: Num) -> None:
+    type_ = rows[0][0].type
+    assert isinstance(type_, Vector)
+    size = type_.lanes * type_.element.size
+    spare = ptr.stack(len(rows) * size)
+    for number, (sums,) in enumerate(rows):
+        ptr.store(sums, spare + number * size)
+    with scf.loop(0, block["rows"]) as row:
+        _write_back_first(block, type_, spare + row * size, first + row * block["c_pitch"], count)
 
 
 def _write_back_first(block: _Block, type_: Vector, sums: Num, result: Num, count: Num) -> None:
-    """Moves `count` lanes by stores of 1, 2, 4, ... lanes. A masked store is slower on AMD."""
+    """Moves `count` lanes by stores of 1, 2, 4, ... lanes. AVX2's masked store is slower on AMD."""
 
     def move(moved: Scalar | Vector, offset: Num) -> None:
         own, at = ptr.load(moved, sums + offset), result + offset

@@ -114,9 +114,12 @@ double kk_packing_cost(const kk_tile_plan *plan, const kk_axis *lanes, const kk_
 }
 
 bool kk_packs_repeat_along(const kk_tile_plan *plan, const kk_axis *axis) {
-    for (int64_t i = 0; i < plan->nest->operand_count; i++)
-        if (plan->packs[i].is_packed && axis->strides[i]) return false;
-    return plan->packed_bytes && axis->size > 1;
+    int64_t balance = 0;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++) {
+        int64_t rows = plan->rows->strides[i] ? plan->rows->size : 1;
+        if (plan->packs[i].is_packed) balance += axis->strides[i] ? -rows : rows;
+    }
+    return balance > 0 && axis->size > 1;
 }
 
 static int64_t padded_pitch(const kk_tile_plan *plan, int64_t row_bytes) {

@@ -24,7 +24,7 @@ void kk_choose_packs(kk_tile_plan *plan);
    that does not vary along `outer` can be packed once for many tiles. */
 double kk_packing_cost(const kk_tile_plan *plan, const kk_axis *lanes, const kk_axis *rows,
                        const kk_axis *outer);
-/* Whether tiles that differ only along this axis have the same packs. */
+/* Whether tiles that differ only along this axis have most of their packs in common. */
 bool kk_packs_repeat_along(const kk_tile_plan *plan, const kk_axis *axis);
 /* The last step of a plan, for tiles of up to `rows` by `width`. Besides its packs, each thread
    gets the bytes of `cache` and `own_states`; and all together get those of `shared_states`. */
