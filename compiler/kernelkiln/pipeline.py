@@ -80,6 +80,7 @@ from kernelkiln.passes.sequence.merge_dispatches import merge_dispatches
 from kernelkiln.passes.sequence.plan_buffers import plan_buffers
 from kernelkiln.passes.sequence.rearrange_arithmetic import rearrange_arithmetic
 from kernelkiln.passes.sequence.sequence import sequence
+from kernelkiln.passes.sequence.settle_references import settle_references
 from kernelkiln.passes.sequence.strip_loops import strip_loops
 from kernelkiln.passes.sequence.strip_temporaries import strip_temporaries
 from kernelkiln.passes.sequence.swap_buffers import swap_buffers
@@ -160,6 +161,7 @@ STAGES = (
     }, f"fuse {_UNFUSED} mem scf shape {_JIT}"),
     Stage("sequence", {
         "sequence": sequence,
+        "settle-references": settle_references,
         "merge-dispatches": merge_dispatches,
         # Before buffers are reused: an epilogue writes while the factors are still being read.
         "fuse-epilogues": fuse_epilogues,

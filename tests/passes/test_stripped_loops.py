@@ -90,7 +90,20 @@ def until_it_fails(z, x):
         x += z[:, t]
 
 
-STRIPPED = [along_columns, with_a_scalar_state, with_a_temporary, down_the_first_axis]
+@kernel
+def there_and_back(z, x):
+    gains, y = np.zeros_like(z.T, order="C"), z.T.copy()
+    for t in range(1, len(y)):
+        gains[t] = gains[t - 1] * 3 + x
+        y[t] += y[t - 1]
+    for t in range(len(y) - 2, -1, -1):
+        y[t] -= gains[t] * y[t + 1]
+    return y + y[:, ::-1]
+
+
+STRIPPED = [
+    along_columns, with_a_scalar_state, with_a_temporary, down_the_first_axis, there_and_back,
+]  # fmt: skip
 WHOLE = [
     from_a_neighbour, from_one_row, from_all_rows, from_a_picked_row, with_a_scalar_result,
     row_by_row,
@@ -106,7 +119,7 @@ def arguments(rng, rows):
     return [rng.integers(-99, 99, shape).astype(np.int32) for shape in ((rows, 7), (rows,))]
 
 
-@pytest.mark.parametrize("rows", [3, 257, 100_003])
+@pytest.mark.parametrize("rows", [3, 257, 1031, 100_003])
 @pytest.mark.parametrize("spec", STRIPPED + WHOLE, ids=lambda spec: spec.__name__)
 def test_results_and_arguments_are_numpys(lib, rng, spec, rows):
     ours = arguments(rng, rows)

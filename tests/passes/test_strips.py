@@ -27,6 +27,16 @@ def falls(x, y):
 
 
 @kk.kernel("f32[m, n], f32[m, n]")
+def through_a_narrow_product(x, y):
+    return (np.cumsum(x, 1) @ y[:5].T + 1).max(1, initial=0)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def through_a_product_across_rows(x, y):
+    return (y[:, :5].T @ np.cumsum(x, 1)).max(1)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
 def down_columns(x, y):
     return (np.cumsum(x, 0) * y).max(1)
 
@@ -118,6 +128,8 @@ def numbers(rng):
         (from_other_rows_of_an_argument, True),
         (under_a_stencil, True),
         (four_steps, True),
+        (through_a_narrow_product, True),
+        (through_a_product_across_rows, False),
         (down_columns, False),
         (from_the_row_before, False),
         (upside_down, False),

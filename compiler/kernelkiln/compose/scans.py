@@ -25,8 +25,8 @@ from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity,
 _SHORTEST_BLOCK, _MOST_BLOCKS = 500, 1024
 _BLOCK = 128
 _WIDEST_ELEMENT = 16
-_STRIP = 8
-"""A scan down columns stops after this many rows, so that the CPU can go on to the next columns."""
+_STRIP, _STRIP_BYTES = 8, 8192
+"""A scan down columns stops after so many rows and bytes, so that the CPU can go on to the next."""
 _SHORTEST_FOR_A_TEAM = 65
 _COALESCED_COLUMNS, _BUSY_COLUMNS = 32, 1 << 14
 """With a thread for each of so many, a GPU's memory is kept busy."""
@@ -88,7 +88,9 @@ def _scan_rows(
     def body(cursors: list[Cursor]) -> None:
         into, rows = cursors[: len(operands)], cursors[len(operands) :]
         length = Num(extent_value(shape[along]))
-        strip = select(abs(rows[0].strides[along]) > _WIDEST_ELEMENT, _STRIP, larger(length, 1))
+        stride = abs(rows[0].strides[along])
+        fitting = larger(i64(_STRIP_BYTES) // larger(stride, 1), _STRIP)
+        strip = select(stride > _WIDEST_ELEMENT, fitting, larger(length, 1))
         with scf.loop(0, length, strip) as start:
             totals = scf.choose(
                 start > 0,

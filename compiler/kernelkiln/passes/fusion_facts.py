@@ -36,7 +36,7 @@ class Facts:
     picks_rows: bool = False
     """It is an integer or a truth that stays the same along a long last axis, and so is free."""
     has_borders: bool = False
-    """Each element comes from a roll or a pad of the same size."""
+    """Each element comes from a roll or a pad of about the same size."""
 
 
 def can_fuse(op: Op) -> bool:
@@ -85,7 +85,7 @@ def gather_facts(region: Region) -> dict[Value, Facts]:
         elif not sources:
             cost = when_cut = 0
         elif isinstance(op, hlo.View):
-            has_borders &= _only_rearranges(op)
+            has_borders &= _repeats_nothing(op)
             if row and len(op.axes()) < len(without_units(op.result.shaped.shape)):
                 cost = when_cut = 0  # It is computed once for a row, or else stored.
             row, views = row if _only_rearranges(op) else None, next(view_bits)
@@ -107,6 +107,12 @@ def _picks_rows(op: Op, operands: list[Facts]) -> bool:
         return is_long and len(shape) - 1 not in op.axes()
     is_light = isinstance(op, arith.Elementwise) and arith.cost_of(op) <= _COST_OF_A_ROW
     return isinstance(op, hlo.Splat) or (is_light and all(each.picks_rows for each in operands))
+
+
+def _repeats_nothing(view: hlo.View) -> bool:
+    axes = [number for entry in view.index for number in entry.axes()]
+    is_plain = all(len(entry.axes()) < 2 for entry in view.index)
+    return is_plain and len(axes) == len(without_units(view.result.shaped.shape))
 
 
 def _only_rearranges(view: hlo.View) -> bool:

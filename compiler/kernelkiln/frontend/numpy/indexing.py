@@ -12,6 +12,7 @@ import numpy as np
 
 from kernelkiln.abi import Status
 from kernelkiln.compose import control, movement, scattering
+from kernelkiln.compose.index_bounds import are_in_range
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.num import Num, larger, select
@@ -43,7 +44,17 @@ from kernelkiln.frontend.numpy.ufuncs import loop_types, require_whole_powers, s
 from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.frontend.refusals import describe, needs_rank
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, static_count, without_units
+from kernelkiln.ir.extent import (
+    ONE,
+    ZERO,
+    Extent,
+    Shape,
+    axis,
+    call,
+    product,
+    static_count,
+    without_units,
+)
 from kernelkiln.ir.types import I64, U64, Scalar
 
 _EVERYTHING = slice(None)
@@ -352,7 +363,10 @@ def _checked(indices: Any, extent: Extent) -> Num:
         lowest = -length if value.element.kind == "i" else 0
         is_bad = (known_index < lowest) | (known_index >= length)
         control.fail_if(is_bad, Status.BAD_INDEX, complaint)
-    elif value.element.kind == "i" or np.iinfo(value.element.dtype).max >= (extent.static or 0):
+    elif are_in_range(value, extent):
+        has_any = product(call("min", own, ONE) for own in value.shaped.shape)
+        require(extent - has_any, complaint, Status.BAD_INDEX)
+    else:
         is_bad = _any_is_outside(value, extent).to(I64)
         count = static_count(without_units(value.shaped.shape))
         hints = {"indexes": extent} if count is None or count > _FEW_INDICES else {}

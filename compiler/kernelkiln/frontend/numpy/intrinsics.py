@@ -93,6 +93,18 @@ def nearest(table: Any, places: Any, along: int = -1) -> Traced:
 
 
 @intrinsic
+def with_next(table: Traced, places: Traced) -> tuple[Traced, Traced]:
+    """A vector's elements at these places, and those after them. With no check: 0 if outside."""
+    first = Num(as_value(places, I64))
+
+    def at(offsets: Num) -> Traced:
+        valid = movement.is_within(offsets, table.extents[0])
+        return Traced(movement.gather(table.value, places.extents, [ZERO], {0: offsets}, valid))
+
+    return at(first), at(first + 1)
+
+
+@intrinsic
 def unpermuted(elements: Traced, order: Traced) -> Traced:
     """The vector whose elements at `order`, which is a permutation, are these."""
     empty, places = hlo.empty(elements.extents, elements.element), Num(order.value)

@@ -7,14 +7,14 @@ becomes
     %1 = arith.mul %0, <77> : ui16
     %y = math.cast %1 : (ui16) -> i32
 
-A region is narrowed whole or not at all, as one wide step would set the width of its vectors.
+Most of a region is narrowed or none of it, as most of its steps set the width of its vectors.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from kernelkiln.dialects import arith, fuse
+from kernelkiln.dialects import arith, fuse, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Value
@@ -24,6 +24,7 @@ from kernelkiln.passes.ranges import Ranges, is_of_integers
 
 _WRAPPING = {"arith.add", "arith.sub", "arith.mul", "arith.neg", "math.square"}
 """The low bits of their results depend only on those of their operands."""
+_GAIN_FOR_EACH_WIDE_STEP = 3
 _EXACT_IN_FLOATS = 1 << 21
 """Below it, two roundings move a quotient by less than half a unit of its dividend."""
 
@@ -33,8 +34,8 @@ def narrow_integers(module: Module) -> None:
         ranges = Ranges(region.region.body)
         if narrow_types := _narrow_types(region, ranges):
             _narrow(region, narrow_types)
-        else:
-            _divide_as_floats(region, ranges)
+            ranges = Ranges(region.region.body)
+        _divide_as_floats(region, ranges)
 
 
 def _divide_as_floats(region: fuse.Fused, ranges: Ranges) -> None:
@@ -61,30 +62,35 @@ def _is_wide(value: Value) -> bool:
 
 
 def _narrow_types(region: fuse.Fused, ranges: Ranges) -> dict[Op, Scalar] | None:
-    """The type that each wide step can be done in, unless there is one that cannot."""
+    """The type that each wide step can be done in, unless too many cannot."""
     types: dict[Op, Scalar] = {}
+    others: list[Op] = []
     for op in region.region.body:
-        wide = [value for value in op.operands if _is_wide(value)]
-        if not wide and not any(map(_is_wide, op.results)):
-            continue
-        if op.regions or not is_of_integers(op):
-            return None
-        if isinstance(op, arith.Constant):
-            continue
-        are_known = all(v.op in types or isinstance(v.op, arith.Constant) for v in wide)
-        if not (isinstance(op, arith.Elementwise) and are_known):
-            return None
-        if _is_wide(op.result):
-            held = [op.result] if op.name in _WRAPPING else [op.result, *wide]
-        elif op.name == "math.cast" or op.result.element is BOOL:
-            held = wide
-        else:
-            return None
-        fitting = [own for own in (U16, I16) if all(ranges[value].fits(own) for value in held)]
-        if not fitting:
-            return None
-        types[op] = fitting[0]
-    return types if any(op.name != "math.cast" for op in types) else None
+        if not isinstance(op, arith.Constant) and any(map(_is_wide, op.operands + op.results)):
+            if element := _narrow_type(op, types, ranges):
+                types[op] = element
+            else:
+                others.append(op)
+    # `find-lookups` knows an index only by its wide steps.
+    if region.region.find(mem.Gather):
+        return None
+    gained = sum(op.name != "math.cast" for op in types)
+    return types if gained > _GAIN_FOR_EACH_WIDE_STEP * sum(map(arith.cost_of, others)) else None
+
+
+def _narrow_type(op: Op, known: dict[Op, Scalar], ranges: Ranges) -> Scalar | None:
+    if not (isinstance(op, arith.Elementwise) and is_of_integers(op)):
+        return None
+    wide = [value for value in op.operands if _is_wide(value)]
+    if not all(value.op in known or isinstance(value.op, arith.Constant) for value in wide):
+        return None
+    if _is_wide(op.result):
+        held = [op.result] if op.name in _WRAPPING else [op.result, *wide]
+    elif op.name == "math.cast" or op.result.element is BOOL:
+        held = wide
+    else:
+        return None
+    return next((own for own in (U16, I16) if all(ranges[v].fits(own) for v in held)), None)
 
 
 def _narrow(region: fuse.Fused, types: dict[Op, Scalar]) -> None:

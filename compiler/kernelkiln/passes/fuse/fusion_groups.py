@@ -33,7 +33,8 @@ Index = Shape
 
 WORTH_STORING = 12
 """The cost above which storing a value beats computing it twice."""
-_WORTH_STORING_IN_WINDOWS = 1
+_WORTH_SHARING = 30
+"""The steps and loads that neighbouring points may repeat, for one value."""
 _DIVISION = SCALAR_OPS["arith.div"].cost
 MAX_READS = 40
 MAX_REDUCTIONS = 12
@@ -246,7 +247,7 @@ class _Grouper:
             return True
         if any(self._spoils_cuts(facts, group) for group, _ in uses):
             return False
-        if facts.cost > _WORTH_STORING_IN_WINDOWS and any(_slides(*use) for use in uses):
+        if self._is_for_cpu and not facts.has_borders and _is_shared_by_neighbours(facts, uses):
             return False
         if facts.row and facts.cost >= _DIVISION and _is_spread_elsewhere(uses):
             return False  # It is stored in place of the reduction that it comes from.
@@ -325,6 +326,19 @@ def _repeats(group: Group, index: Index) -> bool:
     axes = {number for entry in index for number in entry.axes()}
     loops = [n for n in group.axes if n in group.reduced or not is_short(group.space[n])]
     return not axes.issuperset(loops) and not axes.isdisjoint(group.reduced or loops[-1:])
+
+
+def _is_shared_by_neighbours(facts: Facts, uses: list[tuple[Group, Index]]) -> bool:
+    """Whether a stencil or a window would compute each element too often."""
+    if any(_slides(*use) for use in uses):
+        return facts.cost > 1
+    shifts = Counter(
+        (group, tuple(entry - entry.origin() if entry.axes() else entry for entry in index))
+        for group, index in uses
+        if all(entry.step(number) == ONE for entry in index for number in entry.axes())
+    )
+    each = facts.cost + max(facts.views.bit_count(), facts.sources.bit_count())
+    return (max(shifts.values(), default=1) - 1) * each > _WORTH_SHARING
 
 
 def _slides(group: Group, index: Index) -> bool:

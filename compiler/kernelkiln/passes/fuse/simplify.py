@@ -18,10 +18,11 @@ import numpy as np
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
-from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ZERO, axis, identity, without_units
-from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
+from kernelkiln.ir.core import Op, Region, Value
+from kernelkiln.ir.extent import ZERO, Extent, axis, identity, without_units
+from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import BF16, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
+from kernelkiln.passes.effects import host_ops, host_regions
 
 
 def simplify(module: Module) -> None:
@@ -35,6 +36,9 @@ def simplify(module: Module) -> None:
         },
     )
     merge_duplicates(module.region)
+    for function in module.functions:
+        for region in host_regions(function.region):
+            _share_extremes(region)
     remove_dead_ops(module.region)
     uses = Counter(value for op in module.region.walk() for value in op.operands)
     if samples := {op for op in module.region.find(hlo.View) if _samples_reduction(op, uses)}:
@@ -42,6 +46,36 @@ def simplify(module: Module) -> None:
             module, {hlo.View: lambda op: _reduce_sample(op) if op in samples else _fold_view(op)}
         )
         remove_dead_ops(module.region)
+
+
+def _share_extremes(region: Region) -> None:
+    """The search for the position of an extreme finds that extreme too."""
+    reductions = [op for op in region.ops if isinstance(op, hlo.Reduce)]
+    searches = {
+        (op.operands[0], op.axes, f"math.{op.extreme}"): op
+        for op in reductions
+        if op.extreme and len(op.results) == 2
+    }
+    for op in reductions:
+        match op.region.body, op.region.yielded:
+            case [step], [result] if step.results == [result] and step.operands == op.region.args:
+                search = searches.get((op.operands[0], op.axes, step.name))
+                if search and search.identities[0] == op.identities[0] and not op.of_softmax:
+                    _replace_by(region, op, search)
+
+
+def _replace_by(region: Region, extreme: hlo.Reduce, search: hlo.Reduce) -> None:
+    """The search moves up if it must, with the views that make its positions."""
+    place, early = region.ops.index(extreme), list[Op]([search])
+    for op in early:
+        late = (own.op for own in op.operands if own.op in region.ops[place:])
+        early += (own for own in late if own and own not in early)
+    if not all(op.pure for op in early):
+        return
+    moved = [op for op in region.ops[place:] if op in early]
+    region.ops[place:] = moved + [op for op in region.ops[place + 1 :] if op not in moved]
+    for op in host_ops(region):
+        substitute(op, {extreme.result: search.results[0]})
 
 
 def _samples_reduction(view: hlo.View, uses: Counter[Value]) -> bool:
@@ -74,11 +108,29 @@ def _fold_view(op: hlo.View) -> list[Value] | None:
     producer, shape = op.operands[0].op, op.result.shaped.shape
     if isinstance(producer, hlo.Splat):
         return [hlo.splat(producer.operands[0], shape)]
+    if isinstance(producer, hlo.Constant):
+        return fold_constant_element(op)
     if isinstance(producer, hlo.View):
         return [hlo.view(producer.operands[0], shape, [i.at(op.index) for i in producer.index])]
     if isinstance(producer, hlo.Reshape) and _keeps_order(op):
         return [hlo.reshape(producer.operands[0], shape)]
     return None
+
+
+def fold_constant_element(view: hlo.View) -> list[Value] | None:
+    """If it shows one element of a constant everywhere. An empty view may lie outside that."""
+    source, places = view.operands[0], [at.static for at in view.index]
+    while isinstance(source.op, hlo.View) and None not in places:
+        fixed = [Extent.of(place or 0) for place in places]
+        source, places = source.op.operands[0], [at.at(fixed).static for at in source.op.index]
+    if not isinstance(constant := source.op, hlo.Constant):
+        return None
+    if None in places or not all(
+        at in range(size) for at, size in zip(places, constant.value.shape, strict=True)
+    ):
+        return None
+    number = arith.constant(constant.value[tuple(places)], view.result.element)
+    return [hlo.splat(number, view.result.shaped.shape)]
 
 
 def _fold_reshape(op: hlo.Reshape) -> list[Value] | None:

@@ -19,9 +19,10 @@ from itertools import product
 from kernelkiln.dialects import arith, builtin, hlo, mem, memref
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import ZERO, Extent, Shape, identity
-from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops, substitute
+from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.effects import host_ops, host_regions, written_by
+from kernelkiln.passes.fuse.simplify import fold_constant_element
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short, tensors_in
 
 Channel = tuple[int, ...]
@@ -38,6 +39,7 @@ def split_channels(module: builtin.Module) -> None:
         for region in host_regions(function.region):
             # A stack that is taken apart is computed later, perhaps after a write to its sources.
             _Splitter(region, from_arrays if any(map(written_by, region.ops)) else set()).run()
+    convert_partially(module, {hlo.View: fold_constant_element})
     merge_duplicates(module.region)
     remove_dead_ops(module.region)
 

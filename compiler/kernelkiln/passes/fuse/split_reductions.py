@@ -10,6 +10,7 @@ Each run of the last axis would else be a tile of its own.
 | What is reduced | The first stage |
 | --- | --- |
 | a whole tensor | takes each row, so that a tile has many, in whichever layout suits them |
+| planes, weighted by row or by column | likewise |
 | the blocks of an image | goes down their columns, which reads whole rows of the image |
 | a small window | takes each of its short lines, and is written out |
 """
@@ -52,6 +53,8 @@ def first_stage(op: Op) -> tuple[int, ...]:
         return tuple(axes[:-1])
     if without_units(op.results[0].shaped.shape):
         is_due = is_short(shape[last]) and any(_slides(view, last) for view in views)
+        is_last = last == len(shape) - 1 and not is_short(shape[last])
+        is_due |= is_last and any(len(view.axes() & {axes[-2], last}) == 1 for view in views)
     else:
         is_large = any(size.static is None for size in shape)
         is_due = is_large and last == len(shape) - 1 and any(map(_has_gaps, views))

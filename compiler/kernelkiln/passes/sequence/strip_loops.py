@@ -233,7 +233,7 @@ def _strip(ops: list[Op], rows: _Rows, numbers: Iterator[int]) -> None:
 
 
 def _height(total: Num, row_bytes: Num, fewest_bytes: int) -> Num:
-    """Of a strip, or 0 for none. Few strips will do only where a whole turn would get no threads."""
+    """Of a strip, or 0 for none. Few will do only where a whole turn would get no threads."""
     fitting = larger(i64(_MOST_BYTES) // row_bytes, ROWS_TOGETHER)
     height = smaller(fitting, total // _MOST_STRIPS) & -ROWS_TOGETHER
     most, fewer = total * row_bytes // fewest_bytes, i64(0)

@@ -186,7 +186,7 @@ class _Lookup:
         return [part for parts in zip(*copies, strict=True) for part in parts]
 
     def _from_register(self, starts: list[Num], width: int) -> list[Num]:
-        """Each start has `entries` elements after it, and those of its run. `width` fill a register."""
+        """Each start has `entries` elements after it, and its run. `width` fill a register."""
         (axis,), entries, element = self._axes, self._op.entries, self._element
 
         def table(address: Num) -> Num:

@@ -38,6 +38,16 @@ def test_keys_in_any_order_find_numpys_places(lib, rng, length):
     assert_as_in_numpy(lib, "searched", table, x)
 
 
+@pytest.mark.parametrize("jitter", [0, 0.2, 0.45])
+@pytest.mark.parametrize("ends", [(-0.3, 1.1), (1e15, 1e15 + 999), (0, 1e-310), (-1e150, 1e150)])
+def test_keys_at_and_beside_the_entries_of_an_even_table(lib, rng, ends, jitter):
+    table, step = np.linspace(*ends, 97, retstep=True)
+    table[1:-1] += step * rng.uniform(-jitter, jitter, 95)
+    near = [table, np.nextafter(table, np.inf), np.nextafter(table, -np.inf), table + step / 2]
+    x = np.concatenate([*near, [np.nan, np.inf, -np.inf, 1e308, -1e308]])
+    assert_as_in_numpy(lib, "searched", table, x)
+
+
 def test_a_table_out_of_order_gives_places_within_it(lib, rng):
     table = rng.choice([np.nan, 1, 2, -np.inf], 77)
     places, _ = lib.searched(table, rng.choice(table, 999))

@@ -9,15 +9,12 @@ import numpy as np
 from kernelkiln.frontend.flow.routines import implements
 from kernelkiln.frontend.numpy import complex_parts
 from kernelkiln.frontend.numpy.additions import asarray
-from kernelkiln.frontend.numpy.batches import unstacked
 from kernelkiln.frontend.numpy.intrinsics import (
-    flat,
     nearest,
-    peek,
-    poke,
     refuse_if,
     shaped,
     vector,
+    with_next,
 )
 from kernelkiln.frontend.routines.axes import (
     require_at_least,
@@ -40,22 +37,16 @@ def interp(
         refuse_if(period == 0, "the period must not be 0")
         x, left, right = x % abs(period), None, None
         xp, fp = _wrapped(xp, fp, abs(period))
-    points = flat(x)
-    after, y = places_in(xp, points, "right"), np.empty_like(points, fp.dtype)
-    below = peek(fp, 0) if left is None else asarray(left, fp.dtype)[()]
-    above = peek(fp, len(fp) - 1) if right is None else asarray(right, fp.dtype)[()]
-    for at in range(len(points)):
-        place = peek(after, at)
-        ends = np.minimum(np.maximum(place - 1, 0), len(xp) - 1), np.clip(place, 0, len(xp) - 1)
-        point = peek(points, at)
-        value = _between(point, [peek(xp, end) for end in ends], [peek(fp, end) for end in ends])
-        value = np.where(point < peek(xp, 0), below, value)
-        value = np.where(point > peek(xp, len(xp) - 1), above, value)
-        poke(y, (at,), np.where(np.isnan(point) & (len(xp) > 1), point, value))
-    return unstacked(y, x, 0)[()]
+    after, last = places_in(xp, x, "right"), len(xp) - 1
+    lower = np.maximum(np.minimum(after, last) - 1, 0)
+    y = _between(x, with_next(xp, lower), with_next(fp, lower))
+    y = np.where((after > last) | (last == 0), fp[last], y)
+    y = np.where(x < xp[0], fp[0] if left is None else asarray(left, fp.dtype), y)
+    y = np.where(x > xp[last], fp[last] if right is None else asarray(right, fp.dtype), y)
+    return np.where(np.isnan(x) & (last > 0), x, y)[()]
 
 
-def _between(x: Any, xs: list[Any], ys: list[Any]) -> Any:
+def _between(x: Any, xs: tuple[Any, Any], ys: tuple[Any, Any]) -> Any:
     (x0, x1), (y0, y1) = xs, ys
     if y0.dtype.kind != "c":
         return _on_line(x, x0, x1, y0, y1)

@@ -1,7 +1,8 @@
 """Binary searches with no branch on the data.
 
 A run of keys takes each step together, so that their loads overlap. The run's extremes are looked
-for first, which leaves keys that are nearly in order only a few steps.
+for first, which leaves keys that are nearly in order only a few steps. An evenly spaced
+table needs no search.
 """
 
 from __future__ import annotations
@@ -13,9 +14,18 @@ import numpy as np
 from kernelkiln.frontend.flow.routines import brief, implements
 from kernelkiln.frontend.numpy.additions import asarray, full
 from kernelkiln.frontend.numpy.batches import unstacked
-from kernelkiln.frontend.numpy.intrinsics import flat, nearest, peek, refuse_if, shaped, vector
+from kernelkiln.frontend.numpy.intrinsics import (
+    flat,
+    is_gpu,
+    nearest,
+    peek,
+    refuse_if,
+    shaped,
+    truncated,
+    vector,
+)
 
-_RUN = 128
+_RUN, _FEWEST_GUESSED = 128, 16
 _LONGEST_COUNTED = 64
 """A vector of keys is compared with each entry of such a table sooner than it gathers a few."""
 
@@ -48,7 +58,15 @@ def places_in(table: Any, keys: Any, side: str, *, orders_nan: bool = False) -> 
     else:
         has_nan = orders_nan and dtype.kind == "f"
         of_nan = _place(table, dtype.type(np.nan), side) if has_nan else None
-        if len(table) <= _LONGEST_COUNTED:
+        if dtype.kind == "f" and _FEWEST_GUESSED < len(table) <= len(row) and _is_even(table):
+            first, last = peek(table, 0), np.int64(len(table) - 1)
+            scale = last / np.float64(peek(table, last) - first)
+            for at in range(len(row)):
+                guess = np.float64(row[at] - first) * scale + 0.5
+                near = truncated(np.where(guess > 0, np.where(guess < last, guess, last), 0))
+                place = near + _is_passed(peek(table, near), row[at], side)
+                found[at] = np.where(np.isnan(row[at]), of_nan, place) if has_nan else place
+        elif len(table) <= _LONGEST_COUNTED:
             for at in range(len(row)):
                 place = _count_passed(table, row[at], side)
                 found[at] = np.where(np.isnan(row[at]), of_nan, place) if has_nan else place
@@ -69,6 +87,19 @@ def _compared_in(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def _is_passed(entry: Any, key: Any, side: str) -> Any:
     return entry < key if side == "left" else entry <= key
+
+
+def _is_even(table: Any) -> Any:
+    """Whether each entry lies within a quarter of a step from its place on an even grid.
+
+    Whatever the rounding, only the entry nearest to a key's place there can lie on either side.
+    """
+    if is_gpu():  # The host would have to wait for the answer.
+        return False
+    first, last = peek(table, 0), len(table) - 1
+    scale = last / np.float64(peek(table, last) - first)
+    places = (table - first).astype(np.float64) * scale
+    return bool((scale > 0) & np.all(np.abs(places - np.arange(len(table))) < 0.25))
 
 
 def _count_passed(table: Any, key: Any, side: str) -> Any:

@@ -1,0 +1,101 @@
+"""Proves that indices are in range from how they are computed, so that they need no check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects.shape import ExtentOf
+from kernelkiln.ir.core import Op, Value
+from kernelkiln.ir.extent import ZERO, Extent, product
+from kernelkiln.ir.types import BOOL, I64
+
+_DEEPEST = 10
+
+_Bound = Extent | None
+
+
+def are_in_range(indices: Value, extent: Extent) -> bool:
+    """Of an axis of this extent, unless that is 0. They may count from its end."""
+    return _Prover(extent).within(indices, -extent, extent - 1, _DEEPEST)
+
+
+@dataclass(frozen=True)
+class _Prover:
+    positive: Extent
+
+    def within(self, value: Value, low: _Bound, high: _Bound, depth: int) -> bool:
+        """Whether all its elements are. None is no bound."""
+        if value.element.kind not in "biu":
+            return False
+        least, greatest = _limits(value)
+        low = None if self._holds(low, Extent.of(least)) else low
+        high = None if self._holds(Extent.of(greatest), high) else high
+        if low is None and high is None:
+            return True
+        if (number := _exactly(value)) is not None:
+            return self._holds(low, number) and self._holds(number, high)
+        return bool(value.op and depth and self._by_op(value, value.op, low, high, depth - 1))
+
+    def _holds(self, lesser: _Bound, greater: _Bound) -> bool:
+        if lesser is None or greater is None:
+            return True
+        gap = greater - lesser
+        return gap.never_negative or (gap - self.positive + 1).never_negative
+
+    def _by_op(self, value: Value, op: Op, low: _Bound, high: _Bound, depth: int) -> bool:
+        def within(own: Value, low: _Bound = low, high: _Bound = high) -> bool:
+            return self.within(own, low, high, depth)
+
+        if isinstance(op, hlo.Positions):
+            return self._holds(low, ZERO) and self._holds(product(value.shaped.shape) - 1, high)
+        if isinstance(op, hlo.View | hlo.Reshape | hlo.Splat):
+            return within(op.operands[0])
+        if isinstance(op, hlo.Reduce):
+            # NumPy refuses to look for a position among no elements.
+            return bool(op.extreme) and op.results[1:] == [value] and within(op.operands[1])
+        match op.name, op.operands:
+            case "math.cast", [source]:
+                # It keeps only what fits.
+                least, greatest = map(Extent.of, _limits(value))
+                return within(source) and within(source, least, greatest)
+            case "arith.select", [_, a, b]:
+                return within(a) and within(b)
+            case "math.minimum", [a, b]:
+                is_below = within(a, None) or within(b, None)
+                return is_below and within(a, low, None) and within(b, low, None)
+            case "math.maximum", [a, b]:
+                is_above = within(a, low, None) or within(b, low, None)
+                return is_above and within(a, None) and within(b, None)
+            case "arith.and", masks if self._holds(low, ZERO):
+                return any(within(mask, ZERO) for mask in masks)
+            case "math.remainder", [_, divisor] if (size := _exactly(divisor)) is not None:
+                is_positive = size == self.positive or (size - 1).never_negative
+                return is_positive and self._holds(low, ZERO) and self._holds(size - 1, high)
+            case "arith.add" | "arith.sub", [a, b] if (step := _exactly(b)) is not None:
+                # With both bounds, the sum cannot have wrapped.
+                step = step if op.name == "arith.add" else -step
+                is_bounded = value.element is I64 and low is not None and high is not None
+                return is_bounded and within(a, (low or ZERO) - step, (high or ZERO) - step)
+            case "arith.mul", [a, b] if _exactly(b) == Extent.of(1):
+                return within(a)
+        return False
+
+
+def _limits(value: Value) -> tuple[int, int]:
+    if value.element is BOOL:
+        return 0, 1
+    limits = np.iinfo(value.element.dtype)
+    return int(limits.min), int(limits.max)
+
+
+def _exactly(value: Value) -> Extent | None:
+    """The one number that all its elements are."""
+    while isinstance(value.op, hlo.Splat | hlo.View):
+        value = value.op.operands[0]
+    if isinstance(value.op, ExtentOf):
+        return value.op.value
+    number = arith.constant_of(value)
+    return None if number is None else Extent.of(int(number))
