@@ -272,3 +272,51 @@ def test_a_misused_asynchronous_copy_is_a_fault_that_leaves_no_trace(cuda, steps
         cuda.transform(PLACES + steps, ROWS, threads=32)
     result = cuda.transform(f"{PLACES}{FILL}$barrier{READ_OTHER}", ROWS, threads=32)
     np.testing.assert_array_equal(result, ROWS[::-1])
+
+
+SUMS = f"{{{', '.join(['float'] * 64)}}}"
+SHOW = "\ncall void @llvm.nvvm.fence.proxy.async.shared_cta()\n"
+SLAB = np.random.default_rng(0).integers(-4, 5, (16, 8, 8)).astype(np.float16)
+
+
+def group_product(swizzle=1):
+    """Of the first 8 rows of 128 bytes with themselves: the stride between such groups is 0."""
+    operands = ", ".join(["float 0.0"] * 64 + [f"i64 {swizzle << 62}"] * 2)
+    text = "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {$$0}, $$64, $$65, 1, 1, 1, 0, 0;"
+    return f"""
+        %started = call {SUMS} asm sideeffect "{text}", ""({operands}) convergent
+        call void @llvm.nvvm.wgmma.commit_group.sync.aligned()
+    """
+
+
+def first_sum():
+    operands, text = ", ".join(["float %pending"] * 64), "wgmma.wait_group.sync.aligned 0;"
+    return f"""
+        %pending = extractvalue {SUMS} %started, 0
+        %sums = call {SUMS} asm sideeffect "{text}", ""({operands}) convergent
+        %sum = extractvalue {SUMS} %sums, 0
+        store float %sum, ptr addrspace(1) %from, align 4
+    """
+
+
+def test_wgmma_reads_swizzled_rows(cuda):
+    body = f"{PLACES}{copy()}{COMMIT}{wait(0)}{SHOW}$barrier{group_product()}{first_sum()}"
+    sums = cuda.transform(body, SLAB, threads=128).reshape(128, 8).view(np.float32)[:, 0]
+    rows = np.float32([np.r_[SLAB[row, row], SLAB[row, row ^ 1]] for row in range(8)])
+    np.testing.assert_array_equal(sums, np.tile((rows @ rows.T)[:, ::2].ravel(), 4))
+
+
+@pytest.mark.parametrize(
+    ("before", "swizzle", "meanwhile", "message"),
+    [
+        (wait(0) + "$barrier", 1, "", "no proxy fence"),
+        (wait(0) + SHOW, 1, "", "719: race in shared memory"),
+        (wait(0) + SHOW + "$barrier", 1, "$barrier" + FILL, "719: race in shared memory"),
+        (wait(0) + SHOW + "$barrier", 2, "", "only wgmma's swizzle of 128 bytes"),
+    ],
+    ids=["no fence", "no barrier", "overwritten", "another swizzle"],
+)
+def test_a_misused_wgmma_is_a_fault(cuda, before, swizzle, meanwhile, message):
+    body = PLACES + copy() + COMMIT + before + group_product(swizzle) + meanwhile + first_sum()
+    with pytest.raises(DriverError, match=message):
+        cuda.transform(body, SLAB, threads=128)

@@ -64,21 +64,21 @@ class _Prover:
             case "arith.select", [_, a, b]:
                 return within(a) and within(b)
             case "math.minimum", [a, b]:
-                is_below = within(a, None) or within(b, None)
-                return is_below and within(a, low, None) and within(b, low, None)
+                is_below = within(a, low=None) or within(b, low=None)
+                return is_below and within(a, high=None) and within(b, high=None)
             case "math.maximum", [a, b]:
-                is_above = within(a, low, None) or within(b, low, None)
-                return is_above and within(a, None) and within(b, None)
+                is_above = within(a, high=None) or within(b, high=None)
+                return is_above and within(a, low=None) and within(b, low=None)
             case "arith.and", masks if self._holds(low, ZERO):
-                return any(within(mask, ZERO) for mask in masks)
+                return any(within(mask, low=ZERO) for mask in masks)
             case "math.remainder", [_, divisor] if (size := _exactly(divisor)) is not None:
                 is_positive = size == self.positive or (size - 1).never_negative
                 return is_positive and self._holds(low, ZERO) and self._holds(size - 1, high)
             case "arith.add" | "arith.sub", [a, b] if (step := _exactly(b)) is not None:
                 # With both bounds, the sum cannot have wrapped.
-                step = step if op.name == "arith.add" else -step
-                is_bounded = value.element is I64 and low is not None and high is not None
-                return is_bounded and within(a, (low or ZERO) - step, (high or ZERO) - step)
+                if value.element is I64 and low is not None and high is not None:
+                    step = step if op.name == "arith.add" else -step
+                    return within(a, low - step, high - step)
             case "arith.mul", [a, b] if _exactly(b) == Extent.of(1):
                 return within(a)
         return False

@@ -123,8 +123,6 @@ class AwaitGroupProducts(Op, name="gpu.await_group_products"):
     """It passes its operands on, which are sums."""
 
     arity = (None, None, 0)
-    pending = Attribute[int]()
-    """How many of the latest products may still be under way afterwards."""
 
 
 class ShowCopies(Op, name="gpu.show_copies"):

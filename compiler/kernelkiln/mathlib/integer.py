@@ -11,7 +11,7 @@ from kernelkiln.mathlib.registry import expansion
 
 def floor_divide(a: Num, b: Num) -> Num:
     if power := _power_of_two(b):
-        return a >> power.bit_length() - 1
+        return a >> (power.bit_length() - 1)
     divisor = _safe_divisor(b)
     quotient = a // divisor
     if a.element.kind == "i":
@@ -22,7 +22,7 @@ def floor_divide(a: Num, b: Num) -> Num:
 
 def remainder(a: Num, b: Num) -> Num:
     if power := _power_of_two(b):
-        return a & power - 1
+        return a & (power - 1)
     rest = fmod(a, b)
     return select(_has_other_sign(rest, b), rest + b, rest) if a.element.kind == "i" else rest
 

@@ -84,10 +84,10 @@ class JointDispatch:
             self._writes.update(zip(writes, inline(op.region, arguments), strict=True))
 
     def forget(self, buffers: Iterable[Value]) -> None:
-        """Nothing else uses them. So they are not stored, unless a later run would read that."""
+        """Nothing else uses them. So they are not stored, unless a loop's next turn reads that."""
         unread = set(buffers).difference(memory_of(buffer) for buffer, _ in self._reads)
         kept = {at: value for at, value in self._writes.items() if at[0] not in unread}
-        self._writes = kept or self._writes
+        self._writes = kept or self._writes  # A dispatch must write something.
 
     def build(self, space: Shape, reduced: tuple[int, ...]) -> None:
         self._body.args = [*self._reads.values(), *self._scalars.values()]

@@ -48,7 +48,8 @@ CPU_LEVELS = {
             byte_dots="llvm.x86.avx512.vpdpbusd.256", dot_extension="avxvnni",
         ),
         CpuLevel(
-            "x86-64-v4", "x86_64", "x86-64-v4", 2, 64, MODERN_FEATURES | {"permute", "wide_permute"},
+            "x86-64-v4", "x86_64", "x86-64-v4", 2, 64,
+            MODERN_FEATURES | {"permute", "wide_permute"},
             masked_sizes=frozenset({1, 2, 4, 8}),
             long_lanes=frozenset({"compare", "convert", "multiply"}), picks_lanes="by mask",
             pair_dots="llvm.x86.avx512.pmaddw.d.512",

@@ -63,6 +63,9 @@ def _is_wide(value: Value) -> bool:
 
 def _narrow_types(region: fuse.Fused, ranges: Ranges) -> dict[Op, Scalar] | None:
     """The type that each wide step can be done in, unless too many cannot."""
+    # `find-lookups` knows an index only by its wide steps.
+    if region.region.find(mem.Gather):
+        return None
     types: dict[Op, Scalar] = {}
     others: list[Op] = []
     for op in region.region.body:
@@ -71,9 +74,6 @@ def _narrow_types(region: fuse.Fused, ranges: Ranges) -> dict[Op, Scalar] | None
                 types[op] = element
             else:
                 others.append(op)
-    # `find-lookups` knows an index only by its wide steps.
-    if region.region.find(mem.Gather):
-        return None
     gained = sum(op.name != "math.cast" for op in types)
     return types if gained > _GAIN_FOR_EACH_WIDE_STEP * sum(map(arith.cost_of, others)) else None
 

@@ -19,7 +19,7 @@ from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Region, Value
-from kernelkiln.ir.extent import ZERO, Extent, axis, identity, without_units
+from kernelkiln.ir.extent import ZERO, axis, identity, without_units
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import BF16, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
 from kernelkiln.passes.effects import host_ops, host_regions
@@ -65,15 +65,16 @@ def _share_extremes(region: Region) -> None:
 
 
 def _replace_by(region: Region, extreme: hlo.Reduce, search: hlo.Reduce) -> None:
-    """The search moves up if it must, with the views that make its positions."""
-    place, early = region.ops.index(extreme), list[Op]([search])
-    for op in early:
-        late = (own.op for own in op.operands if own.op in region.ops[place:])
-        early += (own for own in late if own and own not in early)
-    if not all(op.pure for op in early):
+    """The extreme goes. The search moves up if it must, with the views that make its positions."""
+    place = region.ops.index(extreme)
+    later, needed = region.ops[place + 1 :], set[Op | None]([search])
+    for op in reversed(later):
+        if op in needed:
+            needed.update(operand.op for operand in op.operands)
+    moved = [op for op in later if op in needed]
+    if not all(op.pure for op in moved):
         return
-    moved = [op for op in region.ops[place:] if op in early]
-    region.ops[place:] = moved + [op for op in region.ops[place + 1 :] if op not in moved]
+    region.ops[place:] = moved + [op for op in later if op not in needed]
     for op in host_ops(region):
         substitute(op, {extreme.result: search.results[0]})
 
@@ -119,14 +120,18 @@ def _fold_view(op: hlo.View) -> list[Value] | None:
 
 def fold_constant_element(view: hlo.View) -> list[Value] | None:
     """If it shows one element of a constant everywhere. An empty view may lie outside that."""
-    source, places = view.operands[0], [at.static for at in view.index]
-    while isinstance(source.op, hlo.View) and None not in places:
-        fixed = [Extent.of(place or 0) for place in places]
-        source, places = source.op.operands[0], [at.at(fixed).static for at in source.op.index]
+    source, index = view.operands[0], view.index
+    if any(at.static is None for at in index):
+        return None
+    while isinstance(source.op, hlo.View):
+        index = tuple(at.at(index) for at in source.op.index)
+        source = source.op.operands[0]
     if not isinstance(constant := source.op, hlo.Constant):
         return None
-    if None in places or not all(
-        at in range(size) for at, size in zip(places, constant.value.shape, strict=True)
+    places = [at.static for at in index]
+    if not all(
+        at is not None and 0 <= at < size
+        for at, size in zip(places, constant.value.shape, strict=True)
     ):
         return None
     number = arith.constant(constant.value[tuple(places)], view.result.element)

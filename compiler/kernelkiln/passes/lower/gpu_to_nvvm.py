@@ -83,7 +83,7 @@ def _descriptor(quarter: int, slab: Num, along_depth: bool) -> Num:
 
 def _await_group_products(op: gpu.AwaitGroupProducts) -> list[Value]:
     """Not the intrinsic, above which LLVM could move a use of the sums."""
-    text = f"wgmma.wait_group.sync.aligned {op.pending};"
+    text = "wgmma.wait_group.sync.aligned 0;"
     return llvm.Assembly.build(op.operands, types_of(op.results), text=text).results
 
 

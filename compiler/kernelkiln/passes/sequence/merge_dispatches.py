@@ -60,20 +60,20 @@ def _can_follow(run: list[seq.Dispatch], op: seq.Dispatch) -> bool:
     space, everyone = op.arrays[0].shaped.shape, [*run, op]
     if space != run[0].arrays[0].shaped.shape or len(run) >= LONGEST_UNROLLED:
         return False
-    if len({_place(array) for each in everyone for array in each.arrays}) > MOST_ARRAYS // 2 and (
-        sum(len(each.arrays) for each in everyone) > MOST_ARRAYS
-    ):
+    arrays = [array for each in everyone for array in each.arrays]
+    # Joined, each place is read at most once and written at most once.
+    if min(len(arrays), 2 * len(set(map(_place, arrays)))) > MOST_ARRAYS:
         return False
     earlier = [access for each in run for access in _accesses(each)]
     shared = [
-        (a, b, a_writes, b_writes)
+        (a, b, a_writes + b_writes)
         for (a, a_writes), (b, b_writes) in product(earlier, _accesses(op))
         if memory_of(a) is memory_of(b)
     ]
-    if not all(_are_pointwise(a, b, space) for a, b, *writes in shared if any(writes)):
+    if not all(_are_pointwise(a, b, space) for a, b, writers in shared if writers):
         return False
     cost = sum(arith.cost_of(step) for each in everyone for step in each.region.body)
-    return any(all(writes) or cost <= _COSTLIEST for _, _, *writes in shared)
+    return any(writers == 2 or cost <= _COSTLIEST for _, _, writers in shared)
 
 
 def _accesses(op: seq.Dispatch) -> list[tuple[Value, bool]]:

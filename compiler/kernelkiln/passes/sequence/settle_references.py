@@ -70,5 +70,11 @@ def _settle(region: Region, loop: scf.For) -> None:
     for op in host_ops(region):
         substitute(op, homes)
     for own in loop.operands, body.args, terminator.operands, loop.results:
-        start = len(own) - len(firsts)
-        own[:] = [value for number, value in enumerate(own, -start) if number not in slots]
+        _drop_slots(own, slots, len(firsts))
+
+
+def _drop_slots(values: list[Value], slots: list[int], carried: int) -> None:
+    """The carried values come last, after any bounds or counter."""
+    start = len(values) - carried
+    for number in reversed(slots):
+        del values[start + number]

@@ -127,7 +127,7 @@ def _have_like_heights(buffers: Collection[Value]) -> bool:
 def _uses(op: Work, strides: set[Value]) -> bool:
     """With a first stride, a gather or a procedure may move across rows."""
     if isinstance(op, matmul.OfBuffers):
-        return False
+        return any(_uses(epilogue, strides) for epilogue in op.region.find(seq.Dispatch))
     pairs = zip(op.scalars, op.region.args[op.read_count :], strict=True)
     inside = {argument for scalar, argument in pairs if scalar in strides}
     return bool(inside) and any(not inside.isdisjoint(each.operands) for each in op.region.walk())

@@ -199,7 +199,7 @@ class _Lookup:
             if element.size == U32.size:
                 return index.to(U32) & width - 1
             low = (index.to(U64) & width - 1) * 2
-            return vector.bitcast(low | low + 1 << 32, U32)
+            return vector.bitcast(low | ((low + 1) << 32), U32)
 
         def picked(own: Num, index: Num) -> Num:
             firsts = range(0, self._lanes.width, width)

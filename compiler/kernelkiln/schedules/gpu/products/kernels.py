@@ -58,13 +58,15 @@ class Kernels:
         # Bytes of two types would need a newer PTX than driver 535 reads.
         has_groups = "wgmma" in self._families and len(set(self._factors)) == 1
         if has_groups:
-            groups = [("wgmma", ByGroups(self._factors, _LARGE, 3, 0)), ("", None)]
-            tiles = self._tiles(Kernel("matmul_wgmma", square, groups, True, 2))
+            groups = [("wgmma", ByGroups(self._factors, _LARGE)), ("", None)]
+            tiles = self._tiles(
+                Kernel("matmul_wgmma", square, groups, copies=True, blocks_together=2)
+            )
             yield applies & gpu.target_has("wgmma"), self._splitting(tiles)
         if self._may_be_large():
             unused = [("wgmma", None)] * has_groups
             cores = [*unused, ("mma", ByCores(self._cores["mma"], _LARGE)), ("", None)]
-            tiles = self._tiles(Kernel("matmul_mma", square, cores, True, 2))
+            tiles = self._tiles(Kernel("matmul_mma", square, cores, copies=True, blocks_together=2))
             yield applies & gpu.target_has("mma") & self._is_large(tiles), tiles.launch
 
     def _with_large_tiles(self) -> Iterator[_Choice]:
@@ -75,15 +77,10 @@ class Kernels:
     def _general(self, size: int) -> Tiles:
         by_cores = [(family, ByCores(core, size)) for family, core in self._cores.items()]
         multipliers = [*by_cores, ("", ByElements(self._factors, size))]
-        return self._tiles(
-            Kernel(
-                f"matmul{size}",
-                (size, size),
-                multipliers,
-                False,
-                2 if size == _LARGE else 1,
-            )
+        kernel = Kernel(
+            f"matmul{size}", (size, size), multipliers, blocks_together=2 if size == _LARGE else 1
         )
+        return self._tiles(kernel)
 
     def _tiles(self, kernel: Kernel) -> Tiles:
         return Tiles(self._operands, self._sides, kernel)

@@ -32,8 +32,6 @@ class Multiplier(ABC):
     stages = 2
     """The slabs of each factor: one is read while the others are filled."""
     copies_async = False
-    lag = 0
-    """How many of the latest slabs it may still be reading when `add` returns."""
     alignment = ACCESS_BYTES
 
     def __init__(self, factors: tuple[Scalar, Scalar], tile: Place, depth: int) -> None:
@@ -211,12 +209,11 @@ class ByGroups(Multiplier):
     """Each group of four waves keeps 64 rows. Its cores read the slabs themselves, meanwhile."""
 
     _GROUP, _ROWS, _LINE_BYTES = 128, 64, 128
-    copies_async, alignment = True, 8 * _LINE_BYTES
+    stages, copies_async, alignment = 3, True, 8 * _LINE_BYTES
 
-    def __init__(self, factors: tuple[Scalar, Scalar], columns: int, stages: int, lag: int) -> None:
+    def __init__(self, factors: tuple[Scalar, Scalar], columns: int) -> None:
         tile = THREADS // self._GROUP * self._ROWS, columns
         super().__init__(factors, tile, self._LINE_BYTES // factors[0].size)
-        self.stages, self.lag = stages, lag
 
     @property
     def wants_along_depth(self) -> bool | None:
@@ -242,14 +239,7 @@ class ByGroups(Multiplier):
             factors=tuple(factor.name for factor in self.factors),
             along_depth=(left.along_depth, right.along_depth),
         )
-        return self._awaited(nums(started.results), self.lag)
-
-    def settled(self, sums: list[Num]) -> list[Num]:
-        return super().settled(self._awaited(sums, 0) if self.lag else sums)
-
-    def _awaited(self, sums: list[Num], pending: int) -> list[Num]:
-        given = values(sums)
-        return nums(gpu.AwaitGroupProducts.build(given, types_of(given), pending=pending).results)
+        return nums(gpu.AwaitGroupProducts.build(started.results, types_of(values(sums))).results)
 
     def runs(self, sums: list[Num]) -> Iterator[tuple[Place, Num]]:
         for number in range(0, len(sums), 2):

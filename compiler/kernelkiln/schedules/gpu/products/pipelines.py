@@ -68,7 +68,7 @@ class Pipeline:
             Copies(factors[0], multiplier.slab(0, ways[0]), sides.rows, tile.row, tile),
             Copies(factors[1], multiplier.slab(1, ways[1]), sides.columns, tile.column, tile),
         ]
-        lead, depth = multiplier.stages - 1 - multiplier.lag, multiplier.depth
+        lead, depth = multiplier.stages - 1, multiplier.depth
 
         def fill(level: Num, stage: list[Num]) -> list[Num]:
             for own, at in zip(feeds, multiplier.places(self.memory + stage[0]), strict=True):

@@ -8,6 +8,7 @@ in scratch memory, and a second kernel adds those in order and runs the epilogue
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -116,7 +117,7 @@ class Tiles:
         across = self._sides.columns.spot(tile.column + widened(column))
         epilogue = Epilogue(operands.result, tile, across, is_wide=copies)
         is_repeated = copies and operands.result.cost <= _LARGEST_REPEATED_EPILOGUE
-        together = _ROWS_TOGETHER if is_repeated else 1
+        together = math.gcd(_ROWS_TOGETHER, staged // step) if is_repeated else 1
         height = smaller(self._sides.rows.count - tile.row, self._rows).to(I32)
         with scf.loop(as_num(0, I32), height, staged) as top:
             gpu.barrier()
