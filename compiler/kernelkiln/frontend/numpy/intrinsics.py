@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kernelkiln.abi import Status
-from kernelkiln.compose import movement, scattering
+from kernelkiln.compose import movement, runs, scattering
 from kernelkiln.compose.control import fail_if
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.num import Num, has
@@ -149,6 +149,12 @@ def added_at(totals: Traced, places: Traced, terms: Any) -> Traced:
         [totals.value], [given], [ZERO], {0: at}, valid, lambda a, b: [(Num(*a) + Num(*b)).value]
     )
     return Traced(result)
+
+
+@intrinsic
+def in_runs(elements: Traced, ends: Traced, like: Traced) -> Traced:
+    """For the CPU: a vector as long as `like`, with each element repeated up to its end."""
+    return Traced(runs.in_runs(elements.value, ends.value, like.extents[0]))
 
 
 def _scalars(indices: Sequence[Any]) -> list[Num]:

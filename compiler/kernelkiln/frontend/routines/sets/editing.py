@@ -13,7 +13,9 @@ from kernelkiln.frontend.numpy.additions import arange, asarray, ones
 from kernelkiln.frontend.numpy.batches import unstacked
 from kernelkiln.frontend.numpy.intrinsics import (
     flat,
+    in_runs,
     intrinsic,
+    is_gpu,
     is_static,
     nearest,
     refuse_if,
@@ -61,7 +63,12 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     refuse_if(counts < 0, "the number of repeats is negative")
     ends = np.cumsum(counts)
     refuse_if(ends < 0, "there are too many repeats")
-    return _taken(a, places_in(ends, np.arange(ends.max(initial=0)), "right"), axis)
+    places = np.arange(ends.max(initial=0))
+    if is_gpu():
+        return _taken(a, places_in(ends, places, "right"), axis)
+    if len(a.extents) == 1:
+        return in_runs(a, ends, places)
+    return _taken(a, in_runs(arange(length), ends, places), axis)
 
 
 @implements(np.compress)
