@@ -6,6 +6,8 @@ import pytest
 import kernelkiln as kk
 import support
 from kernelkiln.audit.plans import Planner
+from kernelkiln.build.library import read_library
+from kernelkiln.dialects import fuse
 from support import assert_same
 
 SHAPES = [(1, 1), (1, 40), (2, 3), (5, 2), (37, 70)]
@@ -76,6 +78,19 @@ def test_a_padded_array_is_neither_stored_nor_gathered(rng):
     plans = Planner(folder).watch(lambda: kk.load(folder).padded_stencil(x)).plans
     assert sum(plan["uses"] for plan in plans) == 9
     assert {array["access"] for plan in plans for array in plan["arrays"]} == {"read", "write"}
+
+
+@kk.kernel("f32[h, w]")
+def shifted_misses(x):
+    padded = np.pad(x, ((0, 0), (1, 1)), mode="edge")
+    return tuple(abs(x - padded[:, at : at + x.shape[1]]).sum(1) for at in range(3))
+
+
+def test_sums_over_the_shifts_of_a_pad_store_only_the_pad(request):
+    units = read_library("t", [request.path], ["x86-64"], {}).units
+    (unit,) = (own for own in units if own.name == "shifted_misses")
+    regions = support.lowered_through(unit, "fuse").region.find(fuse.Fused)
+    assert [len(region.results) for region in regions] == [1, 3]
 
 
 @kk.kernel("f32[h, w], i64")

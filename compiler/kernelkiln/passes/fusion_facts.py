@@ -36,7 +36,7 @@ class Facts:
     picks_rows: bool = False
     """It is an integer or a truth that stays the same along a long last axis, and so is free."""
     has_borders: bool = False
-    """Each element comes from a roll or a pad of about the same size."""
+    """Each element comes from a roll or a pad of about the same size, which no stencil shares."""
 
 
 def can_fuse(op: Op) -> bool:
@@ -64,6 +64,7 @@ def row_of(op: hlo.Reduce) -> Shape:
 def gather_facts(region: Region) -> dict[Value, Facts]:
     bits, view_bits = ((1 << bit for bit in count()) for _ in range(2))
     facts = {v: Facts(sources=next(bits)) for v in tensors_in(region.args + region.free_values())}
+    viewed = Counter(op.operands[0] for op in region.ops if isinstance(op, hlo.View))
     for op in region.body:
         if not can_fuse(op):
             is_index = isinstance(op, hlo.Positions)
@@ -85,7 +86,7 @@ def gather_facts(region: Region) -> dict[Value, Facts]:
         elif not sources:
             cost = when_cut = 0
         elif isinstance(op, hlo.View):
-            has_borders &= _repeats_nothing(op)
+            has_borders &= _repeats_nothing(op) and viewed[op.operands[0]] == 1
             if row and len(op.axes()) < len(without_units(op.result.shaped.shape)):
                 cost = when_cut = 0  # It is computed once for a row, or else stored.
             row, views = row if _only_rearranges(op) else None, next(view_bits)

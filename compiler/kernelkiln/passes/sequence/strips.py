@@ -258,15 +258,18 @@ def named(number: Num, numbers: Iterator[int]) -> Extent:
 
 
 def _height(strips: Strips, total: Num) -> Num:
-    sizes = (product(own.shaped.shape[1:]) * own.element.size for own in _most_alive(strips))
-    row_bytes = larger(_number(sum(sizes, ZERO)), 1)
     deepest = max(halo.high - halo.low for halo in strips.halos.values())
     least = ROWS_TOGETHER * max(deepest, 1)
-    height = larger(i64(_STRIP_BYTES) // row_bytes & -ROWS_TOGETHER, least)
-    is_due = total > i64(LARGE_BYTES) // row_bytes
+    height = larger(i64(_STRIP_BYTES) // _row_bytes(_most_alive(strips)) & -ROWS_TOGETHER, least)
+    is_due = total > i64(LARGE_BYTES) // _row_bytes(strips.halos)
     for shared in filter(None, (rows.shared for rows in strips.rows.values())):
         is_due &= _number(_matrix_bytes(shared)) <= _LARGEST_SHARED_FACTOR
     return select(is_due, smaller(height, total), total)
+
+
+def _row_bytes(buffers: Collection[Value]) -> Num:
+    sizes = (product(own.shaped.shape[1:]) * own.element.size for own in buffers)
+    return larger(_number(sum(sizes, ZERO)), 1)
 
 
 def _most_alive(strips: Strips) -> list[Value]:
