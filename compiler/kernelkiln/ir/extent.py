@@ -155,12 +155,13 @@ class Extent:
 
     @property
     def is_at_most_one(self) -> bool:
-        """True only if that can be proved, as for the length of `x[2:3]`."""
+        """True only if that can be proved, as for the lengths of `x[2:3]` and `x[-1:]`."""
         for monomial, factor in self.terms if self.size <= _FEW_NAMES else ():
             match monomial:
-                case (Call("min" | "max" as function, left, right) as atom,) if factor == 1:
-                    cases = ((self - Extent.of(atom) + own).is_at_most_one for own in (left, right))
-                    return any(cases) if function == "min" else all(cases)
+                case (Call("min" | "max" as function, left, right) as atom,):
+                    sums = (self + (own - Extent.of(atom)) * factor for own in (left, right))
+                    cases = (own.is_at_most_one for own in sums)
+                    return any(cases) if (function == "min") == (factor > 0) else all(cases)
         return (ONE - self).never_negative
 
     @property

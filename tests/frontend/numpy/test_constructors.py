@@ -152,6 +152,22 @@ def test_extents_of_two_names_are_compared_when_the_kernel_runs(spec):
         interpreted("f64[m, n], f64[p, q]", spec, a[:2], a[:1, :1])
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        lambda a: a / a[:, -1:],
+        lambda a: a / a[-2:-1],
+        lambda a: a / a[-1:, :-2:-1],
+        lambda a: a / a[:, 1:-1][:, -1:],
+        lambda a: a / a[:, ::2][:, -1:],
+        lambda a: a / a[len(a) - 1 :],
+    ],
+)
+def test_a_slice_of_one_from_the_end_is_stretched(spec):
+    a = np.arange(1.0, 21).reshape(4, 5)
+    assert_same(*interpreted("f64[m, n]", spec, a), spec(a))
+
+
 def test_a_slice_of_one_column_is_stretched():
     def spec(a):
         a[:, :1] = a[:, 1:2]
