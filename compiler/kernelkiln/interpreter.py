@@ -216,6 +216,15 @@ class _Interpreter:
             rows, count = [np.broadcast_to(each, (half, *kept)) for each in combined], half
         return [row[0] for row in rows]
 
+    def _scan(self, op: hlo.Scan, *operands: Array) -> list[Array]:
+        along = op.along - len(op.operands[0].shaped.shape)
+        totals = [np.moveaxis(np.array(x), along, 0) for x in operands]
+        for place in range(1, len(totals[0])):
+            pair = [rows[at, ...] for at in (place - 1, place) for rows in totals]
+            for rows, combined in zip(totals, self.call(op.region, pair), strict=True):
+                rows[place] = combined
+        return [np.moveaxis(rows, 0, along) for rows in totals]
+
     def _procedure(self, op: hlo.Procedure, *operands: Array) -> list[Array]:
         arrays, scalars = operands[: len(op.tensors)], operands[len(op.tensors) :]
         starts, strides = [self._table(array) for array in arrays], []
@@ -331,6 +340,7 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     hlo.Reshape: lambda self, op, x: x.reshape(self._sizes(op.result.shaped.shape)),
     hlo.Update: _Interpreter._update,
     hlo.Reduce: _Interpreter._reduce,
+    hlo.Scan: _Interpreter._scan,
     hlo.Procedure: _Interpreter._procedure,
     hlo.Extract: lambda self, op, x: x,
     hlo.Check: _Interpreter._check,

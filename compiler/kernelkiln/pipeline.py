@@ -112,8 +112,8 @@ _UNFUSED = (
     "hlo.attention_weights hlo.contract hlo.weight"
 )
 _WITH_LOOPS = (
-    "fuse.reduce fuse.yield hlo.yield mem memref.load memref.store ptr.advance ptr.cast scf seq "
-    "shape"
+    "fuse.reduce fuse.scan fuse.yield hlo.yield mem memref.load memref.store ptr.advance ptr.cast "
+    "scf seq shape"
 )
 
 STAGES = (
@@ -178,8 +178,8 @@ STAGES = (
         "swap-buffers": swap_buffers,
         "block-steps": block_steps,
         "rearrange-arithmetic": rearrange_arithmetic,
-    }, f"fuse.reduce fuse.yield hlo.yield mem memref.load memref.store ptr.cast scf seq shape "
-       f"{_JIT}"),
+    }, "fuse.reduce fuse.scan fuse.yield hlo.yield mem memref.load memref.store ptr.cast scf seq "
+       f"shape {_JIT}"),
     Stage("loops", {
         "assign-devices": assign_devices,
         "inline-dispatches": inline_dispatches,

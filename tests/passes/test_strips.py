@@ -22,8 +22,13 @@ def nearest(x, y):
 
 @kk.kernel("f32[m, n], f32[m, n]")
 def falls(x, y):
-    peak = np.maximum.accumulate(x, 1)
+    peak = np.maximum.accumulate(x, 1)[:, ::-1]
     return peak - y, (np.cumsum(peak * y, 1) + kk.arange(len(x))[:, None]).max(1)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def in_one_sweep(x, y):
+    return np.cumsum(np.maximum.accumulate(x, 1) * y + 1, 1).max(1)
 
 
 @kk.kernel("f32[m, n], f32[m, n]")
@@ -54,7 +59,7 @@ def upside_down(x, y):
 
 @kk.kernel("f32[m, n], f32[m, n]")
 def from_other_rows_of_an_argument(x, y):
-    return np.cumsum(x[::-1], 1) + y
+    return np.cumsum(x[::-1], 1)[:, ::-1] + y
 
 
 @kk.kernel("f32[m, n], f32[m, n]")
@@ -130,6 +135,7 @@ def numbers(rng):
         (four_steps, True),
         (through_a_narrow_product, True),
         (through_a_product_across_rows, False),
+        (in_one_sweep, False),
         (down_columns, False),
         (from_the_row_before, False),
         (upside_down, False),

@@ -187,6 +187,7 @@ TILE = Struct(
     may_repeat="int64_t: no result is also an argument, so an element can be computed twice",
     states="char *const *: by sweep; earlier ones are read, and `sweep`'s own is written",
     cache="char *: scratch memory for values that one sweep leaves to a later one",
+    carries="char *: what the scans of one piece leave to the next, unless this is the `first`",
     scalars="const int64_t *",
     operands="const kk_tile_operand *",
 )
@@ -225,6 +226,8 @@ KERNEL = Struct(
     has_rows="int64_t: some axes are reduced",
     sweep_count="int64_t: of the sweeps that reduce",
     state_bytes="int64_t: the most that one sweep produces for one row",
+    carry_bytes="int64_t: what its scans carry for one row; with any, pieces must run in order",
+    scan_cost="int64_t: the part of `cost` that waits for the element before",
     merge="const kk_merge_function *: by CPU level",
     cost="int64_t: simple instructions for one element",
     steps_at="int64_t: the scalar that multiplies a procedure's cost; -1 for any other kernel",

@@ -37,7 +37,7 @@ class Traits:
             if isinstance(op, arith.Elementwise | hlo.Reduce | matmul.OfTensors)
         ]
         is_open = any(
-            isinstance(op, hlo.Reduce | hlo.Procedure | matmul.OfTensors)
+            isinstance(op, hlo.Combining | hlo.Procedure | matmul.OfTensors)
             or op.name in _CHOOSE_A_ZERO
             or element.kind == "c"
             for op, element in floats

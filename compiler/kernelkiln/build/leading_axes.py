@@ -15,8 +15,8 @@ from kernelkiln.ir.extent import Extent, Lead, Shape, axis
 from kernelkiln.ir.types import Shaped
 
 _POINT_BY_POINT = (
-    arith.Elementwise, hlo.Splat, hlo.Empty, hlo.Copy, hlo.Addresses, hlo.Reshape, mem.Gather,
-    matmul.OfTensors,
+    arith.Elementwise, hlo.Splat, hlo.Empty, hlo.Copy, hlo.Addresses, hlo.Reshape, hlo.Scan,
+    mem.Gather, matmul.OfTensors,
 )  # fmt: skip
 
 

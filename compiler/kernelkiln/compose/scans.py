@@ -17,16 +17,23 @@ from kernelkiln.compose.procedures import (
 )
 from kernelkiln.compose.teams import scans as in_teams
 from kernelkiln.dialects import hlo, scf
-from kernelkiln.dialects.num import Num, i64, larger, nums, select, smaller, values
-from kernelkiln.dialects.shape import extent_value
-from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product
+from kernelkiln.dialects.num import Num, i64, nums, smaller, values
+from kernelkiln.dialects.shape import ExtentOf, extent_value
+from kernelkiln.ir.core import Region, Value, types_of
+from kernelkiln.ir.extent import (
+    ONE,
+    ZERO,
+    Extent,
+    Shape,
+    axis,
+    call,
+    identity,
+    product,
+    without_units,
+)
 
 _SHORTEST_BLOCK, _MOST_BLOCKS = 500, 1024
 _BLOCK = 128
-_WIDEST_ELEMENT = 16
-_STRIP, _STRIP_BYTES = 8, 8192
-"""A scan down columns stops after so many rows and bytes, so that the CPU can go on to the next."""
 _SHORTEST_FOR_A_TEAM = 65
 _COALESCED_COLUMNS, _BUSY_COLUMNS = 32, 1 << 14
 """With a thread for each of so many, a GPU's memory is kept busy."""
@@ -47,30 +54,43 @@ def scan(
         reversed_ = [hlo.view(operand, shape, back) for operand in operands]
         totals = scan(reversed_, along, combine, associative=associative)
         return [hlo.view(total, shape, back) for total in totals]
-    if not associative:
-        return _scan_rows(operands, along, combine)
+    if shape[along] == ONE:
+        return list(operands)
+    on_gpu = partial(_scan_on_gpu if associative else _scan_rows, operands, along, combine)
+    if len(without_units(shape)) > 1 and (combiner := _closed(operands, combine)):
+        types = types_of(operands)
+        return by_device(
+            on_gpu, lambda: hlo.Scan.build(operands, types, [combiner], along=along).results
+        )
+    if not associative or reaches(shape[along], _SHORTEST_FOR_A_TEAM) == ZERO:
+        return on_gpu()
+    return by_device(on_gpu, partial(_scan_by_threads, operands, along, combine))
+
+
+def _closed(operands: Sequence[Value], combine: Combine) -> Region | None:
+    """The combiner, unless it uses the host's scalars or extents."""
+    region = hlo.combiner([operand.element for operand in operands], combine)
+    return None if region.free_values() or region.find(ExtentOf) else region
+
+
+def _scan_on_gpu(operands: Sequence[Value], along: int, combine: Combine) -> list[Value]:
+    shape = operands[0].shaped.shape
     has_teams = reaches(shape[along], _SHORTEST_FOR_A_TEAM)
     if later := shape[along + 1 :]:
         has_teams *= ONE - reaches(product(later), _COALESCED_COLUMNS) * reaches(
             product(hlo.without_axes(shape, [along])), _BUSY_COLUMNS
         )
-
-    def on_gpu() -> list[Value]:
-        if has_teams.static:
-            into = _empty_like(operands, shape)
-        else:
-            into = _scan_rows(operands, along, combine, (ONE - has_teams,))
-        return in_teams.scan_into(into, operands, along, combine, has_teams)
-
-    on_cpu = partial(_scan_on_cpu, operands, along, combine)
-    return (
-        by_device(on_gpu, on_cpu)
-        if has_teams != ZERO and in_teams.run_length(operands)
-        else on_cpu()
-    )
+    if has_teams == ZERO or not in_teams.run_length(operands):
+        return _scan_by_threads(operands, along, combine)
+    if has_teams.static:
+        into = _empty_like(operands, shape)
+    else:
+        into = _scan_rows(operands, along, combine, (ONE - has_teams,))
+    return in_teams.scan_into(into, operands, along, combine, has_teams)
 
 
-def _scan_on_cpu(operands: Sequence[Value], along: int, combine: Combine) -> list[Value]:
+def _scan_by_threads(operands: Sequence[Value], along: int, combine: Combine) -> list[Value]:
+    """Each takes a row, or a block of the only row."""
     shape = operands[0].shaped.shape
     blocks = call("floordiv", shape[along] - 1, Extent.of(_SHORTEST_BLOCK))
     if len(shape) == 1 and (blocks.static is None or blocks.static > 1):
@@ -88,17 +108,9 @@ def _scan_rows(
     def body(cursors: list[Cursor]) -> None:
         into, rows = cursors[: len(operands)], cursors[len(operands) :]
         length = Num(extent_value(shape[along]))
-        stride = abs(rows[0].strides[along])
-        fitting = larger(i64(_STRIP_BYTES) // larger(stride, 1), _STRIP)
-        strip = select(stride > _WIDEST_ELEMENT, fitting, larger(length, 1))
-        with scf.loop(0, length, strip) as start:
-            totals = scf.choose(
-                start > 0,
-                lambda: read(into, along, start - 1),
-                lambda: write(into, along, start, read(rows, along, start)),
-            )
-            bounds = larger(start, 1), smaller(start + strip, length)
-            _accumulate(totals, rows, into, along, bounds, combine)
+        with scf.when(length > 0):
+            first = write(into, along, i64(0), read(rows, along, i64(0)))
+            _accumulate(first, rows, into, along, (i64(1), length), combine)
 
     arrays = [(array, index) for array in (*_empty_like(operands, shape), *operands)]
     return procedure((*space, *times), arrays, len(operands), body, shape[along])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernelkiln.dialects.hlo import Reduction
+from kernelkiln.dialects.hlo import Combining, Reduction
 from kernelkiln.ir.core import Attribute, Op, Value, types_of
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.types import Tensor
@@ -56,6 +56,10 @@ class Fused(Op, name="fuse.region"):
 
 class Reduce(Reduction, name="fuse.reduce"):
     """Combines its operands over the row. Every point of the row gets the results."""
+
+
+class Scan(Combining, name="fuse.scan"):
+    """Combines its operands with its results at the point before, in a row that has one axis."""
 
 
 class Yield(Op, name="fuse.yield"):

@@ -11,7 +11,7 @@ import numpy as np
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.shape import Checking
 from kernelkiln.ir.core import Attribute, Op, Region, Value, building, types_of
-from kernelkiln.ir.extent import ZERO, Axis, Extent, Shape, axis, identity
+from kernelkiln.ir.extent import ONE, ZERO, Axis, Extent, Shape, axis, identity
 from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Scalar, Tensor
 
 
@@ -100,17 +100,28 @@ class Reshape(Op, name="hlo.reshape"):
         self.require(self.operands[0].element is self.result.element, "changes the element type")
 
 
-class Reduction(Op):
-    """Folds several operands at once with an associative and commutative combiner.
+class Combining(Op):
+    """Folds several operands at once.
 
-    The region takes two sets of scalars and yields one. It uses nothing from outside, and
-    combining anything with `identities` leaves it unchanged.
+    Its region, the combiner, takes two sets of scalars and yields one, with nothing from outside.
     """
 
     pure = True
     isolated = True
     terminator = "hlo.yield"
     arity = (None, None, 1)
+
+    def verify(self) -> None:
+        elements = [operand.element for operand in self.operands]
+        self.require(elements, "needs an operand")
+        self.require(types_of(self.region.args) == elements * 2, "has the wrong combiner arguments")
+        self.require(types_of(self.region.yielded) == elements, "has the wrong combiner results")
+        self.require([value.element for value in self.results] == elements, "has the wrong results")
+
+
+class Reduction(Combining):
+    """Its combiner is associative and commutative, and `identities` leave anything unchanged."""
+
     identities = Attribute[tuple[Any, ...]]()
     extreme = Attribute("")
     """A hint, maximum or minimum: the combiner picks that of its first operand, or else a NaN. If
@@ -121,11 +132,8 @@ class Reduction(Op):
     """It is the greatest score or the sum of a softmax, to which hidden columns add nothing."""
 
     def verify(self) -> None:
+        super().verify()
         elements = [operand.element for operand in self.operands]
-        self.require(elements, "needs an operand")
-        self.require(types_of(self.region.args) == elements * 2, "has the wrong combiner arguments")
-        self.require(types_of(self.region.yielded) == elements, "has the wrong combiner results")
-        self.require([value.element for value in self.results] == elements, "has the wrong results")
         identities = [SCALAR_OF_DTYPE[value.dtype] for value in self.identities]
         self.require(identities == elements, "needs an identity of each operand's type")
 
@@ -143,6 +151,21 @@ class Reduce(Reduction, name="hlo.reduce"):
         self.require(list(self.axes) == in_order, "needs its axes in order, and in range")
         kept = without_axes(shape, self.axes)
         self.require(all(v.shaped.shape == kept for v in self.results), "has the wrong shape")
+
+
+class Scan(Combining, name="hlo.scan"):
+    """Combines each element with the total before it along an axis, in order. Only for the CPU."""
+
+    along = Attribute[int]()
+
+    def verify(self) -> None:
+        super().verify()
+        shape = self.operands[0].shaped.shape
+        self.require(
+            all(v.shaped.shape == shape for v in self.operands + self.results), "mixes shapes"
+        )
+        is_named = 0 <= self.along < len(shape) and not shape[self.along].lead
+        self.require(is_named and shape[self.along] != ONE, "needs a named axis that is not 1 long")
 
 
 class Empty(Op, name="hlo.empty"):
@@ -326,6 +349,15 @@ def broadcast(source: Value, shape: Shape) -> Value:
     return view(source, shape, [axis(n) for n in range(len(shape) - len(own), len(shape))])
 
 
+def combiner(
+    elements: list[Scalar], combine: Callable[[list[Value], list[Value]], Sequence[Value]]
+) -> Region:
+    region = Region(elements * 2)
+    with building(region):
+        Yield.build(combine(region.args[: len(elements)], region.args[len(elements) :]))
+    return region
+
+
 def reduce(
     operands: Sequence[Value],
     axes: Sequence[int],
@@ -333,14 +365,11 @@ def reduce(
     combine: Callable[[list[Value], list[Value]], Sequence[Value]],
 ) -> list[Value]:
     elements = [operand.element for operand in operands]
-    combiner = Region(elements * 2)
-    with building(combiner):
-        Yield.build(combine(combiner.args[: len(elements)], combiner.args[len(elements) :]))
     kept = without_axes(operands[0].shaped.shape, axes)
     return Reduce.build(
         operands,
         [Tensor(kept, element) for element in elements],
-        [combiner],
+        [combiner(elements, combine)],
         axes=tuple(sorted(axes)),
         identities=tuple(e.dtype.type(i) for e, i in zip(elements, identities, strict=True)),
     ).results

@@ -111,6 +111,14 @@ def part(vector: Num, start: int, lanes: int) -> Num:
     return shuffle(vector, vector, range(start, start + lanes))
 
 
+def joined(parts: Sequence[Num]) -> Num:
+    """A power of two of vectors, end to end."""
+    while len(parts) > 1:
+        lanes = range(2 * lane_count(parts[0]))
+        parts = [shuffle(*pair, lanes) for pair in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
 def from_elements(elements: Sequence[Num]) -> Num:
     type_ = Vector(len(elements), elements[0].element)
     return Num(FromElements.build(values(elements), [type_]).result)

@@ -22,7 +22,7 @@ MOST_CHANNELS = 16
 @dataclass(frozen=True)
 class Facts:
     cost: int = 0
-    """The cost of computing an element from stored values and the results of reductions."""
+    """The cost of computing an element from stored values, reductions and scans."""
     sources: int = 0
     """A bit for each stored tensor that it depends on. With none, it is one scalar."""
     row: Shape | None = None
@@ -41,7 +41,7 @@ class Facts:
 
 def can_fuse(op: Op) -> bool:
     """Any other op runs by itself, in its turn, with its operands in memory."""
-    kinds = arith.Elementwise | mem.Gather | mem.Note | hlo.View | hlo.Splat | hlo.Reduce
+    kinds = arith.Elementwise | mem.Gather | mem.Note | hlo.View | hlo.Splat | hlo.Combining
     return isinstance(op, kinds) and isinstance(op.results[0].type, Tensor)
 
 
@@ -80,8 +80,9 @@ def gather_facts(region: Region) -> dict[Value, Facts]:
         own = 0 if is_index else 1 if op.attrs.get("has_borders") else arith.cost_of(op)
         when_cut = min(own + sum(each.cost_when_cut for each in known), _COST_CEILING)
         has_borders = op.attrs.get("has_borders") or any(each.has_borders for each in known)
-        if isinstance(op, hlo.Reduce):
-            cost, row, sources, views = 0, row_of(op), sources or next(bits), 0
+        if isinstance(op, hlo.Combining):
+            row = row_of(op) if isinstance(op, hlo.Reduce) else None
+            cost, sources, views = 0, sources or next(bits), 0
             when_cut, is_index, has_borders = 0, False, False
         elif not sources:
             cost = when_cut = 0

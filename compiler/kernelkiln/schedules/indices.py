@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelkiln.abi import Access
-from kernelkiln.dialects import arith, mem, vector
+from kernelkiln.dialects import arith, fuse, mem, vector
 from kernelkiln.dialects.num import Num, as_num, i64, larger, select, smaller, splat
 from kernelkiln.ir.core import Op, Value, insert
 from kernelkiln.ir.types import BOOL, I64, Scalar, Vector
@@ -93,7 +93,7 @@ def steps_on_data(sweep: Sweep) -> Iterator[Op]:
     data.update(sweep.restored)
     for op in sweep.steps:
         is_index = all(result.element in (I64, BOOL) for result in op.results)
-        if isinstance(op, _GATHERS) or not (is_index and data.isdisjoint(op.uses())):
+        if isinstance(op, (*_GATHERS, fuse.Scan)) or not (is_index and data.isdisjoint(op.uses())):
             data.update(op.results)
             yield op
 
@@ -107,6 +107,7 @@ def count_lookups(plan: SweepPlan, uniform: Collection[int], *, is_across: bool)
     for sweep in plan.sweeps:
         for op in [*sweep.before, *sweep.steps]:
             is_on_data, is_gather = not data.isdisjoint(op.uses()), isinstance(op, _GATHERS)
+            is_on_data |= isinstance(op, fuse.Scan)
             if is_on_data and is_gather and op not in sweep.before:
                 lookups += len(op.attrs.get("runs", [1]))
             if is_on_data or not places.isdisjoint(op.uses()):

@@ -62,6 +62,11 @@ class Sweep:
         return [result for op in self.reductions for result in op.results]
 
     @property
+    def scans(self) -> list[fuse.Scan]:
+        """With any, it must take each element of a row once, and in order."""
+        return [op for op in self.steps if isinstance(op, fuse.Scan)]
+
+    @property
     def state_bytes(self) -> int:
         return sum(result.element.size for result in self.results)
 
@@ -102,6 +107,7 @@ class SweepPlan:
         self.scalars = body.args[op.read_count :]
         self.outer_reads = [array for array in reads if array.number in outer]
         self.outer_writes = [array for array in writes if array.number in outer]
+        self.has_rows = op.has_rows
         self.cached: list[Value] = []
         self.has_long_rows = False
         """The runtime may leave rows whole that are too long to count in 16 bits."""
@@ -149,6 +155,11 @@ class SweepPlan:
     def cache_bytes(self) -> int:
         return sum(value.element.size for value in self.cached)
 
+    @property
+    def carried(self) -> list[Value]:
+        """The running totals of each sweep's scans, which pass from one piece to the next."""
+        return [result for sweep in self.sweeps for op in sweep.scans for result in op.results]
+
     def _sort_into_sweeps(self, ops: list[Op]) -> dict[Op, int]:
         """Put each reduction and each per-row op in its sweep.
 
@@ -164,7 +175,7 @@ class SweepPlan:
                 self.sweeps[number].reductions.append(op)
                 number += 1
                 self.sweeps += [Sweep()] * (number == len(self.sweeps))
-            elif any(value in costs for value in uses):
+            elif isinstance(op, fuse.Scan) or any(value in costs for value in uses):
                 inner[op] = arith.cost_of(op) + max(costs.get(value, 0) for value in uses)
                 costs.update(dict.fromkeys(op.results, inner[op]))
             else:

@@ -48,8 +48,8 @@ def centred(x):
 
 
 @kk.kernel("f32[..., n]")
-def running_sum(x):
-    return np.cumsum(x, -1)
+def remainders(x):
+    return np.fmod.reduce(x, -1)
 
 
 @kk.kernel("f32[..., m, k], f32[..., k, n]")
@@ -164,7 +164,7 @@ def test_pieces_from_far_apart_cover_every_element_once(planner, library):
 def test_a_procedure_visits_every_point_once(planner, library, machines, rng):
     for _ in range(40):
         out = any_view(rng, rng.integers(2, 5), 10 ** rng.uniform(2, 5.3))
-        call = partial(library.running_sum, empty(*out.shape), out=out)
+        call = partial(library.remainders, empty(*out.shape), out=out[..., 0])
         report = planner.plan_for(rng.choice(machines), call, lists_blocks=True)
         (plan,) = [plan for plan in report.plans if plan["kind"] == "procedure"]
         assert_covered_once(plan, out[..., 0])

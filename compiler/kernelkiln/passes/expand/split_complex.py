@@ -20,7 +20,13 @@ from kernelkiln.dialects import arith, fuse, hlo, scf
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num, values
 from kernelkiln.ir.core import Op, Region, Value, building, inline, insert, types_of
-from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
+from kernelkiln.ir.rewriter import (
+    Patterns,
+    convert_partially,
+    merge_duplicates,
+    remove_dead_ops,
+    substitute,
+)
 from kernelkiln.ir.types import Scalar, Type
 from kernelkiln.mathlib.complex.functions import COMPLEX_EXPANSIONS
 from kernelkiln.mathlib.complex.numbers import Complex
@@ -35,9 +41,8 @@ def split_complex(module: Module) -> None:
     convert_partially(
         module, dict.fromkeys(STRUCTURED, lambda op: _carried(op) if op in on_host else None)
     )
-    convert_partially(
-        module, {arith.Elementwise: _elementwise, fuse.Fused: _scalars, fuse.Reduce: _reduce}
-    )
+    folds: Patterns = {fuse.Reduce: _fold, fuse.Scan: _fold}
+    convert_partially(module, {arith.Elementwise: _elementwise, fuse.Fused: _scalars, **folds})
     merge_duplicates(module.region)
     remove_dead_ops(module.region)
 
@@ -91,7 +96,7 @@ def _scalars(op: fuse.Fused) -> list[Value] | None:
     return fuse.Fused.build(op.tensors + scalars, types_of(op.results), [body], **op.attrs).results
 
 
-def _reduce(op: fuse.Reduce) -> list[Value] | None:
+def _fold(op: hlo.Combining) -> list[Value] | None:
     if not any(map(_is_complex, op.operands)):
         return None
     operands = _parts(op.operands)
@@ -100,10 +105,11 @@ def _reduce(op: fuse.Reduce) -> list[Value] | None:
         hlo.Yield.build(_parts(inline(op.region, _wholes(combiner.args, op.region.args))))
     identities = tuple(
         part
-        for number in op.identities
+        for number in op.attrs.get("identities", ())
         for part in ((number.real, number.imag) if number.dtype.kind == "c" else (number,))
     )
-    split = fuse.Reduce.build(operands, types_of(operands), [combiner], identities=identities)
+    attrs = {"identities": identities} if identities else {}
+    split = type(op).build(operands, types_of(operands), [combiner], **attrs)
     return _wholes(split.results, op.results)
 
 

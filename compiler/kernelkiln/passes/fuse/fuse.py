@@ -139,6 +139,9 @@ def _on_elements(op: Op, operands: list[Value]) -> list[Value]:
         scalar_op: Op = fuse.Reduce(
             fuse.Reduce.name, operands, elements, attrs, regions, op.location
         )
+    elif isinstance(op, hlo.Scan):
+        regions = [op.region.clone({})]
+        scalar_op = fuse.Scan(fuse.Scan.name, operands, elements, {}, regions, op.location)
     else:
         scalar_op = type(op)(op.name, operands, elements, dict(op.attrs), (), op.location)
     return insert(scalar_op).results

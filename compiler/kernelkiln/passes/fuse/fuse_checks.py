@@ -117,7 +117,7 @@ def _needed(op: Op, operand: Value, points: set[Point]) -> set[Point]:
         return set() if _becomes_a_part(op, operand) else points
     if isinstance(op, hlo.View):
         return _through_view(op, points)
-    is_reduction = isinstance(op, hlo.Reduce) and len(op.results) == 1
+    is_reduction = isinstance(op, hlo.Combining) and len(op.results) == 1
     is_update = isinstance(op, hlo.Update) and (operand is op.operands[1] or _keeps_earlier(op))
     is_needed = _is_whole(op.results[0], points) and (is_reduction or is_update)
     return set(_points(operand.shaped.shape)) if is_needed else set()

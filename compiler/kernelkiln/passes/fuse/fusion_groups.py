@@ -222,12 +222,12 @@ class _Grouper:
             self._first_user[operand] = max(
                 self._first_user.get(operand, group), group, key=_number
             )
-        group.reductions += isinstance(op, hlo.Reduce)
+        group.reductions += isinstance(op, hlo.Combining)
         for operand, at in zip(op.operands, operand_indices(group, op, index), strict=False):
             self._demand(operand, group, at)
 
     def _fuses_into_all(self, op: Op, uses: list[tuple[Group, Index]]) -> bool:
-        if isinstance(op, hlo.Reduce):
+        if isinstance(op, hlo.Combining):
             return not uses or (len(uses) == 1 and self._stitch(op, *uses[0], exactly=False))
         facts = self._facts[op.result]
         if isinstance(op, hlo.View):
@@ -261,12 +261,20 @@ class _Grouper:
         """A reduction cannot be cut at borders, and would gather each element."""
         return self._is_for_cpu and facts.has_borders and bool(group.reduced) and not facts.row
 
-    def _stitch(self, op: hlo.Reduce, group: Group, index: Index, *, exactly: bool) -> bool:
-        """Make room in `group` for the reduction, if its rows can be the group's rows."""
+    def _stitch(self, op: hlo.Combining, group: Group, index: Index, *, exactly: bool) -> bool:
+        """Make room in `group` for a reduction or a scan, if its rows can be the group's rows."""
         shape = op.results[0].shaped.shape
         parallel = group.covered(shape, index, exactly=exactly)
         if parallel is None or group.reductions >= MAX_REDUCTIONS:
             return False
+        if isinstance(op, hlo.Scan):
+            # It would be done again along the axes that it lacks, unless those are unrolled.
+            lacking = [group.space[n] for n in group.axes if n not in parallel]
+            if lacking and (exactly or not all(map(is_short, lacking))):
+                return False
+            others = [n for n in group.axes if axis(n) != index[op.along]]
+            return group.take_rows(others, (shape[op.along],))
+        assert isinstance(op, hlo.Reduce)
         adds_axes = not group.reduced and parallel == group.axes
         # Otherwise a broadcast `...` would have one row reduced again for each of its copies.
         if adds_axes and group.covered(shape, index, exactly=True) is None:
@@ -274,7 +282,7 @@ class _Grouper:
         return group.take_rows(parallel, row_of(op))
 
     def _can_store(self, value: Value, group: Group, index: Index) -> bool:
-        if isinstance(value.op, hlo.Reduce):
+        if isinstance(value.op, hlo.Combining):
             return self._stitch(value.op, group, index, exactly=True)
         axes, row = group.covered(value.shaped.shape, index, exactly=True), self._facts[value].row
         if axes is None or len(group.reads) >= MAX_READS:
@@ -302,7 +310,10 @@ class _Grouper:
                 group.sources |= facts.sources
                 return group, index
         group = self._new_group(shape, facts)
-        return group, _index_over(shape, group.parallel)
+        index = _index_over(shape, group.parallel)
+        if isinstance(value.op, hlo.Scan):
+            self._stitch(value.op, group, index, exactly=True)
+        return group, index
 
 
 def _number(group: Group) -> int:

@@ -21,7 +21,9 @@ _MOST_UNROLLED_OPS = 256
 
 _Point = dict[int, Num]
 """A position along some of the axes."""
+_Known = dict[Value, Value]
 _Turn = Callable[[_Point, list[Num]], Sequence[Num]]
+_Use = Callable[[_Known, _Point, list[Num]], Sequence[Num]]
 
 
 def size_of(op: Op) -> int:
@@ -78,7 +80,9 @@ class _Inliner:
         parallel = [axis for axis in range(len(self._space)) if axis not in self._op.reduced]
         self._fold(parallel, {}, [], self._row if self._op.reduced else self._point)
 
-    def _fold(self, axes: Sequence[int], at: _Point, first: list[Num], turn: _Turn) -> list[Num]:
+    def _fold(
+        self, axes: Sequence[int], at: _Point, first: list[Num], turn: _Turn, in_order: bool = False
+    ) -> list[Num]:
         if not axes:
             return list(turn(at, first))
         axis, *inner = axes
@@ -92,8 +96,31 @@ class _Inliner:
                 first = step(i64(position), first)
             return first
         results = scf.fold(0, _value(extent), 1, first, step)
-        cursor().ops[-1].attrs["reorders" if first else "independent"] = True
+        if not in_order:
+            cursor().ops[-1].attrs["reorders" if first else "independent"] = True
         return results
+
+    def _fold_row(
+        self, wanted: list[Value], known: _Known, at: _Point, first: list[Num], use: _Use
+    ) -> list[Num]:
+        """`use` gets the wanted values at each point. Scans carry their totals beside its own."""
+        needed, reduced = self._slice(wanted, known), sorted(self._op.reduced)
+        scans = dict.fromkeys(value.op for value in needed if isinstance(value.op, fuse.Scan))
+        totals = [result for op in scans for result in op.results]
+
+        def turn(point: _Point, carried: list[Num]) -> list[Num]:
+            here, before = dict(known), dict(zip(totals, carried[len(first) :], strict=True))
+            for op in scans:
+                self._compute(self._slice(op.operands, here), here, point)
+                terms = [here[value] for value in op.operands]
+                combined = inline(op.region, [*values(map(before.__getitem__, op.results)), *terms])
+                for result, term, total in zip(op.results, terms, combined, strict=True):
+                    here[result] = select(point[reduced[0]].eq(0), Num(term), Num(total)).value
+            self._compute(self._slice(wanted, here), here, point)
+            return [*use(here, point, carried[: len(first)]), *nums(here[own] for own in totals)]
+
+        unused = [as_num(0, total.element) for total in totals]
+        return self._fold(reduced, at, first + unused, turn, bool(scans))[: len(first)]
 
     def _point(self, at: _Point, nothing: list[Num]) -> list[Num]:
         elements = [self._element(array, at) for array in self._arrays.values()]
@@ -104,7 +131,6 @@ class _Inliner:
 
     def _row(self, at: _Point, nothing: list[Num]) -> list[Num]:
         """A sweep for each set of reductions that need no other, and one to store."""
-        reduced = sorted(self._op.reduced)
         varying = {v for v, array in self._arrays.items() if self._is_along_row(array)}
         depths: dict[Value, int] = {}
         sweeps: dict[int, list[fuse.Reduce]] = {}
@@ -113,7 +139,7 @@ class _Inliner:
             if isinstance(op, fuse.Reduce):
                 sweeps.setdefault(depth, []).append(op)
                 depth += 1
-            elif not varying.isdisjoint(op.uses()):
+            elif isinstance(op, fuse.Scan) or not varying.isdisjoint(op.uses()):
                 varying.update(op.results)
             depths |= dict.fromkeys(op.results, depth)
         known = dict(self._scalars)
@@ -128,24 +154,20 @@ class _Inliner:
         prepare(self._body.yielded)
         along = [(value, array) for value, array in self._writes if self._is_along_row(array)]
 
-        def store(point: _Point, nothing: list[Num]) -> list[Num]:
-            here = dict(known)
-            self._compute(self._slice((value for value, _ in along), here), here, point)
+        def store(here: _Known, point: _Point, nothing: list[Num]) -> list[Num]:
             for value, array in along:
                 self._store(here[value], array, point)
             return nothing
 
         if along:
-            self._fold(reduced, at, [], store)
+            self._fold_row([value for value, _ in along], known, at, [], store)
         for value, array in self._writes:
             if not self._is_along_row(array):
                 self._compute(self._slice([value], known), known, at)
                 self._store(known[value], array, at)
         return nothing
 
-    def _sweep(
-        self, reductions: list[fuse.Reduce], known: dict[Value, Value], at: _Point
-    ) -> list[Value]:
+    def _sweep(self, reductions: list[fuse.Reduce], known: _Known, at: _Point) -> list[Value]:
         if len(reductions) == 1 and self._is_search(reductions[0]):
             return self._search(reductions[0], known, at)
         return self._combine(reductions, known, at)
@@ -162,13 +184,12 @@ class _Inliner:
         rise = _linear(array).step(self._op.reduced[0]).static
         return (rise or 0) > 0 and (element.kind in "iu" or element in (F32, F64))
 
-    def _search(self, op: fuse.Reduce, known: dict[Value, Value], at: _Point) -> list[Value]:
+    def _search(self, op: fuse.Reduce, known: _Known, at: _Point) -> list[Value]:
         """One comparison for each element. Only a row with a NaN needs the whole combiner."""
         (axis,) = self._op.reduced
 
-        def turn(point: _Point, carried: list[Num]) -> list[Num]:
-            here, (best, where, *nans) = dict(known), carried
-            self._compute(self._slice(op.operands, here), here, point)
+        def use(here: _Known, _: _Point, carried: list[Num]) -> list[Num]:
+            best, where, *nans = carried
             term, position = (Num(here[value]) for value in op.operands)
             wins = term > best if op.extreme == "maximum" else term < best
             nans = [each | term.ne(term) for each in nans]
@@ -178,7 +199,7 @@ class _Inliner:
         start = Num(self._element(self._arrays[op.operands[1]], at | {axis: i64(0)}))
         first = [worst, select(_value(self._space[axis]) > 0, start, nowhere)]
         first += [as_num(False, BOOL)] * (worst.element.kind == "f")
-        best, where, *nans = self._fold([axis], at, first, turn)
+        best, where, *nans = self._fold_row(op.operands, known, at, first, use)
         if not nans:
             return values([best, where])
 
@@ -187,21 +208,18 @@ class _Inliner:
 
         return values(scf.choose(nans[0], with_nans, lambda: [best, where], rare=True))
 
-    def _combine(
-        self, reductions: list[fuse.Reduce], known: dict[Value, Value], at: _Point
-    ) -> list[Value]:
-        def turn(point: _Point, carried: list[Num]) -> list[Num]:
-            here, so_far, combined = dict(known), iter(values(carried)), []
-            terms = [value for op in reductions for value in op.operands]
-            self._compute(self._slice(terms, here), here, point)
+    def _combine(self, reductions: list[fuse.Reduce], known: _Known, at: _Point) -> list[Value]:
+        def use(here: _Known, _: _Point, carried: list[Num]) -> list[Num]:
+            so_far, combined = iter(values(carried)), []
             for op in reductions:
                 own = [next(so_far) for _ in op.operands]
                 combined += inline(op.region, own + [here[value] for value in op.operands])
             return nums(combined)
 
-        return values(self._fold(sorted(self._op.reduced), at, _identities(reductions), turn))
+        terms = [value for op in reductions for value in op.operands]
+        return values(self._fold_row(terms, known, at, _identities(reductions), use))
 
-    def _slice(self, wanted: Iterable[Value], known: dict[Value, Value]) -> list[Value]:
+    def _slice(self, wanted: Iterable[Value], known: _Known) -> list[Value]:
         """All that must still be computed for these values, in order."""
         needed = set(wanted) - known.keys()
         for op in reversed(self._body.body):
@@ -210,7 +228,7 @@ class _Inliner:
         defined = [*self._arrays, *(value for op in self._body.body for value in op.results)]
         return [value for value in defined if value in needed]
 
-    def _compute(self, wanted: list[Value], known: dict[Value, Value], at: _Point) -> None:
+    def _compute(self, wanted: list[Value], known: _Known, at: _Point) -> None:
         for value in wanted:
             if value.op is None:
                 known[value] = self._element(self._arrays[value], at)

@@ -13,12 +13,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from kernelkiln import abi
-from kernelkiln.dialects import attention, builtin, contraction, matmul, prologue, ptr, seq, seqll
+from kernelkiln.dialects import (
+    arith,
+    attention,
+    builtin,
+    contraction,
+    matmul,
+    prologue,
+    ptr,
+    seq,
+    seqll,
+)
 from kernelkiln.dialects.num import Num, i64, nums
 from kernelkiln.ir.core import Region, SymbolRef, Value, building, insert
 from kernelkiln.ir.rewriter import (
@@ -274,6 +284,12 @@ class _Kernel:
             has_rows=self._op.has_rows,
             sweep_count=len(plan.reducing),
             state_bytes=max((sweep.state_bytes for sweep in plan.reducing), default=0),
+            carry_bytes=max(
+                sum(value.element.size for value in own.carried)
+                for each in arranged
+                for own in each.plans.values()
+            ),
+            scan_cost=sum(arith.cost_of(op) for sweep in plan.sweeps for op in sweep.scans),
             merge=self._merge_functions(arranged[-1].plans) if plan.reducing else 0,
             cost=_STEP_COST if self._op.serial else plan.cost,
             steps_at=len(self._op.scalars) - 1 if self._op.serial else -1,
@@ -292,7 +308,10 @@ class _Kernel:
             choose = partial(choose_vectors, unroll=unroll, across=across, channels=channels)
             return {level: choose(plan, level) for level, plan in plans.items()}
 
-        yield _Arrangement(layout, plans, vectors(across=layout.lanes == "parallel"))
+        plain = vectors(across=layout.lanes == "parallel")
+        if layout.lanes == "reduced" and any(plan.carried for plan in plans.values()):
+            plain = {level: replace(each, copies=1) for level, each in plain.items()}
+        yield _Arrangement(layout, plans, plain)
         is_plain = layout.lanes == "reduced" and not layout.bundles
         if is_plain and all(map(abreast.suits, plans.values())):
             jammed = {level: each.abreast() for level, each in vectors(across=True).items()}

@@ -81,6 +81,8 @@ class _Body:
             axes = frozenset().union(*(self._axes[value] for value in op.uses()))
             if isinstance(op, fuse.Reduce):
                 axes = axes.difference(self._reduced)
+            elif isinstance(op, fuse.Scan):
+                axes = axes.union(self._reduced)
             self._axes |= dict.fromkeys(op.results, axes if op.pure else self._every_axis)
 
     def _only_user(self, op: Op) -> Op | None:

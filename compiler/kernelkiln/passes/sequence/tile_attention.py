@@ -18,7 +18,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelkiln.dialects import attention, builtin, fuse, matmul, scf, seq
+from kernelkiln.dialects import attention, builtin, hlo, matmul, scf, seq
 from kernelkiln.ir.core import Region, Value, building, insert
 from kernelkiln.ir.extent import ZERO, Axis, axis, identity, without_units
 from kernelkiln.ir.rewriter import remove_dead_ops
@@ -172,8 +172,8 @@ class _Steps:
             for op in softmax, *self._second.region.body:
                 insert(op)
             scf.Yield.build()
-        # Any other reduction, or a result for each key, would miss the columns that are skipped.
-        reductions = [op.of_softmax for op in softmax.region.find(fuse.Reduce)]
+        # A scan, another reduction, or a result for each key, would miss the skipped columns.
+        reductions = [op.attrs.get("of_softmax") for op in softmax.region.find(hlo.Combining)]
         is_plain = reductions == [True, True] and not any(
             len(moving) - 1 in seq.varying_axes(array) and base_of(array) is not tile
             for array in arrays[softmax.read_count :]

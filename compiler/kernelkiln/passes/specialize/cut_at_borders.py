@@ -19,7 +19,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from kernelkiln.dialects import builtin, mem, scf, seq, shape
+from kernelkiln.dialects import builtin, hlo, mem, scf, seq, shape
 from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select, smaller
 from kernelkiln.ir.core import Op, Value, insert
 from kernelkiln.ir.extent import Extent, Shape, Variable, axis, identity
@@ -72,11 +72,10 @@ class _Cutter:
             if isinstance(base.op, seq.Positions) and len(index) == 1 and not base.shaped.lead:
                 self._positions[own], self._along[own] = index[0], index[0].axes()
         for step in op.region.body:
-            if not isinstance(step, mem.Gather) and self._along.keys() >= {*step.uses()}:
+            is_pointwise = not isinstance(step, mem.Gather | hlo.Combining)
+            if is_pointwise and self._along.keys() >= {*step.uses()}:
                 along = set().union(*(self._along[value] for value in step.uses()))
-                self._along |= dict.fromkeys(
-                    step.results if step.name != "fuse.reduce" else (), along
-                )
+                self._along |= dict.fromkeys(step.results, along)
         gathers = (step for step in op.region.body if isinstance(step, mem.Gather))
         places = (self._body.place_of(gather) for gather in gathers if gather.has_borders)
         self._places = [place for place in places if place and self._can_follow(place)]

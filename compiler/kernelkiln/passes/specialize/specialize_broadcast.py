@@ -19,7 +19,7 @@ import operator
 from functools import partial, reduce
 from itertools import product
 
-from kernelkiln.dialects import arith, builtin, fuse, scf, seq
+from kernelkiln.dialects import arith, builtin, hlo, scf, seq
 from kernelkiln.dialects.num import Num
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value, insert
@@ -66,7 +66,7 @@ def _can_follow(
         all(space.lead and space.named_shape == spaces[0].named_shape for space in spaces)
         and len({each.reduced for each in everyone} - {()}) <= 1
         and sum(len(each.arrays) for each in everyone) <= MOST_ARRAYS
-        and sum(len(each.region.find(fuse.Reduce)) for each in everyone) <= MAX_REDUCTIONS
+        and sum(len(each.region.find(hlo.Combining)) for each in everyone) <= MAX_REDUCTIONS
         and all(_meet_only_within_points(in_place, earlier, op) for earlier in run)
     )
 

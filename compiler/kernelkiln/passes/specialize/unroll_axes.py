@@ -10,7 +10,7 @@ axis. Where all arrays vary along it, it usually merges with its neighbour at ru
 
 from __future__ import annotations
 
-from kernelkiln.dialects import builtin, fuse, matmul, seq
+from kernelkiln.dialects import builtin, hlo, matmul, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Extent, axis
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
@@ -48,7 +48,7 @@ def _gains(op: seq.Dispatch, number: int) -> bool:
     return (
         (is_shared or _has_narrow_columns(op, number))
         and sum(count if number in axes else 1 for axes in spans) <= MOST_ARRAYS
-        and count * len(op.region.find(fuse.Reduce)) <= MAX_REDUCTIONS
+        and count * len(op.region.find(hlo.Combining)) <= MAX_REDUCTIONS
         and count * _varying_ops(op, [number in axes for axes in spans]) <= MOST_OPS
     )
 

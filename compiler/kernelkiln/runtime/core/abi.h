@@ -251,6 +251,7 @@ struct kk_tile {
     int64_t may_repeat; /* no result is also an argument, so an element can be computed twice */
     char *const *states; /* by sweep; earlier ones are read, and `sweep`'s own is written */
     char *cache; /* scratch memory for values that one sweep leaves to a later one */
+    char *carries; /* what the scans of one piece leave to the next, unless this is the `first` */
     const int64_t *scalars;
     const kk_tile_operand *operands;
 };
@@ -289,6 +290,8 @@ struct kk_kernel {
     int64_t has_rows; /* some axes are reduced */
     int64_t sweep_count; /* of the sweeps that reduce */
     int64_t state_bytes; /* the most that one sweep produces for one row */
+    int64_t carry_bytes; /* what its scans carry for one row; with any, pieces must run in order */
+    int64_t scan_cost; /* the part of `cost` that waits for the element before */
     const kk_merge_function *merge; /* by CPU level */
     int64_t cost; /* simple instructions for one element */
     int64_t steps_at; /* the scalar that multiplies a procedure's cost; -1 for any other kernel */

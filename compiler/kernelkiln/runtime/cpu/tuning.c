@@ -123,6 +123,7 @@ const kk_processor kk_processors[] = {
     .steps_per_vector = 8, \
     .steps_per_cycle = 3, \
     .cycles_per_lookup = 1.5, \
+    .cycles_per_scan_step = 2, \
     .tall_column = 2048, \
     .smallest_cheap_mask = 4, \
     .pack_broadcast = 0.25, \

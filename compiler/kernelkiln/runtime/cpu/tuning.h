@@ -129,6 +129,7 @@ typedef struct {
     int64_t steps_per_vector;    /* for loads, stores and the loop, besides those of the body */
     double steps_per_cycle;      /* what a core sustains */
     double cycles_per_lookup;    /* for each lane of a gather that is no plain load */
+    double cycles_per_scan_step; /* along rows, each column waits for the one before */
     int64_t tall_column;         /* so many rows hide half the cost of starting on their columns */
     int64_t smallest_cheap_mask; /* bytes; smaller elements have no masked loads */
 

@@ -17,6 +17,7 @@ from kernelkiln.ir.types import Scalar
 from kernelkiln.schedules.cpu.columns import Apart, Columns, for_columns
 from kernelkiln.schedules.cpu.lookups import ByRow
 from kernelkiln.schedules.cpu.row_sweep import RowSweep
+from kernelkiln.schedules.cpu.scans import Scans
 from kernelkiln.schedules.cpu.sweeps import cache_length, compute, run_sweeps, slots
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
@@ -73,6 +74,8 @@ class _JammedRows:
         self._length = cache_length(tile.width)
         starts = slots(plan.cached, tile.cache, self._length * len(rows))
         self._cache = dict(zip(plan.cached, starts, strict=True))
+        self._states = _InStates(self._lanes, i64(0), rows=rows)
+        self._scans = Scans(plan, tile, self._states, tile.rows)
 
     def run(self) -> None:
         for array in self._plan.outer_reads:
@@ -80,8 +83,8 @@ class _JammedRows:
                 self._tile.read(self._lanes, [array], i64(0), None)
             else:
                 self._lanes.known[array.value] = self._one_of_each_row(array)
-        states = _InStates(self._lanes, i64(0), rows=self._rows)
-        run_sweeps(self._plan, self._tile, states, self._tile.rows, self._reduce, self._finish)
+        plan, tile, around = self._plan, self._tile, self._scans.carrying
+        run_sweeps(plan, tile, self._states, tile.rows, self._reduce, self._finish, around)
 
     def _one_of_each_row(self, array: Array) -> Spread:
         if array.access is Access.POSITION:
@@ -131,7 +134,8 @@ class _JammedRows:
                 for row in self._rows:
                     self._tile.prefetch(columns.single(), row, sweep, self._plan.busiest)
         in_cache = Apart(columns.lanes, columns.start, distance=self._length)
-        return compute(sweep, self._tile, self._rows, columns, in_cache, self._cache)
+        scan = partial(self._scans.along, columns)
+        return compute(sweep, self._tile, self._rows, columns, in_cache, self._cache, scan)
 
 
 def _gather(element: Scalar, addresses: list[Num]) -> Spread:

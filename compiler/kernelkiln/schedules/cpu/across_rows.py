@@ -9,6 +9,7 @@ from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.types import PTR
 from kernelkiln.schedules.cpu.columns import Columns, for_columns, whole_iterations
+from kernelkiln.schedules.cpu.scans import Scans
 from kernelkiln.schedules.cpu.search import Search
 from kernelkiln.schedules.cpu.sweeps import compute, load_state, run_sweeps, slots, store_state
 from kernelkiln.schedules.cpu.tile import Tile
@@ -30,18 +31,16 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
 
     def run(columns: Columns) -> None:
         lanes = columns.lanes
+        # States are padded, so whole vectors of them can be used even in a tail.
+        in_states = Columns(lanes, columns.start)
+        scans = Scans(plan, tile, in_states, tile.width)
 
         def step(sweep: Sweep, position: Num) -> Columns:
             here = Columns(lanes.inner(), columns.start, columns.count)
             tile.prefetch(here, position, sweep, plan.busiest)
-            compute(
-                sweep,
-                tile,
-                position,
-                here,
-                Columns(here.lanes, position * vectors.unrolled_width),
-                cache,
-            )
+            in_cache = Columns(here.lanes, position * vectors.unrolled_width)
+            scan = partial(scans.across, here.lanes, position)
+            compute(sweep, tile, position, here, in_cache, cache, scan)
             return here
 
         def prefetch_for_tail(sweep: Sweep) -> None:
@@ -76,8 +75,7 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
                     tile.write(step(plan.last, position), plan.last.writes, position)
 
         tile.read(lanes, plan.outer_reads, i64(0), columns)
-        # States are padded, so whole vectors of them can be used even in a tail.
-        run_sweeps(plan, tile, Columns(lanes, columns.start), tile.width, reduce_rows, finish)
+        run_sweeps(plan, tile, in_states, tile.width, reduce_rows, finish, scans.carrying)
 
     first, repeat = tile.first_strip(vectors), tile.shortest_repeat(vectors)
     for number, sweep in enumerate(plan.reducing):
@@ -89,7 +87,7 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
 
 
 def _is_light(sweep: Sweep, vectors: Vectors) -> bool:
-    is_plain = not (sweep.has_positions or sweep.restored or sweep.saved)
+    is_plain = not (sweep.has_positions or sweep.restored or sweep.saved or sweep.scans)
     # Threads split the columns at multiples of MAX_LANES. Whether a column takes the fast path
     # must not depend on that split, or its rounding would.
     is_plain &= abi.MAX_LANES % vectors.unrolled_width == 0

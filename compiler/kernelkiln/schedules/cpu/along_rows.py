@@ -15,6 +15,7 @@ from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64
 from kernelkiln.schedules.cpu.columns import Columns, for_columns, whole_iterations
 from kernelkiln.schedules.cpu.row_sweep import RowSweep
+from kernelkiln.schedules.cpu.scans import Scans
 from kernelkiln.schedules.cpu.sweeps import cache_length, compute, run_sweeps, slots
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors
@@ -49,13 +50,14 @@ class _Rows:
 
     def _row(self, row: Num, left: list[Num]) -> list[Num]:
         plan, tile, lanes = self._plan, self._tile, self._lanes.inner()
-        catch_up = self._catching_up(row - 1, left) if self._carrier else None
+        scans = Scans(plan, tile, Columns(lanes, row), tile.rows)
+        catch_up = self._catching_up(scans, row - 1, left) if self._carrier else None
 
         def reduce_row(sweep: Sweep) -> list[Num]:
             def step(columns: Columns) -> Lanes:
                 if sweep is self._carrier and catch_up and columns.count is None:
                     catch_up(columns.start)
-                return self._compute(sweep, row, columns)
+                return self._compute(scans, sweep, row, columns)
 
             reduction = RowSweep(plan, sweep, lanes, self._vectors, step)
             totals = lanes.regroup(reduction.run(tile.width))
@@ -71,11 +73,11 @@ class _Rows:
             if plan.last.writes:
                 # If every column is delayed, this skips the per-row divisions and roots too.
                 with scf.when(end - first < tile.width):
-                    self._store_outside(lanes, row, first, end)
+                    self._store_outside(scans, lanes, row, first, end)
 
         first, end = self._delayed_columns(row)
         tile.read(lanes, plan.outer_reads, row, None)
-        run_sweeps(plan, tile, Columns(lanes, row), tile.rows, reduce_row, finish)
+        run_sweeps(plan, tile, Columns(lanes, row), tile.rows, reduce_row, finish, scans.carrying)
         return [first, end, *(lanes[value][0] for value in self._of_row)] if self._carrier else []
 
     def _delayed_columns(self, row: Num) -> tuple[Num, Num]:
@@ -87,7 +89,7 @@ class _Rows:
         bulk = whole_iterations(tile.width - first, self._vectors)
         return first, first + select(has_next, bulk, 0)
 
-    def _catching_up(self, row: Num, left: list[Num]) -> Callable[[Num], None]:
+    def _catching_up(self, scans: Scans, row: Num, left: list[Num]) -> Callable[[Num], None]:
         """A function that runs one iteration of the delayed last sweep, at a given offset."""
         (first, end, *of_row), lanes = left, self._lanes.inner()
         lanes.bind(self._of_row, of_row)
@@ -97,32 +99,34 @@ class _Rows:
         def catch_up(done: Num) -> None:
             with scf.when(done < end - first):
                 wide = lanes.inner(self._vectors.width, self._vectors.copies)
-                self._store(row, Columns(wide, first + done))
+                self._store(scans, row, Columns(wide, first + done))
 
         return catch_up
 
-    def _compute(self, sweep: Sweep, row: Num, columns: Columns) -> Lanes:
+    def _compute(self, scans: Scans, sweep: Sweep, row: Num, columns: Columns) -> Lanes:
         self._tile.prefetch(columns, row, sweep, self._carrier or self._plan.busiest)
         in_cache = Columns(columns.lanes, columns.start)
-        return compute(sweep, self._tile, row, columns, in_cache, self._cache)
+        scan = partial(scans.along, columns)
+        return compute(sweep, self._tile, row, columns, in_cache, self._cache, scan)
 
-    def _store_outside(self, lanes: Lanes, row: Num, pause: Num, resume: Num) -> None:
+    def _store_outside(self, scans: Scans, lanes: Lanes, row: Num, pause: Num, resume: Num) -> None:
         """The columns before `pause`, then those from `resume` on, with the code written once."""
         vectors, repeat = self._vectors, self._tile.shortest_repeat(self._vectors)
         with scf.loop(pause.eq(0).to(I64), 2) as stretch:
             is_head = stretch.eq(0)
             first, end = select(is_head, 0, resume), select(is_head, pause, self._tile.width)
-            for_columns(lanes, vectors, first, end, partial(self._store, row), repeat)
+            for_columns(lanes, vectors, first, end, partial(self._store, scans, row), repeat)
 
-    def _store(self, row: Num, columns: Columns) -> None:
-        self._compute(self._plan.last, row, columns)
+    def _store(self, scans: Scans, row: Num, columns: Columns) -> None:
+        self._compute(scans, self._plan.last, row, columns)
         self._tile.write(columns, self._plan.last.writes, row)
 
 
 def _carrier_of_last_sweep(plan: SweepPlan) -> Sweep | None:
     """The costliest sweep that runs before the previous row's cached values are overwritten."""
     last, candidates = plan.last, []
-    for sweep in plan.reducing if last.writes and last.cost <= COSTLIEST_PIPELINED else ():
+    can_wait = last.writes and last.cost <= COSTLIEST_PIPELINED and not last.scans
+    for sweep in plan.reducing if can_wait else ():
         candidates.append(sweep)
         if any(value in last.restored for value in sweep.saved):
             break

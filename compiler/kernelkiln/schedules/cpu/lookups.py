@@ -203,14 +203,9 @@ class _Lookup:
 
         def picked(own: Num, index: Num) -> Num:
             firsts = range(0, self._lanes.width, width)
-            parts = [vector.permute(own, order(vector.part(index, at, width))) for at in firsts]
-            while len(parts) > 1:
-                pairs, lanes = (
-                    zip(parts[::2], parts[1::2], strict=True),
-                    2 * vector.lane_count(parts[0]),
-                )
-                parts = [vector.shuffle(*pair, range(lanes)) for pair in pairs]
-            return parts[0]
+            return vector.joined(
+                [vector.permute(own, order(vector.part(index, at, width))) for at in firsts]
+            )
 
         tables = [
             table(start + place * element.size)

@@ -43,12 +43,12 @@ class RowSweep:
         is_only = len(plan.reducing) == 1 and not plan.last.writes and vectors.rows == 1
         is_light = sweep.cost <= COSTLIEST_IN_STREAMS and not sweep.has_positions
         # Cores with AVX-512 read one stream faster than several that are so short.
-        self._reads_streams = is_only and is_light and not vectors.fills_lines
+        self._reads_streams = is_only and is_light and not (vectors.fills_lines or sweep.scans)
 
     def run(self, width: Num) -> list[Num]:
         """The sweep's results, with a column in place of each searched position."""
         whole = whole_iterations(width, self._vectors)
-        is_extreme = extremes.is_extreme(self._sweep)
+        is_extreme = extremes.is_extreme(self._sweep) and not self._sweep.scans
         if is_extreme and len(self._sweep.results) == 1:
             totals = self._find(whole)
         elif not (is_extreme and self._searches):
@@ -60,7 +60,8 @@ class RowSweep:
         else:
             is_long = whole >= FEWEST_LOCATED_ITERATIONS * self._vectors.unrolled_width
             totals = scf.choose(is_long, partial(self._locate, whole), partial(self._fold, whole))
-        add_tail = self._add_vectors if self._vectors.rows == 1 else self._add_last_vector
+        may_overlap = self._vectors.rows > 1 and not self._sweep.scans
+        add_tail = self._add_last_vector if may_overlap else self._add_vectors
         return self._combine_lanes(add_tail(totals, whole, width))
 
     def _find(self, whole: Num) -> list[Num]:

@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial, reduce
 
 from kernelkiln import abi
-from kernelkiln.dialects import ptr, scf
+from kernelkiln.dialects import fuse, ptr, scf
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import PTR
@@ -41,17 +42,21 @@ def run_sweeps(
     row_count: Num,
     reduce_sweep: Callable[[Sweep], list[Num]],
     finish: Callable[[], None],
+    around: Callable[[Sweep], AbstractContextManager[object]] = nullcontext,
 ) -> None:
     """Run what `tile.sweep` asks for. `rows` says which of the state's rows the lanes hold."""
     lanes, is_whole = rows.lanes, tile.sweep < 0
     is_per_lane = lanes.width > 1
+
+    def reduced(sweep: Sweep) -> list[Num]:
+        with around(sweep):
+            return reduce_sweep(sweep)
+
     for number, sweep in enumerate(plan.reducing):
         lanes.run(sweep.before)
         users = [later for later, other in enumerate(plan.sweeps) if number in other.needs]
         is_wanted = reduce(operator.or_, [tile.sweep.eq(n) for n in (number, *users)], is_whole)
-        own = scf.choose(
-            is_wanted, partial(reduce_sweep, sweep), partial(_identities, lanes, sweep)
-        )
+        own = scf.choose(is_wanted, partial(reduced, sweep), partial(_identities, lanes, sweep))
 
         def through_state(
             number: int = number, sweep: Sweep = sweep, own: list[Num] = own
@@ -69,7 +74,7 @@ def run_sweeps(
 
         totals = scf.choose(tile.sweep >= number, through_state, partial(list, own))
         lanes.bind(sweep.results, lanes.regroup(totals) if is_per_lane else totals)
-    with scf.when(is_whole | tile.sweep.eq(len(plan.reducing))):
+    with scf.when(is_whole | tile.sweep.eq(len(plan.reducing))), around(plan.last):
         lanes.run(plan.last.before)
         finish()
 
@@ -85,6 +90,7 @@ def compute(
     columns: Columns,
     in_cache: Columns,
     cache: dict[Value, Num],
+    scan: Callable[[fuse.Scan], None] | None = None,
 ) -> Lanes:
     """A value is loaded just before its first use, and saved at once, which spares registers."""
     lanes, saved = columns.lanes, set(sweep.saved)
@@ -103,7 +109,10 @@ def compute(
 
     for op in sweep.steps:
         fetch(op.uses())
-        lanes.run([op])
+        if scan and isinstance(op, fuse.Scan):
+            scan(op)
+        else:
+            lanes.run([op])
         for value in filter(saved.__contains__, op.results):
             in_cache.store(lanes[value], cache[value])
     fetch([*unread, *unrestored])
@@ -112,10 +121,10 @@ def compute(
 
 def cache_length(width: Num) -> Num:
     """For one row. A vector of the cache can start at any column, even in a tail."""
-    return _padded(width + abi.MAX_LANES)
+    return padded(width + abi.MAX_LANES)
 
 
-def _padded(count: Num) -> Num:
+def padded(count: Num) -> Num:
     return (count + (abi.MAX_LANES - 1)) & -abi.MAX_LANES
 
 
@@ -128,10 +137,10 @@ def slots(values: list[Value], base: Num, count: Num) -> Iterator[Num]:
 
 
 def load_state(sweep: Sweep, rows: Columns, state: Num, count: Num) -> list[Spread]:
-    pairs = zip(sweep.results, slots(sweep.results, state, _padded(count)), strict=True)
+    pairs = zip(sweep.results, slots(sweep.results, state, padded(count)), strict=True)
     return [rows.load(slot, result.element) for result, slot in pairs]
 
 
 def store_state(sweep: Sweep, rows: Columns, state: Num, count: Num, totals: list[Spread]) -> None:
-    for total, slot in zip(totals, slots(sweep.results, state, _padded(count)), strict=True):
+    for total, slot in zip(totals, slots(sweep.results, state, padded(count)), strict=True):
         rows.store(total, slot)

@@ -11,8 +11,8 @@ from functools import partial, reduce
 from kernelkiln import abi
 from kernelkiln.abi import Access, Span
 from kernelkiln.dialects import ptr, scf, seq
-from kernelkiln.dialects.num import Num, i64, select
-from kernelkiln.ir.types import I64, PTR, Type
+from kernelkiln.dialects.num import Num, as_num, i64, select
+from kernelkiln.ir.types import BOOL, I64, PTR, Type
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu import channels
 from kernelkiln.schedules.cpu.columns import Columns, whole_iterations
@@ -38,6 +38,7 @@ class Tile:
 
         self.rows, self.width = field("rows"), field("width")
         self.sweep, self.states, self.cache = field("sweep"), field("states"), field("cache")
+        self.carries = field("carries")
         self.is_first, self._streaming = field("first").ne(0), field("streaming").ne(0)
         self._plan, self._uniform = plan, layout.uniform
         self.bundles = {number: bundle for bundle in layout.bundles for number in bundle}
@@ -53,8 +54,10 @@ class Tile:
         distances = [self._ahead[array.number] for array in self._streams]
         self.prefetches = reduce(operator.or_, distances, i64(0)).ne(0)
         self.may_repeat, self.adds = field("may_repeat").ne(0), field("adds").ne(0)
+        if plan.carried:
+            self.may_repeat = as_num(False, BOOL)
         self._alignment_mask = field("alignment_mask")
-        self._is_across = bool(plan.reducing) and layout.lanes == "parallel"
+        self._is_across = plan.has_rows and layout.lanes == "parallel"
 
     def scope(self, vectors: Vectors) -> Lanes:
         """The outermost scope, which knows the scalars."""
@@ -207,7 +210,7 @@ class Tile:
             half = int(not is_first) if is_first or (shares and sweep is chosen) else None
             self._prefetch_lines(Access.READ, columns, row, half)
             # Outputs are not prefetched along rows, as whole rows already crowd the L1 cache.
-            if (self._is_across or not self._plan.reducing) and sweep is chosen:
+            if (self._is_across or not self._plan.has_rows) and sweep is chosen:
                 with scf.when(~self._streaming & (self.sweep < 0)):
                     self._prefetch_lines(Access.WRITE, columns, row)
             if self._is_across and sweep is self._plan.last:
@@ -235,7 +238,7 @@ class Tile:
                     down, across = down >> halved, across >> halved
                     first += across * self.width * halved * half
             first += row * down + columns.start * across
-            first = (first if self._plan.reducing else ptr.hide(first)) + self._ahead[array.number]
+            first = (first if self._plan.has_rows else ptr.hide(first)) + self._ahead[array.number]
             for offset in range(0, unrolled_width * size, abi.CACHE_LINE):
                 ptr.prefetch(first + offset)
 

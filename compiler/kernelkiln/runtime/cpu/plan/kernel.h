@@ -13,9 +13,19 @@ typedef struct {
     bool is_watched;    /* the dispatch must be able to end early */
 } kk_demand;
 
+/* Whether a result has an element for each row, even if the rows are empty. */
+static inline bool kk_writes_for_empty_rows(const kk_kernel *kernel, const kk_nest *nest) {
+    for (int64_t i = nest->operand_count; i-- && kernel->operands[i].access == KK_ACCESS_WRITE;)
+        if (!(kernel->operands[i].span & KK_SPAN_REDUCED)) return true;
+    return false;
+}
+
 /* In simple instructions. */
 static inline int64_t kk_kernel_work(const kk_kernel *kernel, const kk_nest *nest,
                                      const int64_t *scalars) {
+    if (kernel->has_rows && !nest->groups[KK_GROUP_REDUCED].count &&
+        !kk_writes_for_empty_rows(kernel, nest))
+        return 0;
     int64_t work;
     if (__builtin_mul_overflow(kk_element_count(nest), kernel->cost + 1, &work)) work = INT64_MAX;
     if (kernel->steps_at >= 0 && __builtin_mul_overflow(work, scalars[kernel->steps_at], &work))

@@ -18,10 +18,25 @@ static int64_t length_along(const kk_tile_plan *plan, int64_t row) {
     return kk_min(row, is_light ? order->longest_light_piece : order->longest_piece);
 }
 
+/* Whether a tile with a row in each lane had better be wide and low. So it is if it takes long runs
+   of memory along its lanes, and no array has its long runs the other way. */
+static bool has_wide_tiles(const kk_tile_plan *plan) {
+    bool has_runs = false;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++) {
+        int64_t step = kk_abs(plan->lanes->strides[i]), pitch = kk_abs(plan->rows->strides[i]);
+        if (!step || !pitch) continue;
+        if (plan->packs[i].is_packed && step > pitch && step >= KK_CACHE_LINE) return false;
+        has_runs = true;
+    }
+    return has_runs;
+}
+
 static int64_t length_across(const kk_tile_plan *plan, int64_t row) {
     const kk_sum_order *order = plan->machine->order;
     if (plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across)
         return row;
+    if (!has_wide_tiles(plan))
+        return kk_ceil_div(row, kk_ceil_div(row, order->longest_piece_across));
     int64_t fitting = kk_max(order->piece_across_elements / plan->lanes->size, KK_WIDE_PIECE_ROWS);
     return kk_min(row, kk_min(fitting, order->longest_piece_across));
 }
@@ -39,7 +54,8 @@ static int64_t cut_rows_into_pieces(kk_tile_plan *plan) {
     /* Down wide columns, a piece is a few rows of the array, read side by side. If those are far
        apart, the next piece goes on where each of them ended, and memory gives such long streams
        fastest. */
-    if (!plan->packed_bytes && reduced->rank == 1 && length == KK_WIDE_PIECE_ROWS)
+    if (!plan->packed_bytes && !plan->kernel->carry_bytes && reduced->rank == 1 &&
+        length == KK_WIDE_PIECE_ROWS)
         pieces->spread = plan->rows;
     return length;
 }
@@ -47,6 +63,8 @@ static int64_t cut_rows_into_pieces(kk_tile_plan *plan) {
 /* Long runs of memory are best, but when the columns are short the threads must share them out. */
 static int64_t columns_together(const kk_tile_plan *plan) {
     const kk_tuning *tuning = plan->machine->tuning;
+    if (plan->kernel->carry_bytes)
+        return kk_min(kk_ceil_div(plan->lanes->size, plan->threads), tuning->widest_column_block);
     int64_t parts = kk_ceil_div(plan->nest->groups[KK_GROUP_REDUCED].count, tuning->shortest_part);
     int64_t width = kk_ceil_div(plan->lanes->size, kk_ceil_div(plan->threads, parts));
     return kk_min(kk_max(width, tuning->narrowest_column_block), tuning->widest_column_block);
@@ -66,8 +84,9 @@ static int64_t rows_together(const kk_tile_plan *plan) {
 static int64_t rows_in_block(const kk_tile_plan *plan, int64_t length) {
     bool is_along = kk_is_along(plan);
     int64_t rows = kk_ceil_div(kk_tile_elements(plan, kk_room_for_packs(plan)), length);
-    if (plan->pieces.grid.count > 1)
-        rows = is_along ? kk_min(rows, rows_together(plan)) : columns_together(plan);
+    if (plan->pieces.grid.count > 1 && is_along) rows = kk_min(rows, rows_together(plan));
+    if (plan->pieces.grid.count > 1 && !is_along && has_wide_tiles(plan))
+        rows = columns_together(plan);
     if (!is_along) rows = kk_round_up(rows, KK_MAX_LANES);
     /* An odd distance keeps rows that go abreast out of each other's sets of the cache. */
     int64_t abreast = plan->layout->rows;
@@ -82,7 +101,7 @@ static void share_blocks(kk_tile_plan *plan, int64_t length) {
     const kk_tuning *tuning = plan->machine->tuning;
     kk_pieces *pieces = &plan->pieces;
     int64_t wanted = plan->threads * tuning->parts_per_thread;
-    if (plan->threads == 1 || plan->blocks.count >= wanted) return;
+    if (plan->threads == 1 || plan->blocks.count >= wanted || plan->kernel->carry_bytes) return;
     int64_t even = pieces->grid.count / kk_ceil_div(wanted, plan->blocks.count);
     int64_t least = kk_max(tuning->shortest_part / length, pieces->per_leaf);
     pieces->per_part = power_of_two_from(kk_max(even, least));
@@ -100,7 +119,7 @@ void kk_plan_reduction(kk_tile_plan *plan) {
     if (plan->bytes_moved) kk_plan_row_prefetch(plan);
 
     kk_pieces *pieces = &plan->pieces;
-    int64_t sweeps = plan->kernel->sweep_count, own_states = 0, shared_states = 0;
+    int64_t sweeps = plan->kernel->sweep_count, own_states = 0, shared_states = 0, carries = 0;
     if (pieces->spread) kk_spread_rows(plan, length, pieces->grid.count);
     if (pieces->grid.count > 1) {
         share_blocks(plan, length);
@@ -108,10 +127,12 @@ void kk_plan_reduction(kk_tile_plan *plan) {
         pieces->state_bytes =
             kk_round_up(rows, KK_MAX_LANES) * kk_max(plan->kernel->state_bytes, 1);
         own_states = (sweeps + kk_levels_above(pieces->grid.count)) * pieces->state_bytes;
+        carries = kk_round_up(rows, KK_MAX_LANES) * plan->kernel->carry_bytes;
         shared_states = plan->blocks.count * sweeps * pieces->parts * pieces->state_bytes;
     }
     bool is_along = kk_is_along(plan);
     int64_t cached = is_along ? kk_round_up(length, KK_MAX_LANES) + KK_MAX_LANES : length;
     kk_lay_out_scratch(plan, is_along ? rows : length, is_along ? length : rows,
-                       cached * plan->layout->cache_bytes, own_states, shared_states);
+                       cached * plan->layout->cache_bytes, own_states + carries, shared_states);
+    plan->carries_offset = plan->states_offset + own_states;
 }

@@ -103,16 +103,24 @@ static double cost_of(const traits *t, const kk_tile_plan *plan, int64_t axis) {
     const kk_axis *lanes = &own->axes[axis], *rows = &other->axes[0];
     bool is_one_piece = layout->lanes == KK_GROUP_PARALLEL && other->rank == 1 &&
                         rows->size <= t->order->longest_whole_across;
-    double cost = packing_cost(t, plan, lanes, rows, is_one_piece ? &own->axes[!axis] : rows) +
-                  overhead_cost(t, layout, lanes, rows) + loading_cost(t, plan) +
+    double packing = packing_cost(t, plan, lanes, rows, is_one_piece ? &own->axes[!axis] : rows);
+    /* Each pass packs the pieces anew. */
+    if (layout->lanes == KK_GROUP_PARALLEL && !is_one_piece) packing *= (double)t->passes;
+    double cost = packing + overhead_cost(t, layout, lanes, rows) + loading_cost(t, plan) +
                   (double)layout->lookups * t->order->cycles_per_lookup;
+    if (layout->lanes == KK_GROUP_REDUCED)
+        cost += t->order->cycles_per_scan_step * (double)plan->kernel->scan_cost /
+                (double)kk_min(layout->rows, rows->size);
     return layout->rows > 1 ? cost + missing_rows_cost(t, layout, rows) : cost;
 }
 
-/* Rows abreast hold a vector or more. They must stay in the first cache between passes. */
+/* Rows abreast hold a vector or more. They must stay in the first cache between passes, unless
+   they are scanned, which gains more by it. */
 static bool can_go_abreast(const traits *t, const kk_tile_plan *plan, int64_t width) {
     const kk_sum_order *order = t->order;
-    if (width < plan->layout->unrolled_width || width > order->longest_piece) return false;
+    if (width < plan->layout->unrolled_width) return false;
+    if (plan->kernel->carry_bytes) return true;
+    if (width > order->longest_piece) return false;
     const kk_axes *groups = plan->nest->groups;
     if (t->passes == 1 && groups[KK_GROUP_PARALLEL].count >= order->fewest_long_abreast)
         return true;

@@ -56,7 +56,9 @@ kk_tile_streaming kk_streaming_of_tile(const kk_tile_plan *plan, const kk_tile *
         return KK_NOT_STREAMED;
     int64_t row_bytes = tile->width * first->step, shortest = tuning->shortest_streamed_run;
     if (is_seamless && row_bytes * tile->rows >= shortest) return KK_STREAMED_WHOLE;
-    bool can_align = are_in_step && plan->layout->rows == 1 && row_bytes >= shortest;
+    /* A scan cannot go on from a vector that is partly used. */
+    bool can_align = are_in_step && plan->layout->rows == 1 && !plan->kernel->carry_bytes &&
+                     row_bytes >= shortest;
     return can_align ? KK_STREAMED_FROM_LINE : KK_NOT_STREAMED;
 }
 

@@ -55,8 +55,9 @@ typedef struct {
     int64_t streamed_stripes;                 /* of each KK_STRIPES of the results */
 
     /* Each thread has `thread_bytes` of the scratch memory: its packs, then the values that a sweep
-       leaves to a later one, then its states. The states that threads share come after them all. */
-    int64_t scratch_bytes, thread_bytes, cache_offset, states_offset;
+       leaves to a later one, then its states, then what its scans carry. The states that threads
+       share come after them all. */
+    int64_t scratch_bytes, thread_bytes, cache_offset, states_offset, carries_offset;
 } kk_tile_plan;
 
 /* What a plan's storage has after its packs. Then come the axes of `nest`, and the strides of

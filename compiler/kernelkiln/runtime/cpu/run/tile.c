@@ -25,6 +25,7 @@ void kk_run_tile(const kk_run *run, int64_t thread, const kk_tile_work *work) {
         .may_repeat = !plan->is_in_place && !work->adds,
         .states = work->states,
         .cache = own ? own + plan->cache_offset : NULL,
+        .carries = own ? own + plan->carries_offset : NULL,
         .scalars = run->scalars,
         .operands = operands,
     };
