@@ -53,6 +53,9 @@ from kernelkiln.passes.lower.lower_sequencer import lower_sequencer
 from kernelkiln.passes.lower.lower_to_library_call import lower_to_library_call
 from kernelkiln.passes.lower.outline_parallel import outline_parallel
 from kernelkiln.passes.lower.poll_loops import poll_loops
+from kernelkiln.passes.movement.compose_borders import compose_borders
+from kernelkiln.passes.movement.dissolve_joins import dissolve_joins
+from kernelkiln.passes.movement.reshape_in_place import reshape_in_place
 from kernelkiln.passes.products.find_attention import find_attention
 from kernelkiln.passes.products.narrow_factors import narrow_factors
 from kernelkiln.passes.products.narrow_tables import narrow_tables
@@ -140,6 +143,10 @@ STAGES = (
         # Before twins are merged, which could part a gather from its table's addresses.
         "order-memory": order_memory,
         "simplify": simplify,
+        "compose-borders": compose_borders,
+        # Before reductions are split or unrolled, since it makes new ones.
+        "dissolve-joins": dissolve_joins,
+        "reshape-in-place": reshape_in_place,
         "unroll-reductions": unroll_reductions,
         # Before a check's reductions are split, and before its indices are taken apart.
         "fuse-checks": fuse_checks,

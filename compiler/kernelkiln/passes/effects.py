@@ -23,6 +23,17 @@ def host_regions(region: Region) -> Iterator[Region]:
     yield region
 
 
+def regions_with_fixed_ops(body: Region) -> Iterator[tuple[Region, set[Op]]]:
+    """Each of `host_regions`, with the ops that a later write keeps from being computed later."""
+    from_arrays: set[Op] = set()
+    for op in host_ops(body):
+        is_derived = any(v.op in from_arrays for v in op.operands if isinstance(v.type, Tensor))
+        if isinstance(op, memref.Read) or (is_derived and not isinstance(op, hlo.Copy)):
+            from_arrays.add(op)
+    for region in host_regions(body):
+        yield region, from_arrays if any(map(written_by, region.ops)) else set()
+
+
 def ops_within(op: Op) -> list[Op]:
     """The op itself, and the host program's ops inside it."""
     inner = [] if op.isolated else op.regions
@@ -43,7 +54,7 @@ def _is_imperative(op: Op) -> bool:
     if isinstance(op, STRUCTURED):
         is_bare = not op.results and isinstance(op, scf.If)
         return is_bare or not all(isinstance(value.type, Tensor) for value in op.results)
-    return isinstance(op, shape.Bind | hlo.Reshape) or op.name.startswith("memref.")
+    return isinstance(op, shape.Bind) or op.name.startswith("memref.")
 
 
 def written_by(op: Op) -> list[Value]:

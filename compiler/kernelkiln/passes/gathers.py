@@ -45,7 +45,7 @@ class Body:
             return None
         addresses, index = place_of(self.arrays[base])
         terms = []
-        for term in (own for own in _leaves("arith.add", offset) if arith.constant_of(own) != 0):
+        for term in (own for own in terms_of("arith.add", offset) if arith.constant_of(own) != 0):
             steps, stride = operands_of("arith.mul", term) or (term, term)
             source = self.scalars[stride].op if stride in self.scalars else None
             if not isinstance(source, seq.Stride):
@@ -53,7 +53,7 @@ class Body:
             terms.append(Term(steps, source.axis, stride))
         if not isinstance(addresses.op, seq.Addresses) or len({t.axis for t in terms}) < len(terms):
             return None
-        tests = [own for own in _leaves("arith.and", valid) if not arith.constant_of(own)]
+        tests = [own for own in terms_of("arith.and", valid) if not arith.constant_of(own)]
         return Place(op, addresses.op.operands[0], index, terms, tests)
 
 
@@ -69,7 +69,8 @@ def operands_of(name: str, value: Value) -> list[Value]:
     return value.op.operands if value.op and value.op.name == name else []
 
 
-def _leaves(name: str, value: Value) -> Iterator[Value]:
+def terms_of(name: str, value: Value) -> Iterator[Value]:
+    """What a tree of such ops combines, from left to right."""
     pending = [value]
     while pending:
         if inner := operands_of(name, own := pending.pop()):

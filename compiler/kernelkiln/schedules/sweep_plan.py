@@ -176,7 +176,8 @@ class SweepPlan:
                 number += 1
                 self.sweeps += [Sweep()] * (number == len(self.sweeps))
             elif isinstance(op, fuse.Scan) or any(value in costs for value in uses):
-                inner[op] = arith.cost_of(op) + max(costs.get(value, 0) for value in uses)
+                own = arith.cost_of(op) + WORTH_CACHING * isinstance(op, fuse.Scan)
+                inner[op] = own + max(costs.get(value, 0) for value in uses)
                 costs.update(dict.fromkeys(op.results, inner[op]))
             else:
                 self.sweeps[number].before.append(op)

@@ -34,7 +34,7 @@ Point = tuple[int, ...]
 """A position along each short axis of a tensor. It stands for all those along the others."""
 
 _MOST_POINTS = 256
-_STORED = (hlo.Addresses, hlo.Constant, hlo.Empty, hlo.Positions, hlo.Weight)
+_STORED = (hlo.Addresses, hlo.Constant, hlo.Empty, hlo.Positions, hlo.Reshape, hlo.Weight)
 
 
 def fuse_checks(module: builtin.Module) -> None:

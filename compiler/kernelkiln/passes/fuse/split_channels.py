@@ -16,12 +16,12 @@ from __future__ import annotations
 import math
 from itertools import product
 
-from kernelkiln.dialects import arith, builtin, hlo, mem, memref
+from kernelkiln.dialects import arith, builtin, hlo, mem
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import ZERO, Extent, Shape, identity
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import Tensor
-from kernelkiln.passes.effects import host_ops, host_regions, written_by
+from kernelkiln.passes.effects import regions_with_fixed_ops
 from kernelkiln.passes.fuse.simplify import fold_constant_element
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short, tensors_in
 
@@ -35,23 +35,11 @@ _DEEPEST = 100
 
 def split_channels(module: builtin.Module) -> None:
     for function in module.functions:
-        from_arrays = _read_from_arrays(function.region)
-        for region in host_regions(function.region):
-            # A stack that is taken apart is computed later, perhaps after a write to its sources.
-            _Splitter(region, from_arrays if any(map(written_by, region.ops)) else set()).run()
+        for region, fixed in regions_with_fixed_ops(function.region):
+            _Splitter(region, fixed).run()
     convert_partially(module, {hlo.View: fold_constant_element})
     merge_duplicates(module.region)
     remove_dead_ops(module.region)
-
-
-def _read_from_arrays(region: Region) -> set[Op]:
-    """The ops whose tensors may be computed from an array that can change."""
-    found: set[Op] = set()
-    for op in host_ops(region):
-        is_derived = any(value.op in found for value in tensors_in(op.operands))
-        if isinstance(op, memref.Read) or (is_derived and not isinstance(op, hlo.Copy)):
-            found.add(op)
-    return found
 
 
 def _channels(shape: Shape) -> list[Channel]:

@@ -55,7 +55,7 @@ def unrolled(op: hlo.Reduce) -> list[Value] | None:
         half = (len(parts) + 1) // 2
         if len(parts) == 1:
             return parts[0]
-        return _on_tensors(op.region, total(parts[:half]) + total(parts[half:]), shape)
+        return on_tensors(op.region, total(parts[:half]) + total(parts[half:]), shape)
 
     results = total([slices(point) for point in product(*(range(e.static or 0) for e in row))])
     if _may_sum_to_minus_zero(op):
@@ -83,7 +83,7 @@ def _may_sum_to_minus_zero(op: hlo.Reduce) -> bool:
     return kind == "c" or (kind == "f" and not is_safe)
 
 
-def _on_tensors(combiner: Region, arguments: list[Value], shape: Shape) -> list[Value]:
+def on_tensors(combiner: Region, arguments: list[Value], shape: Shape) -> list[Value]:
     tensors = dict(zip(combiner.args, arguments, strict=True))
     for op in combiner.body:
         if isinstance(op, arith.Constant):

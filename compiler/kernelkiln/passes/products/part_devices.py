@@ -6,7 +6,7 @@ becomes
     func.func @model(...) attributes {device = "gpu"}
 
 The CPU's copy gets packed weights, and the GPUs' narrow factors. Each keeps its own form of a scan,
-a sort, a scatter, a stencil or a check of indices. All of that changes what is fused.
+a sort, a scatter, a stencil, a concatenation or a check of indices. All of that changes what is fused.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from kernelkiln.ir.extent import ZERO
 from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.fuse.copy_frames import has_frame_to_copy
 from kernelkiln.passes.fuse.split_reductions import first_stage
+from kernelkiln.passes.movement.parts import parts_of
 from kernelkiln.passes.products.regrouping import is_product
 
 
@@ -29,6 +30,8 @@ def _differs(op: Op) -> bool:
     is_check = isinstance(op, hlo.Check) and op.indexes is not None
     asks = isinstance(question, arith.Has) and question.feature == "gpu"
     if op.attrs.get("has_borders") or (isinstance(op, hlo.View) and _reads_neighbours(op)):
+        return True
+    if isinstance(op, hlo.Update) and parts_of(op):
         return True
     return asks or is_check or is_product(op) or bool(first_stage(op)) or has_frame_to_copy(op)
 

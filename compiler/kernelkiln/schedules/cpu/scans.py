@@ -19,6 +19,9 @@ from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 
+_ZIPPED_BYTES = 16
+"""One instruction zips two vectors only within each part of this size."""
+
 
 class Scans:
     """Their running totals lie on the stack, from which LLVM moves them to registers."""
@@ -102,6 +105,8 @@ def _by_row(columns: Sequence[Spread]) -> Spread:
 def _turned(rows: Spread) -> Spread:
     """Transpose each square of neighbouring lanes. Shuffles so near are the cheapest."""
     count, width = len(rows), vector.lane_count(rows[0])
+    if count * rows[0].element.size > _ZIPPED_BYTES:
+        return _turned_by_swaps(rows)
 
     def zipped(first: int) -> list[int]:
         places = (
@@ -112,4 +117,19 @@ def _turned(rows: Spread) -> Spread:
     for _ in range(count.bit_length() - 1):
         pairs = zip(rows, rows[count // 2 :], strict=False)
         rows = [vector.shuffle(*pair, zipped(first)) for pair in pairs for first in (0, count // 2)]
+    return rows
+
+
+def _turned_by_swaps(rows: Spread) -> Spread:
+    """Each round has one bit of the rows' numbers change places with that bit of the lanes'."""
+    width = vector.lane_count(rows[0])
+    for bit in (1 << n for n in range(len(rows).bit_length() - 1)):
+        rows = [
+            vector.shuffle(
+                rows[row & ~bit],
+                rows[row | bit],
+                (lane & ~bit | row & bit | (width if lane & bit else 0) for lane in range(width)),
+            )
+            for row in range(len(rows))
+        ]
     return rows

@@ -1,0 +1,1 @@
+"""Passes that spare the copies of rolls, pads, concatenations and reshapes, on the CPU."""

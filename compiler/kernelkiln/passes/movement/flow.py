@@ -1,0 +1,100 @@
+"""What the passes on movement know of a region: who uses each tensor, and how it is computed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from kernelkiln.dialects import arith, builtin, hlo
+from kernelkiln.ir.core import Op, Region, Value, building, insert
+from kernelkiln.ir.extent import Shape
+from kernelkiln.ir.rewriter import substitute
+from kernelkiln.ir.types import Tensor
+from kernelkiln.passes.effects import regions_with_fixed_ops
+from kernelkiln.passes.fusion_facts import can_fuse, tensors_in
+
+_LONGEST_FORMULA = 100
+
+
+@dataclass(frozen=True)
+class Formula:
+    """How elementwise ops compute a tensor from others of its shape."""
+
+    steps: list[Op]
+    leaves: list[Value]
+    """Without the splats."""
+    is_private: bool
+    """Nothing else uses the steps before the last."""
+
+    @property
+    def cost(self) -> int:
+        return sum(map(arith.cost_of, self.steps))
+
+
+class Flow:
+    def __init__(self, region: Region, fixed: set[Op]) -> None:
+        self.region, self.is_changed = region, False
+        self.free = {op for op in region.ops if op not in fixed}
+        """Its own ops, but for those that must not be computed any later than they are."""
+        self.users: dict[Value, list[Op]] = defaultdict(list)
+        for op in region.ops:
+            for value in dict.fromkeys(tensors_in(op.uses())):
+                self.users[value].append(op)
+        self.replaced: dict[Value, Value] = {}
+
+    def rewrite(self, visit: Callable[[Op], Sequence[Value] | None]) -> None:
+        """`visit` sees the ops as they were, and may build what stands for their results."""
+        ops, self.region.ops = self.region.ops, []
+        with building(self.region) as cursor:
+            for op in ops:
+                cursor.location = op.location
+                insert(op)
+                if op in self.free and (new := visit(op)):
+                    self.replaced.update(zip(op.results, new, strict=True))
+        self.is_changed = bool(self.replaced)
+        for op in self.region.ops if self.replaced else ():
+            substitute(op, self.replaced)
+
+    def is_in_memory(self, value: Value) -> bool:
+        while isinstance(value.op, hlo.View):
+            value = value.op.operands[0]
+        return not (value.op and (can_fuse(value.op) or isinstance(value.op, hlo.Positions)))
+
+    def formula(self, value: Value) -> Formula | None:
+        seen, steps = [value], []
+        for own in seen:
+            if isinstance(own.op, arith.Elementwise) and own.op in self.free:
+                steps.append(own.op)
+                seen += [each for each in dict.fromkeys(own.op.operands) if each not in seen]
+            if len(steps) > _LONGEST_FORMULA:
+                return None
+        leaves = [own for own in seen if own.op not in steps and not isinstance(own.op, hlo.Splat)]
+        is_private = all(user in steps for op in steps[1:] for user in self.users[op.result])
+        return Formula(steps, leaves, is_private)
+
+
+def flows(module: builtin.Module, wanted: type[Op]) -> Iterator[Flow]:
+    """Of each region for the CPU that has such an op."""
+    for function in (function for function in module.functions if function.device == "cpu"):
+        for region, fixed in regions_with_fixed_ops(function.region):
+            if any(isinstance(op, wanted) for op in region.ops):
+                yield Flow(region, fixed)
+
+
+def computed_again(value: Value, shape: Shape, known: dict[Value, Value]) -> Value:
+    """Its formula in another shape, from what stands for the leaves."""
+    if value not in known:
+        op = value.op
+        assert op
+        if isinstance(op, hlo.Splat):
+            return hlo.splat(op.operands[0], shape)
+        operands = [computed_again(operand, shape, known) for operand in op.operands]
+        known[value] = like(op, operands)
+    return known[value]
+
+
+def like(op: Op, operands: list[Value]) -> Value:
+    """The same elementwise op, on operands of any one shape."""
+    type_ = Tensor(operands[0].shaped.shape, op.result.element)
+    return insert(type(op)(op.name, operands, [type_], dict(op.attrs), (), None)).result
