@@ -22,6 +22,8 @@ STREAMING_ALIGNMENT = 16
 """All that malloc promises, and so all that a store around the caches may need."""
 WIDE_PIECE_ROWS = 4
 """Wide columns are reduced this many rows at a time. More streams would defeat the prefetcher."""
+LONGEST_PIECE, LONGEST_CACHING_ROW, LONGEST_PIECE_ACROSS = 1 << 15, 1 << 18, 256
+"""No tile of a reduction has longer rows, which lets the generated code count in narrow lanes."""
 MOST_ORDERED_CHUNKS = 256
 """Of a loop whose chunks leave partial results, which lie on the caller's stack."""
 MATMUL_ROWS = 6
@@ -47,6 +49,9 @@ NUMBERS = {
     "STREAMING_ALIGNMENT": STREAMING_ALIGNMENT,
     "CPU_LEVEL_COUNT": CPU_LEVEL_COUNT,
     "WIDE_PIECE_ROWS": WIDE_PIECE_ROWS,
+    "LONGEST_PIECE": LONGEST_PIECE,
+    "LONGEST_CACHING_ROW": LONGEST_CACHING_ROW,
+    "LONGEST_PIECE_ACROSS": LONGEST_PIECE_ACROSS,
     "MOST_ORDERED_CHUNKS": MOST_ORDERED_CHUNKS,
     "MATMUL_ROWS": MATMUL_ROWS,
     "MATMUL_LOW_ROWS": MATMUL_LOW_ROWS,

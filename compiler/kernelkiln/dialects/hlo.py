@@ -131,6 +131,11 @@ class Reduction(Combining):
     of_softmax = Attribute(False)
     """It is the greatest score or the sum of a softmax, to which hidden columns add nothing."""
 
+    @property
+    def is_sum(self) -> bool:
+        adds = [step.name for step in self.region.body] == ["arith.add"] and self.identities == (0,)
+        return adds and {*self.region.body[0].operands} == {*self.region.args}
+
     def verify(self) -> None:
         super().verify()
         elements = [operand.element for operand in self.operands]

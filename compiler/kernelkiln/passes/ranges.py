@@ -72,8 +72,7 @@ class Ranges:
     def _of_sum(self, op: hlo.Reduce) -> Range | None:
         """It also holds every partial sum."""
         count = size_of(op.operands[0].shaped.shape[number] for number in op.axes).static
-        is_sum = [step.name for step in op.region.body] == ["arith.add"] and op.identities == (0,)
-        if count is None or not is_sum or {*op.region.body[0].operands} != {*op.region.args}:
+        if count is None or not op.is_sum:
             return None
         term = self[op.operands[0]]
         return Range(count * min(term.low, 0), count * max(term.high, 0))

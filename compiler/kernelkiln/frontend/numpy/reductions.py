@@ -239,7 +239,7 @@ _handle_as(np.logical_and, np.all)
 
 @handles(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Traced:
-    return reduce_ufunc(np.add, a != 0, axis, keepdims=keepdims)
+    return reduce_ufunc(np.add, as_traced(a).astype(bool), axis, keepdims=keepdims)
 
 
 @handles(np.ptp)

@@ -72,7 +72,7 @@ def _narrow_types(region: fuse.Fused, ranges: Ranges) -> dict[Op, Scalar] | None
         if not isinstance(op, arith.Constant) and any(map(_is_wide, op.operands + op.results)):
             if element := _narrow_type(op, types, ranges):
                 types[op] = element
-            else:
+            elif not (isinstance(op, fuse.Reduce) and op.is_sum and op.operands[0].op in types):
                 others.append(op)
     gained = sum(op.name != "math.cast" for op in types)
     return types if gained > _GAIN_FOR_EACH_WIDE_STEP * sum(map(arith.cost_of, others)) else None

@@ -89,7 +89,9 @@ class _Dissolver:
             return False
         if isinstance(op, hlo.Reduce):
             return _can_reduce(op, places)
-        return isinstance(op, arith.Elementwise) or op in self._renamings or _takes_window(op, value)
+        return (
+            isinstance(op, arith.Elementwise) or op in self._renamings or _takes_window(op, value)
+        )
 
     def _can_be_sliced(self, tensor: Value, join: Value) -> bool:
         """Whether its slices are read or computed in place, with no pass of their own."""
@@ -172,7 +174,9 @@ def _reduced(op: hlo.Reduce, sliced: dict[Place, list[Value]]) -> list[Value]:
         own, axes = _projected(place, op.axes)
         types = [Tensor(own.shape, value.element) for value in operands]
         attrs = op.attrs | {"axes": axes}
-        partials[own].append(hlo.Reduce.build(operands, types, [op.region.clone({})], **attrs).results)
+        partials[own].append(
+            hlo.Reduce.build(operands, types, [op.region.clone({})], **attrs).results
+        )
     for own, totals in partials.items():
         while len(totals) > 1:
             totals.append(on_tensors(op.region, totals.pop(0) + totals.pop(0), own.shape))

@@ -75,7 +75,9 @@ def _lie_end_to_end(places: list[Place], shape: Shape, along: int) -> bool:
     for place in places:
         if len(place.shape) != len(shape):
             return False
-        index = tuple(at + (start if n == along else 0) for n, at in enumerate(identity(place.shape)))
+        index = tuple(
+            at + (start if n == along else 0) for n, at in enumerate(identity(place.shape))
+        )
         rest = hlo.without_axes(place.shape, [along])
         if place.index != index or rest != hlo.without_axes(shape, [along]):
             return False

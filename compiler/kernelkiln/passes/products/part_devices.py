@@ -6,7 +6,7 @@ becomes
     func.func @model(...) attributes {device = "gpu"}
 
 The CPU's copy gets packed weights, and the GPUs' narrow factors. Each keeps its own form of a scan,
-a sort, a scatter, a stencil, a concatenation or a check of indices. All of that changes what is fused.
+a sort, a scatter, a stencil, a join or a check of indices. All of that changes what is fused.
 """
 
 from __future__ import annotations

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "core/abi.h"
+
 /* A row names the defaults and then its own values, and in C the later initialiser wins. */
 #pragma GCC diagnostic ignored "-Woverride-init"
 
@@ -141,11 +143,12 @@ const kk_processor kk_processors[] = {
     .longest_light_piece = 16384, \
     .light_body = 12, \
     .longest_packed_piece = 2048, \
-    .longest_caching_row = 262144, \
+    .longest_caching_row = KK_LONGEST_CACHING_ROW, \
     .fewest_caching_rows = 4, \
     .longest_whole_across = 128, \
-    .longest_piece_across = 256, \
+    .longest_piece_across = KK_LONGEST_PIECE_ACROSS, \
     .piece_across_elements = 4096, \
+    .heavy_state = 4, \
     .terms_in_a_leaf = 64, \
     .chunk_work = 100000, \
     .packed_block_bytes = 2560, \
@@ -183,7 +186,7 @@ static const kk_sum_order avx512 = {
     .pack_factor = 0.7,
     .short_pack_factor = 0.4,
     .longest_read_only_abreast = 4200,
-    .longest_light_piece = 32768,
+    .longest_light_piece = KK_LONGEST_PIECE,
 };
 
 /* clang-format on */

@@ -158,6 +158,7 @@ typedef struct {
     int64_t longest_whole_across; /* a lane adds one by one, so more would lose accuracy */
     int64_t longest_piece_across; /* likewise, for a piece of a longer row */
     int64_t piece_across_elements; /* wide columns take fewer rows at a time: each is a stream */
+    int64_t heavy_state; /* a state so many times the bytes of a row's element gets taller pieces */
     int64_t terms_in_a_leaf;       /* shorter pieces add to one result, since a merge costs more */
 
     /* The chunks of a native loop that has results. */

@@ -57,11 +57,10 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
 
         def reduce_rows(sweep: Sweep) -> list[Num]:
             def elements(position: Num) -> list[Spread]:
-                scope = step(sweep, position).lanes
-                return [scope[operand] for operand in sweep.operands]
+                return search.terms(step(sweep, position).lanes)
 
             prefetch_for_tail(sweep)
-            search = Search(sweep, vectors)
+            search = Search(sweep, vectors, abi.LONGEST_PIECE_ACROSS)
             totals = search.fold(lanes, (i64(0), tile.rows, i64(1)), elements)
             return flatten(search.positions(totals, position_at))
 
@@ -102,6 +101,7 @@ def _add_piece(plan: SweepPlan, number: int, tile: Tile, vectors: Vectors) -> li
     """
     sweep, whole = plan.sweeps[number], whole_iterations(tile.width, vectors)
     states = [ptr.word_at(PTR, tile.states, each) for each in range(number + 1)]
+    search = Search(sweep, vectors, abi.WIDE_PIECE_ROWS)
     with scf.loop(0, whole, vectors.unrolled_width) as start:
         lanes = tile.scope(vectors).inner(vectors.width, vectors.copies)
         columns = Columns(lanes, start)
@@ -113,8 +113,9 @@ def _add_piece(plan: SweepPlan, number: int, tile: Tile, vectors: Vectors) -> li
         for row in range(abi.WIDE_PIECE_ROWS):
             here = Columns(lanes.inner(), start)
             compute(sweep, tile, i64(row), here, here, {})
-            found = [here.lanes[operand] for operand in sweep.operands]
-            totals = lanes.combine(sweep, totals, found) if row else found
-        totals = lanes.combine(sweep, [lanes[result] for result in sweep.results], totals)
+            found = search.terms(here.lanes)
+            totals = lanes.combine(search.narrowed, totals, found) if row else found
+        earlier = [lanes[result] for result in sweep.results]
+        totals = lanes.combine(sweep, earlier, search.widened(totals))
         store_state(sweep, columns, states[number], tile.width, totals)
     return [whole]

@@ -12,6 +12,7 @@ from kernelkiln.dialects.num import Num, i64, select
 from kernelkiln.ir.types import I64, Scalar
 from kernelkiln.schedules.cpu import extremes
 from kernelkiln.schedules.cpu.columns import Apart, Columns, tail_columns, whole_iterations
+from kernelkiln.schedules.cpu.counting import longest_row
 from kernelkiln.schedules.cpu.search import Search
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
@@ -35,7 +36,7 @@ class RowSweep:
         compute: Callable[[Columns], Lanes],
     ) -> None:
         """`compute` runs the sweep's steps on some columns, perhaps more than once."""
-        self.search = Search(sweep, vectors, is_long=plan.has_long_rows)
+        self.search = Search(sweep, vectors, longest_row(plan, across=False))
         self._sweep, self._narrowed, self._compute = sweep, self.search.narrowed, compute
         self._lanes, self._vectors = lanes, vectors
         self._wide = lanes.inner(vectors.width, vectors.copies)
@@ -103,7 +104,7 @@ class RowSweep:
     def _elements(self, whole: Num, at: Num) -> list[Spread]:
         columns = Columns(self._wide.inner(), at)
         scope = self._compute(_in_streams(columns, whole) if self._reads_streams else columns)
-        return [scope[operand] for operand in self._sweep.operands]
+        return self.search.terms(scope)
 
     def _add_vectors(self, totals: list[Num], first: Num, end: Num) -> list[Num]:
         def add(start: Num, totals: list[Num]) -> list[Num]:
@@ -123,7 +124,7 @@ class RowSweep:
         self, totals: list[Num], columns: Columns, is_new: Callable[[Scalar], Num]
     ) -> list[Num]:
         scope = self._compute(columns)
-        operands = [scope[operand] for operand in self._sweep.operands]
+        operands = self.search.terms(scope)
         found = self.search.numbered(operands, self.search.columns(scope, columns.start))
         used = [
             [select(is_new(each.element), each, idle[0]) for each in spread]

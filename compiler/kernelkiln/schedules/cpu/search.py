@@ -11,10 +11,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kernelkiln import abi
 from kernelkiln.dialects import fuse, scf, vector
 from kernelkiln.dialects.num import Num, as_num, select, splat
 from kernelkiln.ir.types import I64, Scalar, integer
 from kernelkiln.schedules.accumulate import accumulate
+from kernelkiln.schedules.cpu import counting
 from kernelkiln.schedules.cpu.vectors import Vectors
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.searches import nowhere, positions_in, searched_positions
@@ -22,23 +24,45 @@ from kernelkiln.schedules.sweep_plan import Array, Sweep
 
 
 class Search:
-    """For a sweep that searches for nothing, this changes nothing."""
+    """It also has the `counting` sums. For a sweep with neither, this changes nothing."""
 
-    def __init__(self, sweep: Sweep, vectors: Vectors, *, is_long: bool = False) -> None:
-        """Element numbers fit 16 bits, as the runtime cuts long rows; but not if `is_long`."""
-        self._arrays = searched_positions(sweep)
+    def __init__(self, sweep: Sweep, vectors: Vectors, length: int) -> None:
+        """No row of a tile is longer than `length`."""
+        is_long = length > abi.LONGEST_PIECE
+        self._sweep, self._arrays = sweep, searched_positions(sweep)
         self._counter = integer(max(32 if is_long else 16, 8 * vectors.lane_bytes))
         self._apart = vectors.width if vectors.rows == 1 else 0
         self._levels = 2 if is_long else 1
+        sums = counting.counters(sweep, length, vectors.lane_bytes)
         slots = iter(range(len(sweep.operands)))
+        searches = [
+            _narrowed(op, [next(slots) in self._arrays for _ in op.operands], self._counter)
+            for op in sweep.reductions
+        ]
         self.narrowed = Sweep(
             steps=sweep.steps,
             reductions=[
-                _narrowed(op, [next(slots) in self._arrays for _ in op.operands], self._counter)
-                for op in sweep.reductions
+                counting.in_type(op, sums[op]) if op in sums else search
+                for op, search in zip(sweep.reductions, searches, strict=True)
             ],
         )
-        """The sweep's reductions, on element numbers."""
+        """The sweep's reductions, on element numbers and narrow terms."""
+
+    def terms(self, scope: Lanes) -> list[Spread]:
+        """What the reductions take, once the sweep's steps have run in this scope."""
+        return self._as_results(self.narrowed, [scope[value] for value in self._sweep.operands])
+
+    def widened(self, totals: list[Spread]) -> list[Spread]:
+        return self._as_results(self._sweep, totals)
+
+    def _as_results(self, sweep: Sweep, spreads: list[Spread]) -> list[Spread]:
+        types = zip(sweep.results, self._sweep.results, self.narrowed.results, strict=True)
+        return [
+            spread
+            if n in self._arrays or wide.type is narrow.type
+            else [part.to(wanted.element) for part in spread]
+            for n, (spread, (wanted, wide, narrow)) in enumerate(zip(spreads, types, strict=True))
+        ]
 
     def fold(
         self,
@@ -90,6 +114,7 @@ class Search:
         self, totals: list[Spread], position: Callable[[Array, Spread], Spread]
     ) -> list[Spread]:
         """The sweep's true results. `position` turns element numbers back into positions."""
+        totals = self.widened(totals)
         return self._where_found(totals, lambda array, at: position(array, [n.to(I64) for n in at]))
 
     def _where_found(

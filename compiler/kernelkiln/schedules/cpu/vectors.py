@@ -10,6 +10,7 @@ from kernelkiln.dialects import arith, mem
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.schedules import indices
+from kernelkiln.schedules.cpu import counting
 from kernelkiln.schedules.searches import searched_positions
 from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 from kernelkiln.targets.cpus import CpuLevel
@@ -57,11 +58,14 @@ def choose_vectors(
 
     `channels` is the most arrays that are interleaved, each of which takes a register to sort.
     """
+    length = counting.longest_row(plan, across=across)
     work = Counter(array.element.size for array in plan.arrays if array.access is Access.READ)
     for sweep in plan.sweeps:
-        work.update(value.element.size for value in sweep.results[:1])
+        narrow = counting.counters(sweep, length)
+        work.update(narrow.get(op, op.results[0].element).size for op in sweep.reductions[:1])
+        widenings = {op.operands[0].op for op in narrow}
         work.update(array.element.size for array in sweep.writes)
-        for op in indices.steps_on_data(sweep):
+        for op in (op for op in indices.steps_on_data(sweep) if op not in widenings):
             operands = [] if isinstance(op, mem.Gather | mem.Lookup | mem.Note) else op.operands
             elements = [value.element for value in operands + op.results]
             if sizes := [element.size for element in elements if element is not BOOL]:
@@ -69,8 +73,10 @@ def choose_vectors(
     # A c128 is computed as two f64.
     size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
     cost = max(sweep.cost for sweep in plan.sweeps)
-    totals = max(_bytes_of_totals(sweep, size) for sweep in plan.sweeps) / size
-    held = max(_bytes_held(sweep, size) for sweep in plan.sweeps) / size if across else totals
+    totals = max(_bytes_of_totals(sweep, size, length) for sweep in plan.sweeps) / size
+    held = (
+        max(_bytes_held(sweep, size, length) for sweep in plan.sweeps) / size if across else totals
+    )
     is_crowded = totals > 2 or held > 3 or any(_is_broad(sweep) for sweep in plan.sweeps)
     # Processors with no FMA start fewer steps at once, so more copies would only be more code.
     is_crowded |= "fma" not in level.features
@@ -105,11 +111,13 @@ def _most_alive(sweep: Sweep) -> int:
     return most
 
 
-def _bytes_of_totals(sweep: Sweep, lane_bytes: int) -> int:
-    return sweep.state_bytes - (I64.size - lane_bytes) * len(searched_positions(sweep))
+def _bytes_of_totals(sweep: Sweep, lane_bytes: int, length: int) -> int:
+    narrow = counting.counters(sweep, length, lane_bytes)
+    spared = sum(op.result.element.size - counter.size for op, counter in narrow.items())
+    return sweep.state_bytes - spared - (I64.size - lane_bytes) * len(searched_positions(sweep))
 
 
-def _bytes_held(sweep: Sweep, lane_bytes: int) -> int:
+def _bytes_held(sweep: Sweep, lane_bytes: int, length: int) -> int:
     """Bytes per lane that stay in registers through a reducing sweep, when each lane has a row."""
     of_row = sum(value.element.size for value in sweep.of_row) if sweep.reductions else 0
-    return _bytes_of_totals(sweep, lane_bytes) + of_row
+    return _bytes_of_totals(sweep, lane_bytes, length) + of_row

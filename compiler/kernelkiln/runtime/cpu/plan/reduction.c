@@ -31,13 +31,23 @@ static bool has_wide_tiles(const kk_tile_plan *plan) {
     return has_runs;
 }
 
+/* Each piece loads and stores its state, which must not outweigh the rows that it reads. */
+static int64_t fewest_rows(const kk_tile_plan *plan) {
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++)
+        if (plan->rows->strides[i] && plan->lanes->strides[i])
+            bytes += plan->kernel->operands[i].size;
+    int64_t ratio = plan->kernel->state_bytes / kk_max(bytes, 1);
+    return KK_WIDE_PIECE_ROWS * (ratio < plan->machine->order->heavy_state ? 1 : kk_min(ratio, 8));
+}
+
 static int64_t length_across(const kk_tile_plan *plan, int64_t row) {
     const kk_sum_order *order = plan->machine->order;
     if (plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across)
         return row;
     if (!has_wide_tiles(plan))
         return kk_ceil_div(row, kk_ceil_div(row, order->longest_piece_across));
-    int64_t fitting = kk_max(order->piece_across_elements / plan->lanes->size, KK_WIDE_PIECE_ROWS);
+    int64_t fitting = kk_max(order->piece_across_elements / plan->lanes->size, fewest_rows(plan));
     return kk_min(row, kk_min(fitting, order->longest_piece_across));
 }
 
