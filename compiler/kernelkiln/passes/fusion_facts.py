@@ -14,6 +14,7 @@ from kernelkiln.ir.types import Tensor
 _COST_CEILING = 1000
 _COST_OF_A_ROW = 2
 """For an element of a gather that takes whole rows, which is a plain load."""
+_COST_OF_PACKING = 6
 LONGEST_UNROLLED = 9
 MOST_CHANNELS = 16
 """Of an array whose short axes are written out, or sorted in registers."""
@@ -90,6 +91,8 @@ def gather_facts(region: Region) -> dict[Value, Facts]:
             has_borders &= _repeats_nothing(op) and viewed[op.operands[0]] == 1
             if row and len(op.axes()) < len(without_units(op.result.shaped.shape)):
                 cost = when_cut = 0  # It is computed once for a row, or else stored.
+            if _is_transposed(op) and not (op.operands[0].op and can_fuse(op.operands[0].op)):
+                cost += _COST_OF_PACKING
             row, views = row if _only_rearranges(op) else None, next(view_bits)
         if picks_rows := _picks_rows(op, known):
             cost = 0
@@ -109,6 +112,15 @@ def _picks_rows(op: Op, operands: list[Facts]) -> bool:
         return is_long and len(shape) - 1 not in op.axes()
     is_light = isinstance(op, arith.Elementwise) and arith.cost_of(op) <= _COST_OF_A_ROW
     return isinstance(op, hlo.Splat) or (is_light and all(each.picks_rows for each in operands))
+
+
+def _is_transposed(view: hlo.View) -> bool:
+    own, shape = view.operands[0].shaped.shape, view.result.shaped.shape
+    if len(own) < 2 or len(shape) < 2 or is_short(own[-1]) or is_short(shape[-1]):
+        return False
+    return bool(view.index[-1].axes()) and any(
+        len(shape) - 1 in at.axes() for at in view.index[:-1]
+    )
 
 
 def _repeats_nothing(view: hlo.View) -> bool:

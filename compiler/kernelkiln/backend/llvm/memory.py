@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from kernelkiln.backend.llvm.arith import convert, shuffle
 from kernelkiln.backend.llvm.types import filled, interleaved, literal, overload, type_name
 from kernelkiln.backend.llvm.writer import FunctionWriter, Typed
 from kernelkiln.dialects import ptr
-from kernelkiln.ir.types import BOOL, I64, U8, Scalar, Type, Vector, integer, with_element
+from kernelkiln.ir.types import BOOL, I64, PTR, U8, U32, Scalar, Type, Vector, integer, with_element
 
 STREAMING_METADATA = "!1 = !{i32 1}"
 
@@ -55,6 +57,12 @@ class Memory:
         if type_.element.size in self._masked_sizes:
             callee = f"llvm.masked.load.{overload(type_)}.p0"
             return self._out.call(callee, type_, address, self._mask(type_, count), ones)
+        if words := self._as_words(type_):
+            loaded = self._out.compute(
+                type_,
+                f"bitcast {self._load_words(words, type_, address, count)} to {type_name(type_)}",
+            )
+            return self._out.compute(type_, f"select {self._mask(type_, count)}, {loaded}, {ones}")
         spare = self._spill(type_, ones)
         self._copy(spare, address, count, type_.element)
         return self._out.compute(type_, f"load {type_name(type_)}, {spare}, align 16")
@@ -66,8 +74,50 @@ class Memory:
         elif type_.element.size in self._masked_sizes:
             callee = f"llvm.masked.store.{overload(type_)}.p0"
             self._out.call_void(callee, value, address, self._mask(type_, count))
+        elif words := self._as_words(type_):
+            whole, size = self._whole_words(type_, count), type_.element.size
+            same = self._out.compute(words, f"bitcast {value} to {type_name(words)}")
+            self._store_first(words, same, address, whole)
+            spare, number = self._spill(type_, value), integer(8 * size)
+            for offset, to in self._last_elements(type_, address, count):
+                source = self._out.compute(PTR, f"getelementptr i8, {spare}, {offset}")
+                element = self._out.compute(number, f"load {type_name(number)}, {source}, align 1")
+                self._out.do(f"store {element}, {to}, align 1")
         else:
             self._copy(address, self._spill(type_, value), count, type_.element)
+
+    def _as_words(self, type_: Vector) -> Vector | None:
+        """AVX2 has masks only for words. The few elements after them are moved one by one."""
+        count = type_.lanes * type_.element.size // U32.size
+        is_due = U32.size in self._masked_sizes and type_.element.size < U32.size
+        return Vector(count, U32) if is_due and count > 1 and type_.lanes.bit_count() == 1 else None
+
+    def _whole_words(self, type_: Vector, count: Typed) -> Typed:
+        return self._out.compute(I64, f"udiv {count}, {U32.size // type_.element.size}")
+
+    def _load_words(self, words: Vector, type_: Vector, address: Typed, count: Typed) -> Typed:
+        out, number, last = self._out, integer(type_.element.bits, signed=False), Typed(U32, "0")
+        for place, (_, source) in enumerate(self._last_elements(type_, address, count)):
+            element = out.compute(number, f"load {type_name(number)}, {source}, align 1")
+            moved = out.compute(U32, f"shl {convert(out, element, U32)}, {place * number.bits}")
+            last = out.compute(U32, f"or {last}, {moved.name}")
+        mask = self._mask(words, self._whole_words(type_, count))
+        callee = f"llvm.masked.load.{overload(words)}.p0"
+        return out.call(callee, words, address, mask, splat(out, last, words))
+
+    def _last_elements(
+        self, type_: Vector, address: Typed, count: Typed
+    ) -> Iterator[tuple[Typed, Typed]]:
+        """The offset and address of each that a last word may hold, or else of the very last."""
+        out, size = self._out, type_.element.size
+        is_empty = out.compute(BOOL, f"icmp eq {count}, 0")
+        start = out.compute(PTR, f"select {is_empty}, {out.alloca(size, 16)}, {address}")
+        end = out.compute(I64, f"mul {count}, {size}")
+        last = out.call("llvm.usub.sat.i64", I64, end, Typed(I64, str(size)))
+        first = out.compute(I64, f"and {end}, {-U32.size}")
+        for step_ in range(0, U32.size - size, size):
+            offset = out.call("llvm.umin.i64", I64, out.compute(I64, f"add {first}, {step_}"), last)
+            yield offset, out.compute(PTR, f"getelementptr i8, {start}, {offset}")
 
     def _doubled(self, count: Typed) -> Typed:
         return self._out.compute(count.type, f"shl {count}, 1")

@@ -57,7 +57,7 @@ def first_stage(op: Op) -> tuple[int, ...]:
         is_due |= is_last and any(len(view.axes() & {axes[-2], last}) == 1 for view in views)
     else:
         is_large = any(size.static is None for size in shape)
-        is_due = is_large and last == len(shape) - 1 and any(map(_has_gaps, views))
+        is_due = is_large and last == len(shape) - 1 and any(map(_has_gaps, _all_behind(views)))
     return (last,) if is_due else ()
 
 
@@ -67,6 +67,11 @@ def _views_behind(tensors: list[Value]) -> list[hlo.View]:
         if isinstance(value.op, arith.Elementwise | mem.Gather) and len(behind) < _MOST_FOLLOWED:
             behind += [operand for operand in value.op.operands if operand not in behind]
     return [value.op for value in behind if isinstance(value.op, hlo.View)]
+
+
+def _all_behind(views: list[hlo.View]) -> list[hlo.View]:
+    """With the views that their operands are computed from, as in a stencil of a stencil."""
+    return views + _views_behind([view.operands[0] for view in views if view.axes()])
 
 
 def _has_gaps(view: hlo.View) -> bool:

@@ -7,6 +7,7 @@
 #define INLINE static inline __attribute__((always_inline))
 
 #define VECTOR_BYTES 16
+#define LONGEST_SHORT_ROW 128 /* bytes */
 
 /* Fills each short row of a gapless window with one element, by whole vectors. What spills into
    the next rows is overwritten in their turn. Returns the number of rows done. */
@@ -21,6 +22,29 @@ INLINE int64_t repeat_in_rows(kk_window to, kk_window from, int64_t rows, int64_
             memcpy(to.data + row * to.pitch + at, copies, VECTOR_BYTES);
     }
     return safe;
+}
+
+/* Each row is two moves of `chunk` bytes, which may overlap. */
+INLINE void copy_in_two_moves(kk_window to, kk_window from, int64_t rows, int64_t bytes,
+                              int64_t chunk) {
+#pragma GCC unroll 2
+    for (; rows--; to.data += to.pitch, from.data += from.pitch) {
+        memcpy(to.data, from.data, (size_t)chunk);
+        memcpy(to.data + bytes - chunk, from.data + bytes - chunk, (size_t)chunk);
+    }
+}
+
+/* Rows of adjacent elements, so short that a call of memcpy would cost more than they do. */
+static void copy_short_rows(kk_window to, kk_window from, int64_t rows, int64_t bytes) {
+    switch (63 - __builtin_clzll((uint64_t)bytes - 1)) {
+    case 0: return copy_in_two_moves(to, from, rows, bytes, 1);
+    case 1: return copy_in_two_moves(to, from, rows, bytes, 2);
+    case 2: return copy_in_two_moves(to, from, rows, bytes, 4);
+    case 3: return copy_in_two_moves(to, from, rows, bytes, 8);
+    case 4: return copy_in_two_moves(to, from, rows, bytes, 16);
+    case 5: return copy_in_two_moves(to, from, rows, bytes, 32);
+    default: return copy_in_two_moves(to, from, rows, bytes, LONGEST_SHORT_ROW / 2);
+    }
 }
 
 /* Inlined for each size, so that every memcpy below is one move, and the loops can vectorise. */
@@ -62,8 +86,11 @@ void kk_copy_layers(kk_window to, kk_window from, int64_t rows, int64_t width, i
     if (to.pitch == size && from.step == size && to.step != size &&
         kk_transpose(kk_transposed(to), kk_transposed(from), width, rows, size, layers))
         return;
+    bool is_short = to.step == size && from.step == size && width > 1 &&
+                    width * size <= LONGEST_SHORT_ROW;
     for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step) {
-        switch (size) {
+        switch (is_short ? 0 : size) {
+        case 0: copy_short_rows(to, from, rows, width * size); break;
         case 1: copy_sized(to, from, rows, width, 1); break;
         case 2: copy_sized(to, from, rows, width, 2); break;
         case 4: copy_sized(to, from, rows, width, 4); break;

@@ -29,6 +29,7 @@
     .aligned_cache_divisor = 4, \
     .short_row = 32, \
     .short_costly_row = 128, \
+    .short_gapped_bytes = 32, \
     .costly_body = 20, \
     .smallest_flat_plane = 128, \
     .long_packed_row = 256, \
@@ -148,6 +149,8 @@ const kk_processor kk_processors[] = {
     .longest_whole_across = 128, \
     .longest_piece_across = KK_LONGEST_PIECE_ACROSS, \
     .piece_across_elements = 4096, \
+    .widest_tile_abreast = 256, \
+    .piece_of_tiles_abreast = 16, \
     .heavy_state = 4, \
     .terms_in_a_leaf = 64, \
     .chunk_work = 100000, \

@@ -85,6 +85,17 @@ static int arrangements(const kk_tile_plan *plan) {
     return found;
 }
 
+/* Whether an array has gaps between its rows, and all have their elements side by side. */
+static bool has_only_gaps(const kk_tile_plan *plan) {
+    bool has_gaps = false;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++) {
+        int64_t step = plan->lanes->strides[i], pitch = plan->rows->strides[i];
+        if (step && step != plan->kernel->operands[i].size) return false;
+        has_gaps |= step && pitch && pitch != step * plan->lanes->size;
+    }
+    return has_gaps;
+}
+
 /* Rows shorter than this are laid end to end, which spares each its tail. The packing for that
    costs next to nothing if all rows of an array are the same, and most if each is one value. */
 static int64_t shortest_row(const kk_tile_plan *plan) {
@@ -96,8 +107,10 @@ static int64_t shortest_row(const kk_tile_plan *plan) {
         bool is_cheap = found == (GAPLESS | SAME_ROWS) && axes_of(plan)->rank == 2;
         return is_cheap ? tuning->short_costly_row : tuning->short_row;
     }
-    if (found != (GAPLESS | ONE_FOR_EACH_ROW)) return tuning->short_row;
     int64_t size = plan->kernel->operands[plan->nest->operand_count - 1].size;
+    /* To copy such a row costs as much as to compute on it where it is. */
+    if (has_only_gaps(plan)) return kk_min(tuning->short_row, tuning->short_gapped_bytes / size);
+    if (found != (GAPLESS | ONE_FOR_EACH_ROW)) return tuning->short_row;
     return kk_min(tuning->short_row, KK_CACHE_LINE / size);
 }
 

@@ -85,7 +85,9 @@ static kk_distance for_rows(const kk_tile_plan *plan, kk_distance next_tile) {
 void kk_plan_row_prefetch(kk_tile_plan *plan) {
     if (!outgrows_second_cache(plan)) return;
     const kk_grid *pieces = &plan->pieces.grid;
-    plan->packed_ahead = kk_grid_advance(pieces->count > 1 ? pieces : &plan->blocks);
+    plan->packed_ahead = plan->blocks.block[1] > 1
+                             ? (kk_distance){&plan->blocks.group->axes[1], 1}
+                             : kk_grid_advance(pieces->count > 1 ? pieces : &plan->blocks);
     plan->unpacked_ahead = for_rows(plan, plan->packed_ahead);
 }
 

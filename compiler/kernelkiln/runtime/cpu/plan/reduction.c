@@ -41,10 +41,24 @@ static int64_t fewest_rows(const kk_tile_plan *plan) {
     return KK_WIDE_PIECE_ROWS * (ratio < plan->machine->order->heavy_state ? 1 : kk_min(ratio, 8));
 }
 
+/* Whether narrow tiles with a row in each lane lie side by side in memory, along the second parallel
+   axis. They then take each piece in turn, as if they were one wide tile. */
+static bool has_tiles_abreast(const kk_tile_plan *plan) {
+    const kk_axes *parallel = &plan->nest->groups[KK_GROUP_PARALLEL];
+    if (kk_is_along(plan) || parallel->rank < 2 || plan->packed_bytes || plan->kernel->carry_bytes)
+        return false;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++) {
+        int64_t pitch = kk_abs(plan->rows->strides[i]);
+        if (pitch && pitch < kk_abs(parallel->axes[1].strides[i])) return false;
+    }
+    return plan->lanes->size <= plan->machine->order->widest_tile_abreast;
+}
+
 static int64_t length_across(const kk_tile_plan *plan, int64_t row) {
     const kk_sum_order *order = plan->machine->order;
     if (plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across)
         return row;
+    if (has_tiles_abreast(plan)) return kk_min(row, order->piece_of_tiles_abreast);
     if (!has_wide_tiles(plan))
         return kk_ceil_div(row, kk_ceil_div(row, order->longest_piece_across));
     int64_t fitting = kk_max(order->piece_across_elements / plan->lanes->size, fewest_rows(plan));
@@ -105,6 +119,17 @@ static int64_t rows_in_block(const kk_tile_plan *plan, int64_t length) {
     return kk_min(rows, plan->nest->groups[KK_GROUP_PARALLEL].axes[0].size);
 }
 
+/* Small tiles share the fixed costs of a block. */
+static int64_t layers_in_block(const kk_tile_plan *plan, int64_t length, int64_t rows) {
+    const kk_axes *parallel = &plan->nest->groups[KK_GROUP_PARALLEL];
+    if (parallel->rank < 2 || rows < parallel->axes[0].size || plan->packed_bytes) return 1;
+    int64_t layers = plan->pieces.grid.count <= 1 ? kk_tile_elements(plan, 0) / (rows * length)
+                     : has_tiles_abreast(plan) ? plan->machine->tuning->widest_column_block / rows
+                                               : 1;
+    int64_t height = parallel->axes[1].size;
+    return kk_ceil_div(height, kk_ceil_div(height, kk_max(layers, 1)));
+}
+
 /* If the blocks are too few for the threads, each is shared. A part is a power of two of pieces,
    and at least a leaf, so that it is a branch of the tree that one thread would build. */
 static void share_blocks(kk_tile_plan *plan, int64_t length) {
@@ -124,7 +149,8 @@ void kk_plan_reduction(kk_tile_plan *plan) {
     kk_choose_packs(plan);
     int64_t length = cut_rows_into_pieces(plan), rows = rows_in_block(plan, length);
     const kk_axes *parallel = &plan->nest->groups[KK_GROUP_PARALLEL];
-    plan->blocks = kk_grid_of(parallel, rows, 1, 1);
+    int64_t layers = layers_in_block(plan, length, rows);
+    plan->blocks = kk_grid_of(parallel, rows, layers, 1);
     plan->blocks.goes_down = kk_packs_repeat_along(plan, &parallel->axes[1]);
     if (plan->bytes_moved) kk_plan_row_prefetch(plan);
 
@@ -134,8 +160,9 @@ void kk_plan_reduction(kk_tile_plan *plan) {
     if (pieces->grid.count > 1) {
         share_blocks(plan, length);
         pieces->in_last_sweep = kk_writes_whole_rows(plan) ? pieces->grid.count : 1;
-        pieces->state_bytes =
+        pieces->layer_bytes =
             kk_round_up(rows, KK_MAX_LANES) * kk_max(plan->kernel->state_bytes, 1);
+        pieces->state_bytes = layers * pieces->layer_bytes;
         own_states = (sweeps + kk_levels_above(pieces->grid.count)) * pieces->state_bytes;
         carries = kk_round_up(rows, KK_MAX_LANES) * plan->kernel->carry_bytes;
         shared_states = plan->blocks.count * sweeps * pieces->parts * pieces->state_bytes;

@@ -26,6 +26,7 @@ typedef struct {
     int64_t per_leaf;      /* so many pieces are added to one state, as a leaf of the tree */
     int64_t in_last_sweep; /* how many the sweep that writes the results must visit */
     int64_t state_bytes;   /* for all the rows of a block */
+    int64_t layer_bytes;   /* the part of that for one tile */
     /* If `parts` is over 1, threads share each block. A part is a whole branch of the tree. */
     int64_t parts, per_part;
     bool turns_back; /* odd sweeps take the parts backward, to start on what the last cache holds */

@@ -11,7 +11,7 @@
 /* Some rows, as one thread works on them. */
 typedef struct {
     const kk_run *run;
-    int64_t thread, rows;
+    int64_t thread, rows, layers; /* each layer is a step along the second parallel axis */
     int64_t *offsets; /* by operand */
     char **states;    /* by sweep */
 } block;
@@ -27,7 +27,7 @@ static block locate_block(const kk_run *run, int64_t index, int64_t thread, int6
     int64_t count = run->plan->nest->operand_count, extents[KK_BLOCKED_AXES];
     memset(offsets, 0, (size_t)count * sizeof *offsets);
     kk_grid_locate(&run->plan->blocks, index, count, offsets, extents);
-    return (block){run, thread, extents[0], offsets, states};
+    return (block){run, thread, extents[0], extents[1], offsets, states};
 }
 
 static void run_piece(const block *b, int64_t piece, int64_t sweep, bool adds) {
@@ -35,23 +35,34 @@ static void run_piece(const block *b, int64_t piece, int64_t sweep, bool adds) {
     int64_t offsets[plan->nest->operand_count];
     memcpy(offsets, b->offsets, sizeof offsets);
     int64_t length = kk_locate_piece(plan, piece, offsets);
+    int64_t in_use = kk_min(sweep + 1, plan->kernel->sweep_count);
+    char *states[in_use + 1];
+    memcpy(states, b->states, (size_t)in_use * sizeof *states);
     kk_tile_work work = {
         .offsets = offsets,
         .rows = kk_is_along(plan) ? b->rows : length,
         .width = kk_is_along(plan) ? length : b->rows,
         .sweep = sweep,
         .is_first = piece == 0,
-        .states = b->states,
+        .states = states,
         .adds = adds,
     };
     kk_run_tile(b->run, b->thread, &work);
+    for (int64_t layer = 1; layer < b->layers; layer++) {
+        for (int64_t i = 0; i < plan->nest->operand_count; i++)
+            offsets[i] += plan->blocks.group->axes[1].strides[i];
+        for (int64_t i = 0; i < in_use; i++) states[i] += plan->pieces.layer_bytes;
+        kk_run_tile(b->run, b->thread, &work);
+    }
 }
 
 static bool goes_on(const block *b) { return kk_goes_on(b->run->watched, b->thread); }
 
 static void merge(const block *b, int64_t sweep, char *into, const char *from) {
     const kk_tile_plan *plan = b->run->plan;
-    plan->kernel->merge[plan->machine->level](sweep, into, from, b->rows);
+    int64_t step = plan->pieces.layer_bytes;
+    for (int64_t at = 0; at < b->layers * step; at += step)
+        plan->kernel->merge[plan->machine->level](sweep, into + at, from + at, b->rows);
 }
 
 /* Leaves the total of some pieces in `state`. `spare` has room for a state on each level. */
