@@ -4,35 +4,45 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from kernelkiln.compose.ranges import Range, Ranges
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.shape import ExtentOf
 from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import ZERO, Extent, product
-from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.ir.types import I64
 
 _DEEPEST = 10
 
 _Bound = Extent | None
 
 
-def are_in_range(indices: Value, extent: Extent) -> bool:
-    """Of an axis of this extent, unless that is 0. They may count from its end."""
-    return _Prover(extent).within(indices, -extent, extent - 1, _DEEPEST)
+def are_in_range(indices: Value, extent: Extent, *, from_either_end: bool = True) -> bool:
+    """Of an axis of this extent, unless that is 0."""
+    while isinstance(indices.op, hlo.View) or _fills_its_base(indices.op):
+        assert indices.op
+        indices = indices.op.operands[-1]
+    low = -extent if from_either_end else ZERO
+    prover = _Prover(extent, Ranges.behind(indices, _DEEPEST))
+    return prover.within(indices, low, extent - 1, _DEEPEST)
+
+
+def _fills_its_base(op: Op | None) -> bool:
+    """As the update does that merges axes."""
+    return isinstance(op, hlo.Update) and len({product(v.shaped.shape) for v in op.operands}) == 1
 
 
 @dataclass(frozen=True)
 class _Prover:
     positive: Extent
+    ranges: Ranges
 
     def within(self, value: Value, low: _Bound, high: _Bound, depth: int) -> bool:
         """Whether all its elements are. None is no bound."""
         if value.element.kind not in "biu":
             return False
-        least, greatest = _limits(value)
-        low = None if self._holds(low, Extent.of(least)) else low
-        high = None if self._holds(Extent.of(greatest), high) else high
+        known = self.ranges[value]
+        low = None if self._holds(low, Extent.of(known.low)) else low
+        high = None if self._holds(Extent.of(known.high), high) else high
         if low is None and high is None:
             return True
         if (number := _exactly(value)) is not None:
@@ -59,8 +69,8 @@ class _Prover:
         match op.name, op.operands:
             case "math.cast", [source]:
                 # It keeps only what fits.
-                least, greatest = map(Extent.of, _limits(value))
-                return within(source) and within(source, least, greatest)
+                room = Range.of_type(value.element)
+                return within(source) and within(source, Extent.of(room.low), Extent.of(room.high))
             case "arith.select", [_, a, b]:
                 return within(a) and within(b)
             case "math.minimum", [a, b]:
@@ -82,13 +92,6 @@ class _Prover:
             case "arith.mul", [a, b] if _exactly(b) == Extent.of(1):
                 return within(a)
         return False
-
-
-def _limits(value: Value) -> tuple[int, int]:
-    if value.element is BOOL:
-        return 0, 1
-    limits = np.iinfo(value.element.dtype)
-    return int(limits.min), int(limits.max)
 
 
 def _exactly(value: Value) -> Extent | None:

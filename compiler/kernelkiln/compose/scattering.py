@@ -49,7 +49,7 @@ def scatter(
 
     Updates that may hit one place are applied in row-major order, unless `unique` rules that out.
     """
-    shape, updates = updates[0].shaped.shape, list(map(_as_splat, updates))
+    shape = updates[0].shaped.shape
     fixed = {n for number, entry in enumerate(index) if number not in offsets for n in entry.axes()}
     overlap = {n for entry in index if len(entry.axes()) > 1 for n in entry.axes()}
     serial = [] if unique else [n for n in range(len(shape)) if n not in fixed - overlap]
@@ -59,11 +59,11 @@ def scatter(
     return by_device(work.at_once if work.adds_integers() else work.by_place, work.in_order)
 
 
-def _as_splat(tensor: Value) -> Value:
+def _only_number(tensor: Value) -> Value | None:
     """A broadcast of one number needs no memory."""
-    source = tensor.op.operands[0] if isinstance(tensor.op, hlo.View) else tensor
-    is_one = isinstance(source.op, hlo.Splat)
-    return hlo.splat(source.op.operands[0], tensor.shaped.shape) if source.op and is_one else tensor
+    while isinstance(tensor.op, hlo.View):
+        tensor = tensor.op.operands[0]
+    return tensor.op.operands[0] if isinstance(tensor.op, hlo.Splat) else None
 
 
 @dataclass(frozen=True)
@@ -253,13 +253,13 @@ def _stored(places: list[Value], updates: Sequence[Value]) -> list[Value]:
             seen += [operand for operand in dict.fromkeys(op.operands) if operand not in seen]
         else:
             stored.append(tensor)
-    return [tensor for tensor in dict.fromkeys(stored) if not isinstance(tensor.op, hlo.Splat)]
+    return [tensor for tensor in dict.fromkeys(stored) if _only_number(tensor) is None]
 
 
 def _element(tensor: Value, known: dict[Value, Value]) -> Value:
-    if isinstance(op := tensor.op, hlo.Splat):
-        return op.operands[0]
-    if op and tensor not in known:
+    if (number := _only_number(tensor)) is not None:
+        return number
+    if (op := tensor.op) and tensor not in known:
         operands = (_element(operand, known) for operand in op.operands)
         known[tensor] = arith.elementwise(op.name, *operands, to=tensor.element)
     return known[tensor]

@@ -137,9 +137,14 @@ def constant_of(value: Value) -> Any | None:
     return value.op.value if isinstance(value.op, Constant) else None
 
 
+_DIVISIONS = ("math.floor_divide", "math.remainder")
+
+
 def cost_of(op: Op) -> int:
     """About how many simple instructions the op takes for one element."""
     if isinstance(op, Elementwise):
+        if op.name in _DIVISIONS and (divisor := _constant_divisor(op)):
+            return _cost_of_dividing(divisor, op.result.element)
         is_costlier = op.operands[-1].element in PARTS and op.name not in ("arith.add", "arith.sub")
         return op.definition.cost * (8 if is_costlier else 1)
     if isinstance(op, mem.Gather):
@@ -154,6 +159,19 @@ def cost_of(op: Op) -> int:
     asks_target = op.name == "scf.if" and isinstance(op.operands[0].op, Has)
     regions = op.regions[:1] if asks_target else op.regions
     return _turns(op) * sum(cost_of(inner) for region in regions for inner in region.ops)
+
+
+def _constant_divisor(op: Op) -> int | None:
+    divisor = op.operands[1]
+    if divisor.op and divisor.op.name == "hlo.splat":
+        (divisor,) = divisor.op.operands
+    number = constant_of(divisor)
+    return int(number) if number is not None and divisor.element.kind in "iu" else None
+
+
+def _cost_of_dividing(divisor: int, element: Scalar) -> int:
+    """It is a shift, or else a multiplication, which lanes of 64 bits lack."""
+    return 1 if divisor > 0 and divisor.bit_count() == 1 else 8 if element.size < 8 else 20
 
 
 def _turns(op: Op) -> int:

@@ -84,7 +84,8 @@ class Indexing(Op):
 
 
 class View(Indexing, name="hlo.view"):
-    pass
+    is_piece = Attribute(False)
+    """A hint: the loops around it take each element of its operand once."""
 
 
 class Reshape(Op, name="hlo.reshape"):

@@ -58,6 +58,11 @@ def over_blocks(*bounds: Any) -> Any:
     return _marked(bounds, "stays_scalar", "over_blocks")
 
 
+def with_light_turns(*bounds: Any) -> Any:
+    """Like `rolled`. Its statements on arrays are small, so even a few turns get threads."""
+    return _marked(bounds, "has_light_turns")
+
+
 def in_bounds(routine: Handler) -> Handler:
     """Promises that each run-time index and slice counts from the start and fits its axis, and
     that sums and products of Python's integers fit an i64.

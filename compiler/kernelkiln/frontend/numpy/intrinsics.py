@@ -8,6 +8,7 @@ from typing import Any
 from kernelkiln.abi import Status
 from kernelkiln.compose import movement, runs, scattering
 from kernelkiln.compose.control import fail_if
+from kernelkiln.compose.index_bounds import are_in_range
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.num import Num, has
 from kernelkiln.frontend import source, variables
@@ -18,8 +19,8 @@ from kernelkiln.frontend.numpy.constructors.arrays import asarray
 from kernelkiln.frontend.numpy.operands import as_traced, as_value
 from kernelkiln.frontend.numpy.traced import Traced
 from kernelkiln.frontend.refusals import describe
-from kernelkiln.ir.extent import ONE, ZERO, identity
-from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.ir.extent import ONE, ZERO, Extent, axis, identity
+from kernelkiln.ir.types import BOOL, I64, Tensor
 
 
 def intrinsic(handler: Callable[..., Any]) -> Callable[..., Any]:
@@ -93,6 +94,12 @@ def nearest(table: Any, places: Any, along: int = -1) -> Traced:
 
 
 @intrinsic
+def are_below(numbers: Traced, bound: int) -> bool:
+    """Whether the way they are computed proves that none is negative or reaches the bound."""
+    return bound > 0 and are_in_range(numbers.value, Extent.of(bound), from_either_end=False)
+
+
+@intrinsic
 def with_next(table: Traced, places: Traced) -> tuple[Traced, Traced]:
     """A vector's elements at these places, and those after them. With no check: 0 if outside."""
     first = Num(as_value(places, I64))
@@ -125,6 +132,22 @@ def peek(array: Traced, *indices: Any) -> Traced:
 def poke(array: Traced, indices: Sequence[Any], number: Any) -> None:
     """The store that goes with `peek`."""
     array.write_element(variables.scalar_of(as_value(number, array.element)), _scalars(indices))
+
+
+@intrinsic
+def pieces(vectors: Sequence[Traced], start: Any, count: Any) -> list[Traced]:
+    """That stretch of each, which must be in range. A loop must take each element only once: a
+    vector that is not yet in memory may then be computed a piece at a time."""
+    first, length = (
+        variables.bind(variables.new_variable(), own.value) for own in _scalars([start, count])
+    )
+    views = (
+        hlo.View.build(
+            [own.value], [Tensor((length,), own.element)], index=(first + axis(0),), is_piece=True
+        )
+        for own in vectors
+    )
+    return [Traced(view.result) for view in views]
 
 
 @intrinsic

@@ -14,13 +14,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from kernelkiln.compose.ranges import Ranges, is_of_integers
 from kernelkiln.dialects import arith, fuse, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
 from kernelkiln.ir.types import BOOL, F32, I16, I32, U16, Scalar
-from kernelkiln.passes.ranges import Ranges, is_of_integers
 
 _WRAPPING = {"arith.add", "arith.sub", "arith.mul", "arith.neg", "math.square"}
 """The low bits of their results depend only on those of their operands."""

@@ -16,12 +16,12 @@ from __future__ import annotations
 from collections import Counter
 from functools import partial
 
+from kernelkiln.compose.ranges import Ranges, is_of_integers
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import F32, F64, I16, I32, I64, U8, U16, Scalar
-from kernelkiln.passes.ranges import Ranges, is_of_integers
 
 
 def narrow_sums(module: Module) -> None:

@@ -61,10 +61,17 @@ class Flow:
             value = value.op.operands[0]
         return not (value.op and (can_fuse(value.op) or isinstance(value.op, hlo.Positions)))
 
-    def formula(self, value: Value) -> Formula | None:
+    def formula(
+        self, value: Value, kinds: tuple[type[Op], ...] = (arith.Elementwise,)
+    ) -> Formula | None:
+        """Its steps are ops of these kinds. A roll or a pad is always a leaf."""
         seen, steps = [value], []
         for own in seen:
-            if isinstance(own.op, arith.Elementwise) and own.op in self.free:
+            if (
+                isinstance(own.op, kinds)
+                and own.op in self.free
+                and not own.op.attrs.get("has_borders")
+            ):
                 steps.append(own.op)
                 seen += [each for each in dict.fromkeys(own.op.operands) if each not in seen]
             if len(steps) > _LONGEST_FORMULA:

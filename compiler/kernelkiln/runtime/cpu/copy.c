@@ -86,8 +86,8 @@ void kk_copy_layers(kk_window to, kk_window from, int64_t rows, int64_t width, i
     if (to.pitch == size && from.step == size && to.step != size &&
         kk_transpose(kk_transposed(to), kk_transposed(from), width, rows, size, layers))
         return;
-    bool is_short = to.step == size && from.step == size && width > 1 &&
-                    width * size <= LONGEST_SHORT_ROW;
+    bool is_short =
+        to.step == size && from.step == size && width > 1 && width * size <= LONGEST_SHORT_ROW;
     for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step) {
         switch (is_short ? 0 : size) {
         case 0: copy_short_rows(to, from, rows, width * size); break;

@@ -36,14 +36,14 @@ typedef struct {
     int64_t aligned_cache_divisor; /* the copy must stay in the first cache beside the tile */
 
     /* Elementwise kernels. */
-    int64_t short_row;                /* 2^n; a shorter row is mostly tail, so rows are joined */
-    int64_t short_costly_row;         /* the same for a costly body, which minds a tail more */
-    int64_t short_gapped_bytes; /* the same for a cheap body whose rows have gaps between them */
-    int64_t costly_body;              /* the work for one element from which a body is that */
-    int64_t smallest_flat_plane;      /* for fewer elements, another axis makes better lanes */
-    int64_t long_packed_row;          /* from here on, joining packed rows saves nothing */
-    double cycles_per_row;            /* to start one; weighed against packing a longer axis */
-    int64_t transposed_rows;          /* in a tile, so that both sides have long runs of memory */
+    int64_t short_row;           /* 2^n; a shorter row is mostly tail, so rows are joined */
+    int64_t short_costly_row;    /* the same for a costly body, which minds a tail more */
+    int64_t short_gapped_bytes;  /* the same for a cheap body whose rows have gaps between them */
+    int64_t costly_body;         /* the work for one element from which a body is that */
+    int64_t smallest_flat_plane; /* for fewer elements, another axis makes better lanes */
+    int64_t long_packed_row;     /* from here on, joining packed rows saves nothing */
+    double cycles_per_row;       /* to start one; weighed against packing a longer axis */
+    int64_t transposed_rows;     /* in a tile, so that both sides have long runs of memory */
     int64_t transposed_cache_divisor; /* such a tile must stay in the second cache */
 
     /* Reductions. */
@@ -158,11 +158,11 @@ typedef struct {
     int64_t fewest_caching_rows;  /* fewer such rows, left whole, would leave threads idle */
     int64_t longest_whole_across; /* a lane adds one by one, so more would lose accuracy */
     int64_t longest_piece_across; /* likewise, for a piece of a longer row */
-    int64_t piece_across_elements; /* wide columns take fewer rows at a time: each is a stream */
+    int64_t piece_across_elements;  /* wide columns take fewer rows at a time: each is a stream */
     int64_t widest_tile_abreast;    /* a wider one has long enough runs of memory by itself */
     int64_t piece_of_tiles_abreast; /* each of its rows is a stream for the prefetcher */
     int64_t heavy_state; /* a state so many times the bytes of a row's element gets taller pieces */
-    int64_t terms_in_a_leaf;       /* shorter pieces add to one result, since a merge costs more */
+    int64_t terms_in_a_leaf; /* shorter pieces add to one result, since a merge costs more */
 
     /* The chunks of a native loop that has results. */
     int64_t chunk_work; /* as little as is worth a thread's while */

@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.frontend.flow.routines import implements
-from kernelkiln.frontend.numpy.additions import asarray, empty, zeros
+from kernelkiln.frontend.flow.routines import implements, over_blocks, with_light_turns
+from kernelkiln.frontend.numpy.additions import asarray, zeros
 from kernelkiln.frontend.numpy.intrinsics import (
     added_at,
+    are_below,
     flat,
     is_gpu,
     is_static,
+    nearest,
     peek,
+    pieces,
     poke,
     refuse_if,
     shaped,
@@ -33,44 +36,49 @@ _ELEMENTS_PER_BIN = 8
 """Of a run, so that clearing and adding up its bins costs little."""
 _RUNS_JOINED, _FEWEST_JOINED = 16, 4
 """A CPU has few threads to keep busy, and so takes longer runs."""
+_PIECE = 2048
+"""Its bins are found on vectors, and stay in the first cache until they are counted."""
 _TINY = 2.0**-500
 
 
-def _tally(length: Any, bins: Any, slot_of: Callable[[Any], Any], weights: Any) -> Any:
-    """An element's slot is 1 more than its bin. The slots 0 and `bins + 1` are not counted."""
+def _tally(columns: list[Any], bins: Any, bins_of: Callable[..., Any], weights: Any) -> Any:
+    """`bins_of` takes a stretch of each column. What it puts beyond the bins is not counted."""
+    length = len(columns[0])
     runs = min(length // max(_ELEMENTS_PER_BIN * bins, _SHORTEST_RUN) + 1, _MOST_RUNS)
     kind = "i" if weights is None else weights.dtype.kind
     dtype = np.int64 if kind in "biu" else complex if kind == "c" else float
     is_short = is_static(length) and length < _SHORTEST_RUN
     if not is_short and is_gpu():
-        return _tally_at_once(length, runs, length // runs + 1, bins, slot_of, weights, dtype)
+        return _tally_at_once(_slot(bins_of(*columns), bins), runs, bins, weights, dtype)
     runs = max(runs // _RUNS_JOINED, min(runs, _FEWEST_JOINED))
     each = length // runs + 1
-    totals = zeros((runs, bins + 2), dtype)
-    for run in range(runs):
-        for at in range(run * each, min(run * each + each, length)):
-            slot = slot_of(at)
-            weight = 1 if weights is None else peek(weights, at).astype(totals.dtype)
-            poke(totals, (run, slot), peek(totals, run, slot) + weight)
-    return totals[:, 1 : bins + 1].sum(0)
+    totals = zeros((runs, bins + 1), dtype)
+    for run in with_light_turns(runs):
+        first = min(run * each, length)
+        share = min(each, length - first)
+        for piece in over_blocks(each // _PIECE + 1):
+            done = min(piece * _PIECE, share)
+            count = min(share - done, _PIECE)
+            own = pieces(columns if weights is None else [*columns, weights], first + done, count)
+            found, terms = bins_of(*own[: len(columns)]), own[-1]
+            for at in range(count):
+                slot = _slot(peek(found, at), bins)
+                weight = 1 if weights is None else peek(terms, at).astype(totals.dtype)
+                poke(totals, (run, slot), peek(totals, run, slot) + weight)
+    return totals[:, :bins].sum(0)
 
 
-def _tally_at_once(
-    length: Any,
-    runs: Any,
-    each: Any,
-    bins: Any,
-    slot_of: Callable[[Any], Any],
-    weights: Any,
-    dtype: Any,
-) -> Any:
+def _slot(number: Any, bins: Any) -> Any:
+    """One more slot than there are bins takes all that lies beyond them, on either side."""
+    return np.minimum(number.astype(np.uint64), np.uint64(bins)).astype(np.int64)
+
+
+def _tally_at_once(slots: Any, runs: Any, bins: Any, weights: Any, dtype: Any) -> Any:
     """With a thread for each element. The runs keep few of them to each total."""
-    places = empty(length, np.int64)
-    for at in range(length):
-        poke(places, (at,), at // each * (bins + 2) + slot_of(at))
+    places = np.arange(len(slots)) // (len(slots) // runs + 1) * (bins + 1) + slots
     terms = 1 if weights is None else weights.astype(dtype)
-    totals = added_at(zeros(runs * (bins + 2), dtype), places, terms)
-    return totals.reshape(runs, bins + 2)[:, 1 : bins + 1].sum(0)
+    totals = added_at(zeros(runs * (bins + 1), dtype), places, terms)
+    return totals.reshape(runs, bins + 1)[:, :bins].sum(0)
 
 
 @implements(np.bincount)
@@ -81,6 +89,8 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     require_at_least(minlength, 0, "minlength must not be negative")
     if weights is not None:
         weights = _as_floats(weights, numbers.shape)
+    if is_static(minlength) and are_below(numbers, int(minlength)):
+        return _tally([numbers], int(minlength), _themselves, weights)
     # Without its sign, a negative number is the greatest. As in NumPy, so is a huge u64.
     size = numbers.dtype.itemsize
     greatest = numbers.astype(f"u{size}").max(initial=0)
@@ -88,11 +98,11 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     is_negative = (greatest >> (8 * size - 1) != 0) & has_sign
     refuse_if(is_negative, "np.bincount takes no negative numbers")
     bins = max(int(np.where(is_negative, 0, greatest)) + min(len(numbers), 1), int(minlength))
+    return _tally([numbers], bins, _themselves, weights)
 
-    def slot_of(at: Any) -> Any:
-        return np.minimum(peek(numbers, at).astype(np.uint64), np.uint64(bins)) + 1
 
-    return _tally(len(numbers), bins, slot_of, weights)
+def _themselves(numbers: Any) -> Any:
+    return numbers
 
 
 def _as_floats(weights: Any, shape: Any) -> Any:
@@ -178,22 +188,16 @@ def _outer_edges(x: Any, given: Any) -> tuple[Any, Any]:
 
 def _tally_among(columns: list[Any], edges: list[Any], weights: Any) -> Any:
     """In row-major order of the axes' bins. The last bin of each holds its upper edge too."""
-    axes = [
-        (x, places_in(own, x, "right"), own[-1], np.int64(len(own) - 1))
-        for x, own in zip(columns, edges, strict=True)
-    ]
 
-    def slot_of(at: Any) -> Any:
+    def bins_of(*coordinates: Any) -> Any:
         place, is_inside = 0, True
-        for x, places, end, count in axes:
-            after = np.minimum(peek(places, at), count)
-            place, is_inside = (
-                place * count + after - 1,
-                is_inside & (after > 0) & (peek(x, at) <= end),
-            )
-        return np.where(is_inside, place + 1, 0)
+        for x, own in zip(coordinates, edges, strict=True):
+            count = np.int64(len(own) - 1)
+            after = np.minimum(places_in(own, x, "right"), count)
+            place, is_inside = place * count + after - 1, is_inside & (after > 0) & (x <= own[-1])
+        return np.where(is_inside, place, -1)
 
-    return _tally(len(columns[0]), math.prod([len(own) - 1 for own in edges]), slot_of, weights)
+    return _tally(columns, math.prod([len(own) - 1 for own in edges]), bins_of, weights)
 
 
 def _tally_evenly(x: Any, edges: Any, weights: Any) -> Any:
@@ -204,14 +208,14 @@ def _tally_evenly(x: Any, edges: Any, weights: Any) -> Any:
     boost = np.where(span < _TINY, 1 / _TINY, 1.0)[()]  # Or else the scale might overflow.
     scale = last / (span * boost)
 
-    def slot_of(at: Any) -> Any:
-        number = peek(x, at).astype(np.float64)
+    def bins_of(piece: Any) -> Any:
+        number = piece.astype(np.float64)
         guess = (number - low) * boost * scale + 0.5
         guess = np.where(guess > 0, guess, 0)
         edge = truncated(np.where(guess < last, guess, last))
-        return edge + (number >= peek(bounds, edge))
+        return edge - ~(number >= nearest(bounds, edge))
 
-    return _tally(len(x), bins, slot_of, weights)
+    return _tally([x], bins, bins_of, weights)
 
 
 @implements(np.histogramdd)

@@ -41,8 +41,8 @@ static int64_t fewest_rows(const kk_tile_plan *plan) {
     return KK_WIDE_PIECE_ROWS * (ratio < plan->machine->order->heavy_state ? 1 : kk_min(ratio, 8));
 }
 
-/* Whether narrow tiles with a row in each lane lie side by side in memory, along the second parallel
-   axis. They then take each piece in turn, as if they were one wide tile. */
+/* Whether narrow tiles with a row in each lane lie side by side in memory, along the second
+   parallel axis. They then take each piece in turn, as if they were one wide tile. */
 static bool has_tiles_abreast(const kk_tile_plan *plan) {
     const kk_axes *parallel = &plan->nest->groups[KK_GROUP_PARALLEL];
     if (kk_is_along(plan) || parallel->rank < 2 || plan->packed_bytes || plan->kernel->carry_bytes)

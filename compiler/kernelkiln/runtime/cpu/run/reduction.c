@@ -12,8 +12,8 @@
 typedef struct {
     const kk_run *run;
     int64_t thread, rows, layers; /* each layer is a step along the second parallel axis */
-    int64_t *offsets; /* by operand */
-    char **states;    /* by sweep */
+    int64_t *offsets;             /* by operand */
+    char **states;                /* by sweep */
 } block;
 
 /* One sweep over all blocks, when threads share each block. */

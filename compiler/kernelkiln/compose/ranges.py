@@ -56,6 +56,15 @@ class Ranges:
                 if found and found.fits(op.results[0].element):
                     self._proved[op.result] = found
 
+    @staticmethod
+    def behind(value: Value, depth: int) -> Ranges:
+        """Of a value, and of those that it is computed from in so many steps."""
+        levels: list[dict[Value, None]] = [{value: None}]
+        for _ in range(depth):
+            ops = (own.op for own in levels[-1] if isinstance(own.op, _FOLLOWED))
+            levels.append({operand: None for op in ops for operand in op.operands})
+        return Ranges(own.op for level in reversed(levels) for own in level if own.op)
+
     def __getitem__(self, value: Value) -> Range:
         return self._proved.get(value) or Range.of_type(value.element)
 
