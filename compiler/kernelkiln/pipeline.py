@@ -57,6 +57,7 @@ from kernelkiln.passes.movement.compose_borders import compose_borders
 from kernelkiln.passes.movement.dissolve_joins import dissolve_joins
 from kernelkiln.passes.movement.reshape_in_place import reshape_in_place
 from kernelkiln.passes.movement.sink_pieces import sink_pieces
+from kernelkiln.passes.movement.stage_windows import stage_windows
 from kernelkiln.passes.products.find_attention import find_attention
 from kernelkiln.passes.products.narrow_factors import narrow_factors
 from kernelkiln.passes.products.narrow_tables import narrow_tables
@@ -144,6 +145,7 @@ STAGES = (
         # Before twins are merged, which could part a gather from its table's addresses.
         "order-memory": order_memory,
         "simplify": simplify,
+        "stage-windows": stage_windows,
         "compose-borders": compose_borders,
         # Before reductions are split or unrolled, since it makes new ones.
         "dissolve-joins": dissolve_joins,

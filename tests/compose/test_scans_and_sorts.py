@@ -120,3 +120,14 @@ def test_rows_are_scattered_whatever_their_strides(lib, rng):
     for x in matrices(rng, np.float32):
         segments = rng.integers(-5, 5, len(x), np.int32)
         assert_same(lib.segment_sums(x, segments), segment_sums(x, segments))
+
+
+@kk.kernel("f32[n]")
+def running_share(weights):
+    return np.cumsum(weights)
+
+
+@pytest.mark.cpu_only
+def test_a_long_running_sum_of_weights_never_falls(lib, rng):
+    weights = np.maximum(rng.standard_normal(300_000, np.float32), 0)
+    assert np.all(np.diff(lib.running_share(weights)) >= 0)

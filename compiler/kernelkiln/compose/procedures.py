@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelkiln.dialects import arith, fuse, hlo, mem, scf
 from kernelkiln.dialects.num import Num, has, i64, nums, select, values
@@ -25,12 +25,14 @@ class Cursor:
     address: Num
     strides: Mapping[int, Num]
     element: Scalar
+    read_as: Scalar | None = None
 
     def moved(self, along: int, steps: Num) -> Cursor:
-        return Cursor(self.address + steps * self.strides[along], self.strides, self.element)
+        return replace(self, address=self.address + steps * self.strides[along])
 
     def read(self) -> Num:
-        return Num(mem.Read.build([self.address.value], [self.element]).result)
+        number = Num(mem.Read.build([self.address.value], [self.element]).result)
+        return number.to(self.read_as) if self.read_as else number
 
     def write(self, number: Num) -> None:
         mem.Write.build([number.value, self.address.value])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from kernelkiln.compose.procedures import (
@@ -168,6 +169,7 @@ def _scan_in_blocks(operands: Sequence[Value], blocks: Extent, combine: Combine)
     """One long row, as a few first elements and then blocks of one size, which run side by side.
 
     The blocks are added up; then the first elements and those sums are scanned; then each block is.
+    A block ends on just the total that the next begins from, so rounding cannot make a sum fall.
     """
     (length,) = shape = operands[0].shaped.shape
     count = len(operands)
@@ -194,19 +196,42 @@ def _scan_in_blocks(operands: Sequence[Value], blocks: Extent, combine: Combine)
 
     def finish(cursors: list[Cursor]) -> None:
         into, before, rows = cursors[:count], cursors[count:-count], cursors[-count:]
-        bounds = i64(0), Num(extent_value(size))
-        _accumulate(read(before, 0, i64(0)), rows, into, 0, bounds, combine)
+        begun = values(read(before, 0, i64(0)))
+
+        def step(place: Num, totals: list[Num]) -> list[Num]:
+            totals = nums(combine(values(totals), values(read(rows, 0, place))))
+            write(into, 0, place, nums(combine(begun, values(totals))))
+            return totals
+
+        first = read(rows, 0, i64(0))
+        write(into, 0, i64(0), nums(combine(begun, values(first))))
+        scf.fold(1, Num(extent_value(size)), 1, first, step)
+
+    def widening(body: Callable[[list[Cursor]], None]) -> Callable[[list[Cursor]], None]:
+        def run(cursors: list[Cursor]) -> None:
+            pairs = zip(cursors[-count:], operands, strict=True)
+            body(cursors[:-count] + [replace(row, read_as=own.element) for row, own in pairs])
+
+        return run
 
     def at(arrays: Sequence[Value], place: Extent) -> list[tuple[Value, list[Extent]]]:
         return [(array, [place]) for array in arrays]
 
     block, start = axis(0), head + axis(0) * size
-    sums = _empty_like(operands, (blocks,))
-    sums = procedure((blocks,), at(sums, block) + at(operands, start), count, add_up, size)
-    arrays = at([*_empty_like(operands, shape), *sums, *operands], ZERO)
-    begun = procedure((), arrays, 2 * count, carry, head + blocks)
-    arrays = at(begun[:count], start) + at(begun[count:], block) + at(operands, start)
-    return procedure((blocks,), arrays, count, finish, size)
+    sources = list(map(_before_widening, operands))
+    arrays = at(_empty_like(operands, (blocks,)), block) + at(sources, start)
+    sums = procedure((blocks,), arrays, count, widening(add_up), size)
+    arrays = at([*_empty_like(operands, shape), *sums, *sources], ZERO)
+    begun = procedure((), arrays, 2 * count, widening(carry), head + blocks)
+    arrays = at(begun[:count], start) + at(begun[count:], block) + at(sources, start)
+    return procedure((blocks,), arrays, count, widening(finish), size)
+
+
+def _before_widening(tensor: Value) -> Value:
+    """Truths and small integers are summed as i64, but need not be stored so."""
+    source = tensor.op.operands[0] if tensor.op and tensor.op.name == "math.cast" else tensor
+    is_narrow = source.element.kind in "biu" and source.element.size < tensor.element.size
+    return source if is_narrow and tensor.element.kind in "iu" else tensor
 
 
 def _accumulate(

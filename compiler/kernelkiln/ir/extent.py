@@ -289,6 +289,13 @@ def never_meet(first: Extent, second: Extent, space: Shape) -> bool:
     return apart is not None and (apart % period if period else apart) != 0
 
 
+def unclamped(extent: Extent) -> Extent:
+    """Without a `max(0, ...)` around it."""
+    atom = extent.atom
+    is_clamped = isinstance(atom, Call) and (atom.function, atom.left) == ("max", ZERO)
+    return atom.right if is_clamped and isinstance(atom, Call) else extent
+
+
 def product(extents: Iterable[Extent]) -> Extent:
     return prod(extents, start=ONE)
 

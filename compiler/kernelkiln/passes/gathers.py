@@ -1,11 +1,11 @@
-"""Reads the gathers in a dispatch's body as indices into their tables."""
+"""Reads gathers as indices into their tables."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelkiln.dialects import arith, builtin, matmul, mem, seq
+from kernelkiln.dialects import arith, builtin, hlo, matmul, mem, seq
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import Shape
 from kernelkiln.passes.joint_dispatch import place_of
@@ -45,7 +45,7 @@ class Body:
             return None
         addresses, index = place_of(self.arrays[base])
         terms = []
-        for term in (own for own in terms_of("arith.add", offset) if arith.constant_of(own) != 0):
+        for term in (own for own in _leaves("arith.add", offset) if arith.constant_of(own) != 0):
             steps, stride = operands_of("arith.mul", term) or (term, term)
             source = self.scalars[stride].op if stride in self.scalars else None
             if not isinstance(source, seq.Stride):
@@ -53,8 +53,23 @@ class Body:
             terms.append(Term(steps, source.axis, stride))
         if not isinstance(addresses.op, seq.Addresses) or len({t.axis for t in terms}) < len(terms):
             return None
-        tests = [own for own in terms_of("arith.and", valid) if not arith.constant_of(own)]
+        tests = [own for own in _leaves("arith.and", valid) if not arith.constant_of(own)]
         return Place(op, addresses.op.operands[0], index, terms, tests)
+
+
+def steps_of(op: mem.Gather) -> tuple[Value, Shape, dict[int, Value]] | None:
+    """Before fusion: its table, its base's index, and the steps along some of the table's axes."""
+    _, base, offset = op.operands
+    if not (isinstance(base.op, hlo.View) and isinstance(base.op.operands[0].op, hlo.Addresses)):
+        return None
+    steps = {}
+    for term in (own for own in _leaves("arith.add", offset) if hlo.splat_number(own) != 0):
+        count, stride = operands_of("arith.mul", term) or (term, term)
+        source = stride.op.operands[0].op if isinstance(stride.op, hlo.Splat) else None
+        if not isinstance(source, hlo.Stride) or source.axis in steps:
+            return None
+        steps[source.axis] = count
+    return base.op.operands[0].op.operands[0], base.op.index, steps
 
 
 def plain_dispatches(function: builtin.Func) -> set[seq.Dispatch]:
@@ -69,8 +84,7 @@ def operands_of(name: str, value: Value) -> list[Value]:
     return value.op.operands if value.op and value.op.name == name else []
 
 
-def terms_of(name: str, value: Value) -> Iterator[Value]:
-    """What a tree of such ops combines, from left to right."""
+def _leaves(name: str, value: Value) -> Iterator[Value]:
     pending = [value]
     while pending:
         if inner := operands_of(name, own := pending.pop()):

@@ -6,7 +6,7 @@ import pytest
 import kernelkiln as kk
 import support
 from kernelkiln.build.library import read_library
-from kernelkiln.dialects import fuse
+from kernelkiln.dialects import fuse, mem
 from support import assert_same
 
 PAIR = "f32[m, n], f32[m, n]"
@@ -179,3 +179,37 @@ def test_keys_and_weights_are_computed_piece_by_piece(lib, rng, shape):
     arguments = *rng.integers(0, 256, (2, *shape), np.uint8), np.arange(7, dtype=np.float32)
     for got, wanted in zip(lib.tallies(*arguments), tallies(*arguments), strict=True):
         np.testing.assert_array_equal(got, wanted)
+
+
+@kk.kernel("f32[n, 3], u8[n, 3], u8[256, 3]")
+def turned_channels(points, pixels, curves):
+    edges = np.roll(points * 2, -1, 1) - points[:, [2, 0, -2]]
+    return (edges * edges).sum(1), curves[pixels, np.arange(3)]
+
+
+@pytest.mark.parametrize("count", [0, 1, 37])
+def test_fixed_orders_of_channels_give_numpys_results(lib, rng, count):
+    points = rng.integers(1, 9, (count, 3)).astype(np.float32)
+    arguments = points, *(rng.integers(0, 256, (n, 3), np.uint8) for n in (count, 256))
+    for pair in zip(lib.turned_channels(*arguments), turned_channels(*arguments), strict=True):
+        assert_same(*pair)
+
+
+def test_only_data_picks_the_places_of_those_gathers(request):
+    units = read_library("t", [request.path], ["x86-64"], {}).units
+    (unit,) = (own for own in units if own.name == "turned_channels")
+    gathers = support.lowered_through(unit, "fuse").region.find(mem.Gather)
+    assert [op.result.element.name for op in gathers] == ["u8"] * 3
+
+
+@kk.kernel("f32[m], f32[n]")
+def nearest_other(a, b):
+    apart = np.abs(a[:, None] - b)
+    np.fill_diagonal(apart, np.inf)
+    return apart.min(1)
+
+
+@pytest.mark.parametrize(("m", "n"), [(3, 70), (70, 3), (40, 40)])
+def test_the_diagonal_of_a_computed_matrix_is_filled(lib, m, n):
+    a, b = np.arange(m, dtype=np.float32), np.arange(n, dtype=np.float32)
+    assert_same(lib.nearest_other(a, b), nearest_other(a, b))

@@ -112,6 +112,16 @@ def with_next(table: Traced, places: Traced) -> tuple[Traced, Traced]:
 
 
 @intrinsic
+def shifted(array: Traced, along: int, distance: int) -> Traced:
+    """For each element, the one so much further along an axis, or else the nearest to that."""
+    shape = array.extents
+    along %= len(shape)
+    places = movement.clamped(movement.iota(shape, along) + distance, shape[along] - 1)
+    index = [ZERO if n == along else at for n, at in enumerate(identity(shape))]
+    return Traced(movement.gather(array.value, shape, index, {along: places}, has_borders=True))
+
+
+@intrinsic
 def unpermuted(elements: Traced, order: Traced) -> Traced:
     """The vector whose elements at `order`, which is a permutation, are these."""
     empty, places = hlo.empty(elements.extents, elements.element), Num(order.value)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.frontend.flow.routines import implements
-from kernelkiln.frontend.numpy.additions import asarray
+from kernelkiln.frontend.numpy.additions import asarray, full
+from kernelkiln.frontend.numpy.intrinsics import is_static, shifted
 from kernelkiln.frontend.numpy.operands import axis_numbers
 from kernelkiln.frontend.routines.axes import (
     along,
@@ -44,6 +45,8 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 
 def _slopes(f: Any, axis: int, spacing: Any, order: int) -> Any:
     require_at_least(f.shape[axis], order + 1, f"np.gradient needs {order + 1} points on each axis")
+    if order == 1 and not np.ndim(spacing):
+        return _central(f, axis, spacing)
     if np.ndim(spacing):
         steps = _steps(asarray(spacing), f.shape[axis])
         # NumPy takes equal steps as one number, and then leaves a point's own value out.
@@ -56,6 +59,17 @@ def _slopes(f: Any, axis: int, spacing: Any, order: int) -> Any:
     for place, part in zip((0, _NEIGHBOURS[1], -1), parts, strict=True):
         slopes[along(axis, place)] = part
     return slopes
+
+
+def _central(f: Any, axis: int, step: Any) -> Any:
+    """One formula serves the ends too, so it can fuse with what uses the slopes."""
+    rise = shifted(f, axis, 1) - shifted(f, axis, -1)
+    has_inverse = is_static(step) and f.dtype.kind == "f" and step in (0.25, 0.5, 1, 2, 4)
+    ends, within = (1 / step, 0.5 / step) if has_inverse else (step, 2.0 * step)
+    sizes = full(f.shape[axis], within, np.result_type(rise, within))
+    sizes[0] = sizes[-1] = ends
+    laid = laid_along(axis, sizes)
+    return (rise * laid if has_inverse else rise / laid).astype(f.dtype)
 
 
 def _steps(coordinates: Any, count: Any) -> Any:

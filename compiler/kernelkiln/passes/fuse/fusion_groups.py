@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import combinations, islice, repeat
+from math import inf
 
 from kernelkiln.dialects import hlo, memref
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
@@ -354,12 +355,16 @@ def _is_shared_by_neighbours(facts: Facts, uses: list[tuple[Group, Index]]) -> b
 
 def _slides(group: Group, index: Index) -> bool:
     """Whether each element is in many of the windows that the group reduces."""
-    return any(
-        len(entry.axes()) > 1
-        and not entry.axes().isdisjoint(group.reduced)
-        and all(entry.step(number) in (ONE, -ONE) for number in entry.axes())
-        for entry in index
-    )
+    for entry in (at for at in index if len(at.axes()) > 1 and at.axes() & {*group.reduced}):
+        steps = {number: abs(entry.step(number).static or 0) for number in entry.axes()}
+        if all(step == 1 for step in steps.values()):
+            return True
+        # A dilated window overlaps others too, but the parts of a split axis do not.
+        widest, kept = max(steps.values()), steps.keys() - {*group.reduced}
+        is_long = (steps[n] == 1 and (group.space[n].static or inf) > widest for n in kept)
+        if all(steps.values()) and any(is_long):
+            return True
+    return False
 
 
 def _is_spread_elsewhere(uses: list[tuple[Group, Index]]) -> bool:

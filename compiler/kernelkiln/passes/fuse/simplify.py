@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import arith, hlo, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Region, Value
@@ -23,6 +23,10 @@ from kernelkiln.ir.extent import ZERO, axis, identity, without_units
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import BF16, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
 from kernelkiln.passes.effects import host_ops, host_regions
+from kernelkiln.passes.fusion_facts import MOST_CHANNELS
+from kernelkiln.passes.gathers import steps_of
+
+_EXACT_ON_INTEGERS = ("math.remainder", "math.minimum", "math.maximum")
 
 
 def simplify(module: Module) -> None:
@@ -30,6 +34,7 @@ def simplify(module: Module) -> None:
         module,
         {
             hlo.View: _fold_view,
+            mem.Gather: _fold_gather,
             hlo.Reshape: _fold_reshape,
             hlo.Reduce: _drop_unit_reduction,
             arith.Elementwise: _fold_constants,
@@ -111,11 +116,26 @@ def _fold_view(op: hlo.View) -> list[Value] | None:
         return [hlo.splat(producer.operands[0], shape)]
     if isinstance(producer, hlo.Constant):
         return fold_constant_element(op)
+    if isinstance(producer, hlo.Positions) and len(op.index) == 1:
+        place = op.index[0].static
+        return None if place is None else [hlo.splat(arith.constant(place, I64), shape)]
     if isinstance(producer, hlo.View):
         return [hlo.view(producer.operands[0], shape, [i.at(op.index) for i in producer.index])]
     if isinstance(producer, hlo.Reshape) and _keeps_order(op):
         return [hlo.reshape(producer.operands[0], shape)]
     return None
+
+
+def _fold_gather(op: mem.Gather) -> list[Value] | None:
+    """One whose indices are constants is a view."""
+    if not (hlo.splat_number(op.operands[0]) and (found := steps_of(op))):
+        return None
+    table, index, steps = found
+    numbers = {number: hlo.splat_number(own) for number, own in steps.items()}
+    if None in numbers.values():
+        return None
+    moved = [entry + int(numbers.get(number, 0)) for number, entry in enumerate(index)]
+    return [hlo.view(table, op.result.shaped.shape, moved)]
 
 
 def fold_constant_element(view: hlo.View) -> list[Value] | None:
@@ -175,18 +195,27 @@ def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
         return [whole]
     if not isinstance(op.result.type, Tensor):
         return None
-    constants = [hlo.splat_number(operand) for operand in op.operands]
+    constants = list(map(_known, op.operands))
     if op.name == "arith.div" and _has_exact_reciprocal(constants[1]):
         return [arith.elementwise("arith.mul", op.operands[0], _like(op, 1 / constants[1]))]
     # NumPy's own exp or log would make the result depend on the build machine.
     is_exact = op.name.startswith("arith.") or op.name == "math.cast"
+    is_exact |= op.name in _EXACT_ON_INTEGERS and op.result.element.kind in "iu"
     if not (is_exact and op.definition.has_reference) or any(c is None for c in constants):
         return None
     # NumPy converts to these with two roundings, and has other formulas for complex numbers.
     if any(v.element in (*arith.HALVES, *arith.PARTS) for v in op.operands + op.results):
         return None
     stated = [op.result.element.dtype] if op.definition.result == "stated" else []
-    return [_like(op, op.definition.evaluate(*constants, *stated))]
+    known = op.definition.evaluate(*constants, *stated)
+    return [hlo.constant(known) if np.ndim(known) else _like(op, known)]
+
+
+def _known(tensor: Value) -> Any:
+    """Its one number, or a few integers such as the order of some channels; or else None."""
+    if isinstance(op := tensor.op, hlo.Constant) and tensor.element.kind in "biu":
+        return op.value if 1 < op.value.size <= MOST_CHANNELS else None
+    return hlo.splat_number(tensor)
 
 
 def _without_integer(op: arith.Elementwise) -> Value | None:

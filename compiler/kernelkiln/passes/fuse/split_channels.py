@@ -22,7 +22,7 @@ from kernelkiln.ir.extent import ZERO, Extent, Shape, identity
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.effects import regions_with_fixed_ops
-from kernelkiln.passes.fuse.simplify import fold_constant_element
+from kernelkiln.passes.fuse.simplify import fold_constant_element, simplify
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short, tensors_in
 
 Channel = tuple[int, ...]
@@ -31,12 +31,19 @@ _POINTWISE = (arith.Elementwise, mem.Gather, mem.Note)
 _MOST_PARTS = 4000
 """In one region. Beyond them, the rest is left whole."""
 _DEEPEST = 100
+_ROUNDS = 3
 
 
 def split_channels(module: builtin.Module) -> None:
-    for function in module.functions:
-        for region, fixed in regions_with_fixed_ops(function.region):
-            _Splitter(region, fixed).run()
+    # A gather of one channel may turn into a view, which picks a channel of its table in turn.
+    for _ in range(_ROUNDS):
+        has_gathers = False
+        for function in module.functions:
+            for region, fixed in regions_with_fixed_ops(function.region):
+                has_gathers |= _Splitter(region, fixed).run()
+        if not has_gathers:
+            break
+        simplify(module)
     convert_partially(module, {hlo.View: fold_constant_element})
     merge_duplicates(module.region)
     remove_dead_ops(module.region)
@@ -74,9 +81,12 @@ class _Splitter:
         self._depths: dict[Value, int] = {}
         """Of the tensors that can be taken apart: the longest chain of such that ends in each."""
         self._mixed: set[Value] = set()
+        self._numbered: set[Value] = set()
+        """What is computed from the channels' numbers, or from a constant for each."""
         self._parts: dict[tuple[Value, Channel], Value] = {}
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Whether it has split a gather whose indices are fixed for each channel."""
         ops, self._region.ops = self._region.ops, []
         replaced: dict[Value, Value] = {}
         # The results must be computed before the flags of their checks are read.
@@ -94,6 +104,7 @@ class _Splitter:
                     if isinstance(op, hlo.View) and self._is_one_channel(op):
                         replaced[op.result] = self._of_view(op, ())
                         self._mixed.add(replaced[op.result])
+        return any(isinstance(v.op, mem.Gather) and v in self._numbered for v, _ in self._parts)
 
     def _survey(self, op: Op) -> None:
         if not (isinstance(op, (*_POINTWISE, hlo.View, hlo.Splat)) or self._is_stack(op)):
@@ -104,6 +115,9 @@ class _Splitter:
             max((self._depths.get(v, 0) for v in sources), default=0),
         )
         is_mixing = isinstance(op, hlo.Update) or (isinstance(op, hlo.View) and self._picks(op))
+        if _numbers_channels(op) or not self._numbered.isdisjoint(sources):
+            self._numbered.add(result)
+            is_mixing |= isinstance(op, mem.Gather)
         if is_mixing or not self._mixed.isdisjoint(sources):
             self._mixed.add(result)
         is_large = not all(extent.is_unit for extent in _rest(shape))
@@ -191,6 +205,13 @@ class _Splitter:
                 moved = [ZERO if extent.is_unit else next(long) for extent in own]
                 return hlo.view(self._part(window, theirs), _rest(shape), moved)
         return self._part(base, channel)
+
+
+def _numbers_channels(op: Op) -> bool:
+    if not (isinstance(op, hlo.View) and op.result.element.kind in "iu" and op.axes()):
+        return False
+    is_fixed = isinstance(op.operands[0].op, hlo.Positions | hlo.Constant)
+    return is_fixed and all(is_short(op.result.shaped.shape[number]) for number in op.axes())
 
 
 def _placed(op: hlo.Update) -> list[tuple[Channel, Shape]]:

@@ -21,7 +21,7 @@ from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import ZERO, Shape, identity
 from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fusion_facts import can_fuse
-from kernelkiln.passes.gathers import operands_of, terms_of
+from kernelkiln.passes.gathers import steps_of
 from kernelkiln.passes.movement.flow import Flow, computed_again, flows
 
 _MOST_LEAVES = 6
@@ -65,22 +65,14 @@ class _Move:
 
 
 def _move_of(op: Op | None) -> _Move | None:
-    if not (isinstance(op, mem.Gather) and op.has_borders):
+    if not (isinstance(op, mem.Gather) and op.has_borders and (found := steps_of(op))):
         return None
-    valid, base, offset = op.operands
-    if not (isinstance(base.op, hlo.View) and isinstance(base.op.operands[0].op, hlo.Addresses)):
-        return None
-    (table,), steps = base.op.operands[0].op.operands, {}
-    for term in (own for own in terms_of("arith.add", offset) if hlo.splat_number(own) != 0):
-        count, stride = operands_of("arith.mul", term) or (term, term)
-        source = stride.op.operands[0].op if isinstance(stride.op, hlo.Splat) else None
-        if not isinstance(source, hlo.Stride) or source.axis in steps:
-            return None
-        steps[source.axis] = count
-    move = _Move(table, steps, valid)
+    table, index, steps = found
+    move = _Move(table, steps, op.operands[0])
     is_plain = len(table.shaped.shape) == len(move.shape)
-    is_plain = is_plain and base.op.index == hlo.canonical_index(table, move.shape, move.index)
-    return move if is_plain else None
+    return (
+        move if is_plain and index == hlo.canonical_index(table, move.shape, move.index) else None
+    )
 
 
 def _composed(flow: Flow, op: Op) -> list[Value] | None:

@@ -15,7 +15,7 @@ from functools import reduce
 from kernelkiln.dialects import matmul, mem, scf, seq, shape
 from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select, smaller
 from kernelkiln.ir.core import Op, Value, cursor, insert
-from kernelkiln.ir.extent import ONE, ZERO, Call, Extent, Variable, axis, identity, product
+from kernelkiln.ir.extent import ONE, ZERO, Extent, Variable, axis, identity, product, unclamped
 from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.buffers import view
@@ -110,13 +110,6 @@ def find_strips(
 
 
 def _have_like_heights(buffers: Collection[Value]) -> bool:
-    def unclamped(rows: Extent) -> Extent:
-        is_clamped = isinstance(atom := rows.atom, Call) and (atom.function, atom.left) == (
-            "max",
-            ZERO,
-        )
-        return atom.right if is_clamped and isinstance(atom, Call) else rows
-
     if not all(own.shaped.shape and not own.shaped.lead for own in buffers):
         return False
     first, *others = (unclamped(own.shaped.shape[0]) for own in buffers)

@@ -129,6 +129,7 @@ const kk_processor kk_processors[] = {
     .cycles_per_scan_step = 2, \
     .tall_column = 2048, \
     .smallest_cheap_mask = 4, \
+    .share_when_tall = 0.2, \
     .pack_broadcast = 0.25, \
     .pack_transposed = 0.6, \
     .pack_near = 1, \
@@ -186,6 +187,7 @@ static const kk_sum_order avx512 = {
     .across = {.per_tail = 4, .of_idle_lanes = 0.5},
     .lanes = 16,
     .smallest_cheap_mask = 1,
+    .share_when_tall = 0.5,
     .pack_factor = 0.7,
     .short_pack_factor = 0.4,
     .longest_read_only_abreast = 4200,

@@ -132,6 +132,7 @@ typedef struct {
     double cycles_per_lookup;    /* for each lane of a gather that is no plain load */
     double cycles_per_scan_step; /* along rows, each column waits for the one before */
     int64_t tall_column;         /* so many rows hide half the cost of starting on their columns */
+    double share_when_tall;      /* what is left then of the cost of starting on a row */
     int64_t smallest_cheap_mask; /* bytes; smaller elements have no masked loads */
 
     /* The cycles to pack an element, which that model weighs against the above. */

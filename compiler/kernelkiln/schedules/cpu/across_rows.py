@@ -8,7 +8,7 @@ from kernelkiln import abi
 from kernelkiln.dialects import ptr, scf
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.types import PTR
-from kernelkiln.schedules.cpu.columns import Columns, for_columns, whole_iterations
+from kernelkiln.schedules.cpu.columns import Columns, MostlyWhole, for_columns, whole_iterations
 from kernelkiln.schedules.cpu.scans import Scans
 from kernelkiln.schedules.cpu.search import Search
 from kernelkiln.schedules.cpu.sweeps import compute, load_state, run_sweeps, slots, store_state
@@ -71,7 +71,11 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
             if plan.last.writes:
                 prefetch_for_tail(plan.last)
                 with scf.loop(0, tile.rows) as position:
-                    tile.write(step(plan.last, position), plan.last.writes, position)
+                    here = step(plan.last, position)
+                    # Before AVX-512, a store under a mask takes as long as a dozen others.
+                    if here.count is not None and not vectors.fills_lines:
+                        here = MostlyWhole(here.lanes, here.start, here.count)
+                    tile.write(here, plan.last.writes, position)
 
         tile.read(lanes, plan.outer_reads, i64(0), columns)
         run_sweeps(plan, tile, in_states, tile.width, reduce_rows, finish, scans.carrying)

@@ -128,7 +128,7 @@ def for_columns(
 
     If `shortest_repeat` columns or more are left, a last unrolled iteration does them instead, and
     overlaps the one before. With `realigns`, `first` may be negative, and the first iteration is
-    then moved up to column 0.
+    then moved up to column 0; and a last single vector overlaps too, if it may.
     """
     whole, last = first + whole_iterations(end - first, vectors), end - vectors.unrolled_width
     if shortest_repeat is not None:
@@ -140,6 +140,9 @@ def for_columns(
             start = larger(start, 0)
         body(Columns(lanes.inner(vectors.width, vectors.copies), start))
     with scf.loop(whole, end, vectors.width) as start:
+        if realigns and shortest_repeat is not None:
+            may_overlap = (shortest_repeat < vectors.unrolled_width) & (end >= vectors.width)
+            start = select(may_overlap, smaller(start, end - vectors.width), start)
         body(tail_columns(lanes, vectors, start, end))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.compose import movement
-from kernelkiln.dialects import hlo
+from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
@@ -112,6 +112,12 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     rank = a.require_rank("np.fill_diagonal")
     if rank < 2:
         raise source.error(f"the shape {describe(a.extents)} has no diagonal")
+    is_computed = isinstance(a.value.op, arith.Elementwise | hlo.Reduce)
+    if rank == 2 and is_computed and not (wrap or np.ndim(val)):
+        # A choice fuses with what computes the matrix, where a store would need it in memory.
+        number = hlo.broadcast(asarray(val, a.dtype).value, a.extents)
+        a[...] = Traced(select(_above(a.extents, 0).eq(0), Num(number), Num(a.value)).value)
+        return
     if rank == 2 and wrap:
         line = a.reshape(-1)[:: a.shape[1] + 1]
     elif rank == 2:

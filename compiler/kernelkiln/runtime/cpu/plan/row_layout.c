@@ -67,8 +67,10 @@ static double overhead_cost(const traits *t, const kk_layout *layout, const kk_a
                             const kk_axis *rows) {
     double cycles = row_overhead(t, layout, lanes->size);
     bool is_tall = layout->lanes == KK_GROUP_PARALLEL && rows->size >= t->order->tall_column;
-    bool has_cheap_masks = !t->writes_whole_rows && t->size >= t->order->smallest_cheap_mask;
-    return (is_tall && has_cheap_masks ? cycles / 2 : cycles) / (double)kk_max(lanes->size, 1);
+    bool has_masked_stores = t->writes_whole_rows && lanes->size < t->lanes;
+    bool has_cheap_masks = !has_masked_stores && t->size >= t->order->smallest_cheap_mask;
+    return cycles * (is_tall && has_cheap_masks ? t->order->share_when_tall : 1) /
+           (double)kk_max(lanes->size, 1);
 }
 
 static double packing_cost(const traits *t, const kk_tile_plan *plan, const kk_axis *lanes,
@@ -105,7 +107,10 @@ static double cost_of(const traits *t, const kk_tile_plan *plan, int64_t axis) {
                         rows->size <= t->order->longest_whole_across;
     double packing = packing_cost(t, plan, lanes, rows, is_one_piece ? &own->axes[!axis] : rows);
     /* Each pass packs the pieces anew. */
-    if (layout->lanes == KK_GROUP_PARALLEL && !is_one_piece) packing *= (double)t->passes;
+    bool has_pieces = layout->lanes == KK_GROUP_PARALLEL
+                          ? !is_one_piece
+                          : lanes->size > t->order->longest_packed_piece;
+    if (has_pieces) packing *= (double)t->passes;
     double cost = packing + overhead_cost(t, layout, lanes, rows) + loading_cost(t, plan) +
                   (double)layout->lookups * t->order->cycles_per_lookup;
     if (layout->lanes == KK_GROUP_REDUCED)
