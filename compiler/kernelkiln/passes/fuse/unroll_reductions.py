@@ -17,11 +17,12 @@ from itertools import product
 
 from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.builtin import Module
-from kernelkiln.dialects.num import Num
+from kernelkiln.dialects.num import Num, as_num, select, values
 from kernelkiln.ir.core import Region, Value, insert
 from kernelkiln.ir.extent import Extent, Shape, axis, without_units
 from kernelkiln.ir.extent import product as size_of
 from kernelkiln.ir.rewriter import convert_partially
+from kernelkiln.ir.types import Tensor, integer
 from kernelkiln.passes.fusion_facts import is_short
 
 _NEVER_MINUS_ZERO = ("arith.abs", "math.square", "math.exp")
@@ -57,10 +58,37 @@ def unrolled(op: hlo.Reduce) -> list[Value] | None:
             return parts[0]
         return on_tensors(op.region, total(parts[:half]) + total(parts[half:]), shape)
 
-    results = total([slices(point) for point in product(*(range(e.static or 0) for e in row))])
+    parts = [slices(point) for point in product(*(range(e.static or 0) for e in row))]
+    results = _search(op.extreme, parts) if _counts_from_0(op) else total(parts)
     if _may_sum_to_minus_zero(op):
         results = [(Num(results[0]) + 0).value]
     return [arith.cast(new, old.element) for new, old in zip(results, op.results, strict=True)]
+
+
+def _counts_from_0(op: hlo.Reduce) -> bool:
+    """Whether it looks for the number of an extreme, along one axis."""
+    view = op.operands[-1].op
+    if not (op.extreme and len(op.operands) == 2 and isinstance(view, hlo.View)):
+        return False
+    is_numbered = isinstance(view.operands[0].op, hlo.Positions) and len(op.axes) == 1
+    return is_numbered and view.index == (axis(op.axes[0]),)
+
+
+def _search(extreme: str, parts: list[list[Value]]) -> list[Value]:
+    """The positions are known to rise, so they need no comparing, and can be narrow."""
+    element, shape = parts[0][0].element, parts[0][0].shaped.shape
+    counter = integer(element.bits)
+
+    def best(first: int, end: int) -> tuple[Num, Num]:
+        if end - first == 1:
+            return Num(parts[first][0]), as_num(first, Tensor(shape, counter))
+        middle = (first + end + 1) // 2
+        (x, i), (y, j) = best(first, middle), best(middle, end)
+        stays = x >= y if extreme == "maximum" else x <= y
+        stays = stays | x.ne(x) if element.kind == "f" else stays
+        return select(stays, x, y), select(stays, i, j)
+
+    return values(best(0, len(parts)))
 
 
 def _is_small_block(row: list[Extent]) -> bool:

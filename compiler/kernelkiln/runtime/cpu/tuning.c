@@ -30,6 +30,7 @@
     .short_row = 32, \
     .short_costly_row = 128, \
     .short_gapped_bytes = 32, \
+    .short_costly_gapped_bytes = 128, \
     .costly_body = 20, \
     .smallest_flat_plane = 128, \
     .long_packed_row = 256, \

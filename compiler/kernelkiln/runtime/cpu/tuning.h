@@ -39,6 +39,7 @@ typedef struct {
     int64_t short_row;           /* 2^n; a shorter row is mostly tail, so rows are joined */
     int64_t short_costly_row;    /* the same for a costly body, which minds a tail more */
     int64_t short_gapped_bytes;  /* the same for a cheap body whose rows have gaps between them */
+    int64_t short_costly_gapped_bytes; /* and for a costly one */
     int64_t costly_body;         /* the work for one element from which a body is that */
     int64_t smallest_flat_plane; /* for fewer elements, another axis makes better lanes */
     int64_t long_packed_row;     /* from here on, joining packed rows saves nothing */

@@ -103,13 +103,17 @@ static int64_t shortest_row(const kk_tile_plan *plan) {
     if (plan->lanes->size >= tuning->short_costly_row || !plan->bytes_moved)
         return tuning->short_row;
     int found = arrangements(plan);
-    if (plan->kernel->cost >= tuning->costly_body) {
+    int64_t size = plan->kernel->operands[plan->nest->operand_count - 1].size;
+    bool is_costly = plan->kernel->cost >= tuning->costly_body;
+    /* To copy such a row costs as much as to compute on it where it is. */
+    if (has_only_gaps(plan)) {
+        int64_t bytes = is_costly ? tuning->short_costly_gapped_bytes : tuning->short_gapped_bytes;
+        return kk_min(tuning->short_row, bytes / size);
+    }
+    if (is_costly) {
         bool is_cheap = found == (GAPLESS | SAME_ROWS) && axes_of(plan)->rank == 2;
         return is_cheap ? tuning->short_costly_row : tuning->short_row;
     }
-    int64_t size = plan->kernel->operands[plan->nest->operand_count - 1].size;
-    /* To copy such a row costs as much as to compute on it where it is. */
-    if (has_only_gaps(plan)) return kk_min(tuning->short_row, tuning->short_gapped_bytes / size);
     if (found != (GAPLESS | ONE_FOR_EACH_ROW)) return tuning->short_row;
     return kk_min(tuning->short_row, KK_CACHE_LINE / size);
 }
