@@ -131,3 +131,16 @@ def running_share(weights):
 def test_a_long_running_sum_of_weights_never_falls(lib, rng):
     weights = np.maximum(rng.standard_normal(300_000, np.float32), 0)
     assert np.all(np.diff(lib.running_share(weights)) >= 0)
+
+
+@pytest.mark.cpu_only
+def test_positions_that_do_not_fit_beside_their_keys_are_sorted_too(tmp_path, monkeypatch, rng):
+    monkeypatch.setattr("kernelkiln.compose.sorting._POSITION_BITS", 6)
+    (spec := tmp_path / "crowded.py").write_text(
+        "import numpy as np\nimport kernelkiln as kk\n"
+        "@kk.kernel('u32[n]')\ndef order(x):\n    return np.argsort(x)\n"
+    )
+    order = kk.load(support.build(spec, support.LEVELS[:1], under=tmp_path)).order
+    for length in 63, 64, 500:
+        x = rng.choice(np.array([0, 5, 2**31, 2**32 - 1], np.uint32), length)
+        np.testing.assert_array_equal(order(x), np.argsort(x, kind="stable"))

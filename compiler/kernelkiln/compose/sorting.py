@@ -2,7 +2,9 @@
 
 A row is cut into chunks. A sorting network orders each, and merges then join them, every merge in
 pieces of one length. All the chunks, and all the pieces, take the same steps, so the CPU runs them
-in lockstep. A GPU does the same with very short rows, and otherwise sorts in teams.
+in lockstep. The second run of a pair falls, so each ends the other, and a merge tests no bounds.
+A run that must fall is sorted as its complement. A GPU does the same with very short rows, and
+otherwise sorts in teams.
 """
 
 from __future__ import annotations
@@ -22,7 +24,7 @@ from kernelkiln.dialects.num import Num, as_num, i64, larger, nums, select, smal
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, axis, call, identity, product
-from kernelkiln.ir.types import I32, I64, Scalar, Tensor, integer
+from kernelkiln.ir.types import I32, I64, U32, Scalar, Tensor, integer
 
 _LONGEST_CHUNK = 8192
 """A power of two. The chunks in the lanes of a vector fit the second cache together."""
@@ -31,6 +33,7 @@ _FEWEST_CHUNKS = 8
 """Rows are cut up further if they alone would leave lanes idle."""
 
 _SHORTEST_FOR_A_TEAM = 17
+_POSITION_BITS = 32
 
 _GROUP = 8
 """Elements that go through several stages of the network in registers."""
@@ -66,7 +69,32 @@ def sorted_values(x: Value, along: int) -> Value:
 def stable_order(keys: Sequence[Value], along: int) -> Num:
     """By real keys, the most significant first. Zeros are equal, and so are NaNs, which go last."""
     ranks = list(map(_rank, nums(keys)))
-    return Num(_sort(ranks, along, with_order=True)[-1])
+    length = keys[0].shaped.shape[along]
+
+    def beside_the_keys() -> list[Value]:
+        return _sort(ranks, along, with_order=True)[-1:]
+
+    is_narrow = len(ranks) == 1 and ranks[0].element.size <= I32.size
+    if not is_narrow or reaches(length, _SHORTEST_FOR_A_TEAM) == ZERO:
+        return Num(*beside_the_keys())
+    return Num(*by_device(beside_the_keys, lambda: [_order_within_keys(*ranks, along).value]))
+
+
+def _order_within_keys(rank: Num, along: int) -> Num:
+    """A narrow key and its position fit one i64, which sorts far faster than the two."""
+    shape, room = rank.value.shaped.shape, 1 << _POSITION_BITS
+
+    def packed() -> list[Num]:
+        key = rank.to(I64) - (1 << 31) if rank.element is U32 else rank.to(I64)
+        both = key << _POSITION_BITS | movement.iota(shape, along)
+        return [Num(*_sort_in_lockstep([both], along, with_order=False)) & room - 1]
+
+    def compared() -> list[Num]:
+        return [order_by_comparison([rank.value], along, lambda a, b: (Num(*a) < Num(*b)).value)]
+
+    if reaches(shape[along], room) == ZERO:
+        return packed()[0]
+    return scf.choose(Num(extent_value(shape[along])) < room, packed, compared)[0]
 
 
 def order_by_comparison(
@@ -165,8 +193,7 @@ def _sort_in_lockstep(keys: Sequence[Num], along: int, *, with_order: bool) -> l
     count = call("max", _quotient(length + (_LONGEST_CHUNK - 1), _LONGEST_CHUNK), to_fill_lanes)
     count = call("max", count, ONE)
     size = _quotient(length + count - 1, count)
-    # A merge reads one element past its runs, and ignores it.
-    padding = count * size - length + call("min", count - 1, ONE)
+    padding = count * size - length
     last = len(rows)
     moved = [axis(last if n == along else n - (n > along)) for n in range(len(shape))]
 
@@ -179,7 +206,7 @@ def _sort_in_lockstep(keys: Sequence[Num], along: int, *, with_order: bool) -> l
     if count != ONE:
 
         def double(level: Num, carried: list[Num]) -> list[Num]:
-            return nums(_merge(values(carried), len(keys), count, size, level))
+            return nums(_merge(values(carried), count, size, level))
 
         levels = bit_length(Num(extent_value(count - 1)))
         arrays = values(scf.fold(0, levels, 1, nums(arrays), double))
@@ -204,16 +231,23 @@ def _sort_chunks(
         own, length = cursors[: len(results)], Num(extent_value(size))
         work = [spare.workspace(len(rows), _LONGEST_CHUNK) for spare in cursors[len(results) :]]
         levels = bit_length(larger(length, _GROUP) - 1)
+        # Each run around it that is the second of a pair turns it once.
+        falls = number.read()
+        for shift in (32, 16, 8, 4, 2, 1):
+            falls ^= falls >> shift
+        falls = -(falls & 1)
         with scf.loop(0, length) as place:
             item = _read(own[: len(keys)], place)
-            _write(work, place, item + [place.to(I32)] * with_order)
+            _write(work, place, _turned(item + [place.to(I32)] * with_order, falls))
         with scf.loop(length, smaller(i64(1) << levels, length * _GROUP)) as place:
             _write(work, place, [as_num(_greatest(element), element) for element in elements])
         _bitonic_sort(work, length, levels)
-        start = number.read() * length
+        # Complemented positions count down from the negated start.
+        start, is_second = ((number.read() * length) ^ falls) - falls, -(number.read() & 1)
         with scf.loop(0, length) as place:
             item = _read(work, place)
-            _write(own, place, [*item[:-1], start + item[-1].to(I64)] if with_order else item)
+            item = [*item[:-1], start + item[-1].to(I64)] if with_order else item
+            _write(own, place, _turned(item, is_second))
 
     row = identity(space)[:-1]
     arrays = [
@@ -247,58 +281,60 @@ def _bitonic_sort(work: list[Cursor], length: Num, levels: Num) -> None:
             through(_LATER_MERGE, i64(1) << larger(stages_left - done - 3, 0))
 
 
-def _merge(
-    arrays: list[Value], key_count: int, count: Extent, size: Extent, level: Num
-) -> list[Value]:
-    """Join the sorted runs of 2**level chunks in pairs. Each point writes `size` elements."""
+def _merge(arrays: list[Value], count: Extent, size: Extent, level: Num) -> list[Value]:
+    """Join the runs of 2**level chunks in pairs, from the outer ends. Each point writes `size`."""
     *rows, _ = whole = arrays[0].shaped.shape
-    space, piece = (*rows, count), axis(len(rows))
+    space, last = (*rows, count), len(rows)
 
     def body(cursors: list[Cursor]) -> None:
         into, source, number = cursors[: len(arrays)], cursors[len(arrays) : -1], cursors[-1].read()
-        keys, last = source[:key_count], len(rows)
         length, total = Num(extent_value(size)), Num(extent_value(count * size))
-        run, start = length << level, (number >> (level + 1) << (level + 1)) * length
+        run, pair = length << level, number >> (level + 1)
+        start = (pair << (level + 1)) * length
         middle, end = smaller(start + run, total), smaller(start + 2 * run, total)
-        # The two heads add up to this when the piece begins.
-        both = middle + number * length
+        done = number * length - start
+        # So far apart are the two heads when the piece begins.
+        gap = end - 1 - start - done
 
         def bisect(_: Num, bounds: list[Num]) -> list[Num]:
             low, high = bounds
             left = (low + high) >> 1
-            is_enough = (low >= high) | is_less(_read(keys, both - left - 1), _read(keys, left))
+            taken = _read(source, smaller(left + gap + 1, end - 1))
+            is_enough = (low >= high) | is_less(taken, _read(source, left))
             return [select(is_enough, low, left + 1), select(is_enough, left, high)]
 
-        def addresses(place: Num) -> list[Num]:
-            return [row.moved(last, place).address for row in source]
-
-        bounds = [larger(both - end, start), smaller(both - middle, middle)]
+        bounds = [start + larger(done - (end - middle), 0), smaller(start + done, middle)]
         left, _ = scf.fold(0, bit_length(run), 1, bounds, bisect)
         # Addresses take fewer instructions than positions, and the loop is short of registers.
-        firsts, left_end, right_end = addresses(left), addresses(middle)[0], addresses(end)[0]
-        sums = [a + b for a, b in zip(firsts, addresses(both - left), strict=True)]
+        firsts = [row.moved(last, left).address for row in source]
+        strides, falls = [row.strides[last] for row in source], -(pair & 1)
+        gaps = [gap * stride for stride in strides]
 
         def step(place: Num, lefts: list[Num]) -> list[Num]:
-            strides = [row.strides[last] for row in source]
-            rights = [s - a + place * n for s, a, n in zip(sums, lefts, strides, strict=True)]
+            rights = [at + (g - place * n) for at, g, n in zip(lefts, gaps, strides, strict=True)]
             a, b = (
                 [replace(row, address=at).read() for row, at in zip(source, side, strict=True)]
                 for side in (lefts, rights)
             )
-            is_first = is_less(b[:key_count], a[:key_count])
-            takes_right = (rights[0] < right_end) & ((lefts[0] >= left_end) | is_first)
-            _write(into, place, [select(takes_right, y, x) for x, y in zip(a, b, strict=True)])
+            takes_right = is_less(b, a)
+            least = [select(takes_right, y, x) for x, y in zip(a, b, strict=True)]
+            _write(into, place, _turned(least, falls))
             return [select(takes_right, at, at + n) for at, n in zip(lefts, strides, strict=True)]
 
         scf.fold(0, length, 1, firsts, step)
 
     row = identity(space)[:-1]
     operands = [
-        *((hlo.empty(whole, array.element), (*row, piece * size)) for array in arrays),
-        *((array, (*row, Extent.of(0))) for array in arrays),
-        (hlo.positions((count,)), (piece,)),
+        *((hlo.empty(whole, array.element), (*row, axis(last) * size)) for array in arrays),
+        *((array, (*row, ZERO)) for array in arrays),
+        (hlo.positions((count,)), (axis(last),)),
     ]
     return procedure(space, operands, len(arrays), body, size * 2)
+
+
+def _turned(item: Item, mask: Num) -> Item:
+    """Its complement, which sorts the other way, if the mask is set."""
+    return [part ^ mask.to(part.element) for part in item]
 
 
 def _read(rows: Sequence[Cursor], place: Num) -> Item:

@@ -36,16 +36,16 @@ typedef struct {
     int64_t aligned_cache_divisor; /* the copy must stay in the first cache beside the tile */
 
     /* Elementwise kernels. */
-    int64_t short_row;           /* 2^n; a shorter row is mostly tail, so rows are joined */
-    int64_t short_costly_row;    /* the same for a costly body, which minds a tail more */
-    int64_t short_gapped_bytes;  /* the same for a cheap body whose rows have gaps between them */
+    int64_t short_row;          /* 2^n; a shorter row is mostly tail, so rows are joined */
+    int64_t short_costly_row;   /* the same for a costly body, which minds a tail more */
+    int64_t short_gapped_bytes; /* the same for a cheap body whose rows have gaps between them */
     int64_t short_costly_gapped_bytes; /* and for a costly one */
-    int64_t costly_body;         /* the work for one element from which a body is that */
-    int64_t smallest_flat_plane; /* for fewer elements, another axis makes better lanes */
-    int64_t long_packed_row;     /* from here on, joining packed rows saves nothing */
-    double cycles_per_row;       /* to start one; weighed against packing a longer axis */
-    int64_t transposed_rows;     /* in a tile, so that both sides have long runs of memory */
-    int64_t transposed_cache_divisor; /* such a tile must stay in the second cache */
+    int64_t costly_body;               /* the work for one element from which a body is that */
+    int64_t smallest_flat_plane;       /* for fewer elements, another axis makes better lanes */
+    int64_t long_packed_row;           /* from here on, joining packed rows saves nothing */
+    double cycles_per_row;             /* to start one; weighed against packing a longer axis */
+    int64_t transposed_rows;           /* in a tile, so that both sides have long runs of memory */
+    int64_t transposed_cache_divisor;  /* such a tile must stay in the second cache */
 
     /* Reductions. */
     int64_t most_rows_together;     /* long rows in a tile; each is a stream of its own */
