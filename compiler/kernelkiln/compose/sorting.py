@@ -77,7 +77,7 @@ def stable_order(keys: Sequence[Value], along: int) -> Num:
     is_narrow = len(ranks) == 1 and ranks[0].element.size <= I32.size
     if not is_narrow or reaches(length, _SHORTEST_FOR_A_TEAM) == ZERO:
         return Num(*beside_the_keys())
-    return Num(*by_device(beside_the_keys, lambda: [_order_within_keys(*ranks, along).value]))
+    return Num(*by_device(beside_the_keys, lambda: [_order_within_keys(ranks[0], along).value]))
 
 
 def _order_within_keys(rank: Num, along: int) -> Num:
