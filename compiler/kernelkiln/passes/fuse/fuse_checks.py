@@ -21,12 +21,13 @@ from itertools import product, repeat
 import numpy as np
 
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.dialects import arith, builtin, hlo, mem, scf, shape
+from kernelkiln.dialects import arith, builtin, hlo, mem, shape
 from kernelkiln.dialects.num import Num, larger, smaller, values
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Axis, Extent, Shape, axis, never_meet
 from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import I64
+from kernelkiln.passes.aliases import STRUCTURED
 from kernelkiln.passes.effects import is_imperative
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS, can_fuse, is_short, tensors_in
 
@@ -39,16 +40,20 @@ _STORED = (hlo.Addresses, hlo.Constant, hlo.Empty, hlo.Positions, hlo.Reshape, h
 
 def fuse_checks(module: builtin.Module) -> None:
     for function in module.functions:
-        has_flow = any(isinstance(op, scf.If | scf.For | scf.While) for op in function.region.ops)
-        if function.device == "cpu" and not (has_flow or is_imperative(function)):
-            _fuse(function.region)
+        is_straight = not any(isinstance(op, STRUCTURED) for op in function.region.ops)
+        has_arrays = any(op.name.startswith("memref.") for op in function.region.ops)
+        if function.device == "cpu" and is_straight and not has_arrays:
+            _fuse(function.region, keeps_asserts=is_imperative(function))
 
 
-def _fuse(region: Region) -> None:
+def _fuse(region: Region, *, keeps_asserts: bool) -> None:
+    """Unless it `keeps_asserts` in their places, they will come before every check."""
     last: list[hlo.Check] = []
     for op in region.ops:
         if isinstance(op, hlo.Check):
             last = [*last, op] if op.indexes is not None else []
+        elif keeps_asserts and isinstance(op, shape.Assert | shape.Bind):
+            last = []
     if not last:
         return
     visited, settled = _visited(region), _settled(region)

@@ -18,10 +18,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from kernelkiln.dialects import builtin, seq
 from kernelkiln.ir.core import Op, Region, Value, building
-from kernelkiln.ir.extent import ZERO, product
+from kernelkiln.ir.extent import product
 from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.passes.aliases import Aliases, memory_of
 from kernelkiln.passes.devices import copy_for_each_device
@@ -33,7 +34,9 @@ from kernelkiln.passes.sequence.strips import (
     build_strips,
     derived_from,
     find_strips,
+    has_wide_rows,
     may_write,
+    rows_taken,
 )
 from kernelkiln.passes.variables import unused_numbers
 
@@ -58,29 +61,41 @@ class _Finder:
             for value in dict.fromkeys(op.uses()):
                 self._users[value].append(op)
         self.runs: list[Strips] = []
-        for op in region.ops:
-            if isinstance(op, seq.AllocHeap):
-                self._consider(op.result)
+        work = [op for op in region.ops if isinstance(op, Work)]
+        taken = {op: rows_taken(op).keys() for op in work}
+        wishes: list[tuple[list[int], list[Value]]] = [
+            ([self._places[first], self._places[second]], [])
+            for first, second in pairwise(work)
+            if taken[first] & taken[second]
+        ]
+        for op in (op for op in region.ops if isinstance(op, seq.AllocHeap)):
+            if _may_be_large(op.result) and len(workers := self._workers(op.result)) > 1:
+                wishes.append(([self._places[worker] for worker in workers], [op.result]))
+        # Temporaries go first, since a run that only reads again must not keep them whole.
+        for places, temporaries in sorted(wishes, key=lambda own: (min(own[0]), not own[1])):
+            self._consider(places, temporaries)
 
-    def _consider(self, temporary: Value) -> None:
-        """It joins the run before if they overlap, and if that can still go in strips."""
-        rows, *rest = temporary.shaped.shape or [ZERO]
-        size = product([rows, *rest]).static
-        if rows.lead or (size is not None and size * temporary.element.size <= LARGE_BYTES):
-            return
-        places = [self._places[op] for op in self._workers(temporary)]
-        if len(places) < 2:
-            return
+    def _consider(self, places: list[int], temporaries: list[Value]) -> None:
+        """These ops join the run before if they overlap, and if that can still go in strips."""
         earlier = self.runs[-1] if self.runs else None
-        if earlier and min(places) > self._places[next(reversed(earlier.rows))]:
+        if earlier and min(places) > self._last_place(earlier):
             earlier = None
-        places += (self._places[op] for op in (earlier.rows if earlier else ()))
-        span = self._ops[min(places) : max(places) + 1]
         before = self.runs[: len(self.runs) - bool(earlier)]
-        if before and min(places) <= self._places[next(reversed(before[-1].rows))]:
-            return
-        if strips := self._strips(span, [*(earlier.halos if earlier else ()), temporary]):
-            self.runs = [*before, strips]
+        tries = [earlier]
+        if earlier and not earlier.halos and any(map(has_wide_rows, temporaries)):
+            tries.append(None)
+        for own in tries:
+            span = places + [self._places[op] for op in (own.rows if own else ())]
+            if before and min(span) <= self._last_place(before[-1]):
+                return
+            ops = self._ops[min(span) : max(span) + 1]
+            strips = self._strips(ops, [*(own.halos if own else ()), *temporaries])
+            if strips and (temporaries or strips.revisited):
+                self.runs = [*before, strips]
+                return
+
+    def _last_place(self, run: Strips) -> int:
+        return self._places[next(reversed(run.rows))]
 
     def _workers(self, value: Value) -> set[Op]:
         """The ops with effects that use it, or what is derived from it."""
@@ -97,11 +112,19 @@ class _Finder:
         work = [op for op in span if not (op.pure or isinstance(op, seq.AllocHeap))]
         run = [op for op in work if isinstance(op, Work)]
         arrays = [array for op in run for array in arrays_of(op)]
-        written = (memory_of(array).op for op in run for array in may_write(op))
-        is_own = all(isinstance(op, seq.AllocHeap | seq.Output) for op in written)
-        if run != work or not is_own or any(map(self._aliases.is_reference, arrays)):
+        written = {memory_of(array) for op in run for array in may_write(op)}
+        is_own = all(isinstance(buffer.op, seq.AllocHeap | seq.Output) for buffer in written)
+        references = filter(self._aliases.is_reference, arrays)
+        if run != work or not is_own or any(written & self._aliases.roots(r) for r in references):
             return None
         return find_strips(run, temporaries, self._strides)
+
+
+def _may_be_large(temporary: Value) -> bool:
+    shape = temporary.shaped.shape
+    size = product(shape).static
+    is_large = size is None or size * temporary.element.size > LARGE_BYTES
+    return is_large and not shape[0].lead
 
 
 def _strip(region: Region, run: Strips, numbers: Iterator[int]) -> None:

@@ -7,6 +7,7 @@ sizes are the same on every machine, since the order of a sum may depend on the 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,15 +16,29 @@ from functools import reduce
 from kernelkiln.dialects import matmul, mem, scf, seq, shape
 from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select, smaller
 from kernelkiln.ir.core import Op, Value, cursor, insert
-from kernelkiln.ir.extent import ONE, ZERO, Extent, Variable, axis, identity, product, unclamped
+from kernelkiln.ir.extent import (
+    ONE,
+    ZERO,
+    Extent,
+    Variable,
+    axis,
+    identity,
+    product,
+    unclamped,
+    without_units,
+)
 from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.buffers import view
 from kernelkiln.passes.sequence.overlaps import in_base
+from kernelkiln.passes.sequence.subtotals import Subtotals, has_subtotals
 
 LARGE_BYTES = 4 << 20
 """Smaller temporaries have one strip."""
 _STRIP_BYTES = 256 << 10
+_LARGE_REVISITED, _LARGEST_STRIP = 16 << 20, 1 << 20
+"""What is only read again needs no strips while the last cache holds it, and gains from none that
+outgrow the second."""
 ROWS_TOGETHER = 16
 """A strip has a multiple of so many, since a kernel may put a row in each lane. It also has so many
 for each row of its halo."""
@@ -56,6 +71,8 @@ class _Rows:
     halo: _Halo
     shared: Value | None = None
     """A product's factor that lacks that axis."""
+    is_reduced: bool = False
+    """It reads those rows, and writes only totals over them."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +82,9 @@ class Strips:
     halos: dict[Value, _Halo]
     """Of each temporary."""
     results: list[Value]
-    """The other buffers that are written."""
+    """The other buffers that are written, but for those totals."""
+    revisited: list[Value]
+    """The large buffers, other than temporaries, whose rows several dispatches take."""
 
 
 def arrays_of(op: Work) -> list[Value]:
@@ -87,26 +106,78 @@ def find_strips(
     run: Sequence[Work], temporaries: Sequence[Value], strides: Sequence[seq.Stride]
 ) -> Strips | None:
     """The buffers that it writes must share no memory with any others."""
-    written = dict.fromkeys(memory_of(array) for op in run for array in may_write(op))
+    across_rows = _reducing_rows(run, temporaries)
+    totals = {memory_of(array) for op in across_rows for array in may_write(op)}
+    others = [op for op in run if op not in across_rows]
+    written = dict.fromkeys(memory_of(array) for op in others for array in may_write(op))
+    read = {memory_of(a) for op in run for a in arrays_of(op) if a not in may_write(op)}
+    if not totals.isdisjoint([*read, *written, *temporaries]):
+        return None
     results = [buffer for buffer in written if buffer not in temporaries]
     buffers = {*results, *temporaries}
     across = {op.result for op in strides if not op.axis and memory_of(op.operands[0]) in buffers}
-    if not _have_like_heights(buffers) or any(_uses(op, across) for op in run):
+    if (buffers and not _have_like_heights(buffers)) or any(_uses(op, across) for op in run):
         return None
     halos = dict.fromkeys(results, _Halo())
     rows: dict[Work, _Rows] = {}
     for op in reversed(run):
-        if (own := _rows_of(op, buffers, halos)) is None:
+        own = _rows_of(op, buffers, halos, across_rows.get(op))
+        if own is None:
             return None
         rows = {op: own} | rows
     is_shallow = all(halo.high - halo.low <= _DEEPEST_HALO for halo in halos.values())
-    if not (results and is_shallow and all(halos[result] == _Halo() for result in results)):
+    if not ((results or totals) and is_shallow and all(halos[own] == _Halo() for own in results)):
         return None
     # A strip computes only the rows that are needed, but a check must see them all.
-    is_whole = len({own.shaped.shape[0] for own in buffers}) == len({*halos.values()}) == 1
+    heights = {own.shaped.shape[0] for own in buffers} | {rows[op].count for op in across_rows}
+    is_whole = len(heights) == 1 and len({*halos.values(), _Halo()}) == 1
     if not is_whole and any(op.region.find(mem.Note) for op in run):
         return None
-    return Strips(rows, {own: halos.get(own, _Halo()) for own in temporaries}, results)
+    revisited = [own for own in _revisited(rows) if own not in temporaries]
+    return Strips(rows, {own: halos.get(own, _Halo()) for own in temporaries}, results, revisited)
+
+
+def has_wide_rows(buffer: Value) -> bool:
+    """It may be large, and is not merely a value for each row of something larger."""
+    shape = buffer.shaped.shape
+    size = product(shape).static
+    is_large = size is None or size * buffer.element.size > LARGE_BYTES
+    return is_large and len(without_units(shape)) > 1 and not shape[0].lead
+
+
+def rows_taken(op: Work) -> dict[Value, int]:
+    """For each buffer with wide rows that it goes through row by row, its own axis for that."""
+    arrays = (own for own in arrays_of(op) if seq.access_to(own) != "position")
+    entries = ((own, _row_at(own)) for own in arrays if has_wide_rows(memory_of(own)))
+    return {
+        memory_of(array): number
+        for array, entry in entries
+        if entry is not None
+        for number in entry.axes()
+        if (entry - axis(number)).static is not None
+    }
+
+
+def _reducing_rows(run: Sequence[Work], temporaries: Sequence[Value]) -> dict[Work, int]:
+    """The dispatches that reduce the rows of what others take too, each with that axis."""
+    taken = {op: rows_taken(op) for op in run}
+    counts = Counter(buffer for own in taken.values() for buffer in own)
+    found: dict[Work, int] = {}
+    for op in (op for op in run if isinstance(op, seq.Dispatch) and has_subtotals(op)):
+        shared = (n for own, n in taken[op].items() if counts[own] > 1 or own in temporaries)
+        if (number := next(shared, None)) in op.reduced and number is not None:
+            found[op] = number
+    return found
+
+
+def _revisited(rows: dict[Work, _Rows]) -> list[Value]:
+    counts = Counter(
+        buffer
+        for op, own in rows.items()
+        for buffer, number in rows_taken(op).items()
+        if number == own.axis
+    )
+    return [buffer for buffer, count in counts.items() if count > 1]
 
 
 def _have_like_heights(buffers: Collection[Value]) -> bool:
@@ -126,9 +197,30 @@ def _uses(op: Work, strides: set[Value]) -> bool:
     return bool(inside) and any(not inside.isdisjoint(each.operands) for each in op.region.walk())
 
 
-def _rows_of(op: Work, buffers: set[Value], halos: dict[Value, _Halo]) -> _Rows | None:
+def _rows_of(
+    op: Work, buffers: set[Value], halos: dict[Value, _Halo], reduced: int | None
+) -> _Rows | None:
     """It widens the halos of its buffers. Those of the later dispatches are there already."""
     entries = {own: _row_at(own) for own in arrays_of(op) if memory_of(own) in buffers}
+    if reduced is None:
+        rows = _rows_written(op, entries, buffers, halos)
+    else:
+        count = arrays_of(op)[0].shaped.shape[reduced]
+        rows = _Rows(reduced, ZERO, count, _Halo(), is_reduced=True)
+    if rows is None:
+        return None
+    own = rows.first if rows.axis is None else rows.first + axis(rows.axis)
+    for array, entry in entries.items():
+        if entry is None or (shift := (entry - own).static) is None:
+            return None
+        buffer = memory_of(array)
+        halos[buffer] = _Halo(rows.halo.low + shift, rows.halo.high + shift) | halos.get(buffer)
+    return rows
+
+
+def _rows_written(
+    op: Work, entries: dict[Value, Extent | None], buffers: set[Value], halos: dict[Value, _Halo]
+) -> _Rows | None:
     written, *others = [entries[own] for own in may_write(op)] or [None]
     needed = [halos[own] for own in map(memory_of, may_write(op)) if own in halos]
     if written is None or not needed or any(other != written for other in others):
@@ -142,14 +234,8 @@ def _rows_of(op: Work, buffers: set[Value], halos: dict[Value, _Halo]) -> _Rows 
             return None
     elif number is None or not _has_strips(op, shared := _factor_without(op, number), buffers):
         return None
-    halo = reduce(_Halo.__or__, needed)
-    for array, entry in entries.items():
-        if entry is None or (shift := (entry - written).static) is None:
-            return None
-        buffer = memory_of(array)
-        halos[buffer] = _Halo(halo.low + shift, halo.high + shift) | halos.get(buffer)
     count = ONE if number is None else may_write(op)[0].shaped.shape[number]
-    return _Rows(number, written.origin(), count, halo, shared)
+    return _Rows(number, written.origin(), count, reduce(_Halo.__or__, needed), shared)
 
 
 def _factor_without(op: matmul.OfBuffers, number: int) -> Value | None:
@@ -194,9 +280,16 @@ def build_strips(
     strips: Strips, derived: Sequence[Op], numbers: Iterator[int], *, frees: bool = False
 ) -> None:
     """Each strip makes its own temporaries and `derived` ops."""
-    total = reduce(larger, (_number(own.shaped.shape[0]) for own in strips.results))
+    reducing = [op for op, rows in strips.rows.items() if rows.is_reduced]
+    heights = [own.shaped.shape[0] for own in strips.results]
+    total = reduce(larger, map(_number, heights + [strips.rows[op].count for op in reducing]))
     height = _height(strips, total)
     named_height = named(height, numbers)
+    subtotals = {
+        op: Subtotals(op, named(ceil_div(total, larger(height, 1)), numbers))
+        for op in reducing
+        if isinstance(op, seq.Dispatch)
+    }
     with each_strip(total, height) as top:
         named_top, small = named(top, numbers), {}
         for own, halo in strips.halos.items():
@@ -230,11 +323,15 @@ def build_strips(
             if rows.axis is None:
                 with scf.when(count > 0):
                     insert(op.clone(small | parts))
+            elif isinstance(op, seq.Dispatch) and rows.is_reduced:
+                subtotals[op].leave(op.clone(small | parts), named(top // height, numbers))
             else:
                 insert(op.clone(small | parts))
-        for own in strips.halos if frees else ():
-            seq.Dealloc.build([small[own]])
+        for temporary in strips.halos if frees else ():
+            seq.Dealloc.build([small[temporary]])
     cursor().ops[-1].attrs["over_blocks"] = True
+    for each in subtotals.values():
+        each.combine()
 
 
 @contextmanager
@@ -251,10 +348,13 @@ def named(number: Num, numbers: Iterator[int]) -> Extent:
 
 
 def _height(strips: Strips, total: Num) -> Num:
-    deepest = max(halo.high - halo.low for halo in strips.halos.values())
+    deepest = max((halo.high - halo.low for halo in strips.halos.values()), default=0)
     least = ROWS_TOGETHER * max(deepest, 1)
-    height = larger(i64(_STRIP_BYTES) // _row_bytes(_most_alive(strips)) & -ROWS_TOGETHER, least)
+    alive = _row_bytes([*_most_alive(strips), *strips.revisited])
+    height = larger(i64(_STRIP_BYTES) // alive & -ROWS_TOGETHER, least)
     is_due = total > i64(LARGE_BYTES) // _row_bytes(strips.halos)
+    if strips.revisited:
+        is_due |= (total > i64(_LARGE_REVISITED) // alive) & (alive * least <= _LARGEST_STRIP)
     for shared in filter(None, (rows.shared for rows in strips.rows.values())):
         is_due &= _number(_matrix_bytes(shared)) <= _LARGEST_SHARED_FACTOR
     return select(is_due, smaller(height, total), total)

@@ -17,6 +17,7 @@ from kernelkiln.frontend.numpy.batches import unstacked
 from kernelkiln.frontend.numpy.intrinsics import (
     flat,
     is_gpu,
+    is_static,
     nearest,
     peek,
     refuse_if,
@@ -26,6 +27,7 @@ from kernelkiln.frontend.numpy.intrinsics import (
 )
 
 _RUN, _FEWEST_GUESSED = 128, 16
+_LONGEST_FUSED = 16
 _LONGEST_COUNTED = 64
 """A vector of keys is compared with each entry of such a table sooner than it gathers a few."""
 
@@ -50,6 +52,8 @@ def places_in(table: Any, keys: Any, side: str, *, orders_nan: bool = False) -> 
     table, keys = table.astype(dtype, copy=False), keys.astype(dtype)
     if not keys.extents:
         return _place(table, keys[()], side)
+    if is_static(len(table)) and 0 < len(table) <= _LONGEST_FUSED and dtype.kind != "c":
+        return _counted(table, keys, side, orders_nan)
     row = flat(keys)
     found = np.empty_like(row, np.int64)
     if dtype.kind == "c":
@@ -77,6 +81,17 @@ def places_in(table: Any, keys: Any, side: str, *, orders_nan: bool = False) -> 
                 for at in run if has_nan else ():
                     found[at] = np.where(np.isnan(row[at]), of_nan, found[at])
     return unstacked(found, keys, 0)
+
+
+def _counted(table: Any, keys: Any, side: str, orders_nan: bool) -> Any:
+    """With no loop, so it fuses with what makes the keys, and with what uses the places."""
+    count = np.zeros_like(keys, np.int32)
+    for entry in [table[place] for place in range(len(table))]:
+        count = count + _is_passed(entry, keys, side)
+    if orders_nan and keys.dtype.kind == "f":
+        of_nan = (~np.isnan(table)).sum(dtype=np.int32) if side == "left" else len(table)
+        count = np.where(np.isnan(keys), of_nan, count)
+    return count.astype(np.int64)
 
 
 def _compared_in(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -1,0 +1,79 @@
+"""A reduction across strips: each strip leaves its subtotals, and a last dispatch combines them."""
+
+from __future__ import annotations
+
+from kernelkiln.dialects import fuse, seq
+from kernelkiln.ir.core import Op, Value, insert
+from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity
+from kernelkiln.ir.rewriter import remove_dead_ops
+from kernelkiln.ir.types import MemRef
+from kernelkiln.passes.buffers import view
+from kernelkiln.passes.joint_dispatch import without_unused_reads
+from kernelkiln.passes.sequence.overlaps import in_base
+
+
+def has_subtotals(op: Op) -> bool:
+    """Whether it is a dispatch that takes one sweep over its rows, and writes only their totals."""
+    if not isinstance(op, seq.Dispatch) or op.serial or op.region.find(fuse.Scan):
+        return False
+    waiting: set[Value] = set()
+    for step in op.region.body:
+        waits = not waiting.isdisjoint(step.uses())
+        if waits and isinstance(step, fuse.Reduce):
+            return False
+        waiting.update(step.results if waits or isinstance(step, fuse.Reduce) else ())
+    written = {number for own in op.arrays[op.read_count :] for number in seq.varying_axes(own)}
+    has_lead = any(extent.lead for extent in op.arrays[0].shaped.shape)
+    return bool(waiting) and written.isdisjoint(op.reduced) and not has_lead
+
+
+class Subtotals:
+    """It allocates their buffers, with a row for each strip."""
+
+    def __init__(self, op: seq.Dispatch, strips: Extent) -> None:
+        space = op.arrays[0].shaped.shape
+        self._op, self._kept = op, [n for n in range(len(space)) if n not in op.reduced]
+        self._shape = (strips, *(space[number] for number in self._kept))
+        self._buffers = [
+            seq.AllocHeap.build((), [MemRef(self._shape, total.element)]).result
+            for total in _totals(op)
+        ]
+
+    def leave(self, part: seq.Dispatch, strip: Extent) -> None:
+        """Change a strip's copy of the dispatch, so that it writes its subtotals."""
+        space, count = part.arrays[0].shaped.shape, part.read_count
+        index = (strip, *(identity(space)[number] for number in self._kept))
+        part.operands[count : len(part.access)] = [view(b, space, index) for b in self._buffers]
+        part.access = (*part.access[:count], *["write"] * len(self._buffers))
+        part.region.ops[-1].operands = _totals(part)
+        _tidy(part)
+
+    def combine(self) -> None:
+        position = [ZERO] * len(self._op.arrays[0].shaped.shape)
+        for place, number in enumerate(self._kept, 1):
+            position[number] = axis(place)
+        op = self._op.clone({own: _moved(own, self._shape, position) for own in self._op.arrays})
+        arguments = [Value(buffer.element) for buffer in self._buffers]
+        op.operands[:0] = [view(b, self._shape, identity(self._shape)) for b in self._buffers]
+        op.region.args[:0] = arguments
+        op.access, op.reduced = (*["read"] * len(arguments), *op.access), (0,)
+        remaining = iter(arguments)
+        for step in op.region.find(fuse.Reduce):
+            step.operands = [next(remaining) for _ in step.operands]
+            if len(step.operands) > 1:
+                step.attrs.pop("extreme", None)  # Its positions are now data.
+        _tidy(op)
+
+
+def _totals(op: seq.Dispatch) -> list[Value]:
+    return [total for step in op.region.find(fuse.Reduce) for total in step.results]
+
+
+def _moved(array: Value, space: Shape, position: list[Extent]) -> Value:
+    base, index = in_base(array, tuple(position))
+    return view(base, space, index)
+
+
+def _tidy(op: seq.Dispatch) -> None:
+    remove_dead_ops(op.region)
+    without_unused_reads(insert(op))
