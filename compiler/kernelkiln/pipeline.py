@@ -56,7 +56,7 @@ from kernelkiln.passes.lower.poll_loops import poll_loops
 from kernelkiln.passes.movement.compose_borders import compose_borders
 from kernelkiln.passes.movement.dissolve_joins import dissolve_joins
 from kernelkiln.passes.movement.reshape_in_place import reshape_in_place
-from kernelkiln.passes.movement.sink_pieces import sink_pieces
+from kernelkiln.passes.movement.sink_portions import sink_portions
 from kernelkiln.passes.movement.stage_windows import stage_windows
 from kernelkiln.passes.products.find_attention import find_attention
 from kernelkiln.passes.products.narrow_factors import narrow_factors
@@ -150,7 +150,7 @@ STAGES = (
         # Before reductions are split or unrolled, since it makes new ones.
         "dissolve-joins": dissolve_joins,
         "reshape-in-place": reshape_in_place,
-        "sink-pieces": sink_pieces,
+        "sink-portions": sink_portions,
         "unroll-reductions": unroll_reductions,
         # Before a check's reductions are split, and before its indices are taken apart.
         "fuse-checks": fuse_checks,

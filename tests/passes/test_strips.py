@@ -178,3 +178,36 @@ def test_an_index_is_checked_in_a_row_that_no_strip_needs(folder):
     at[0, 0] = 3
     with pytest.raises(IndexError):
         kk.load(folder).later_rows(np.ones(3, np.float32), at)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def down_stored_columns(x, y):
+    totals = np.cumsum(x, 1)[:, ::-1] + 1
+    return totals.sum(0) / 4, (totals * y).argmax(0)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def there_and_back(x, y):
+    return (x.T @ np.sign(x @ y[:1].sum(0)),)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def of_neighbouring_rows(x, y):
+    totals = np.cumsum(x, 1)
+    return (np.abs(totals[2:] - totals[:-2]).max(0, initial=1),)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 4 * ROWS])
+@pytest.mark.parametrize("spec", [down_stored_columns, there_and_back, of_neighbouring_rows])
+def test_each_strip_leaves_subtotals_of_its_rows(folder, alone, numbers, spec, rows):
+    arrays = numbers(rows)
+    for pair in zip(getattr(kk.load(folder), spec.__name__)(*arrays), spec(*arrays), strict=True):
+        np.testing.assert_array_equal(*pair)
+    library, planner = alone
+    plans = planner.watch(lambda: getattr(library, spec.__name__)(*arrays)).plans
+    assert (sum(plan["uses"] for plan in plans) > 30) == (rows > ROWS)
+
+
+def test_no_strips_leave_the_identity(folder, numbers):
+    (found,) = kk.load(folder).there_and_back(*numbers(0))
+    assert_same(found, np.zeros(COLUMNS, np.float32))

@@ -84,7 +84,7 @@ class Indexing(Op):
 
 
 class View(Indexing, name="hlo.view"):
-    is_piece = Attribute(False)
+    is_portion = Attribute(False)
     """A hint: the loops around it take each element of its operand once."""
 
 

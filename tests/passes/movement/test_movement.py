@@ -175,7 +175,7 @@ def tallies(a, b, table):
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (5, 7), (3, 683), (301, 503)])
-def test_keys_and_weights_are_computed_piece_by_piece(lib, rng, shape):
+def test_keys_and_weights_are_computed_portion_by_portion(lib, rng, shape):
     arguments = *rng.integers(0, 256, (2, *shape), np.uint8), np.arange(7, dtype=np.float32)
     for got, wanted in zip(lib.tallies(*arguments), tallies(*arguments), strict=True):
         np.testing.assert_array_equal(got, wanted)

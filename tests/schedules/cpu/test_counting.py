@@ -77,7 +77,7 @@ def down_narrow_planes(x):
 
 
 @pytest.mark.parametrize("shape", [(5, 3, 4), (131, 9, 24), (700, 90, 42)])
-def test_narrow_tiles_abreast_keep_their_own_totals(lib, rng, shape):
+def test_adjacent_narrow_tiles_keep_their_own_totals(lib, rng, shape):
     x = rng.integers(-999, 999, shape, np.int16)
     for pair in zip(lib.down_narrow_planes(x), down_narrow_planes(x), strict=True):
         assert_same(*pair)

@@ -145,15 +145,15 @@ def poke(array: Traced, indices: Sequence[Any], number: Any) -> None:
 
 
 @intrinsic
-def pieces(vectors: Sequence[Traced], start: Any, count: Any) -> list[Traced]:
+def portions(vectors: Sequence[Traced], start: Any, count: Any) -> list[Traced]:
     """That stretch of each, which must be in range. A loop must take each element only once: a
-    vector that is not yet in memory may then be computed a piece at a time."""
+    vector that is not yet in memory may then be computed a portion at a time."""
     first, length = (
         variables.bind(variables.new_variable(), own.value) for own in _scalars([start, count])
     )
     views = (
         hlo.View.build(
-            [own.value], [Tensor((length,), own.element)], index=(first + axis(0),), is_piece=True
+            [own.value], [Tensor((length,), own.element)], index=(first + axis(0),), is_portion=True
         )
         for own in vectors
     )

@@ -18,8 +18,8 @@ from kernelkiln.frontend.numpy.intrinsics import (
     is_static,
     nearest,
     peek,
-    pieces,
     poke,
+    portions,
     refuse_if,
     shaped,
     truncated,
@@ -36,7 +36,7 @@ _ELEMENTS_PER_BIN = 8
 """Of a run, so that clearing and adding up its bins costs little."""
 _RUNS_JOINED, _FEWEST_JOINED = 16, 4
 """A CPU has few threads to keep busy, and so takes longer runs."""
-_PIECE = 2048
+_PORTION = 2048
 """Its bins are found on vectors, and stay in the first cache until they are counted."""
 _TINY = 2.0**-500
 
@@ -56,10 +56,10 @@ def _tally(columns: list[Any], bins: Any, bins_of: Callable[..., Any], weights: 
     for run in with_light_turns(runs):
         first = min(run * each, length)
         share = min(each, length - first)
-        for piece in over_blocks(each // _PIECE + 1):
-            done = min(piece * _PIECE, share)
-            count = min(share - done, _PIECE)
-            own = pieces(columns if weights is None else [*columns, weights], first + done, count)
+        for portion in over_blocks(each // _PORTION + 1):
+            done = min(portion * _PORTION, share)
+            count = min(share - done, _PORTION)
+            own = portions(columns if weights is None else [*columns, weights], first + done, count)
             found, terms = bins_of(*own[: len(columns)]), own[-1]
             for at in range(count):
                 slot = _slot(peek(found, at), bins)
@@ -208,8 +208,8 @@ def _tally_evenly(x: Any, edges: Any, weights: Any) -> Any:
     boost = np.where(span < _TINY, 1 / _TINY, 1.0)[()]  # Or else the scale might overflow.
     scale = last / (span * boost)
 
-    def bins_of(piece: Any) -> Any:
-        number = piece.astype(np.float64)
+    def bins_of(portion: Any) -> Any:
+        number = portion.astype(np.float64)
         guess = (number - low) * boost * scale + 0.5
         guess = np.where(guess > 0, guess, 0)
         edge = truncated(np.where(guess < last, guess, last))

@@ -43,7 +43,7 @@ static int64_t fewest_rows(const kk_tile_plan *plan) {
 
 /* Whether narrow tiles with a row in each lane lie side by side in memory, along the second
    parallel axis. They then take each piece in turn, as if they were one wide tile. */
-static bool has_tiles_abreast(const kk_tile_plan *plan) {
+static bool has_adjacent_tiles(const kk_tile_plan *plan) {
     const kk_axes *parallel = &plan->nest->groups[KK_GROUP_PARALLEL];
     if (kk_is_along(plan) || parallel->rank < 2 || plan->packed_bytes || plan->kernel->carry_bytes)
         return false;
@@ -51,14 +51,14 @@ static bool has_tiles_abreast(const kk_tile_plan *plan) {
         int64_t pitch = kk_abs(plan->rows->strides[i]);
         if (pitch && pitch < kk_abs(parallel->axes[1].strides[i])) return false;
     }
-    return plan->lanes->size <= plan->machine->order->widest_tile_abreast;
+    return plan->lanes->size <= plan->machine->order->widest_adjacent_tile;
 }
 
 static int64_t length_across(const kk_tile_plan *plan, int64_t row) {
     const kk_sum_order *order = plan->machine->order;
     if (plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across)
         return row;
-    if (has_tiles_abreast(plan)) return kk_min(row, order->piece_of_tiles_abreast);
+    if (has_adjacent_tiles(plan)) return kk_min(row, order->piece_of_adjacent_tiles);
     if (!has_wide_tiles(plan))
         return kk_ceil_div(row, kk_ceil_div(row, order->longest_piece_across));
     int64_t fitting = kk_max(order->piece_across_elements / plan->lanes->size, fewest_rows(plan));
@@ -124,8 +124,8 @@ static int64_t layers_in_block(const kk_tile_plan *plan, int64_t length, int64_t
     const kk_axes *parallel = &plan->nest->groups[KK_GROUP_PARALLEL];
     if (parallel->rank < 2 || rows < parallel->axes[0].size || plan->packed_bytes) return 1;
     int64_t layers = plan->pieces.grid.count <= 1 ? kk_tile_elements(plan, 0) / (rows * length)
-                     : has_tiles_abreast(plan) ? plan->machine->tuning->widest_column_block / rows
-                                               : 1;
+                     : has_adjacent_tiles(plan) ? plan->machine->tuning->widest_column_block / rows
+                                                : 1;
     int64_t height = parallel->axes[1].size;
     return kk_ceil_div(height, kk_ceil_div(height, kk_max(layers, 1)));
 }

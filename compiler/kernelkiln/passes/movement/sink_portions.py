@@ -1,9 +1,9 @@
-"""Compute a tensor inside the loop that takes it piece by piece, so that it is never stored whole.
+"""Compute a tensor inside the loop that takes it portion by portion, so that it is never stored whole.
 
     %keys = arith.mul %a, %b
-    scf.for ... { %piece = hlo.view %keys {index = [$0 + $start], is_piece = true} }
+    scf.for ... { %portion = hlo.view %keys {index = [$0 + $start], is_portion = true} }
 becomes
-    scf.for ... { %piece = arith.mul <that view of %a>, <that view of %b> }
+    scf.for ... { %portion = arith.mul <that view of %a>, <that view of %b> }
 """
 
 from __future__ import annotations
@@ -17,19 +17,19 @@ from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.movement.flow import computed_again, flows
 
 _WORTH_STORING = 16
-"""The cost above which a tensor that others use too is not computed again, for all its pieces."""
+"""The cost above which a tensor that others use too is not computed again, for all its portions."""
 
 
-def sink_pieces(module: builtin.Module) -> None:
-    pieces = {op for op in module.region.find(hlo.View) if op.is_piece}
-    if not pieces:
+def sink_portions(module: builtin.Module) -> None:
+    portions = {op for op in module.region.find(hlo.View) if op.is_portion}
+    if not portions:
         return
-    counts = Counter(op.operands[0] for op in pieces)
+    counts = Counter(op.operands[0] for op in portions)
     owners = {op: flow for flow in flows(module, arith.Elementwise) for op in flow.free}
 
     def sunk(op: hlo.View) -> list[Value] | None:
         whole, shape = op.operands[0], op.result.shaped.shape
-        flow = owners.get(whole.op) if op in pieces and whole.op else None
+        flow = owners.get(whole.op) if op in portions and whole.op else None
         if not (flow and (formula := flow.formula(whole, (arith.Elementwise, mem.Gather)))):
             return None
         is_private = formula.is_private and len(flow.users[whole]) == 1
