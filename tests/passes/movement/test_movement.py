@@ -96,7 +96,13 @@ def changed_afterwards(a, b):
     return (joined * 2).sum(0), flat[::2] + 1, np.roll(rolled, 1, 1) + own
 
 
+@kk.kernel(PAIR)
+def interleaved(a, b):
+    return np.abs(np.stack([a + b, a - b, b], -1) - 3).ravel()
+
+
 PASSES = {
+    interleaved: 1,
     blocks: 1,
     along_the_join: 2,
     across_the_join: 2,

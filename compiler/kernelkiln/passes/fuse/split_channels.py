@@ -24,6 +24,7 @@ from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.effects import regions_with_fixed_ops
 from kernelkiln.passes.fuse.simplify import fold_constant_element, simplify
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short, tensors_in
+from kernelkiln.passes.joins import merged_from
 
 Channel = tuple[int, ...]
 
@@ -98,6 +99,10 @@ class _Splitter:
                 if op is end:
                     substitute(ops[-1], replaced)
                     ops[-1].operands = list(map(self._restacked, ops[-1].operands))
+                if isinstance(op, hlo.Update) and self._merges_channels(op):
+                    base, window = op.operands
+                    replaced[op.result] = self._stacked(base, window, op.index)
+                    continue
                 insert(op)
                 if tensors_in(op.results[:1]) and op not in self._left_whole:
                     self._survey(op)
@@ -155,17 +160,28 @@ class _Splitter:
                 return False
         return True
 
+    def _is_mixed(self, tensor: Value) -> bool:
+        has_room = _count(tensor.shaped.shape) <= MOST_CHANNELS and len(self._parts) < _MOST_PARTS
+        return tensor in self._mixed and self._is_computed(tensor) and has_room
+
+    def _merges_channels(self, op: hlo.Update) -> bool:
+        return (
+            op not in self._left_whole and self._is_mixed(op.operands[1]) and bool(merged_from(op))
+        )
+
     def _restacked(self, result: Value) -> Value:
-        if not (result in self._mixed and self._is_computed(result)):
+        if not self._is_mixed(result):
             return result
         shape = result.shaped.shape
-        if _count(shape) > MOST_CHANNELS or len(self._parts) >= _MOST_PARTS:
-            return result
-        parts = {channel: self._part(result, channel) for channel in _channels(shape)}
-        whole = hlo.empty(shape, result.element)
+        return self._stacked(hlo.empty(shape, result.element), result, identity(shape))
+
+    def _stacked(self, base: Value, window: Value, index: Shape) -> Value:
+        """An update, made channel by channel."""
+        shape = window.shaped.shape
+        parts = {channel: self._part(window, channel) for channel in _channels(shape)}
         for channel, part in parts.items():
-            whole = hlo.update(whole, part, _index_of(shape, channel))
-        return whole
+            base = hlo.update(base, part, [at.at(_index_of(shape, channel)) for at in index])
+        return base
 
     def _part(self, value: Value, channel: Channel) -> Value:
         """It lacks the short axes."""

@@ -22,8 +22,8 @@ from kernelkiln.passes.fuse.fusion_groups import WORTH_STORING
 from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fuse.unroll_reductions import on_tensors
 from kernelkiln.passes.fusion_facts import can_fuse, gather_facts
+from kernelkiln.passes.joins import Parts, Place, joined, parts_of
 from kernelkiln.passes.movement.flow import Flow, flows, like
-from kernelkiln.passes.movement.parts import Parts, Place, joined, parts_of
 
 _MOST_COPIED = 200
 """The cost of the code that is written again, for all the parts but the first."""

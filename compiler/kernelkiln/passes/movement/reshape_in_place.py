@@ -18,8 +18,9 @@ from kernelkiln.ir.extent import ONE, identity
 from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.fuse.fusion_groups import WORTH_STORING
 from kernelkiln.passes.fuse.simplify import simplify
+from kernelkiln.passes.fusion_facts import is_short
+from kernelkiln.passes.joins import merged_from
 from kernelkiln.passes.movement.flow import Flow, computed_again, flows
-from kernelkiln.passes.movement.parts import merged_from
 
 
 def reshape_in_place(module: builtin.Module) -> None:
@@ -39,6 +40,8 @@ def _in_place(flow: Flow, op: Op) -> list[Value] | None:
         return None
     if not all(_may_be_dense(leaf) and _is_plain(base_of(leaf)) for leaf in formula.leaves):
         return None
+    if formula.steps and any(map(_is_stack, formula.leaves)):
+        return None
     shape = op.result.shaped.shape
     known = {leaf: hlo.reshape(leaf, shape) for leaf in formula.leaves}
     return [computed_again(tensor, shape, known)]
@@ -47,6 +50,11 @@ def _in_place(flow: Flow, op: Op) -> list[Value] | None:
 def _is_plain(tensor: Value) -> bool:
     """It is stored, and not by a product, whose epilogue would make the copy for nothing."""
     return tensor.op is None or isinstance(tensor.op, hlo.Update | hlo.Procedure)
+
+
+def _is_stack(tensor: Value) -> bool:
+    """`split-channels` may yet keep it out of memory."""
+    return isinstance(tensor.op, hlo.Update) and any(map(is_short, tensor.shaped.shape))
 
 
 def _may_be_dense(tensor: Value) -> bool:

@@ -1,4 +1,4 @@
-"""Compute a tensor inside the loop that takes it portion by portion, so that it is never stored whole.
+"""Compute a tensor inside the loop that takes it in portions, so that it is never stored whole.
 
     %keys = arith.mul %a, %b
     scf.for ... { %portion = hlo.view %keys {index = [$0 + $start], is_portion = true} }

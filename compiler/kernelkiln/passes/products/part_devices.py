@@ -17,7 +17,7 @@ from kernelkiln.ir.extent import ZERO
 from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.fuse.copy_frames import has_frame_to_copy
 from kernelkiln.passes.fuse.split_reductions import first_stage
-from kernelkiln.passes.movement.parts import parts_of
+from kernelkiln.passes.joins import parts_of
 from kernelkiln.passes.movement.stage_windows import slides_to_stage
 from kernelkiln.passes.products.regrouping import is_product
 
