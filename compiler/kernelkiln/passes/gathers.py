@@ -62,14 +62,16 @@ def steps_of(op: mem.Gather) -> tuple[Value, Shape, dict[int, Value]] | None:
     _, base, offset = op.operands
     if not (isinstance(base.op, hlo.View) and isinstance(base.op.operands[0].op, hlo.Addresses)):
         return None
-    steps = {}
+    (table,), steps = base.op.operands[0].op.operands, {}
     for term in (own for own in _leaves("arith.add", offset) if hlo.splat_number(own) != 0):
-        count, stride = operands_of("arith.mul", term) or (term, term)
-        source = stride.op.operands[0].op if isinstance(stride.op, hlo.Splat) else None
-        if not isinstance(source, hlo.Stride) or source.axis in steps:
-            return None
-        steps[source.axis] = count
-    return base.op.operands[0].op.operands[0], base.op.index, steps
+        match operands_of("arith.mul", term):
+            case [count, Value(op=hlo.Splat(operands=[Value(op=hlo.Stride() as stride)]))] if (
+                stride.operands == [table] and stride.axis not in steps
+            ):
+                steps[stride.axis] = count
+            case _:
+                return None
+    return table, base.op.index, steps
 
 
 def plain_dispatches(function: builtin.Func) -> set[seq.Dispatch]:

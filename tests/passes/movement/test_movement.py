@@ -219,3 +219,29 @@ def nearest_other(a, b):
 def test_the_diagonal_of_a_computed_matrix_is_filled(lib, m, n):
     a, b = np.arange(m, dtype=np.float32), np.arange(n, dtype=np.float32)
     assert_same(lib.nearest_other(a, b), nearest_other(a, b))
+
+
+@kk.kernel("i64[m, 3], i64[n]")
+def picked_channels(at, table):
+    return table[at][:, [2, 0]]
+
+
+@kk.kernel("i64[m, 20], i64[n]")
+def picked_columns(at, table):
+    return np.take(table[at], [0, 0, 2], 1).sum(1)
+
+
+@kk.kernel("i64[m, 3], i64[n]")
+def one_rolled_channel(at, table):
+    return np.roll(table[at], 1, 1)[:, 0] + 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "width"), [(picked_channels, 3), (picked_columns, 20), (one_rolled_channel, 3)]
+)
+def test_an_index_is_checked_though_its_channel_is_dropped(lib, spec, width):
+    at, table = np.zeros((2, width), np.int64), np.array([10, 20])
+    assert_same(getattr(lib, spec.__name__)(at, table), spec(at, table))
+    at[1, 1] = 99
+    with pytest.raises(IndexError):
+        getattr(lib, spec.__name__)(at, table)

@@ -110,11 +110,21 @@ def _visited(region: Region) -> dict[Value, set[Point]]:
         kept.update(own for own in op.uses() if is_kept and not _may_drop(op, own))
         for operand in tensors_in(op.operands):
             is_computed = isinstance(operand.op, arith.Elementwise | mem.Gather)
-            if is_kept and is_computed and isinstance(op, hlo.Procedure | hlo.Addresses):
-                visited[operand].update(_points(operand.shaped.shape))  # It is stored.
+            if is_kept and is_computed and _has_stored(op):
+                visited[operand].update(_points(operand.shaped.shape))
             elif points:
                 visited[operand].update(_needed(op, operand, points))
     return visited
+
+
+def _has_stored(op: Op) -> bool:
+    """Whether its operands are sure to be whole in memory.
+
+    The gathers from a table may yet turn into views, if their places along a static axis are fixed.
+    """
+    if isinstance(op, hlo.Addresses):
+        return all((extent.static or 0) < 2 for extent in op.result.shaped.shape)
+    return isinstance(op, hlo.Procedure)
 
 
 def _needed(op: Op, operand: Value, points: set[Point]) -> set[Point]:
@@ -132,7 +142,7 @@ def _may_drop(op: Op, operand: Value) -> bool:
     """Whether some source of the operand may be unused, once channels and parts are split."""
     if isinstance(op, hlo.View | hlo.Update):
         whole = op.operands[0]
-        is_stored = isinstance(whole.op, hlo.Procedure | hlo.Addresses)
+        is_stored = whole.op is not None and _has_stored(whole.op)
         return not is_stored and any(map(is_short, whole.shaped.shape))
     return _becomes_a_part(op, operand)
 
