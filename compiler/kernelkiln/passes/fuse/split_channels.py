@@ -24,7 +24,7 @@ from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.effects import regions_with_fixed_ops
 from kernelkiln.passes.fuse.simplify import fold_constant_element, simplify
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short, tensors_in
-from kernelkiln.passes.joins import merged_from
+from kernelkiln.passes.joins import Place, joined, merged_from
 
 Channel = tuple[int, ...]
 
@@ -101,7 +101,7 @@ class _Splitter:
                     ops[-1].operands = list(map(self._restacked, ops[-1].operands))
                 if isinstance(op, hlo.Update) and self._merges_channels(op):
                     base, window = op.operands
-                    replaced[op.result] = self._stacked(base, window, op.index)
+                    replaced[op.result] = joined(base, self._parts_at(window, op.index))
                     continue
                 insert(op)
                 if tensors_in(op.results[:1]) and op not in self._left_whole:
@@ -173,15 +173,15 @@ class _Splitter:
         if not self._is_mixed(result):
             return result
         shape = result.shaped.shape
-        return self._stacked(hlo.empty(shape, result.element), result, identity(shape))
+        parts = self._parts_at(result, identity(shape))
+        return joined(hlo.empty(shape, result.element), parts)
 
-    def _stacked(self, base: Value, window: Value, index: Shape) -> Value:
-        """An update, made channel by channel."""
+    def _parts_at(self, window: Value, index: Shape) -> list[tuple[Place, Value]]:
+        """Each channel, and where it goes if the whole goes to this index."""
         shape = window.shaped.shape
-        parts = {channel: self._part(window, channel) for channel in _channels(shape)}
-        for channel, part in parts.items():
-            base = hlo.update(base, part, [at.at(_index_of(shape, channel)) for at in index])
-        return base
+        places = {own: Place(_rest(shape), _index_of(shape, own)) for own in _channels(shape)}
+        whole = Place(shape, index)
+        return [(place.within(whole), self._part(window, own)) for own, place in places.items()]
 
     def _part(self, value: Value, channel: Channel) -> Value:
         """It lacks the short axes."""
