@@ -11,8 +11,8 @@ def row_sum(x):
 
 
 @kk.kernel("f32[m, n]")
-def running_sum(x):
-    return np.cumsum(x, 1)
+def remainders(x):
+    return np.fmod.reduce(x, 1)
 
 
 @kk.kernel("f32[m, n]")

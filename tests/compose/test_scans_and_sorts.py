@@ -140,7 +140,7 @@ def test_positions_that_do_not_fit_beside_their_keys_are_sorted_too(tmp_path, mo
         "import numpy as np\nimport kernelkiln as kk\n"
         "@kk.kernel('u32[n]')\ndef order(x):\n    return np.argsort(x)\n"
     )
-    order = kk.load(support.build(spec, support.LEVELS[:1], under=tmp_path)).order
+    order = kk.load(support.build(spec, (support.LEVELS[0],), under=tmp_path)).order
     for length in 63, 64, 500:
         x = rng.choice(np.array([0, 5, 2**31, 2**32 - 1], np.uint32), length)
         np.testing.assert_array_equal(order(x), np.argsort(x, kind="stable"))

@@ -26,7 +26,7 @@ from kernelkiln.passes.sequence.overlaps import are_apart, in_base
 def grow_outputs(module: builtin.Module) -> None:
     for function in module.functions:
         region = function.region
-        starts = [op for op in region.ops if _copies_a_start(op, region.args)]
+        starts = [op for op in region.ops if copies_a_start(op, region.args)]
         if not starts or function.attrs.get("written"):
             continue
         aliases = Aliases(region)
@@ -40,7 +40,7 @@ def grow_outputs(module: builtin.Module) -> None:
                 _skip_if_in_place(region, copy)
 
 
-def _copies_a_start(op: Op, parameters: list[Value]) -> bool:
+def copies_a_start(op: Op, parameters: list[Value]) -> bool:
     if not (isinstance(op, seq.Dispatch) and op.access == ("read", "write")) or op.region.body:
         return False
     space = op.arrays[0].shaped.shape

@@ -26,6 +26,7 @@ from kernelkiln.ir.extent import product
 from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.passes.aliases import Aliases, memory_of
 from kernelkiln.passes.devices import copy_for_each_device
+from kernelkiln.passes.sequence.grow_outputs import copies_a_start
 from kernelkiln.passes.sequence.strips import (
     LARGE_BYTES,
     Strips,
@@ -63,6 +64,8 @@ class _Finder:
         self.runs: list[Strips] = []
         work = [op for op in region.ops if isinstance(op, Work)]
         taken = {op: rows_taken(op).keys() for op in work}
+        # `grow-outputs` may skip such a copy, which is better than any strips.
+        self._whole = {op for op in work if copies_a_start(op, region.args)}
         wishes: list[tuple[list[int], list[Value]]] = [
             ([self._places[first], self._places[second]], [])
             for first, second in pairwise(work)
@@ -115,6 +118,7 @@ class _Finder:
         written = {memory_of(array) for op in run for array in may_write(op)}
         is_own = all(isinstance(buffer.op, seq.AllocHeap | seq.Output) for buffer in written)
         references = filter(self._aliases.is_reference, arrays)
+        is_own &= self._whole.isdisjoint(run)
         if run != work or not is_own or any(written & self._aliases.roots(r) for r in references):
             return None
         return find_strips(run, temporaries, self._strides)
