@@ -19,7 +19,7 @@ CHEAP = 40
 """A body of up to this cost waits for loads and stores, not for the latency of its steps."""
 BULKY = 400
 """A costlier body is not unrolled."""
-_SHALLOW = 8
+_SHALLOW, _MANY_ALIVE = 8, 8
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ def choose_vectors(
     # Processors with no FMA start fewer steps at once, so more copies would only be more code.
     is_crowded |= "fma" not in level.features
     is_crowded |= channels > 2
+    # A lookup's branches keep LLVM from reordering the copies so that their values fit.
+    is_crowded |= any(_has_lookups(own) and _most_alive(own) >= _MANY_ALIVE for own in plan.sweeps)
     copies = 1 if cost > BULKY or held > 6 or channels > 3 else 2 if is_crowded else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
 
@@ -94,6 +96,10 @@ def _is_broad(sweep: Sweep) -> bool:
         depth = arith.cost_of(op) + max((depths.get(value, 0) for value in op.uses()), default=0)
         depths.update(dict.fromkeys(op.results, depth))
     return max(depths.values(), default=0) <= _SHALLOW and _most_alive(sweep) > 4
+
+
+def _has_lookups(sweep: Sweep) -> bool:
+    return any(isinstance(op, mem.Lookup) for op in sweep.steps)
 
 
 def _most_alive(sweep: Sweep) -> int:
