@@ -84,7 +84,7 @@ class Strips:
     results: list[Value]
     """The other buffers that are written, but for those totals."""
     revisited: list[Value]
-    """The large buffers, other than temporaries, whose rows several dispatches take."""
+    """The large buffers, other than temporaries, whose rows are read after another's use."""
 
 
 def arrays_of(op: Work) -> list[Value]:
@@ -133,7 +133,7 @@ def find_strips(
     is_whole = len(heights) == 1 and len({*halos.values(), _Halo()}) == 1
     if not is_whole and any(op.region.find(mem.Note) for op in run):
         return None
-    revisited = [own for own in _revisited(rows) if own not in temporaries]
+    revisited = [own for own in _revisited(rows) if own in read and own not in temporaries]
     return Strips(rows, {own: halos.get(own, _Halo()) for own in temporaries}, results, revisited)
 
 
