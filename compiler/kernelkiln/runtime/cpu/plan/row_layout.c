@@ -109,7 +109,7 @@ static double cost_of(const traits *t, const kk_tile_plan *plan, int64_t axis) {
     /* Each pass packs the pieces anew. */
     bool has_pieces = layout->lanes == KK_GROUP_PARALLEL
                           ? !is_one_piece
-                          : lanes->size > t->order->longest_packed_piece;
+                          : own->rank > 1 || lanes->size > t->order->longest_packed_piece;
     if (has_pieces) packing *= (double)t->passes;
     double cost = packing + overhead_cost(t, layout, lanes, rows) + loading_cost(t, plan) +
                   (double)layout->lookups * t->order->cycles_per_lookup;
