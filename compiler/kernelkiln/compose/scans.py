@@ -17,7 +17,7 @@ from kernelkiln.compose.procedures import (
     write,
 )
 from kernelkiln.compose.teams import scans as in_teams
-from kernelkiln.dialects import hlo, scf
+from kernelkiln.dialects import arith, hlo, scf
 from kernelkiln.dialects.num import Num, i64, nums, smaller, values
 from kernelkiln.dialects.shape import ExtentOf, extent_value
 from kernelkiln.ir.core import Region, Value, types_of
@@ -218,20 +218,14 @@ def _scan_in_blocks(operands: Sequence[Value], blocks: Extent, combine: Combine)
         return [(array, [place]) for array in arrays]
 
     block, start = axis(0), head + axis(0) * size
-    sources = list(map(_before_widening, operands))
+    # Truths and small integers are summed as i64, but need not be stored so.
+    sources = [arith.before_widening(x) if x.element.kind in "iu" else x for x in operands]
     arrays = at(_empty_like(operands, (blocks,)), block) + at(sources, start)
     sums = procedure((blocks,), arrays, count, widening(add_up), size)
     arrays = at([*_empty_like(operands, shape), *sums, *sources], ZERO)
     begun = procedure((), arrays, 2 * count, widening(carry), head + blocks)
     arrays = at(begun[:count], start) + at(begun[count:], block) + at(sources, start)
     return procedure((blocks,), arrays, count, widening(finish), size)
-
-
-def _before_widening(tensor: Value) -> Value:
-    """Truths and small integers are summed as i64, but need not be stored so."""
-    source = tensor.op.operands[0] if tensor.op and tensor.op.name == "math.cast" else tensor
-    is_narrow = source.element.kind in "biu" and source.element.size < tensor.element.size
-    return source if is_narrow and tensor.element.kind in "iu" else tensor
 
 
 def _accumulate(

@@ -120,6 +120,13 @@ def cast(value: Value, to: Scalar) -> Value:
     return value if value.element is to else elementwise("math.cast", value, to=to)
 
 
+def before_widening(value: Value) -> Value:
+    """The truth or the narrower integer that it is a cast of, or else itself."""
+    source = value.op.operands[0] if value.op and value.op.name == "math.cast" else value
+    is_narrow = source.element.kind in "biu" and source.element.size < value.element.size
+    return source if is_narrow else value
+
+
 def computed_in(element: Scalar) -> Scalar:
     return F32 if element in HALVES else element
 

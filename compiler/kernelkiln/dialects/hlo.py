@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelkiln.dialects import arith
 from kernelkiln.dialects.shape import Checking
-from kernelkiln.ir.core import Attribute, Op, Region, Value, building, types_of
+from kernelkiln.ir.core import Attribute, Op, Region, Value, building, insert, types_of
 from kernelkiln.ir.extent import ONE, ZERO, Axis, Extent, Shape, axis, identity
 from kernelkiln.ir.types import I64, SCALAR_OF_DTYPE, Scalar, Tensor
 
@@ -347,6 +347,12 @@ def update(base: Value, window: Value, index: Sequence[Extent]) -> Value:
     if window.type == base.type and index == identity(base.shaped.shape):
         return window
     return Update.build([base, window], [base.type], index=index).result
+
+
+def like(op: Op, operands: list[Value]) -> Value:
+    """The same pointwise op, on operands of any one shape."""
+    type_ = Tensor(operands[0].shaped.shape, op.result.element)
+    return insert(type(op)(op.name, operands, [type_], dict(op.attrs), (), None)).result
 
 
 def broadcast(source: Value, shape: Shape) -> Value:

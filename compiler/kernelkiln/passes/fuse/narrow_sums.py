@@ -38,7 +38,7 @@ def _of_integers(uses: Counter[Value], op: hlo.Reduce) -> list[Value] | None:
     terms = op.operands[0]
     if not (op.is_sum and terms.element in (F32, F64) and uses[terms] == 1):
         return None
-    if (source := _before_widening(terms)) is terms or source.element.size > 2:
+    if (source := arith.before_widening(terms)) is terms or source.element.size > 2:
         return None
     total = hlo.reduce_by("arith.add", arith.cast(source, I64), op.axes, 0)
     return [arith.cast(total, terms.element)]
@@ -49,14 +49,14 @@ def _types_for(op: hlo.Reduce, ranges: Ranges) -> tuple[Scalar | None, Scalar | 
     terms = op.operands[0]
     return (
         _narrowest(op.result, ranges, (U16, I16, I32)),
-        _narrowest(_before_widening(terms), ranges, (U8, U16, I16)),
+        _narrowest(arith.before_widening(terms), ranges, (U8, U16, I16)),
     )
 
 
 def _narrowed(
     op: hlo.Reduce, of_total: Scalar | None = None, of_terms: Scalar | None = None
 ) -> list[Value] | None:
-    terms = _before_widening(op.operands[0])
+    terms = arith.before_widening(op.operands[0])
     if not (of_total or of_terms):
         return None
     terms = terms if of_total or not of_terms else arith.cast(terms, of_terms)
@@ -67,9 +67,3 @@ def _narrowed(
 def _narrowest(value: Value, ranges: Ranges, types: tuple[Scalar, ...]) -> Scalar | None:
     narrower = (own for own in types if own.size < value.element.size)
     return next((own for own in narrower if ranges[value].fits(own)), None)
-
-
-def _before_widening(tensor: Value) -> Value:
-    source = tensor.op.operands[0] if tensor.op and tensor.op.name == "math.cast" else tensor
-    is_narrow = source.element.kind in "biu" and source.element.size < tensor.element.size
-    return source if is_narrow else tensor

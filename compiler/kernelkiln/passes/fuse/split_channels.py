@@ -20,7 +20,6 @@ from kernelkiln.dialects import arith, builtin, hlo, mem
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import ZERO, Extent, Shape, identity
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
-from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.effects import regions_with_fixed_ops
 from kernelkiln.passes.fuse.simplify import fold_constant_element, simplify
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short, tensors_in
@@ -200,9 +199,7 @@ class _Splitter:
                 return self._of_view(op, channel)
             if isinstance(op, hlo.Update):
                 return self._of_stack(op, channel)
-            parts = [self._part(operand, channel) for operand in op.operands]
-            type_ = Tensor(_rest(shape), value.element)
-            return insert(type(op)(op.name, parts, [type_], dict(op.attrs), (), None)).result
+            return hlo.like(op, [self._part(operand, channel) for operand in op.operands])
 
     def _of_view(self, op: hlo.View, channel: Channel) -> Value:
         (source,), shape = op.operands, op.result.shaped.shape

@@ -36,8 +36,7 @@ def unroll_reductions(module: Module) -> None:
 def unrolled(op: hlo.Reduce) -> list[Value] | None:
     source, shape = op.operands[0].shaped.shape, op.results[0].shaped.shape
     row = [source[number] for number in op.axes]
-    is_plain = all(isinstance(each, arith.Elementwise | arith.Constant) for each in op.region.body)
-    if not (is_plain and (is_short(size_of(row)) or _is_small_block(row))):
+    if not (_has_plain_combiner(op) and (is_short(size_of(row)) or _is_small_block(row))):
         return None
     operands = op.operands
     if any(operand.element in arith.HALVES for operand in operands):
@@ -109,6 +108,17 @@ def _may_sum_to_minus_zero(op: hlo.Reduce) -> bool:
     is_square = term and term.name == "arith.mul" and term.operands[0] is term.operands[1]
     is_safe = is_square or (term and term.name in _NEVER_MINUS_ZERO)
     return kind == "c" or (kind == "f" and not is_safe)
+
+
+def can_be_taken_apart(op: hlo.Reduce) -> bool:
+    """Into reductions of some of its terms, whose totals `on_tensors` then combines."""
+    # A total of 16-bit floats stays in f32 until its end.
+    has_halves = any(value.element in arith.HALVES for value in op.operands)
+    return _has_plain_combiner(op) and not (has_halves or op.of_softmax or op.of_exponentials)
+
+
+def _has_plain_combiner(op: hlo.Reduce) -> bool:
+    return all(isinstance(each, arith.Elementwise | arith.Constant) for each in op.region.body)
 
 
 def on_tensors(combiner: Region, arguments: list[Value], shape: Shape) -> list[Value]:

@@ -19,10 +19,9 @@ from kernelkiln.dialects import builtin, hlo, mem
 from kernelkiln.dialects.num import Num, select
 from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import ZERO, Shape, identity
-from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fusion_facts import can_fuse
 from kernelkiln.passes.gathers import steps_of
-from kernelkiln.passes.movement.flow import Flow, computed_again, flows
+from kernelkiln.passes.movement.flow import Flow, computed_again, rewrite_flows
 
 _MOST_LEAVES = 6
 _WORTH_STORING = 24
@@ -32,13 +31,7 @@ _ROUNDS = 3
 
 
 def compose_borders(module: builtin.Module) -> None:
-    for _ in range(_ROUNDS):
-        regions = list(flows(module, mem.Gather))
-        for flow in regions:
-            flow.rewrite(partial(_composed, flow))
-        if not any(flow.is_changed for flow in regions):
-            return
-        simplify(module)
+    rewrite_flows(module, mem.Gather, lambda flow: partial(_composed, flow), _ROUNDS)
 
 
 @dataclass(frozen=True)

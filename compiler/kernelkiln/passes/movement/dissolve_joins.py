@@ -19,11 +19,10 @@ from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import ZERO, axis, identity, product
 from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.fuse.fusion_groups import WORTH_STORING
-from kernelkiln.passes.fuse.simplify import simplify
-from kernelkiln.passes.fuse.unroll_reductions import on_tensors
+from kernelkiln.passes.fuse.unroll_reductions import can_be_taken_apart, on_tensors
 from kernelkiln.passes.fusion_facts import can_fuse, gather_facts
 from kernelkiln.passes.joins import Parts, Place, joined, parts_of
-from kernelkiln.passes.movement.flow import Flow, flows, like
+from kernelkiln.passes.movement.flow import Flow, rewrite_flows
 
 _MOST_COPIED = 200
 """The cost of the code that is written again, for all the parts but the first."""
@@ -32,11 +31,7 @@ _COST_OF_A_LOOP = 40
 
 
 def dissolve_joins(module: builtin.Module) -> None:
-    regions = list(flows(module, hlo.Update))
-    for flow in regions:
-        flow.rewrite(_Dissolver(flow).visit)
-    if any(flow.is_changed for flow in regions):
-        simplify(module)
+    rewrite_flows(module, hlo.Update, lambda flow: _Dissolver(flow).visit)
 
 
 class _Dissolver:
@@ -111,7 +106,7 @@ class _Dissolver:
         if isinstance(op, hlo.Reduce):
             return _reduced(op, sliced) if _can_reduce(op, list(places)) else []
         self._parts[op.result] = {
-            place: operands[0] if isinstance(op, hlo.View) else like(op, operands)
+            place: operands[0] if isinstance(op, hlo.View) else hlo.like(op, operands)
             for place, operands in sliced.items()
         }
         empty = hlo.empty(op.result.shaped.shape, op.result.element)
@@ -156,10 +151,7 @@ def _projected(place: Place, axes: tuple[int, ...]) -> tuple[Place, tuple[int, .
 
 
 def _can_reduce(op: hlo.Reduce, places: list[Place]) -> bool:
-    # A total of 16-bit floats stays in f32 until its end.
-    is_plain = all(value.element not in arith.HALVES for value in op.operands)
-    is_plain &= all(isinstance(each, arith.Elementwise | arith.Constant) for each in op.region.body)
-    is_plain &= not (op.of_softmax or op.of_exponentials)
+    is_plain = can_be_taken_apart(op)
     # A search is fast only while its positions rise by one.
     is_plain &= len(op.operands) == 1 or not any(place.merges for place in places)
     is_plain &= not any(extent.lead for extent in op.operands[0].shaped.shape)

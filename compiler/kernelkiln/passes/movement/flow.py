@@ -10,11 +10,14 @@ from kernelkiln.dialects import arith, builtin, hlo
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import Shape
 from kernelkiln.ir.rewriter import substitute
-from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.effects import regions_with_fixed_ops
+from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fusion_facts import can_fuse, tensors_in
 
 _LONGEST_FORMULA = 100
+
+Visit = Callable[[Op], Sequence[Value] | None]
+"""It sees the ops as they were, and may build what stands for their results."""
 
 
 @dataclass(frozen=True)
@@ -34,27 +37,27 @@ class Formula:
 
 class Flow:
     def __init__(self, region: Region, fixed: set[Op]) -> None:
-        self.region, self.is_changed = region, False
+        self.region = region
         self.free = {op for op in region.ops if op not in fixed}
         """Its own ops, but for those that must not be computed any later than they are."""
         self.users: dict[Value, list[Op]] = defaultdict(list)
         for op in region.ops:
             for value in dict.fromkeys(tensors_in(op.uses())):
                 self.users[value].append(op)
-        self.replaced: dict[Value, Value] = {}
 
-    def rewrite(self, visit: Callable[[Op], Sequence[Value] | None]) -> None:
-        """`visit` sees the ops as they were, and may build what stands for their results."""
+    def rewrite(self, visit: Visit) -> bool:
+        """Whether it has replaced anything."""
         ops, self.region.ops = self.region.ops, []
+        replaced: dict[Value, Value] = {}
         with building(self.region) as cursor:
             for op in ops:
                 cursor.location = op.location
                 insert(op)
                 if op in self.free and (new := visit(op)):
-                    self.replaced.update(zip(op.results, new, strict=True))
-        self.is_changed = bool(self.replaced)
-        for op in self.region.ops if self.replaced else ():
-            substitute(op, self.replaced)
+                    replaced.update(zip(op.results, new, strict=True))
+        for op in self.region.ops if replaced else ():
+            substitute(op, replaced)
+        return bool(replaced)
 
     def is_in_memory(self, value: Value) -> bool:
         while isinstance(value.op, hlo.View):
@@ -89,6 +92,17 @@ def flows(module: builtin.Module, wanted: type[Op]) -> Iterator[Flow]:
                 yield Flow(region, fixed)
 
 
+def rewrite_flows(
+    module: builtin.Module, wanted: type[Op], visitor: Callable[[Flow], Visit], rounds: int = 1
+) -> None:
+    """Rewrite and simplify so many times, or until nothing changes."""
+    for _ in range(rounds):
+        changes = [flow.rewrite(visitor(flow)) for flow in list(flows(module, wanted))]
+        if not any(changes):
+            return
+        simplify(module)
+
+
 def computed_again(value: Value, shape: Shape, known: dict[Value, Value]) -> Value:
     """Its formula in another shape, from what stands for the leaves."""
     if value not in known:
@@ -97,11 +111,5 @@ def computed_again(value: Value, shape: Shape, known: dict[Value, Value]) -> Val
         if isinstance(op, hlo.Splat):
             return hlo.splat(op.operands[0], shape)
         operands = [computed_again(operand, shape, known) for operand in op.operands]
-        known[value] = like(op, operands)
+        known[value] = hlo.like(op, operands)
     return known[value]
-
-
-def like(op: Op, operands: list[Value]) -> Value:
-    """The same elementwise op, on operands of any one shape."""
-    type_ = Tensor(operands[0].shaped.shape, op.result.element)
-    return insert(type(op)(op.name, operands, [type_], dict(op.attrs), (), None)).result

@@ -17,18 +17,13 @@ from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import ONE, identity
 from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.fuse.fusion_groups import WORTH_STORING
-from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fusion_facts import is_short
 from kernelkiln.passes.joins import merged_from
-from kernelkiln.passes.movement.flow import Flow, computed_again, flows
+from kernelkiln.passes.movement.flow import Flow, computed_again, rewrite_flows
 
 
 def reshape_in_place(module: builtin.Module) -> None:
-    regions = list(flows(module, hlo.Update))
-    for flow in regions:
-        flow.rewrite(partial(_in_place, flow))
-    if any(flow.is_changed for flow in regions):
-        simplify(module)
+    rewrite_flows(module, hlo.Update, lambda flow: partial(_in_place, flow))
 
 
 def _in_place(flow: Flow, op: Op) -> list[Value] | None:

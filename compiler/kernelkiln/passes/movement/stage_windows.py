@@ -12,17 +12,17 @@ the sum of the stages' lengths, and not their product.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from math import isqrt
 
-from kernelkiln.dialects import arith, builtin, hlo
+from kernelkiln.dialects import builtin, hlo
 from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, Shape, axis, call, identity, product, unclamped
 from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.fuse.narrow_sums import narrow_sums
-from kernelkiln.passes.fuse.simplify import simplify
-from kernelkiln.passes.fuse.unroll_reductions import on_tensors
+from kernelkiln.passes.fuse.unroll_reductions import can_be_taken_apart, on_tensors
 from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED
-from kernelkiln.passes.movement.flow import Flow, computed_again, flows
+from kernelkiln.passes.movement.flow import Flow, computed_again, rewrite_flows
 
 _SMALLEST_AREA, _SHORTEST_LINE = 16, 24
 """A stage must be stored, which costs about as much as eight more terms."""
@@ -32,13 +32,7 @@ _ROUNDS = 3
 def stage_windows(module: builtin.Module) -> None:
     if any(map(slides_to_stage, module.region.walk())):
         narrow_sums(module)  # So that the stages are stored narrow too.
-    for _ in range(_ROUNDS):
-        regions = list(flows(module, hlo.Reduce))
-        for flow in regions:
-            flow.rewrite(_Stager(flow).visit)
-        if not any(flow.is_changed for flow in regions):
-            return
-        simplify(module)
+    rewrite_flows(module, hlo.Reduce, lambda flow: partial(_staged, flow), _ROUNDS)
 
 
 @dataclass(frozen=True)
@@ -74,32 +68,21 @@ def _is_long(side: Extent) -> bool:
     return (side.static or 0) >= _SHORTEST_LINE
 
 
-class _Stager:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-
-    def visit(self, op: Op) -> list[Value] | None:
-        if not (isinstance(op, hlo.Reduce) and len(op.operands) == 1 and _is_plain(op)):
-            return None
-        formula, shape = self._flow.formula(op.operands[0]), op.operands[0].shaped.shape
-        if not (formula and len(formula.leaves) == 1):
-            return None
-        view = formula.leaves[0].op
-        if not (isinstance(view, hlo.View) and view in self._flow.free):
-            return None
-        slides = _slides(view, op.axes)
-        if _is_area([shape[own.reduced] for own in slides]):
-            return [_in_lines(op, view, slides[0])]
-        if len(op.axes) == len(slides) == 1 and _is_long(shape[slides[0].reduced]):
-            return [_in_blocks(op, view, slides[0])]
+def _staged(flow: Flow, op: Op) -> list[Value] | None:
+    if not (isinstance(op, hlo.Reduce) and len(op.operands) == 1 and can_be_taken_apart(op)):
         return None
-
-
-def _is_plain(op: hlo.Reduce) -> bool:
-    # A total of 16-bit floats stays in f32 until its end.
-    is_simple = all(isinstance(each, arith.Elementwise | arith.Constant) for each in op.region.body)
-    has_hints = op.of_softmax or op.of_exponentials
-    return is_simple and op.result.element not in arith.HALVES and not has_hints
+    formula, shape = flow.formula(op.operands[0]), op.operands[0].shaped.shape
+    if not (formula and len(formula.leaves) == 1):
+        return None
+    view = formula.leaves[0].op
+    if not (isinstance(view, hlo.View) and view in flow.free):
+        return None
+    slides = _slides(view, op.axes)
+    if _is_area([shape[own.reduced] for own in slides]):
+        return [_in_lines(op, view, slides[0])]
+    if len(op.axes) == len(slides) == 1 and _is_long(shape[slides[0].reduced]):
+        return [_in_blocks(op, view, slides[0])]
+    return None
 
 
 def _slides(view: hlo.View, reduced: tuple[int, ...]) -> list[_Slide]:

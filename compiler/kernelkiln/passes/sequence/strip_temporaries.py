@@ -22,13 +22,11 @@ from itertools import pairwise
 
 from kernelkiln.dialects import builtin, seq
 from kernelkiln.ir.core import Op, Region, Value, building
-from kernelkiln.ir.extent import product
 from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.passes.aliases import Aliases, memory_of
 from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.sequence.grow_outputs import copies_a_start
 from kernelkiln.passes.sequence.strips import (
-    LARGE_BYTES,
     Strips,
     Work,
     arrays_of,
@@ -36,6 +34,7 @@ from kernelkiln.passes.sequence.strips import (
     derived_from,
     find_strips,
     has_wide_rows,
+    may_be_large,
     may_write,
     rows_taken,
 )
@@ -72,7 +71,7 @@ class _Finder:
             if taken[first] & taken[second]
         ]
         for op in (op for op in region.ops if isinstance(op, seq.AllocHeap)):
-            if _may_be_large(op.result) and len(workers := self._workers(op.result)) > 1:
+            if may_be_large(op.result) and len(workers := self._workers(op.result)) > 1:
                 wishes.append(([self._places[worker] for worker in workers], [op.result]))
         # Temporaries go first, since a run that only reads again must not keep them whole.
         for places, temporaries in sorted(wishes, key=lambda own: (min(own[0]), not own[1])):
@@ -122,13 +121,6 @@ class _Finder:
         if run != work or not is_own or any(written & self._aliases.roots(r) for r in references):
             return None
         return find_strips(run, temporaries, self._strides)
-
-
-def _may_be_large(temporary: Value) -> bool:
-    shape = temporary.shaped.shape
-    size = product(shape).static
-    is_large = size is None or size * temporary.element.size > LARGE_BYTES
-    return is_large and not shape[0].lead
 
 
 def _strip(region: Region, run: Strips, numbers: Iterator[int]) -> None:

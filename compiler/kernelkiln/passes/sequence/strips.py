@@ -137,12 +137,17 @@ def find_strips(
     return Strips(rows, {own: halos.get(own, _Halo()) for own in temporaries}, results, revisited)
 
 
-def has_wide_rows(buffer: Value) -> bool:
-    """It may be large, and is not merely a value for each row of something larger."""
+def may_be_large(buffer: Value) -> bool:
+    """And it has rows, which `...` has not."""
     shape = buffer.shaped.shape
     size = product(shape).static
     is_large = size is None or size * buffer.element.size > LARGE_BYTES
-    return is_large and len(without_units(shape)) > 1 and not shape[0].lead
+    return is_large and not shape[0].lead
+
+
+def has_wide_rows(buffer: Value) -> bool:
+    """It may be large, and is not merely a value for each row of something larger."""
+    return may_be_large(buffer) and len(without_units(buffer.shaped.shape)) > 1
 
 
 def rows_taken(op: Work) -> dict[Value, int]:
