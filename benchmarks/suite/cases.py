@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.suite.case import ROW, Array, Case, Draw
-from benchmarks.suite.cases_practice import PRACTICE
-from benchmarks.suite.cases_practice_more import PRACTICE_MORE
+from benchmarks.suite.cases_practice_1 import PRACTICE_1
+from benchmarks.suite.cases_practice_2 import PRACTICE_2
+from benchmarks.suite.cases_practice_3 import PRACTICE_3
+from benchmarks.suite.cases_practice_4 import PRACTICE_4
 from benchmarks.suite.cases_unseen import UNSEEN
 from benchmarks.suite.specs import core, fields
 
@@ -102,7 +104,9 @@ FIELDS = (
     Case(fields.cumsum, lambda d, n: (d.rows(n, 1000),), streams=True),
 )
 
-GROUPS = {"core": CORE, "fields": FIELDS, "practice": PRACTICE + PRACTICE_MORE, "unseen": UNSEEN}
+PRACTICE = PRACTICE_1 + PRACTICE_2 + PRACTICE_3 + PRACTICE_4
+
+GROUPS = {"core": CORE, "fields": FIELDS, "practice": PRACTICE, "unseen": UNSEEN}
 SET_ASIDE = "unseen"
 """This group runs only whole and when it is asked for, so that nobody tunes for it by chance."""
 CASES = {case.name: case for group in GROUPS.values() for case in group}

@@ -9,79 +9,79 @@ from benchmarks.suite.case import Case, Draw
 from benchmarks.suite.specs import unseen
 
 
-def _for_boris_push(d: Draw, n: int) -> tuple[Any, ...]:
-    return *(d.between(-1, 1, n // 12, 3, dtype=np.float64) for _ in range(4)), 0.05
+def _for_cell_transmission(d: Draw, n: int) -> tuple[Any, ...]:
+    runs = n // (2 * 347)
+    return d.between(0, 45, runs, 347), d.between(8, 14, 347), d.between(4, 14, runs), 6
 
 
-def _for_bray_curtis(d: Draw, n: int) -> tuple[Any, ...]:
-    return (np.floor(np.exp(2 * d.normal(isqrt(n // 83), 83))).astype(np.float64),)
+def _for_control_chart(d: Draw, n: int) -> tuple[Any, ...]:
+    return (25 + 0.02 * d.rows(n, 5).astype(np.float64),)
 
 
-def _for_flow_direction(d: Draw, n: int) -> tuple[Any, ...]:
-    h = n // 1201
-    return (800 + d.normal(h, 1).cumsum(0) + d.normal(1201).cumsum() + d.normal(h, 1201) / 3,)
+def _for_crop_water(d: Draw, n: int) -> tuple[Any, ...]:
+    fields, season = n // (2 * 183), np.sin(np.linspace(0.3, 2.8, 183, dtype=np.float32))
+    low = 4 + 12 * season[:, None] + 3 * d.normal(183, fields)
+    high = low + d.between(4, 16, 183, fields)
+    return low, high, 10 + 7 * season, d.between(1200, 1700, fields)
 
 
-def _for_ising_sweep(d: Draw, n: int) -> tuple[Any, ...]:
-    shape = isqrt(n) - 6, isqrt(n) + 6
-    return 2 * d.between(0, 2, *shape, dtype=np.int8) - 1, d.between(0, 1, *shape), 0.44
+def _for_drug_levels(d: Draw, n: int) -> tuple[Any, ...]:
+    ranges = (0.6, 2.5), (0.05, 0.3), (25, 70)
+    patients = (d.between(*ends, n // (97 * 6), dtype=np.float64) for ends in ranges)
+    doses = np.array([500.0, 250, 250, 250, 250, 250])
+    return *patients, doses, 8.0 * np.arange(6), np.linspace(0, 72, 97)
 
 
-def _for_item_response(d: Draw, n: int) -> tuple[Any, ...]:
-    answers = np.digitize(d.between(0, 1, n // 93, 93), [0.08, 0.45]).astype(np.int8) - 1
-    items = (d.between(*ends, 93, dtype=np.float64) for ends in ((0.5, 2), (-2, 2), (0.1, 0.3)))
-    return answers, d.normal(n // 93).astype(np.float64), *items
+def _for_fixation_index(d: Draw, n: int) -> tuple[Any, ...]:
+    variants, is_first = n // 1003, d.between(0, 1, 1003) < 0.4
+    chance = d.between(0.1, 0.8, variants, 1) + is_first * d.between(0, 0.15, variants, 1)
+    copies = sum((d.between(0, 1, variants, 1003) < chance).astype(np.int8) for _ in range(2))
+    return np.where(d.between(0, 1, variants, 1003) < 0.03, np.int8(-1), copies), is_first
 
 
-def _for_line_flows(d: Draw, n: int) -> tuple[Any, ...]:
-    lines, buses = n // 6, n // 9
-    angles = d.between(-0.2, 0.2, buses, dtype=np.float64)
-    start = (np.arange(lines) * buses // lines).astype(np.int32)
-    end = (start + d.between(1, 300, lines, dtype=np.int32)) % buses
-    ranges = (0.002, 0.05), (0.02, 0.3), (0, 0.1)
-    constants = (d.between(*ends, lines, dtype=np.float64) for ends in ranges)
-    return d.between(0.95, 1.05, buses) * np.exp(1j * angles), start, end, *constants
+def _for_kepler_orbits(d: Draw, n: int) -> tuple[Any, ...]:
+    ranges = (6900, 42200), (0, 0.3), (0, 6.28)
+    elements = (d.between(*ends, n // (2 * 1441), dtype=np.float64) for ends in ranges)
+    return *elements, 60.0 * np.arange(1441)
 
 
-def _for_mixed_layer_depth(d: Draw, n: int) -> tuple[Any, ...]:
-    shape, depths = (n // (50 * 181), 181), np.geomspace(1, 2000, 50, dtype=np.float32)
-    below = np.maximum(depths[:, None, None] - 50 * np.exp(0.7 * d.normal(*shape)), 0)
-    return 3 + d.between(2, 25, *shape) * np.exp(-below / 400) + d.normal(50, *shape) / 50, depths
+def _for_plume(d: Draw, n: int) -> tuple[Any, ...]:
+    stacks = np.hstack([d.between(-3000, 3000, 37, 2), d.between(15, 90, 37, 1)])
+    wind = np.array([4.2, 1.7], np.float32)
+    return d.between(-5000, 9000, n // 37, 2), stacks, d.between(1, 80, 37), wind
 
 
-def _for_seir(d: Draw, n: int) -> tuple[Any, ...]:
-    runs = n // (3 * 17)
-    ranges = (0.7, 0.95), (0, 0.02), (0, 0.02)
-    shares = (d.between(*ends, runs, 17, dtype=np.float64) for ends in ranges)
-    contacts = d.between(0.1, 1.5, 17, 17, dtype=np.float64)
-    return *shares, contacts, d.between(0.01, 0.05, runs, dtype=np.float64), 7
+def _for_reprojection(d: Draw, n: int) -> tuple[Any, ...]:
+    count, cameras = n // 12, 173
+    points = d.between(-3, 3, count // 5 + 1, 3, dtype=np.float64)
+    turns = np.linalg.qr(d.normal(cameras, 3, 3).astype(np.float64))[0]
+    poses = np.concatenate([turns, d.normal(cameras, 3, 1) / 2 + [[0], [0], [12]]], axis=2)
+    lenses = d.between(0.8, 1.2, cameras, 3) * np.array([1400, -0.1, 0.02])
+    pairs = np.stack([d.between(0, cameras, count, dtype=int), np.arange(count) // 5], axis=1)
+    seen = d.between(-500, 500, count, 2, dtype=np.float64)
+    return points, poses, lenses, pairs.astype(np.int32), seen
 
 
-def _for_soft_bits(d: Draw, n: int) -> tuple[Any, ...]:
-    count, levels = n // 16 - 5, np.array([-3, -1, 3, 1]) / np.sqrt(10)
-    constellation = (levels[:, None] + 1j * levels).ravel().astype(np.complex64)
-    sent = constellation[d.between(0, 16, count, dtype=np.int32)]
-    return sent + 0.15 * d.normal(2 * count).view(np.complex64), constellation, 0.045
+def _for_srgb_to_lab(d: Draw, n: int) -> tuple[Any, ...]:
+    rows = (0.4124, 0.3576, 0.1805), (0.2126, 0.7152, 0.0722), (0.0193, 0.1192, 0.9505)
+    to_xyz = np.array(rows, np.float32)
+    return d.image(n, 683), to_xyz, to_xyz.sum(axis=1)
 
 
-def _for_von_mises(d: Draw, n: int) -> tuple[Any, ...]:
-    count = n // 17
-    nodes = count // 5
-    elements = (np.arange(count)[:, None] // 5 + d.between(0, 900, count, 4, dtype=int)) % nodes
-    moved = d.between(-1e-4, 1e-4, nodes, 3, dtype=np.float64)
-    gradients = d.between(-10, 10, count, 4, 3, dtype=np.float64)
-    return moved, elements.astype(np.int32), gradients, 121e3, 81e3
+def _for_yee_step(d: Draw, n: int) -> tuple[Any, ...]:
+    h, w = isqrt(n // 4) - 9, isqrt(n // 4) + 11
+    return d.normal(h, w), d.normal(h, w - 1), d.normal(h - 1, w), d.between(1, 12, h, w), 0.5
 
 
 UNSEEN = (
-    Case(unseen.boris_push, _for_boris_push),
-    Case(unseen.bray_curtis, _for_bray_curtis),
-    Case(unseen.flow_direction, _for_flow_direction),
-    Case(unseen.ising_sweep, _for_ising_sweep),
-    Case(unseen.item_response, _for_item_response),
-    Case(unseen.line_flows, _for_line_flows),
-    Case(unseen.mixed_layer_depth, _for_mixed_layer_depth),
-    Case(unseen.seir, _for_seir),
-    Case(unseen.soft_bits, _for_soft_bits),
-    Case(unseen.von_mises, _for_von_mises),
+    Case(unseen.cell_transmission, _for_cell_transmission),
+    Case(unseen.control_chart, _for_control_chart),
+    Case(unseen.crop_water, _for_crop_water),
+    Case(unseen.drug_levels, _for_drug_levels),
+    Case(unseen.fixation_index, _for_fixation_index),
+    Case(unseen.kepler_orbits, _for_kepler_orbits),
+    Case(unseen.plume, _for_plume),
+    Case(unseen.reprojection, _for_reprojection),
+    Case(unseen.srgb_to_lab, _for_srgb_to_lab),
+    Case(unseen.yee_step, _for_yee_step),
 )

@@ -10,14 +10,23 @@ import numpy as np
 from kernels.fused import elementwise, reductions, rows
 
 from benchmarks.suite.cases import Array, Case
-from benchmarks.suite.specs import core, fields, practice, practice_more, unseen
+from benchmarks.suite.specs import (
+    core,
+    fields,
+    practice_1,
+    practice_2,
+    practice_3,
+    practice_4,
+    unseen,
+)
 
 Function = Callable[..., Any]
 
 
 def run_specs_with(numpy: ModuleType | SimpleNamespace, *, erf: Function, rsqrt: Function) -> None:
     """Replaces `np` and `kk` in the specs, for the rest of this process."""
-    for module in (core, fields, practice, practice_more, unseen, elementwise, reductions, rows):
+    practice = practice_1, practice_2, practice_3, practice_4
+    for module in (core, fields, *practice, unseen, elementwise, reductions, rows):
         vars(module).update(np=numpy, kk=SimpleNamespace(erf=erf, rsqrt=rsqrt))
 
 

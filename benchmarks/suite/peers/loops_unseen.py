@@ -3,200 +3,201 @@
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import get_num_threads, njit, prange
 
 Array = Any
 f32: Any = np.float32
 
-
-def boris_push(x: Array, v: Array, electric: Array, magnetic: Array, dt: Array) -> Array:
-    new_x, new_v, half = np.empty_like(x), np.empty_like(v), 0.5 * dt
-    for i in prange(len(x)):
-        ex, ey, ez = half * electric[i, 0], half * electric[i, 1], half * electric[i, 2]
-        tx, ty, tz = half * magnetic[i, 0], half * magnetic[i, 1], half * magnetic[i, 2]
-        ux, uy, uz = v[i, 0] + ex, v[i, 1] + ey, v[i, 2] + ez
-        px, py, pz = ux + uy * tz - uz * ty, uy + uz * tx - ux * tz, uz + ux * ty - uy * tx
-        scale = 2 / (1 + tx * tx + ty * ty + tz * tz)
-        ux += scale * (py * tz - pz * ty) + ex
-        uy += scale * (pz * tx - px * tz) + ey
-        uz += scale * (px * ty - py * tx) + ez
-        new_v[i, 0], new_v[i, 1], new_v[i, 2] = ux, uy, uz
-        new_x[i, 0] = x[i, 0] + dt * ux
-        new_x[i, 1] = x[i, 1] + dt * uy
-        new_x[i, 2] = x[i, 2] + dt * uz
-    return new_x, new_v
+_THREADS = get_num_threads()
 
 
-def bray_curtis(abundance: Array) -> Array:
-    m, species = abundance.shape
-    out = np.empty((m, m))
-    # Only one triangle is computed. A short row goes with a long one, to balance the threads.
-    for turn in prange(m):
-        half: Any = np.int64(turn) // 2
-        i = m - 1 - half if turn % 2 else half
-        for j in range(i + 1):
-            first, second, apart, total = abundance[i], abundance[j], 0.0, 0.0
-            for k in range(species):
-                apart += abs(first[k] - second[k])
-                total += first[k] + second[k]
-            out[i, j] = out[j, i] = apart / total
+def cell_transmission(vehicles: Array, capacity: Array, arrivals: Array, steps: int) -> Array:
+    out, (runs, cells) = np.empty_like(vehicles), vehicles.shape
+    for part in prange(_THREADS):
+        flow = np.empty(cells + 1, f32)
+        for run in range(part * runs // _THREADS, (part + 1) * runs // _THREADS):
+            road, start = out[run], vehicles[run]
+            for c in range(cells):
+                road[c] = start[c]
+            for _ in range(steps):
+                flow[0] = min(arrivals[run], capacity[0], f32(0.3) * (f32(60) - road[0]))
+                for c in range(cells - 1):
+                    room = min(capacity[c + 1], f32(0.3) * (f32(60) - road[c + 1]))
+                    flow[c + 1] = min(road[c], capacity[c], room)
+                flow[cells] = min(road[cells - 1], capacity[cells - 1])
+                for c in range(cells):
+                    road[c] += flow[c] - flow[c + 1]
+    return out
+
+
+def control_chart(samples: Array) -> Array:
+    n = len(samples)
+    means, ranges, is_out = np.empty(n), np.empty(n), np.empty(n, np.bool_)
+    sum_of_means = sum_of_ranges = 0.0
+    for i in prange(n):
+        a, b, c, d, e = samples[i, 0], samples[i, 1], samples[i, 2], samples[i, 3], samples[i, 4]
+        mean, spread = (a + b + c + d + e) / 5, max(a, b, c, d, e) - min(a, b, c, d, e)
+        means[i], ranges[i] = mean, spread
+        sum_of_means += mean
+        sum_of_ranges += spread
+    centre, usual = sum_of_means / n, sum_of_ranges / n
+    for i in prange(n):
+        is_out[i] = (abs(means[i] - centre) > 0.577 * usual) | (ranges[i] > 2.114 * usual)
+    return means, ranges, is_out
+
+
+def crop_water(low: Array, high: Array, sunlight: Array, maturity: Array) -> Array:
+    days, fields = low.shape
+    out = np.empty(fields, f32)
+    for part in prange(_THREADS):
+        first, last = part * fields // _THREADS, (part + 1) * fields // _THREADS
+        used, needed = out[first:last], maturity[first:last]
+        grown, pace = np.empty(len(used), f32), np.empty(len(used), f32)
+        for f in range(len(used)):
+            used[f], grown[f], pace[f] = 0, 0, f32(1) / needed[f]
+        for day in range(days):
+            cold, warm = low[day, first:last], high[day, first:last]
+            sun = f32(0.0023) * sunlight[day]
+            for f in range(len(used)):
+                mean = f32(0.5) * (cold[f] + warm[f])
+                stage = grown[f] + (min(max(mean, f32(10)), f32(30)) - f32(10)) * pace[f]
+                fading = min(max(f32(3) * (stage - f32(0.8)), f32(0)), f32(0.7))
+                cover = min(f32(0.3) + f32(2) * stage, f32(1.2)) - fading
+                grown[f] = stage
+                used[f] += cover * sun * (mean + f32(17.8)) * np.sqrt(warm[f] - cold[f])
+    return out
+
+
+def drug_levels(
+    ka: Array, ke: Array, volume: Array, doses: Array, taken: Array, at: Array
+) -> Array:
+    out = np.empty((len(ka), len(at)))
+    for i in prange(len(ka)):
+        rise, fall = ka[i], ke[i]
+        scale = rise / (volume[i] * (rise - fall))
+        for t in range(len(at)):
+            total = 0.0
+            for k in range(len(doses)):
+                since = at[t] - taken[k]
+                if since > 0:
+                    total += doses[k] * (np.exp(-fall * since) - np.exp(-rise * since))
+            out[i, t] = scale * total
+    return out
+
+
+def fixation_index(genotypes: Array, is_first: Array) -> Array:
+    out, first = np.empty(len(genotypes)), is_first.view(np.int8)
+    for v in prange(len(genotypes)):
+        row = genotypes[v]
+        # numba would widen the counts to 64 bits, and so halve the lanes.
+        called = copies = first_called = first_copies = np.int32(0)
+        for s in range(len(row)):
+            known, count = np.int8(row[s] >= 0), max(row[s], np.int8(0))
+            called, copies = np.int32(called + known), np.int32(copies + count)
+            first_called = np.int32(first_called + (known & first[s]))
+            first_copies = np.int32(first_copies + (count & -first[s]))
+        m, n = 2 * first_called, 2 * (called - first_called)
+        p, q = first_copies / m, (copies - first_copies) / n
+        apart = (p - q) ** 2 - p * (1 - p) / (m - 1) - q * (1 - q) / (n - 1)
+        out[v] = apart / (p * (1 - q) + q * (1 - p))
+    return out
+
+
+def kepler_orbits(axis: Array, eccentricity: Array, phase: Array, times: Array) -> Array:
+    x, y = np.empty((len(axis), len(times))), np.empty((len(axis), len(times)))
+    for i in prange(len(axis)):
+        a, e = axis[i], eccentricity[i]
+        motion, minor = np.sqrt(398600.4418 / (a * a * a)), a * np.sqrt(1 - e * e)
+        for t in range(len(times)):
+            mean = phase[i] + motion * times[t]
+            anomaly = mean + e * np.sin(mean)
+            for _ in range(3):
+                anomaly -= (anomaly - e * np.sin(anomaly) - mean) / (1 - e * np.cos(anomaly))
+            x[i, t], y[i, t] = a * (np.cos(anomaly) - e), minor * np.sin(anomaly)
+    return x, y
+
+
+def plume(receptors: Array, stacks: Array, emissions: Array, wind: Array) -> Array:
+    out, speed = np.empty(len(receptors), f32), np.hypot(wind[0], wind[1])
+    cos, sin, scale = wind[0] / speed, wind[1] / speed, f32(1 / np.pi) / speed
+    for i in prange(len(receptors)):
+        total = f32(0)
+        for k in range(len(stacks)):
+            east, north = receptors[i, 0] - stacks[k, 0], receptors[i, 1] - stacks[k, 1]
+            along = east * cos + north * sin
+            if along > 0:
+                x = max(along, f32(1))
+                inverse = f32(1) / x
+                narrow = np.sqrt(f32(1) + f32(1e-4) * x) * inverse * f32(1 / 0.08)
+                flat = np.sqrt(f32(1) + f32(1.5e-3) * x) * inverse * f32(1 / 0.06)
+                y, z = (north * cos - east * sin) * narrow, stacks[k, 2] * flat
+                total += emissions[k] * narrow * flat * np.exp(f32(-0.5) * (y * y + z * z))
+        out[i] = scale * total
+    return out
+
+
+def reprojection(points: Array, poses: Array, lenses: Array, pairs: Array, seen: Array) -> Array:
+    out = np.empty_like(seen)
+    for i in prange(len(pairs)):
+        c, p = np.uint32(pairs[i, 0]), np.uint32(pairs[i, 1])
+        x, y, z = points[p, 0], points[p, 1], points[p, 2]
+        u = poses[c, 0, 0] * x + poses[c, 0, 1] * y + poses[c, 0, 2] * z + poses[c, 0, 3]
+        v = poses[c, 1, 0] * x + poses[c, 1, 1] * y + poses[c, 1, 2] * z + poses[c, 1, 3]
+        w = poses[c, 2, 0] * x + poses[c, 2, 1] * y + poses[c, 2, 2] * z + poses[c, 2, 3]
+        inverse = 1 / w
+        r2 = (u * u + v * v) * inverse * inverse
+        scale = lenses[c, 0] * (1 + r2 * (lenses[c, 1] + r2 * lenses[c, 2])) * inverse
+        out[i, 0], out[i, 1] = scale * u - seen[i, 0], scale * v - seen[i, 1]
     return out
 
 
 @njit(inline="always")  # type: ignore[untyped-decorator]
-def _steepest(above: Array, row: Array, below: Array, left: int, x: int, right: int) -> Any:
-    here, slant = row[x], f32(0.5**0.5)
-    best, code = f32(0), 0
-    best, code = _steeper(here - row[right], 1, best, code)
-    best, code = _steeper((here - below[right]) * slant, 2, best, code)
-    best, code = _steeper(here - below[x], 4, best, code)
-    best, code = _steeper((here - below[left]) * slant, 8, best, code)
-    best, code = _steeper(here - row[left], 16, best, code)
-    best, code = _steeper((here - above[left]) * slant, 32, best, code)
-    best, code = _steeper(here - above[x], 64, best, code)
-    return _steeper((here - above[right]) * slant, 128, best, code)[1]
+def _lightness(t: Any) -> Any:
+    return t ** f32(1 / 3) if t > f32(0.008856) else f32(7.787) * t + f32(16 / 116)
 
 
-@njit  # type: ignore[untyped-decorator]
-def _steeper(drop: Any, way: int, best: Any, code: int) -> Any:
-    return max(drop, best), way if drop > best else code
+def srgb_to_lab(image: Array, to_xyz: Array, white: Array) -> Array:
+    out, linear, m = np.empty(image.shape, f32), np.empty(256, f32), np.empty((3, 3), f32)
+    for level in range(256):
+        value = level / 255
+        linear[level] = ((value + 0.055) / 1.055) ** 2.4 if value > 0.04045 else value / 12.92
+    for j in range(3):
+        for k in range(3):
+            m[j, k] = to_xyz[j, k] / white[j]
+    for line in prange(len(image)):
+        row, lab = image[line], out[line]
+        for i in range(len(row)):
+            r, g, b = linear[row[i, 0]], linear[row[i, 1]], linear[row[i, 2]]
+            x = _lightness(m[0, 0] * r + m[0, 1] * g + m[0, 2] * b)
+            y = _lightness(m[1, 0] * r + m[1, 1] * g + m[1, 2] * b)
+            z = _lightness(m[2, 0] * r + m[2, 1] * g + m[2, 2] * b)
+            lab[i, 0] = f32(116) * y - f32(16)
+            lab[i, 1], lab[i, 2] = f32(500) * (x - y), f32(200) * (y - z)
+    return out
 
 
-def flow_direction(elevation: Array) -> Array:
-    h, w = elevation.shape
-    out = np.empty((h, w), np.uint8)
+def yee_step(ez: Array, hx: Array, hy: Array, permittivity: Array, courant: Array) -> Array:
+    h, w = ez.shape
+    new_ez, new_hx, new_hy = np.empty_like(ez), np.empty_like(hx), np.empty_like(hy)
     for line in prange(h):
         y: Any = np.int64(line)
-        above, row, below = elevation[max(y - 1, 0)], elevation[y], elevation[min(y + 1, h - 1)]
-        codes = out[y]
-        codes[0] = _steepest(above, row, below, 0, 0, 1)
-        for x in range(w - 2):
-            codes[x + 1] = _steepest(above, row, below, x, x + 1, x + 2)
-        codes[w - 1] = _steepest(above, row, below, w - 2, w - 1, w - 1)
-    return out
-
-
-@njit(inline="always")  # type: ignore[untyped-decorator]
-def _flipped(spin: Any, around: Any, uniform: Any, two: Any, four: Any, is_due: Any) -> Any:
-    aligned = np.int8(spin * around)
-    chance = four if aligned == 4 else two
-    return -spin if is_due & ((aligned <= 0) | (uniform < chance)) else spin
-
-
-def ising_sweep(spins: Array, uniform: Array, beta: Array) -> Array:
-    h, w = spins.shape
-    two, four = np.exp(f32(-4) * beta), np.exp(f32(-8) * beta)
-    for colour in range(2):
-        out = np.empty_like(spins)
-        for line in prange(h):
-            y: Any = np.int64(line)
-            above, row, below = spins[(y - 1) % h], spins[y], spins[(y + 1) % h]
-            new, u, due = out[y], uniform[y], (y + colour) & 1
-            for x in range(w - 2):
-                around = above[x + 1] + below[x + 1] + row[x] + row[x + 2]
-                new[x + 1] = _flipped(row[x + 1], around, u[x + 1], two, four, x & 1 != due)
-            for x in (0, w - 1):
-                around = above[x] + below[x] + row[x - 1] + row[(x + 1) % w]
-                new[x] = _flipped(row[x], around, u[x], two, four, x & 1 == due)
-        spins = out
-    return spins
-
-
-def item_response(answers: Array, ability: Array, slope: Array, level: Array, luck: Array) -> Array:
-    out = np.empty(len(answers))
-    for i in prange(len(answers)):
-        total = 0.0
-        for j in range(answers.shape[1]):
-            if answers[i, j] >= 0:
-                right = luck[j] + (1 - luck[j]) / (1 + np.exp(slope[j] * (level[j] - ability[i])))
-                total += np.log(right if answers[i, j] == 1 else 1 - right)
-        out[i] = total
-    return out
-
-
-def line_flows(voltage: Array, start: Array, end: Array, r: Array, x: Array, b: Array) -> Array:
-    active, reactive, loss = np.empty_like(r), np.empty_like(r), np.empty_like(r)
-    for i in prange(len(r)):
-        inverse = 1 / (r[i] * r[i] + x[i] * x[i])
-        series, shunt = complex(r[i] * inverse, -x[i] * inverse), complex(0, 0.5 * b[i])
-        near = voltage[np.uint32(start[i])]
-        drop = near - voltage[np.uint32(end[i])]
-        sent = near * (drop * series + shunt * near).conjugate()
-        active[i], reactive[i] = sent.real, sent.imag
-        loss[i] = series.real * (drop.real * drop.real + drop.imag * drop.imag)
-    return active, reactive, loss
-
-
-def mixed_layer_depth(temperature: Array, depths: Array) -> Array:
-    levels, h, w = temperature.shape
-    out = np.empty((h, w), f32)
-    # From the bottom up, so that the shallowest level is left and rows are read in order.
-    for y in prange(h):
-        row, surface = out[y], temperature[0, y]
-        for x in range(w):
-            row[x] = depths[levels - 1]
-        for z in range(levels - 2, 0, -1):
-            level, depth = temperature[z, y], depths[z]
+        row, below, old_x = ez[y], ez[min(y + 1, h - 1)], hx[y]
+        out, along_x = new_ez[y], new_hx[y]
+        for x in range(w - 1):
+            along_x[x] = old_x[x] - courant * (row[x + 1] - row[x])
+        if y < h - 1:
+            old_y, along_y = hy[y], new_hy[y]
             for x in range(w):
-                row[x] = depth if abs(level[x] - surface[x]) > f32(0.25) else row[x]
-    return out
-
-
-def seir(s: Array, e: Array, i: Array, contacts: Array, beta: Array, days: int) -> Array:
-    new_s, new_e, new_i, groups = np.empty_like(s), np.empty_like(e), np.empty_like(i), s.shape[1]
-    for block in prange((len(s) + 63) // 64):
-        force = np.empty(groups)
-        for run in range(64 * block, min(64 * block + 64, len(s))):
-            healthy, exposed, ill = new_s[run], new_e[run], new_i[run]
-            for a in range(groups):
-                healthy[a], exposed[a], ill[a] = s[run, a], e[run, a], i[run, a]
-            for _ in range(days):
-                for a in range(groups):
-                    total = 0.0
-                    for b in range(groups):
-                        total += contacts[a, b] * ill[b]
-                    force[a] = beta[run] * total
-                for a in range(groups):
-                    infected, onset = healthy[a] * (1 - np.exp(-force[a])), exposed[a] / 5.2
-                    healthy[a] -= infected
-                    exposed[a] += infected - onset
-                    ill[a] += onset - ill[a] / 7
-    return new_s, new_e, new_i
-
-
-def soft_bits(received: Array, constellation: Array, noise: Array) -> Array:
-    # numba does not vectorise a running minimum, so a block of symbols is the inner loop.
-    out, scale = np.empty((len(received), 4), f32), f32(1) / noise
-    for block in prange((len(received) + 255) // 256):
-        mine = slice(256 * block, 256 * block + 256)
-        symbols, ratios = received[mine], out[mine]
-        distances, least = np.empty(256, f32), np.full((4, 2, 256), f32(1e30))
-        for k in range(16):
-            point = constellation[k]
-            for i in range(len(symbols)):
-                miss = symbols[i] - point
-                distances[i] = miss.real * miss.real + miss.imag * miss.imag
-            for bit in range(4):
-                nearest = least[bit, (k >> bit) & 1]
-                for i in range(len(symbols)):
-                    nearest[i] = min(nearest[i], distances[i])
-        for i in range(len(symbols)):
-            for bit in range(4):
-                ratios[i, bit] = (least[bit, 1, i] - least[bit, 0, i]) * scale
-    return out
-
-
-def von_mises(moved: Array, elements: Array, gradients: Array, lame: Array, shear: Array) -> Array:
-    out = np.empty(len(elements))
-    for e in prange(len(elements)):
-        xx = yy = zz = xy = yz = zx = 0.0
-        for a in range(4):
-            node = np.uint32(elements[e, a])
-            u, v, w = moved[node, 0], moved[node, 1], moved[node, 2]
-            x, y, z = gradients[e, a, 0], gradients[e, a, 1], gradients[e, a, 2]
-            xx, yy, zz = xx + u * x, yy + v * y, zz + w * z
-            xy, yz, zx = xy + u * y + v * x, yz + v * z + w * y, zx + w * x + u * z
-        # The pressure, and so `lame`, drops out of the differences.
-        normal = (xx - yy) ** 2 + (yy - zz) ** 2 + (zz - xx) ** 2
-        out[e] = shear * np.sqrt(2 * normal + 3 * (xy * xy + yz * yz + zx * zx))
-    return out
+                along_y[x] = old_y[x] + courant * (below[x] - row[x])
+        if 0 < y < h - 1:
+            # The row above may be another thread's, so its field is found again.
+            above, old_above, here, medium = ez[y - 1], hy[y - 1], new_hy[y], permittivity[y]
+            out[0], out[w - 1] = row[0], row[w - 1]
+            for x in range(w - 2):
+                before = old_above[x + 1] + courant * (row[x + 1] - above[x + 1])
+                curl = here[x + 1] - before - along_x[x + 1] + along_x[x]
+                out[x + 1] = row[x + 1] + courant * curl / medium[x + 1]
+        else:
+            for x in range(w):
+                out[x] = row[x]
+    return new_ez, new_hx, new_hy

@@ -12,8 +12,10 @@ from benchmarks.suite.contender import Call
 from benchmarks.suite.peers import (
     loops_core,
     loops_fields,
-    loops_practice,
-    loops_practice_more,
+    loops_practice_1,
+    loops_practice_2,
+    loops_practice_3,
+    loops_practice_4,
     loops_unseen,
 )
 
@@ -21,7 +23,8 @@ VERSION = numba.__version__
 
 # Python's error model would test every divisor, and so keep those loops from being vectorised.
 _compile = numba.njit(parallel=True, fastmath=True, error_model="numpy", cache=True)
-_MODULES = loops_core, loops_fields, loops_practice, loops_practice_more, loops_unseen
+_PRACTICE = loops_practice_1, loops_practice_2, loops_practice_3, loops_practice_4
+_MODULES = loops_core, loops_fields, *_PRACTICE, loops_unseen
 _LOOPS = {name: loop for module in _MODULES for name, loop in vars(module).items()}
 
 

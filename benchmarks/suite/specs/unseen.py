@@ -9,106 +9,111 @@ import kernelkiln as kk
 Array = Any
 
 
-@kk.kernel("f64[n, 3], f64[n, 3], f64[n, 3], f64[n, 3], f64")
-def boris_push(x: Array, v: Array, electric: Array, magnetic: Array, dt: Array) -> Array:
-    """Plasma physics: one step of particles of unit charge and mass, through their fields."""
-    before = v + 0.5 * dt * electric
-    t = 0.5 * dt * magnetic
-    s = 2 * t / (1 + np.sum(t**2, axis=1, keepdims=True))
-    after = before + np.cross(before + np.cross(before, t), s)
-    v = after + 0.5 * dt * electric
-    return x + dt * v, v
+@kk.kernel("f32[r, c], f32[c], f32[r], i64")
+def cell_transmission(vehicles: Array, capacity: Array, arrivals: Array, steps: Array) -> Array:
+    """Traffic engineering: steps of the queues along a motorway, for many levels of demand."""
+    for _ in range(steps):
+        sending = np.minimum(vehicles, capacity)
+        room = np.minimum(capacity, 0.3 * (60 - vehicles))
+        entering = np.minimum(np.concatenate([arrivals[:, None], sending[:, :-1]], axis=1), room)
+        leaving = np.concatenate([entering[:, 1:], sending[:, -1:]], axis=1)
+        vehicles = vehicles + entering - leaving
+    return vehicles
 
 
-@kk.kernel("f64[m, k]")
-def bray_curtis(abundance: Array) -> Array:
-    """Ecology: how unlike each two sites are in their species."""
-    totals = abundance.sum(axis=1)
-    apart = np.abs(abundance[:, None, :] - abundance[None, :, :]).sum(axis=2)
-    return apart / (totals[:, None] + totals[None, :])
+@kk.kernel("f64[n, 5]")
+def control_chart(samples: Array) -> Array:
+    """Quality control: the mean and range of each sample of five, and if it is out of limits."""
+    means, ranges = samples.mean(axis=1), samples.max(axis=1) - samples.min(axis=1)
+    usual = ranges.mean()
+    is_out = (np.abs(means - means.mean()) > 0.577 * usual) | (ranges > 2.114 * usual)
+    return means, ranges, is_out
 
 
-@kk.kernel("f32[h, w]")
-def flow_direction(elevation: Array) -> Array:
-    """Hydrology: the D8 code of each cell's steepest way down, or 0 in a pit."""
-    h, w = elevation.shape
-    padded = np.pad(elevation, 1, mode="edge")
-    around = (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)
-    drops = np.stack(
-        [
-            (elevation - padded[1 + dy : 1 + dy + h, 1 + dx : 1 + dx + w]) / (dy**2 + dx**2) ** 0.5
-            for dy, dx in around
-        ]
-    )
-    return np.where(drops.max(axis=0) > 0, 1 << drops.argmax(axis=0), 0).astype(np.uint8)
+@kk.kernel("f32[t, f], f32[t, f], f32[t], f32[f]")
+def crop_water(low: Array, high: Array, sunlight: Array, maturity: Array) -> Array:
+    """Agronomy: the water that each field's crop uses in a season, as warm days make it grow."""
+    mean = (low + high) / 2
+    grown = np.cumsum(np.clip(mean, 10, 30) - 10, axis=0) / maturity
+    cover = np.clip(0.3 + 2 * grown, 0.3, 1.2) - np.clip(3 * (grown - 0.8), 0, 0.7)
+    evaporation = 0.0023 * sunlight[:, None] * (mean + 17.8) * np.sqrt(high - low)
+    return (cover * evaporation).sum(axis=0)
 
 
-@kk.kernel("i8[h, w], f32[h, w], f32")
-def ising_sweep(spins: Array, uniform: Array, beta: Array) -> Array:
-    """Statistical physics: a Metropolis sweep of a periodic lattice, one colour at a time."""
-    h, w = spins.shape
-    colours = (np.arange(h)[:, None] + np.arange(w)) % 2
-    for colour in range(2):
-        around = np.roll(spins, 1, 0) + np.roll(spins, -1, 0)
-        around = around + np.roll(spins, 1, 1) + np.roll(spins, -1, 1)
-        cost = (2 * spins * around).astype(np.float32)
-        spins = np.where((colours == colour) & (uniform < np.exp(-beta * cost)), -spins, spins)
-    return spins
+@kk.kernel("f64[p], f64[p], f64[p], f64[k], f64[k], f64[t]")
+def drug_levels(
+    ka: Array, ke: Array, volume: Array, doses: Array, taken: Array, at: Array
+) -> Array:
+    """Pharmacokinetics: each patient's concentration over a course of tablets."""
+    since = np.maximum(at[:, None] - taken, 0)
+    curves = np.exp(-ke[:, None, None] * since) - np.exp(-ka[:, None, None] * since)
+    return (ka / (volume * (ka - ke)))[:, None] * (doses * curves).sum(axis=2)
 
 
-@kk.kernel("i8[p, q], f64[p], f64[q], f64[q], f64[q]")
-def item_response(answers: Array, ability: Array, slope: Array, level: Array, luck: Array) -> Array:
-    """Psychometrics: each person's log-likelihood in the 3PL model. -1 is for no answer."""
-    right = luck + (1 - luck) / (1 + np.exp(-slope * (ability[:, None] - level)))
-    likelihood = np.where(answers == 1, right, 1 - right)
-    return np.where(answers >= 0, np.log(likelihood), 0).sum(axis=1)
+def _allele_frequency(genotypes: Array, members: Array) -> Array:
+    called = (genotypes >= 0) & members
+    alleles = 2 * called.sum(axis=1)
+    return np.where(called, genotypes, 0).sum(axis=1) / alleles, alleles
 
 
-@kk.kernel("c128[b], i32[n], i32[n], f64[n], f64[n], f64[n]")
-def line_flows(voltage: Array, start: Array, end: Array, r: Array, x: Array, b: Array) -> Array:
-    """Power systems: the active and reactive power into each line, and its loss."""
-    series = 1 / (r + 1j * x)
-    near, far = voltage[start], voltage[end]
-    sent = near * np.conj((near - far) * series + 0.5j * b * near)
-    returned = far * np.conj((far - near) * series + 0.5j * b * far)
-    return sent.real, sent.imag, (sent + returned).real
+@kk.kernel("i8[v, s], bool[s]")
+def fixation_index(genotypes: Array, is_first: Array) -> Array:
+    """Population genetics: Hudson's Fst of each variant, between two groups. -1 is for no call."""
+    p, m = _allele_frequency(genotypes, is_first)
+    q, n = _allele_frequency(genotypes, ~is_first)
+    apart = (p - q) ** 2 - p * (1 - p) / (m - 1) - q * (1 - q) / (n - 1)
+    return apart / (p * (1 - q) + q * (1 - p))
 
 
-@kk.kernel("f32[z, h, w], f32[z]")
-def mixed_layer_depth(temperature: Array, depths: Array) -> Array:
-    """Oceanography: the first depth that is a quarter of a degree off the surface, or the last."""
-    beyond = np.abs(temperature - temperature[0]) > 0.25
-    return np.where(beyond.any(axis=0), depths[beyond.argmax(axis=0)], depths[-1])
+@kk.kernel("f64[s], f64[s], f64[s], f64[t]")
+def kepler_orbits(axis: Array, eccentricity: Array, phase: Array, times: Array) -> Array:
+    """Astrodynamics: where each satellite is in the plane of its orbit, at each time."""
+    a, e = axis[:, None], eccentricity[:, None]
+    mean = phase[:, None] + np.sqrt(398600.4418 / a**3) * times
+    anomaly = mean + e * np.sin(mean)
+    for _ in range(3):
+        anomaly = anomaly - (anomaly - e * np.sin(anomaly) - mean) / (1 - e * np.cos(anomaly))
+    return a * (np.cos(anomaly) - e), a * np.sqrt(1 - e**2) * np.sin(anomaly)
 
 
-@kk.kernel("f64[m, a], f64[m, a], f64[m, a], f64[a, a], f64[m], i64")
-def seir(s: Array, e: Array, i: Array, contacts: Array, beta: Array, days: Array) -> Array:
-    """Epidemiology: days of an outbreak among age groups, for an ensemble of infection rates."""
-    for _ in range(days):
-        infected = s * (1 - np.exp(-beta[:, None] * (i @ contacts.T)))
-        s, e, i = s - infected, e + infected - e / 5.2, i + e / 5.2 - i / 7
-    return s, e, i
+@kk.kernel("f32[r, 2], f32[s, 3], f32[s], f32[2]")
+def plume(receptors: Array, stacks: Array, emissions: Array, wind: Array) -> Array:
+    """Air quality: the concentration on the ground, from the Gaussian plume of each stack."""
+    speed = np.hypot(wind[0], wind[1])
+    east, north = receptors[:, :1] - stacks[:, 0], receptors[:, 1:] - stacks[:, 1]
+    along = (east * wind[0] + north * wind[1]) / speed
+    across = (north * wind[0] - east * wind[1]) / speed
+    x = np.maximum(along, 1)
+    wide, tall = 0.08 * x / np.sqrt(1 + 1e-4 * x), 0.06 * x / np.sqrt(1 + 1.5e-3 * x)
+    spread = np.exp(-0.5 * ((across / wide) ** 2 + (stacks[:, 2] / tall) ** 2))
+    return np.where(along > 0, emissions * spread / (np.pi * speed * wide * tall), 0).sum(axis=1)
 
 
-@kk.kernel("c64[n], c64[16], f32")
-def soft_bits(received: Array, constellation: Array, noise: Array) -> Array:
-    """Telecommunications: the max-log likelihood ratios of the four bits of 16-QAM symbols."""
-    distances = np.abs(received[:, None] - constellation) ** 2
-    ratios = []
-    for bit in range(4):
-        is_set = (np.arange(16) >> bit) & 1 == 1
-        one = np.where(is_set, distances, np.inf).min(axis=1)
-        zero = np.where(is_set, np.inf, distances).min(axis=1)
-        ratios.append((one - zero) / noise)
-    return np.stack(ratios, axis=1)
+@kk.kernel("f64[p, 3], f64[c, 3, 4], f64[c, 3], i32[n, 2], f64[n, 2]")
+def reprojection(points: Array, poses: Array, lenses: Array, pairs: Array, seen: Array) -> Array:
+    """Photogrammetry: how far each point falls from where a camera saw it, in pixels."""
+    pose, lens = poses[pairs[:, 0]], lenses[pairs[:, 0]]
+    local = np.einsum("nij,nj->ni", pose[:, :, :3], points[pairs[:, 1]]) + pose[:, :, 3]
+    flat = local[:, :2] / local[:, 2:]
+    r2 = (flat**2).sum(axis=1)
+    return (lens[:, 0] * (1 + lens[:, 1] * r2 + lens[:, 2] * r2**2))[:, None] * flat - seen
 
 
-@kk.kernel("f64[n, 3], i32[e, 4], f64[e, 4, 3], f64, f64")
-def von_mises(moved: Array, elements: Array, gradients: Array, lame: Array, shear: Array) -> Array:
-    """Structural engineering: the equivalent stress in each tetrahedron of a mesh."""
-    gradient = np.einsum("eai,eaj->eij", moved[elements], gradients)
-    strain = 0.5 * (gradient + gradient.transpose(0, 2, 1))
-    swelling = np.einsum("eii->e", strain)
-    stress = 2 * shear * strain + lame * swelling[:, None, None] * np.eye(3)
-    deviator = stress - np.einsum("eii->e", stress)[:, None, None] / 3 * np.eye(3)
-    return np.sqrt(1.5 * (deviator**2).sum(axis=(1, 2)))
+@kk.kernel("u8[h, w, 3], f32[3, 3], f32[3]")
+def srgb_to_lab(image: Array, to_xyz: Array, white: Array) -> Array:
+    """Colour science: an sRGB image in CIELAB."""
+    rgb = image.astype(np.float32) / 255
+    linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    xyz = linear @ to_xyz.T / white
+    f = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116)
+    x, y, z = f[..., 0], f[..., 1], f[..., 2]
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
+
+
+@kk.kernel("f32[h, w], f32[h, v], f32[g, w], f32[h, w], f32")
+def yee_step(ez: Array, hx: Array, hy: Array, permittivity: Array, courant: Array) -> Array:
+    """Electromagnetics: one step of Maxwell's equations on a staggered grid, in a metal box."""
+    hx = hx - courant * np.diff(ez, axis=1)
+    hy = hy + courant * np.diff(ez, axis=0)
+    curl = np.diff(hy, axis=0)[:, 1:-1] - np.diff(hx, axis=1)[1:-1]
+    return ez + courant * np.pad(curl, 1) / permittivity, hx, hy

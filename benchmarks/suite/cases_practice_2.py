@@ -1,4 +1,4 @@
-"""The arguments of `specs/practice_more.py`."""
+"""The arguments of `specs/practice_2.py`."""
 
 from math import isqrt
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.suite.case import Case, Draw
-from benchmarks.suite.specs import practice_more
+from benchmarks.suite.specs import practice_2
 
 
 def _for_annuity_values(d: Draw, n: int) -> tuple[Any, ...]:
@@ -78,15 +78,15 @@ def _for_wind_yield(d: Draw, n: int) -> tuple[Any, ...]:
     return u, v, d.between(80, 150, 215), speeds, powers
 
 
-PRACTICE_MORE = (
-    Case(practice_more.annuity_values, _for_annuity_values),
-    Case(practice_more.dimuon_mass, _for_dimuon_mass),
-    Case(practice_more.match_boxes, _for_match_boxes),
-    Case(practice_more.min_hash, _for_min_hash),
-    Case(practice_more.motion_search, _for_motion_search),
-    Case(practice_more.ndvi_composite, _for_ndvi_composite),
-    Case(practice_more.spike_template, _for_spike_template),
-    Case(practice_more.structure_factors, _for_structure_factors),
-    Case(practice_more.tour_lengths, _for_tour_lengths),
-    Case(practice_more.wind_yield, _for_wind_yield),
+PRACTICE_2 = (
+    Case(practice_2.annuity_values, _for_annuity_values),
+    Case(practice_2.dimuon_mass, _for_dimuon_mass),
+    Case(practice_2.match_boxes, _for_match_boxes),
+    Case(practice_2.min_hash, _for_min_hash),
+    Case(practice_2.motion_search, _for_motion_search),
+    Case(practice_2.ndvi_composite, _for_ndvi_composite),
+    Case(practice_2.spike_template, _for_spike_template),
+    Case(practice_2.structure_factors, _for_structure_factors),
+    Case(practice_2.tour_lengths, _for_tour_lengths),
+    Case(practice_2.wind_yield, _for_wind_yield),
 )

@@ -1,4 +1,4 @@
-"""The arguments of `specs/practice.py`."""
+"""The arguments of `specs/practice_1.py`."""
 
 from math import isqrt
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.suite.case import Case, Draw
-from benchmarks.suite.specs import practice
+from benchmarks.suite.specs import practice_1
 
 
 def _for_acoustic_step(d: Draw, n: int) -> tuple[Any, ...]:
@@ -64,7 +64,7 @@ def _for_rake(d: Draw, n: int) -> tuple[Any, ...]:
 
 def _for_revenue_by_store(d: Draw, n: int) -> tuple[Any, ...]:
     count = n // 4 - 3
-    keys = (d.between(0, limit, count, dtype=np.int32) for limit in (practice.STORES, 2557))
+    keys = (d.between(0, limit, count, dtype=np.int32) for limit in (practice_1.STORES, 2557))
     amounts = (d.between(0, limit, count, dtype=np.float64) for limit in (900, 0.1))
     return *keys, *amounts, 2100
 
@@ -86,38 +86,38 @@ def _for_wavetable(d: Draw, n: int) -> tuple[Any, ...]:
     return phase, d.between(0, 1, n - 11), np.sin(angle) + np.sin(3 * angle) / 3
 
 
-PRACTICE = (
-    Case(practice.acoustic_step, _for_acoustic_step),
-    Case(practice.alpha_blend, _for_alpha_blend),
+PRACTICE_1 = (
+    Case(practice_1.acoustic_step, _for_acoustic_step),
+    Case(practice_1.alpha_blend, _for_alpha_blend),
     Case(
-        practice.best_motif_score,
+        practice_1.best_motif_score,
         lambda d, n: (d.between(0, 4, n // 151, 151, dtype=np.uint8), d.normal(11, 4)),
     ),
-    Case(practice.corner_turn, _for_corner_turn),
-    Case(practice.decimate, lambda d, n: (d.normal(n - 5), d.between(-0.1, 0.2, 33))),
+    Case(practice_1.corner_turn, _for_corner_turn),
+    Case(practice_1.decimate, lambda d, n: (d.normal(n - 5), d.between(-0.1, 0.2, 33))),
     Case(
-        practice.distance_to_route,
+        practice_1.distance_to_route,
         lambda d, n: (10 * d.normal(n // 157, 2), d.normal(158, 2).cumsum(0)),
     ),
-    Case(practice.gini, lambda d, n: (np.exp(d.rows(n, 1237)),)),
-    Case(practice.gray_scott, _for_gray_scott),
-    Case(practice.joint_histogram, _for_joint_histogram),
-    Case(practice.lattice_boltzmann, _for_lattice_boltzmann),
-    Case(practice.max_drawdown, _for_max_drawdown),
-    Case(practice.moist_air, _for_moist_air),
-    Case(practice.pcm_to_mono, lambda d, n: (d.between(0, 256, n // 6, 2, 3, dtype=np.uint8),)),
-    Case(practice.predict_ratings, _for_predict_ratings),
+    Case(practice_1.gini, lambda d, n: (np.exp(d.rows(n, 1237)),)),
+    Case(practice_1.gray_scott, _for_gray_scott),
+    Case(practice_1.joint_histogram, _for_joint_histogram),
+    Case(practice_1.lattice_boltzmann, _for_lattice_boltzmann),
+    Case(practice_1.max_drawdown, _for_max_drawdown),
+    Case(practice_1.moist_air, _for_moist_air),
+    Case(practice_1.pcm_to_mono, lambda d, n: (d.between(0, 256, n // 6, 2, 3, dtype=np.uint8),)),
+    Case(practice_1.predict_ratings, _for_predict_ratings),
     Case(
-        practice.propagate_covariances,
+        practice_1.propagate_covariances,
         lambda d, n: (
             d.normal(n // 9, 3, 3),
             d.between(0, 1, n // 9, 3, 3),
             d.between(0, 0.1, 3, 3),
         ),
     ),
-    Case(practice.rake, _for_rake),
-    Case(practice.revenue_by_store, _for_revenue_by_store),
-    Case(practice.skin_vertices, _for_skin_vertices),
-    Case(practice.stack_exposures, _for_stack_exposures),
-    Case(practice.wavetable, _for_wavetable),
+    Case(practice_1.rake, _for_rake),
+    Case(practice_1.revenue_by_store, _for_revenue_by_store),
+    Case(practice_1.skin_vertices, _for_skin_vertices),
+    Case(practice_1.stack_exposures, _for_stack_exposures),
+    Case(practice_1.wavetable, _for_wavetable),
 )

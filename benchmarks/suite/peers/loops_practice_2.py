@@ -1,4 +1,4 @@
-"""`specs/practice_more.py` for numba."""
+"""`specs/practice_2.py` for numba."""
 
 from typing import Any
 

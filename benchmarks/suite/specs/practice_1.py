@@ -1,4 +1,4 @@
-"""Kernels to tune on."""
+"""The first set of kernels to tune on."""
 
 from typing import Any
 

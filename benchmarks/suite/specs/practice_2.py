@@ -1,4 +1,4 @@
-"""More to tune on. Twenty were written at once, and a seeded shuffle set `unseen.py` aside."""
+"""The second set of kernels to tune on."""
 
 from typing import Any
 

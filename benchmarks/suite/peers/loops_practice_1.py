@@ -1,11 +1,11 @@
-"""`specs/practice.py` for numba."""
+"""`specs/practice_1.py` for numba."""
 
 from typing import Any
 
 import numpy as np
 from numba import get_num_threads, njit, prange
 
-from benchmarks.suite.specs.practice import EAST, FEED, KILL, NORTH, SHARES, STORES
+from benchmarks.suite.specs.practice_1 import EAST, FEED, KILL, NORTH, SHARES, STORES
 
 Array = Any
 f32: Any = np.float32
