@@ -127,7 +127,6 @@ def running_share(weights):
     return np.cumsum(weights)
 
 
-@pytest.mark.cpu_only
 def test_a_long_running_sum_of_weights_never_falls(lib, rng):
     weights = np.maximum(rng.standard_normal(300_000, np.float32), 0)
     assert np.all(np.diff(lib.running_share(weights)) >= 0)

@@ -1,23 +1,27 @@
 """A scan in tiles of shared memory, by one team for a row or by several.
 
-With several, a first launch finds the total of each part but the last. In the second, a team scans
-the totals before its own part, and then the part. The order depends on the shape alone.
+With several, a first launch finds the total of each part but the last. In the second, a team adds
+up the totals before its own part, and then scans the part. The order depends on the shape alone.
+
+At every level, what comes before a block is combined with each of its results. So a block ends on
+just the total that the next begins from, and rounding cannot make a sum fall.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate, chain
 
 from kernelkiln.compose.procedures import Combine, Cursor, apart, read, write
 from kernelkiln.compose.teams.team import Shared, Team, at_most, beyond, ceiling, in_teams
 from kernelkiln.dialects import gpu, hlo, scf
 from kernelkiln.dialects.mem import LARGEST_TEAM
-from kernelkiln.dialects.num import Num, as_num, ceil_div, i64, nums, select, smaller, values
+from kernelkiln.dialects.num import Num, as_num, i64, nums, smaller, values
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, call, product
-from kernelkiln.ir.types import BOOL, Scalar
+from kernelkiln.ir.types import BOOL, I32, Scalar
 
 _TEAMS = 1024
 """So many fill a large device."""
@@ -28,7 +32,7 @@ def run_length(operands: Sequence[Value]) -> int:
 
     It is odd, so that the members use different banks of shared memory.
     """
-    room = gpu.MAX_SHARED // LARGEST_TEAM // sum(operand.element.size for operand in operands) - 2
+    room = gpu.MAX_SHARED // LARGEST_TEAM // sum(operand.element.size for operand in operands) - 1
     return next((length for length in (7, 5, 3, 1) if length <= room), 0)
 
 
@@ -48,7 +52,7 @@ def scan_into(
     def add_up(team: Team, cursors: list[Cursor]) -> None:
         tiles, own = _Tiles(team, elements, run, along, combine), Num(extent_value(size))
         source = [row.moved(along, team.part * own) for row in cursors[count:]]
-        _, *total = tiles.scan(source, own, tiles.nothing())
+        _, *total = tiles.scan(source, own)
         with scf.when(team.member.eq(0)):
             write(cursors[:count], along, team.part, total)
 
@@ -56,14 +60,8 @@ def scan_into(
         tiles, own = _Tiles(team, elements, run, along, combine), Num(extent_value(size))
         moved = [row.moved(along, team.part * own) for row in cursors[: 2 * count]]
         left = smaller(Num(extent_value(length)) - team.part * own, own)
-
-        def totals_then_part(turn: Num, carried: list[Num]) -> list[Num]:
-            pairs = zip(moved[count:], cursors[2 * count :], strict=True)
-            source = [_either(turn > 0, *pair, along) for pair in pairs]
-            how_many = select(turn > 0, left, team.part)
-            return tiles.scan(source, how_many, carried, moved[:count], writes=turn > 0)
-
-        scf.fold(0, 2, 1, tiles.nothing(), totals_then_part)
+        before = tiles.total(cursors[2 * count :], team.part)
+        tiles.scan(moved[count:], left, moved[:count], before)
 
     members = ceiling(length, run)
     totals = [hlo.empty((*shape[:along], earlier, *shape[along + 1 :]), own) for own in elements]
@@ -82,81 +80,103 @@ class _Tiles:
         self._team, self._elements, self._run = team, elements, run
         self._along, self._combine = along, combine
         self._tile = Shared(elements, LARGEST_TEAM * run)
-        self._totals = Shared(elements, 2 * LARGEST_TEAM)
+        self._ends = Shared(elements, LARGEST_TEAM)
 
-    def nothing(self) -> list[Num]:
-        return [as_num(0, element) for element in (BOOL, *self._elements)]
+    def total(self, source: list[Cursor], length: Num) -> list[Num]:
+        """A carry of so many elements, which one member combines in order."""
+        zero = as_num(0, I32)
+
+        def step(at: Num, total: list[Num]) -> list[Num]:
+            return self._combined(total, self._tile.read(at))
+
+        def one(start: Num, carry: list[Num]) -> list[Num]:
+            count = self._fetch(source, start, length)
+            with scf.when(self._team.member.eq(0)):
+                first = self._after(carry, self._tile.read(zero))
+                self._tile.write(zero, scf.fold(zero + 1, count, 1, first, step))
+            self._team.wait()
+            total = self._tile.read(zero)
+            self._team.wait()
+            return [as_num(True, BOOL), *total]
+
+        return self._over_tiles(length, one)
 
     def scan(
         self,
         source: list[Cursor],
         length: Num,
-        carry: list[Num],
         into: Sequence[Cursor] = (),
-        writes: Num | None = None,
+        before: Sequence[Num] = (),
     ) -> list[Num]:
-        """Gives the next carry."""
-        team, run, along = self._team, self._run, self._along
+        """Gives the carry of its own elements. The results also have the carry from `before`."""
+        team = self._team
 
         def one(start: Num, carry: list[Num]) -> list[Num]:
-            count = smaller(at_most(length - start, LARGEST_TEAM * run), team.size * run)
-            team.fetch(self._tile, count, run, lambda at: read(source, along, beyond(start, at)))
-            busy = ceil_div(count, run)
-            own = partial(self._scan_run, count, keeps=bool(into))
-            side = self._scan_totals(busy, scf.choose(team.member < busy, own, self._zeros))
-            if writes is not None:
-                with team.each(select(writes, count, 0)) as at:
-                    before = self._totals.read(side + select(at < run, 0, at // run - 1))
-                    total = self._after(at >= run, before, self._tile.read(at))
-                    write(into, along, beyond(start, at), self._after(carry[0], carry[1:], total))
-            total = self._after(carry[0], carry[1:], self._totals.read(side + busy - 1))
+            count = self._fetch(source, start, length)
+            self._scan_tile(count, keeps=bool(into))
+            if into:
+                with team.each(count) as at:
+                    total = self._after(before, self._after(carry, self._tile.read(at)))
+                    write(into, self._along, beyond(start, at), total)
+            total = self._after(carry, self._tile.read(count - 1))
             team.wait()
             return [as_num(True, BOOL), *total]
 
-        return scf.fold(0, length, beyond(i64(0), team.size * run), carry, one)
+        return self._over_tiles(length, one)
 
-    def _zeros(self) -> list[Num]:
-        return self.nothing()[1:]
+    def _over_tiles(self, length: Num, one: Callable[[Num, list[Num]], list[Num]]) -> list[Num]:
+        step = beyond(i64(0), self._team.size * self._run)
+        return scf.fold(0, length, step, [as_num(False, BOOL), *self._zeros()], one)
 
-    def _scan_run(self, count: Num, *, keeps: bool) -> list[Num]:
-        def step(at: Num, total: list[Num]) -> list[Num]:
-            total = nums(self._combine(values(total), values(self._tile.read(at))))
-            if keeps:
-                self._tile.write(at, total)
-            return total
+    def _fetch(self, source: list[Cursor], start: Num, length: Num) -> Num:
+        """Gives how many elements the tile has."""
+        team, run, along = self._team, self._run, self._along
+        count = smaller(at_most(length - start, LARGEST_TEAM * run), team.size * run)
+        team.fetch(self._tile, count, run, lambda at: read(source, along, beyond(start, at)))
+        return count
 
-        first = self._team.member * self._run
-        return scf.fold(
-            first + 1, smaller(first + self._run, count), 1, self._tile.read(first), step
-        )
+    def _scan_tile(self, count: Num, *, keeps: bool) -> None:
+        """In place. Unless it `keeps` them all, only the last result of each run is made.
 
-    def _scan_totals(self, busy: Num, own: list[Num]) -> Num:
-        """Back and forth between two halves of the memory. Gives the start of the last one."""
-        member = self._team.member
+        A member has its run in registers. Blocks of runs are joined in pairs, as by Sklansky.
+        """
+        team, member, run = self._team, self._team.member, self._run
+        places = [member * run + step for step in range(run)]
+        is_busy, made = places[0] < count, run if keeps else 1
 
-        def publish(side: Num, total: list[Num]) -> list[Num]:
-            self._totals.write(side + member, total)
-            self._team.wait()
-            return [side, *total]
+        def alone() -> list[Num]:
+            items = (self._tile.read(smaller(place, count - 1)) for place in places)
+            return published(list(accumulate(items, self._combined))[-made:])
+
+        def published(items: list[list[Num]]) -> list[Num]:
+            self._ends.write(member, items[-1])
+            return list(chain.from_iterable(items))
 
         def double(carried: list[Num]) -> list[Num]:
-            distance, side, *total = carried
-            has_more = (member >= distance) & (member < busy)
-            before = self._totals.read(side + select(has_more, member - distance, member))
-            return [
-                distance * 2,
-                *publish(side ^ LARGEST_TEAM, self._after(has_more, before, total)),
-            ]
+            half, *own = carried
 
-        first = [busy.like(1), *publish(busy.like(0), own)]
-        return scf.repeat(first, lambda carried: carried[0] < busy, double)[1]
+            def joined() -> list[Num]:
+                before = self._ends.read((member & -half) - 1)
+                return published([self._combined(before, item) for item in self._items(own)])
 
-    def _after(self, exists: Num, before: list[Num], own: list[Num]) -> list[Num]:
-        return scf.choose(
-            exists, lambda: nums(self._combine(values(before), values(own))), lambda: own
-        )
+            team.wait()
+            return [half * 2, *scf.choose(is_busy & (member & half).ne(0), joined, lambda: own)]
 
+        first = [member.like(1), *scf.choose(is_busy, alone, lambda: self._zeros() * made)]
+        _, *results = scf.repeat(first, lambda carried: carried[0] * run < count, double)
+        for place, item in zip(places[-made:], self._items(results), strict=True):
+            self._tile.write(place, item)
+        team.wait()
 
-def _either(is_first: Num, first: Cursor, second: Cursor, along: int) -> Cursor:
-    stride = select(is_first, first.strides[along], second.strides[along])
-    return Cursor(select(is_first, first.address, second.address), {along: stride}, first.element)
+    def _items(self, numbers: list[Num]) -> list[list[Num]]:
+        size = len(self._elements)
+        return [numbers[at : at + size] for at in range(0, len(numbers), size)]
+
+    def _zeros(self) -> list[Num]:
+        return [as_num(0, element) for element in self._elements]
+
+    def _combined(self, before: Sequence[Num], own: list[Num]) -> list[Num]:
+        return nums(self._combine(values(before), values(own)))
+
+    def _after(self, carry: Sequence[Num], own: list[Num]) -> list[Num]:
+        return scf.choose(carry[0], partial(self._combined, carry[1:], own), lambda: own)
