@@ -165,9 +165,9 @@ def rank_8(numbers):
 
 
 @pytest.mark.parametrize("length", [4, 5, 1023, 1024, 5003])
-@pytest.mark.parametrize("by", [0, 1])
-def test_a_line_of_any_length_and_alignment_takes_one_launch(gpu, numbers, length, by):
-    assert gpu.check(add, shifted(numbers(length), by), numbers(length)) == ["vectorized"]
+@pytest.mark.parametrize(("by", "kernel"), [(0, "vectorized"), (1, "strided")])
+def test_a_line_of_any_length_and_alignment_takes_one_launch(gpu, numbers, length, by, kernel):
+    assert gpu.check(add, shifted(numbers(length), by), numbers(length)) == [kernel]
 
 
 @pytest.mark.parametrize("other", [(36,), (5, 1), (3, 1, 36), (3, 5, 1), ()])
@@ -175,8 +175,18 @@ def test_broadcast_operands_are_packed(gpu, numbers, other):
     assert gpu.check(add, numbers(3, 5, 36), numbers(*other)) == ["vectorized"]
 
 
-def test_views_with_steps_are_packed(gpu, numbers):
-    assert gpu.check(add, numbers(9, 60)[::-1, ::2], numbers(9, 31)[:, :0:-1]) == ["vectorized"]
+def test_views_with_steps_are_strided(gpu, numbers):
+    assert gpu.check(add, numbers(9, 60)[::-1, ::2], numbers(9, 31)[:, :0:-1]) == ["strided"]
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (6, 6), (5, 1025), (1026, 5), (3, 1027, 2)])
+def test_a_strided_thread_takes_a_place_in_each_quarter_of_the_longest_axis(gpu, numbers, shape):
+    x = numbers(*(size + 1 for size in shape))[tuple(map(slice, shape))]
+    expected = x + x
+    assert_same(gpu.run(add, x, x, out=x), expected)
+    places = x.size // max(shape) * (max(shape) // 4 + max(shape) % 4)
+    assert [launch[1] for launch in gpu.launches] == [-(-places // 256)]
+    assert gpu.kernels == ["strided"]
 
 
 @pytest.mark.parametrize("step", [1, 2, -1])
@@ -201,7 +211,7 @@ def test_short_lines_and_high_ranks_are_strided(gpu, numbers, shapes):
     assert gpu.check(add, *(numbers(*shape) for shape in shapes)) == ["strided"]
 
 
-@pytest.mark.parametrize("shape", [(8, 4), (9, 33), (70, 21), (301, 128), (7, 50), (3, 10, 21)])
+@pytest.mark.parametrize("shape", [(8, 8), (9, 33), (70, 21), (301, 128), (8, 50), (3, 10, 21)])
 def test_arrays_that_are_passed_transposed_are_packed(gpu, numbers, shape):
     across, along = numbers(*shape[::-1]).T, numbers(*shape)
     assert gpu.check(add, across, along) == ["vectorized"]
@@ -223,10 +233,12 @@ def test_an_array_that_runs_across_the_lines_is_taken_in_bands_of_8(gpu, numbers
     assert blocks(numbers(1025, 3, 11)[:1024, ::-1].T) == 40
 
 
-@pytest.mark.parametrize(("n", "kernel"), [(64, "vectorized"), (77, "vectorized"), (1, "strided")])
-def test_elements_of_different_sizes_share_a_kernel(gpu, numbers, n, kernel):
+@pytest.mark.parametrize(
+    ("n", "kernels"), [(64, {"vectorized"}), (77, {"vectorized", "strided"}), (1, {"strided"})]
+)
+def test_elements_of_different_sizes_share_a_kernel(gpu, numbers, n, kernels):
     arrays = numbers(3, n, dtype=np.float16), numbers(n, dtype=np.int8), numbers(3)
-    assert set(gpu.check(mixed, *arrays)) == {kernel}
+    assert set(gpu.check(mixed, *arrays)) == kernels
 
 
 @pytest.mark.parametrize(
@@ -408,7 +420,7 @@ def test_offsets_beyond_32_bits_reach_their_elements(gpu, numbers, spec, kernel)
         (low_rank_halve, ((1 << 32) + 1,), ["strided"]),
         (low_rank, (1 << 30, 2), ["resident"]),
         (low_rank, ((1 << 31) + 1, 2), ["streamed"] * 3),
-        (low_rank, (1, (1 << 32) + 2), ["streamed"] * 2),
+        (low_rank, (1, (1 << 32) + 2), ["streamed"] * 3),
     ],
 )
 def test_counts_beyond_32_bits_get_64_bit_kernels(gpu, numbers, spec, shape, kernels):

@@ -35,18 +35,18 @@ class Bands:
         """Tasks are numbered line by line. Each is a vector of `width` elements."""
         self._lines = min(max(2 * width, _FEWEST_LINES), _MOST_LINES)
         lines = reduce(operator.mul, axes.sizes[1:], i64(1))
-        self._is_needed = _is_crossed(axes, 1) if len(axes.sizes) > 1 else None
-        if self._is_needed is not None:
-            self._is_needed &= lines >= self._lines
-            lines = select(self._is_needed, ceil_div(lines, self._lines) * self._lines, lines)
+        self.is_needed = _is_crossed(axes, 1) if len(axes.sizes) > 1 else None
+        if self.is_needed is not None:
+            self.is_needed &= lines >= self._lines
+            lines = select(self.is_needed, ceil_div(lines, self._lines) * self._lines, lines)
         self.turns = lines * per_line
         self._per_line, self._per_band = per_line.to(I32), Divisor(per_line * self._lines, I32)
 
     def tasks(self, turns: list[Num]) -> list[Num]:
         """In a kernel. A turn that has nothing to do gets a task past the last."""
-        if self._is_needed is None:
+        if self.is_needed is None:
             return turns
-        return scf.choose(self._is_needed, lambda: list(map(self._task, turns)), lambda: turns)
+        return scf.choose(self.is_needed, lambda: list(map(self._task, turns)), lambda: turns)
 
     def _task(self, turn: Num) -> Num:
         band, within = self._per_band.divide(turn)

@@ -1,22 +1,23 @@
 """Elementwise work on a GPU. A dispatch gets one fast kernel, and `strided` for all else.
 
 The fast one is `transposed` if the spec reads an input across the output's rows. Otherwise it is
-`vectorized`: 32-bit indices, and 128-bit accesses wherever an array allows them.
+`vectorized`: 32-bit indices and 128-bit accesses, for arrays that allow them.
 """
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 from kernelkiln.abi import Group
 from kernelkiln.dialects import gpu, scf, seq
 from kernelkiln.dialects.num import Num, ceil_div, select, smaller
-from kernelkiln.ir.types import I32, I64
+from kernelkiln.ir.types import I32
 from kernelkiln.options import Options
-from kernelkiln.schedules.gpu import bands, nest, transpose
+from kernelkiln.schedules.gpu import bands, nest, strided, transpose
 from kernelkiln.schedules.gpu.nest import Addresses, Axes, Walk
-from kernelkiln.schedules.gpu.stretches import Stretch, all_wide, value_of
+from kernelkiln.schedules.gpu.stretches import Stretch, all_wide, is_wide, value_of
 from kernelkiln.schedules.gpu.vectors import Line, Load, Store, ThreadVector, Vectorization
 from kernelkiln.schedules.sweep_plan import SweepPlan
 
@@ -34,24 +35,7 @@ def schedule(op: seq.DispatchNest, options: Options) -> None:
         fast = transpose.Transposed(op, plan, options, staged)
     elif vectorization.elements > 1 and all(array.span for array in plan.last.writes):
         fast = _Vectorized(op, plan, options, vectorization)
-    nest.launch_either(fast, partial(_launch_strided, op, plan, options))
-
-
-def _launch_strided(op: seq.DispatchNest, plan: SweepPlan, options: Options) -> None:
-    axes = Axes(op, plan, Group.PARALLEL, options.max_supported_rank)
-    walk, threads = Walk(axes, I64), nest.block_size(options)
-    blocks = nest.blocks_for(walk.count, threads)
-    with (
-        axes.outer_loop(nest.first_elements(op, plan)) as (_, data),
-        gpu.launch("strided", blocks, threads),
-    ):
-        lanes = nest.elementwise_scope(op, plan, data)
-        first = gpu.block_id().to(I64) * threads + gpu.thread_id().to(I64)
-        with scf.loop(first, walk.count, blocks * threads) as position:
-            _, addresses = walk.find(data, position)
-            nest.read(lanes, plan.last.reads, addresses)
-            lanes.run(plan.last.steps)
-            nest.write(lanes, plan.last.writes, addresses)
+    nest.launch_either(fast, partial(strided.launch, op, plan, options, vectorization.width))
 
 
 class _Vectorized:
@@ -76,7 +60,19 @@ class _Vectorized:
             self._axes.outer_count.eq(1)
             & (length >= vectorization.width)
             & (self._bands.turns <= nest.MAX_32_BIT_COUNT)
+            & self._gains()
         )
+
+    def _gains(self) -> Num:
+        """Lane by lane, a wave would use each cache line in several turns. Bands are worth that."""
+        data, width = nest.unshifted(self._op, self._plan), self._vectorization.width
+        at_once = (
+            step.eq(0) | is_wide(array, width, data[array], step, others)
+            for array, (step, *others) in self._axes.strides.items()
+        )
+        is_banded = self._bands.is_needed
+        is_wide_enough = reduce(operator.and_, at_once)
+        return is_wide_enough if is_banded is None else is_wide_enough | is_banded
 
     def launch(self) -> None:
         width, per_block = self._vectorization.width, self._threads * self._vectorization.count

@@ -186,11 +186,16 @@ def highest_rank(op: seq.DispatchNest, group: Group) -> int:
     return MAX_RANK if space.lead and 0 in axes else max(len(axes), 1)
 
 
-def first_elements(op: seq.DispatchNest, plan: SweepPlan) -> Addresses:
-    data = {
+def unshifted(op: seq.DispatchNest, plan: SweepPlan) -> Addresses:
+    """The host knows these. A shift may come from device memory."""
+    return {
         array: ptr.cast(seqll.NestData.call(Num(op.nest), array.number), gpu.GLOBAL)
         for array in plan.arrays
     }
+
+
+def first_elements(op: seq.DispatchNest, plan: SweepPlan) -> Addresses:
+    data = unshifted(op, plan)
     return _moved(data, {a: Num(op.shifts[a.number]) for a in data if a.number in op.shifted})
 
 

@@ -3,8 +3,8 @@
 A team of threads streams through each row, once for each sweep, all in one launch. When the rows
 are too few to fill the device, the reduction is split, as in split-k: each row is cut into chunks
 with a team apiece, and every sweep is a launch of its own. It leaves partial results in memory,
-which the teams of later launches combine. If the host has to loop over some reduced axes, one more
-launch first combines each row's partial results into one.
+which the teams of later launches combine. If those are many, or the host has to loop over some
+reduced axes, one more launch first combines each row's partial results into one.
 No atomics are used, so the order is the same in every run.
 """
 
@@ -94,8 +94,9 @@ class _Streamed:
         # Even an empty allocation is a node of a graph, and a wait on a device without pools.
         (partials,) = scf.choose(self._is_split, self._allocate, lambda: [ptr.null()])
         self._partials = ptr.cast(partials, gpu.GLOBAL)
-        # Without a merge, each later launch would combine the partial results of all launches.
-        merges = along.outer_count > 1
+        # Without a merge, each team of a later sweep would combine all the partial results.
+        is_revisited = last > 1 or bool(self._plan.last.writes)
+        merges = (along.outer_count > 1) | (chunks > teams.size.to(I64) * _FEW_TRIPS) & is_revisited
         self._settled_chunks = select(merges, 1, self._chunks)
         with (
             rows.outer_loop(nest.first_elements(self._op, self._plan)) as (_, of_rows),

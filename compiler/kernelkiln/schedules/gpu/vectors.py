@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from kernelkiln.abi import Access
-from kernelkiln.dialects import arith, scf, seq, vector
-from kernelkiln.dialects.num import Num, select, smaller
-from kernelkiln.ir.types import I32
+from kernelkiln.dialects import arith, ptr, scf, seq, vector
+from kernelkiln.dialects.num import Num, as_num, i64, select, smaller
+from kernelkiln.ir.types import BOOL, I32
 from kernelkiln.options import Options
 from kernelkiln.schedules.gpu.nest import Addresses, Axes, widened
 from kernelkiln.schedules.gpu.stretches import ACCESS_BYTES, Stretch, value_of
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
+from kernelkiln.schedules.searches import searched_positions
 from kernelkiln.schedules.sweep_plan import Array, Sweep, SweepPlan
 
 Load = Callable[[Stretch, Array], Num]
@@ -122,6 +125,10 @@ class ThreadVector:
             with scf.when(self._used > 0):
                 store_all()
 
+    @property
+    def is_whole(self) -> Num:
+        return as_num(True, BOOL) if self._used is None else self._used.eq(self.lanes.width)
+
     def operands(self, sweep: Sweep) -> list[Spread]:
         """What the sweep reduces, with identities in the lanes that do not count."""
         lanes = self.lanes
@@ -134,7 +141,15 @@ class ThreadVector:
 
 
 def reduce_vectors(scope: Lanes, sweep: Sweep, vectors: list[ThreadVector]) -> list[Spread]:
-    """The sweep's reductions over all the elements of the vectors, as a pairwise tree."""
+    """The sweep's reductions over all the elements of adjacent vectors, as a pairwise tree."""
+    masked = partial(_reduce_lanes, scope, sweep, vectors)
+    if all(len(op.results) == 1 for op in sweep.reductions):
+        return scope.regroup(masked())
+    whole = partial(_reduce_neighbours, scope, sweep, vectors)
+    return scope.regroup(scf.choose(~vectors[-1].is_whole, masked, whole, rare=True))
+
+
+def _reduce_lanes(scope: Lanes, sweep: Sweep, vectors: list[ThreadVector]) -> list[Num]:
     width = vectors[0].lanes.width
     parts = [each.operands(sweep) for each in vectors]
     while len(parts) > 1:
@@ -144,6 +159,28 @@ def reduce_vectors(scope: Lanes, sweep: Sweep, vectors: list[ThreadVector]) -> l
     while width := width // 2:
         low, high = ([[vector.part(v, at, width)] for v in flatten(totals)] for at in (0, width))
         totals = scope.inner(width).combine(sweep, low, high)
+    return flatten(totals)
+
+
+def _reduce_neighbours(scope: Lanes, sweep: Sweep, vectors: list[ThreadVector]) -> list[Num]:
+    """Of whole vectors. Counts and positions are constants here, so much of a combiner folds."""
+    searched, stretch = searched_positions(sweep), vectors[0].stretch
+
+    def operands(own: ThreadVector, lane: int, number: int) -> list[Spread]:
+        wholes = (own.lanes[value][0] for value in sweep.operands)
+        parts = (vector.extract(whole, lane) if stretch.width > 1 else whole for whole in wholes)
+        return [[i64(number) if slot in searched else part] for slot, part in enumerate(parts)]
+
+    def tree(parts: list[list[Spread]]) -> list[Spread]:
+        half = len(parts) // 2
+        return scope.combine(sweep, tree(parts[:half]), tree(parts[half:])) if half else parts[0]
+
+    lanes = itertools.product(vectors, range(stretch.width))
+    totals = flatten(tree([operands(*lane, number) for number, lane in enumerate(lanes)]))
+    for slot, array in searched.items():
+        totals[slot] = (
+            ptr.as_integer(stretch.addresses[array]) + totals[slot] * stretch.steps[array]
+        )
     return totals
 
 
