@@ -9,9 +9,25 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from kernelkiln.dialects.num import Num, Operand, fma, larger, select, smaller
-from kernelkiln.mathlib.complex.numbers import Complex, is_finite, is_infinite, is_nan
-from kernelkiln.mathlib.complex.precision import LN2, PAIRED, Precision, Wide, either, in_f64, ldexp
+from kernelkiln.dialects.num import Num, Operand, apply, fma, larger, select, smaller
+from kernelkiln.mathlib.complex.axes import is_null
+from kernelkiln.mathlib.complex.numbers import (
+    Complex,
+    complex_expansion,
+    is_finite,
+    is_infinite,
+    is_nan,
+)
+from kernelkiln.mathlib.complex.precision import (
+    LN2,
+    PAIRED,
+    Precision,
+    Wide,
+    either,
+    in_f64,
+    ldexp,
+    widely,
+)
 from kernelkiln.mathlib.floats import copysign, format_of, horner
 from kernelkiln.mathlib.quadrants import Angle, reduce_radians, reduce_times_ln2
 
@@ -81,8 +97,15 @@ def _polar(z: Complex, growth: _Growth, sine: Wide, cosine: Wide, lift: Operand 
     return Complex(re, select(y.eq(0), y, select(has_no_direction & (x < 0), 0, im)))
 
 
-@in_f64
-def exp(z: Complex, wide: Precision) -> Complex:
+@complex_expansion
+def exp(z: Complex) -> Complex:
+    if not is_null(z.re):
+        return widely(exp_anywhere)(z)
+    cosine, sine = (apply(f"math.{name}", z.im) + z.re for name in ("cos", "sin"))
+    return Complex(cosine, select(z.im.eq(0), z.im, sine))
+
+
+def exp_anywhere(z: Complex, wide: Precision) -> Complex:
     return _polar(z, _grow(wide(_limited(z.re))), *_direction(z.im, wide))
 
 

@@ -9,7 +9,7 @@ from kernelkiln.dialects.num import Num, apply, select
 from kernelkiln.ir.types import I32
 from kernelkiln.mathlib.complex import numbers
 from kernelkiln.mathlib.complex.algebra import plain_product, reciprocal
-from kernelkiln.mathlib.complex.exponential import exp
+from kernelkiln.mathlib.complex.exponential import exp_anywhere
 from kernelkiln.mathlib.complex.numbers import Complex, is_zero, isinf, unless_rare
 from kernelkiln.mathlib.complex.precision import (
     LN2,
@@ -84,7 +84,7 @@ def power(z: Complex, w: Complex, wide: Precision) -> Complex:
     is_whole = w.im.eq(0) & apply("math.rint", w.re).eq(w.re) & (abs(w.re) < _MULTIPLIED_POWERS)
     stays_in_range = abs(exponent.re) < 300
     result = unless_rare(
-        is_whole & stays_in_range, exp(exponent, PLAIN), lambda: _multiplied(z, w.re)
+        is_whole & stays_in_range, exp_anywhere(exponent, PLAIN), lambda: _multiplied(z, w.re)
     )
     of_zero = select(w.re > 0, w.re.like(0), math.nan)
     result = numbers.select(is_zero(z), Complex(of_zero, of_zero), result)

@@ -158,13 +158,18 @@ def scaled(z: Complex, exponent: Num) -> Complex:
     return z.each(lambda part: ldexp(part, exponent))
 
 
-def in_f64(function: Callable[..., Complex]) -> Callable[..., Complex]:
-    """Registers a function of f64 parts and a `Precision` as the expansion for both types."""
+def widely(function: Callable[..., Complex]) -> Callable[..., Complex]:
+    """Makes one for both types of a function of f64 parts and a `Precision`."""
 
     @wraps(function)
     def expand(*operands: Complex) -> Complex:
         part = operands[0].re.element
         return function(*(z.to(F64) for z in operands), PAIRED if part is F64 else PLAIN).to(part)
 
-    complex_expansion(expand)
+    return expand
+
+
+def in_f64(function: Callable[..., Complex]) -> Callable[..., Complex]:
+    """Registers such a function as an expansion."""
+    complex_expansion(widely(function))
     return function

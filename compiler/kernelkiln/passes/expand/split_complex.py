@@ -28,6 +28,7 @@ from kernelkiln.ir.rewriter import (
     substitute,
 )
 from kernelkiln.ir.types import Scalar, Type
+from kernelkiln.mathlib.complex.axes import is_null
 from kernelkiln.mathlib.complex.functions import COMPLEX_EXPANSIONS
 from kernelkiln.mathlib.complex.numbers import Complex
 from kernelkiln.passes.aliases import STRUCTURED
@@ -91,9 +92,16 @@ def _scalars(op: fuse.Fused) -> list[Value] | None:
     count, scalars = len(op.tensors), _parts(op.scalars)
     body = Region(types_of(op.region.args[:count] + scalars))
     with building(body):
-        arguments = body.args[:count] + _wholes(body.args[count:], op.scalars)
+        passed = map(_as_known, body.args[count:], scalars)
+        arguments = body.args[:count] + _wholes(list(passed), op.scalars)
         fuse.Yield.build(inline(op.region, arguments))
     return fuse.Fused.build(op.tensors + scalars, types_of(op.results), [body], **op.attrs).results
+
+
+def _as_known(argument: Value, scalar: Value) -> Value:
+    """Times 0, a null stays as it is, and is seen to be one."""
+    is_zero = scalar.element.kind == "f" and is_null(Num(scalar))
+    return (Num(argument) * 0).value if is_zero else argument
 
 
 def _fold(op: hlo.Combining) -> list[Value] | None:
