@@ -17,6 +17,7 @@ from kernelkiln.passes.expand.relax_math import relax_math
 from kernelkiln.passes.expand.replace_divisions import replace_divisions
 from kernelkiln.passes.expand.split_complex import split_complex
 from kernelkiln.passes.expand.widen_halves import widen_halves
+from kernelkiln.passes.expand.widen_truths import widen_truths
 from kernelkiln.passes.fuse.copy_frames import copy_frames
 from kernelkiln.passes.fuse.fold_loads import fold_loads
 from kernelkiln.passes.fuse.fold_scalars import fold_scalars
@@ -169,6 +170,7 @@ STAGES = (
         "split-complex": split_complex,
         "widen-halves": widen_halves,
         "expand-math": expand_math,
+        "widen-truths": widen_truths,
     }, f"fuse {_UNFUSED} mem scf shape {_JIT}"),
     Stage("sequence", {
         "sequence": sequence,

@@ -271,7 +271,7 @@ def _position_of_extreme(
 
     worst = _lowest(a.element) if name == "argmax" else _highest(a.element)
     _, found = hlo.reduce([a.value, positions], axes, [worst, _highest(I64)], combine)
-    if found.op and a.element.kind in "iuf" and a.element not in arith.HALVES:
+    if found.op and a.element.kind in "biuf" and a.element not in arith.HALVES:
         found.op.attrs["extreme"] = "maximum" if name == "argmax" else "minimum"
     if out is not None and not np.can_cast(out.dtype, I64.dtype):
         raise source.error(f"{name} cannot store positions in an array of {out.dtype}")

@@ -21,7 +21,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import ZERO, axis, identity, without_units
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
-from kernelkiln.ir.types import BF16, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
+from kernelkiln.ir.types import BF16, BOOL, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
 from kernelkiln.passes.effects import host_ops, host_regions
 from kernelkiln.passes.fusion_facts import MOST_CHANNELS
 from kernelkiln.passes.gathers import steps_of
@@ -57,7 +57,7 @@ def _share_extremes(region: Region) -> None:
     """The search for the position of an extreme finds that extreme too."""
     reductions = [op for op in region.ops if isinstance(op, hlo.Reduce)]
     searches = {
-        (op.operands[0], op.axes, f"math.{op.extreme}"): op
+        (op.operands[0], op.axes, _name_of_extreme(op)): op
         for op in reductions
         if op.extreme and len(op.results) == 2
     }
@@ -67,6 +67,12 @@ def _share_extremes(region: Region) -> None:
                 search = searches.get((op.operands[0], op.axes, step.name))
                 if search and search.identities[0] == op.identities[0] and not op.of_softmax:
                     _replace_by(region, op, search)
+
+
+def _name_of_extreme(search: hlo.Reduce) -> str:
+    if search.operands[0].element is BOOL:
+        return "arith.or" if search.extreme == "maximum" else "arith.and"
+    return f"math.{search.extreme}"
 
 
 def _replace_by(region: Region, extreme: hlo.Reduce, search: hlo.Reduce) -> None:

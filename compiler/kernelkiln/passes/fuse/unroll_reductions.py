@@ -76,7 +76,7 @@ def _counts_from_0(op: hlo.Reduce) -> bool:
 def _search(extreme: str, parts: list[list[Value]]) -> list[Value]:
     """The positions are known to rise, so they need no comparing, and can be narrow."""
     element, shape = parts[0][0].element, parts[0][0].shaped.shape
-    counter = integer(element.bits)
+    counter = integer(8 * element.size)
 
     def best(first: int, end: int) -> tuple[Num, Num]:
         if end - first == 1:
