@@ -35,6 +35,8 @@ class LookupAxis:
     index: Value
     """Of any integer type."""
     last: Value
+    wrap: Value
+    """It may be added to a negative index, in whose type it is."""
     stride: Value
 
 
@@ -63,8 +65,8 @@ class Lookup(Op, name="mem.lookup"):
 
     @property
     def axes(self) -> list[LookupAxis]:
-        starts = range(2, len(self.operands) - len(self.runs), 3)
-        return [LookupAxis(*self.operands[at : at + 3]) for at in starts]
+        starts = range(2, len(self.operands) - len(self.runs), 4)
+        return [LookupAxis(*self.operands[at : at + 4]) for at in starts]
 
     @property
     def displacements(self) -> list[Value]:

@@ -62,7 +62,7 @@ class Compress(Op, name="vector.compress"):
 
 
 class Permute(Op, name="vector.permute"):
-    """Picks the 32-bit parts of a vector by a vector of u32. For a level with "permute"."""
+    """Picks the parts of a vector by one of u32, or 16 bytes by u8. For a level with "permute"."""
 
     pure = True
     arity = (2, 1, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kernelkiln.backend.llvm.types import overload, type_name
 from kernelkiln.backend.llvm.writer import FunctionWriter, Typed
-from kernelkiln.ir.types import U32, U64, Vector
+from kernelkiln.ir.types import U8, U32, U64, Vector
 
 
 def bits(out: FunctionWriter, truths: Typed) -> Typed:
@@ -25,6 +25,8 @@ def compress(out: FunctionWriter, vector: Typed, truths: Typed) -> Typed:
 
 def permute(out: FunctionWriter, vector: Typed, order: Typed) -> Typed:
     """LLVM has no instruction for this, but makes one of the target's from these."""
+    if order.type == Vector(16, U8):  # For bytes it does so only now and then.
+        return out.call("llvm.x86.ssse3.pshuf.b.128", vector.type, vector, order)
     parts = out.compute(order.type, f"bitcast {vector} to {type_name(order.type)}")
     whole = Typed(order.type, "poison")
     for lane in range(_lanes(order)):

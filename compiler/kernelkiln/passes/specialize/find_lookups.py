@@ -3,7 +3,7 @@
     %a = mem.gather <%i is in range>, %table, <%i, as i64 and from the start> * %stride
     %b = mem.gather <likewise, of %i + 1>
 becomes
-    %a, %b = mem.lookup %table, <usable>, %i, <the last %i with room for both>, %stride, <0> {
+    %a, %b = mem.lookup %table, <usable>, %i, <the last %i with room for both>, ..., %stride, <0> {
       <the two gathers>
     } {runs = [2]}
 
@@ -13,25 +13,25 @@ The channels of a table's row are joined in the same way, and need one address b
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from kernelkiln.dialects import arith, builtin, mem, scf, seq
-from kernelkiln.dialects.num import Num, as_num, i64, larger, smaller
+from kernelkiln.dialects.num import Num, as_num, i64, larger, select, smaller
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
 from kernelkiln.ir.extent import ZERO
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
-from kernelkiln.ir.types import BOOL, I64
+from kernelkiln.ir.types import BOOL, I64, Scalar
 from kernelkiln.passes.gathers import Body, Place, operands_of, plain_dispatches
 from kernelkiln.passes.joint_dispatch import without_unused_reads
 from kernelkiln.schedules.cpu.runs import can_move
 
-_FARTHEST_NEIGHBOUR, _MOST_ENTRIES = 16, 16
+_FARTHEST_NEIGHBOUR, _MOST_ENTRIES = 16, 64
 _MOST_LOOKUPS = 64
 """In one body. Each takes room on the stack."""
 _MOST_BYTES = 1 << 30
@@ -70,6 +70,8 @@ class _Shift:
     notes: tuple[mem.Note, ...]
     """Those on the way from the index. Only the lookup's region needs them."""
     is_noted_before: bool
+    length: Value | None = None
+    """What is added to a negative index."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,10 @@ def _member(body: Body, place: Place) -> _Member | None:
         bound, *others = dict.fromkeys(filter(None, bounds.values())) or [None]
         if others:
             return None
-        index, shift = _peeled(term.steps)
+        steps, length = _unwrapped(term.steps)
+        index, shift = _peeled(steps)
+        if length and (length in body.scalars or arith.constant_of(length) is not None):
+            shift = replace(shift, length=length)
         axes.append(_Axis(index, term.axis, term.stride, bound))
         shifts.append(shift)
     origin = tuple(dict(entry.terms).get((), 0) for entry in place.index)
@@ -144,12 +149,18 @@ def _is_step_of(name: str, result: Value, value: Value) -> bool:
     return bool(both) and both[0] is value and not (both[1].op and both[1].op.operands)
 
 
-def _peeled(steps: Value) -> tuple[Value, _Shift]:
-    """A value and a constant whose sum, in the value's type, is `steps` unless it is negative."""
+def _unwrapped(steps: Value) -> tuple[Value, Value | None]:
+    """The index from which they come, and what is added to it if it is negative."""
     match operands_of("arith.select", steps):
         case [test, wrapped, own] if _is_step_of("arith.add", wrapped, own):
             both = operands_of("arith.lt", test)
-            steps = own if both and both[0] is own and arith.constant_of(both[1]) == 0 else steps
+            if both and both[0] is own and arith.constant_of(both[1]) == 0:
+                return own, operands_of("arith.add", wrapped)[1]
+    return steps, None
+
+
+def _peeled(steps: Value) -> tuple[Value, _Shift]:
+    """A value and a constant whose sum, in the value's type, is `steps`."""
     match operands_of("arith.convert", steps):
         case [narrow] if narrow.element.kind in "iu":
             steps = narrow
@@ -204,7 +215,7 @@ class _Joiner:
         shape, axes = table.shaped.shape, group[0].axes
         named = range(bool(table.shaped.lead), len(shape))
         strides = {n: Num(seq.Stride.build([table], [I64], axis=n).result) for n in named}
-        is_usable, lasts, entries = as_num(True, BOOL), [], 0
+        is_usable, lasts, wraps, entries = as_num(True, BOOL), [], [], 0
         for axis, shifts in zip(
             axes, zip(*(own.shifts for own in group), strict=True), strict=True
         ):
@@ -220,6 +231,7 @@ class _Joiner:
             last -= reach
             is_usable &= last >= 0
             lasts.append(self._passed(last))
+            wraps.append(self._wrap(axis.index.element, shifts))
             if len(axes) == 1 and all(own.spans_last_axis for own in group):
                 entries = (shape[-1].static or 0) - reach
         entries = entries if entries <= _MOST_ENTRIES else 0
@@ -227,7 +239,18 @@ class _Joiner:
         if max(lengths) > 1 or entries > 1:
             is_usable &= strides[len(shape) - 1].eq(element.size)
         passed = {number: self._passed(stride) for number, stride in strides.items()}
-        return _Limits(self._passed(is_usable), lasts, passed, lengths, max(entries, 0))
+        return _Limits(self._passed(is_usable), lasts, wraps, passed, lengths, max(entries, 0))
+
+    def _wrap(self, element: Scalar, shifts: Sequence[_Shift]) -> Value | None:
+        """What may be added to a negative index in its own type, such as a -1 that pads a list."""
+        length = shifts[0].length
+        if not length or element.kind != "i" or any(s.by or s.length is not length for s in shifts):
+            return None
+        size = self._host(length)
+        is_safe = size <= np.iinfo(element.dtype).max
+        for note in dict.fromkeys(note for shift in shifts for note in shift.notes):
+            is_safe &= self._host(note.operands[1]) <= -size
+        return self._passed(select(is_safe, size, 0).to(element))
 
     def _host(self, value: Value) -> Num:
         number = arith.constant_of(value)
@@ -245,6 +268,7 @@ class _Limits:
 
     is_usable: Value
     lasts: list[Value]
+    wraps: list[Value | None]
     strides: dict[int, Value]
     runs: tuple[int, ...]
     entries: int
@@ -272,10 +296,10 @@ def _lookup(group: list[_Member], limits: _Limits, order: dict[Op, int]) -> dict
     lowest = [_span(shifts)[0] for shifts in zip(*(own.shifts for own in group), strict=True)]
     corner, members = first.moved(lowest), sorted(group, key=lambda own: own.place)
     operands = [base, limits.is_usable]
-    for axis, shift, last in zip(first.axes, lowest, limits.lasts, strict=True):
+    for axis, shift, last, wrap in zip(first.axes, lowest, limits.lasts, limits.wraps, strict=True):
         index = Num(axis.index)
         index = index + shift if shift > 0 else index - -shift if shift else index
-        operands += [index.value, last, axis.stride]
+        operands += [index.value, last, wrap or index.like(0).value, axis.stride]
     starts = [sum(limits.runs[:number]) for number in range(len(limits.runs))]
     operands += [limits.distance(corner, members[start].place).value for start in starts]
     region = Region()

@@ -1,7 +1,7 @@
 """Runs `mem.lookup` and `mem.note` on vectors.
 
 Indices are tested in their own type, and their offsets added up in 32 bits. An iteration in which
-a test fails, as that of a negative index does, runs the op's region for one lane after another.
+a test fails runs the op's region for one lane after another.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 
 from kernelkiln.dialects import arith, mem, ptr, scf, vector
-from kernelkiln.dialects.num import Num, i64, select, splat
+from kernelkiln.dialects.num import Num, as_num, i64, select, splat
 from kernelkiln.ir.core import Op, Value
-from kernelkiln.ir.types import F32, F64, I32, I64, PTR, U32, U64, Scalar, Vector, integer
+from kernelkiln.ir.types import BOOL, F32, F64, I32, I64, PTR, U64, Scalar, integer
 from kernelkiln.schedules import indices
-from kernelkiln.schedules.cpu import quotients, runs
+from kernelkiln.schedules.cpu import quotients, runs, tables
 from kernelkiln.schedules.indices import Indices, Ramp
 from kernelkiln.schedules.lanes import Lanes, LaneValue, Spread, flatten
 
@@ -140,8 +140,10 @@ class _Lookup:
         self._axes = [each for each in op.axes if isinstance(known[each.index], list)]
         self.may_be_adjacent = not self._axes and max(op.runs) == 1
         first, self._is_unusual = base.first, ~(self._scalar(op.is_usable) & base.holds)
+        self._indices: dict[Value, Spread] = {}
         for each in op.axes:
-            self._is_unusual |= self._is_beyond(each)
+            is_beyond, *self._indices[each.index] = self._tested(each)
+            self._is_unusual |= is_beyond
             if each not in self._axes:
                 first += self._scalar(each.index).to(I64) * self._scalar(each.stride)
         self._starts = [ptr.cast(first + self._scalar(own), PTR) for own in op.displacements]
@@ -161,21 +163,33 @@ class _Lookup:
         picked = partial(self._picked, self._starts)
         return scf.choose(self._is_unusual | is_far, self._lane_by_lane, picked, rare=True)
 
-    def _is_beyond(self, axis: mem.LookupAxis) -> Num:
-        """A negative index is a large unsigned one."""
-        unsigned = integer(axis.index.element.bits, signed=False)
-        last, index = self._scalar(axis.last).to(unsigned), self._lanes.known[axis.index]
+    def _tested(self, axis: mem.LookupAxis) -> list[Num]:
+        """Whether an index is out of range, and then their vectors, wrapped round if need be."""
+        lanes, unsigned = self._lanes, integer(axis.index.element.bits, signed=False)
+        last, index = self._scalar(axis.last).to(unsigned), lanes.known[axis.index]
         if isinstance(index, Num):
-            return index.to(unsigned) > last
-        limit = splat(last, self._lanes.width)
-        return _anywhere(self._lanes, [each.to(unsigned) > limit for each in index])
+            return [index.to(unsigned) > last]
+
+        def is_beyond(parts: Spread) -> Num:
+            """A negative index is a large unsigned one."""
+            limit = splat(last, lanes.width)
+            return _anywhere(lanes, [part.to(unsigned) > limit for part in parts])
+
+        def wrapped() -> list[Num]:
+            pairs = zip(index, lanes[axis.wrap], strict=True)
+            parts = [part + select(part < 0, wrap, 0) for part, wrap in pairs]
+            return [is_beyond(parts), *parts]
+
+        if arith.constant_of(axis.wrap) == 0:
+            return [is_beyond(index), *index]
+        return scf.choose(
+            is_beyond(index), wrapped, lambda: [as_num(False, BOOL), *index], rare=True
+        )
 
     def _picked(self, starts: list[Num]) -> list[Num]:
-        features, size = self._lanes.features, self._element.size
-        room = (64 if "wide_permute" in features else 32 * ("permute" in features)) // size
-        fits = size in (U32.size, U64.size) and 1 < self._op.entries <= min(room, self._lanes.width)
-        if fits and self._element.kind != "c" and self._axes and not self._moves:
-            return self._from_register(starts, min(room, self._lanes.width))
+        width = tables.lanes_of_register(self._lanes, self._element, self._op.entries)
+        if width and self._axes and not self._moves:
+            return self._from_registers(starts, width)
         copies = [
             flatten(
                 runs.load([start + offset for offset in offsets], self._element, length)
@@ -185,39 +199,23 @@ class _Lookup:
         ]
         return [part for parts in zip(*copies, strict=True) for part in parts]
 
-    def _from_register(self, starts: list[Num], width: int) -> list[Num]:
-        """Each start has `entries` elements after it, and its run. `width` fill a register."""
-        (axis,), entries, element = self._axes, self._op.entries, self._element
-
-        def table(address: Num) -> Num:
-            if entries.bit_count() > 1:
-                return ptr.load(Vector(width, element), address, i64(entries))
-            own = ptr.load(Vector(entries, element), address)
-            return vector.shuffle(own, own, (lane % entries for lane in range(width)))
-
-        def order(index: Num) -> Num:
-            if element.size == U32.size:
-                return index.to(U32) & width - 1
-            low = (index.to(U64) & width - 1) * 2
-            return vector.bitcast(low | ((low + 1) << 32), U32)
-
-        def picked(own: Num, index: Num) -> Num:
-            firsts = range(0, self._lanes.width, width)
-            return vector.joined(
-                [vector.permute(own, order(vector.part(index, at, width))) for at in firsts]
-            )
-
-        tables = [
-            table(start + place * element.size)
+    def _from_registers(self, starts: list[Num], width: int) -> list[Num]:
+        """Each start has `entries` elements after it, and its run."""
+        (axis,), element = self._axes, self._element
+        loaded = [
+            tables.load(start + place * element.size, element, self._op.entries, width)
             for start, length in zip(starts, self._op.runs, strict=True)
             for place in range(length)
         ]
-        return [picked(own, index) for own in tables for index in self._lanes[axis.index]]
+        return [tables.picked(own, index) for own in loaded for index in self._indices[axis.index]]
 
     def _offsets(self) -> Spread:
         lanes = self._lanes
         terms = [
-            [part.to(I32) * splat(stride.to(I32), lanes.width) for part in lanes[each.index]]
+            [
+                part.to(I32) * splat(stride.to(I32), lanes.width)
+                for part in self._indices[each.index]
+            ]
             for each in self._axes
             for stride in [self._scalar(each.stride)]
         ]
