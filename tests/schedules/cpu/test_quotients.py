@@ -20,6 +20,11 @@ def by_constants(a):
     return a // 3, a % 86_400, a // (2**47 + 1), a % (2**61 - 1)
 
 
+@kk.kernel("T[n]", T="i8 i16 i32 i64")
+def by_small_constants(a):
+    return a // 7, a % 7, a // 127, a % 60
+
+
 @pytest.fixture(scope="module", params=support.LEVELS)
 def machine(request):
     return request.param
@@ -55,3 +60,11 @@ def test_constant_divisors(lib, rng, dtype, bits):
     a = near_multiples(rng, dtype, bits, np.full(20_001, 86_400, dtype))
     for pair in zip(lib.by_constants(a), by_constants(a), strict=True):
         assert_same(*pair)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
+def test_negative_numbers_round_down_to_the_ends_of_their_type(lib, dtype):
+    limits, near = np.iinfo(dtype), np.arange(128, dtype=dtype)
+    a = np.concatenate([limits.min + near, -near, near, limits.max - near])
+    for actual, expected in zip(lib.by_small_constants(a), by_small_constants(a), strict=True):
+        assert_same(actual, expected)
