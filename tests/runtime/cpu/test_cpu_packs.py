@@ -37,6 +37,11 @@ def above_least(x):
     return x - x.min(1, keepdims=True)
 
 
+@kk.kernel("T[m, n]", T="u8 i16 i32")
+def columns(x):
+    return x.T + 1
+
+
 @kk.kernel("u8[h, w, c]")
 def to_planes(image):
     return image.transpose(2, 0, 1) + 1
@@ -96,3 +101,14 @@ def test_rows_keep_their_own_values_whether_or_not_they_are_laid_end_to_end(lib,
     for dtype in (np.int32, np.int64):
         whole = (x * 1000).astype(dtype)
         assert_same(lib.rescaled(whole, whole[:, 0]), rescaled(whole, whole[:, 0]))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32])
+@pytest.mark.parametrize("count", [33, 36, 48, 1001])
+def test_rows_shorter_than_a_block_are_transposed(lib, rng, dtype, count):
+    most = 16 // np.dtype(dtype).itemsize
+    for length in range(2, most):
+        for pitch in length, length + 1, most + 1:
+            x = rng.integers(0, 255, (count, pitch)).astype(dtype)[:, :length]
+            out = np.empty((length, count), dtype)
+            assert_same(lib.columns(x, out=out), x.T + 1)

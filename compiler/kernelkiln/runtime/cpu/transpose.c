@@ -25,21 +25,33 @@ INLINE void zip(pair into[2], const pair *a, const pair *b, int64_t size) {
     into[1] = size == 1 ? ZIP(1, 8) : size == 2 ? ZIP(2, 8) : size == 4 ? ZIP(4, 8) : ZIP(8, 8);
 }
 
-/* Moves two square blocks, of which the second lies `gap` columns after the first. */
-INLINE void move_blocks(char *to, int64_t pitch, const char *from, int64_t step, int64_t size,
-                        int64_t gap, bool are_adjacent) {
+/* Transposes the square block that each half of the lines holds. */
+INLINE void turn(pair lines[HALF], int64_t size) {
     int64_t side = HALF / size;
-    pair lines[HALF], zipped[HALF];
-    UNROLLED for (int64_t i = 0; i < side; i++) {
-        half first = *(const half *)(from + i * step);
-        half second = *(const half *)(from + (i + gap) * step);
-        lines[i] = __builtin_shufflevector(first, second, THIRTY_TWO(IN_ORDER, 0));
-    }
+    pair zipped[HALF];
     UNROLLED for (int round = 0; round < __builtin_ctz((unsigned)side); round++) {
         UNROLLED for (int64_t i = 0; i < side / 2; i++)
             zip(&zipped[2 * i], &lines[i], &lines[i + side / 2], size);
         UNROLLED for (int64_t i = 0; i < side; i++) lines[i] = zipped[i];
     }
+}
+
+/* Two square blocks, of which the second lies `gap` columns after the first. */
+INLINE void load_turned(pair lines[HALF], const char *from, int64_t step, int64_t size,
+                        int64_t gap) {
+    UNROLLED for (int64_t i = 0; i < HALF / size; i++) {
+        half first = *(const half *)(from + i * step);
+        half second = *(const half *)(from + (i + gap) * step);
+        lines[i] = __builtin_shufflevector(first, second, THIRTY_TWO(IN_ORDER, 0));
+    }
+    turn(lines, size);
+}
+
+INLINE void move_blocks(char *to, int64_t pitch, const char *from, int64_t step, int64_t size,
+                        int64_t gap, bool are_adjacent) {
+    int64_t side = HALF / size;
+    pair lines[HALF];
+    load_turned(lines, from, step, size, gap);
     UNROLLED for (int64_t i = 0; i < side; i++, to += pitch) {
         if (are_adjacent) {
             *(pair *)to = lines[i];
@@ -148,10 +160,36 @@ INLINE bool split_or_join(kk_window to, kk_window from, int64_t rows, int64_t wi
             move_few(to, from, rows, width, size, layers, false, vector_bytes));
 }
 
+/* Columns that are shorter than a block, and lie as close. Each load also takes the start of the
+   next ones, so the last few go element by element. */
+INLINE bool split_short(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
+                        kk_layers layers) {
+    int64_t side = HALF / size;
+    if (from.step < rows * size || from.step > HALF) return false;
+    int64_t safe = width - kk_ceil_div(HALF, from.step);
+    if (safe < 2 * side) return false;
+    for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step) {
+        for (int64_t next = 0; next < safe; next += 2 * side) {
+            int64_t column = kk_min(next, safe - 2 * side);
+            pair lines[HALF];
+            load_turned(lines, from.data + column * from.step, from.step, size, side);
+            UNROLLED for (int64_t row = 0; row < side; row++) {
+                if (row < rows) *(pair *)kk_moved(to, row, column).data = lines[row];
+            }
+        }
+        for (int64_t column = safe; column < width; column++)
+            for (int64_t row = 0; row < rows; row++)
+                memcpy(kk_moved(to, row, column).data, kk_moved(from, row, column).data,
+                       (size_t)size);
+    }
+    return true;
+}
+
 INLINE bool transpose_sized(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
                             kk_layers layers, bool has_shuffles) {
     if (has_shuffles && split_or_join(to, from, rows, width, size, layers, 2 * HALF)) return true;
-    if (kk_min(rows, width) * size < HALF) return false;
+    if (kk_min(rows, width) * size < HALF)
+        return size < 8 && rows * size < HALF && split_short(to, from, rows, width, size, layers);
     for (; layers.count--; to.data += layers.to_step, from.data += layers.from_step)
         move_in_blocks(to, from, rows, width, size);
     return true;
