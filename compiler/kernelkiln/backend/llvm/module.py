@@ -71,6 +71,8 @@ GPU_DIALECTS = {
     ),
 }  # fmt: skip
 
+_STACK_ALIGNMENT = 16
+
 
 def host_text(module: builtin.Module) -> str:
     targets = module.targets
@@ -94,6 +96,9 @@ def host_text(module: builtin.Module) -> str:
             bits = 8 * level.vector_bytes
             attributes += f' "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
             attributes += system.object_format.stack_probes
+            if function.level and level.vector_bytes > _STACK_ALIGNMENT:
+                # Only then does LLVM align its spills. One across two pages can halve the speed.
+                attributes += ' "frame-pointer"="all"'
         if function.device in GPU_DIALECTS and not function.has_scalar_code:
             # It only sizes launches, which take far longer. Optimising it is a sixth of a build.
             attributes += " noinline optnone"
