@@ -17,10 +17,10 @@ def halves(a, b):
     return a @ b
 
 
-@kk.kernel("f64[m, 3], i64[k], f64[3, n]")
+@kk.kernel("f64[m, d], i64[k], f64[d, n]")
 def embed(table, rows, weights):
     """It has a constant, a check of indices, and a product with an epilogue."""
-    return np.maximum((table[rows] + OFFSETS) @ weights, 0)
+    return np.maximum((table[rows] + OFFSETS[np.arange(len(weights)) % 3]) @ weights, 0)
 
 
 @kk.kernel("i64[n], i64[]")

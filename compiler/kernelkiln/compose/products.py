@@ -18,8 +18,8 @@ Term = tuple[Value, Labels]
 
 _FEW_COLUMNS = 3
 """With so few, each element of the left factor is used too little to be worth any copy."""
-_TINY_SIDE = 4
-"""Of a factor that transforms points or colours."""
+_TINY_DEPTH = 4
+"""As of points or colours. To store the results takes longer than to make them."""
 _FEW_STEPS = 128
 _FEW_STEPS_CONVERTED = 4096
 """For the types whose factors would first be copied."""
@@ -53,7 +53,8 @@ class Algebra:
         rows, columns = (
             [x for x in own if x not in other] for own, other in ((a[1], b[1]), (b[1], a[1]))
         )
-        if self._is_thin(rows, inner, columns, a[0].element):
+        is_batch = len(labels) > len(rows + inner + columns)
+        if self._is_thin(rows, inner, columns, a[0].element, is_batch=is_batch):
             labels = self._in_order([x for x in needed if x in labels] + inner)
             times = "arith.and" if a[0].element is BOOL else "arith.mul"
             terms = arith.elementwise(times, self.spread(a, labels), self.spread(b, labels))
@@ -76,16 +77,19 @@ class Algebra:
 
         return _in_any_type(matmul, a[0], b[0]), kept
 
-    def _is_thin(self, rows: Labels, inner: Labels, columns: Labels, element: Scalar) -> bool:
+    def _is_thin(
+        self, rows: Labels, inner: Labels, columns: Labels, element: Scalar, *, is_batch: bool
+    ) -> bool:
         """Whether it is known to reuse too little for blocking to pay. A reduction also fuses."""
         m, k, n = (product(self._shape(labels)) for labels in (rows, inner, columns))
         if any(self._extents[label].lead for label in inner):
             return True
         few = _FEW_STEPS if element in ELEMENTS else _FEW_STEPS_CONVERTED
-        is_tiny = (
-            _at_most(m * k * n) <= few
-            or max(_at_most(k), min(_at_most(m), _at_most(n))) <= _TINY_SIDE
-        )
+        shorter, longer = sorted(map(_at_most, (m, n)))
+        # A batch of large results may be attention's scores, which must stay a product.
+        is_shallow = _at_most(k) <= _TINY_DEPTH and (shorter <= _TINY_DEPTH or not is_batch)
+        is_tiny = is_shallow or _at_most(m * k * n) <= few
+        is_tiny |= max(_at_most(k), shorter) < _SHORT_SIDE < longer
         return 1 in (m.static, k.static) or _at_most(n) <= _FEW_COLUMNS or is_tiny
 
     def _side(self, labels: Labels) -> Labels:

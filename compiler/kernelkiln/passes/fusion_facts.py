@@ -15,7 +15,7 @@ _COST_CEILING = 1000
 _COST_OF_A_ROW = 2
 """For an element of a gather that takes whole rows, which is a plain load."""
 _COST_OF_PACKING = 6
-LONGEST_UNROLLED = 9
+LONGEST_UNROLLED = 16
 MOST_CHANNELS = 16
 """Of an array whose short axes are written out, or sorted in registers."""
 
