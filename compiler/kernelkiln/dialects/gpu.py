@@ -91,7 +91,7 @@ class ShuffleXor(Op, name="gpu.shuffle_xor"):
 
 
 class AddAtomically(Op, name="gpu.add_atomically"):
-    """Operands: an integer, and an address in global memory. It orders nothing else."""
+    """Operands: an integer, and an address in global or shared memory. It orders nothing else."""
 
     arity = (2, 0, 0)
 

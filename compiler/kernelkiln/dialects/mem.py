@@ -171,6 +171,12 @@ class ReadShared(Op, name="mem.read_shared"):
     arity = (2, 1, 0)
 
 
+class AddShared(Op, name="mem.add_shared"):
+    """Atomically. Operands: an integer, the memory, and the element's number."""
+
+    arity = (3, 0, 0)
+
+
 class WriteShared(Op, name="mem.write_shared"):
     """Operands: the value, the memory, and the element's number."""
 

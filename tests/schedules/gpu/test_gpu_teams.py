@@ -55,6 +55,11 @@ def weighed(bins, weights):
     return np.bincount(bins, weights)
 
 
+@kk.kernel("i32[n]")
+def counted(bins):
+    return np.bincount(bins)
+
+
 @kk.kernel("T[r, c], i64[a, b], T[a, b, c]", T="f32 i32")
 def add_rows(table, rows, updates):
     np.add.at(table, rows, updates)
@@ -163,6 +168,14 @@ def test_a_bad_index_among_many_changes_nothing(lib, numbers):
         with pytest.raises(IndexError):
             lib.add_rows(table, rows, numbers(20, 30, 2, dtype=dtype))
         assert not table.any()
+
+
+@pytest.mark.parametrize("length", [0, 7, 2048, 9001])
+@pytest.mark.parametrize("count", [1, 300, 8192, 8193])
+def test_numbers_are_counted_in_few_bins_or_many(lib, rng, length, count):
+    bins = rng.integers(count, size=length, dtype=np.int32)
+    bins[-1:] = count - 1
+    assert_same(lib.counted(bins), np.bincount(bins))
 
 
 @pytest.mark.parametrize("length", [0, 7, 9000])

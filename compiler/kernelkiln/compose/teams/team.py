@@ -37,6 +37,11 @@ class Shared:
         for (_, plane), number in zip(self._planes, item, strict=True):
             mem.WriteShared.build([number.value, plane, place.value])
 
+    def add(self, place: Num, term: Num) -> None:
+        """Atomically, to an item that is one integer."""
+        ((_, plane),) = self._planes
+        mem.AddShared.build([term.value, plane, place.value])
+
 
 @dataclass(frozen=True)
 class Team:

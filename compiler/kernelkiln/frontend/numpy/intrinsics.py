@@ -9,6 +9,7 @@ from kernelkiln.abi import Status
 from kernelkiln.compose import movement, runs, scattering
 from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.index_bounds import are_in_range
+from kernelkiln.compose.teams import tallies
 from kernelkiln.dialects import hlo
 from kernelkiln.dialects.num import Num, has
 from kernelkiln.frontend import source, variables
@@ -17,7 +18,7 @@ from kernelkiln.frontend.numpy import operands
 from kernelkiln.frontend.numpy.batches import stacked
 from kernelkiln.frontend.numpy.constructors.arrays import asarray
 from kernelkiln.frontend.numpy.operands import as_traced, as_value
-from kernelkiln.frontend.numpy.traced import Traced
+from kernelkiln.frontend.numpy.traced import Traced, extent_of
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.extent import ONE, ZERO, Extent, axis, identity
 from kernelkiln.ir.types import BOOL, I64, Tensor
@@ -182,6 +183,12 @@ def added_at(totals: Traced, places: Traced, terms: Any) -> Traced:
         [totals.value], [given], [ZERO], {0: at}, valid, lambda a, b: [(Num(*a) + Num(*b)).value]
     )
     return Traced(result)
+
+
+@intrinsic
+def counts_of_parts(numbers: Traced, bins: Any) -> Traced:
+    """For a GPU: a row for each part of a vector, whose numbers lie from 0 to `bins`."""
+    return Traced(tallies.by_parts(numbers.value, extent_of(bins)))
 
 
 @intrinsic

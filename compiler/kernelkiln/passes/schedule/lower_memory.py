@@ -55,6 +55,12 @@ def _write_shared(op: mem.WriteShared) -> list[Value]:
     return []
 
 
+def _add_shared(op: mem.AddShared) -> list[Value]:
+    term, memory, number = nums(op.operands)
+    address = _in_shared(memory, number, term.element)
+    return gpu.AddAtomically.build([term.value, address.value]).results
+
+
 def _add_atomically(op: mem.AddAtomically) -> list[Value]:
     value, address = nums(op.operands)
     return gpu.AddAtomically.build([value.value, ptr.cast(address, gpu.GLOBAL).value]).results
@@ -62,6 +68,7 @@ def _add_atomically(op: mem.AddAtomically) -> list[Value]:
 
 _OF_GPUS: Patterns = {
     mem.AddAtomically: _add_atomically,
+    mem.AddShared: _add_shared,
     mem.Member: lambda op: [gpu.thread_id().value],
     mem.Barrier: lambda op: gpu.Barrier.build().results,
     mem.Shared: lambda op: [gpu.shared(op.bytes).value],

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelkiln.compose.teams.tallies import MOST_BINS
 from kernelkiln.frontend.flow.routines import implements, over_blocks, with_light_turns
 from kernelkiln.frontend.numpy.additions import asarray, zeros
 from kernelkiln.frontend.numpy.intrinsics import (
     added_at,
     are_below,
+    counts_of_parts,
     flat,
     is_gpu,
     is_static,
@@ -49,6 +51,8 @@ def _tally(columns: list[Any], bins: Any, bins_of: Callable[..., Any], weights: 
     dtype = np.int64 if kind in "biu" else complex if kind == "c" else float
     is_short = is_static(length) and length < _SHORTEST_RUN
     if not is_short and is_gpu():
+        if weights is None and bins <= MOST_BINS:
+            return counts_of_parts(_slot(bins_of(*columns), bins).astype(np.uint16), bins).sum(0)
         return _tally_at_once(_slot(bins_of(*columns), bins), runs, bins, weights, dtype)
     runs = max(runs // _RUNS_JOINED, min(runs, _FEWEST_JOINED))
     each = length // runs + 1
