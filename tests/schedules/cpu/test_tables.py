@@ -27,6 +27,17 @@ def in_two(first, second, at):
     return first[at] + second[at]
 
 
+@kk.kernel("f32[3, 5], i64[n]")
+def on_both_axes(table, at):
+    place = np.clip(at, -3, 2)
+    return table[place, place]
+
+
+def test_one_index_wraps_round_each_axis_by_its_own_length(lib, rng):
+    table, at = rng.random((3, 5), np.float32), rng.integers(-4, 4, 300)
+    assert_same(lib.on_both_axes(table, at), on_both_axes(table, at))
+
+
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.float32, np.float64])
 @pytest.mark.parametrize("index", [np.int8, np.int64])
 @pytest.mark.parametrize("count", [3, 301])

@@ -140,9 +140,9 @@ class _Lookup:
         self._axes = [each for each in op.axes if isinstance(known[each.index], list)]
         self.may_be_adjacent = not self._axes and max(op.runs) == 1
         first, self._is_unusual = base.first, ~(self._scalar(op.is_usable) & base.holds)
-        self._indices: dict[Value, Spread] = {}
+        self._indices: dict[mem.LookupAxis, Spread] = {}
         for each in op.axes:
-            is_beyond, *self._indices[each.index] = self._tested(each)
+            is_beyond, *self._indices[each] = self._tested(each)
             self._is_unusual |= is_beyond
             if each not in self._axes:
                 first += self._scalar(each.index).to(I64) * self._scalar(each.stride)
@@ -207,15 +207,12 @@ class _Lookup:
             for start, length in zip(starts, self._op.runs, strict=True)
             for place in range(length)
         ]
-        return [tables.picked(own, index) for own in loaded for index in self._indices[axis.index]]
+        return [tables.picked(own, index) for own in loaded for index in self._indices[axis]]
 
     def _offsets(self) -> Spread:
         lanes = self._lanes
         terms = [
-            [
-                part.to(I32) * splat(stride.to(I32), lanes.width)
-                for part in self._indices[each.index]
-            ]
+            [part.to(I32) * splat(stride.to(I32), lanes.width) for part in self._indices[each]]
             for each in self._axes
             for stride in [self._scalar(each.stride)]
         ]
