@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import kernelkiln as kk
+import support
+from kernelkiln.build.library import read_library
 from support import assert_same
 
 COUNTS = [0, 1, 7, 33, 1500]
@@ -117,3 +119,14 @@ def test_a_result_larger_than_the_cache_may_have_rows_at_any_alignment(lib, rng)
     lib.add(x, x, out=out[:, 1:-1])
     assert np.array_equal(out[:, 1:-1], x + x)
     assert not out[:, [0, -1]].any()
+
+
+def test_nested_axes_of_many_costly_terms_stay_loops(tmp_path):
+    (spec := tmp_path / "nested.py").write_text(
+        "import numpy as np\nimport kernelkiln as kk\n"
+        "@kk.kernel('f32[n, 12, 12, 12]')\n"
+        "def f(x):\n    return np.tanh(np.sin(x).sum(3)).max(2).sum(1)\n"
+    )
+    (unit,) = read_library("nested", [spec], ["x86-64"], {}).units
+    steps = support.lowered_through(unit, "fuse").region.walk()
+    assert 1 <= sum(op.name == "math.sin" for op in steps) <= 12 * 12 // 2

@@ -15,10 +15,10 @@ from __future__ import annotations
 
 from itertools import product
 
-from kernelkiln.dialects import arith, hlo
+from kernelkiln.dialects import arith, hlo, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num, as_num, select, values
-from kernelkiln.ir.core import Region, Value, insert
+from kernelkiln.ir.core import Op, Region, Value, insert
 from kernelkiln.ir.extent import Extent, Shape, axis, without_units
 from kernelkiln.ir.extent import product as size_of
 from kernelkiln.ir.rewriter import convert_partially
@@ -26,7 +26,9 @@ from kernelkiln.ir.types import Tensor, integer
 from kernelkiln.passes.fusion_facts import is_short
 
 _NEVER_MINUS_ZERO = ("arith.abs", "math.square", "math.exp")
-_LARGEST_BLOCK = 27
+_LARGEST_BLOCK, _FEW_TERMS = 27, 9
+_MOST_CODE = 640
+"""For all of more than a few terms. Costlier ones fill vectors well enough in a loop."""
 
 
 def unroll_reductions(module: Module) -> None:
@@ -37,6 +39,10 @@ def unrolled(op: hlo.Reduce) -> list[Value] | None:
     source, shape = op.operands[0].shaped.shape, op.results[0].shaped.shape
     row = [source[number] for number in op.axes]
     if not (_has_plain_combiner(op) and (is_short(size_of(row)) or _is_small_block(row))):
+        return None
+    count = size_of(row).static or 0
+    is_few = count <= _FEW_TERMS or _is_small_block(row)
+    if not (is_few or _costs_at_most(_MOST_CODE // count, op.operands)):
         return None
     operands = op.operands
     if any(operand.element in arith.HALVES for operand in operands):
@@ -62,6 +68,21 @@ def unrolled(op: hlo.Reduce) -> list[Value] | None:
     if _may_sum_to_minus_zero(op):
         results = [(Num(results[0]) + 0).value]
     return [arith.cast(new, old.element) for new, old in zip(results, op.results, strict=True)]
+
+
+def _costs_at_most(budget: int, tensors: list[Value]) -> bool:
+    """For one element of each. Every view computes its operand again."""
+    needed: list[tuple[Value, tuple[Op, ...]]] = [(tensor, ()) for tensor in tensors]
+    for value, views in needed:
+        if isinstance(op := value.op, hlo.View):
+            needed.append((op.operands[0], (*views, op)))
+        elif isinstance(op, arith.Elementwise | mem.Gather):
+            if (budget := budget - max(arith.cost_of(op), 1)) < 0:
+                return False
+            needed += [
+                (own, views) for own in dict.fromkeys(op.operands) if (own, views) not in needed
+            ]
+    return True
 
 
 def _counts_from_0(op: hlo.Reduce) -> bool:
