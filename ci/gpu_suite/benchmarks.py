@@ -78,7 +78,7 @@ class Table:
 
     def add(self, subject: Subject, goal: Goal, operations: int = 0) -> None:
         torch, bandwidth = self._torch, self._bandwidth
-        ours, moved = _ours(subject.kernel, subject.on_host)
+        ours, moved = _ours(torch, subject.kernel, subject.on_host)
         times = {}
         for peer in _PEERS if torch else ():
             try:
@@ -118,19 +118,29 @@ def _find_torch(report: Report) -> Any:
     return None
 
 
-def _ours(kernel: Callable[..., Any], on_host: list[Any]) -> tuple[Work, int]:
-    """Also the bytes that must be read or written at the least."""
+def _ours(torch: Any, kernel: Callable[..., Any], on_host: list[Any]) -> tuple[Work, int]:
+    """Also the bytes that must be read or written at the least.
+
+    A call on bare buffers takes longer in Python than many a kernel does, so tensors are preferred.
+    """
+    read = sum(a.nbytes for a in on_host if np.ndim(a))
+    if torch:
+        work = partial(kernel, *_on_device(torch, on_host))
+        return work, read + work().nbytes
     arguments = [Buffer.of(a) if np.ndim(a) else a for a in on_host]
     out = kernel(*arguments)
-    moved = sum(a.nbytes for a in on_host if np.ndim(a)) + cuda.read(out).nbytes
-    return partial(kernel, *arguments, out=out), moved
+    return partial(kernel, *arguments, out=out), read + cuda.read(out).nbytes
+
+
+def _on_device(torch: Any, on_host: list[Any]) -> list[Any]:
+    return [as_tensor(torch, a).cuda() if np.ndim(a) else a for a in on_host]
 
 
 def _theirs(torch: Any, subject: Subject, compiles: bool) -> Work:
     def function(*given: Any) -> Any:
         return subject.in_torch(torch, *given)
 
-    tensors = [as_tensor(torch, a).cuda() if np.ndim(a) else a for a in subject.on_host]
+    tensors = _on_device(torch, subject.on_host)
     if not compiles:
         return partial(function, *tensors)
     torch.compiler.reset()
