@@ -12,9 +12,9 @@ from kernelkiln.mathlib.registry import expansion
 def floor_divide(a: Num, b: Num) -> Num:
     if power := _power_of_two(b):
         return a >> (power.bit_length() - 1)
-    if _is_positive_constant(b) and a.element.kind == "i":
+    if (number := _positive_constant(b)) and a.element.kind == "i":
         sign = a >> (a.element.bits - 1)
-        return (_unsigned(a ^ sign) // int(arith.constant_of(b.value) or 0)).to(a.element) ^ sign
+        return (_unsigned(a ^ sign) // number).to(a.element) ^ sign
     divisor = _safe_divisor(b)
     quotient = a // divisor
     if a.element.kind == "i":
@@ -26,7 +26,7 @@ def floor_divide(a: Num, b: Num) -> Num:
 def remainder(a: Num, b: Num) -> Num:
     if power := _power_of_two(b):
         return a & (power - 1)
-    if _is_positive_constant(b):
+    if _positive_constant(b):
         return a - floor_divide(a, b) * b
     rest = fmod(a, b)
     return select(_has_other_sign(rest, b), rest + b, rest) if a.element.kind == "i" else rest
@@ -97,18 +97,18 @@ def _unsigned(x: Num) -> Num:
     return x.bitcast(integer(x.element.bits, signed=False))
 
 
-def _power_of_two(b: Num) -> int:
+def _positive_constant(b: Num) -> int:
     """The constant, if it is one, and else 0."""
-    number = int(arith.constant_of(b.value) or 0)
-    return number if number > 0 and number.bit_count() == 1 else 0
+    return max(int(arith.constant_of(b.value) or 0), 0)
 
 
-def _is_positive_constant(b: Num) -> bool:
-    return bool((arith.constant_of(b.value) or 0) > 0)
+def _power_of_two(b: Num) -> int:
+    number = _positive_constant(b)
+    return number if number.bit_count() == 1 else 0
 
 
 def _safe_divisor(b: Num) -> Num:
-    if _is_positive_constant(b):
+    if _positive_constant(b):
         return b
     # Dividing by 0 would trap on x86, and so would the lowest integer by -1.
     return select(b.eq(0) | b.eq(-1) if b.element.kind == "i" else b.eq(0), 1, b)

@@ -3,7 +3,7 @@
     %t = arith.gt %x, %y : (f32, f32) -> i1
     %any = fuse.reduce %t { arith.or }
 becomes
-    %0 = arith.select %t, <1>, <0> : i32
+    %0 = arith.select %t, <-1>, <0> : i32
     %1 = fuse.reduce %0 { arith.or }
     %any = arith.ne %1, <0>
 

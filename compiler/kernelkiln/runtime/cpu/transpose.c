@@ -25,26 +25,21 @@ INLINE void zip(pair into[2], const pair *a, const pair *b, int64_t size) {
     into[1] = size == 1 ? ZIP(1, 8) : size == 2 ? ZIP(2, 8) : size == 4 ? ZIP(4, 8) : ZIP(8, 8);
 }
 
-/* Transposes the square block that each half of the lines holds. */
-INLINE void turn(pair lines[HALF], int64_t size) {
+/* Transposes two square blocks, of which the second lies `gap` columns after the first. */
+INLINE void load_turned(pair lines[HALF], const char *from, int64_t step, int64_t size,
+                        int64_t gap) {
     int64_t side = HALF / size;
     pair zipped[HALF];
+    UNROLLED for (int64_t i = 0; i < side; i++) {
+        half first = *(const half *)(from + i * step);
+        half second = *(const half *)(from + (i + gap) * step);
+        lines[i] = __builtin_shufflevector(first, second, THIRTY_TWO(IN_ORDER, 0));
+    }
     UNROLLED for (int round = 0; round < __builtin_ctz((unsigned)side); round++) {
         UNROLLED for (int64_t i = 0; i < side / 2; i++)
             zip(&zipped[2 * i], &lines[i], &lines[i + side / 2], size);
         UNROLLED for (int64_t i = 0; i < side; i++) lines[i] = zipped[i];
     }
-}
-
-/* Two square blocks, of which the second lies `gap` columns after the first. */
-INLINE void load_turned(pair lines[HALF], const char *from, int64_t step, int64_t size,
-                        int64_t gap) {
-    UNROLLED for (int64_t i = 0; i < HALF / size; i++) {
-        half first = *(const half *)(from + i * step);
-        half second = *(const half *)(from + (i + gap) * step);
-        lines[i] = __builtin_shufflevector(first, second, THIRTY_TWO(IN_ORDER, 0));
-    }
-    turn(lines, size);
 }
 
 INLINE void move_blocks(char *to, int64_t pitch, const char *from, int64_t step, int64_t size,
