@@ -56,6 +56,7 @@ from kernelkiln.passes.lower.outline_parallel import outline_parallel
 from kernelkiln.passes.lower.poll_loops import poll_loops
 from kernelkiln.passes.movement.compose_borders import compose_borders
 from kernelkiln.passes.movement.dissolve_joins import dissolve_joins
+from kernelkiln.passes.movement.pick_elements import pick_elements
 from kernelkiln.passes.movement.reshape_in_place import reshape_in_place
 from kernelkiln.passes.movement.sink_portions import sink_portions
 from kernelkiln.passes.movement.stage_windows import stage_windows
@@ -97,6 +98,7 @@ from kernelkiln.passes.specialize.loop_attention import loop_attention
 from kernelkiln.passes.specialize.specialize_broadcast import specialize_broadcast
 from kernelkiln.passes.specialize.specialize_layout import specialize_layout
 from kernelkiln.passes.specialize.specialize_rank import specialize_rank
+from kernelkiln.passes.specialize.turn_temporaries import turn_temporaries
 from kernelkiln.passes.specialize.unroll_axes import unroll_axes
 
 Pass = Callable[[Module], None]
@@ -153,6 +155,8 @@ STAGES = (
         "reshape-in-place": reshape_in_place,
         "sink-portions": sink_portions,
         "unroll-reductions": unroll_reductions,
+        # Before the checks move, since they count on tables being computed whole.
+        "pick-elements": pick_elements,
         # Before a check's reductions are split, and before its indices are taken apart.
         "fuse-checks": fuse_checks,
         "split-reductions": split_reductions,
@@ -215,6 +219,8 @@ STAGES = (
         "specialize-broadcast": specialize_broadcast,
         "unroll-axes": unroll_axes,
         "cut-at-borders": cut_at_borders,
+        # After those two, which show the dispatches that go by columns.
+        "turn-temporaries": turn_temporaries,
         # After the unrolling, which gives each channel of a table a gather of its own.
         "find-lookups": find_lookups,
         "specialize-rank": specialize_rank,

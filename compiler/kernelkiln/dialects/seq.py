@@ -93,6 +93,8 @@ class Check(Checking, name="seq.check"):
 
 class AllocHeap(Op, name="seq.alloc_heap"):
     arity = (0, 1, 0)
+    turned_below = Attribute(0)
+    """Its first axis is the innermost in memory, if its rows are many and shorter than this."""
 
 
 class AllocStack(Op, name="seq.alloc_stack"):
@@ -124,7 +126,8 @@ class Output(Op, name="seq.output"):
 
 
 class View(Indexing, name="seq.view"):
-    pass
+    is_turned = Attribute(False)
+    """A hint: its buffer lies column by column, so no channels are interleaved."""
 
 
 class Reshape(Op, name="seq.reshape"):
@@ -269,7 +272,12 @@ def is_known_dense(buffer: Value) -> bool:
         if view.operands[0].shaped.shape[1:] != buffer.shaped.shape[1:]:
             return False
         buffer = view.operands[0]
-    return isinstance(buffer.op, AllocHeap | AllocStack | Constant | Weight | Reshape)
+    is_packed = isinstance(buffer.op, AllocHeap | AllocStack | Constant | Weight | Reshape)
+    return is_packed and not may_be_turned(buffer)
+
+
+def may_be_turned(buffer: Value) -> bool:
+    return isinstance(buffer.op, AllocHeap) and buffer.op.turned_below > 0
 
 
 def base_of(buffer: Value) -> Value:

@@ -289,6 +289,22 @@ def never_meet(first: Extent, second: Extent, space: Shape) -> bool:
     return apart is not None and (apart % period if period else apart) != 0
 
 
+def range_of(entry: Extent, space: Shape) -> tuple[Extent, Extent] | None:
+    """Its least and greatest values, unless the sign of a step is unknown."""
+    low = high = entry.origin()
+    for number in entry.axes():
+        step = entry.step(number)
+        if space[number].lead:
+            return None
+        if step.never_negative:
+            high += step * (space[number] - 1)
+        elif (-step).never_negative:
+            low += step * (space[number] - 1)
+        else:
+            return None
+    return low, high
+
+
 def unclamped(extent: Extent) -> Extent:
     """Without a `max(0, ...)` around it."""
     atom = extent.atom

@@ -17,7 +17,9 @@ _COST_OF_A_ROW = 2
 _COST_OF_PACKING = 6
 LONGEST_UNROLLED = 16
 MOST_CHANNELS = 16
-"""Of an array whose short axes are written out, or sorted in registers."""
+"""Of an array that is sorted in registers."""
+MOST_STACKED = 36
+"""The channels of a tensor whose short axes are written out, as in a matrix of 6 by 6."""
 
 
 @dataclass(frozen=True)

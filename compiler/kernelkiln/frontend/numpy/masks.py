@@ -14,6 +14,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -274,6 +275,22 @@ def _leading_mask(array: Traced, key: Any) -> Mask | None:
     return Mask.of(_fitted_mask(first, array.extents))
 
 
+def _later_mask(array: Traced, key: Any) -> Value | None:
+    """If the key takes all but along the axes of a run-time mask, that mask in the array's shape."""
+    entries = list(key) if isinstance(key, tuple) else []
+    before = len(list(takewhile(lambda e: isinstance(e, slice) and _is_whole(e), entries)))
+    if not 0 < before < len(entries) or array.has_lead:
+        return None
+    mask, *after = entries[before:]
+    if not (isinstance(mask, Traced) and mask.element is BOOL and mask.extents):
+        return None
+    is_all = all(isinstance(entry, slice) and _is_whole(entry) for entry in after)
+    if not is_all or before + len(mask.extents) + len(after) > len(array.extents):
+        return None
+    truths = _fitted_mask(mask, array.extents[before:])
+    return hlo.view(truths, array.extents, [axis(before + n) for n in range(len(mask.extents))])
+
+
 def _is_whole(entry: slice) -> bool:
     return entry.start is entry.stop is entry.step is None
 
@@ -307,6 +324,10 @@ def _read(usual: Callable[..., Any], array: Any, key: Any) -> Any:
 
 @_shortcut(operator.setitem)
 def _write(usual: Callable[..., Any], array: Any, key: Any, new: Any) -> Any:
+    if _is_one_thing(new) and (truths := _later_mask(array, key)):
+        indexing.require_to_fit(new, array.element, is_basic=False)
+        value = broadcast_to(as_value(new, array.element), array.extents)
+        return array.overwrite(select(Num(truths), Num(value), Num(array.value)).value)
     if not (mask := _leading_mask(array, key)):
         return usual(array, _without_masks(array, key), new)
     shape = array.extents

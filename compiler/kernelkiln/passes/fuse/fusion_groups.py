@@ -21,7 +21,7 @@ from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import ONE, ZERO, Axis, Extent, Shape, axis, never_meet, without_units
 from kernelkiln.passes.effects import written_by
 from kernelkiln.passes.fusion_facts import (
-    MOST_CHANNELS,
+    MOST_STACKED,
     Facts,
     can_fuse,
     gather_facts,
@@ -186,7 +186,7 @@ class _Grouper:
     def _can_precede(self, op: hlo.Update, chain: list[hlo.Update]) -> bool:
         """Whether it can be done in one pass with these, as the parts of a stack are."""
         base, window = op.operands
-        if not 0 < len(chain) < MOST_CHANNELS or chain[-1].operands[0] is not op.result:
+        if not 0 < len(chain) < MOST_STACKED or chain[-1].operands[0] is not op.result:
             return False
         is_new = isinstance(base.op, hlo.Empty | hlo.Update) and self._use_counts[base] == 1
         shape = window.shaped.shape

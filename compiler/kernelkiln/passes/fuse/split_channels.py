@@ -16,13 +16,15 @@ from __future__ import annotations
 import math
 from itertools import product
 
-from kernelkiln.dialects import arith, builtin, hlo, mem
+from kernelkiln.dialects import arith, builtin, hlo, mem, scf
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.extent import ZERO, Extent, Shape, identity
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
+from kernelkiln.ir.types import Tensor
 from kernelkiln.passes.effects import regions_with_fixed_ops
+from kernelkiln.passes.fuse.fusion_groups import MAX_REDUCTIONS
 from kernelkiln.passes.fuse.simplify import fold_constant_element, simplify
-from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short, tensors_in
+from kernelkiln.passes.fusion_facts import MOST_STACKED, can_fuse, is_short, tensors_in
 from kernelkiln.passes.joins import Place, joined, merged_from
 
 Channel = tuple[int, ...]
@@ -40,7 +42,7 @@ def split_channels(module: builtin.Module) -> None:
         has_gathers = False
         for function in module.functions:
             for region, fixed in regions_with_fixed_ops(function.region):
-                has_gathers |= _Splitter(region, fixed).run()
+                has_gathers |= _Splitter(region, fixed, function.region.args).run()
         if not has_gathers:
             break
         simplify(module)
@@ -76,8 +78,8 @@ def _without_channel(shape: Shape, index: Shape) -> Shape:
 
 
 class _Splitter:
-    def __init__(self, region: Region, left_whole: set[Op]) -> None:
-        self._region, self._left_whole = region, left_whole
+    def __init__(self, region: Region, left_whole: set[Op], arguments: list[Value]) -> None:
+        self._region, self._left_whole, self._arguments = region, left_whole, arguments
         self._depths: dict[Value, int] = {}
         """Of the tensors that can be taken apart: the longest chain of such that ends in each."""
         self._mixed: set[Value] = set()
@@ -90,7 +92,8 @@ class _Splitter:
         ops, self._region.ops = self._region.ops, []
         replaced: dict[Value, Value] = {}
         # The results must be computed before the flags of their checks are read.
-        end = next((op for op in ops if isinstance(op, mem.ReadFlag | builtin.Return)), None)
+        ends = mem.ReadFlag, builtin.Return, scf.Yield
+        end = next((op for op in ops if isinstance(op, ends)), None)
         with building(self._region) as cursor:
             for op in ops:
                 cursor.location = op.location
@@ -101,6 +104,9 @@ class _Splitter:
                 if isinstance(op, hlo.Update) and self._merges_channels(op):
                     base, window = op.operands
                     replaced[op.result] = joined(base, self._parts_at(window, op.index))
+                    continue
+                if isinstance(op, hlo.Reduce) and self._keeps_channels(op):
+                    replaced.update(zip(op.results, self._reduced_apart(op), strict=True))
                     continue
                 insert(op)
                 if tensors_in(op.results[:1]) and op not in self._left_whole:
@@ -141,13 +147,14 @@ class _Splitter:
         return is_whole and self._picks(op) and len(self._parts) < _MOST_PARTS
 
     def _is_stack(self, op: Op) -> bool:
-        """Whether it replaces whole channels, of a tensor that has no values or is such a stack."""
+        """Whether it replaces whole channels, of a tensor that need not be in memory."""
         if not isinstance(op, hlo.Update):
             return False
         base, window = op.operands
-        is_new = isinstance(base.op, hlo.Empty | hlo.Splat)
-        is_new |= isinstance(base.op, hlo.Update) and base in self._depths
-        if not is_new or not 1 < _count(base.shaped.shape) <= MOST_CHANNELS:
+        is_new = isinstance(base.op, hlo.Empty | hlo.Splat) or base in self._depths
+        # What a loop carries is changed in place.
+        is_new |= base in self._arguments or bool(base.op and can_fuse(base.op))
+        if not is_new or not 1 < _count(base.shaped.shape) <= MOST_STACKED:
             return False
         if _count(window.shaped.shape) > _count(base.shaped.shape):
             return False
@@ -160,8 +167,32 @@ class _Splitter:
         return True
 
     def _is_mixed(self, tensor: Value) -> bool:
-        has_room = _count(tensor.shaped.shape) <= MOST_CHANNELS and len(self._parts) < _MOST_PARTS
-        return tensor in self._mixed and self._is_computed(tensor) and has_room
+        if not (tensor in self._mixed and self._is_computed(tensor)):
+            return False
+        return _count(tensor.shaped.shape) <= MOST_STACKED and len(self._parts) < _MOST_PARTS
+
+    def _keeps_channels(self, op: hlo.Reduce) -> bool:
+        """Whether it reduces mixed channels along long axes, each by itself."""
+        shape = op.operands[0].shaped.shape
+        return (
+            op not in self._left_whole
+            and any(map(self._is_mixed, op.operands))
+            and not (op.of_softmax or any(is_short(shape[number]) for number in op.axes))
+            and _count(shape) * len(op.results) <= MAX_REDUCTIONS
+        )
+
+    def _reduced_apart(self, op: hlo.Reduce) -> list[Value]:
+        source, shape = op.operands[0].shaped.shape, op.results[0].shaped.shape
+        axes = tuple(len(_rest(source[:number])) for number in op.axes)
+        types = [Tensor(_rest(shape), result.element) for result in op.results]
+        stacks = [hlo.empty(shape, result.element) for result in op.results]
+        for channel in _channels(shape):
+            terms = [self._part(operand, channel) for operand in op.operands]
+            own = hlo.Reduce.build(terms, types, [op.region.clone({})], **op.attrs | {"axes": axes})
+            for number, total in enumerate(own.results):
+                stacks[number] = hlo.update(stacks[number], total, _index_of(shape, channel))
+                self._survey(self._region.ops[-1])
+        return stacks
 
     def _merges_channels(self, op: hlo.Update) -> bool:
         return (

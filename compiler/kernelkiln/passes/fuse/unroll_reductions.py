@@ -15,11 +15,12 @@ from __future__ import annotations
 
 from itertools import product
 
+from kernelkiln.compose import movement
 from kernelkiln.dialects import arith, hlo, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num, as_num, select, values
 from kernelkiln.ir.core import Op, Region, Value, insert
-from kernelkiln.ir.extent import Extent, Shape, axis, without_units
+from kernelkiln.ir.extent import ONE, Extent, Shape, axis, identity, without_units
 from kernelkiln.ir.extent import product as size_of
 from kernelkiln.ir.rewriter import convert_partially
 from kernelkiln.ir.types import Tensor, integer
@@ -32,7 +33,24 @@ _MOST_CODE = 640
 
 
 def unroll_reductions(module: Module) -> None:
-    convert_partially(module, {hlo.Reduce: unrolled})
+    convert_partially(module, {hlo.Reduce: unrolled, hlo.Scan: _unrolled_scan})
+
+
+def _unrolled_scan(op: hlo.Scan) -> list[Value] | None:
+    """Its totals are a stack, which `split-channels` takes apart."""
+    whole = op.operands[0].shaped.shape
+    has_halves = any(value.element in arith.HALVES for value in op.operands)
+    count, is_last = whole[op.along].static or 0, op.along == len(whole) - 1
+    if has_halves or not (is_short(whole[op.along]) and is_last and _has_plain_combiner(op)):
+        return None
+    if count * sum(map(arith.cost_of, op.region.body)) > _MOST_CODE:
+        return None
+    shape, totals = (*whole[:-1], ONE), list[list[Value]]()
+    for place in range(count):
+        index = (*identity(shape)[:-1], Extent.of(place))
+        terms = [hlo.view(operand, shape, index) for operand in op.operands]
+        totals.append(on_tensors(op.region, totals[-1] + terms, shape) if totals else terms)
+    return [movement.concatenate(parts, op.along) for parts in zip(*totals, strict=True)]
 
 
 def unrolled(op: hlo.Reduce) -> list[Value] | None:
@@ -138,7 +156,7 @@ def can_be_taken_apart(op: hlo.Reduce) -> bool:
     return _has_plain_combiner(op) and not (has_halves or op.of_softmax or op.of_exponentials)
 
 
-def _has_plain_combiner(op: hlo.Reduce) -> bool:
+def _has_plain_combiner(op: hlo.Combining) -> bool:
     return all(isinstance(each, arith.Elementwise | arith.Constant) for each in op.region.body)
 
 

@@ -23,7 +23,7 @@ from math import prod
 
 from kernelkiln import abi
 from kernelkiln.dialects import arith, builtin, jit, ptr, ral, scf, seq, seqll, shape
-from kernelkiln.dialects.num import Num, i64, nums, values
+from kernelkiln.dialects.num import Num, i64, larger, nums, select, values
 from kernelkiln.ir.core import Op, Region, Value, building, cursor, types_of
 from kernelkiln.ir.extent import ZERO, Extent, static_count
 from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, remove_dead_ops
@@ -61,6 +61,9 @@ class Buffer:
     def parts(self) -> list[Value]:
         """What a branch or a loop passes on in its place."""
         return values([self.data, self.lead, self.lead_scale, self.allocation, *self.strides])
+
+
+_FEWEST_TURNED_ROWS = 16
 
 
 def lower_sequencer(module: builtin.Module) -> None:
@@ -113,7 +116,7 @@ class _Lowering:
             seq.Weight: self._weight,
             seq.Tile: lambda op: self._define(_nowhere(op.result.shaped)),
             seq.Positions: lambda op: self._dense(op, lambda size: ptr.null(), element_size=1),
-            seq.AllocHeap: lambda op: self._dense(op, seqll.Alloc.call),
+            seq.AllocHeap: self._allocate,
             seq.AllocStack: lambda op: self._dense(op, lambda _: ptr.stack(op.bytes, zeroed=True)),
             seq.Reshape: self._reshape,
             seq.IsDense: self._is_dense,
@@ -228,9 +231,26 @@ class _Lowering:
     def _dense(
         self, op: Op, memory: Callable[[Num], Num], element_size: int | None = None
     ) -> list[Value]:
-        buffer = self._packed(op.result.shaped, memory, element_size)
-        is_heap = isinstance(op, seq.AllocHeap)
-        return self._define(replace(buffer, allocation=buffer.data) if is_heap else buffer)
+        return self._define(self._packed(op.result.shaped, memory, element_size))
+
+    def _allocate(self, op: seq.AllocHeap) -> list[Value]:
+        if op.turned_below:
+            buffer = self._perhaps_turned(op.result.shaped, op.turned_below)
+        else:
+            buffer = self._packed(op.result.shaped, seqll.Alloc.call)
+        return self._define(replace(buffer, allocation=buffer.data))
+
+    def _perhaps_turned(self, memref: Shaped, limit: int) -> Buffer:
+        """A column has an odd number of cache lines, so that the columns share no set."""
+        rows, size = self._extents.value(memref.shape[0], is_size=True), memref.element.size
+        strides = self._packed(memref, lambda size: ptr.null(), element_size=1).strides
+        is_turned = (strides[0] < limit) & (rows >= larger(strides[0], _FEWEST_TURNED_ROWS))
+        column = _range(rows, i64(size))
+        step = select(is_turned, (column & -abi.CACHE_LINE) + abi.CACHE_LINE | abi.CACHE_LINE, size)
+        data = seqll.Alloc.call(_range(strides[0], select(is_turned, step, column)))
+        first = select(is_turned, i64(size), strides[0] * size)
+        strides = [first, *(own * step for own in strides[1:])]
+        return Buffer(data, strides, self._lead(memref), i64(0), ptr.null())
 
     def _packed(
         self, memref: Shaped, memory: Callable[[Num], Num], element_size: int | None = None

@@ -18,6 +18,7 @@ from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.fuse.copy_frames import has_frame_to_copy
 from kernelkiln.passes.fuse.split_reductions import first_stage
 from kernelkiln.passes.joins import parts_of
+from kernelkiln.passes.movement.pick_elements import picks_from_formula
 from kernelkiln.passes.movement.stage_windows import slides_to_stage
 from kernelkiln.passes.products.regrouping import is_product
 
@@ -32,7 +33,7 @@ def _differs(op: Op) -> bool:
     asks = isinstance(question, arith.Has) and question.feature == "gpu"
     if op.attrs.get("has_borders") or (isinstance(op, hlo.View) and _reads_neighbours(op)):
         return True
-    if (isinstance(op, hlo.Update) and parts_of(op)) or slides_to_stage(op):
+    if (isinstance(op, hlo.Update) and parts_of(op)) or slides_to_stage(op) or picks_from_formula(op):
         return True
     return asks or is_check or is_product(op) or bool(first_stage(op)) or has_frame_to_copy(op)
 

@@ -14,7 +14,7 @@ from functools import reduce
 from kernelkiln.dialects import fuse, scf, seq, shape
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
-from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity, never_meet
+from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, identity, never_meet, range_of
 from kernelkiln.passes.buffers import allocate, clone, copy, view
 from kernelkiln.passes.joint_dispatch import Place
 
@@ -117,7 +117,7 @@ def _overlap(read: Place, written: Place, space: Shape) -> _Gaps | None:
     for first, second, extent in zip(at, to, source.shaped.shape, strict=True):
         if never_meet(first, second, space):
             return None
-        if (here := _range(first, space)) and (there := _range(second, space)):
+        if (here := range_of(first, space)) and (there := range_of(second, space)):
             between = [there[0] - here[1] - 1, here[0] - there[1] - 1]
             if any(gap.never_negative for gap in between):
                 return None
@@ -134,7 +134,7 @@ def are_apart(first: Value, second: Value) -> bool:
     (one, at), (other, to) = (in_base(own, identity(own.shaped.shape)) for own in (first, second))
     if one is not other:
         return False
-    ranges = ((_range(a, spaces[0]), _range(b, spaces[1])) for a, b in zip(at, to, strict=True))
+    ranges = ((range_of(a, spaces[0]), range_of(b, spaces[1])) for a, b in zip(at, to, strict=True))
     return any(
         (there[0] - here[1] - 1).never_negative or (here[0] - there[1] - 1).never_negative
         for here, there in ranges
@@ -151,19 +151,3 @@ def in_base(buffer: Value, index: Shape) -> tuple[Value, Shape]:
         index = tuple(entry.at(index) for entry in buffer.op.index)
         buffer = buffer.op.operands[0]
     return buffer, index
-
-
-def _range(entry: Extent, space: Shape) -> tuple[Extent, Extent] | None:
-    """Its least and greatest values, unless the sign of a step is unknown."""
-    low = high = entry.origin()
-    for number in entry.axes():
-        step = entry.step(number)
-        if space[number].lead:
-            return None
-        if step.never_negative:
-            high += step * (space[number] - 1)
-        elif (-step).never_negative:
-            low += step * (space[number] - 1)
-        else:
-            return None
-    return low, high

@@ -34,8 +34,11 @@ from kernelkiln.passes.sequence.overlaps import in_base
 from kernelkiln.passes.sequence.subtotals import Subtotals, has_subtotals
 
 LARGE_BYTES = 4 << 20
-"""Smaller temporaries have one strip."""
+"""Smaller temporaries have strips only if those are enough for the threads."""
 _STRIP_BYTES = 256 << 10
+_SHARED_STRIPS = 16
+_FEWEST_ROWS = 4
+"""So many can go abreast."""
 _LARGE_REVISITED, _LARGEST_STRIP = 16 << 20, 1 << 20
 """What is only read again needs no strips while the last cache holds it, and gains from none that
 outgrow the second."""
@@ -141,7 +144,7 @@ def may_be_large(buffer: Value) -> bool:
     """And it has rows, which `...` has not."""
     shape = buffer.shaped.shape
     size = product(shape).static
-    is_large = size is None or size * buffer.element.size > LARGE_BYTES
+    is_large = size is None or size * buffer.element.size > _STRIP_BYTES
     return is_large and not shape[0].lead
 
 
@@ -360,9 +363,14 @@ def _height(strips: Strips, total: Num) -> Num:
     is_due = total > i64(LARGE_BYTES) // _row_bytes(strips.halos)
     if strips.revisited:
         is_due |= (total > i64(_LARGE_REVISITED) // alive) & (alive * least <= _LARGEST_STRIP)
+    share = total // _SHARED_STRIPS
+    share &= select(share < ROWS_TOGETHER, i64(-_FEWEST_ROWS), -ROWS_TOGETHER)
+    is_shared = share >= _FEWEST_ROWS * max(2 * deepest, 1)
+    is_shared &= total > i64(_STRIP_BYTES) // _row_bytes(strips.halos)
+    is_due |= is_shared
     for shared in filter(None, (rows.shared for rows in strips.rows.values())):
         is_due &= _number(_matrix_bytes(shared)) <= _LARGEST_SHARED_FACTOR
-    return select(is_due, smaller(height, total), total)
+    return select(is_due, smaller(height, select(is_shared, share, total)), total)
 
 
 def _row_bytes(buffers: Collection[Value]) -> Num:

@@ -114,7 +114,7 @@ def _interleaved(op: seq.DispatchNest, last: int) -> Iterator[tuple[int, ...]]:
             continue
         source, (outer, moving, count, channel) = view.operands[0], _as_channel(view, last)
         is_plain = array.element.kind != "c" and access is not Access.POSITION
-        if is_plain and 2 <= count <= MOST_CHANNELS:
+        if is_plain and 2 <= count <= MOST_CHANNELS and not view.is_turned:
             channels[source, access, *outer, moving, count][channel] = number
     for (*_, count), members in channels.items():
         if len(members) == count:

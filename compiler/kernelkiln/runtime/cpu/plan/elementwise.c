@@ -100,8 +100,7 @@ static bool has_only_gaps(const kk_tile_plan *plan) {
    costs next to nothing if all rows of an array are the same, and most if each is one value. */
 static int64_t shortest_row(const kk_tile_plan *plan) {
     const kk_tuning *tuning = plan->machine->tuning;
-    if (plan->lanes->size >= tuning->short_costly_row || !plan->bytes_moved)
-        return tuning->short_row;
+    if (plan->lanes->size >= tuning->short_costly_row) return tuning->short_row;
     int found = arrangements(plan);
     int64_t size = plan->kernel->operands[plan->nest->operand_count - 1].size;
     bool is_costly = plan->kernel->cost >= tuning->costly_body;
