@@ -137,7 +137,8 @@ _RUNTIME = (
     _action("collapse", "const kk_nest *",
             "const kk_buffer *lead, int64_t rank, const int64_t *sizes, const int64_t *groups, "
             "int64_t count, const int64_t *operands",
-            "Sorts and merges axes. `groups` has an entry for `...` and each size, then a site."),
+            "Sorts and merges axes. `groups` has an entry for `...` and each size, then the nest's "
+            "`site` and `whole_bytes`."),
     _action("run_tiles", "void",
             "const kk_kernel *kernel, const kk_nest *nest, const int64_t *scalars",
             "Runs a CPU kernel.", ("cpu",)),

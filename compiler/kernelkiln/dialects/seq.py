@@ -11,7 +11,7 @@ from kernelkiln.abi import Access
 from kernelkiln.dialects.hlo import Indexing, Stored
 from kernelkiln.dialects.shape import Checking
 from kernelkiln.ir.core import Attribute, Op, Value
-from kernelkiln.ir.extent import identity
+from kernelkiln.ir.extent import Extent, identity
 from kernelkiln.ir.types import Handle, MemRef
 
 NEST = Handle("seq.nest")
@@ -187,6 +187,8 @@ class Dispatch(Body, name="seq.dispatch"):
     """Runs the body over arrays that all have the shape of its iteration space."""
 
     reduced = Attribute[tuple[int, ...]]()
+    whole_bytes = Attribute[Extent | None](None)
+    """A hint: it writes a strip of results that come to so much, and are not read again soon."""
 
     @property
     def arrays(self) -> list[Value]:
@@ -212,6 +214,7 @@ class Collapse(Op, name="seq.collapse"):
     arity = (None, 1, 0)
     reduced = Attribute[tuple[int, ...]]()
     access = Attribute[tuple[str, ...]]()
+    whole_bytes = Attribute[Extent | None](None)
 
 
 @dataclass(frozen=True)

@@ -312,6 +312,22 @@ def unclamped(extent: Extent) -> Extent:
     return atom.right if is_clamped and isinstance(atom, Call) else extent
 
 
+def if_large(extent: Extent) -> Extent:
+    """What it comes to once its names are far larger than its numbers, where that is plain."""
+
+    def decided(atom: Atom) -> Extent:
+        if not isinstance(atom, Call):
+            return Extent.of(atom)
+        left, right = if_large(atom.left), if_large(atom.right)
+        gap = left - right
+        growth = [factor for atoms, factor in gap.terms if atoms] or [gap.static or 0]
+        if atom.function not in ("min", "max") or min(growth) < 0 < max(growth):
+            return call(atom.function, left, right)
+        return left if (max(growth) > 0) == (atom.function == "max") else right
+
+    return sum((product(map(decided, atoms)) * factor for atoms, factor in extent.terms), ZERO)
+
+
 def product(extents: Iterable[Extent]) -> Extent:
     return prod(extents, start=ONE)
 

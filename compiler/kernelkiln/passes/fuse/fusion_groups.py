@@ -2,7 +2,8 @@
 
 One walk goes from the results back to the arguments. Each group *demands* values at an index, and
 the op that defines a value is either computed inside every group that demands it, or stored.
-Groups run in the reverse of the order in which they are made. A stored value is computed by the
+Groups run in the reverse of the order in which they are made, but one that waits for no other may
+move to the front to share its rows. A stored value is computed by the
 first of its readers to run, or by a group that runs before them all, so no cycle can arise.
 An op that cannot be fused takes its turn as a group of its own, and demands its operands in memory.
 """
@@ -134,6 +135,7 @@ class _Grouper:
         self._first_user: dict[Value, Group] = {}
         self._last_write = -1
         """The latest group that changes an array. No update may be delayed beyond it."""
+        self._placed: set[Value] = set()
         for op in reversed(region.body):
             if op in self._fusable:
                 self._place(op)
@@ -141,6 +143,7 @@ class _Grouper:
                 self._place_update(op)
             else:
                 self._place_alone(op)
+            self._placed.update(op.results)
 
     def _new_group(self, shape: Shape, facts: Facts) -> Group:
         group = Group(len(self.groups), without_units(shape), sources=facts.sources)
@@ -292,6 +295,32 @@ class _Grouper:
             return False
         return axes in (group.axes, group.parallel) or bool(row and group.take_rows(axes, row))
 
+    def _can_go_first(self, group: Group, value: Value) -> bool:
+        """Whether it reduces rows as this value does, and needs nothing that others compute."""
+        if self._facts[value].row != group.extents(group.reduced):
+            return False
+        own = {result for op in group.preludes for result in op.results}
+        scalars = (op.operands[0] for op, _ in group.steps if isinstance(op, hlo.Splat))
+        tables = (op.operands[0] for op in group.preludes)
+        needed = {*(read for read, _ in group.reads), *scalars, *tables} - own
+        uses_it = any(
+            user is group for result in _results_with(value) for user, _ in self._demands[result]
+        )
+        is_new = all(isinstance(first.operands[0].op, hlo.Empty) for first in group.updates[-1:])
+        is_free = is_new and not (uses_it or value in needed)
+        return is_free and group.number > self._last_write and self._placed.isdisjoint(needed)
+
+    def _move_first(self, group: Group) -> None:
+        """With the empty tensor that it fills, if any."""
+        bases = {first.operands[0].op for first in group.updates[-1:]}
+        self.groups[group.number :] = sorted(
+            self.groups[group.number :], key=lambda own: (own.alone in bases, own is group)
+        )
+        for number in range(group.number, len(self.groups)):
+            self.groups[number].number = number
+        self._first_user |= {value: group for op, _ in group.steps for value in op.operands}
+        self._needed_in_memory |= {op.operands[0]: group for op in group.preludes}
+
     def _producer(
         self, value: Value, uses: list[tuple[Group, Index]], waiting: list[Group]
     ) -> tuple[Group, Index]:
@@ -303,18 +332,26 @@ class _Grouper:
         facts, shape = self._facts[value], value.shaped.shape
         # Unfusable ops, such as scalar ones, do not count towards the siblings that are tried.
         recent = (group for group in reversed(self.groups) if not group.alone)
-        for group in reversed(list(islice(recent, SIBLINGS_TRIED))):
-            if group.number > first_reader and group.sources & facts.sources:
-                candidates += [(group, _index_over(shape, a)) for a in _fitting_axes(value, group)]
+        siblings = [g for g in islice(recent, SIBLINGS_TRIED) if g.sources & facts.sources][::-1]
+        early = [group for group in siblings if group.number > first_reader]
+        late = [g for g in siblings if g.number < first_reader and self._can_go_first(g, value)]
+        for group in early + late:
+            candidates += [(group, _index_over(shape, a)) for a in _fitting_axes(value, group)]
         for group, index in candidates:
             if self._can_store(value, group, index):
                 group.sources |= facts.sources
+                if group in late:
+                    self._move_first(group)
                 return group, index
         group = self._new_group(shape, facts)
         index = _index_over(shape, group.parallel)
         if isinstance(value.op, hlo.Scan):
             self._stitch(value.op, group, index, exactly=True)
         return group, index
+
+
+def _results_with(value: Value) -> list[Value]:
+    return value.op.results if value.op else [value]
 
 
 def _number(group: Group) -> int:

@@ -54,7 +54,11 @@ def _number(scalar: Value) -> Extent | None:
 
 
 def _progression(numbers: np.ndarray[tuple[int, ...], np.dtype[np.int64]]) -> Extent | None:
-    if numbers.ndim != 1 or len(numbers) < 2 or not -_LARGEST < numbers.min() <= numbers.max() < _LARGEST:
+    if (
+        numbers.ndim != 1
+        or len(numbers) < 2
+        or not -_LARGEST < numbers.min() <= numbers.max() < _LARGEST
+    ):
         return None
     first, steps = int(numbers[0]), np.diff(numbers)
     return ZERO + first + axis(0) * int(steps[0]) if (steps == steps[0]).all() else None

@@ -144,7 +144,8 @@ def _fold_gather(op: mem.Gather) -> list[Value] | None:
     for number, own in steps.items():
         entry, extent = entry_of(own), table.shaped.shape[number]
         if entry is not None and (
-            is_valid or (is_below(-ONE, at := index[number] + entry, shape) and is_below(at, extent, shape))
+            is_valid
+            or (is_below(-ONE, at := index[number] + entry, shape) and is_below(at, extent, shape))
         ):
             moved[number] += entry
         else:

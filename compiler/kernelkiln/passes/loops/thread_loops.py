@@ -26,6 +26,7 @@ from kernelkiln.passes.loops.folding import take_results
 from kernelkiln.passes.loops.guards import Entry, count_of_turns
 from kernelkiln.passes.loops.reductions import Shares
 from kernelkiln.passes.loops.remarks import note
+from kernelkiln.passes.sequence.strips import SHARED_STRIPS
 
 _USUAL_TURNS = 16
 """Of an inner loop whose length depends on data."""
@@ -161,7 +162,7 @@ class _Threader:
         count = count_of_turns(start, stop, step)
         if not (is_scalar_code(loop) or loop.has_light_turns):
             # Few turns stay on this thread, so that their dispatches have the pool.
-            cost = select(count < _ENOUGH_TURNS, 1, cost)
+            cost = select(count < (SHARED_STRIPS if loop.over_strips else _ENOUGH_TURNS), 1, cost)
 
         def chunk(low: Num, high: Num) -> list[Num]:
             end = select(high < count, start + high * step, stop)

@@ -328,10 +328,14 @@ class _Lowering:
     def _collapse(self, op: seq.Collapse) -> list[Value]:
         arrays = zip(op.operands, op.access, strict=True)
         weighed = [(self._buffers[array], _WEIGHTS[access]) for array, access in arrays]
-        return [self._nest(self._spaces[op], op.reduced, weighed).value]
+        return [self._nest(self._spaces[op], op.reduced, weighed, op.whole_bytes).value]
 
     def _nest(
-        self, space: Shaped, reduced: tuple[int, ...], weighed: list[tuple[Buffer, int]]
+        self,
+        space: Shaped,
+        reduced: tuple[int, ...],
+        weighed: list[tuple[Buffer, int]],
+        whole_bytes: Extent | None = None,
     ) -> Num:
         words: list[Num] = []
         for buffer, weight in weighed:
@@ -344,11 +348,14 @@ class _Lowering:
             words += buffer.strides
         axes = range(0 if space.lead else -1, len(space.shape))
         groups = tuple(int(number in reduced) for number in axes)
+        facts = (*groups, place.site if (place := cursor().location) else 0)
         return seqll.Collapse.call(
             self._lead(space),
             len(space.named_shape),
             self._sizes(space),
-            ptr.address_of((*groups, place.site if (place := cursor().location) else 0)),
+            ptr.words([*map(i64, facts), self._extents.value(whole_bytes)])
+            if whole_bytes
+            else ptr.address_of((*facts, 0)),
             len(weighed),
             ptr.words(words),
         )

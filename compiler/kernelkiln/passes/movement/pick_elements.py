@@ -46,7 +46,11 @@ class _Pick:
         if isinstance(view := table.op, hlo.View):
             table, index = view.operands[0], tuple(entry.at(index) for entry in view.index)
             terms = [
-                [own * movement.filled(self.shape, at.step(n)) for n, own in steps.items() if n in at.axes()]
+                [
+                    own * movement.filled(self.shape, at.step(n))
+                    for n, own in steps.items()
+                    if n in at.axes()
+                ]
                 for at in view.index
             ]
             steps = {n: sum(own[1:], own[0]) for n, own in enumerate(terms) if own}

@@ -33,7 +33,11 @@ def _differs(op: Op) -> bool:
     asks = isinstance(question, arith.Has) and question.feature == "gpu"
     if op.attrs.get("has_borders") or (isinstance(op, hlo.View) and _reads_neighbours(op)):
         return True
-    if (isinstance(op, hlo.Update) and parts_of(op)) or slides_to_stage(op) or picks_from_formula(op):
+    if (
+        (isinstance(op, hlo.Update) and parts_of(op))
+        or slides_to_stage(op)
+        or picks_from_formula(op)
+    ):
         return True
     return asks or is_check or is_product(op) or bool(first_stage(op)) or has_frame_to_copy(op)
 

@@ -73,6 +73,7 @@ class _Finder:
         for op in (op for op in region.ops if isinstance(op, seq.AllocHeap)):
             if may_be_large(op.result) and len(workers := self._workers(op.result)) > 1:
                 wishes.append(([self._places[worker] for worker in workers], [op.result]))
+        self._spans = {own: (min(places), max(places)) for places, owns in wishes for own in owns}
         # Temporaries go first, since a run that only reads again must not keep them whole.
         for places, temporaries in sorted(wishes, key=lambda own: (min(own[0]), not own[1])):
             self._consider(places, temporaries)
@@ -90,8 +91,15 @@ class _Finder:
             span = places + [self._places[op] for op in (own.rows if own else ())]
             if before and min(span) <= self._last_place(before[-1]):
                 return
-            ops = self._ops[min(span) : max(span) + 1]
-            strips = self._strips(ops, [*(own.halos if own else ()), *temporaries])
+            first, last = min(span), max(span)
+            ops, wanted = self._ops[first : last + 1], [*(own.halos if own else ()), *temporaries]
+            strips = self._strips(ops, list(dict.fromkeys(wanted)))
+            if temporaries and not strips:
+                # Another temporary may need a halo too, which no result can have.
+                inner = (
+                    t for t, (low, high) in self._spans.items() if first <= low <= high <= last
+                )
+                strips = self._strips(ops, list(dict.fromkeys([*wanted, *inner])))
             if strips and (temporaries or strips.revisited):
                 self.runs = [*before, strips]
                 return

@@ -1,6 +1,6 @@
 """Takes a run of dispatches and products through a strip of rows at a time, with small temporaries.
 
-A row is a position along the first axis of the buffers that the run writes. Where a dispatch reads
+A row is a position along the first long axis of the buffers that the run writes. Where a dispatch reads
 a temporary's neighbouring rows, each strip computes that halo for itself: overlapped tiling. The
 sizes are the same on every machine, since the order of a sum may depend on the count of rows.
 """
@@ -8,11 +8,12 @@ sizes are the same on every machine, since the order of a sum may depend on the 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 
+from kernelkiln.compose import bounds
 from kernelkiln.dialects import matmul, mem, scf, seq, shape
 from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select, smaller
 from kernelkiln.ir.core import Op, Value, cursor, insert
@@ -23,20 +24,21 @@ from kernelkiln.ir.extent import (
     Variable,
     axis,
     identity,
+    if_large,
     product,
-    unclamped,
     without_units,
 )
 from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.buffers import view
+from kernelkiln.passes.fusion_facts import is_short
 from kernelkiln.passes.sequence.overlaps import in_base
-from kernelkiln.passes.sequence.subtotals import Subtotals, has_subtotals
+from kernelkiln.passes.sequence.subtotals import Subtotals, has_subtotals, written_on_the_way
 
 LARGE_BYTES = 4 << 20
 """Smaller temporaries have strips only if those are enough for the threads."""
 _STRIP_BYTES = 256 << 10
-_SHARED_STRIPS = 16
+SHARED_STRIPS = 8
 _FEWEST_ROWS = 4
 """So many can go abreast."""
 _LARGE_REVISITED, _LARGEST_STRIP = 16 << 20, 1 << 20
@@ -75,7 +77,7 @@ class _Rows:
     shared: Value | None = None
     """A product's factor that lacks that axis."""
     is_reduced: bool = False
-    """It reads those rows, and writes only totals over them."""
+    """It goes through just those rows, and leaves totals over them."""
 
 
 @dataclass(frozen=True)
@@ -110,15 +112,15 @@ def find_strips(
 ) -> Strips | None:
     """The buffers that it writes must share no memory with any others."""
     across_rows = _reducing_rows(run, temporaries)
-    totals = {memory_of(array) for op in across_rows for array in may_write(op)}
-    others = [op for op in run if op not in across_rows]
-    written = dict.fromkeys(memory_of(array) for op in others for array in may_write(op))
+    by_rows = [array for op in run for array in _written_by_rows(op, op in across_rows)]
+    totals = {memory_of(a) for op in across_rows for a in may_write(op) if a not in by_rows}
+    written = dict.fromkeys(map(memory_of, by_rows))
     read = {memory_of(a) for op in run for a in arrays_of(op) if a not in may_write(op)}
     if not totals.isdisjoint([*read, *written, *temporaries]):
         return None
     results = [buffer for buffer in written if buffer not in temporaries]
     buffers = {*results, *temporaries}
-    across = {op.result for op in strides if not op.axis and memory_of(op.operands[0]) in buffers}
+    across = {op.result for op in strides if _is_across_rows(op, buffers)}
     if (buffers and not _have_like_heights(buffers)) or any(_uses(op, across) for op in run):
         return None
     halos = dict.fromkeys(results, _Halo())
@@ -132,12 +134,16 @@ def find_strips(
     if not ((results or totals) and is_shallow and all(halos[own] == _Halo() for own in results)):
         return None
     # A strip computes only the rows that are needed, but a check must see them all.
-    heights = {own.shaped.shape[0] for own in buffers} | {rows[op].count for op in across_rows}
+    heights = {*map(_rows_in, buffers)} | {rows[op].count for op in across_rows}
     is_whole = len(heights) == 1 and len({*halos.values(), _Halo()}) == 1
     if not is_whole and any(op.region.find(mem.Note) for op in run):
         return None
     revisited = [own for own in _revisited(rows) if own in read and own not in temporaries]
     return Strips(rows, {own: halos.get(own, _Halo()) for own in temporaries}, results, revisited)
+
+
+def _written_by_rows(op: Work, is_reduced: bool) -> list[Value]:
+    return written_on_the_way(op) if is_reduced and isinstance(op, seq.Dispatch) else may_write(op)
 
 
 def may_be_large(buffer: Value) -> bool:
@@ -148,15 +154,31 @@ def may_be_large(buffer: Value) -> bool:
     return is_large and not shape[0].lead
 
 
+def _row_axis(buffer: Value) -> int:
+    """The first, unless that counts a few channels."""
+    shape = buffer.shaped.shape
+    return next((n for n, own in enumerate(shape) if not (is_short(own) or own == ONE)), 0)
+
+
+def _rows_in(buffer: Value) -> Extent:
+    return buffer.shaped.shape[_row_axis(buffer)]
+
+
+def _is_across_rows(stride: seq.Stride, buffers: set[Value]) -> bool:
+    """Of a view, any axis up to that of the rows may be it."""
+    buffer = memory_of(stride.operands[0])
+    return buffer in buffers and stride.axis <= _row_axis(buffer)
+
+
 def has_wide_rows(buffer: Value) -> bool:
     """It may be large, and is not merely a value for each row of something larger."""
     return may_be_large(buffer) and len(without_units(buffer.shaped.shape)) > 1
 
 
-def rows_taken(op: Work) -> dict[Value, int]:
-    """For each buffer with wide rows that it goes through row by row, its own axis for that."""
+def rows_taken(op: Work, counts: Callable[[Value], bool] = has_wide_rows) -> dict[Value, int]:
+    """For each buffer that counts, and that it goes through row by row, its own axis for that."""
     arrays = (own for own in arrays_of(op) if seq.access_to(own) != "position")
-    entries = ((own, _row_at(own)) for own in arrays if has_wide_rows(memory_of(own)))
+    entries = ((own, _row_at(own)) for own in arrays if counts(memory_of(own)))
     return {
         memory_of(array): number
         for array, entry in entries
@@ -168,7 +190,8 @@ def rows_taken(op: Work) -> dict[Value, int]:
 
 def _reducing_rows(run: Sequence[Work], temporaries: Sequence[Value]) -> dict[Work, int]:
     """The dispatches that reduce the rows of what others take too, each with that axis."""
-    taken = {op: rows_taken(op) for op in run}
+    is_flat = all(len(arrays_of(op)[0].shaped.shape) <= 1 for op in run)
+    taken = {op: rows_taken(op, may_be_large if is_flat else has_wide_rows) for op in run}
     counts = Counter(buffer for own in taken.values() for buffer in own)
     found: dict[Work, int] = {}
     for op in (op for op in run if isinstance(op, seq.Dispatch) and has_subtotals(op)):
@@ -191,7 +214,7 @@ def _revisited(rows: dict[Work, _Rows]) -> list[Value]:
 def _have_like_heights(buffers: Collection[Value]) -> bool:
     if not all(own.shaped.shape and not own.shaped.lead for own in buffers):
         return False
-    first, *others = (unclamped(own.shaped.shape[0]) for own in buffers)
+    first, *others = (if_large(_rows_in(own)) for own in buffers)
     gaps = [(own - first).static for own in others]
     return all(gap is not None and abs(gap) <= _DEEPEST_HALO for gap in gaps)
 
@@ -215,14 +238,21 @@ def _rows_of(
     else:
         count = arrays_of(op)[0].shaped.shape[reduced]
         rows = _Rows(reduced, ZERO, count, _Halo(), is_reduced=True)
+        # A row of a halo would count twice.
+        for array in _written_by_rows(op, is_reduced=True):
+            if entries[array] != axis(reduced) or halos.get(memory_of(array), _Halo()) != _Halo():
+                return None
     if rows is None:
         return None
     own = rows.first if rows.axis is None else rows.first + axis(rows.axis)
     for array, entry in entries.items():
-        if entry is None or (shift := (entry - own).static) is None:
+        if entry is None or (entry - own).axes():
             return None
-        buffer = memory_of(array)
-        halos[buffer] = _Halo(rows.halo.low + shift, rows.halo.high + shift) | halos.get(buffer)
+        buffer, shift = memory_of(array), bounds.of_extent(entry - own)
+        if shift.magnitude > _DEEPEST_HALO:
+            return None
+        low, high = rows.halo.low + int(shift.low), rows.halo.high + int(shift.high)
+        halos[buffer] = _Halo(low, high) | halos.get(buffer)
     return rows
 
 
@@ -267,11 +297,14 @@ def _matrix_bytes(factor: Value) -> Extent:
 
 
 def _row_at(array: Value) -> Extent | None:
-    """The first entry of its index into its buffer, if that shares no axis with the others."""
+    """The row's entry of its index into its buffer, if that shares no axis with the others."""
     base, index = in_base(array, identity(array.shaped.shape))
     buffer = base.op.operands[0] if isinstance(base.op, seq.Addresses) else base
-    is_apart = all(index[0].axes().isdisjoint(entry.axes()) for entry in index[1:])
-    return index[0] if buffer is memory_of(array) and is_apart else None
+    if buffer is not memory_of(array):
+        return None
+    others = list(index)
+    row = others.pop(_row_axis(buffer))
+    return row if all(row.axes().isdisjoint(entry.axes()) for entry in others) else None
 
 
 def derived_from(buffers: Collection[Value], ops: Sequence[Op]) -> list[Op]:
@@ -289,11 +322,12 @@ def build_strips(
 ) -> None:
     """Each strip makes its own temporaries and `derived` ops."""
     reducing = [op for op, rows in strips.rows.items() if rows.is_reduced]
-    heights = [own.shaped.shape[0] for own in strips.results]
+    heights = list(map(_rows_in, strips.results))
     total = reduce(larger, map(_number, heights + [strips.rows[op].count for op in reducing]))
     height = _height(strips, total)
     named_height = named(height, numbers)
-    subtotals = {
+    final = _writing_for_good(strips)
+    subtotals: dict[Work, Subtotals] = {
         op: Subtotals(op, named(ceil_div(total, larger(height, 1)), numbers))
         for op in reducing
         if isinstance(op, seq.Dispatch)
@@ -306,7 +340,7 @@ def build_strips(
         for op in (op for op in derived if not isinstance(op, seq.View)):
             copy = insert(op.clone(small))
             if isinstance(op, seq.Addresses):
-                copy.result.type = _with_rows(op.result, copy.operands[0].shaped.shape[0])
+                copy.result.type = _with_rows(op.result, _rows_in(copy.operands[0]))
 
         def part(array: Value, rows: _Rows, skipped: Extent, count: Extent) -> Value:
             space, index = list(array.shaped.shape), list(identity(array.shaped.shape))
@@ -314,7 +348,8 @@ def build_strips(
                 space[rows.axis], index[rows.axis] = count, axis(rows.axis) + skipped
             base, at = in_base(array, tuple(index))
             if halo := strips.halos.get(memory_of(array)):
-                at = (at[0] - named_top - halo.low, *at[1:])
+                along = _row_axis(memory_of(array))
+                at = (*at[:along], at[along] - named_top - halo.low, *at[along + 1 :])
             return view(small.get(base, base), tuple(space), at)
 
         for op, rows in strips.rows.items():
@@ -328,18 +363,33 @@ def build_strips(
             parts = {
                 own: part(own, rows, *window) for own in arrays_of(op) if own is not rows.shared
             }
+            copy = op.clone(small | parts)
+            if isinstance(copy, seq.Dispatch) and op in final:
+                copy.whole_bytes = sum(map(_bytes, strips.results), ZERO)
             if rows.axis is None:
                 with scf.when(count > 0):
-                    insert(op.clone(small | parts))
-            elif isinstance(op, seq.Dispatch) and rows.is_reduced:
-                subtotals[op].leave(op.clone(small | parts), named(top // height, numbers))
+                    insert(copy)
+            elif isinstance(copy, seq.Dispatch) and op in subtotals:
+                subtotals[op].leave(copy, named(top // height, numbers))
             else:
-                insert(op.clone(small | parts))
+                insert(copy)
         for temporary in strips.halos if frees else ():
             seq.Dealloc.build([small[temporary]])
     cursor().ops[-1].attrs["over_blocks"] = True
     for each in subtotals.values():
         each.combine()
+
+
+def _writing_for_good(strips: Strips) -> set[Work]:
+    """Those that write only results, which nothing in the strip reads."""
+    read = {memory_of(a) for op in strips.rows for a in arrays_of(op) if a not in may_write(op)}
+    unread = set(strips.results) - read
+    written = {op: _written_by_rows(op, rows.is_reduced) for op, rows in strips.rows.items()}
+    return {op for op, own in written.items() if own and unread.issuperset(map(memory_of, own))}
+
+
+def _bytes(buffer: Value) -> Extent:
+    return product(buffer.shaped.shape) * buffer.element.size
 
 
 @contextmanager
@@ -363,7 +413,7 @@ def _height(strips: Strips, total: Num) -> Num:
     is_due = total > i64(LARGE_BYTES) // _row_bytes(strips.halos)
     if strips.revisited:
         is_due |= (total > i64(_LARGE_REVISITED) // alive) & (alive * least <= _LARGEST_STRIP)
-    share = total // _SHARED_STRIPS
+    share = total // SHARED_STRIPS
     share &= select(share < ROWS_TOGETHER, i64(-_FEWEST_ROWS), -ROWS_TOGETHER)
     is_shared = share >= _FEWEST_ROWS * max(2 * deepest, 1)
     is_shared &= total > i64(_STRIP_BYTES) // _row_bytes(strips.halos)
@@ -374,7 +424,7 @@ def _height(strips: Strips, total: Num) -> Num:
 
 
 def _row_bytes(buffers: Collection[Value]) -> Num:
-    sizes = (product(own.shaped.shape[1:]) * own.element.size for own in buffers)
+    sizes = (product(_with_rows(own, ONE).shape) * own.element.size for own in buffers)
     return larger(_number(sum(sizes, ZERO)), 1)
 
 
@@ -396,4 +446,5 @@ def _number(extent: Extent) -> Num:
 
 
 def _with_rows(buffer: Value, rows: Extent) -> MemRef:
-    return MemRef((rows, *buffer.shaped.shape[1:]), buffer.element)
+    shape, along = buffer.shaped.shape, _row_axis(buffer)
+    return MemRef((*shape[:along], rows, *shape[along + 1 :]), buffer.element)

@@ -13,7 +13,7 @@ from kernelkiln.passes.sequence.overlaps import in_base
 
 
 def has_subtotals(op: Op) -> bool:
-    """Whether it is a dispatch that takes one sweep over its rows, and writes only their totals."""
+    """Whether it is a dispatch that takes one sweep over its rows, and ends with their totals."""
     if not isinstance(op, seq.Dispatch) or op.serial or op.region.find(fuse.Scan):
         return False
     waiting: set[Value] = set()
@@ -22,9 +22,25 @@ def has_subtotals(op: Op) -> bool:
         if waits and isinstance(step, fuse.Reduce):
             return False
         waiting.update(step.results if waits or isinstance(step, fuse.Reduce) else ())
-    written = {number for own in op.arrays[op.read_count :] for number in seq.varying_axes(own)}
     has_lead = any(extent.lead for extent in op.arrays[0].shaped.shape)
-    return bool(waiting) and written.isdisjoint(op.reduced) and not has_lead
+    on_the_way = (value for array, value in _writes(op) if array in written_on_the_way(op))
+    return bool(waiting) and waiting.isdisjoint(on_the_way) and not has_lead
+
+
+def written_on_the_way(op: seq.Dispatch) -> list[Value]:
+    """Its results that have an element for each of a row's."""
+    return [own for own, _ in _writes(op) if not seq.varying_axes(own).isdisjoint(op.reduced)]
+
+
+def _writes(op: seq.Dispatch) -> list[tuple[Value, Value]]:
+    return list(zip(op.arrays[op.read_count :], op.region.yielded, strict=True))
+
+
+def _write_only(op: seq.Dispatch, writes: list[tuple[Value, Value]]) -> None:
+    count = op.read_count
+    op.operands[count : len(op.access)] = [array for array, _ in writes]
+    op.access = (*op.access[:count], *["write"] * len(writes))
+    op.region.ops[-1].operands = [value for _, value in writes]
 
 
 class Subtotals:
@@ -41,18 +57,20 @@ class Subtotals:
 
     def leave(self, part: seq.Dispatch, strip: Extent) -> None:
         """Change a strip's copy of the dispatch, so that it writes its subtotals."""
-        space, count = part.arrays[0].shaped.shape, part.read_count
+        space = part.arrays[0].shaped.shape
         index = (strip, *(identity(space)[number] for number in self._kept))
-        part.operands[count : len(part.access)] = [view(b, space, index) for b in self._buffers]
-        part.access = (*part.access[:count], *["write"] * len(self._buffers))
-        part.region.ops[-1].operands = _totals(part)
+        kept = [own for own in _writes(part) if own[0] in written_on_the_way(part)]
+        places = (view(buffer, space, index) for buffer in self._buffers)
+        _write_only(part, [*zip(places, _totals(part), strict=True), *kept])
         _tidy(part)
 
     def combine(self) -> None:
         position = [ZERO] * len(self._op.arrays[0].shaped.shape)
         for place, number in enumerate(self._kept, 1):
             position[number] = axis(place)
-        op = self._op.clone({own: _moved(own, self._shape, position) for own in self._op.arrays})
+        op = self._op.clone({})
+        _write_only(op, [own for own in _writes(op) if own[0] not in written_on_the_way(op)])
+        op.operands[: len(op.access)] = [_moved(own, self._shape, position) for own in op.arrays]
         arguments = [Value(buffer.element) for buffer in self._buffers]
         op.operands[:0] = [view(b, self._shape, identity(self._shape)) for b in self._buffers]
         op.region.args[:0] = arguments

@@ -38,7 +38,7 @@ __attribute__((noinline)) static void plan_large_work(kk_tile_plan *plan, const 
     plan->is_watched = demand->is_watched;
     int64_t written = bytes_with(plan, KK_ACCESS_WRITE);
     plan->bytes_moved = kk_saturated_sum(bytes_with(plan, KK_ACCESS_READ), written);
-    kk_plan_streaming(plan, written);
+    kk_plan_streaming(plan, written, plan->bytes_moved - written);
 }
 
 void kk_plan_kernel(kk_tile_plan *plan, const kk_kernel *kernel, const kk_nest *nest,
@@ -52,6 +52,8 @@ void kk_plan_kernel(kk_tile_plan *plan, const kk_kernel *kernel, const kk_nest *
         .packs = (kk_pack *)storage,
     };
     if (kk_is_large_work(machine, demand->work)) plan_large_work(plan, demand);
+    /* The other dispatches of the strip read about as much as this one writes. */
+    if (nest->whole_bytes) kk_plan_streaming(plan, nest->whole_bytes, nest->whole_bytes);
     if (kernel->steps_at >= 0)
         kk_plan_procedure(plan);
     else if (kernel->has_rows)

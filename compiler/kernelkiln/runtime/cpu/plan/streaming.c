@@ -8,14 +8,13 @@ static int64_t of_last_cache(const kk_tile_plan *plan, double share) {
 
 /* Results that would not survive in the cache are better written around it. But where memory takes
    writes more slowly than it gives reads, a kernel that reads little keeps some in the cache. */
-void kk_plan_streaming(kk_tile_plan *plan, int64_t written) {
+void kk_plan_streaming(kk_tile_plan *plan, int64_t written, int64_t read) {
     const kk_tuning *tuning = plan->machine->tuning;
     if (!tuning->streams_results) return;
     /* A line that has just been read is slow to stream to. */
     if (plan->is_in_place || written <= of_last_cache(plan, tuning->stream_above_written) ||
-        plan->bytes_moved <= of_last_cache(plan, tuning->stream_above_moved))
+        kk_saturated_sum(read, written) <= of_last_cache(plan, tuning->stream_above_moved))
         return;
-    int64_t read = plan->bytes_moved - written;
     int64_t cached = kk_min(of_last_cache(plan, tuning->cached_results),
                             of_last_cache(plan, tuning->cached_results_and_reads) - read);
     plan->streamed_stripes = kk_max(KK_STRIPES - kk_max(cached, 0) * KK_STRIPES / written, 0);

@@ -13,7 +13,7 @@ typedef enum {
     KK_STREAMED_FROM_LINE, /* each row goes through the cache up to its first whole line */
 } kk_tile_streaming;
 
-void kk_plan_streaming(kk_tile_plan *plan, int64_t bytes_written);
+void kk_plan_streaming(kk_tile_plan *plan, int64_t written, int64_t read);
 /* For a plan that streams: how one tile does, which depends on its addresses. */
 kk_tile_streaming kk_streaming_of_tile(const kk_tile_plan *plan, const kk_tile *tile);
 /* The elements of the last result that come before its first whole cache line. */
