@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from kernelkiln.dialects import attention, builtin, hlo, matmul, memref, prologue, scf, seq, shape
 from kernelkiln.ir.core import Op, Region, Value
@@ -31,7 +32,8 @@ def regions_with_fixed_ops(body: Region) -> Iterator[tuple[Region, set[Op]]]:
         if isinstance(op, memref.Read) or (is_derived and not isinstance(op, hlo.Copy)):
             from_arrays.add(op)
     for region in host_regions(body):
-        yield region, from_arrays if any(map(written_by, region.ops)) else set()
+        after_writes = takewhile(lambda op: not written_by(op), reversed(region.ops))
+        yield region, from_arrays.difference(after_writes)
 
 
 def ops_within(op: Op) -> list[Op]:

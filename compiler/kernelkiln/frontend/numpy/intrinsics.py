@@ -11,7 +11,7 @@ from kernelkiln.compose.control import fail_if
 from kernelkiln.compose.index_bounds import are_in_range
 from kernelkiln.compose.teams import tallies
 from kernelkiln.dialects import hlo
-from kernelkiln.dialects.num import Num, has
+from kernelkiln.dialects.num import Num, has, select
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import dispatch, handles
 from kernelkiln.frontend.numpy import operands
@@ -117,7 +117,9 @@ def shifted(array: Traced, along: int, distance: int) -> Traced:
     """For each element, the one so much further along an axis, or else the nearest to that."""
     shape = array.extents
     along %= len(shape)
-    places = movement.clamped(movement.iota(shape, along) + distance, shape[along] - 1)
+    places, last = movement.iota(shape, along) + distance, movement.filled(shape, shape[along] - 1)
+    # Strict tests leave the stretches at the ends as short as can be.
+    places = select(places < 0, 0, places) if distance < 0 else select(places > last, last, places)
     index = [ZERO if n == along else at for n, at in enumerate(identity(shape))]
     return Traced(movement.gather(array.value, shape, index, {along: places}, has_borders=True))
 

@@ -25,7 +25,7 @@ from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_d
 from kernelkiln.ir.types import BF16, BOOL, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
 from kernelkiln.passes.effects import host_ops, host_regions
 from kernelkiln.passes.fuse.positions import entry_of, is_below
-from kernelkiln.passes.fusion_facts import MOST_CHANNELS
+from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short
 from kernelkiln.passes.gathers import steps_of
 
 _EXACT_ON_INTEGERS = ("math.remainder", "math.minimum", "math.maximum")
@@ -143,6 +143,8 @@ def _fold_gather(op: mem.Gather) -> list[Value] | None:
     is_valid = hlo.splat_number(op.operands[0])
     for number, own in steps.items():
         entry, extent = entry_of(own), table.shaped.shape[number]
+        if entry is not None and any(is_short(shape[n]) for n in entry.axes()):
+            entry = None  # `split-channels` makes a constant of it.
         if entry is not None and (
             is_valid
             or (is_below(-ONE, at := index[number] + entry, shape) and is_below(at, extent, shape))

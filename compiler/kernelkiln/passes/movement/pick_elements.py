@@ -23,6 +23,8 @@ from kernelkiln.passes.movement.flow import Flow, computed_again, rewrite_flows
 
 _MOST_SELECTS = 8
 _MOST_LEAVES = 12
+_COSTLIEST = 100
+"""Beside a costlier formula, storing the table hardly shows."""
 
 
 def pick_elements(module: builtin.Module) -> None:
@@ -101,7 +103,7 @@ def _selected(pick: _Pick) -> Value | None:
 
 def _recomputed(flow: Flow, pick: _Pick) -> Value | None:
     formula, size = flow.formula(pick.table), product(pick.table.shaped.shape)
-    if not formula or len(formula.leaves) > _MOST_LEAVES:
+    if not formula or len(formula.leaves) > _MOST_LEAVES or formula.cost > _COSTLIEST:
         return None
     for leaf in formula.leaves:
         source = leaf.op.operands[0] if isinstance(leaf.op, hlo.View) else leaf

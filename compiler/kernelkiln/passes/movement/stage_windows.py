@@ -24,7 +24,7 @@ from kernelkiln.passes.fuse.unroll_reductions import can_be_taken_apart, on_tens
 from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED
 from kernelkiln.passes.movement.flow import Flow, computed_again, rewrite_flows
 
-_SMALLEST_AREA, _SHORTEST_LINE = 16, 24
+_SMALLEST_AREA, _SHORTEST_LINE = 16, 17
 """A stage must be stored, which costs about as much as eight more terms."""
 _ROUNDS = 3
 

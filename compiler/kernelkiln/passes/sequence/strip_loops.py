@@ -35,6 +35,8 @@ from kernelkiln.passes.variables import unused_numbers
 
 _MOST_BYTES = 32 << 10
 """That a turn touches in a strip."""
+_BYTES_PER_ARRAY = 3 << 10
+"""Or so many for each array of a dispatch, which takes that much longer to start."""
 _FEWEST_BYTES, _FEWEST_INLINED = 16 << 10, 4 << 10
 """With fewer, starting the dispatches would take most of the time. Flat ones are inlined."""
 _COLUMN_BYTES = 1024
@@ -215,9 +217,11 @@ def _again(ops: list[Op]) -> dict[Value, Value]:
 def _strip(ops: list[Op], rows: _Rows, numbers: Iterator[int]) -> None:
     """Nothing uses their results."""
     total, row_bytes = (Num(shape.extent_value(own)) for own in (rows.count, rows.bytes))
-    turns = (inner for op in ops for inner in ops_within(op)[1:] if isinstance(inner, seq.Dispatch))
+    turns = [inner for op in ops for inner in ops_within(op)[1:] if isinstance(inner, seq.Dispatch)]
     is_flat = all(len(op.arrays[0].shaped.shape) == 1 for op in turns)
-    height = _height(total, larger(row_bytes, 1), _FEWEST_INLINED if is_flat else _FEWEST_BYTES)
+    fewest = _FEWEST_INLINED if is_flat else _FEWEST_BYTES
+    most = max(_MOST_BYTES, *(_BYTES_PER_ARRAY * len(op.arrays) for op in turns))
+    height = _height(total, larger(row_bytes, 1), fewest, most)
 
     def in_strips() -> None:
         with each_strip(total, height) as top:
@@ -232,9 +236,9 @@ def _strip(ops: list[Op], rows: _Rows, numbers: Iterator[int]) -> None:
     scf.either(height > 0, in_strips, as_they_are)
 
 
-def _height(total: Num, row_bytes: Num, fewest_bytes: int) -> Num:
+def _height(total: Num, row_bytes: Num, fewest_bytes: int, most_bytes: int) -> Num:
     """Of a strip, or 0 for none. Few will do only where a whole turn would get no threads."""
-    fitting = larger(i64(_MOST_BYTES) // row_bytes, ROWS_TOGETHER)
+    fitting = larger(i64(most_bytes) // row_bytes, ROWS_TOGETHER)
     height = smaller(fitting, total // _MOST_STRIPS) & -ROWS_TOGETHER
     most, fewer = total * row_bytes // fewest_bytes, i64(0)
     for count in (2, 4, 8):

@@ -131,6 +131,7 @@ typedef struct {
     int64_t steps_per_vector;    /* for loads, stores and the loop, besides those of the body */
     double steps_per_cycle;      /* what a core sustains */
     double cycles_per_lookup;    /* for each lane of a gather that is no plain load */
+    double cycles_per_far_lookup; /* and more, if each lane has a page of the table to itself */
     double cycles_per_scan_step; /* along rows, each column waits for the one before */
     int64_t tall_column;         /* so many rows hide half the cost of starting on their columns */
     double share_when_tall;      /* what is left then of the cost of starting on a row */
@@ -138,6 +139,7 @@ typedef struct {
 
     /* The cycles to pack an element, which that model weighs against the above. */
     double pack_broadcast;     /* one value fills a row */
+    double pack_reversed;      /* vectors are turned round */
     double pack_transposed;    /* vectors are shuffled */
     double pack_near;          /* elements go one by one, but share cache lines */
     double pack_far;           /* each element is in a line of its own */

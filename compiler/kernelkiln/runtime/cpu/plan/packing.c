@@ -36,15 +36,19 @@ static int64_t neighbour(const kk_tile_plan *plan, int64_t i, int64_t elements) 
     return -1;
 }
 
-/* If `first` is the lowest of some interleaved arrays, takes the others into its bundle. */
+/* If `first` is the lowest of some interleaved arrays, takes the others into its bundle, or into
+   several. */
 static void bundle_channels(kk_tile_plan *plan, int64_t first) {
     kk_pack *own = &plan->packs[first];
     int64_t room = plan->lanes->strides[first] / plan->kernel->operands[first].size;
     if (room < 2 || neighbour(plan, first, -1) >= 0) return;
-    for (int64_t next; own->channels < kk_min(room, plan->machine->tuning->most_bundled) &&
-                       (next = neighbour(plan, first, own->channels)) >= 0;)
-        plan->packs[next] =
-            (kk_pack){.is_packed = true, .first = first, .channel = own->channels++};
+    for (int64_t next; --room && (next = neighbour(plan, first, own->channels)) >= 0;) {
+        if (own->channels == plan->machine->tuning->most_bundled)
+            own = &plan->packs[first = next];
+        else
+            plan->packs[next] =
+                (kk_pack){.is_packed = true, .first = first, .channel = own->channels++};
+    }
 }
 
 static void add_pack(kk_tile_plan *plan, int64_t i) {
@@ -104,6 +108,7 @@ double kk_packing_cost(const kk_tile_plan *plan, const kk_axis *lanes, const kk_
         if (!can_be_packed(plan, i) || step == size) continue;
         bool shares_lines = kk_abs(step) < KK_CACHE_LINE || (pitch && pitch < KK_CACHE_LINE);
         double each = step == 0       ? order->pack_broadcast
+                      : step == -size ? order->pack_reversed
                       : pitch == size ? order->pack_transposed
                       : shares_lines  ? order->pack_near
                                       : order->pack_far;

@@ -3,6 +3,8 @@
 #include "core/integers.h"
 #include "cpu/plan/packing.h"
 
+#define PAGE 4096
+
 /* What the cost model needs of a kernel, whatever the layout. */
 typedef struct {
     const kk_sum_order *order;
@@ -97,6 +99,17 @@ static double missing_rows_cost(const traits *t, const kk_layout *layout, const 
     return (double)missing / (double)rows->size * t->cycles_per_vector / (double)t->order->lanes;
 }
 
+/* Lanes that each read another page of a table share no cache line, and crowd the TLB. */
+static double lookup_cost(const traits *t, const kk_tile_plan *plan, const kk_axis *lanes) {
+    const kk_kernel *kernel = plan->kernel;
+    double cost = (double)plan->layout->lookups * t->order->cycles_per_lookup;
+    if (!kernel->layouts[kernel->layout_count - 1].lookups) return cost;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++)
+        if (kernel->operands[i].access == KK_ACCESS_POSITION && kk_abs(lanes->strides[i]) >= PAGE)
+            cost += t->order->cycles_per_far_lookup;
+    return cost;
+}
+
 /* Of `plan->layout`, with its lanes along this axis of their group. */
 static double cost_of(const traits *t, const kk_tile_plan *plan, int64_t axis) {
     const kk_layout *layout = plan->layout;
@@ -112,7 +125,7 @@ static double cost_of(const traits *t, const kk_tile_plan *plan, int64_t axis) {
                           : own->rank > 1 || lanes->size > t->order->longest_packed_piece;
     if (has_pieces) packing *= (double)t->passes;
     double cost = packing + overhead_cost(t, layout, lanes, rows) + loading_cost(t, plan) +
-                  (double)layout->lookups * t->order->cycles_per_lookup;
+                  lookup_cost(t, plan, lanes);
     if (layout->lanes == KK_GROUP_REDUCED)
         cost += t->order->cycles_per_scan_step * (double)plan->kernel->scan_cost /
                 (double)kk_min(layout->rows, rows->size);
