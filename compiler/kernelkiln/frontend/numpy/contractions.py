@@ -259,6 +259,14 @@ def _longer_first(a: Value, v: Value) -> tuple[Value, Value]:
     )
 
 
+def _is_known_finite(tensor: Value) -> bool:
+    """A cast to the operands' common type overflows nothing."""
+    while tensor.op and (isinstance(tensor.op, hlo.View) or tensor.op.name == "math.cast"):
+        tensor = tensor.op.operands[0]
+    known = tensor.op.value if isinstance(tensor.op, hlo.Constant) else hlo.splat_number(tensor)
+    return tensor.element.kind in "biu" or (known is not None and bool(np.isfinite(known).all()))
+
+
 _SHORT_WINDOW = 256
 
 
@@ -287,6 +295,8 @@ def _slid(a: Traced, v: Traced, mode: str, leans_right: Extent) -> Traced:
     shape, padded = (m, length), movement.pad(signal, as_value(0, wide), [(m, m, 0)])
     windows = Traced(hlo.view(padded, shape, [m + start + axis(1) - axis(0)]))
     terms = np.multiply(windows, Traced(weights)[:, None])
+    if _is_known_finite(weights):
+        return as_traced(np.sum(terms, 0, wide.dtype).astype(element.dtype))
     # The padding times an infinite weight would be NaN.
     places = movement.iota(shape, 1) - movement.iota(shape, 0) + movement.filled(shape, start)
     is_inside = Traced(movement.is_within(places, n).value)

@@ -22,6 +22,8 @@ from kernelkiln.passes.sequence.overlaps import in_base
 
 _SHORT_ROW = 48
 """In elements. Each column is a stream of its own, and main memory serves only so many."""
+_PACKED_ROW = 13
+"""Shorter rows are packed in any case, unless a dispatch takes them whole."""
 _FEWEST_ROWS = 128
 _LEAST_GAIN = 2
 """The dispatches that gain, for each that must transpose."""
@@ -50,16 +52,19 @@ class _Families:
                 self._fixed.update(*map(self._roots, tables))
             elif not isinstance(op, _INDIFFERENT):
                 self._fixed.update(*map(self._roots, arrays_in(op.uses())))
-        self._gains, self._losses = Counter[frozenset[Value]](), Counter[frozenset[Value]]()
+        self._gains = Counter[frozenset[Value]]()
+        self._losses = Counter[tuple[frozenset[Value], int]]()
+        """For rows up to each of the two lengths."""
         for op, times in self._work:
             self._weigh(op, times)
 
     def turn(self) -> None:
         for family, gain in self._gains.items():
-            if gain >= _LEAST_GAIN * self._losses[family] and self._fixed.isdisjoint(family):
-                for buffer in family:
-                    if buffer.op and (static_count(buffer.shaped.shape[1:]) or 0) < _SHORT_ROW:
-                        buffer.op.attrs["turned_below"] = _SHORT_ROW
+            lengths = (_SHORT_ROW, _PACKED_ROW) if self._fixed.isdisjoint(family) else ()
+            limit = next((n for n in lengths if gain >= _LEAST_GAIN * self._losses[family, n]), 0)
+            for buffer in family:
+                if buffer.op and (static_count(buffer.shaped.shape[1:]) or 0) < limit:
+                    buffer.op.attrs["turned_below"] = limit
         for array in (array for op, _ in self._work for array in op.arrays):
             if isinstance(array.op, seq.View) and any(map(seq.may_be_turned, self._roots(array))):
                 array.op.is_turned = True
@@ -82,9 +87,11 @@ class _Families:
         if not own:
             return
         family = self._family[next(iter(self._roots(own[0])))]
-        others = (array for array in op.arrays if array not in own)
-        if any(len(seq.varying_axes(array)) > 1 for array in others):
-            self._losses[family] += times
+        wide = (array for array in op.arrays if len(seq.varying_axes(array)) > 1)
+        if others := [array for array in wide if array not in own]:
+            self._losses[family, _SHORT_ROW] += times
+            if not op.reduced and any(map(_takes_whole_rows, others)):
+                self._losses[family, _PACKED_ROW] += times
         elif op.reduced or not all(map(_takes_whole_rows, own)):
             self._gains[family] += times
 

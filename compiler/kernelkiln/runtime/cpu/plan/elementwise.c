@@ -85,6 +85,13 @@ static int arrangements(const kk_tile_plan *plan) {
     return found;
 }
 
+static int64_t values_for_each_row(const kk_tile_plan *plan) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++)
+        count += plan->rows->strides[i] && !plan->lanes->strides[i];
+    return count;
+}
+
 /* Whether an array has gaps between its rows, and all have their elements side by side. */
 static bool has_only_gaps(const kk_tile_plan *plan) {
     bool has_gaps = false;
@@ -104,8 +111,8 @@ static int64_t shortest_row(const kk_tile_plan *plan) {
     int found = arrangements(plan);
     int64_t size = plan->kernel->operands[plan->nest->operand_count - 1].size;
     bool is_costly = plan->kernel->cost >= tuning->costly_body;
-    /* To copy such a row costs as much as to compute on it where it is. */
-    if (has_only_gaps(plan)) {
+    /* To copy such a row, or to fill several, costs as much as to compute on it where it is. */
+    if (has_only_gaps(plan) || (!is_costly && values_for_each_row(plan) > 1)) {
         int64_t bytes = is_costly ? tuning->short_costly_gapped_bytes : tuning->short_gapped_bytes;
         return kk_min(tuning->short_row, bytes / size);
     }
