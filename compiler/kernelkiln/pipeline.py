@@ -20,6 +20,7 @@ from kernelkiln.passes.expand.widen_halves import widen_halves
 from kernelkiln.passes.expand.widen_truths import widen_truths
 from kernelkiln.passes.fuse.copy_frames import copy_frames
 from kernelkiln.passes.fuse.fold_loads import fold_loads
+from kernelkiln.passes.fuse.fold_ranges import fold_ranges
 from kernelkiln.passes.fuse.fold_scalars import fold_scalars
 from kernelkiln.passes.fuse.fuse import fuse_ops
 from kernelkiln.passes.fuse.fuse_checks import fuse_checks
@@ -148,6 +149,7 @@ STAGES = (
         # Before twins are merged, which could part a gather from its table's addresses.
         "order-memory": order_memory,
         "simplify": simplify,
+        "fold-ranges": fold_ranges,
         "stage-windows": stage_windows,
         "compose-borders": compose_borders,
         # Before reductions are split or unrolled, since it makes new ones.

@@ -48,6 +48,30 @@ def around_a_write(x):
     return y + y[:, ::-1] * 2, y
 
 
+@kk.kernel("i32[n, 10]")
+def with_some_doubled(digits):
+    digits = digits - 1
+    digits[:, ::2] *= 2
+    return digits.sum(1)
+
+
+@kk.kernel("f32[n, 12]")
+def running_peaks(x):
+    return np.maximum.accumulate(np.cumsum(x, 1)[:, ::-1], 1)
+
+
+@kk.kernel("f32[n, 3], f32[m, 3]")
+def torques(x, arms):
+    return np.cross(x[:, None], arms).sum(1)
+
+
+@kk.kernel("f32[n, 3]")
+def six_by_six(x):
+    factor = np.zeros((len(x), 2, 6), np.float32)
+    factor[:, 0, ::2], factor[:, 1, 1::2] = x, x[:, ::-1]
+    return factor.transpose(0, 2, 1) @ factor
+
+
 def whole(rng, *shape, dtype=np.float32):
     return rng.integers(-5, 5, shape).astype(dtype)
 
@@ -60,6 +84,10 @@ def calls(rng, count):
     yield products, whole(rng, count, 4, 4), whole(rng, count, 4)
     yield homogeneous, whole(rng, count, 2), whole(rng, count)
     yield extremes, whole(rng, count, 37)
+    yield with_some_doubled, whole(rng, count, 10, dtype=np.int32)
+    yield running_peaks, whole(rng, count, 12)
+    yield torques, whole(rng, count, 3), whole(rng, 35, 3)
+    yield six_by_six, whole(rng, count, 3)
 
 
 @pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1], np.s_[:, ::-1]])
@@ -68,6 +96,17 @@ def test_any_count_and_strides(lib, rng, count, view):
     for kernel, first, *rest in calls(rng, count):
         got = getattr(lib, kernel.__name__)(first[view], *rest)
         np.testing.assert_array_equal(got, kernel(first[view], *rest), strict=True)
+
+
+@kk.kernel("f32[m, n]")
+def least_roots(x):
+    return np.sqrt(x).min(1)
+
+
+def test_the_least_root_is_nan_if_any_root_is(lib):
+    x = np.tile(np.float32([9, 4, 16, np.inf]), (4, 5))
+    x[1, 7], x[2, 19], x[3] = -1, np.nan, np.inf
+    assert_same(lib.least_roots(x), np.float32([2, np.nan, np.nan, np.inf]))
 
 
 def test_a_tail_stores_nothing_beyond_its_result(lib, rng):

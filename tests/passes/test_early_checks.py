@@ -53,3 +53,23 @@ def test_checks_behind_scalars_and_extents_come_first(lib, flag, turns):
 def test_a_check_behind_data_comes_first_if_both_branches_have_it(lib, key):
     for n in range(1, 4):
         assert_like_numpy(lib.by_data, by_data, np.arange(n), np.array(key), writes_nothing=n == 1)
+
+
+@kk.kernel("f64[m, n]")
+def against_a_far_row(x):
+    if x.sum(1).sum() > 1e30:
+        raise ValueError("too large")
+    return (x * x[100_000_000]).sum(1)
+
+
+@kk.kernel("f64[m, n]")
+def from_the_longest_row(x):
+    longest = int(np.argmax((x * x).sum(1)))
+    return ((x - x[longest]) ** 2).sum(1)
+
+
+def test_a_reduction_waits_for_the_check_and_the_value_of_its_index(lib):
+    x = np.arange(60.0).reshape(3, 20)
+    np.testing.assert_array_equal(lib.from_the_longest_row(x), from_the_longest_row(x))
+    with pytest.raises(IndexError):
+        lib.against_a_far_row(x)

@@ -84,6 +84,16 @@ def test_reductions_over_different_axes_take_at_most_two_dispatches_and_one_temp
     assert 1 <= dispatches <= 2 and temporaries <= 1
 
 
+def test_a_reduction_that_comes_last_moves_up_to_share_a_costly_value():
+    def with_grand_total(x):
+        costly = np.exp(x)
+        return (costly * x).sum(1).max(), np.stack([costly.sum(1), costly.max(1)], 1)
+
+    region = sequenced(kk.kernel("f32[m, n]")(with_grand_total))
+    assert len(region.find(seq.DispatchNest)) == 2
+    assert [len(op.result.shaped.shape) for op in region.find(seq.AllocHeap)] == [1]
+
+
 def test_rows_of_a_table_are_read_again_rather_than_stored():
     def centred(table, picks):
         rows = table[picks] * 2

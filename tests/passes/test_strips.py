@@ -211,3 +211,70 @@ def test_each_strip_leaves_subtotals_of_its_rows(folder, alone, numbers, spec, r
 def test_no_strips_leave_the_identity(folder, numbers):
     (found,) = kk.load(folder).there_and_back(*numbers(0))
     assert_same(found, np.zeros(COLUMNS, np.float32))
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def with_channels_first(x, y):
+    both = np.cumsum(np.stack([x, y]), 2)
+    return (both[:, 1:] - both[:, :-1],)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def with_a_first_row_repeated(x, y):
+    totals = np.concatenate([x[:1], np.cumsum(x, 1)])
+    return (totals[1:] * y - totals[:-1],)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def with_two_halos(x, y):
+    a, b = np.cumsum(x, 1), np.cumsum(x * y, 1)
+    return (a[1:] * b[:-1] - a[:-1] * b[1:],)
+
+
+@kk.kernel("f32[m, n], f32[m, n]")
+def with_a_total_on_the_way(x, y):
+    change = np.diff(np.cumsum(x, 1)[:, ::-1], axis=0) * y[1:]
+    return change, np.abs(change).max(initial=0)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 2, 5, 170, ROWS])
+@pytest.mark.parametrize(
+    "spec",
+    [with_channels_first, with_a_first_row_repeated, with_two_halos, with_a_total_on_the_way],
+)
+def test_strips_begin_once_they_are_enough_for_the_threads(folder, alone, numbers, spec, rows):
+    arrays, (library, planner) = numbers(rows), alone
+    for own in kk.load(folder), library:
+        for pair in zip(getattr(own, spec.__name__)(*arrays), spec(*arrays), strict=True):
+            np.testing.assert_array_equal(*pair)
+    plans = planner.watch(lambda: getattr(library, spec.__name__)(*arrays)).plans
+    assert (sum(plan["uses"] for plan in plans) > 14) == (rows > 5)
+
+
+@kk.kernel("f32[m, n]")
+def in_one_pass(x):
+    return x[1:] * 2
+
+
+@kk.kernel("f32[n]")
+def through_faces(x):
+    flux = np.zeros(len(x) + 1, np.float32)
+    flux[1:-1] = np.minimum(x[:-1], x[1:])
+    return x - np.diff(flux), flux[1:].sum()
+
+
+@pytest.mark.parametrize("length", [0, 1, 2, 1000, 700_001])
+def test_a_vector_goes_in_strips_too(folder, alone, rng, length):
+    x, (library, planner) = rng.integers(-3, 4, length).astype(np.float32), alone
+    for pair in zip(kk.load(folder).through_faces(x), through_faces(x), strict=True):
+        np.testing.assert_array_equal(*pair)
+    plans = planner.watch(lambda: library.through_faces(x)).plans
+    assert (sum(plan["uses"] for plan in plans) > 14) == (length > 1000)
+
+
+def test_the_strips_of_a_result_are_streamed_if_a_whole_one_would_be(alone):
+    x, (library, planner) = np.ones((40_000, COLUMNS), np.float32), alone
+    (whole,) = planner.watch(lambda: library.in_one_pass(x)).plans
+    temporaries, result, *_ = planner.watch(lambda: library.with_two_halos(x, x)).plans
+    assert temporaries["streamed_percent"] == 0
+    assert (result["streamed_percent"] > 0) == (whole["streamed_percent"] > 0)

@@ -62,6 +62,23 @@ def test_a_convolution_sums_over_the_shorter_array_in_either_order(signature):
     assert_same(y, np.convolve(short, long, "same"))
 
 
+@pytest.mark.parametrize("weights", [[1.0, -2, 4], [0.5] * 4, [1, np.inf, 2], [np.inf] * 3])
+@pytest.mark.parametrize("mode", ["full", "same"])
+def test_constant_weights_never_meet_the_padding(weights, mode):
+    x = np.arange(1.0, 9)
+    (y,) = interpreted("f64[n]", lambda a: np.convolve(a, weights, mode), x)
+    assert_same(y, np.convolve(x, weights, mode))
+
+
+def test_nor_do_integers_that_a_cast_makes_infinite():
+    def filtered(x, weights):
+        return np.convolve(x, weights.astype(np.float16))
+
+    arguments = np.ones(5, np.float16), np.array([100_000, 1, 1], np.int32)
+    with np.errstate(over="ignore"):
+        assert_same(*interpreted("f16[5], i32[3]", filtered, *arguments), filtered(*arguments))
+
+
 def test_a_covariance_raises_where_numpy_would_change_its_rank():
     with pytest.raises(ValueError, match="one variable"):
         interpreted("f64[m, n]", lambda x: np.cov(x), np.ones((1, 4)))

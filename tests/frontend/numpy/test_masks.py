@@ -68,7 +68,15 @@ def shrinking(a, b):
     return kept
 
 
-LAZY = [replaced, added, summed, averaged, binned]
+def with_columns_cleared(a, b):
+    a, cube = a.copy(), a[:, :, None] * b[0]
+    a[:, b[0] > 0] = b[1, 1]
+    cube[:, b[1] < 0, :] = 3
+    cube[:, b[0][:, None] > b[1]] = -1
+    return a, cube
+
+
+LAZY = [replaced, added, summed, averaged, binned, with_columns_cleared]
 MOVING = [
     through_another_mask,
     changed_meanwhile,

@@ -32,7 +32,7 @@ from kernelkiln.frontend.numpy.ufunc_formulas import FORMULAS
 from kernelkiln.frontend.numpy.ufuncs import in_order, store, store_result
 from kernelkiln.frontend.numpy.views import flattened
 from kernelkiln.frontend.refusals import describe, needs_rank, spelled
-from kernelkiln.ir.core import Value
+from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import ONE, ZERO, Extent, axis, call, product
 
 
@@ -260,11 +260,16 @@ def _longer_first(a: Value, v: Value) -> tuple[Value, Value]:
 
 
 def _is_known_finite(tensor: Value) -> bool:
-    """A cast to the operands' common type overflows nothing."""
-    while tensor.op and (isinstance(tensor.op, hlo.View) or tensor.op.name == "math.cast"):
+    while tensor.op and (isinstance(tensor.op, hlo.View) or _is_safe_cast(tensor.op)):
         tensor = tensor.op.operands[0]
     known = tensor.op.value if isinstance(tensor.op, hlo.Constant) else hlo.splat_number(tensor)
     return tensor.element.kind in "biu" or (known is not None and bool(np.isfinite(known).all()))
+
+
+def _is_safe_cast(op: Op) -> bool:
+    return op.name == "math.cast" and np.can_cast(
+        op.operands[0].element.dtype, op.result.element.dtype
+    )
 
 
 _SHORT_WINDOW = 256

@@ -276,7 +276,7 @@ def _leading_mask(array: Traced, key: Any) -> Mask | None:
 
 
 def _later_mask(array: Traced, key: Any) -> Value | None:
-    """If the key takes all but along the axes of a run-time mask, that mask in the array's shape."""
+    """If the key is a run-time mask among whole slices, that mask in the array's shape."""
     entries = list(key) if isinstance(key, tuple) else []
     before = len(list(takewhile(lambda e: isinstance(e, slice) and _is_whole(e), entries)))
     if not 0 < before < len(entries) or array.has_lead:

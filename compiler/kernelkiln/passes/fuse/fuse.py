@@ -28,20 +28,20 @@ from kernelkiln.passes.fuse.fusion_order import thin_out
 def fuse_ops(module: builtin.Module) -> None:
     remove_dead_ops(module.region)
     for function in module.functions:
-        _fuse(function.region, function.location, is_for_cpu=function.device != "gpu")
+        _fuse(function.region, function.location, function)
     for op in module.region.find(fuse.Fused):
         merge_duplicates(op.region)
         thin_out(op.region)
     remove_dead_ops(module.region)
 
 
-def _fuse(region: Region, location: Location | None, *, is_for_cpu: bool) -> None:
+def _fuse(region: Region, location: Location | None, function: builtin.Func) -> None:
     for op in region.ops:
         for inner in () if op.isolated else op.regions:
             _sink_views(inner)
-            _fuse(inner, op.location, is_for_cpu=is_for_cpu)
+            _fuse(inner, op.location, function)
     _drop_unused(region)
-    groups, terminator = find_groups(region, is_for_cpu=is_for_cpu), region.ops[-1]
+    groups, terminator = find_groups(region, function), region.ops[-1]
     stored: dict[Value, Value] = {}
     region.ops = []
     with building(region) as cursor:

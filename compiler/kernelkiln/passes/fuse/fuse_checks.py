@@ -29,7 +29,7 @@ from kernelkiln.ir.rewriter import merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import I64
 from kernelkiln.passes.aliases import STRUCTURED
 from kernelkiln.passes.effects import is_imperative
-from kernelkiln.passes.fusion_facts import MOST_CHANNELS, can_fuse, is_short, tensors_in
+from kernelkiln.passes.fusion_facts import MOST_STACKED, can_fuse, is_short, tensors_in
 
 Point = tuple[int, ...]
 """A position along each short axis of a tensor. It stands for all those along the others."""
@@ -156,7 +156,7 @@ def _becomes_a_part(op: Op, operand: Value) -> bool:
 def _keeps_earlier(op: hlo.Update) -> bool:
     """Whether its base is a stack, of which it replaces no part."""
     shape, earlier = op.operands[1].shaped.shape, op.operands[0].op
-    for _ in range(MOST_CHANNELS):
+    for _ in range(MOST_STACKED):
         if not isinstance(earlier, hlo.Update):
             return isinstance(earlier, hlo.Empty)
         is_apart = any(map(never_meet, op.index, earlier.index, repeat(shape)))

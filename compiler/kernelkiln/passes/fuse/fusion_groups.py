@@ -16,11 +16,12 @@ from functools import cache, lru_cache
 from itertools import combinations, islice, repeat
 from math import inf
 
-from kernelkiln.dialects import hlo, memref
+from kernelkiln.dialects import builtin, hlo, memref
+from kernelkiln.dialects.shape import Assert
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import ONE, ZERO, Axis, Extent, Shape, axis, never_meet, without_units
-from kernelkiln.passes.effects import written_by
+from kernelkiln.passes.effects import is_imperative, written_by
 from kernelkiln.passes.fusion_facts import (
     MOST_STACKED,
     Facts,
@@ -105,9 +106,9 @@ class Group:
         )
 
 
-def find_groups(region: Region, *, is_for_cpu: bool) -> list[Group]:
-    """The groups, in the order in which they must run."""
-    return _Grouper(region, is_for_cpu).groups[::-1]
+def find_groups(region: Region, function: builtin.Func) -> list[Group]:
+    """The groups of one of its regions, in the order in which they must run."""
+    return _Grouper(region, function).groups[::-1]
 
 
 def operand_indices(group: Group, op: Op, index: Index) -> list[Index]:
@@ -120,9 +121,11 @@ def operand_indices(group: Group, op: Op, index: Index) -> list[Index]:
 
 
 class _Grouper:
-    def __init__(self, region: Region, is_for_cpu: bool) -> None:
+    def __init__(self, region: Region, function: builtin.Func) -> None:
         self.groups: list[Group] = []
-        self._is_for_cpu = is_for_cpu
+        self._is_for_cpu = function.device != "gpu"
+        hoists_asserts = region is function.region and not is_imperative(function)
+        self._passable = (hlo.Empty, Assert) if hoists_asserts else (hlo.Empty,)
         self._facts = gather_facts(region)
         self._use_counts = Counter(value for op in region.ops for value in op.uses())
         self._fusable = {op for op in region.body if can_fuse(op)}
@@ -308,7 +311,10 @@ class _Grouper:
         )
         is_new = all(isinstance(first.operands[0].op, hlo.Empty) for first in group.updates[-1:])
         is_free = is_new and not (uses_it or value in needed)
-        return is_free and group.number > self._last_write and self._placed.isdisjoint(needed)
+        passed = (other.alone for other in self.groups[group.number :] if other.alone)
+        # A check or a bind has no result, but the group's indices may rest on it.
+        is_free &= all(op.pure or isinstance(op, self._passable) for op in passed)
+        return is_free and self._placed.isdisjoint(needed)
 
     def _move_first(self, group: Group) -> None:
         """With the empty tensor that it fills, if any."""

@@ -15,17 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.compose import movement
 from kernelkiln.dialects import arith, hlo, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Op, Region, Value, insert
-from kernelkiln.ir.extent import ONE, ZERO, axis, identity, without_units
+from kernelkiln.ir.extent import ZERO, axis, identity, without_units
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import BF16, BOOL, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
 from kernelkiln.passes.effects import host_ops, host_regions
-from kernelkiln.passes.fuse.positions import entry_of, is_below
-from kernelkiln.passes.fusion_facts import MOST_CHANNELS, is_short
+from kernelkiln.passes.fusion_facts import MOST_CHANNELS
 from kernelkiln.passes.gathers import steps_of
 
 _EXACT_ON_INTEGERS = ("math.remainder", "math.minimum", "math.maximum")
@@ -154,28 +152,15 @@ def _fold_view(op: hlo.View) -> list[Value] | None:
 
 
 def _fold_gather(op: mem.Gather) -> list[Value] | None:
-    """Steps that are constant, or that rise evenly, become part of a view."""
-    if not (found := steps_of(op)):
+    """One whose indices are constants is a view."""
+    if not (hlo.splat_number(op.operands[0]) and (found := steps_of(op))):
         return None
-    (table, index, steps), shape = found, op.result.shaped.shape
-    moved, left = list(index), {}
-    is_valid = hlo.splat_number(op.operands[0])
-    for number, own in steps.items():
-        entry, extent = entry_of(own), table.shaped.shape[number]
-        if entry is not None and any(is_short(shape[n]) for n in entry.axes()):
-            entry = None  # `split-channels` makes a constant of it.
-        if entry is not None and (
-            is_valid
-            or (is_below(-ONE, at := index[number] + entry, shape) and is_below(at, extent, shape))
-        ):
-            moved[number] += entry
-        else:
-            left[number] = Num(own)
-    if is_valid and not left:
-        return [hlo.view(table, shape, moved)]
-    if len(left) == len(steps) or not left or op.attrs:
+    table, index, steps = found
+    numbers = {number: hlo.splat_number(own) for number, own in steps.items()}
+    if None in numbers.values():
         return None
-    return [movement.gather(table, shape, moved, left, Num(op.operands[0]))]
+    moved = [entry + int(numbers.get(number, 0)) for number, entry in enumerate(index)]
+    return [hlo.view(table, op.result.shaped.shape, moved)]
 
 
 def fold_constant_element(view: hlo.View) -> list[Value] | None:
@@ -235,8 +220,6 @@ def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
         return [whole]
     if not isinstance(op.result.type, Tensor):
         return None
-    if (decided := _decided(op)) is not None:
-        return [decided]
     constants = list(map(_known, op.operands))
     if op.name == "arith.div" and _has_exact_reciprocal(constants[1]):
         return [arith.elementwise("arith.mul", op.operands[0], _like(op, 1 / constants[1]))]
@@ -251,24 +234,6 @@ def _fold_constants(op: arith.Elementwise) -> list[Value] | None:
     stated = [op.result.element.dtype] if op.definition.result == "stated" else []
     known = op.definition.evaluate(*constants, *stated)
     return [hlo.constant(known) if np.ndim(known) else _like(op, known)]
-
-
-def _decided(op: arith.Elementwise) -> Value | None:
-    """What is left of an index's tests, and of the formula of a range, if it rises evenly."""
-    first, last = op.operands[0], op.operands[-1]
-    match op.name:
-        case "arith.select" if (truth := hlo.splat_number(first)) is not None:
-            return op.operands[1] if truth else last
-        case "arith.and" if op.result.element is BOOL:
-            return last if hlo.splat_number(first) else first if hlo.splat_number(last) else None
-        case "arith.mul" if hlo.splat_number(last) == 1 and entry_of(first) is not None:
-            return first
-        case "arith.lt" | "arith.ge":
-            a, b, shape = entry_of(first), entry_of(last), op.result.shaped.shape
-            if a is not None and b is not None:
-                if is_below(a, b, shape) or is_below(b - 1, a, shape):
-                    return _like(op, is_below(a, b, shape) == (op.name == "arith.lt"))
-    return None
 
 
 def _known(tensor: Value) -> Any:

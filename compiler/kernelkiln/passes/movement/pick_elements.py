@@ -80,7 +80,7 @@ def _picked(flow: Flow, op: Op) -> list[Value] | None:
     if not (pick and pick.table.op in flow.free):
         return None
     picked = _selected(pick) or _recomputed(flow, pick)
-    return picked and [select(Num(pick.valid), Num(picked), 0).value]
+    return [select(Num(pick.valid), Num(picked), 0).value] if picked else None
 
 
 def _selected(pick: _Pick) -> Value | None:

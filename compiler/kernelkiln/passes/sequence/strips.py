@@ -1,8 +1,8 @@
 """Takes a run of dispatches and products through a strip of rows at a time, with small temporaries.
 
-A row is a position along the first long axis of the buffers that the run writes. Where a dispatch reads
-a temporary's neighbouring rows, each strip computes that halo for itself: overlapped tiling. The
-sizes are the same on every machine, since the order of a sum may depend on the count of rows.
+A row is a position along the first long axis of the buffers that the run writes. Where a dispatch
+reads a temporary's neighbouring rows, each strip computes that halo for itself: overlapped tiling.
+The sizes are the same on every machine, since the order of a sum may depend on the count of rows.
 """
 
 from __future__ import annotations

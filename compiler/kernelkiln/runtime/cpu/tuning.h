@@ -124,18 +124,18 @@ typedef struct {
 typedef struct {
     /* The cost model that chooses the layout of a reduction. */
     kk_row_cycles along, abreast, across;
-    int64_t lanes;               /* in a vector, for elements of up to 4 bytes */
-    int64_t lanes_of_8_bytes;    /* the same for larger ones, as far as their tails cost */
-    int64_t along_tail_width;    /* what is left of a row after multiples of this is its tail */
-    int64_t along_tail_lanes;    /* and takes a masked vector for each so many */
-    int64_t steps_per_vector;    /* for loads, stores and the loop, besides those of the body */
-    double steps_per_cycle;      /* what a core sustains */
-    double cycles_per_lookup;    /* for each lane of a gather that is no plain load */
+    int64_t lanes;                /* in a vector, for elements of up to 4 bytes */
+    int64_t lanes_of_8_bytes;     /* the same for larger ones, as far as their tails cost */
+    int64_t along_tail_width;     /* what is left of a row after multiples of this is its tail */
+    int64_t along_tail_lanes;     /* and takes a masked vector for each so many */
+    int64_t steps_per_vector;     /* for loads, stores and the loop, besides those of the body */
+    double steps_per_cycle;       /* what a core sustains */
+    double cycles_per_lookup;     /* for each lane of a gather that is no plain load */
     double cycles_per_far_lookup; /* and more, if each lane has a page of the table to itself */
-    double cycles_per_scan_step; /* along rows, each column waits for the one before */
-    int64_t tall_column;         /* so many rows hide half the cost of starting on their columns */
-    double share_when_tall;      /* what is left then of the cost of starting on a row */
-    int64_t smallest_cheap_mask; /* bytes; smaller elements have no masked loads */
+    double cycles_per_scan_step;  /* along rows, each column waits for the one before */
+    int64_t tall_column;          /* so many rows hide half the cost of starting on their columns */
+    double share_when_tall;       /* what is left then of the cost of starting on a row */
+    int64_t smallest_cheap_mask;  /* bytes; smaller elements have no masked loads */
 
     /* The cycles to pack an element, which that model weighs against the above. */
     double pack_broadcast;     /* one value fills a row */
