@@ -85,13 +85,6 @@ static int arrangements(const kk_tile_plan *plan) {
     return found;
 }
 
-static int64_t values_for_each_row(const kk_tile_plan *plan) {
-    int64_t count = 0;
-    for (int64_t i = 0; i < plan->nest->operand_count; i++)
-        count += plan->rows->strides[i] && !plan->lanes->strides[i];
-    return count;
-}
-
 /* Whether an array has gaps between its rows, and all have their elements side by side. */
 static bool has_only_gaps(const kk_tile_plan *plan) {
     bool has_gaps = false;
@@ -111,17 +104,13 @@ static int64_t shortest_row(const kk_tile_plan *plan) {
     int found = arrangements(plan);
     int64_t size = plan->kernel->operands[plan->nest->operand_count - 1].size;
     bool is_costly = plan->kernel->cost >= tuning->costly_body;
-    /* To copy such a row, or to fill several, costs as much as to compute on it where it is. */
-    if (has_only_gaps(plan) || (!is_costly && values_for_each_row(plan) > 1)) {
+    /* To copy such a row, or to fill it, costs as much as to compute on it where it is. */
+    if (has_only_gaps(plan) || (!is_costly && found & ONE_FOR_EACH_ROW)) {
         int64_t bytes = is_costly ? tuning->short_costly_gapped_bytes : tuning->short_gapped_bytes;
         return kk_min(tuning->short_row, bytes / size);
     }
-    if (is_costly) {
-        bool is_cheap = found == (GAPLESS | SAME_ROWS) && axes_of(plan)->rank == 2;
-        return is_cheap ? tuning->short_costly_row : tuning->short_row;
-    }
-    if (found != (GAPLESS | ONE_FOR_EACH_ROW)) return tuning->short_row;
-    return kk_min(tuning->short_row, KK_CACHE_LINE / size);
+    bool is_cheap = found == (GAPLESS | SAME_ROWS) && axes_of(plan)->rank == 2;
+    return is_costly && is_cheap ? tuning->short_costly_row : tuning->short_row;
 }
 
 /* Puts the axes of a tile first. Returns whether an array is transposed within it. */
