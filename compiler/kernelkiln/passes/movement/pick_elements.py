@@ -25,6 +25,7 @@ _MOST_SELECTS = 8
 _MOST_LEAVES = 12
 _COSTLIEST = 100
 """Beside a costlier formula, storing the table hardly shows."""
+_COMPLEX_COST = 6
 
 
 def pick_elements(module: builtin.Module) -> None:
@@ -103,7 +104,9 @@ def _selected(pick: _Pick) -> Value | None:
 
 def _recomputed(flow: Flow, pick: _Pick) -> Value | None:
     formula, size = flow.formula(pick.table), product(pick.table.shaped.shape)
-    if not formula or len(formula.leaves) > _MOST_LEAVES or formula.cost > _COSTLIEST:
+    if not formula or len(formula.leaves) > _MOST_LEAVES:
+        return None
+    if formula.cost * (_COMPLEX_COST if pick.table.element.kind == "c" else 1) > _COSTLIEST:
         return None
     for leaf in formula.leaves:
         source = leaf.op.operands[0] if isinstance(leaf.op, hlo.View) else leaf

@@ -66,7 +66,7 @@ class _Families:
                 if buffer.op and (static_count(buffer.shaped.shape[1:]) or 0) < limit:
                     buffer.op.attrs["turned_below"] = limit
         for array in (array for op, _ in self._work for array in op.arrays):
-            if isinstance(array.op, seq.View) and any(map(seq.may_be_turned, self._roots(array))):
+            if isinstance(array.op, seq.View) and any(map(_is_turned_if_large, self._roots(array))):
                 array.op.is_turned = True
 
     def _roots(self, array: Value) -> set[Value]:
@@ -111,6 +111,10 @@ def _has_rows(buffer: Value) -> bool:
     shape = buffer.shaped.shape
     is_low = shape[0].lead or (shape[0].static or _FEWEST_ROWS) < _FEWEST_ROWS
     return not is_low and len(without_units(shape)) > 1
+
+
+def _is_turned_if_large(buffer: Value) -> bool:
+    return seq.may_be_turned(buffer) and static_count(buffer.shaped.shape[1:]) is not None
 
 
 def _takes_whole_rows(array: Value) -> bool:

@@ -31,7 +31,7 @@ static int64_t neighbour(const kk_tile_plan *plan, int64_t i, int64_t elements) 
     uintptr_t distance = (uintptr_t)(elements * plan->kernel->operands[i].size);
     for (int64_t j = 0; j < plan->nest->operand_count; j++) {
         bool is_there = (uintptr_t)plan->nest->data[j] - (uintptr_t)plan->nest->data[i] == distance;
-        if (is_there && plan->packs[j].channels == 1 && move_together(plan, i, j)) return j;
+        if (is_there && plan->packs[j].in_all == 1 && move_together(plan, i, j)) return j;
     }
     return -1;
 }
@@ -42,18 +42,25 @@ static void bundle_channels(kk_tile_plan *plan, int64_t first) {
     kk_pack *own = &plan->packs[first];
     int64_t room = plan->lanes->strides[first] / plan->kernel->operands[first].size;
     if (room < 2 || neighbour(plan, first, -1) >= 0) return;
-    for (int64_t next; --room && (next = neighbour(plan, first, own->channels)) >= 0;) {
-        if (own->channels == plan->machine->tuning->most_bundled)
-            own = &plan->packs[first = next];
-        else
+    kk_pack *bundles[plan->nest->operand_count];
+    int64_t count = 0, channels = 1;
+    bundles[count++] = own;
+    for (int64_t next; channels < room && (next = neighbour(plan, first, own->channels)) >= 0;
+         channels++) {
+        if (own->channels == plan->machine->tuning->most_bundled) {
+            own = bundles[count++] = &plan->packs[first = next];
+            own->before = channels;
+        } else {
             plan->packs[next] =
                 (kk_pack){.is_packed = true, .first = first, .channel = own->channels++};
+        }
     }
+    while (count--) bundles[count]->in_all = channels;
 }
 
 static void add_pack(kk_tile_plan *plan, int64_t i) {
     int64_t size = plan->kernel->operands[i].size;
-    plan->packs[i] = (kk_pack){.is_packed = true, .first = i, .channels = 1};
+    plan->packs[i] = (kk_pack){.is_packed = true, .first = i, .channels = 1, .in_all = 1};
     plan->packed_bytes += size;
     if (!plan->is_flat && !plan->rows->strides[i]) plan->repeated_bytes += size;
 }
@@ -61,7 +68,7 @@ static void add_pack(kk_tile_plan *plan, int64_t i) {
 /* Out of line, so that a small call does not save the registers that this needs. */
 __attribute__((noinline)) static void bundle_packs(kk_tile_plan *plan) {
     for (int64_t i = 0; i < plan->nest->operand_count; i++)
-        if (plan->packs[i].channels) bundle_channels(plan, i);
+        if (plan->packs[i].in_all == 1) bundle_channels(plan, i);
 }
 
 void kk_choose_packs(kk_tile_plan *plan) {

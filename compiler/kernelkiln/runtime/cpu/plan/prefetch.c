@@ -93,7 +93,7 @@ void kk_plan_row_prefetch(kk_tile_plan *plan) {
 
 bool kk_can_prefetch_bundle(const kk_tile_plan *plan, int64_t first, int64_t rows, int64_t width) {
     int64_t pitch = plan->rows->strides[first], step = plan->lanes->strides[first];
-    int64_t bytes = rows * width * plan->packs[first].channels * plan->kernel->operands[first].size;
+    int64_t bytes = rows * width * plan->packs[first].in_all * plan->kernel->operands[first].size;
     return step > 0 && pitch >= 0 &&
            pitch * (rows - 1) + step * (width - 1) <=
                plan->machine->tuning->sparsest_prefetched_pack * bytes;

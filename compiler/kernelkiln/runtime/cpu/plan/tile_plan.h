@@ -14,6 +14,7 @@ typedef struct {
     bool is_packed;
     int64_t first, channel; /* the first array of its bundle, and its own place in that */
     int64_t channels;       /* in the bundle that it is first of, or 0 */
+    int64_t before, in_all; /* an array may take several bundles: the channels of earlier ones, of all */
     int64_t offset;         /* within a thread's own part of the scratch memory */
     int64_t plane, pitch;   /* bytes to the next channel, and to the next row */
 } kk_pack;
