@@ -138,7 +138,7 @@ _RUNTIME = (
             "const kk_buffer *lead, int64_t rank, const int64_t *sizes, const int64_t *groups, "
             "int64_t count, const int64_t *operands",
             "Sorts and merges axes. `groups` has an entry for `...` and each size, then the nest's "
-            "`site` and `whole_bytes`."),
+            "`site`, `whole_read` and `whole_written`."),
     _action("run_tiles", "void",
             "const kk_kernel *kernel, const kk_nest *nest, const int64_t *scalars",
             "Runs a CPU kernel.", ("cpu",)),

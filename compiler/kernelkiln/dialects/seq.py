@@ -187,8 +187,9 @@ class Dispatch(Body, name="seq.dispatch"):
     """Runs the body over arrays that all have the shape of its iteration space."""
 
     reduced = Attribute[tuple[int, ...]]()
-    whole_bytes = Attribute[Extent | None](None)
-    """A hint: it writes a strip of results that come to so much, and are not read again soon."""
+    whole_bytes = Attribute[tuple[Extent, ...]](())
+    """A hint, for a strip: the sizes of the arrays that it is the first to read, and of the results
+    that it writes for good."""
 
     @property
     def arrays(self) -> list[Value]:
@@ -214,7 +215,7 @@ class Collapse(Op, name="seq.collapse"):
     arity = (None, 1, 0)
     reduced = Attribute[tuple[int, ...]]()
     access = Attribute[tuple[str, ...]]()
-    whole_bytes = Attribute[Extent | None](None)
+    whole_bytes = Attribute[tuple[Extent, ...]](())
 
 
 @dataclass(frozen=True)

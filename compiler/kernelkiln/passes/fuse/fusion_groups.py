@@ -42,6 +42,8 @@ _DIVISION = SCALAR_OPS["arith.div"].cost
 MAX_READS = 40
 MAX_REDUCTIONS = 12
 SIBLINGS_TRIED = 8
+_FEW = 2
+"""A group with more reductions is short of registers already, and does not move to gain others."""
 
 
 @dataclass(eq=False)
@@ -300,7 +302,7 @@ class _Grouper:
 
     def _can_go_first(self, group: Group, value: Value) -> bool:
         """Whether it reduces rows as this value does, and needs nothing that others compute."""
-        if self._facts[value].row != group.extents(group.reduced):
+        if self._facts[value].row != group.extents(group.reduced) or group.reductions > _FEW:
             return False
         own = {result for op in group.preludes for result in op.results}
         scalars = (op.operands[0] for op, _ in group.steps if isinstance(op, hlo.Splat))

@@ -335,7 +335,7 @@ class _Lowering:
         space: Shaped,
         reduced: tuple[int, ...],
         weighed: list[tuple[Buffer, int]],
-        whole_bytes: Extent | None = None,
+        whole_bytes: tuple[Extent, ...] = (),
     ) -> Num:
         words: list[Num] = []
         for buffer, weight in weighed:
@@ -353,9 +353,9 @@ class _Lowering:
             self._lead(space),
             len(space.named_shape),
             self._sizes(space),
-            ptr.words([*map(i64, facts), self._extents.value(whole_bytes)])
+            ptr.words([*map(i64, facts), *map(self._extents.value, whole_bytes)])
             if whole_bytes
-            else ptr.address_of((*facts, 0)),
+            else ptr.address_of((*facts, 0, 0)),
             len(weighed),
             ptr.words(words),
         )

@@ -326,7 +326,7 @@ def build_strips(
     total = reduce(larger, map(_number, heights + [strips.rows[op].count for op in reducing]))
     height = _height(strips, total)
     named_height = named(height, numbers)
-    final = _writing_for_good(strips)
+    whole_bytes = _whole_bytes(strips)
     subtotals: dict[Work, Subtotals] = {
         op: Subtotals(op, named(ceil_div(total, larger(height, 1)), numbers))
         for op in reducing
@@ -364,8 +364,8 @@ def build_strips(
                 own: part(own, rows, *window) for own in arrays_of(op) if own is not rows.shared
             }
             copy = op.clone(small | parts)
-            if isinstance(copy, seq.Dispatch) and op in final:
-                copy.whole_bytes = sum(map(_bytes, strips.results), ZERO)
+            if isinstance(copy, seq.Dispatch) and whole_bytes[op] != (ZERO, ZERO):
+                copy.whole_bytes = whole_bytes[op]
             if rows.axis is None:
                 with scf.when(count > 0):
                     insert(copy)
@@ -380,16 +380,22 @@ def build_strips(
         each.combine()
 
 
-def _writing_for_good(strips: Strips) -> set[Work]:
-    """Those that write only results, which nothing in the strip reads."""
+def _whole_bytes(strips: Strips) -> dict[Work, tuple[Extent, Extent]]:
+    """What each moves to and from main memory, in all strips. The runtime sees only one."""
     read = {memory_of(a) for op in strips.rows for a in arrays_of(op) if a not in may_write(op)}
-    unread = set(strips.results) - read
-    written = {op: _written_by_rows(op, rows.is_reduced) for op, rows in strips.rows.items()}
-    return {op for op, own in written.items() if own and unread.issuperset(map(memory_of, own))}
+    unread, at_hand = set(strips.results) - read, {*strips.results, *strips.halos}
+    found = {}
+    for op, rows in strips.rows.items():
+        written = list(map(memory_of, _written_by_rows(op, rows.is_reduced)))
+        is_final = bool(written) and unread.issuperset(written)
+        fetched = [own for own, n in rows_taken(op).items() if n == rows.axis and own not in at_hand]
+        at_hand.update(fetched)
+        found[op] = _bytes(fetched), _bytes(strips.results if is_final else ())
+    return found
 
 
-def _bytes(buffer: Value) -> Extent:
-    return product(buffer.shaped.shape) * buffer.element.size
+def _bytes(buffers: Collection[Value]) -> Extent:
+    return sum((product(own.shaped.shape) * own.element.size for own in buffers), ZERO)
 
 
 @contextmanager

@@ -702,8 +702,8 @@ void ral_dealloc_cuda(kk_call *call, char *data)
 void ral_dealloc_hip(kk_call *call, char *data)
     KK_LINKED_AS("ral_dealloc___hip___ptr___void");
 
-/* Sorts and merges axes. `groups` has an entry for `...` and each size, then the nest's `site`
-   and `whole_bytes`. */
+/* Sorts and merges axes. `groups` has an entry for `...` and each size, then the nest's `site`,
+   `whole_read` and `whole_written`. */
 const kk_nest *ral_collapse(kk_call *call, const kk_buffer *lead, int64_t rank, const int64_t *sizes, const int64_t *groups, int64_t count, const int64_t *operands)
     KK_LINKED_AS("ral_collapse___host___ptr_i64_ptr_ptr_i64_ptr___ptr");
 

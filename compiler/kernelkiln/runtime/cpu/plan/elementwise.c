@@ -161,7 +161,7 @@ __attribute__((noinline)) static void cut_into_tiles(kk_tile_plan *plan, bool is
     /* Cuts at cache lines spare each tile of a streamed result its own unaligned ends. */
     if (cuts_transposed_rows && plan->streamed_stripes)
         kk_grid_shift(&plan->blocks, kk_unaligned_head(plan));
-    if (plan->bytes_moved)
+    if (plan->bytes_fetched)
         kk_plan_elementwise_prefetch(plan, cuts_transposed_rows &&
                                                rows >= plan->machine->tuning->transposed_rows);
     kk_lay_out_scratch(plan, rows, plan->blocks.head + width, 0, 0, 0);

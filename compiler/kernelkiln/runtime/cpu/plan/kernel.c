@@ -52,8 +52,9 @@ void kk_plan_kernel(kk_tile_plan *plan, const kk_kernel *kernel, const kk_nest *
         .packs = (kk_pack *)storage,
     };
     if (kk_is_large_work(machine, demand->work)) plan_large_work(plan, demand);
+    plan->bytes_fetched = kk_max(plan->bytes_moved, nest->whole_read);
     /* The other dispatches of the strip read about as much as this one writes. */
-    if (nest->whole_bytes) kk_plan_streaming(plan, nest->whole_bytes, nest->whole_bytes);
+    if (nest->whole_written) kk_plan_streaming(plan, nest->whole_written, nest->whole_written);
     if (kernel->steps_at >= 0)
         kk_plan_procedure(plan);
     else if (kernel->has_rows)

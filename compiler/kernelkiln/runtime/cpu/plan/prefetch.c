@@ -6,11 +6,11 @@
 
 static bool outgrows_second_cache(const kk_tile_plan *plan) {
     double caches = (double)plan->threads * (double)plan->machine->second_cache_bytes;
-    return (double)plan->bytes_moved > caches * plan->machine->tuning->prefetch_above_caches;
+    return (double)plan->bytes_fetched > caches * plan->machine->tuning->prefetch_above_caches;
 }
 
 static bool reads_main_memory(const kk_tile_plan *plan) {
-    return plan->bytes_moved >= plan->machine->last_cache_bytes;
+    return plan->bytes_fetched >= plan->machine->last_cache_bytes;
 }
 
 static bool outruns_prefetcher(const kk_tile_plan *plan) {

@@ -152,7 +152,7 @@ void kk_plan_reduction(kk_tile_plan *plan) {
     int64_t layers = layers_in_block(plan, length, rows);
     plan->blocks = kk_grid_of(parallel, rows, layers, 1);
     plan->blocks.goes_down = kk_packs_repeat_along(plan, &parallel->axes[1]);
-    if (plan->bytes_moved) kk_plan_row_prefetch(plan);
+    if (plan->bytes_fetched) kk_plan_row_prefetch(plan);
 
     kk_pieces *pieces = &plan->pieces;
     int64_t sweeps = plan->kernel->sweep_count, own_states = 0, shared_states = 0, carries = 0;

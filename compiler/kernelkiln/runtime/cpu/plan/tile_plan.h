@@ -40,6 +40,7 @@ typedef struct {
 
     int64_t threads;
     int64_t bytes_moved; /* by the whole dispatch; 0 if it is small */
+    int64_t bytes_fetched; /* that, or what it reads in all the strips that it runs in */
     bool is_watched;     /* it may be ended early, between tiles */
     bool is_in_place;    /* a result is also an argument */
     bool is_flat;        /* a tile's rows are laid end to end, and run as one */
