@@ -36,7 +36,7 @@ Index = Shape
 
 WORTH_STORING = 12
 """The cost above which storing a value beats computing it twice."""
-_WORTH_SHARING = 30
+_WORTH_SHARING = 14
 """The steps and loads that neighbouring points may repeat, for one value."""
 _DIVISION = SCALAR_OPS["arith.div"].cost
 MAX_READS = 40
