@@ -101,12 +101,45 @@ def there_and_back(z, x):
     return y + y[:, ::-1]
 
 
+@kernel
+def around_each_row(z, x):
+    y = z + x[:, None]
+    for _ in range(len(x) % 7):
+        y = (np.roll(y, 1, 1) - np.pad(y, ((0, 0), (0, 1)))[:, 1:]) & 255
+    return y
+
+
+@kernel
+def from_a_state_that_was_there(z, x):
+    y = np.sort(z, 1)
+    for _ in range(len(x) % 7):
+        y[:, 1:] = (y[:, :-1] + 3 * y[:, 1:]) & 255
+    return y
+
+
+@kernel
+def within_each_row(z, x):
+    y = z + 1
+    for t in range(len(x) % 7):
+        y = np.roll(y, t, 1) + np.roll(y, 2, 1)[:, ::-1]
+    return y.sum(1)
+
+
+@kernel
+def around_each_column(z, x):
+    y = z + 1
+    for _ in range(len(x) % 7):
+        y = (np.roll(y, 1, 0) - np.roll(y, 1, 1)) & 255
+    return y
+
+
 STRIPPED = [
+    around_each_row, from_a_state_that_was_there, within_each_row,
     along_columns, with_a_scalar_state, with_a_temporary, down_the_first_axis, there_and_back,
 ]  # fmt: skip
 WHOLE = [
     from_a_neighbour, from_one_row, from_all_rows, from_a_picked_row, with_a_scalar_result,
-    row_by_row,
+    row_by_row, around_each_column,
 ]  # fmt: skip
 
 

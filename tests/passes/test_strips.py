@@ -89,8 +89,9 @@ def _steps(x, y, count):
 
 @kk.kernel("f32[m, n], f32[m, n], i64")
 def two_states(u, v, count):
+    u = u.copy()
     for _ in range(count):
-        u, v = (np.roll(v, 1, 1) + u) % 8, (np.roll(u, -2, 1) - v) % 8
+        u[1:], v = (v[:-1] + u[:-1]) % 8, (np.roll(u, -2, 1) - v) % 8
     return u, v
 
 

@@ -96,9 +96,9 @@ class Aliases:
     def _visit(self, region: Region) -> None:
         self._number(region.args)
         for op in region.ops:
+            for inner in op.regions if isinstance(op, (*STRUCTURED, scf.Parallel)) else ():
+                self._visit(inner)
             if isinstance(op, STRUCTURED):
-                for inner in op.regions:
-                    self._visit(inner)
                 self._note_references(op)
             self._number(op.results)
 

@@ -17,8 +17,8 @@ from itertools import combinations, islice, repeat
 from math import inf
 
 from kernelkiln.dialects import builtin, hlo, memref
-from kernelkiln.dialects.shape import Assert
 from kernelkiln.dialects.scalar_ops import SCALAR_OPS
+from kernelkiln.dialects.shape import Assert
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import ONE, ZERO, Axis, Extent, Shape, axis, never_meet, without_units
 from kernelkiln.passes.effects import is_imperative, written_by

@@ -54,10 +54,14 @@ def _has_frame(loop: Op) -> bool:
     return isinstance(loop, scf.For | scf.While) and any(map(_copies_window, loop.regions[-1].ops))
 
 
+def is_whole_copy(op: seq.Dispatch) -> bool:
+    """Of a buffer, into all of another but a thin frame."""
+    return _corner(op) is not None
+
+
 def _copies_window(op: Op) -> bool:
-    if not isinstance(op, seq.Dispatch) or _corner(op) is None:
-        return False
-    return len({base_of(array).type for array in op.arrays}) > 1
+    is_copy = isinstance(op, seq.Dispatch) and is_whole_copy(op)
+    return is_copy and len({base_of(array).type for array in op.operands}) > 1
 
 
 def _swap_within(region: Region, pinned: set[Value], strides: list[seq.Stride]) -> bool:
@@ -90,7 +94,7 @@ def _find_copy(loop: Op, pinned: set[Value], strides: list[seq.Stride]) -> seq.D
     work = (op for op in body if not isinstance(op, (*VIEWS, seq.Dealloc)))
     last_user = {base_of(value): op for op in work for value in op.uses()}
     for op in body:
-        if isinstance(op, seq.Dispatch) and _corner(op) is not None:
+        if isinstance(op, seq.Dispatch) and is_whole_copy(op):
             source, target = map(base_of, op.arrays)
             if (
                 isinstance(source.op, seq.AllocHeap)

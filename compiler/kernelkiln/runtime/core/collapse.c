@@ -75,7 +75,7 @@ const kk_nest *ral_collapse(kk_call *call, const kk_buffer *lead, int64_t rank,
         if (!(nest->data = kk_call_arena(call, bytes))) return nest;
         nest->capacity = bytes;
     }
-    nest->operand_count = count, nest->site = groups[rank + 1],
+    nest->operand_count = count, nest->site = groups[rank + 1];
     nest->whole_read = groups[rank + 2], nest->whole_written = groups[rank + 3];
     kk_axis *axes = (kk_axis *)(nest->data + count);
     nest->groups[KK_GROUP_PARALLEL] = (kk_axes){0, 1, axes};

@@ -22,8 +22,8 @@ struct kk_nest {
     int64_t operand_count;
     char **data;
     kk_axes groups[2];
-    int64_t site;        /* the number of the op, in the spec as it was imported, that it serves */
+    int64_t site; /* the number of the op, in the spec as it was imported, that it serves */
     /* If it is one strip: the bytes that all strips read from main memory, and write to it. */
     int64_t whole_read, whole_written;
-    size_t capacity;     /* of the memory at `data`, which the call's next nest uses again */
+    size_t capacity; /* of the memory at `data`, which the call's next nest uses again */
 };

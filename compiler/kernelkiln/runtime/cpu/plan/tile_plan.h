@@ -14,9 +14,10 @@ typedef struct {
     bool is_packed;
     int64_t first, channel; /* the first array of its bundle, and its own place in that */
     int64_t channels;       /* in the bundle that it is first of, or 0 */
-    int64_t before, in_all; /* an array may take several bundles: the channels of earlier ones, of all */
-    int64_t offset;         /* within a thread's own part of the scratch memory */
-    int64_t plane, pitch;   /* bytes to the next channel, and to the next row */
+    int64_t before,
+        in_all;     /* an array may take several bundles: the channels of earlier ones, of all */
+    int64_t offset; /* within a thread's own part of the scratch memory */
+    int64_t plane, pitch; /* bytes to the next channel, and to the next row */
 } kk_pack;
 
 /* How the rows of a reduction are cut into pieces. Each sweep leaves a state for a piece, such as
@@ -39,11 +40,11 @@ typedef struct {
     const kk_nest *nest; /* with its axes in the order of the plan */
 
     int64_t threads;
-    int64_t bytes_moved; /* by the whole dispatch; 0 if it is small */
+    int64_t bytes_moved;   /* by the whole dispatch; 0 if it is small */
     int64_t bytes_fetched; /* that, or what it reads in all the strips that it runs in */
-    bool is_watched;     /* it may be ended early, between tiles */
-    bool is_in_place;    /* a result is also an argument */
-    bool is_flat;        /* a tile's rows are laid end to end, and run as one */
+    bool is_watched;       /* it may be ended early, between tiles */
+    bool is_in_place;      /* a result is also an argument */
+    bool is_flat;          /* a tile's rows are laid end to end, and run as one */
 
     const kk_layout *layout;
     const kk_axis *lanes, *rows; /* the two axes of a tile */

@@ -45,7 +45,8 @@ void kk_pack_tile(const kk_tile_plan *plan, const kk_tile_work *work, char *memo
         /* As the kernel goes through the pack, it then prefetches the next tile's own memory. */
         uintptr_t ahead = (uintptr_t)source + (uintptr_t)operands[i].ahead - (uintptr_t)start;
         /* The bundles of one array each take their share of that. */
-        ahead += (uintptr_t)(bundle->before * (rows * work->width - 1) * plan->kernel->operands[i].size);
+        ahead +=
+            (uintptr_t)(bundle->before * (rows * work->width - 1) * plan->kernel->operands[i].size);
         operands[i] = (kk_tile_operand){
             .data = start + plan->packs[i].channel * bundle->plane,
             .pitch = bundle->pitch,
