@@ -133,7 +133,16 @@ def around_each_column(z, x):
     return y
 
 
+@kernel
+def through_views_of_a_state(z, x):
+    y = z + 1
+    for _ in range(len(x) % 7):
+        y = (np.roll(y.T, 1, 0).T + np.roll(y[::-1], 1, 1)[::-1]) & 255
+    return y
+
+
 STRIPPED = [
+    through_views_of_a_state,
     around_each_row, from_a_state_that_was_there, within_each_row,
     along_columns, with_a_scalar_state, with_a_temporary, down_the_first_axis, there_and_back,
 ]  # fmt: skip
@@ -169,6 +178,19 @@ def test_only_loops_whose_rows_are_apart_have_strips(request):
         if any(op.attrs.get("over_strips") for op in module.region.walk()):
             found.add(unit.name)
     assert found == {spec.__name__ for spec in STRIPPED}
+
+
+@kk.kernel("i32[n, n], i64")
+def with_its_diagonal(z, count):
+    y = z + 1
+    for _ in range(count):
+        y = y + np.diagonal(y)[:, None]
+    return y
+
+
+def test_each_row_takes_its_own_element_of_a_diagonal(lib, rng):
+    z = rng.integers(-99, 99, (300, 300), np.int32)
+    assert_same(lib.with_its_diagonal(z, 2), with_its_diagonal(z, 2))
 
 
 def test_every_row_has_had_the_turns_before_a_failure(lib, rng):

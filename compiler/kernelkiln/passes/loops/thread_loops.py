@@ -26,7 +26,7 @@ from kernelkiln.passes.loops.folding import take_results
 from kernelkiln.passes.loops.guards import Entry, count_of_turns
 from kernelkiln.passes.loops.reductions import Shares
 from kernelkiln.passes.loops.remarks import note
-from kernelkiln.passes.sequence.strip_building import SHARED_STRIPS
+from kernelkiln.passes.sequence.strips.building import SHARED_STRIPS
 
 _USUAL_TURNS = 16
 """Of an inner loop whose length depends on data."""

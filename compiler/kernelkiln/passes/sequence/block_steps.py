@@ -23,8 +23,8 @@ from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.buffers import allocate
 from kernelkiln.passes.devices import copy_for_each_device
-from kernelkiln.passes.sequence.strip_building import LARGE_BYTES, build_strips, derived_from
-from kernelkiln.passes.sequence.strips import (
+from kernelkiln.passes.sequence.strips.building import LARGE_BYTES, build_strips, derived_from
+from kernelkiln.passes.sequence.strips.runs import (
     Strips,
     find_strips,
     may_write,

@@ -28,14 +28,20 @@ from kernelkiln.passes.aliases import Aliases, memory_of
 from kernelkiln.passes.buffers import allocate, copy, view
 from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.effects import host_ops, ops_within
-from kernelkiln.passes.sequence.loop_rows import ALLOCATIONS, MOST_STRIPS, Rows, Span, have_borders
 from kernelkiln.passes.sequence.overlaps import in_base
-from kernelkiln.passes.sequence.strip_building import (
+from kernelkiln.passes.sequence.strips.building import (
     ROWS_TOGETHER,
     bytes_of,
     derived_from,
     each_strip,
     named,
+)
+from kernelkiln.passes.sequence.strips.loop_rows import (
+    ALLOCATIONS,
+    MOST_STRIPS,
+    Rows,
+    Span,
+    have_borders,
 )
 from kernelkiln.passes.variables import unused_numbers
 

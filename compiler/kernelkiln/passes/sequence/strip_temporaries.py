@@ -26,8 +26,8 @@ from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.passes.aliases import Aliases, memory_of
 from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.sequence.grow_outputs import copies_a_start
-from kernelkiln.passes.sequence.strip_building import build_strips, derived_from
-from kernelkiln.passes.sequence.strips import (
+from kernelkiln.passes.sequence.strips.building import build_strips, derived_from
+from kernelkiln.passes.sequence.strips.runs import (
     Strips,
     Work,
     arrays_of,

@@ -25,7 +25,7 @@ from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.buffers import view
 from kernelkiln.passes.sequence.overlaps import in_base
-from kernelkiln.passes.sequence.strips import (
+from kernelkiln.passes.sequence.strips.runs import (
     LARGEST_SHARED_FACTOR,
     STRIP_BYTES,
     Rows,
@@ -39,7 +39,7 @@ from kernelkiln.passes.sequence.strips import (
     rows_taken,
     written_by_rows,
 )
-from kernelkiln.passes.sequence.subtotals import Subtotals
+from kernelkiln.passes.sequence.strips.subtotals import Subtotals
 
 LARGE_BYTES = 4 << 20
 """Smaller temporaries have strips only if those are enough for the threads."""

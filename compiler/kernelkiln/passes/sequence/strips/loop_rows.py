@@ -12,11 +12,11 @@ from kernelkiln.ir.extent import ZERO, Extent, Shape, axis, call, identity, prod
 from kernelkiln.passes.aliases import Aliases, arrays_in, memory_of
 from kernelkiln.passes.effects import ops_within, written_by
 from kernelkiln.passes.sequence.overlaps import in_base
-from kernelkiln.passes.sequence.strip_building import (
+from kernelkiln.passes.sequence.strips.building import (
     ROWS_TOGETHER,
     derived_from,
 )
-from kernelkiln.passes.sequence.strips import (
+from kernelkiln.passes.sequence.strips.runs import (
     used_scalars,
 )
 from kernelkiln.passes.sequence.swap_buffers import is_whole_copy
@@ -148,6 +148,8 @@ class Span:
                 place = next(((n, at) for n, at in origins if at == index[n].origin()), None)
                 if place is None or buffer not in self._written or self._moves(place[1]):
                     return None
+                if sum(number in entry.axes() for entry in index) > 1:
+                    return None  # A strip's own buffer has no place for a diagonal.
                 has_only_these_rows = place[1] == ZERO and buffer.shaped.shape[place[0]] == count
                 if buffer.op in self._ops and not has_only_these_rows:
                     return None

@@ -27,7 +27,7 @@ from kernelkiln.ir.extent import (
 from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.fusion_facts import is_short
 from kernelkiln.passes.sequence.overlaps import in_base
-from kernelkiln.passes.sequence.subtotals import has_subtotals, written_on_the_way
+from kernelkiln.passes.sequence.strips.subtotals import has_subtotals, written_on_the_way
 
 STRIP_BYTES = 256 << 10
 """Of the temporaries of one strip."""

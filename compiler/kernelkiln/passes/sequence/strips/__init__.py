@@ -1,0 +1,1 @@
+"""What the passes that take work through strips of rows have in common."""
