@@ -45,7 +45,7 @@ class _Prover:
         high = None if self._holds(Extent.of(known.high), high) else high
         if low is None and high is None:
             return True
-        if (number := _exactly(value)) is not None:
+        if (number := exactly(value)) is not None:
             return self._holds(low, number) and self._holds(number, high)
         return bool(value.op and depth and self._by_op(value, value.op, low, high, depth - 1))
 
@@ -81,20 +81,20 @@ class _Prover:
                 return is_above and within(a, low=None) and within(b, low=None)
             case "arith.and", masks if self._holds(low, ZERO):
                 return any(within(mask, low=ZERO) for mask in masks)
-            case "math.remainder", [_, divisor] if (size := _exactly(divisor)) is not None:
+            case "math.remainder", [_, divisor] if (size := exactly(divisor)) is not None:
                 is_positive = size == self.positive or (size - 1).never_negative
                 return is_positive and self._holds(low, ZERO) and self._holds(size - 1, high)
-            case "arith.add" | "arith.sub", [a, b] if (step := _exactly(b)) is not None:
+            case "arith.add" | "arith.sub", [a, b] if (step := exactly(b)) is not None:
                 # With both bounds, the sum cannot have wrapped.
                 if value.element is I64 and low is not None and high is not None:
                     step = step if op.name == "arith.add" else -step
                     return within(a, low - step, high - step)
-            case "arith.mul", [a, b] if _exactly(b) == Extent.of(1):
+            case "arith.mul", [a, b] if exactly(b) == Extent.of(1):
                 return within(a)
         return False
 
 
-def _exactly(value: Value) -> Extent | None:
+def exactly(value: Value) -> Extent | None:
     """The one number that all its elements are."""
     while isinstance(value.op, hlo.Splat | hlo.View):
         value = value.op.operands[0]

@@ -267,7 +267,7 @@ def _fitted_mask(given: Any, shape: Shape) -> Value:
 def _leading_mask(array: Traced, key: Any) -> Mask | None:
     """If the key is a run-time mask, and nothing else that chooses."""
     first, *rest = (key if isinstance(key, tuple) else [key]) or [None]
-    takes_all = all(e is ... or (isinstance(e, slice) and _is_whole(e)) for e in rest)
+    takes_all = all(e is ... or _is_whole(e) for e in rest)
     if not (isinstance(first, Traced) and first.element is BOOL and takes_all):
         return None
     if len(first.extents) + sum(entry is not ... for entry in rest) > len(array.extents):
@@ -278,21 +278,21 @@ def _leading_mask(array: Traced, key: Any) -> Mask | None:
 def _later_mask(array: Traced, key: Any) -> Value | None:
     """If the key is a run-time mask among whole slices, that mask in the array's shape."""
     entries = list(key) if isinstance(key, tuple) else []
-    before = len(list(takewhile(lambda e: isinstance(e, slice) and _is_whole(e), entries)))
+    before = len(list(takewhile(_is_whole, entries)))
     if not 0 < before < len(entries) or array.has_lead:
         return None
     mask, *after = entries[before:]
     if not (isinstance(mask, Traced) and mask.element is BOOL and mask.extents):
         return None
-    is_all = all(isinstance(entry, slice) and _is_whole(entry) for entry in after)
+    is_all = all(map(_is_whole, after))
     if not is_all or before + len(mask.extents) + len(after) > len(array.extents):
         return None
     truths = _fitted_mask(mask, array.extents[before:])
     return hlo.view(truths, array.extents, [axis(before + n) for n in range(len(mask.extents))])
 
 
-def _is_whole(entry: slice) -> bool:
-    return entry.start is entry.stop is entry.step is None
+def _is_whole(entry: Any) -> bool:
+    return isinstance(entry, slice) and entry.start is entry.stop is entry.step is None
 
 
 def _without_masks(array: Traced, key: Any) -> Any:

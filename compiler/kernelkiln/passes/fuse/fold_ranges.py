@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.compose import movement
+from kernelkiln.compose.index_bounds import exactly
 from kernelkiln.dialects import arith, builtin, hlo, mem
 from kernelkiln.dialects.num import Num, as_num
-from kernelkiln.dialects.shape import ExtentOf
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ONE, Extent, Shape, axis, range_of
 from kernelkiln.ir.rewriter import convert_partially
@@ -94,7 +94,8 @@ def _entry_of(tensor: Value, depth: int = _DEEPEST) -> Extent | None:
     if op is None or not depth or tensor.element is not I64 or tensor.shaped.lead:
         return None
     if isinstance(op, hlo.Splat):
-        return _number(op.operands[0])
+        number = exactly(tensor)
+        return number if number is not None and _is_modest(number) else None
     if isinstance(op, hlo.Positions):
         return axis(0) if len(tensor.shaped.shape) == 1 else None
     if isinstance(op, hlo.Constant):
@@ -108,13 +109,11 @@ def _entry_of(tensor: Value, depth: int = _DEEPEST) -> Extent | None:
     return None
 
 
-def _number(scalar: Value) -> Extent | None:
+def _is_modest(number: Extent) -> bool:
     """Not a variable or a product, which may be of any size."""
-    if isinstance(scalar.op, ExtentOf):
-        extent = scalar.op.value
-        return extent if extent.atom and not (extent.variables() or extent.lead) else None
-    number = arith.constant_of(scalar)
-    return None if number is None or abs(int(number)) > _LARGEST else Extent.of(int(number))
+    if number.static is not None:
+        return abs(number.static) <= _LARGEST
+    return bool(number.atom) and not (number.variables() or number.lead)
 
 
 def _progression(numbers: np.ndarray[Any, Any]) -> Extent | None:

@@ -18,12 +18,17 @@ from functools import partial
 from kernelkiln.dialects import arith, builtin, scf, seq, shape
 from kernelkiln.dialects.num import Num, nums, select, values
 from kernelkiln.ir.core import Op, Region, Value, building, insert
-from kernelkiln.ir.extent import ZERO, Extent, product
+from kernelkiln.ir.extent import Extent
 from kernelkiln.ir.rewriter import convert_partially, remove_dead_ops
 from kernelkiln.passes.aliases import memory_of
 from kernelkiln.passes.buffers import allocate
 from kernelkiln.passes.devices import copy_for_each_device
-from kernelkiln.passes.sequence.strips.building import LARGE_BYTES, build_strips, derived_from
+from kernelkiln.passes.sequence.strips.building import (
+    LARGE_BYTES,
+    build_strips,
+    bytes_of,
+    derived_from,
+)
 from kernelkiln.passes.sequence.strips.runs import (
     Strips,
     find_strips,
@@ -66,7 +71,7 @@ def _can_block(loop: Op) -> bool:
 
 
 def _state_bytes(loop: scf.For) -> Extent:
-    return sum((product(own.shaped.shape) * own.element.size for own in loop.results[::2]), ZERO)
+    return bytes_of(loop.results[::2])
 
 
 def _unrolled(loop: scf.For, arguments: list[Value]) -> tuple[list[Op], Strips] | None:

@@ -92,13 +92,13 @@ class _Finder:
                 return
             first, last = min(span), max(span)
             ops, wanted = self._ops[first : last + 1], [*(own.halos if own else ()), *temporaries]
-            strips = self._strips(ops, list(dict.fromkeys(wanted)))
+            strips = self._strips(ops, wanted)
             if temporaries and not strips:
                 # Another temporary may need a halo too, which no result can have.
                 inner = (
                     t for t, (low, high) in self._spans.items() if first <= low <= high <= last
                 )
-                strips = self._strips(ops, list(dict.fromkeys([*wanted, *inner])))
+                strips = self._strips(ops, [*wanted, *inner])
             if strips and (temporaries or strips.revisited):
                 self.runs = [*before, strips]
                 return
@@ -127,7 +127,7 @@ class _Finder:
         is_own &= self._whole.isdisjoint(run)
         if run != work or not is_own or any(written & self._aliases.roots(r) for r in references):
             return None
-        return find_strips(run, temporaries, self._strides)
+        return find_strips(run, list(dict.fromkeys(temporaries)), self._strides)
 
 
 def _strip(region: Region, run: Strips, numbers: Iterator[int]) -> None:

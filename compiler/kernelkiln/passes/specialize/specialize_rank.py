@@ -21,6 +21,8 @@ from kernelkiln.ir.types import I64
 from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.buffers import view, with_units
 
+_OF_NEST = "reduced", "whole_bytes", "access"
+
 
 def specialize_rank(module: builtin.Module) -> None:
     convert_partially(
@@ -36,18 +38,17 @@ def specialize_rank(module: builtin.Module) -> None:
 
 
 def _collapse(op: seq.Dispatch) -> list[Value]:
-    of_nest = {name: op.attrs.pop(name) for name in ("reduced", "whole_bytes") if name in op.attrs}
-    nest = seq.Collapse.build(op.arrays, [seq.NEST], **of_nest, access=op.access).result
-    reduced = of_nest["reduced"]
-    spans = tuple(_span(seq.varying_axes(array), reduced) for array in op.arrays)
+    of_nest = {name: op.attrs[name] for name in _OF_NEST if name in op.attrs}
+    nest = seq.Collapse.build(op.arrays, [seq.NEST], **of_nest).result
+    spans = tuple(_span(seq.varying_axes(array), op.reduced) for array in op.arrays)
     seq.DispatchNest.build(
         [nest, *op.scalars],
         (),
         op.regions,
         access=op.access,
         spans=spans,
-        has_rows=bool(reduced),
-        **{name: own for name, own in op.attrs.items() if name != "access"},
+        has_rows=bool(op.reduced),
+        **{name: own for name, own in op.attrs.items() if name not in _OF_NEST},
     )
     return []
 

@@ -23,17 +23,23 @@ def has_subtotals(op: Op) -> bool:
             return False
         waiting.update(step.results if waits or isinstance(step, fuse.Reduce) else ())
     has_lead = any(extent.lead for extent in op.arrays[0].shaped.shape)
-    on_the_way = (value for array, value in _writes(op) if array in written_on_the_way(op))
+    on_the_way = (value for _, value in _writes(op, on_the_way=True))
     return bool(waiting) and waiting.isdisjoint(on_the_way) and not has_lead
 
 
 def written_on_the_way(op: seq.Dispatch) -> list[Value]:
     """Its results that have an element for each of a row's."""
-    return [own for own, _ in _writes(op) if not seq.varying_axes(own).isdisjoint(op.reduced)]
+    return [array for array, _ in _writes(op, on_the_way=True)]
 
 
-def _writes(op: seq.Dispatch) -> list[tuple[Value, Value]]:
-    return list(zip(op.arrays[op.read_count :], op.region.yielded, strict=True))
+def _writes(op: seq.Dispatch, *, on_the_way: bool) -> list[tuple[Value, Value]]:
+    """Those results, or else the others, each with the value that it gets."""
+    pairs = zip(op.arrays[op.read_count :], op.region.yielded, strict=True)
+    return [
+        (array, value)
+        for array, value in pairs
+        if bool(seq.varying_axes(array).intersection(op.reduced)) == on_the_way
+    ]
 
 
 def _write_only(op: seq.Dispatch, writes: list[tuple[Value, Value]]) -> None:
@@ -59,7 +65,7 @@ class Subtotals:
         """Change a strip's copy of the dispatch, so that it writes its subtotals."""
         space = part.arrays[0].shaped.shape
         index = (strip, *(identity(space)[number] for number in self._kept))
-        kept = [own for own in _writes(part) if own[0] in written_on_the_way(part)]
+        kept = _writes(part, on_the_way=True)
         places = (view(buffer, space, index) for buffer in self._buffers)
         _write_only(part, [*zip(places, _totals(part), strict=True), *kept])
         _tidy(part)
@@ -69,7 +75,7 @@ class Subtotals:
         for place, number in enumerate(self._kept, 1):
             position[number] = axis(place)
         op = self._op.clone({})
-        _write_only(op, [own for own in _writes(op) if own[0] not in written_on_the_way(op)])
+        _write_only(op, _writes(op, on_the_way=False))
         op.operands[: len(op.access)] = [_moved(own, self._shape, position) for own in op.arrays]
         arguments = [Value(buffer.element) for buffer in self._buffers]
         op.operands[:0] = [view(b, self._shape, identity(self._shape)) for b in self._buffers]
