@@ -323,6 +323,11 @@ class _Interpreter:
             raise exception_for(Status[op.status])(op.message)
 
 
+def _is_dense(op: memref.IsDense, array: np.ndarray[Any, Any]) -> bool:
+    steps = [abs(step) for step, count in zip(array.strides, array.shape, strict=True) if count > 1]
+    return array.flags.c_contiguous or (op.may_have_gaps and steps == sorted(steps, reverse=True))
+
+
 _RULES: dict[type[Op], Callable[..., Any]] = {
     arith.Has: lambda self, op: np.False_,
     arith.Constant: lambda self, op: op.value,
@@ -351,7 +356,7 @@ _RULES: dict[type[Op], Callable[..., Any]] = {
     mem.PackTruths: _Interpreter._pack_truths,
     mem.Compress: _Interpreter._compress,
     mem.Workspace: lambda self, op, *place: list(place),
-    memref.IsDense: lambda self, op, x: np.asarray(getattr(x, "whole", x)).flags.c_contiguous,
+    memref.IsDense: lambda self, op, x: _is_dense(op, np.asarray(getattr(x, "whole", x))),
     memref.Of: lambda self, op, tensor: np.array(tensor),
     memref.Read: _Interpreter._read_memory,
     memref.Assign: _Interpreter._assign,

@@ -50,6 +50,8 @@ class IsDense(Op, name="memref.is_dense"):
     """Whether the caller has passed a parameter contiguous, in row-major order."""
 
     arity = (1, 1, 0)
+    may_have_gaps = Attribute(False)
+    """It is enough that no stride is longer than one before it."""
 
 
 class Access(Op):

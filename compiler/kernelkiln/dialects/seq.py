@@ -145,6 +145,8 @@ class IsDense(Op, name="seq.is_dense"):
     """Whether a buffer is contiguous, in row-major order. It ends the life of the last nest."""
 
     arity = (1, 1, 0)
+    may_have_gaps = Attribute(False)
+    """It is enough that no stride is longer than one before it."""
 
 
 class Body(Op):

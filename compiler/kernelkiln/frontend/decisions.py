@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 import traceback
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NoReturn
 
@@ -32,6 +33,10 @@ class Decision(Enum):
     """It cannot go there: its turns differ at build time."""
     GUARDED = auto()
     """Taking its next item changes an array, or may fail, so that must not follow a `break`."""
+    DOUBTED = auto()
+    """As a trial, the array that is made here may be a view or a copy."""
+    SHARED = auto()
+    """It must be a view, so the call tests the layout of its arguments."""
     PEELED = auto()
     """Its first turn stands by itself, since that changes a variable's type."""
 
@@ -50,6 +55,14 @@ class Decisions:
 
     def has(self, decision: Decision, site: Site) -> bool:
         return (decision, site) in self._made
+
+    def add(self, decision: Decision, sites: Iterable[Site]) -> None:
+        self._made.update((decision, site) for site in sites)
+
+    def copy(self) -> Decisions:
+        twin = Decisions()
+        twin._made = set(self._made)
+        return twin
 
     def restart(self, decision: Decision, site: Site) -> NoReturn:
         if not self.is_outdated:

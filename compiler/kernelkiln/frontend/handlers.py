@@ -69,6 +69,8 @@ class Trace:
     """The numbers that have been formatted, with their format specs."""
     copied_lists: list[tuple[Any, tuple[Any, ...], Location | None]] = field(default_factory=list)
     """Those that branches and loops have taken or given, with their items at that time."""
+    presumed_views: list[tuple[Site, Callable[[], bool]]] = field(default_factory=list)
+    """Those that NumPy makes only of arguments in C order, each with whether it has changed."""
     calls: int = 0
     changes: int = 0
     """How often an array has been changed."""

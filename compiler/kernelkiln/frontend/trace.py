@@ -13,7 +13,7 @@ from kernelkiln import limits
 from kernelkiln.diagnostics import CompileError
 from kernelkiln.dialects import builtin, hlo
 from kernelkiln.frontend import routines, source
-from kernelkiln.frontend.decisions import Decision, Decisions, Restart
+from kernelkiln.frontend.decisions import Decision, Decisions, Restart, Site
 from kernelkiln.frontend.flow import combinators, hooks
 from kernelkiln.frontend.flow.forms import SharedList
 from kernelkiln.frontend.flow.slots import Slot
@@ -85,7 +85,22 @@ def trace(variant: Variant) -> builtin.Func:
 
 
 def _settled(variant: Variant, watcher: Watcher | None, decisions: Decisions) -> builtin.Func:
-    return until_settled(partial(_attempt, variant, watcher, decisions), decisions)
+    attempt = partial(_attempt, variant, watcher, decisions)
+    function, changed_views = until_settled(attempt, decisions)
+    if changed_views and not _may_be_copies(changed_views, variant, decisions.copy()):
+        decisions.add(Decision.SHARED, changed_views)
+        function, _ = until_settled(attempt, decisions)
+    return function
+
+
+def _may_be_copies(views: set[Site], variant: Variant, trial: Decisions) -> bool:
+    """Whether the spec means the same if NumPy makes copies at these places."""
+    trial.add(Decision.DOUBTED, views)
+    try:
+        until_settled(partial(_attempt, variant, None, trial), trial)
+    except CompileError:
+        return False
+    return True
 
 
 def until_settled(attempt: Callable[[], T], decisions: Decisions) -> T:
@@ -103,7 +118,10 @@ def until_settled(attempt: Callable[[], T], decisions: Decisions) -> T:
             return outcome
 
 
-def _attempt(variant: Variant, watcher: Watcher | None, decisions: Decisions) -> builtin.Func:
+def _attempt(
+    variant: Variant, watcher: Watcher | None, decisions: Decisions
+) -> tuple[builtin.Func, set[Site]]:
+    """The function, and where it has made views that change and rest on the arguments' layout."""
     location, names = variant.declaration.location, tuple(variant.parameters)
     types = [
         MemRef(own.shape, own.element)
@@ -125,6 +143,7 @@ def _attempt(variant: Variant, watcher: Watcher | None, decisions: Decisions) ->
             cursor.location = location
             returned = hooks.present(returned)
             builtin.Return.build(_results(returned))
+            changed_views = {site for site, has_changed in state.presumed_views if has_changed()}
     except (Exception, SystemExit) as fault:
         error = source.as_compile_error(fault)
         # NumPy catches some refusals, and raises a vaguer error of its own.
@@ -143,7 +162,7 @@ def _attempt(variant: Variant, watcher: Watcher | None, decisions: Decisions) ->
         complaint = "the kernel returns None, and changes none of its arguments"
         if not function.region.find(hlo.Check):
             raise _explained(CompileError(complaint, note="return what it computes"), variant)
-    return function
+    return function, changed_views
 
 
 def _argument(name: str, value: Value) -> Traced:
@@ -153,7 +172,8 @@ def _argument(name: str, value: Value) -> Traced:
         scalar.is_flag = value.type is BOOL
         return scalar
     array = Traced(value).as_array()
-    array.owners, array.order = Owners(frozenset([name])), Order.CONTIGUOUS
+    array.follows = frozenset([name])
+    array.owners, array.order = Owners(array.follows), Order.CONTIGUOUS
     return array
 
 

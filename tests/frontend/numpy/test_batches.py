@@ -32,8 +32,13 @@ def flattened_while_it_changes(x, turns):
     before = x.ravel() + 0
     for _ in range(turns):
         x[...] = x.reshape(-1)[::-1].reshape(x.shape) * 2
-    x.reshape(-1, x.shape[-1])[0] = 7
+    x.flat[: x.shape[-1]] = 7
     return before, x.ravel()
+
+
+@kk.kernel("f64[..., n]")
+def first_row_set(x):
+    x.reshape(-1, x.shape[-1])[0] = 7
 
 
 @pytest.mark.parametrize("lead", [(), (3,), (2, 1, 3), (0, 2)])
@@ -69,13 +74,25 @@ def test_a_batch_may_go_into_its_own_argument(lib, rng):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_a_reshape_of_leading_axes_is_a_view(lib, rng, layout):
+def test_a_reshape_of_leading_axes_shows_earlier_changes(lib, rng, layout):
     x = rng.normal(size=(2, 3, 4))
     changed = layout(x.copy())
     results = lib.flattened_while_it_changes(changed, 3)
     for actual, expected in zip(results, flattened_while_it_changes(x, 3), strict=True):
         assert_same(actual, expected)
     assert_same(changed, x)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_a_reshape_of_leading_axes_is_written_through_only_if_they_are_contiguous(lib, layout):
+    x, expected = layout(np.zeros((2, 3, 4))), np.zeros((2, 3, 4))
+    if x.flags.c_contiguous:
+        lib.first_row_set(x)
+        first_row_set(expected)
+    else:
+        with pytest.raises(ValueError, match="x, which must be C-contiguous"):
+            lib.first_row_set(x)
+    assert_same(x, expected)
 
 
 @pytest.mark.parametrize("shape", [(4,), (2, 3, 4), (0, 4)])

@@ -29,6 +29,7 @@ from kernelkiln.frontend.numpy.aliases import (
 )
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
+    as_shape,
     as_traced,
     as_value,
     axis_number,
@@ -220,12 +221,11 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "r
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Traced:
     table = flattened(as_traced(arr)) if axis is None else as_traced(arr)
     along, own = axis_number(0 if axis is None else axis, table.extents), table.extents
-    offsets = _checked(indices, own[along])
-    theirs = offsets.value.shaped.shape
+    theirs = _shape_of(indices)
     if len(theirs) != len(own):
         raise source.error(f"indices of shape {describe(theirs)} do not fit {describe(own)}")
     shape = broadcast_shapes((*own[:along], ONE, *own[along + 1 :]), theirs)
-    offsets = Num(hlo.broadcast(offsets.value, shape))
+    offsets = Num(hlo.broadcast(_checked(indices, own[along], shape).value, shape))
     return Traced(
         movement.take_along(table.value, offsets, along, movement.is_within(offsets, own[along]))
     )
@@ -287,8 +287,9 @@ def _select(array: Traced, key: Any) -> _Selection:
             return not (is_at_hand or _is_on_host(array))
         return isinstance(entry, np.ndarray | Traced)
 
-    arrays = {n: _checked(e, array.extents[n]) for n, e in enumerate(along) if is_gathered(e)}
-    together = reduce(broadcast_shapes, [at.value.shaped.shape for at in arrays.values()] or [()])
+    gathering = {number: entry for number, entry in enumerate(along) if is_gathered(entry)}
+    together = reduce(broadcast_shapes, [*map(_shape_of, gathering.values())] or [()])
+    arrays = {n: _checked(entry, array.extents[n], together) for n, entry in gathering.items()}
     # NumPy puts the axes of the index arrays in their place, or first if anything parts them.
     picking = [place for place, entry in enumerate(given) if _picks(entry)]
     are_parted = bool(picking) and picking[-1] - picking[0] >= len(picking)
@@ -343,14 +344,22 @@ def _picks(entry: Any) -> bool:
     return not (entry is None or entry is ... or isinstance(entry, slice))
 
 
-def _checked(indices: Any, extent: Extent) -> Num:
-    """As i64, counted from the start. One that is out of range fails the call."""
-    complaint = positions.out_of_range(extent)
+def _shape_of(indices: Any) -> Shape:
+    return indices.extents if isinstance(indices, Traced) else as_shape(np.shape(indices))
+
+
+def _checked(indices: Any, extent: Extent, together: Shape) -> Num:
+    """As i64, counted from the start. One that is out of range fails the call.
+
+    NumPy first broadcasts the index arrays `together`, which may leave none to check.
+    """
+    complaint, own = positions.out_of_range(extent), _shape_of(indices)
+    has_any = product(call("min", count, ONE) for count in together) if own else ONE
     if not isinstance(indices, Traced):
         known = as_constant(indices)
         if known.size:
             needed = min(max(int(known.max()) + 1, -int(known.min())), positions.BEYOND_ANY_AXIS)
-            require(extent - needed, complaint, Status.BAD_INDEX)
+            require(extent - has_any * needed, complaint, Status.BAD_INDEX)
         return _counted_from_start(Num(as_value(known.astype(np.int64))), extent)
     if indices.element.kind not in "iu":
         raise source.error(f"an index cannot have the type {indices.dtype}", "use .astype(int)")
@@ -362,15 +371,18 @@ def _checked(indices: Any, extent: Extent) -> Num:
         known_index, length = control.on_host(value), Num(extent_value(extent))
         lowest = -length if value.element.kind == "i" else 0
         is_bad = (known_index < lowest) | (known_index >= length)
+        if has_any != ONE:
+            is_bad &= Num(extent_value(has_any)) > 0
         control.fail_if(is_bad, Status.BAD_INDEX, complaint)
     elif are_in_range(value, extent):
-        has_any = product(call("min", own, ONE) for own in value.shaped.shape)
         require(extent - has_any, complaint, Status.BAD_INDEX)
     else:
-        is_bad = _any_is_outside(value, extent).to(I64)
+        is_bad = _any_is_outside(value, extent)
+        if any(count not in own and not count.static for count in together) and own:
+            is_bad &= movement.filled((), has_any) > 0
         count = static_count(without_units(value.shaped.shape))
         hints = {"indexes": extent} if count is None or count > _FEW_INDICES else {}
-        hlo.Check.build([is_bad.value], status="BAD_INDEX", message=complaint, **hints)
+        hlo.Check.build([is_bad.to(I64).value], status="BAD_INDEX", message=complaint, **hints)
     return offsets
 
 

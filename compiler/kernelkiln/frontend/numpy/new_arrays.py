@@ -10,18 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from kernelkiln.abi import Status
-from kernelkiln.compose.control import fail_if
 from kernelkiln.diagnostics import CompileError
-from kernelkiln.dialects import memref
-from kernelkiln.dialects.num import Num
 from kernelkiln.frontend import source
-from kernelkiln.frontend.handlers import open_scopes
-from kernelkiln.frontend.numpy.aliases import holder_of, order_of_constant
+from kernelkiln.frontend.numpy.aliases import order_of_constant
+from kernelkiln.frontend.numpy.layouts import is_flat, ordered_by
 from kernelkiln.frontend.numpy.traced import Order, Traced
-from kernelkiln.ir.core import building
-from kernelkiln.ir.extent import ONE
-from kernelkiln.ir.types import BOOL, Shaped
 
 _GIVE_ARRAYS = {
     np.broadcast_arrays, np.broadcast_to, np.copy, np.empty_like, np.expand_dims, np.full_like,
@@ -58,6 +51,8 @@ def settle(function: Any, args: tuple[Any, ...], named: dict[str, Any], returned
             is_fixed = is_product or function in _IN_C_ORDER or is_flat(result)
             is_plain = is_fixed or all(map(_is_row_major, operands))
             result.order = Order.CONTIGUOUS if is_plain else Order.UNKNOWN
+            leaders = [] if is_fixed else [x for x in operands if isinstance(x, Traced)]
+            result.follows = frozenset().union(*map(ordered_by, leaders))
             is_alike = function in _LAID_OUT_ALIKE and not _is_product(args)
             result.is_fortran = is_alike and not is_plain and _are_fortran(operands, result)
     return returned
@@ -73,37 +68,6 @@ def unknown_layout() -> CompileError:
     return source.error(
         "NumPy's layout of this array is not known here", "take np.ascontiguousarray of it"
     )
-
-
-def is_dense_argument(array: Traced) -> Num | None:
-    """Whether the caller has passed it contiguous and in C order. None if it is no argument."""
-    if len(array.owners.arguments) != 1 or array.is_passed_on:
-        return None
-    return _is_dense(*array.owners.arguments)
-
-
-def rely_on_c_order(array: Traced) -> None:
-    """For what shows an array's layout. The call fails if its arguments have given it another."""
-    holder, parameters = holder_of(array), open_scopes()[0].region.args
-    names = set(holder.owners.arguments)
-    if not is_flat(holder) and (holder.is_passed_on or not names):
-        names |= {
-            str(each.hint)
-            for each in parameters
-            if isinstance(each.type, Shaped) and (each.type.lead or len(each.type.shape) > 1)
-        }
-    for name in sorted(names):
-        complaint = f"the kernel depends on the layout of {name}, which must be C-contiguous"
-        fail_if(~_is_dense(name), Status.BAD_VALUE, complaint + source.at_line())
-
-
-def _is_dense(name: str) -> Num:
-    body = open_scopes()[0]
-    if (key := (memref.IsDense, name)) not in body.memo:
-        (parameter,) = (each for each in body.region.args if each.hint == name)
-        with building(body.region):
-            body.memo[key] = memref.IsDense.build([parameter], [BOOL]).result
-    return Num(body.memo[key])
 
 
 def _are_fortran(operands: list[Any], result: Traced) -> bool:
@@ -128,10 +92,6 @@ def _arrays_in(given: Any) -> Iterator[Any]:
             yield from _arrays_in(part)
     elif isinstance(given, Traced | np.ndarray):
         yield given
-
-
-def is_flat(array: Traced) -> bool:
-    return sum(2 if extent.lead else extent != ONE for extent in array.extents) < 2
 
 
 def _is_row_major(array: Any) -> bool:

@@ -61,6 +61,8 @@ class Traced(Storage):
     """None until the call that makes it returns to the spec."""
     is_fortran = False
     """It is known to be contiguous in Fortran's order."""
+    follows: frozenset[str] | None = None
+    """The arguments whose order in memory it takes after. None if that may be any."""
     may_be_pythons = False
     """It may stand for one of Python's own numbers, whose operators are not NumPy's."""
     goes_first = False

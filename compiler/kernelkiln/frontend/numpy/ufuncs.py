@@ -17,7 +17,8 @@ from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy.aliases import PartView, TracedView, ViewOrCopy, as_changeable
 from kernelkiln.frontend.numpy.constant_power import constant_power
-from kernelkiln.frontend.numpy.new_arrays import is_flat, order_letter
+from kernelkiln.frontend.numpy.layouts import is_flat, unless_copied
+from kernelkiln.frontend.numpy.new_arrays import order_letter
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
     as_mask,
@@ -220,8 +221,10 @@ def astype(
         require_cast(x.dtype, element.dtype, casting)
     if not copy and isinstance(x, Traced) and x.element is element:
         is_c, letter = x.order is Order.CONTIGUOUS, order_letter(order or "K")
-        is_as_asked = letter == "K" or (letter != "F" and is_c) or (letter != "C" and x.is_fortran)
-        return x if is_as_asked or not x.is_array else in_order(ViewOrCopy(x, x.value), order)
+        is_as_asked = (letter != "F" and is_c) or (letter != "C" and x.is_fortran)
+        if letter == "K" or not x.is_array:
+            return x
+        return unless_copied(x, x) if is_as_asked else in_order(ViewOrCopy(x, x.value), order)
     return in_order(Traced(as_value(x, element)), order)
 
 
@@ -248,6 +251,7 @@ def in_order(array: Traced, order: str | None) -> Traced:
     letter = order_letter(order or "K")
     array.is_fortran = letter == "F"
     if letter in "CF":
+        array.follows = frozenset()
         array.order = Order.CONTIGUOUS if letter == "C" or is_flat(array) else Order.UNKNOWN
     return array
 

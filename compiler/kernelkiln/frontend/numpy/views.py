@@ -20,12 +20,8 @@ from kernelkiln.frontend.numpy.aliases import (
     in_row_major,
     indexed_view,
 )
-from kernelkiln.frontend.numpy.new_arrays import (
-    is_flat,
-    order_letter,
-    rely_on_c_order,
-    unknown_layout,
-)
+from kernelkiln.frontend.numpy.layouts import is_flat, rely_on_c_order, unless_copied
+from kernelkiln.frontend.numpy.new_arrays import order_letter, unknown_layout
 from kernelkiln.frontend.numpy.operands import (
     as_shape,
     as_traced,
@@ -141,6 +137,16 @@ def size_of(a: Traced, axis: int | None = None) -> Any:
 
 
 @handles(np.reshape)
+def _reshape(a: Traced, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Traced:
+    result = reshape(a, shape, order, copy=copy)
+    return result if movement.only_splits(a.extents, result.extents) else unless_copied(result, a)
+
+
+@handles(np.ravel)
+def _ravel(a: Traced, order: Any = "C") -> Traced:
+    return unless_copied(flattened(a, order), a)
+
+
 def reshape(a: Traced, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Traced:
     wanted, letter = _completed(shape, a.extents), order_letter(order or "C")
     if letter == "K":
@@ -154,11 +160,10 @@ def reshape(a: Traced, shape: Any, order: Any = "C", *, copy: bool | None = None
         raise source.error("this reshape may need a copy", "leave copy=False out")
     if copy:
         result = Traced(result.value)
-        result.order = Order.CONTIGUOUS
+        result.order, result.follows = Order.CONTIGUOUS, frozenset()
     return result
 
 
-@handles(np.ravel)
 def flattened(a: Traced, order: Any = "C") -> Traced:
     """Unlike a reshape, it copies whatever has gaps."""
     letter = "C" if is_flat(a) else order_letter(order or "C")

@@ -23,11 +23,11 @@ from math import prod
 
 from kernelkiln import abi
 from kernelkiln.dialects import arith, builtin, jit, ptr, ral, scf, seq, seqll, shape
-from kernelkiln.dialects.num import Num, i64, larger, nums, select, values
+from kernelkiln.dialects.num import Num, as_num, i64, larger, nums, select, values
 from kernelkiln.ir.core import Op, Region, Value, building, cursor, types_of
 from kernelkiln.ir.extent import ZERO, Extent, static_count
 from kernelkiln.ir.rewriter import Patterns, convert_fully, merge_duplicates, remove_dead_ops
-from kernelkiln.ir.types import I64, PTR, MemRef, Shaped
+from kernelkiln.ir.types import BOOL, I64, PTR, MemRef, Shaped
 from kernelkiln.passes.aliases import arrays_in
 from kernelkiln.passes.lower.host_extents import HostExtents
 
@@ -274,6 +274,14 @@ class _Lowering:
         model = self._packed(space, lambda size: ptr.null(), element_size=1)
         nest = self._nest(space, (), [(self._buffers[op.operands[0]], 0), (model, 1)])
         group = abi.Group.PARALLEL.value
+        if op.may_have_gaps:
+
+            def and_falls(axis: Num, so_far: list[Num]) -> list[Num]:
+                inner, outer = (seqll.NestStride.call(nest, group, n, 0) for n in (axis - 1, axis))
+                return [so_far[0] & (larger(outer, -outer) >= larger(inner, -inner))]
+
+            rank = seqll.NestRank.call(nest, group)
+            return [scf.fold(1, rank, 1, [as_num(True, BOOL)], and_falls)[0].value]
         is_one_axis = seqll.NestRank.call(nest, group).eq(1)
         has_no_gaps = seqll.NestStride.call(nest, group, 0, 0).eq(space.element.size)
         return [(is_one_axis & (has_no_gaps | (seqll.NestSize.call(nest, group, 0) < 2))).value]

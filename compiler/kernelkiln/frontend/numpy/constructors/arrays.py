@@ -13,7 +13,8 @@ from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import dispatch, handles
 from kernelkiln.frontend.numpy.aliases import ViewOrCopy, as_alias
 from kernelkiln.frontend.numpy.assembly import at_least, stack
-from kernelkiln.frontend.numpy.new_arrays import is_flat, order_letter
+from kernelkiln.frontend.numpy.layouts import is_flat, unless_copied
+from kernelkiln.frontend.numpy.new_arrays import order_letter
 from kernelkiln.frontend.numpy.operands import (
     as_constant,
     as_shape,
@@ -47,8 +48,10 @@ def _laid_out(array: Traced, order: Any) -> Traced:
     """NumPy copies an array only if its strides are not as asked."""
     letter = order_letter(order or "K")
     is_as_asked = array.order is Order.CONTIGUOUS and (letter == "C" or is_flat(array))
-    if letter in "AK" or is_as_asked or (letter == "F" and array.is_fortran) or not array.extents:
+    if letter in "AK" or not array.extents:
         return array
+    if is_as_asked or (letter == "F" and array.is_fortran):
+        return unless_copied(array, array)
     return in_order(ViewOrCopy(array, array.value), order)
 
 

@@ -21,6 +21,7 @@ from kernelkiln.frontend.numpy.operands import (
     require_equal,
 )
 from kernelkiln.frontend.numpy.traced import Order, Traced, extent_of, size
+from kernelkiln.frontend.numpy.views import reshape
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.extent import ZERO, Shape, axis, call
@@ -119,7 +120,8 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
         a[...] = Traced(select(_above(a.extents, 0).eq(0), Num(number), Num(a.value)).value)
         return
     if rank == 2 and wrap:
-        line = a.reshape(-1)[:: a.shape[1] + 1]
+        flat: Any = reshape(a, -1)
+        line = flat[:: a.shape[1] + 1]
     elif rank == 2:
         line = _diagonal(a, 0, (0, 1), is_writable=True)
     else:

@@ -15,12 +15,8 @@ from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import compiling, handles, open_scopes
 from kernelkiln.frontend.numpy import views
 from kernelkiln.frontend.numpy.aliases import PartView, TracedView, holder_of
-from kernelkiln.frontend.numpy.new_arrays import (
-    is_dense_argument,
-    is_flat,
-    rely_on_c_order,
-    unknown_layout,
-)
+from kernelkiln.frontend.numpy.layouts import is_dense_argument, is_flat, rely_on_c_order
+from kernelkiln.frontend.numpy.new_arrays import unknown_layout
 from kernelkiln.frontend.numpy.traced import Number, Order, Traced, size
 from kernelkiln.frontend.refusals import unsupported
 from kernelkiln.ir.extent import ZERO, Extent, product
