@@ -79,6 +79,7 @@ from kernelkiln.passes.schedule.use_gpu_arithmetic import use_gpu_arithmetic
 from kernelkiln.passes.sequence.block_steps import block_steps
 from kernelkiln.passes.sequence.densify_reshapes import densify_reshapes
 from kernelkiln.passes.sequence.feed_products import feed_products
+from kernelkiln.passes.sequence.find_recurrences import find_recurrences
 from kernelkiln.passes.sequence.fuse_contractions import fuse_contractions
 from kernelkiln.passes.sequence.fuse_epilogues import fuse_epilogues
 from kernelkiln.passes.sequence.fuse_prologues import fuse_prologues
@@ -120,10 +121,11 @@ _UNFUSED = (
     "hlo.procedure hlo.matmul hlo.reshape hlo.stride hlo.view hlo.yield memref "
     "hlo.attention_weights hlo.contract hlo.weight"
 )
-_WITH_LOOPS = (
-    "fuse.reduce fuse.scan fuse.yield hlo.yield mem memref.load memref.store ptr.advance ptr.cast "
-    "scf seq shape"
+_SEQUENCED = (
+    "fuse.carry fuse.previous fuse.reduce fuse.scan fuse.yield hlo.yield mem memref.load "
+    "memref.store ptr.cast scf seq shape"
 )
+_WITH_LOOPS = f"{_SEQUENCED} ptr.advance"
 
 STAGES = (
     Stage("import", {}, "hlo math mem memref fuse.yield scf shape"),
@@ -190,6 +192,8 @@ STAGES = (
         "feed-products": feed_products,
         # After those, which leave references alone.
         "densify-reshapes": densify_reshapes,
+        # Before strips, which then take a recurrence as any other dispatch.
+        "find-recurrences": find_recurrences,
         "strip-temporaries": strip_temporaries,
         "strip-loops": strip_loops,
         "plan-buffers": plan_buffers,
@@ -197,8 +201,7 @@ STAGES = (
         "swap-buffers": swap_buffers,
         "block-steps": block_steps,
         "rearrange-arithmetic": rearrange_arithmetic,
-    }, "fuse.reduce fuse.scan fuse.yield hlo.yield mem memref.load memref.store ptr.cast scf seq "
-       f"shape {_JIT}"),
+    }, f"{_SEQUENCED} {_JIT}"),
     Stage("loops", {
         "assign-devices": assign_devices,
         "inline-dispatches": inline_dispatches,

@@ -17,6 +17,8 @@ def along_columns(z, x):
     out[:, 0] = x
     for t in range(1, z.shape[1]):
         out[:, t] = 3 * out[:, t - 1] + z[:, t] + np.arange(len(x), dtype=np.int32)
+        if t % 3 == 0:  # With no branch, it would be a recurrence.
+            out[:, t] += 1
     return out
 
 
@@ -39,7 +41,8 @@ def with_a_temporary(z, x):
 def down_the_first_axis(z, x):
     y = z.T.copy()
     for t in range(1, len(y)):
-        y[t, 2:] += y[t - 1, 2:] * x[:-2]
+        if t != 3:
+            y[t, 2:] += y[t - 1, 2:] * x[:-2]
     return y
 
 
@@ -95,9 +98,11 @@ def there_and_back(z, x):
     gains, y = np.zeros_like(z.T, order="C"), z.T.copy()
     for t in range(1, len(y)):
         gains[t] = gains[t - 1] * 3 + x
-        y[t] += y[t - 1]
+        if t != 3:
+            y[t] += y[t - 1]
     for t in range(len(y) - 2, -1, -1):
-        y[t] -= gains[t] * y[t + 1]
+        if t != 3:
+            y[t] -= gains[t] * y[t + 1]
     return y + y[:, ::-1]
 
 

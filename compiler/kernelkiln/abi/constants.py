@@ -24,6 +24,8 @@ WIDE_PIECE_ROWS = 4
 """Wide columns are reduced this many rows at a time. More streams would defeat the prefetcher."""
 LONGEST_PIECE, LONGEST_CACHING_ROW, LONGEST_PIECE_ACROSS = 1 << 15, 1 << 18, 256
 """No tile of a reduction has longer rows, which lets the generated code count in narrow lanes."""
+LONGEST_RING = 8
+"""The most steps of a row that a recurrence transposes at a time. No piece is shorter."""
 MOST_ORDERED_CHUNKS = 256
 """Of a loop whose chunks leave partial results, which lie on the caller's stack."""
 MATMUL_ROWS = 6
@@ -52,6 +54,7 @@ NUMBERS = {
     "LONGEST_PIECE": LONGEST_PIECE,
     "LONGEST_CACHING_ROW": LONGEST_CACHING_ROW,
     "LONGEST_PIECE_ACROSS": LONGEST_PIECE_ACROSS,
+    "LONGEST_RING": LONGEST_RING,
     "MOST_ORDERED_CHUNKS": MOST_ORDERED_CHUNKS,
     "MATMUL_ROWS": MATMUL_ROWS,
     "MATMUL_LOW_ROWS": MATMUL_LOW_ROWS,

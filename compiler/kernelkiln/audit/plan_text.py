@@ -101,7 +101,7 @@ def _layout(plan: Json) -> str:
             return "interleaved channels, sorted in registers"
         return "rows laid end to end" if layout["is_flat"] else "lanes along a row"
     if not layout["is_along"]:
-        return "a row in each lane"
+        return "a row in each lane" + (", transposed in registers" if layout["transposes"] else "")
     abreast = layout["rows_abreast"]
     return f"lanes along up to {abreast} rows abreast" if abreast > 1 else "lanes along a row"
 

@@ -62,5 +62,27 @@ class Scan(Combining, name="fuse.scan"):
     """Combines its operands with its results at the point before, in a row that has one axis."""
 
 
+class Previous(Op, name="fuse.previous"):
+    """What its `fuse.carry` took at the point before, or else its operand, which is the row's own.
+
+    A dispatch with one is a *recurrence*. Its row has one axis and no reduction. If that axis is
+    empty, it touches nothing.
+    """
+
+    arity = (1, 1, 0)
+
+
+class Carry(Op, name="fuse.carry"):
+    """Passes its second operand on to the `fuse.previous` that gave its first.
+
+    Its result is what the row's last point has passed on, and can only be yielded.
+    """
+
+    arity = (2, 1, 0)
+
+    def verify(self) -> None:
+        self.require(isinstance(self.operands[0].op, Previous), "needs a fuse.previous")
+
+
 class Yield(Op, name="fuse.yield"):
     arity = (None, 0, 0)

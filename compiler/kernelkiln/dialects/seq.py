@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.abi import Access
+from kernelkiln.dialects import fuse
 from kernelkiln.dialects.hlo import Indexing, Stored
 from kernelkiln.dialects.shape import Checking
 from kernelkiln.ir.core import Attribute, Op, Value
@@ -179,6 +180,10 @@ class Body(Op):
     def read_count(self) -> int:
         return len(self.access) - len(self.region.yielded)
 
+    @property
+    def recurs(self) -> bool:
+        return any(isinstance(op, fuse.Previous) for op in self.region.ops)
+
     def verify(self) -> None:
         is_written = [access is Access.WRITE for access in self.accesses]
         wanted = [False] * self.read_count + [True] * len(self.region.yielded)
@@ -230,6 +235,8 @@ class Layout:
     """The arrays that are the same in all those lanes."""
     bundles: tuple[tuple[int, ...], ...] = ()
     """Sets of arrays whose elements lie by turns in memory, in this order."""
+    transposed: tuple[tuple[int, int], ...] = ()
+    """Of a recurrence: the arrays whose elements are adjacent along a row, each with 1 or -1."""
 
 
 class DispatchNest(Body, name="seq.dispatch_nest"):

@@ -75,13 +75,16 @@ class JointDispatch:
     def add(self, op: seq.Dispatch, places: list[Place]) -> None:
         """Run the body of `op` too, with its arrays at these places. It sees earlier writes."""
         reads, writes = places[: op.read_count], places[op.read_count :]
-        arguments = [
-            self._writes.get(place) or self._reads.setdefault(place, Value(place[0].element))
-            for place in reads
-        ]
-        arguments += [self._scalars.setdefault(each, Value(each.type)) for each in op.scalars]
+        arguments = [self._writes.get(place) or self._element(place) for place in reads]
+        arguments += map(self._scalar, op.scalars)
         with building(self._body):
             self._writes.update(zip(writes, inline(op.region, arguments), strict=True))
+
+    def _element(self, place: Place) -> Value:
+        return self._reads.setdefault(place, Value(place[0].element))
+
+    def _scalar(self, value: Value) -> Value:
+        return self._scalars.setdefault(value, Value(value.type))
 
     def forget(self, buffers: Iterable[Value]) -> None:
         """Nothing else uses them. So they are not stored, unless a loop's next turn reads that."""

@@ -93,7 +93,8 @@ def steps_on_data(sweep: Sweep) -> Iterator[Op]:
     data.update(sweep.restored)
     for op in sweep.steps:
         is_index = all(result.element in (I64, BOOL) for result in op.results)
-        if isinstance(op, (*_GATHERS, fuse.Scan)) or not (is_index and data.isdisjoint(op.uses())):
+        is_data = isinstance(op, (*_GATHERS, fuse.Scan, fuse.Previous))
+        if is_data or not (is_index and data.isdisjoint(op.uses())):
             data.update(op.results)
             yield op
 
@@ -107,7 +108,7 @@ def count_lookups(plan: SweepPlan, uniform: Collection[int], *, is_across: bool)
     for sweep in plan.sweeps:
         for op in [*sweep.before, *sweep.steps]:
             is_on_data, is_gather = not data.isdisjoint(op.uses()), isinstance(op, _GATHERS)
-            is_on_data |= isinstance(op, fuse.Scan)
+            is_on_data |= isinstance(op, fuse.Scan | fuse.Previous)
             if is_on_data and is_gather and op not in sweep.before:
                 lookups += len(op.attrs.get("runs", [1]))
             if is_on_data or not places.isdisjoint(op.uses()):

@@ -62,9 +62,13 @@ class Sweep:
         return [result for op in self.reductions for result in op.results]
 
     @property
-    def scans(self) -> list[fuse.Scan]:
+    def scans(self) -> list[fuse.Scan | fuse.Previous]:
         """With any, it must take each element of a row once, and in order."""
-        return [op for op in self.steps if isinstance(op, fuse.Scan)]
+        return [op for op in self.steps if isinstance(op, fuse.Scan | fuse.Previous)]
+
+    @property
+    def carries(self) -> list[fuse.Carry]:
+        return [op for op in self.steps if isinstance(op, fuse.Carry)]
 
     @property
     def state_bytes(self) -> int:
@@ -175,7 +179,7 @@ class SweepPlan:
                 self.sweeps[number].reductions.append(op)
                 number += 1
                 self.sweeps += [Sweep()] * (number == len(self.sweeps))
-            elif isinstance(op, fuse.Scan) or any(value in costs for value in uses):
+            elif isinstance(op, fuse.Scan | fuse.Previous) or any(value in costs for value in uses):
                 own = arith.cost_of(op) + WORTH_CACHING * isinstance(op, fuse.Scan)
                 inner[op] = own + max(costs.get(value, 0) for value in uses)
                 costs.update(dict.fromkeys(op.results, inner[op]))
@@ -194,7 +198,7 @@ class SweepPlan:
             wanted = [result for result in op.results if result in needed]
             if wanted and cache and cost > WORTH_CACHING and wanted[0] in self._computed_in:
                 self._restore(sweep, wanted)
-            elif wanted:
+            elif wanted or isinstance(op, fuse.Carry):
                 sweep.steps.append(op)
                 needed |= dict.fromkeys(op.uses())
         sweep.steps.reverse()

@@ -27,7 +27,8 @@ from kernelkiln.ir.types import BOOL, Tensor
 Turn = Callable[[Any], None]
 
 _FEW_TURNS, _SOME_TURNS, _MOST_PYTHON_TURNS = 8, 256, 100_000
-_MOST_TURNS_WITH_LOOKUPS = 32
+_MOST_TURNS_IN_ONE_PASS, _FEWEST_STEPS_TO_RECUR = 32, 4
+"""More turns are written out only if each is as light as a filter's tap."""
 _MOST_UNROLLED_OPS = 6000
 _FUSES = (arith.Constant, arith.Elementwise, hlo.Splat, hlo.View, hlo.Constant, shape.Assert)
 _LOOKS_UP = (mem.Gather, hlo.Addresses, hlo.Stride, hlo.Check, hlo.Yield, shape.ExtentOf)
@@ -159,10 +160,13 @@ class _Loop:
         types = [
             value.type for op in ops if isinstance(op, arith.Elementwise) for value in op.results
         ]
-        has_arrays = any(isinstance(type_, Tensor) and type_.shape for type_ in types)
+        arrays = [type_ for type_ in types if isinstance(type_, Tensor) and type_.shape]
         others = [op for op in ops if not isinstance(op, _FUSES)]
-        may_look_up = turns <= _MOST_TURNS_WITH_LOOKUPS and all(map(_is_of_a_lookup, others))
-        is_one_pass = has_arrays and (not others or may_look_up)
+        may_look_up = turns <= _MOST_TURNS_IN_ONE_PASS and all(map(_is_of_a_lookup, others))
+        # As a loop, it would be one pass too, and a shorter one. But with `...`, not on a GPU.
+        recurs = turns > _MOST_TURNS_IN_ONE_PASS and len(arrays) >= _FEWEST_STEPS_TO_RECUR
+        recurs &= not any(type_.lead for type_ in arrays)
+        is_one_pass = bool(arrays) and (not others or may_look_up) and not recurs
         has_loops = any(isinstance(op, scf.For | scf.While) for op in ops)
         is_long = has_loops or (turns > _FEW_TURNS and not is_one_pass)
         return is_long or len(ops) * turns > _MOST_UNROLLED_OPS

@@ -10,7 +10,8 @@ becomes
         seq.dispatch %x, %y ...
 
 A dispatch costs about 100 ns before its first element. One of a static size needs no test. A
-program that is native anyway has its tiny dispatches inlined outside loops too.
+program that is native anyway has its tiny dispatches inlined outside loops too. On a GPU a
+recurrence becomes loops as well, and so gets a thread for each row.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from dataclasses import dataclass
 from functools import reduce
 from math import prod
 
-from kernelkiln.dialects import arith, builtin, matmul, memref, scf, seq
+from kernelkiln.dialects import arith, builtin, fuse, matmul, memref, scf, seq
 from kernelkiln.dialects.num import Num, i64
 from kernelkiln.dialects.shape import ExtentOf, extent_value
 from kernelkiln.ir.core import Op, Region, Value, insert
@@ -108,8 +109,11 @@ class _Inlining:
 
     def run(self) -> bool:
         """Whether it has inlined anything."""
+        recurring = [site for site in self._sites if site.op.region.find(fuse.Previous)]
+        self._sites = [site for site in self._sites if site not in recurring]
         in_loops = [site for site in self._sites if site.loops]
         if self._function.device == "gpu":
+            self._chosen = {site.op: site for site in recurring}
             self._choose_static(in_loops, lambda site: _MOST_ON_A_GPU)
         else:
             self._choose_static(in_loops, lambda site: site.most_points)
@@ -156,7 +160,7 @@ class _Inlining:
             insert(op)
             return []
 
-        if site.points is None:
+        if site.points is None and self._function.device == "cpu":
             scf.choose(_is_short(site), loops, as_it_is)
         else:
             loops()

@@ -78,7 +78,11 @@ class _Inliner:
 
     def run(self) -> None:
         parallel = [axis for axis in range(len(self._space)) if axis not in self._op.reduced]
-        self._fold(parallel, {}, [], self._row if self._op.reduced else self._point)
+        if not self._op.recurs:
+            self._fold(parallel, {}, [], self._row if self._op.reduced else self._point)
+            return
+        with scf.when(_value(self._space[self._op.reduced[0]]) > 0):
+            self._fold(parallel, {}, [], self._recurrence)
 
     def _fold(
         self, axes: Sequence[int], at: _Point, first: list[Num], turn: _Turn, in_order: bool = False
@@ -127,6 +131,27 @@ class _Inliner:
         results = inline(self._body, [*elements, *self._scalars.values()])
         for result, (_, array) in zip(results, self._writes, strict=True):
             self._store(result, array, at)
+        return nothing
+
+    def _recurrence(self, at: _Point, nothing: list[Num]) -> list[Num]:
+        carries, known = self._body.find(fuse.Carry), dict(self._scalars)
+        states, following = ([op.operands[side] for op in carries] for side in (0, 1))
+        starts = [own.op.operands[0] for own in states if own.op]
+        self._compute(self._slice(starts, known), known, at)
+        along = [(value, array) for value, array in self._writes if self._is_along_row(array)]
+
+        def turn(point: _Point, carried: list[Num]) -> list[Num]:
+            here = known | dict(zip(states, values(carried), strict=True))
+            self._compute(self._slice([*following, *(own for own, _ in along)], here), here, point)
+            for value, array in along:
+                self._store(here[value], array, point)
+            return nums(here[own] for own in following)
+
+        last = self._fold(self._op.reduced, at, nums(known[own] for own in starts), turn, True)
+        ends = dict(zip((op.result for op in carries), values(last), strict=True))
+        for value, array in self._writes:
+            if not self._is_along_row(array):
+                self._store(ends[value], array, at)
         return nothing
 
     def _row(self, at: _Point, nothing: list[Num]) -> list[Num]:

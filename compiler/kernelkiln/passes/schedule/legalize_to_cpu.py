@@ -289,6 +289,7 @@ class _Kernel:
                 for each in arranged
                 for own in each.plans.values()
             ),
+            recurs=self._op.recurs,
             scan_cost=sum(arith.cost_of(op) for sweep in plan.sweeps for op in sweep.scans),
             merge=self._merge_functions(arranged[-1].plans) if plan.reducing else 0,
             cost=_STEP_COST if self._op.serial else plan.cost,
@@ -348,6 +349,8 @@ class _Kernel:
         return abi.LAYOUT.words(
             lanes=abi.Group[layout.lanes.upper()],
             uniform=tuple(int(array.number in layout.uniform) for array in plan.arrays),
+            transposed=(layout.transposed or 0)
+            and tuple(dict(layout.transposed).get(array.number, 0) for array in plan.arrays),
             channels=_channels(layout, len(plan.arrays)),
             unrolled_width=widest,
             rows=rows,

@@ -20,7 +20,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kernelkiln.dialects import arith, builtin, mem, scf, seq
+from kernelkiln.dialects import arith, builtin, fuse, mem, scf, seq
 from kernelkiln.dialects.num import Num, as_num, i64, larger, select, smaller
 from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Op, Region, Value, building, insert, types_of
@@ -105,7 +105,7 @@ def _groups(op: seq.Dispatch) -> list[list[_Member]]:
             moving = (entry - at for entry, at in zip(place.index, member.origin, strict=True))
             group = found[place.table, member.axes, *moving]
             group += [member] * all(member.place != other.place for other in group)
-        if isinstance(step, mem.Gather) or not data.isdisjoint(step.uses()):
+        if isinstance(step, mem.Gather | fuse.Previous) or not data.isdisjoint(step.uses()):
             data.update(step.results)
     return list(found.values())[:_MOST_LOOKUPS]
 

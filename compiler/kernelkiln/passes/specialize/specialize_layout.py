@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from kernelkiln.abi import Access
@@ -82,7 +82,21 @@ def _with_rows(op: seq.DispatchNest) -> list[seq.Layout]:
     if (last := next(innermost, None)) is not None and (bundles := _bundles(op, last)):
         lanes = "reduced" if last in op.reduced else "parallel"
         layouts.insert(0, seq.Layout(lanes, _lacking(lanes[0], op), bundles))
-    return layouts
+    return _of_recurrence(op, layouts) if op.recurs else layouts
+
+
+def _of_recurrence(op: seq.DispatchNest, layouts: list[seq.Layout]) -> list[seq.Layout]:
+    """It has a row in each lane, and itself transposes the arrays that it walks by columns."""
+    across = [own for own in layouts if own.lanes == "parallel"]
+    plain, (turns,) = next(own for own in across if not own.bundles), op.reduced
+    steps = {
+        number: array.op.index[-1].step(turns).static or 0
+        for number, array in enumerate(op.arrays)
+        if isinstance(array.op, seq.View) and op.spans[number] == "pr"
+        if op.accesses[number] is not Access.POSITION and array.element.kind in "iuf"
+    }
+    transposed = tuple((n, s) for n, s in steps.items() if abs(s) == 1 and n not in plain.uniform)
+    return [replace(plain, transposed=transposed), *across] if transposed else across
 
 
 def _elementwise(op: seq.DispatchNest) -> list[seq.Layout]:

@@ -12,6 +12,7 @@
 #define KK_LONGEST_PIECE 32768
 #define KK_LONGEST_CACHING_ROW 262144
 #define KK_LONGEST_PIECE_ACROSS 256
+#define KK_LONGEST_RING 8
 #define KK_MOST_ORDERED_CHUNKS 256
 #define KK_MATMUL_ROWS 6
 #define KK_MATMUL_LOW_ROWS 4
@@ -247,7 +248,8 @@ struct kk_tile {
     int64_t rows;
     int64_t width;
     int64_t sweep; /* -1 for all of them, if the tile holds the whole of the reduced axes */
-    int64_t first; /* this piece writes the results that do not span the reduced axes */
+    int64_t first; /* this piece starts its rows */
+    int64_t last; /* this piece writes the results that do not span the reduced axes */
     int64_t streaming; /* the results are too large to be worth caching */
     int64_t alignment_mask; /* a reduced row streams from where these bits of its result are 0 */
     int64_t adds; /* with a row in each lane, `sweep` adds to its state, and does not replace it */
@@ -277,6 +279,7 @@ struct kk_channel {
 struct kk_layout {
     int64_t lanes; /* the group that lies along the width of a tile */
     const int64_t *uniform; /* for each array, whether it is the same in every lane */
+    const int64_t *transposed; /* or null; by array, 1 or -1 if it takes that many elements a step */
     const kk_channel *channels; /* for each array, or null if none are interleaved */
     int64_t unrolled_width; /* the columns of one unrolled iteration, at the widest ISA level */
     int64_t rows; /* the most rows that an iteration covers */
@@ -294,6 +297,7 @@ struct kk_kernel {
     int64_t sweep_count; /* of the sweeps that reduce */
     int64_t state_bytes; /* the most that one sweep produces for one row */
     int64_t carry_bytes; /* what its scans carry for one row; with any, pieces must run in order */
+    int64_t recurs; /* it carries a state that it only writes at the end, and not for an empty row */
     int64_t scan_cost; /* the part of `cost` that waits for the element before */
     const kk_merge_function *merge; /* by CPU level */
     int64_t cost; /* simple instructions for one element */

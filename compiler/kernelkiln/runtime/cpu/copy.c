@@ -80,6 +80,11 @@ INLINE void copy_sized(kk_window to, kk_window from, int64_t rows, int64_t width
 void kk_copy_layers(kk_window to, kk_window from, int64_t rows, int64_t width, int64_t size,
                     kk_layers layers) {
     if (!rows || !width) return;
+    /* A transposition needs the adjacent elements in rising order. */
+    if (from.pitch == -size || to.pitch == -size) {
+        to = kk_moved(to, rows - 1, 0), from = kk_moved(from, rows - 1, 0);
+        to.pitch = -to.pitch, from.pitch = -from.pitch;
+    }
     if (to.step == size && from.pitch == size && from.step && from.step != size &&
         kk_transpose(to, from, rows, width, size, layers))
         return;

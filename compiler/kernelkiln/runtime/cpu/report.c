@@ -151,6 +151,7 @@ void kk_report_tile_plan(const kk_listener *listener, const kk_tile_plan *plan) 
     flag(w, "is_along", kk_is_along(plan));
     number(w, "rows_abreast", plan->layout->rows);
     flag(w, "has_channels", plan->layout->channels);
+    flag(w, "transposes", plan->layout->transposed);
     flag(w, "is_flat", plan->is_flat);
     end(w, "}");
     put_arrays(w, plan);

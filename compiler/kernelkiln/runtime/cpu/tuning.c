@@ -37,6 +37,7 @@
     .cycles_per_row = 24, \
     .transposed_rows = 64, \
     .transposed_cache_divisor = 8, \
+    .fewest_transposed_lanes = 16, \
     .most_rows_together = 16, \
     .together_cache_divisor = 4, \
     .widest_column_block = 2048, \

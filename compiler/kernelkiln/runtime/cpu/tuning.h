@@ -48,13 +48,14 @@ typedef struct {
     int64_t transposed_cache_divisor;  /* such a tile must stay in the second cache */
 
     /* Reductions. */
-    int64_t most_rows_together;     /* long rows in a tile; each is a stream of its own */
-    int64_t together_cache_divisor; /* a second pass should find those rows in the last cache */
-    int64_t widest_column_block;    /* its partial results must stay in the first cache */
-    int64_t narrowest_column_block; /* memory is slow to give shorter runs */
-    int64_t shortest_part;          /* the result of less takes too long to pass between cores */
-    int64_t parts_per_thread;       /* several, so that a slow thread holds up little */
-    int64_t fewest_pieces_watched;  /* looking for Ctrl-C between fewer would show in the time */
+    int64_t fewest_transposed_lanes; /* narrower tiles are slow to transpose */
+    int64_t most_rows_together;      /* long rows in a tile; each is a stream of its own */
+    int64_t together_cache_divisor;  /* a second pass should find those rows in the last cache */
+    int64_t widest_column_block;     /* its partial results must stay in the first cache */
+    int64_t narrowest_column_block;  /* memory is slow to give shorter runs */
+    int64_t shortest_part;           /* the result of less takes too long to pass between cores */
+    int64_t parts_per_thread;        /* several, so that a slow thread holds up little */
+    int64_t fewest_pieces_watched;   /* looking for Ctrl-C between fewer would show in the time */
 
     /* Procedures: scans, sorts and scatters. */
     int64_t most_lockstep_points;   /* 2^n; along a shorter axis, lanes would be idle */

@@ -106,7 +106,7 @@ class _JammedRows:
 
     def _finish(self) -> None:
         tile, last = self._tile, self._plan.last
-        with scf.when(tile.is_first):
+        with scf.when(tile.is_last):
             for array in self._plan.outer_writes:
                 _scatter(self._lanes[array.value], self._starts(array))
 

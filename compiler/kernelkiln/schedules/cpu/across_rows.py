@@ -30,7 +30,7 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
     )
 
     def run(columns: Columns) -> None:
-        lanes = columns.lanes
+        lanes, own = columns.lanes, tile.with_rings(columns)
         # States are padded, so whole vectors of them can be used even in a tail.
         in_states = Columns(lanes, columns.start)
         scans = Scans(plan, tile, in_states, tile.width)
@@ -40,7 +40,7 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
             tile.prefetch(here, position, sweep, plan.busiest)
             in_cache = Columns(here.lanes, position * vectors.unrolled_width)
             scan = partial(scans.across, here.lanes, position)
-            compute(sweep, tile, position, here, in_cache, cache, scan)
+            compute(sweep, own, position, here, in_cache, cache, scan)
             return here
 
         def prefetch_for_tail(sweep: Sweep) -> None:
@@ -65,17 +65,19 @@ def schedule(plan: SweepPlan, tile: Tile, vectors: Vectors) -> None:
             return flatten(search.positions(totals, position_at))
 
         def finish() -> None:
-            with scf.when(tile.is_first):
-                for array in plan.outer_writes:
-                    columns.store(lanes[array.value], tile.row(array, 0))
-            if plan.last.writes:
+            scans.start_states(lanes)
+            if plan.last.writes or plan.last.carries:
                 prefetch_for_tail(plan.last)
                 with scf.loop(0, tile.rows) as position:
                     here = step(plan.last, position)
                     # Before AVX-512, a store under a mask takes as long as a dozen others.
                     if here.count is not None and not vectors.fills_lines:
                         here = MostlyWhole(here.lanes, here.start, here.count)
-                    tile.write(here, plan.last.writes, position)
+                    own.write(here, plan.last.writes, position)
+            with scf.when(tile.is_last):
+                scans.end_states(lanes)
+                for array in plan.outer_writes:
+                    columns.store(lanes[array.value], tile.row(array, 0))
 
         tile.read(lanes, plan.outer_reads, i64(0), columns)
         run_sweeps(plan, tile, in_states, tile.width, reduce_rows, finish, scans.carrying)

@@ -67,7 +67,7 @@ class _Rows:
             return [tile.position(array, row, *column)]
 
         def finish() -> None:
-            with scf.when(tile.is_first):
+            with scf.when(tile.is_last):
                 for array in plan.outer_writes:
                     ptr.store(lanes[array.value][0], tile.row(array, row))
             if plan.last.writes:

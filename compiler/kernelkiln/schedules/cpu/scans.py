@@ -12,15 +12,14 @@ from functools import partial
 
 from kernelkiln.dialects import fuse, ptr, scf, vector
 from kernelkiln.dialects.num import Num, i64
+from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.types import Vector
 from kernelkiln.schedules.cpu.columns import Columns
 from kernelkiln.schedules.cpu.sweeps import padded, slots
 from kernelkiln.schedules.cpu.tile import Tile
+from kernelkiln.schedules.cpu.transposed import transposed_squares
 from kernelkiln.schedules.lanes import Lanes, Spread, flatten
 from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
-
-_ZIPPED_BYTES = 16
-"""One instruction zips two vectors only within each part of this size."""
 
 
 class Scans:
@@ -52,10 +51,26 @@ class Scans:
             for value, place in own.items():
                 self._rows.store(self._whole.load(self._totals[value], value.element), place)
 
-    def across(self, lanes: Lanes, position: Num, op: fuse.Scan) -> None:
-        totals = self._begin(lanes, position, op, [lanes[value] for value in op.operands])
-        self._keep(op, totals)
-        lanes.bind(op.results, totals)
+    def start_states(self, lanes: Lanes) -> None:
+        """Those of a recurrence, in its first piece."""
+        with scf.when(self._tile.is_first):
+            for op in self._plan.last.scans:
+                if isinstance(op, fuse.Previous):
+                    self._keep(op, [lanes[op.operands[0]]])
+
+    def end_states(self, lanes: Lanes) -> None:
+        for op in self._plan.last.carries:
+            lanes.bind(op.results, [self._total(op.operands[0])])
+
+    def across(self, lanes: Lanes, position: Num, op: Op) -> None:
+        if isinstance(op, fuse.Carry):
+            self._whole.store(lanes[op.operands[1]], self._totals[op.operands[0]])
+        elif isinstance(op, fuse.Scan):
+            totals = self._begin(lanes, position, op, [lanes[value] for value in op.operands])
+            self._keep(op, totals)
+            lanes.bind(op.results, totals)
+        else:
+            lanes.bind(op.results, [self._total(op.result)])
 
     def along(self, columns: Columns, op: fuse.Scan) -> None:
         """Each copy has a row. Only a row's last vector may be partly used."""
@@ -71,13 +86,15 @@ class Scans:
         self, lanes: Lanes, position: Num, op: fuse.Scan, elements: list[Spread]
     ) -> list[Spread]:
         def going_on() -> list[Num]:
-            before = [self._whole.load(self._totals[value], value.element) for value in op.results]
-            return flatten(_combined(lanes, op, before, elements))
+            return flatten(_combined(lanes, op, list(map(self._total, op.results)), elements))
 
         is_start = self._tile.is_first & position.eq(0)
         return lanes.regroup(scf.choose(is_start, partial(flatten, elements), going_on, rare=True))
 
-    def _keep(self, op: fuse.Scan, totals: list[Spread]) -> None:
+    def _total(self, value: Value) -> Spread:
+        return self._whole.load(self._totals[value], value.element)
+
+    def _keep(self, op: Op, totals: list[Spread]) -> None:
         for value, total in zip(op.results, totals, strict=True):
             self._whole.store(total, self._totals[value])
 
@@ -90,7 +107,7 @@ def _combined(
 
 def _by_column(rows: Spread) -> list[Spread]:
     """For each lane, the short vector of its elements in all the rows."""
-    count, width, turned = len(rows), vector.lane_count(rows[0]), _turned(rows)
+    count, width, turned = len(rows), vector.lane_count(rows[0]), transposed_squares(rows)
     return [[vector.part(own, at, count)] for at in range(0, width, count) for own in turned]
 
 
@@ -99,37 +116,4 @@ def _by_row(columns: Sequence[Spread]) -> Spread:
     if not isinstance(parts[0].type, Vector):
         return [vector.from_elements(parts)]
     count = vector.lane_count(parts[0])
-    return _turned([vector.joined(parts[number::count]) for number in range(count)])
-
-
-def _turned(rows: Spread) -> Spread:
-    """Transpose each square of neighbouring lanes. Shuffles so near are the cheapest."""
-    count, width = len(rows), vector.lane_count(rows[0])
-    if count * rows[0].element.size > _ZIPPED_BYTES:
-        return _turned_by_swaps(rows)
-
-    def zipped(first: int) -> list[int]:
-        places = (
-            square + first + n for square in range(0, width, count) for n in range(count // 2)
-        )
-        return [place + source for place in places for source in (0, width)]
-
-    for _ in range(count.bit_length() - 1):
-        pairs = zip(rows, rows[count // 2 :], strict=False)
-        rows = [vector.shuffle(*pair, zipped(first)) for pair in pairs for first in (0, count // 2)]
-    return rows
-
-
-def _turned_by_swaps(rows: Spread) -> Spread:
-    """Each round has one bit of the rows' numbers change places with that bit of the lanes'."""
-    width = vector.lane_count(rows[0])
-    for bit in (1 << n for n in range(len(rows).bit_length() - 1)):
-        rows = [
-            vector.shuffle(
-                rows[row & ~bit],
-                rows[row | bit],
-                (lane & ~bit | row & bit | (width if lane & bit else 0) for lane in range(width)),
-            )
-            for row in range(len(rows))
-        ]
-    return rows
+    return transposed_squares([vector.joined(parts[number::count]) for number in range(count)])

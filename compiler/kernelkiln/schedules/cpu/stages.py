@@ -11,24 +11,27 @@ from collections import defaultdict
 from itertools import pairwise
 
 from kernelkiln import abi
-from kernelkiln.dialects import arith, ptr
+from kernelkiln.dialects import ptr
 from kernelkiln.dialects.num import Num
-from kernelkiln.ir.core import Op, Value
+from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL
+from kernelkiln.schedules.cpu.chains import IN_VIEW, is_mostly_chains, latency_of
 from kernelkiln.schedules.cpu.vectors import BULKY, Vectors
 from kernelkiln.schedules.sweep_plan import Sweep
 
 BLOCK_ITERATIONS = 8
-_STALL = 0.025
+_STALL, _STALL_OF_ONE_COPY = 0.025, 0.05
 """Instructions lost for each step of a stage, and each step of its longest chain. Measured."""
-_LONGEST_STAGE = 64
 
 
 def split_into_stages(sweep: Sweep, vectors: Vectors) -> list[Sweep]:
     """The stages. Those after the first restore what those before them save."""
-    if sweep.has_positions or vectors.copies == 1 or sweep.cost > BULKY or not sweep.steps:
+    if sweep.has_positions or not sweep.steps:
         return [sweep]
-    stages = [Sweep(steps=sweep.steps[a:b]) for a, b in pairwise(_cuts(sweep))]
+    if not (is_mostly_chains(sweep) if sweep.cost > BULKY else vectors.copies > 1):
+        return [sweep]
+    stall = _STALL if vectors.copies > 1 else _STALL_OF_ONE_COPY
+    stages = [Sweep(steps=sweep.steps[a:b]) for a, b in pairwise(_cuts(sweep, stall))]
     stages[-1].writes = sweep.writes
     home = {result: stage for stage in stages for op in stage.steps for result in op.results}
     for stage in stages:
@@ -58,36 +61,41 @@ def stage_buffers(stages: list[Sweep], vectors: Vectors) -> dict[Value, Num]:
     return buffers
 
 
-def _cuts(sweep: Sweep) -> list[int]:
+def _cuts(sweep: Sweep, stall: float) -> list[int]:
     """Where the stages start and end among the steps, so that spills and stalls cost least."""
     steps = sweep.steps
     uses = {op: op.uses() for op in steps}
     last_use = {value: number for number, op in enumerate(steps) for value in uses[op]}
     last_use |= {array.value: len(steps) for array in sweep.writes}
-    varying = {array.value for array in sweep.reads} | {r for op in steps for r in op.results}
-    best: list[tuple[float, list[int]]] = [(0, [0])] + [(math.inf, [])] * len(steps)
+    steps_of = {result: number for number, op in enumerate(steps) for result in op.results}
+    varying = {array.value for array in sweep.reads} | steps_of.keys()
+    latencies = {op: latency_of(op) for op in steps}
+    uses = {op: [value for value in dict.fromkeys(uses[op]) if value in varying] for op in steps}
+    best: list[tuple[float, int]] = [(0, 0)] + [(math.inf, 0)] * len(steps)
     for start in range(len(steps)):
         depths: dict[Value, int] = {}
-        loaded: set[Value] = set()
-        for end, op in enumerate(steps[start : start + _LONGEST_STAGE], start + 1):
-            loaded.update(value for value in uses[op] if value in varying and value not in depths)
-            depth = _latency(op) + max((depths.get(value, 0) for value in uses[op]), default=0)
-            depths.update(dict.fromkeys(op.results, depth))
-            saved = [value for value in depths if last_use.get(value, 0) >= end]
-            stall = _STALL * max(depths.values()) * (end - start)
-            waste = best[start][0] + _moves([*loaded, *saved]) + stall
+        deepest, moves = 0, 1  # One instruction is the loop's.
+        for end, op in enumerate(steps[start : start + IN_VIEW], start + 1):
+            depth = 0
+            for value in uses[op]:
+                if value not in depths:
+                    moves += _moves(value)
+                elif last_use[value] < end and steps_of.get(value, -1) >= start:
+                    moves -= _moves(value)
+                depth = max(depth, depths.setdefault(value, 0))
+            for result in op.results:
+                depths[result] = depth + latencies[op]
+                moves += _moves(result) * (result in last_use)
+            deepest = max(deepest, depth + latencies[op])
+            waste = best[start][0] + moves + stall * deepest * (end - start)
             if waste < best[end][0]:
-                best[end] = waste, [*best[start][1], end]
-    return best[-1][1]
+                best[end] = waste, start
+    cuts = [len(steps)]
+    while cuts[0]:
+        cuts.insert(0, best[cuts[0]][1])
+    return cuts
 
 
-def _latency(op: Op) -> int:
-    """An estimate, in which a multiplication counts as 1."""
-    if op.name == "arith.bitcast":
-        return 0
-    return arith.cost_of(op) if op.regions else min(arith.cost_of(op), 3)
-
-
-def _moves(values: list[Value]) -> int:
-    """The instructions to load or store these values, plus one for the loop. Masks cost more."""
-    return 1 + sum(8 if value.element is BOOL else 1 for value in values)
+def _moves(value: Value) -> int:
+    """The instructions to load or store it."""
+    return 8 if value.element is BOOL else 1

@@ -27,6 +27,7 @@ def plan_of(op: seq.DispatchNest, layout: seq.Layout) -> SweepPlan:
     plan = SweepPlan.for_layout(op, layout)
     for sweep in plan.sweeps:
         wanted = [*sweep.operands, *(array.value for array in sweep.writes), *sweep.saved]
+        wanted += [op.result for op in sweep.carries]
         sweep.steps = deepest_first(sweep.steps, wanted)
     return plan
 

@@ -12,6 +12,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, reduce
+from typing import Any
 
 from kernelkiln import abi
 from kernelkiln.dialects import fuse, ptr, scf
@@ -90,7 +91,7 @@ def compute(
     columns: Columns,
     in_cache: Columns,
     cache: dict[Value, Num],
-    scan: Callable[[fuse.Scan], None] | None = None,
+    scan: Callable[[Any], None] | None = None,
 ) -> Lanes:
     """A value is loaded just before its first use, and saved at once, which spares registers."""
     lanes, saved = columns.lanes, set(sweep.saved)
@@ -109,7 +110,7 @@ def compute(
 
     for op in sweep.steps:
         fetch(op.uses())
-        if scan and isinstance(op, fuse.Scan):
+        if scan and isinstance(op, fuse.Scan | fuse.Previous | fuse.Carry):
             scan(op)
         else:
             lanes.run([op])

@@ -17,6 +17,7 @@ from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu import channels
 from kernelkiln.schedules.cpu.columns import Columns, whole_iterations
 from kernelkiln.schedules.cpu.lookups import ByRow, CpuLanes
+from kernelkiln.schedules.cpu.transposed import Ring
 from kernelkiln.schedules.cpu.vectors import CHEAP, Vectors
 from kernelkiln.schedules.lanes import Lanes, LaneValue, flatten
 from kernelkiln.schedules.sweep_plan import Array, Sweep, SweepPlan
@@ -39,9 +40,11 @@ class Tile:
         self.rows, self.width = field("rows"), field("width")
         self.sweep, self.states, self.cache = field("sweep"), field("states"), field("cache")
         self.carries = field("carries")
-        self.is_first, self._streaming = field("first").ne(0), field("streaming").ne(0)
+        self.is_first, self.is_last = field("first").ne(0), field("last").ne(0)
+        self._streaming = field("streaming").ne(0)
         self._plan, self._uniform = plan, layout.uniform
         self.bundles = {number: bundle for bundle in layout.bundles for number in bundle}
+        self._transposed, self._rings = dict(layout.transposed), dict[int, Ring]()
         self._scalars, operands = field("scalars"), field("operands")
 
         def of_each(name: str, type_: Type) -> list[Num]:
@@ -86,12 +89,23 @@ class Tile:
 
         scf.fold(0, self.rows, 1, self._data, turn)
 
+    def with_rings(self, rows: Columns) -> Tile:
+        """For the lanes of one iteration across rows."""
+        own = copy(self)
+        own._rings = {
+            n: Ring(self._plan.arrays[n], way, rows, self._data[n], self._step[n], self.rows)
+            for n, way in self._transposed.items()
+        }
+        return own
+
     def position(self, array: Array, row: Num, column: Num) -> Num:
         return ptr.as_integer(self.row(array, row)) + column * self.step(array)
 
     def read(self, lanes: Lanes, arrays: list[Array], row: Rows, columns: Columns | None) -> None:
         for array in arrays:
-            if columns and isinstance(row, Num) and array.number in self.bundles:
+            if isinstance(row, Num) and array.number in self._rings:
+                lanes.known[array.value] = self._rings[array.number].load(row)
+            elif columns and isinstance(row, Num) and array.number in self.bundles:
                 self._read_bundle(lanes, array, row, columns)
             elif isinstance(row, Num):
                 spread_over = None if array.number in self._uniform else columns
@@ -111,6 +125,11 @@ class Tile:
             lanes.bind((own.value for own in arrays), spreads)
 
     def write(self, columns: Columns, arrays: list[Array], row: Rows) -> None:
+        for array in (own for own in arrays if own.number in self._rings):
+            assert isinstance(row, Num)
+            self._rings[array.number].store(row, columns.lanes[array.value])
+        if not (arrays := [own for own in arrays if own.number not in self._rings]):
+            return
         stores = [store for array in arrays for store in self._stores(columns, array, row)]
 
         def store_all(**attrs: object) -> list[Num]:
@@ -125,7 +144,8 @@ class Tile:
             for array in arrays
             if array.number in self.bundles
         )
-        if columns.count is not None or narrowest < abi.STREAMING_ALIGNMENT or not fills_lines:
+        may_stream = fills_lines and narrowest >= abi.STREAMING_ALIGNMENT and not self._is_across
+        if columns.count is not None or not may_stream:
             store_all()
         else:
             streamed = partial(store_all, streaming=True, align=abi.STREAMING_ALIGNMENT)
@@ -224,11 +244,15 @@ class Tile:
         unrolled_width = columns.lanes.width * columns.lanes.copies
         for array in self._streams:
             bundle = self.bundles.get(array.number, [array.number])
-            if array.access is not access or array.number != bundle[0]:
+            is_state = self._plan.has_rows and not array.span & Span.REDUCED
+            if array.access is not access or array.number != bundle[0] or is_state:
                 continue
             size = array.element.size * len(bundle)
             down, across, first = self.pitch(array), i64(size), self._data[array.number]
-            if self._is_across:
+            if array.number in self._transposed:
+                first += (self.rows - 1) * (size * min(self._transposed[array.number], 0))
+                down, across = across * unrolled_width, self.step(array)
+            elif self._is_across:
                 # Memory delivers fastest in order, and a tile with no gaps allows any order.
                 is_dense = (down > 0) & (down <= self.width * across + 2 * abi.CACHE_LINE)
                 down = select(is_dense, across * unrolled_width, down)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from kernelkiln.abi import CACHE_LINE, Access
 from kernelkiln.dialects import arith, mem
-from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL, I64
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu import counting
+from kernelkiln.schedules.cpu.chains import is_mostly_chains, longest_chain
 from kernelkiln.schedules.searches import searched_positions
 from kernelkiln.schedules.sweep_plan import Sweep, SweepPlan
 from kernelkiln.targets.cpus import CpuLevel
@@ -19,7 +19,7 @@ CHEAP = 40
 """A body of up to this cost waits for loads and stores, not for the latency of its steps."""
 BULKY = 400
 """A costlier body is not unrolled."""
-_SHALLOW, _MANY_ALIVE = 8, 8
+_SHALLOW, _MANY_ALIVE, _MOST_STATES = 8, 8, 4
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,19 @@ def choose_vectors(
     held = (
         max(_bytes_held(sweep, size, length) for sweep in plan.sweeps) / size if across else totals
     )
+    busiest = max(plan.sweeps, key=lambda sweep: sweep.cost)
+    if cost > CHEAP and is_mostly_chains(busiest):
+        # Beside so much waiting, it costs little to keep these on the stack.
+        totals = held = 0
     is_crowded = totals > 2 or held > 3 or any(_is_broad(sweep) for sweep in plan.sweeps)
     # Processors with no FMA start fewer steps at once, so more copies would only be more code.
     is_crowded |= "fma" not in level.features
     is_crowded |= channels > 2
     # A lookup's branches keep LLVM from reordering the copies so that their values fit.
     is_crowded |= any(_has_lookups(own) and _most_alive(own) >= _MANY_ALIVE for own in plan.sweeps)
+    if any(sweep.carries for sweep in plan.sweeps) and "fma" in level.features:
+        # Each turn waits for the one before, which costs more than a few spills do.
+        is_crowded = sum(value.element.size for value in plan.carried) > _MOST_STATES * size
     copies = 1 if cost > BULKY or held > 6 or channels > 3 else 2 if is_crowded else 4
     return Vectors(level, level.vector_bytes // size, unroll or copies)
 
@@ -91,11 +98,7 @@ def _is_broad(sweep: Sweep) -> bool:
     """Whether one copy has enough instruction-level parallelism, and four would spill registers."""
     if any(array.element.kind == "c" for array in sweep.reads):
         return True
-    depths: dict[Value, int] = {}
-    for op in sweep.steps:
-        depth = arith.cost_of(op) + max((depths.get(value, 0) for value in op.uses()), default=0)
-        depths.update(dict.fromkeys(op.results, depth))
-    return max(depths.values(), default=0) <= _SHALLOW and _most_alive(sweep) > 4
+    return longest_chain(sweep.steps, arith.cost_of) <= _SHALLOW and _most_alive(sweep) > 4
 
 
 def _has_lookups(sweep: Sweep) -> bool:

@@ -163,6 +163,7 @@ def rows_taken(op: Work, counts: Callable[[Value], bool] = has_wide_rows) -> dic
     """For each buffer that counts, and that it goes through row by row, its own axis for that."""
     arrays = (own for own in arrays_of(op) if seq.access_to(own) != "position")
     entries = ((own, _row_at(own)) for own in arrays if counts(memory_of(own)))
+    entries = (pair for pair in entries if not _is_column(pair[0]))
     return {
         memory_of(array): number
         for array, entry in entries
@@ -170,6 +171,14 @@ def rows_taken(op: Work, counts: Callable[[Value], bool] = has_wide_rows) -> dic
         for number in entry.axes()
         if (entry - axis(number)).static is not None
     }
+
+
+def _is_column(array: Value) -> bool:
+    """Whether it takes one element of each long row."""
+    buffer, index = in_base(array, identity(array.shaped.shape))
+    last = buffer.shaped.shape[-1]
+    is_long = row_axis(buffer) < len(index) - 1 and not (is_short(last) or last == ONE)
+    return is_long and not index[-1].axes()
 
 
 def _reducing_rows(run: Sequence[Work], temporaries: Sequence[Value]) -> dict[Work, int]:

@@ -14,7 +14,7 @@ from kernelkiln.passes.sequence.overlaps import in_base
 
 def has_subtotals(op: Op) -> bool:
     """Whether it is a dispatch that takes one sweep over its rows, and ends with their totals."""
-    if not isinstance(op, seq.Dispatch) or op.serial or op.region.find(fuse.Scan):
+    if not isinstance(op, seq.Dispatch) or op.serial or op.recurs or op.region.find(fuse.Scan):
         return False
     waiting: set[Value] = set()
     for step in op.region.body:

@@ -24,7 +24,7 @@ static inline bool kk_writes_for_empty_rows(const kk_kernel *kernel, const kk_ne
 static inline int64_t kk_kernel_work(const kk_kernel *kernel, const kk_nest *nest,
                                      const int64_t *scalars) {
     if (kernel->has_rows && !nest->groups[KK_GROUP_REDUCED].count &&
-        !kk_writes_for_empty_rows(kernel, nest))
+        (kernel->recurs || !kk_writes_for_empty_rows(kernel, nest)))
         return 0;
     int64_t work;
     if (__builtin_mul_overflow(kk_element_count(nest), kernel->cost + 1, &work)) work = INT64_MAX;

@@ -7,7 +7,7 @@
 
 static bool can_be_packed(const kk_tile_plan *plan, int64_t i) {
     return !plan->layout->uniform[i] && kk_channel_of(plan, i).count == 1 &&
-           plan->kernel->operands[i].access != KK_ACCESS_POSITION;
+           !kk_is_transposed(plan, i) && plan->kernel->operands[i].access != KK_ACCESS_POSITION;
 }
 
 static bool needs_packing(const kk_tile_plan *plan, int64_t i) {

@@ -69,6 +69,11 @@ static kk_distance for_rows(const kk_tile_plan *plan, kk_distance next_tile) {
     int64_t length = plan->pieces.grid.block[0];
     bool is_single = kk_passes_over_rows(plan) <= 1;
     bool is_long = kk_is_along(plan) && length >= tuning->long_prefetched_row;
+    if (plan->layout->transposed) {
+        int64_t lanes = plan->layout->unrolled_width;
+        bool fits = plan->rows->size <= tuning->long_prefetched_row / 4;
+        return fits ? (kk_distance){plan->lanes, lanes} : NOTHING;
+    }
     if (plan->pieces.spread || (is_single && (is_long || !reads_main_memory(plan)))) return NOTHING;
     if (!kk_is_along(plan) || (plan->pieces.grid.count > 1 && !is_long)) return next_tile;
     /* Each of the rows abreast is a stream of its own. */
@@ -97,4 +102,19 @@ bool kk_can_prefetch_bundle(const kk_tile_plan *plan, int64_t first, int64_t row
     return step > 0 && pitch >= 0 &&
            pitch * (rows - 1) + step * (width - 1) <=
                plan->machine->tuning->sparsest_prefetched_pack * bytes;
+}
+
+int64_t kk_share_of_next_block(const kk_tile_plan *plan, int64_t first, int64_t piece) {
+    if (!kk_has_pieces(plan) || kk_is_along(plan) || plan->pieces.grid.count <= 1) return 0;
+    int64_t width = plan->blocks.block[0], length = plan->rows->size;
+    int64_t step = plan->lanes->strides[first], pitch = plan->rows->strides[first];
+    int64_t bytes = plan->packs[first].in_all * plan->kernel->operands[first].size;
+    const kk_tuning *tuning = plan->machine->tuning;
+    if (kk_abs(pitch) != bytes || step <= 0 ||
+        step > tuning->sparsest_prefetched_pack * length * bytes ||
+        step > plan->machine->second_cache_bytes / width)
+        return 0;
+    int64_t done = piece * plan->pieces.grid.block[0];
+    int64_t block_start = pitch > 0 ? -done * pitch : (length - 1 - done) * pitch;
+    return block_start + width * step + width * done * bytes;
 }

@@ -18,3 +18,7 @@ static inline int64_t kk_bytes_ahead(const kk_tile_plan *plan, int64_t i) {
 /* A kernel prefetches at a fixed distance from what it reads. For a bundle of packed arrays that
    helps only if a tile's source is one stretch of memory, about as long as its pack. */
 bool kk_can_prefetch_bundle(const kk_tile_plan *plan, int64_t first, int64_t rows, int64_t width);
+
+/* A piece of rows that lie across the lanes is many short stretches. It may instead prefetch its
+   share of the next block, in the order of memory. Gives the bytes from the piece to that, or 0. */
+int64_t kk_share_of_next_block(const kk_tile_plan *plan, int64_t first, int64_t piece);

@@ -22,6 +22,7 @@ static int64_t length_along(const kk_tile_plan *plan, int64_t row) {
    of memory along its lanes, and no array has its long runs the other way. */
 static bool has_wide_tiles(const kk_tile_plan *plan) {
     bool has_runs = false;
+    if (plan->layout->transposed) return false;
     for (int64_t i = 0; i < plan->nest->operand_count; i++) {
         int64_t step = kk_abs(plan->lanes->strides[i]), pitch = kk_abs(plan->rows->strides[i]);
         if (!step || !pitch) continue;
@@ -54,8 +55,17 @@ static bool has_adjacent_tiles(const kk_tile_plan *plan) {
     return plan->lanes->size <= plan->machine->order->widest_adjacent_tile;
 }
 
+/* A recurrence counts nothing, so only packs and Ctrl-C limit its pieces. */
+static int64_t length_of_transposed(const kk_tile_plan *plan, int64_t row) {
+    bool packs_rows = plan->packed_bytes > plan->repeated_bytes;
+    int64_t length = packs_rows ? plan->machine->order->longest_whole_across : KK_LONGEST_PIECE;
+    while (row > length && row % length && row % length < KK_LONGEST_RING) length++;
+    return kk_min(row, length);
+}
+
 static int64_t length_across(const kk_tile_plan *plan, int64_t row) {
     const kk_sum_order *order = plan->machine->order;
+    if (plan->layout->transposed) return length_of_transposed(plan, row);
     if (plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across)
         return row;
     if (has_adjacent_tiles(plan)) return kk_min(row, order->piece_of_adjacent_tiles);
@@ -105,13 +115,23 @@ static int64_t rows_together(const kk_tile_plan *plan) {
     return kk_max(1, kk_min(fitting, tuning->most_rows_together));
 }
 
+/* Whole iterations, so that a row's path through the kernel does not depend on its block. Each
+   row of a transposed tile is a stream of its own, so that takes as few as can be. */
+static int64_t lanes_together(const kk_tile_plan *plan) {
+    int64_t unrolled = plan->layout->unrolled_width;
+    bool is_narrow =
+        plan->layout->transposed || (plan->pieces.grid.count > 1 && !has_wide_tiles(plan));
+    if (!is_narrow || KK_MAX_LANES % unrolled) return KK_MAX_LANES;
+    return kk_max(unrolled, plan->machine->tuning->fewest_transposed_lanes);
+}
+
 static int64_t rows_in_block(const kk_tile_plan *plan, int64_t length) {
     bool is_along = kk_is_along(plan);
     int64_t rows = kk_ceil_div(kk_tile_elements(plan, kk_room_for_packs(plan)), length);
     if (plan->pieces.grid.count > 1 && is_along) rows = kk_min(rows, rows_together(plan));
     if (plan->pieces.grid.count > 1 && !is_along && has_wide_tiles(plan))
         rows = columns_together(plan);
-    if (!is_along) rows = kk_round_up(rows, KK_MAX_LANES);
+    if (!is_along) rows = kk_round_up(rows, lanes_together(plan));
     /* An odd distance keeps rows that go abreast out of each other's sets of the cache. */
     int64_t abreast = plan->layout->rows;
     if (abreast > 1) rows = (kk_ceil_div(rows, abreast) | 1) * abreast;
@@ -159,7 +179,7 @@ void kk_plan_reduction(kk_tile_plan *plan) {
     if (pieces->spread) kk_spread_rows(plan, length, pieces->grid.count);
     if (pieces->grid.count > 1) {
         share_blocks(plan, length);
-        pieces->in_last_sweep = kk_writes_whole_rows(plan) ? pieces->grid.count : 1;
+        pieces->in_last_sweep = kk_has_last_pass(plan) ? pieces->grid.count : 1;
         pieces->layer_bytes =
             kk_round_up(rows, KK_MAX_LANES) * kk_max(plan->kernel->state_bytes, 1);
         pieces->state_bytes = layers * pieces->layer_bytes;

@@ -149,6 +149,15 @@ static bool can_go_abreast(const traits *t, const kk_tile_plan *plan, int64_t wi
     return width <= longest / t->size;
 }
 
+static bool can_transpose(const kk_tile_plan *plan) {
+    const kk_axis *row = plan->nest->groups[KK_GROUP_REDUCED].axes;
+    for (int64_t i = 0; i < plan->nest->operand_count; i++)
+        if (kk_is_transposed(plan, i) &&
+            row->strides[i] != plan->layout->transposed[i] * plan->kernel->operands[i].size)
+            return false;
+    return row->size >= KK_LONGEST_RING;
+}
+
 void kk_choose_row_layout(kk_tile_plan *plan) {
     const kk_kernel *kernel = plan->kernel;
     traits t = traits_of(plan);
@@ -158,6 +167,7 @@ void kk_choose_row_layout(kk_tile_plan *plan) {
     for (int64_t n = 0; n < kernel->layout_count; n++) {
         const kk_layout *layout = plan->layout = &kernel->layouts[n];
         if (!layout->functions[plan->machine->level]) continue;
+        if (layout->transposed && !can_transpose(plan)) continue;
         const kk_axes *group = &plan->nest->groups[layout->lanes];
         for (int64_t i = 0; i < group->rank; i++) {
             if (!kk_layout_suits(plan, &group->axes[i]) ||

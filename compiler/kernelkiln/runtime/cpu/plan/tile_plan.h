@@ -99,6 +99,11 @@ static inline kk_channel kk_channel_of(const kk_tile_plan *plan, int64_t i) {
     return plan->layout->channels ? plan->layout->channels[i] : (kk_channel){1, 0, i};
 }
 
+/* Whether the kernel takes this array with its elements adjacent along a row, across the lanes. */
+static inline bool kk_is_transposed(const kk_tile_plan *plan, int64_t i) {
+    return plan->layout->transposed && plan->layout->transposed[i];
+}
+
 /* Whether it is the plan of a reduction. */
 static inline bool kk_has_pieces(const kk_tile_plan *plan) { return plan->pieces.grid.group; }
 
@@ -126,8 +131,13 @@ static inline bool kk_writes_whole_rows(const kk_tile_plan *plan) {
     return false;
 }
 
+/* Whether the sweep after the reductions goes through the rows. */
+static inline bool kk_has_last_pass(const kk_tile_plan *plan) {
+    return plan->kernel->recurs || kk_writes_whole_rows(plan);
+}
+
 static inline int64_t kk_passes_over_rows(const kk_tile_plan *plan) {
-    return plan->kernel->sweep_count + kk_writes_whole_rows(plan);
+    return plan->kernel->sweep_count + kk_has_last_pass(plan);
 }
 
 /* Whether the kernel uses the index of an element, as argmax does. */

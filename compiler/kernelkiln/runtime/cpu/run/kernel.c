@@ -15,7 +15,7 @@ static void run_block(const void *argument, int64_t index, int64_t thread) {
     int64_t count = run->plan->nest->operand_count, offsets[count], extents[KK_BLOCKED_AXES];
     memset(offsets, 0, sizeof offsets);
     kk_grid_locate(blocks, index, count, offsets, extents);
-    kk_tile_work work = {offsets, extents[1], extents[0], KK_ALL_SWEEPS, .is_first = true};
+    kk_tile_work work = {offsets, extents[1], extents[0], .sweep = KK_ALL_SWEEPS};
     kk_run_tile(run, thread, &work);
     for (int64_t layer = 1; layer < extents[2]; layer++) {
         for (int64_t i = 0; i < count; i++) offsets[i] += blocks->group->axes[2].strides[i];
@@ -30,8 +30,7 @@ static bool is_one_tile(const kk_tile_plan *plan) {
 /* Most small calls end here, and would spend longer on the grid than on their elements. */
 static void run_only_tile(const kk_run *run) {
     const kk_tile_plan *plan = run->plan;
-    kk_tile_work work = {NULL, plan->rows->size, plan->lanes->size, KK_ALL_SWEEPS,
-                         .is_first = true};
+    kk_tile_work work = {NULL, plan->rows->size, plan->lanes->size, .sweep = KK_ALL_SWEEPS};
     kk_run_tile(run, 0, &work);
 }
 

@@ -40,10 +40,11 @@ void kk_pack_tile(const kk_tile_plan *plan, const kk_tile_work *work, char *memo
         const kk_pack *bundle = &plan->packs[first];
         char *source = kk_tile_window(plan, work, first).data, *start = memory + bundle->offset;
         int64_t rows = rows_to_copy(plan, work, first);
-        bool prefetches =
-            operands[i].ahead && kk_can_prefetch_bundle(plan, first, rows, work->width);
+        int64_t distance = operands[i].ahead;
+        if (distance && !kk_can_prefetch_bundle(plan, first, rows, work->width))
+            distance = kk_share_of_next_block(plan, first, work->piece);
         /* As the kernel goes through the pack, it then prefetches the next tile's own memory. */
-        uintptr_t ahead = (uintptr_t)source + (uintptr_t)operands[i].ahead - (uintptr_t)start;
+        uintptr_t ahead = (uintptr_t)source + (uintptr_t)distance - (uintptr_t)start;
         /* The bundles of one array each take their share of that. */
         ahead +=
             (uintptr_t)(bundle->before * (rows * work->width - 1) * plan->kernel->operands[i].size);
@@ -51,7 +52,7 @@ void kk_pack_tile(const kk_tile_plan *plan, const kk_tile_work *work, char *memo
             .data = start + plan->packs[i].channel * bundle->plane,
             .pitch = bundle->pitch,
             .step = plan->kernel->operands[i].size,
-            .ahead = prefetches ? (int64_t)ahead : 0,
+            .ahead = distance ? (int64_t)ahead : 0,
         };
         if (i != first || plan->kernel->operands[i].access != KK_ACCESS_READ) continue;
         kk_pack_record *last = (kk_pack_record *)memory + i;
@@ -65,7 +66,7 @@ static bool is_written(const kk_tile_plan *plan, const kk_tile_work *work, int64
     const kk_kernel_operand *operand = &plan->kernel->operands[i];
     bool is_last_sweep = work->sweep == KK_ALL_SWEEPS || work->sweep == plan->kernel->sweep_count;
     return operand->access == KK_ACCESS_WRITE && is_last_sweep &&
-           (work->is_first || operand->span & KK_SPAN_REDUCED);
+           (kk_is_last_piece(plan, work) || operand->span & KK_SPAN_REDUCED);
 }
 
 void kk_unpack_tile(const kk_tile_plan *plan, const kk_tile_work *work, char *memory) {

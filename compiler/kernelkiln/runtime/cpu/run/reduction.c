@@ -43,7 +43,7 @@ static void run_piece(const block *b, int64_t piece, int64_t sweep, bool adds) {
         .rows = kk_is_along(plan) ? b->rows : length,
         .width = kk_is_along(plan) ? length : b->rows,
         .sweep = sweep,
-        .is_first = piece == 0,
+        .piece = piece,
         .states = states,
         .adds = adds,
     };
@@ -98,7 +98,7 @@ static void run_block(const void *argument, int64_t index, int64_t thread) {
         if (!goes_on(&b)) return;
         states[sweep] = total;
     }
-    for (int64_t piece = 0; piece < pieces->in_last_sweep; piece++)
+    for (int64_t piece = 0; piece < pieces->in_last_sweep && goes_on(&b); piece++)
         run_piece(&b, piece, sweeps, false);
 }
 

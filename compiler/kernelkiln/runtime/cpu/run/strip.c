@@ -22,6 +22,7 @@ void kk_run_strip(const kk_strip *strip, const kk_window *arrays, int64_t rows, 
                     .width = columns,
                     .sweep = -1,
                     .first = true,
+                    .last = true,
                     .cache = strip->cache,
                     .scalars = strip->scalars,
                     .operands = operands};

@@ -14,15 +14,19 @@ typedef struct {
     char *scratch;    /* null if the plan needs none */
 } kk_run;
 
-/* One call of the kernel. `kk_tile` explains the last four. */
+/* One call of the kernel. `kk_tile` explains the last three. */
 typedef struct {
     int64_t *offsets; /* by operand, from the nest's data; null if all are 0 */
     int64_t rows, width;
-    int64_t sweep;
-    bool is_first;
+    int64_t piece, sweep;
     char *const *states;
     bool adds;
 } kk_tile_work;
+
+/* Of those that the last sweep takes. */
+static inline bool kk_is_last_piece(const kk_tile_plan *plan, const kk_tile_work *work) {
+    return work->piece + 1 >= plan->pieces.in_last_sweep;
+}
 
 static inline kk_window kk_tile_window(const kk_tile_plan *plan, const kk_tile_work *work,
                                        int64_t i) {
