@@ -27,7 +27,7 @@ from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import Aliases, memory_of
 from kernelkiln.passes.buffers import allocate, copy, view
 from kernelkiln.passes.devices import copy_for_each_device
-from kernelkiln.passes.effects import host_ops, ops_within
+from kernelkiln.passes.effects import host_ops
 from kernelkiln.passes.sequence.overlaps import in_base
 from kernelkiln.passes.sequence.strips.building import (
     ROWS_TOGETHER,
@@ -73,7 +73,7 @@ def strip_loops(module: builtin.Module) -> None:
 
 def _find(function: builtin.Func) -> list[tuple[Span, Rows]]:
     """Each loop that gains, with the neighbours that can share its strips."""
-    if not any(isinstance(op, scf.For) for op in function.region.ops):
+    if not any(map(_has_turns, function.region.ops)):
         return []
     used = {value for op in host_ops(function.region) for value in op.operands}
     work = [op for op in function.region.body if not (op.pure or isinstance(op, ALLOCATIONS))]
@@ -82,11 +82,11 @@ def _find(function: builtin.Func) -> list[tuple[Span, Rows]]:
 
     def may_join(op: Op) -> bool:
         if isinstance(op, seq.Dispatch):
-            return sum(map(arith.cost_of, op.region.body)) <= _COSTLIEST_NEIGHBOUR
+            return op.recurs or sum(map(arith.cost_of, op.region.body)) <= _COSTLIEST_NEIGHBOUR
         return isinstance(op, scf.For) and used.isdisjoint(op.results)
 
     for place, op in enumerate(work):
-        if place < free or not (isinstance(op, scf.For) and may_join(op)):
+        if place < free or not (_has_turns(op) and may_join(op)):
             continue
         if not (rows := (span := span_of([op])).rows()):
             continue
@@ -96,9 +96,15 @@ def _find(function: builtin.Func) -> list[tuple[Span, Rows]]:
                 if not (span.shares_with(other) and (own := wider.along(rows.count))):
                     break
                 span, rows = wider, own
+        if not (isinstance(op, scf.For) or span.passes_on_rows()):
+            continue
         found.append((span, rows))
         free = work.index(span.work[-1]) + 1
     return found
+
+
+def _has_turns(op: Op) -> bool:
+    return isinstance(op, scf.For) or (isinstance(op, seq.Dispatch) and op.recurs)
 
 
 def _again(ops: list[Op], copies: dict[Value, Value]) -> None:
@@ -111,7 +117,7 @@ def _strip(span: Span, rows: Rows, earlier: list[Op], numbers: Iterator[int]) ->
     ops, states = span.ops, span.states(rows)
     begun = [own for own in states if not span.fills_first(own)]
     total, row_bytes = (Num(shape.extent_value(own)) for own in (rows.count, rows.bytes))
-    turns = [inner for op in ops for inner in ops_within(op)[1:] if isinstance(inner, seq.Dispatch)]
+    turns = span.turns
     is_flat = all(len(op.arrays[0].shaped.shape) == 1 for op in turns)
     fewest = _FEWEST_INLINED if is_flat else _FEWEST_BYTES
     most = max(_MOST_BYTES, *(_BYTES_PER_ARRAY * len(op.arrays) for op in turns))

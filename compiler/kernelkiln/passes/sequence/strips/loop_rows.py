@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -59,6 +59,8 @@ class Span:
         self.ops = [op for op in region.ops if op in own]
         self._ops = [inner for op in self.ops for inner in ops_within(op)]
         self._dispatches = [op for op in self._ops if isinstance(op, seq.Dispatch)]
+        self.turns = [op for op in self._dispatches if op.recurs or op not in self.ops]
+        """The dispatches that take turns, in a loop or by themselves."""
         self._moving = {op.variable for op in self._ops if isinstance(op, shape.Bind)}
 
     def rows(self) -> Rows | None:
@@ -72,6 +74,12 @@ class Span:
 
     def shares_with(self, op: Op) -> bool:
         return not self._written.isdisjoint(map(memory_of, op.uses()))
+
+    def passes_on_rows(self) -> bool:
+        """Whether one of its dispatches leaves more than a state to another."""
+        touched = Counter(own for op in self._dispatches for own in {*map(memory_of, op.arrays)})
+        rank = min(len(op.arrays[0].shaped.shape) for op in self.turns)
+        return any(touched[own] > 1 and len(own.shaped.shape) >= rank for own in self._written)
 
     def _moves(self, extent: Extent) -> bool:
         return not self._moving.isdisjoint(extent.variables())
@@ -173,11 +181,11 @@ class Span:
     def _bytes_of_row(self, axes: list[int]) -> Extent:
         sizes: dict[Value, Extent] = {}
         for op, number in zip(self._dispatches, axes, strict=True):
-            for array in op.arrays if op not in self.ops else ():
+            for array in op.arrays if op in self.turns else ():
                 space, varying = array.shaped.shape, seq.varying_axes(array)
                 if number not in varying:
                     continue
-                others = (space[n] for n in varying - {number})
+                others = (space[n] for n in varying - {number, *op.reduced[: op.recurs]})
                 size = product(e for e in others if not self._moves(e)) * array.element.size
                 buffer, index = _place(array)
                 is_column = self._moves(index[-1]) and not index[-1].axes()
