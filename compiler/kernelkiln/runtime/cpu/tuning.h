@@ -163,11 +163,12 @@ typedef struct {
     int64_t fewest_caching_rows;  /* fewer such rows, left whole, would leave threads idle */
     int64_t longest_whole_across; /* a lane adds one by one, so more would lose accuracy */
     int64_t longest_piece_across; /* likewise, for a piece of a longer row */
-    int64_t piece_across_elements;   /* wide columns take fewer rows at a time: each is a stream */
-    int64_t streams_of_recurrence;   /* likewise, in all its arrays together */
-    int64_t run_of_recurrence;       /* but turns that lie within so many bytes are as one stream */
-    int64_t widest_adjacent_tile;    /* a wider one has long enough runs of memory by itself */
-    int64_t piece_of_adjacent_tiles; /* each of its rows is a stream for the prefetcher */
+    int64_t piece_across_elements; /* wide columns take fewer rows at a time: each is a stream */
+    int64_t most_streams;     /* that a processor follows, in all the arrays of a piece together */
+    int64_t one_stream_bytes; /* rows that lie within so many are as one stream */
+    int64_t streamed_columns_elements; /* with fewer, short columns come from a cache */
+    int64_t widest_adjacent_tile;      /* a wider one has long enough runs of memory by itself */
+    int64_t piece_of_adjacent_tiles;   /* each of its rows is a stream for the prefetcher */
     int64_t heavy_state; /* a state so many times the bytes of a row's element gets taller pieces */
     int64_t terms_in_a_leaf; /* shorter pieces add to one result, since a merge costs more */
 

@@ -63,26 +63,36 @@ static int64_t length_of_transposed(const kk_tile_plan *plan, int64_t row) {
     return kk_min(row, length);
 }
 
-/* Each turn of a piece is a stream of its own in each array, and only so many can be followed. */
-static int64_t length_of_wide_recurrence(const kk_tile_plan *plan) {
+/* In a wide tile, each row of each array is a stream of its own, and only so many can be followed.
+   Gives the most rows for that. */
+static int64_t rows_in_few_streams(const kk_tile_plan *plan) {
     int64_t arrays = 0, bytes = 0;
     for (int64_t i = 0; i < plan->nest->operand_count; i++) {
         int64_t pitch = plan->lanes->strides[i] ? kk_abs(plan->rows->strides[i]) : 0;
         arrays += pitch >= KK_CACHE_LINE, bytes = kk_saturated_sum(bytes, pitch);
     }
     if (!arrays) return KK_LONGEST_PIECE_ACROSS;
-    int64_t in_streams = kk_max(plan->machine->order->streams_of_recurrence / arrays, 1);
-    int64_t in_one_run = plan->machine->order->run_of_recurrence / bytes;
-    return kk_min(kk_max(in_streams, in_one_run), KK_LONGEST_PIECE_ACROSS);
+    const kk_sum_order *order = plan->machine->order;
+    int64_t rows = kk_max(order->most_streams / arrays, order->one_stream_bytes / bytes);
+    return kk_min(kk_max(rows, 1), KK_LONGEST_PIECE_ACROSS);
+}
+
+/* Whether short columns had better go in pieces all the same. Several passes gain more by finding
+   them in the cache. */
+static bool has_too_many_streams(const kk_tile_plan *plan) {
+    return kk_element_count(plan->nest) >= plan->machine->order->streamed_columns_elements &&
+           kk_passes_over_rows(plan) == 1 && !plan->packed_bytes && has_wide_tiles(plan) &&
+           plan->rows->size > rows_in_few_streams(plan);
 }
 
 static int64_t length_across(const kk_tile_plan *plan, int64_t row) {
     const kk_sum_order *order = plan->machine->order;
     if (plan->layout->transposed) return length_of_transposed(plan, row);
     if (plan->kernel->recurs && has_wide_tiles(plan) && !plan->packed_bytes)
-        return kk_min(row, length_of_wide_recurrence(plan));
-    if (plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across)
-        return row;
+        return kk_min(row, rows_in_few_streams(plan));
+    bool is_short =
+        plan->nest->groups[KK_GROUP_REDUCED].rank == 1 && row <= order->longest_whole_across;
+    if (is_short && !has_too_many_streams(plan)) return row;
     if (has_adjacent_tiles(plan)) return kk_min(row, order->piece_of_adjacent_tiles);
     if (!has_wide_tiles(plan))
         return kk_ceil_div(row, kk_ceil_div(row, order->longest_piece_across));
