@@ -113,6 +113,17 @@ def with_next(table: Traced, places: Traced) -> tuple[Traced, Traced]:
 
 
 @intrinsic
+def channels_at(table: Traced, rows: Traced) -> tuple[Traced, ...]:
+    """Each column of a matrix, of a static few, at these rows. With no check: 0 if outside."""
+    (height, width), at = table.extents, Num(as_value(rows, I64))
+    valid = movement.is_within(at, height)
+    return tuple(
+        Traced(movement.gather(table.value, rows.extents, [ZERO, ZERO + column], {0: at}, valid))
+        for column in range(width.static or 0)
+    )
+
+
+@intrinsic
 def shifted(array: Traced, along: int, distance: int) -> Traced:
     """For each element, the one so much further along an axis, or else the nearest to that."""
     shape = array.extents

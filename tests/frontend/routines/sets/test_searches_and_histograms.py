@@ -22,6 +22,11 @@ def weighed(x, edges, weights):
     return np.histogram(x, edges, weights=weights)
 
 
+@kk.kernel("f64[k], f64[n], f64[n], f64[4], f64[4]")
+def interpolated(x, xp, fp, four_xp, four_fp):
+    return np.interp(x, xp, fp), np.interp(x, four_xp, four_fp, np.nan, 7)
+
+
 def assert_as_in_numpy(lib, name, *arguments):
     expected = globals()[name](*arguments)
     for got, wanted in zip(getattr(lib, name)(*arguments), expected, strict=True):
@@ -74,6 +79,15 @@ def test_weights_are_added_up_between_uneven_edges(lib, rng):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The number of bins")
+@pytest.mark.parametrize("repeats", [1, 8])
+def test_samples_may_be_repeated_infinite_or_nan(lib, rng, repeats):
+    places, heights = [-np.inf, -1, 0, 0, 2, np.inf], [-np.inf, -3, 0, 5, 5, np.inf, np.nan]
+    x = np.tile([*places, -2, -0.5, 1, 3, np.nan], repeats)
+    for count in rng.integers(1, 6, 300):
+        tables = [(np.sort(rng.choice(places, n)), rng.choice(heights, n)) for n in (count, 4)]
+        assert_as_in_numpy(lib, "interpolated", x, *tables[0], *tables[1])
+
+
 def test_stones_rule_chooses_numpys_bins(rng):
     x = np.concatenate([rng.normal(size=5), rng.normal(size=5) + 30])
     expected = np.histogram_bin_edges(x, "stone")

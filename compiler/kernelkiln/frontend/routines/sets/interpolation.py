@@ -10,6 +10,9 @@ from kernelkiln.frontend.flow.routines import implements
 from kernelkiln.frontend.numpy import complex_parts
 from kernelkiln.frontend.numpy.additions import asarray
 from kernelkiln.frontend.numpy.intrinsics import (
+    channels_at,
+    is_gpu,
+    is_static,
     nearest,
     refuse_if,
     shaped,
@@ -20,6 +23,8 @@ from kernelkiln.frontend.routines.axes import (
     require_at_least,
 )
 from kernelkiln.frontend.routines.sets.searching import places_in
+
+_FEW_SAMPLES, _KEYS_PER_SAMPLE = 256, 8
 
 
 @implements(np.interp)
@@ -38,12 +43,43 @@ def interp(
         x, left, right = x % abs(period), None, None
         xp, fp = _wrapped(xp, fp, abs(period))
     after, last = places_in(xp, x, "right"), len(xp) - 1
+    left = fp[0] if left is None else asarray(left, fp.dtype)
+    right = fp[last] if right is None else asarray(right, fp.dtype)
+    if x.extents and fp.dtype.kind != "c" and _pays_for_lines(x, xp):
+        return _from_lines(x, xp, fp, after, left, right)
     lower = np.maximum(np.minimum(after, last) - 1, 0)
     y = _between(x, with_next(xp, lower), with_next(fp, lower))
     y = np.where((after > last) | (last == 0), fp[last], y)
-    y = np.where(x < xp[0], fp[0] if left is None else asarray(left, fp.dtype), y)
-    y = np.where(x > xp[last], fp[last] if right is None else asarray(right, fp.dtype), y)
+    y = np.where(x > xp[last], right, np.where(x < xp[0], left, y))
     return np.where(np.isnan(x) & (last > 0), x, y)[()]
+
+
+def _pays_for_lines(x: Any, xp: Any) -> Any:
+    if is_static(len(xp)):
+        return len(xp) <= _FEW_SAMPLES
+    return not is_gpu() and len(xp) <= x.size // _KEYS_PER_SAMPLE
+
+
+def _from_lines(x: Any, xp: Any, fp: Any, after: Any, left: Any, right: Any) -> Any:
+    """From a table of each interval's line, with one more beyond each end.
+
+    Where a line gives NaN, NumPy tries its other end. That is worked out once for the interval.
+    """
+    at, last = np.arange(len(xp) + 1), len(xp) - 1
+    x0, x1, y0, y1 = (nearest(own, at - back) for own in (xp, fp) for back in (1, 0))
+    is_outside, slope = (at == 0) | (at > last), (y1 - y0) / (x1 - x0)
+    other = y1 - slope * np.where(np.isinf(x1), x1, 1)
+    other = np.where(np.isnan(other) & (y0 == y1), y0, other)
+    columns = [
+        np.where(at == 0, np.nan, x0),
+        y0,
+        np.where(is_outside, np.nan, slope),
+        np.where(is_outside, np.where(at == 0, left, right), other),
+    ]
+    start, height, slope, other = channels_at(np.stack(columns, axis=1), after)
+    y = slope * (x - start) + height
+    y = np.where(x == start, height, np.where(np.isnan(y), other, y))
+    return np.where(np.isnan(x), np.where(last > 0, x, fp[0]), y)
 
 
 def _between(x: Any, xs: tuple[Any, Any], ys: tuple[Any, Any]) -> Any:

@@ -85,13 +85,18 @@ def places_in(table: Any, keys: Any, side: str, *, orders_nan: bool = False) -> 
 
 def _counted(table: Any, keys: Any, side: str, orders_nan: bool) -> Any:
     """With no loop, so it fuses with what makes the keys, and with what uses the places."""
-    count = np.zeros_like(keys, np.int32)
+    count = np.zeros_like(keys, _counter_for(keys))
     for entry in [table[place] for place in range(len(table))]:
         count = count + _is_passed(entry, keys, side)
     if orders_nan and keys.dtype.kind == "f":
-        of_nan = (~np.isnan(table)).sum(dtype=np.int32) if side == "left" else len(table)
+        of_nan = (~np.isnan(table)).sum(dtype=count.dtype) if side == "left" else len(table)
         count = np.where(np.isnan(keys), of_nan, count)
     return count.astype(np.int64)
+
+
+def _counter_for(keys: Any) -> Any:
+    """As wide as a comparison's result, which then needs no packing."""
+    return np.int64 if keys.dtype.itemsize == 8 else np.int32
 
 
 def _compared_in(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -118,9 +123,9 @@ def _is_even(table: Any) -> Any:
 
 
 def _count_passed(table: Any, key: Any, side: str) -> Any:
-    count = np.int32(0)
+    count = _counter_for(key)(0)
     for place in brief(len(table)):
-        count += np.int32(_is_passed(peek(table, place), key, side))
+        count += _is_passed(peek(table, place), key, side)
     return np.int64(count)
 
 
