@@ -26,6 +26,7 @@ from kernelkiln.passes.fuse.fuse import fuse_ops
 from kernelkiln.passes.fuse.fuse_checks import fuse_checks
 from kernelkiln.passes.fuse.narrow_sums import narrow_sums
 from kernelkiln.passes.fuse.order_memory import order_memory
+from kernelkiln.passes.fuse.reduce_first import reduce_first
 from kernelkiln.passes.fuse.scalarize import scalarize
 from kernelkiln.passes.fuse.simplify import simplify
 from kernelkiln.passes.fuse.split_channels import split_channels
@@ -151,6 +152,7 @@ STAGES = (
         # Before twins are merged, which could part a gather from its table's addresses.
         "order-memory": order_memory,
         "simplify": simplify,
+        "reduce-first": reduce_first,
         "fold-ranges": fold_ranges,
         "stage-windows": stage_windows,
         "compose-borders": compose_borders,

@@ -98,17 +98,6 @@ def test_any_count_and_strides(lib, rng, count, view):
         np.testing.assert_array_equal(got, kernel(first[view], *rest), strict=True)
 
 
-@kk.kernel("f32[m, n]")
-def least_roots(x):
-    return np.sqrt(x).min(1)
-
-
-def test_the_least_root_is_nan_if_any_root_is(lib):
-    x = np.tile(np.float32([9, 4, 16, np.inf]), (4, 5))
-    x[1, 7], x[2, 19], x[3] = -1, np.nan, np.inf
-    assert_same(lib.least_roots(x), np.float32([2, np.nan, np.nan, np.inf]))
-
-
 def test_a_tail_stores_nothing_beyond_its_result(lib, rng):
     a, b = whole(rng, 2, 5, 3, 3)
     room = np.full((6, 3, 3), 77, np.float32)

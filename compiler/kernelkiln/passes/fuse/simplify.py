@@ -18,7 +18,7 @@ import numpy as np
 from kernelkiln.dialects import arith, hlo, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num
-from kernelkiln.ir.core import Op, Region, Value, insert
+from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import ZERO, axis, identity, without_units
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops, substitute
 from kernelkiln.ir.types import BF16, BOOL, F32, F64, I64, SCALAR_OF_DTYPE, Tensor
@@ -46,11 +46,6 @@ def simplify(module: Module) -> None:
             _share_extremes(region)
     remove_dead_ops(module.region)
     uses = Counter(value for op in module.region.walk() for value in op.operands)
-    if roots := {op for op in module.region.find(hlo.Reduce) if _is_least_root(op, uses)}:
-        convert_partially(
-            module, {hlo.Reduce: lambda op: _root_of_least(op) if op in roots else None}
-        )
-        remove_dead_ops(module.region)
     if samples := {op for op in module.region.find(hlo.View) if _samples_reduction(op, uses)}:
         convert_partially(
             module, {hlo.View: lambda op: _reduce_sample(op) if op in samples else _fold_view(op)}
@@ -93,20 +88,6 @@ def _replace_by(region: Region, extreme: hlo.Reduce, search: hlo.Reduce) -> None
     region.ops[place:] = moved + [op for op in later if op not in needed]
     for op in host_ops(region):
         substitute(op, {extreme.result: search.results[0]})
-
-
-def _is_least_root(op: hlo.Reduce, uses: Counter[Value]) -> bool:
-    terms = op.operands[0]
-    is_least = [step.name for step in op.region.body] == ["math.minimum"]
-    is_root = terms.op is not None and terms.op.name == "arith.sqrt" and uses[terms] == 1
-    return is_least and is_root and op.identities == (math.inf,) and terms.element in (F32, F64)
-
-
-def _root_of_least(op: hlo.Reduce) -> list[Value]:
-    """A root never falls as its operand rises, and that of a negative least is the NaN too."""
-    assert op.operands[0].op
-    least = insert(op.clone({op.operands[0]: op.operands[0].op.operands[0]}))
-    return [arith.elementwise("arith.sqrt", least.result)]
 
 
 def _samples_reduction(view: hlo.View, uses: Counter[Value]) -> bool:
