@@ -13,11 +13,11 @@
 struct kk_block {
     _Alignas(KK_ALIGNMENT) kk_block *next;
     kk_block **link;     /* whatever points to this one */
-    void *borrowed;      /* what the caller's allocator gave for it; else null */
+    void *whole;         /* what it lies in, to be given back; null in the workspace */
     int64_t spare_bytes; /* its size, if it becomes a spare when it is given back; else 0 */
     kk_block *next_spare;
-    kk_lot lot; /* of no bytes, unless it is large */
-    bool is_in_workspace;
+    kk_lot lot;       /* of no bytes, unless it is large */
+    bool is_borrowed; /* from the caller's allocator */
 };
 
 void *kk_allocate_with(const kk_context *context, int64_t bytes) {
@@ -34,17 +34,18 @@ void kk_release_with(const kk_context *context, void *pointer) {
 }
 
 /* The block joins the call's list, and its space follows it. */
-static void *adopt(kk_call *call, kk_block *block, void *borrowed) {
-    *block = (kk_block){.next = call->blocks, .link = &call->blocks, .borrowed = borrowed};
+static void *adopt(kk_call *call, kk_block *block, void *whole) {
+    *block = (kk_block){.next = call->blocks, .link = &call->blocks, .whole = whole};
     if (block->next) block->next->link = &block->next;
     call->blocks = block;
     return block + 1;
 }
 
 void *kk_call_allocate(kk_call *call, int64_t bytes) {
-    kk_block *block = kk_allocate(kk_saturated_sum(bytes, sizeof *block));
+    void *whole;
+    kk_block *block = kk_allocate_within(kk_saturated_sum(bytes, sizeof *block), &whole);
     if (!block) return kk_fail_no_memory(call, bytes), NULL;
-    return adopt(call, block, NULL);
+    return adopt(call, block, whole);
 }
 
 /* The caller's allocator need not align as well as ours. */
@@ -52,17 +53,19 @@ static void *borrow(kk_call *call, int64_t bytes) {
     int64_t extra = sizeof(kk_block) + KK_ALIGNMENT - 1;
     char *memory = kk_allocate_with(call->context, kk_saturated_sum(bytes, extra));
     if (!memory) return kk_fail_no_memory(call, bytes), NULL;
-    return adopt(call, (kk_block *)(memory + -(uintptr_t)memory % KK_ALIGNMENT), memory);
+    kk_block *space = adopt(call, (kk_block *)(memory + -(uintptr_t)memory % KK_ALIGNMENT), memory);
+    space[-1].is_borrowed = true;
+    return space;
 }
 
 static void free_block(kk_call *call, kk_block *block) {
     *block->link = block->next;
     if (block->next) block->next->link = block->link;
     if (block->lot.bytes) kk_workspace_give_back(&call->workspace, &block->lot);
-    if (block->borrowed)
-        kk_release_with(call->context, block->borrowed);
-    else if (!block->is_in_workspace)
-        kk_free(block);
+    if (block->is_borrowed)
+        kk_release_with(call->context, block->whole);
+    else
+        kk_free(block->whole);
 }
 
 void kk_call_free_all(kk_call *call) {
@@ -87,7 +90,7 @@ static void *allocate_large(kk_call *call, int64_t bytes) {
     char *place = kk_workspace_find(&call->workspace, lot.bytes, &lot.offset);
     kk_block *space = place ? adopt(call, (kk_block *)place, NULL) : kk_call_allocate(call, bytes);
     if (!space) return NULL;
-    space[-1].lot = lot, space[-1].is_in_workspace = place;
+    space[-1].lot = lot;
     kk_workspace_take(&call->workspace, &space[-1].lot);
     return space;
 }
