@@ -121,6 +121,26 @@ def test_a_result_larger_than_the_cache_may_have_rows_at_any_alignment(lib, rng)
     assert not out[:, [0, -1]].any()
 
 
+@kk.kernel("T[m, n]", T="u8 f32 f64")
+def of_neighbours(x):
+    return (x[:, 2:] - x[:, 1:-1] * x[:, :-2]).max(1)
+
+
+@kk.kernel("T[m, n, 3]", T="u8 f32 f64")
+def of_cropped_pixels(x):
+    return x[:, 1:, 0] * x[:, 1:, 2] - x[:, 1:, 1]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+@pytest.mark.parametrize("spec", [of_neighbours, of_cropped_pixels])
+def test_views_of_one_array_may_share_a_pack(lib, rng, spec, dtype):
+    channels = [3] * (spec is of_cropped_pixels)
+    for shape in (1, 3), (70, 3), (333, 4), (1500, 7), (131, 19):
+        x = whole_numbers(rng, (*shape, *channels), dtype)
+        for own in x, x[::-2], x[:, ::-1]:
+            assert_same(getattr(lib, spec.__name__)(own), spec(own))
+
+
 def test_nested_axes_of_many_costly_terms_stay_loops(tmp_path):
     (spec := tmp_path / "nested.py").write_text(
         "import numpy as np\nimport kernelkiln as kk\n"

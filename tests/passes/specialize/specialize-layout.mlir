@@ -13,4 +13,4 @@ func.func @g(%p: tensor<?x2xf32, #kk.shape<n, 2>>) -> tensor<?xf32, #kk.shape<n>
   func.return %area : tensor<?xf32, #kk.shape<n>>
 }
 // One layout reads the two channels as a bundle, which lists them in the order of memory.
-// CHECK: bundles = [{{\[}}1, 0]]}, {lanes = "parallel", uniform = [], bundles = [], transposed = []}]
+// CHECK: bundles = [{{\[}}1, 0]], transposed = []}, {lanes = "parallel", uniform = [], bundles = [], transposed = []}]

@@ -161,6 +161,14 @@ def test_pieces_from_far_apart_cover_every_element_once(planner, library):
     assert_covered_once(plan, x)
 
 
+@pytest.mark.parametrize(("columns", "is_whole"), [(5000, True), (100_000, False)])
+def test_short_columns_go_in_pieces_once_they_outgrow_the_cache(
+    planner, library, columns, is_whole
+):
+    plan = only_plan(planner, PLAIN, library.row_sum, empty(50, columns).T)
+    assert (plan["pieces"]["count"] == 1) == is_whole
+
+
 def test_a_procedure_visits_every_point_once(planner, library, machines, rng):
     for _ in range(40):
         out = any_view(rng, rng.integers(2, 5), 10 ** rng.uniform(2, 5.3))

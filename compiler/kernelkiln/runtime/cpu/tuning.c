@@ -132,6 +132,7 @@ const kk_processor kk_processors[] = {
     .cycles_per_scan_step = 2, \
     .tall_column = 2048, \
     .smallest_cheap_mask = 4, \
+    .cycles_without_mask = 16, \
     .share_when_tall = 0.2, \
     .pack_broadcast = 0.25, \
     .pack_reversed = 0.25, \

@@ -137,6 +137,7 @@ typedef struct {
     int64_t tall_column;          /* so many rows hide half the cost of starting on their columns */
     double share_when_tall;       /* what is left then of the cost of starting on a row */
     int64_t smallest_cheap_mask;  /* bytes; smaller elements have no masked loads */
+    int64_t cycles_without_mask;  /* to move part of a vector of smaller ones, lane by lane */
 
     /* The cycles to pack an element, which that model weighs against the above. */
     double pack_broadcast;     /* one value fills a row */

@@ -78,7 +78,7 @@ void kk_choose_packs(kk_tile_plan *plan) {
         else
             plan->packs[i] = (kk_pack){0};
     }
-    if (plan->packed_bytes && !plan->is_flat) bundle_packs(plan);
+    if (plan->packed_bytes) bundle_packs(plan);
 }
 
 static bool is_read_by_each_row(const kk_tile_plan *plan, int64_t i) {
@@ -151,6 +151,11 @@ static int64_t place_packs(kk_tile_plan *plan, int64_t rows, int64_t width) {
         pack->offset = bytes;
         int64_t pitch = plan->is_flat ? row_bytes : padded_pitch(plan, row_bytes);
         pack->pitch = repeats ? 0 : pitch;
+        if (kk_is_one_array_shifted(plan, i)) {
+            pack->plane = pitch;
+            bytes += kk_round_up(pitch * (rows + pack->channels - 1), KK_CACHE_LINE);
+            continue;
+        }
         pack->plane = padded_pitch(plan, pitch * (repeats ? 1 : rows));
         bytes += kk_round_up(pack->plane * pack->channels, KK_CACHE_LINE);
     }

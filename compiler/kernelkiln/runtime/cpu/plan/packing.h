@@ -18,6 +18,14 @@ static inline int64_t kk_room_for_packs(const kk_tile_plan *plan) {
     return plan->machine->first_cache_bytes / plan->machine->tuning->pack_cache_divisor;
 }
 
+/* Whether each channel of a bundle is the one before, a row of the tile further on, as with
+   `x[:, 1:]` and `x[:, :-1]` across short rows. They then share the rows of one pack. */
+static inline bool kk_is_one_array_shifted(const kk_tile_plan *plan, int64_t first) {
+    const kk_kernel_operand *operand = &plan->kernel->operands[first];
+    return plan->packs[first].channels > 1 && operand->access == KK_ACCESS_READ && !plan->is_flat &&
+           plan->rows->strides[first] == operand->size;
+}
+
 /* Call it once the layout and the axes of a tile are chosen. */
 void kk_choose_packs(kk_tile_plan *plan);
 /* About how many cycles an element loses if `lanes` and `rows` are the axes of a tile. An array

@@ -160,7 +160,9 @@ static int64_t rows_in_block(const kk_tile_plan *plan, int64_t length) {
     /* An odd distance keeps rows that go abreast out of each other's sets of the cache. */
     int64_t abreast = plan->layout->rows;
     if (abreast > 1) rows = (kk_ceil_div(rows, abreast) | 1) * abreast;
-    if (is_along && plan->packed_bytes) rows = kk_round_up(rows, plan->machine->order->lanes);
+    /* A transposition moves squares whose sides have 16 bytes. */
+    if (is_along && plan->packed_bytes)
+        rows = kk_round_up(rows, kk_max(plan->machine->order->lanes, 16 / plan->packed_bytes));
     return kk_min(rows, plan->nest->groups[KK_GROUP_PARALLEL].axes[0].size);
 }
 

@@ -8,9 +8,10 @@
 /* What the cost model needs of a kernel, whatever the layout. */
 typedef struct {
     const kk_sum_order *order;
-    int64_t size;  /* of the largest element that a row has */
-    int64_t lanes; /* in a vector of those */
-    int64_t steps; /* of the body, for one element */
+    int64_t size;               /* of the largest element that a row has */
+    int64_t lanes;              /* in a vector of those */
+    bool has_masks, is_scanned; /* the first if the level can mask even the smallest */
+    int64_t steps;              /* of the body, for one element */
     int64_t passes;
     bool writes_whole_rows;
     double cycles_per_vector;
@@ -18,16 +19,18 @@ typedef struct {
 
 static traits traits_of(const kk_tile_plan *plan) {
     const kk_sum_order *order = plan->machine->order;
-    int64_t size = 1, steps = plan->kernel->cost;
+    int64_t size = 1, smallest = INT64_MAX, steps = plan->kernel->cost;
     for (int64_t i = 0; i < plan->nest->operand_count; i++) {
         const kk_kernel_operand *operand = &plan->kernel->operands[i];
         if (operand->access != KK_ACCESS_POSITION && operand->span & KK_SPAN_REDUCED)
-            size = kk_max(size, operand->size);
+            size = kk_max(size, operand->size), smallest = kk_min(smallest, operand->size);
     }
     return (traits){
         .order = order,
         .size = size,
         .lanes = size < 8 ? order->lanes : order->lanes_of_8_bytes,
+        .has_masks = smallest >= order->smallest_cheap_mask,
+        .is_scanned = plan->kernel->carry_bytes,
         .steps = steps,
         .passes = kk_passes_over_rows(plan),
         .writes_whole_rows = kk_writes_whole_rows(plan),
@@ -43,10 +46,13 @@ static const kk_row_cycles *row_cycles_of(const traits *t, const kk_layout *layo
 /* The cycles for the masked vectors that end a row of a tile, at `each` for one. */
 static int64_t tail_cycles(const traits *t, const kk_layout *layout, int64_t width, int64_t each) {
     /* Across rows such a vector only waits for the one before, so a short body costs less. */
+    int64_t by_lanes = t->has_masks ? 0 : t->passes * t->order->cycles_without_mask;
     if (layout->lanes == KK_GROUP_PARALLEL)
-        return kk_ceil_div(width % layout->unrolled_width, t->lanes) * kk_min(t->steps, each);
-    /* Rows abreast share one. */
-    if (layout->rows > 1) return width % t->lanes ? each / layout->rows : 0;
+        return kk_ceil_div(width % layout->unrolled_width, t->lanes) *
+               (kk_min(t->steps, each) + by_lanes);
+    /* Rows abreast share one, which overlaps the one before unless they are scanned. */
+    if (layout->rows > 1)
+        return width % t->lanes ? each / layout->rows + by_lanes * t->is_scanned : 0;
     int64_t tail = width % t->order->along_tail_width;
     return t->passes * kk_ceil_div(tail, t->order->along_tail_lanes) * each;
 }
@@ -70,7 +76,7 @@ static double overhead_cost(const traits *t, const kk_layout *layout, const kk_a
     double cycles = row_overhead(t, layout, lanes->size);
     bool is_tall = layout->lanes == KK_GROUP_PARALLEL && rows->size >= t->order->tall_column;
     bool has_masked_stores = t->writes_whole_rows && lanes->size < t->lanes;
-    bool has_cheap_masks = !has_masked_stores && t->size >= t->order->smallest_cheap_mask;
+    bool has_cheap_masks = !has_masked_stores && t->has_masks;
     return cycles * (is_tall && has_cheap_masks ? t->order->share_when_tall : 1) /
            (double)kk_max(lanes->size, 1);
 }

@@ -25,11 +25,15 @@ static void copy_bundle(const kk_tile_plan *plan, const kk_tile_work *work, int6
     kk_window packed = {memory + pack->offset, pack->pitch, size};
     bool is_read = plan->kernel->operands[i].access == KK_ACCESS_READ;
     kk_window to = is_read ? packed : own, from = is_read ? own : packed;
+    if (rows && kk_is_one_array_shifted(plan, i))
+        return kk_copy_window(to, from, rows + pack->channels - 1, work->width, size);
     if (pack->channels == 1) return kk_copy_window(to, from, rows, work->width, size);
     /* Each row of the tile is a layer, whose rows are the channels. */
+    int64_t width = work->width;
+    if (to.pitch == width * to.step && from.pitch == width * from.step) width *= rows, rows = 1;
     kk_layers layers = {rows, to.pitch, from.pitch};
     to.pitch = is_read ? pack->plane : size, from.pitch = is_read ? size : pack->plane;
-    kk_copy_layers(to, from, pack->channels, work->width, size, layers);
+    kk_copy_layers(to, from, pack->channels, width, size, layers);
 }
 
 void kk_pack_tile(const kk_tile_plan *plan, const kk_tile_work *work, char *memory,
