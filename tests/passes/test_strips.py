@@ -238,10 +238,23 @@ def with_a_total_on_the_way(x, y):
     return change, np.abs(change).max(initial=0)
 
 
+@kk.kernel("f32[m, n], f32[m, n]")
+def with_a_small_table_on_the_way(x, y):
+    totals = np.cumsum(x, 1)
+    table = np.cumsum(y[:3].sum(0))
+    return (np.cumsum(totals[1:] - totals[:-1] + table, 1)[:, ::-1] * y[1:],)
+
+
 @pytest.mark.parametrize("rows", [0, 1, 2, 5, 170, ROWS])
 @pytest.mark.parametrize(
     "spec",
-    [with_channels_first, with_a_first_row_repeated, with_two_halos, with_a_total_on_the_way],
+    [
+        with_channels_first,
+        with_a_first_row_repeated,
+        with_two_halos,
+        with_a_total_on_the_way,
+        with_a_small_table_on_the_way,
+    ],
 )
 def test_strips_begin_once_they_are_enough_for_the_threads(folder, alone, numbers, spec, rows):
     arrays, (library, planner) = numbers(rows), alone
@@ -250,6 +263,18 @@ def test_strips_begin_once_they_are_enough_for_the_threads(folder, alone, number
             np.testing.assert_array_equal(*pair)
     plans = planner.watch(lambda: getattr(library, spec.__name__)(*arrays)).plans
     assert (sum(plan["uses"] for plan in plans) > 14) == (rows > 5)
+
+
+@kk.kernel("f32[k, m, n]")
+def of_planes(x):
+    return np.diff(np.cumsum(x, 2), axis=1)
+
+
+def test_a_strip_may_be_a_single_plane(folder, alone, rng):
+    x, (library, planner) = rng.integers(-3, 4, (11, 500, 500)).astype(np.float32), alone
+    assert_same(kk.load(folder).of_planes(x), of_planes(x))
+    plans = planner.watch(lambda: library.of_planes(x)).plans
+    assert sum(plan["uses"] for plan in plans) == 2 * len(x)
 
 
 @kk.kernel("f32[m, n]")

@@ -45,12 +45,12 @@ from kernelkiln.passes.sequence.strips.loop_rows import (
 )
 from kernelkiln.passes.variables import unused_numbers
 
-_MOST_BYTES = 32 << 10
-"""That a turn touches in a strip."""
+_MOST_BYTES, _MOST_INLINED = 128 << 10, 32 << 10
+"""That a turn touches in a strip. Flat dispatches are inlined, and so cost nothing to start."""
 _BYTES_PER_ARRAY = 3 << 10
 """Or so many for each array of a dispatch, which takes that much longer to start."""
 _FEWEST_BYTES, _FEWEST_INLINED = 16 << 10, 4 << 10
-"""With fewer, starting the dispatches would take most of the time. Flat ones are inlined."""
+"""With fewer, starting the dispatches would take most of the time."""
 _FEWEST_CUT, _MOST_CUT = 64 << 10, 256 << 10
 """The same for a turn that rolls or pads, and so has a dispatch for each stretch."""
 _COSTLIEST_NEIGHBOUR = 12
@@ -120,7 +120,8 @@ def _strip(span: Span, rows: Rows, earlier: list[Op], numbers: Iterator[int]) ->
     turns = span.turns
     is_flat = all(len(op.arrays[0].shaped.shape) == 1 for op in turns)
     fewest = _FEWEST_INLINED if is_flat else _FEWEST_BYTES
-    most = max(_MOST_BYTES, *(_BYTES_PER_ARRAY * len(op.arrays) for op in turns))
+    most = _MOST_INLINED if is_flat or all(op.recurs for op in turns) else _MOST_BYTES
+    most = max(most, *(_BYTES_PER_ARRAY * len(op.arrays) for op in turns))
     if has_borders := have_borders(turns):
         fewest, most = _FEWEST_CUT, _MOST_CUT
     height = _height(total, larger(row_bytes, 1), fewest, most)

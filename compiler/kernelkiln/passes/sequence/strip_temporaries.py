@@ -20,11 +20,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kernelkiln.dialects import builtin, seq
+from kernelkiln.dialects import builtin, memref, seq, shape
 from kernelkiln.ir.core import Op, Region, Value, building
 from kernelkiln.ir.rewriter import remove_dead_ops
-from kernelkiln.passes.aliases import Aliases, memory_of
+from kernelkiln.passes.aliases import Aliases, arrays_in, memory_of
 from kernelkiln.passes.devices import copy_for_each_device
+from kernelkiln.passes.effects import written_by
 from kernelkiln.passes.sequence.grow_outputs import copies_a_start
 from kernelkiln.passes.sequence.strips.building import build_strips, derived_from
 from kernelkiln.passes.sequence.strips.runs import (
@@ -38,6 +39,8 @@ from kernelkiln.passes.sequence.strips.runs import (
     rows_taken,
 )
 from kernelkiln.passes.variables import unused_numbers
+
+_MOVABLE = Work | memref.Load | shape.Bind | shape.Failing
 
 
 def strip_temporaries(module: builtin.Module) -> None:
@@ -119,6 +122,28 @@ class _Finder:
 
     def _strips(self, span: list[Op], temporaries: list[Value]) -> Strips | None:
         work = [op for op in span if not (op.pure or isinstance(op, seq.AllocHeap))]
+        if strips := self._strips_of(work, temporaries):
+            return strips
+        tied = self._tied(work, temporaries)
+        return self._strips_of(tied, temporaries) if tied != work else None
+
+    def _tied(self, work: list[Op], temporaries: list[Value]) -> list[Op]:
+        """Without what can go ahead of the strips, such as the making of a small table."""
+        tied: list[Op] = []
+        touched, written = set(temporaries), set(temporaries)
+        for op in work:
+            own, changed = (
+                {root for array in arrays_in(arrays) for root in self._aliases.roots(array)}
+                for arrays in (op.uses(), written_by(op))
+            )
+            is_free = own.isdisjoint(written) and changed.isdisjoint(touched)
+            is_free &= isinstance(op, _MOVABLE) and all(array.op for array in changed)
+            if not is_free or op in (work[0], work[-1]):
+                tied.append(op)
+                touched, written = touched | own, written | changed
+        return tied
+
+    def _strips_of(self, work: list[Op], temporaries: list[Value]) -> Strips | None:
         run = [op for op in work if isinstance(op, Work)]
         arrays = [array for op in run for array in arrays_of(op)]
         written = {memory_of(array) for op in run for array in may_write(op)}

@@ -22,6 +22,8 @@ from kernelkiln.passes.sequence.overlaps import in_base
 
 _SHORT_ROW = 48
 """In elements. Each column is a stream of its own, and main memory serves only so many."""
+_STATIC_ROW_IN_STRIPS = 160
+"""A strip's own temporaries never reach main memory."""
 _PACKED_ROW = 13
 """Shorter rows are packed in any case, unless a dispatch takes them whole."""
 _FEWEST_ROWS = 128
@@ -43,6 +45,9 @@ class _Families:
     def __init__(self, region: Region) -> None:
         self._aliases, self._family = Aliases(region), dict[Value, frozenset[Value]]()
         self._fixed: set[Value] = set()
+        shared = (op.regions[0] for op in region.find(scf.Parallel))
+        strips = (own for own in shared if any(op.over_strips for op in own.find(scf.For)))
+        self._of_strips = {op.result for own in strips for op in own.find(seq.AllocHeap)}
         self._work: list[tuple[seq.Dispatch, int]] = []
         for op, times in _counted(region, 1):
             if isinstance(op, seq.Dispatch) and not op.serial:
@@ -63,8 +68,11 @@ class _Families:
             lengths = (_SHORT_ROW, _PACKED_ROW) if self._fixed.isdisjoint(family) else ()
             limit = next((n for n in lengths if gain >= _LEAST_GAIN * self._losses[family, n]), 0)
             for buffer in family:
-                if buffer.op and (static_count(buffer.shaped.shape[1:]) or 0) < limit:
-                    buffer.op.attrs["turned_below"] = limit
+                row, own = static_count(buffer.shaped.shape[1:]) or 0, limit
+                if row and limit == _SHORT_ROW and buffer in self._of_strips:
+                    own = _STATIC_ROW_IN_STRIPS
+                if buffer.op and row < own:
+                    buffer.op.attrs["turned_below"] = own
         for array in (array for op, _ in self._work for array in op.arrays):
             if isinstance(array.op, seq.View) and any(map(_is_turned_if_large, self._roots(array))):
                 array.op.is_turned = True
@@ -88,7 +96,8 @@ class _Families:
             return
         family = self._family[next(iter(self._roots(own[0])))]
         wide = (array for array in op.arrays if len(seq.varying_axes(array)) > 1)
-        if others := [array for array in wide if array not in own]:
+        # One channel of an array is packed in any case.
+        if others := [array for array in wide if array not in own and not _is_channel(array)]:
             self._losses[family, _SHORT_ROW] += times
             if not op.reduced and any(map(_takes_whole_rows, others)):
                 self._losses[family, _PACKED_ROW] += times
@@ -115,6 +124,11 @@ def _has_rows(buffer: Value) -> bool:
 
 def _is_turned_if_large(buffer: Value) -> bool:
     return seq.may_be_turned(buffer) and static_count(buffer.shaped.shape[1:]) is not None
+
+
+def _is_channel(array: Value) -> bool:
+    _, index = in_base(array, identity(array.shaped.shape))
+    return index[-1].static is not None
 
 
 def _takes_whole_rows(array: Value) -> bool:

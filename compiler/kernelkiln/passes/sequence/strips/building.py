@@ -49,6 +49,7 @@ _FEWEST_ROWS = 4
 _LARGE_REVISITED, _LARGEST_STRIP = 16 << 20, 1 << 20
 """What is only read again needs no strips while the last cache holds it, and gains from none that
 outgrow the second."""
+_LARGEST_WITH_HALO = 4 << 20
 ROWS_TOGETHER = 16
 """A strip has a multiple of so many, since a kernel may put a row in each lane. It also has so many
 for each row of its halo."""
@@ -162,8 +163,12 @@ def named(number: Num, numbers: Iterator[int]) -> Extent:
 
 def _height(strips: Strips, total: Num) -> Num:
     deepest = max((halo.high - halo.low for halo in strips.halos.values()), default=0)
-    least = ROWS_TOGETHER * max(deepest, 1)
     alive = _row_bytes([*_most_alive(strips), *strips.revisited])
+    # Rows that are whole planes fill the lanes by themselves.
+    fitting = i64(_LARGEST_WITH_HALO if deepest else _LARGEST_STRIP) // alive
+    least = smaller(
+        larger(fitting, max(_FEWEST_ROWS * deepest, 1)), ROWS_TOGETHER * max(deepest, 1)
+    )
     height = larger(i64(STRIP_BYTES) // alive & -ROWS_TOGETHER, least)
     is_due = total > i64(LARGE_BYTES) // _row_bytes(strips.halos)
     if strips.revisited:
