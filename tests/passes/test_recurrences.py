@@ -1,5 +1,7 @@
 """A loop whose turns are elementwise is one dispatch, which rounds as the loop does."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -102,6 +104,14 @@ def through_a_table(z, x):
 
 
 @kernel
+def through_a_turning_window(z, x):
+    y, shift = x.copy(), np.int64(0)
+    for t in range(z.shape[1]):
+        y, shift = np.sqrt(y * y + 1) / 3 + np.roll(x, shift) * z[:, t], shift + 3
+    return y
+
+
+@kernel
 def beside_reductions(z, x):
     centred, y = z - z.max(1, keepdims=True, initial=0), np.empty_like(z)
     for t in range(z.shape[1]):
@@ -115,6 +125,15 @@ def of_many_static_turns(z, x):
     y = x
     for _ in range(40):
         y = np.abs(y * 0.75 - x) + 0.125
+    return y
+
+
+@kernel
+def with_a_huge_factor_from_outside(z, x):
+    y = x.astype(np.float64)
+    for order in range(22, 26):
+        for _ in range(40):
+            y = np.abs(y * 0.75 - x) + 1e22 / math.factorial(order)
     return y
 
 
@@ -167,12 +186,33 @@ def into_a_ring(z, x):
     return ring
 
 
+@kernel
+def from_its_own_table(z, x):
+    table, at = np.zeros((2, 32), np.int64), np.arange(32)
+    for _ in range(z.shape[1]):
+        table[1] += at
+        at[:] = table[at & 1, at * 3 & 31] + 1
+    return at
+
+
+@kernel
+def with_huge_integers(z, x):
+    y, power = np.zeros(len(x)), np.ones(len(x))
+    for t in range(1, 40):
+        power = power * x * 20
+        y = y + np.abs(power) / math.factorial(t)
+    return y
+
+
 RECURRING = [
     smoothed, from_three_turns_ago, backwards_in_place, down_the_rows, of_several_types,
     with_channels, with_a_clock, for_every_pair, from_a_computed_start, through_a_table,
-    beside_reductions, of_many_static_turns, within_another_loop,
+    through_a_turning_window, beside_reductions, of_many_static_turns, within_another_loop,
 ]  # fmt: skip
-LOOPING = [from_a_neighbour, from_the_next_turn, from_one_column, from_one_point, into_a_ring]
+OTHERS = [
+    from_a_neighbour, from_the_next_turn, from_one_column, from_one_point, into_a_ring,
+    from_its_own_table, with_huge_integers, with_a_huge_factor_from_outside,
+]  # fmt: skip
 LAYOUTS = {
     "rows": lambda z: z.copy(),
     "columns": lambda z: z.copy(order="F"),
@@ -194,7 +234,7 @@ def arguments(rng, n, t):
     return rng.standard_normal((n, t), np.float32), rng.uniform(-0.5, 0.5, n).astype(np.float32)
 
 
-@pytest.mark.parametrize("spec", RECURRING + LOOPING, **by_name)
+@pytest.mark.parametrize("spec", RECURRING + OTHERS, **by_name)
 def test_results_and_arguments_have_numpys_bits(lib, rng, spec):
     for n, t in (0, 9), (5, 0), (1, 1), (3, 7), (37, 8), (70, 21):
         compare(lib, spec, *arguments(rng, n, t), LAYOUTS["rows"])

@@ -29,6 +29,8 @@ class Decision(Enum):
     """A reshape that it passes on is changed, or its origin is. Only the reshape is of use then."""
     ROLLED = auto()
     """The loop goes into the IR, though Python could run it, or its first turns."""
+    OPTIONAL = auto()
+    """It is rolled only for speed, so none of its numbers may outgrow the IR's types."""
     UNROLLED = auto()
     """It cannot go there: its turns differ at build time."""
     GUARDED = auto()
@@ -71,8 +73,11 @@ class Decisions:
         raise Restart
 
     def forget_within(self, decision: Decision, site: Site) -> None:
+        self._made -= self.within(decision, site)
+
+    def within(self, decision: Decision, site: Site) -> set[tuple[Decision, Site]]:
         inner = {(decision, own) for _, own in self._made if own[: len(site)] == site != own}
-        self._made -= inner
+        return inner & self._made
 
 
 def current_site() -> Site:

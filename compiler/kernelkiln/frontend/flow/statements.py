@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from kernelkiln import limits
+from kernelkiln.abi import Status
 from kernelkiln.dialects import arith, hlo, mem, memref, scf, shape
 from kernelkiln.dialects.num import Num, as_num
 from kernelkiln.frontend import source
@@ -56,6 +57,28 @@ def _is_of_a_lookup(op: Op) -> bool:
     return isinstance(op, _LOOKS_UP)
 
 
+def _within(ops: list[Op]) -> list[Op]:
+    body = Region()
+    body.ops = ops
+    return list(body.walk())
+
+
+def _computed_arrays(ops: list[Op]) -> list[Tensor]:
+    types = (value.type for op in ops if isinstance(op, arith.Elementwise) for value in op.results)
+    return [type_ for type_ in types if isinstance(type_, Tensor) and type_.shape]
+
+
+def _may_recur(one_turn: list[Op], turns: int) -> bool:
+    """As a loop, it would be one pass too, and a shorter one. But with `...`, not on a GPU."""
+    arrays = _computed_arrays(_within(one_turn))
+    is_long = turns > _MOST_TURNS_IN_ONE_PASS and len(arrays) >= _FEWEST_STEPS_TO_RECUR
+    return is_long and not any(type_.lead for type_ in arrays)
+
+
+def _may_overflow(op: Op) -> bool:
+    return isinstance(op, shape.Failing) and op.status == Status.OVERFLOW.name
+
+
 @dataclass
 class _Items:
     """Of a loop that Python runs."""
@@ -84,9 +107,17 @@ class _Loop:
         if sequence and not sequence.is_fixed:
             return self._counted(sequence, turn)
         if sequence and self._is_rolled():
-            with self._or_else_unrolled():
-                return self._counted(sequence, turn)
+            return self._rolled(sequence, turn)
         return self._unrolled(items, turn, sequence.length if sequence else None)
+
+    def _rolled(self, items: Counted, turn: Turn) -> None:
+        decisions, ops = the_trace().decisions, open_scopes()[-1].region.ops
+        start = len(ops)
+        with self._or_else_unrolled():
+            self._counted(items, turn)
+        is_optional = decisions.has(Decision.OPTIONAL, self._site)
+        if is_optional and any(map(_may_overflow, _within(ops[start:]))):
+            decisions.restart(Decision.UNROLLED, self._site)
 
     def _take(self, clause: Generated, turn: Turn, item: Any) -> None:
         ((*tests, element),) = clause.turn(item)
@@ -122,8 +153,7 @@ class _Loop:
             if rest.is_over:
                 break
             if count and len(ops) > start:
-                if self._is_too_much(ops[start:], count - done + 1):
-                    self._roll()
+                self._roll_if_long(ops[start:], count - done + 1)
                 count = None
             if (goes_on := self._goes_on()) is False:
                 break
@@ -148,25 +178,30 @@ class _Loop:
             self._when(goes_on, partial(turn, item))
         return None
 
+    def _roll_if_long(self, one_turn: list[Op], turns: int) -> None:
+        decisions = the_trace().decisions
+        if self._is_too_much(one_turn, turns):
+            # Only an inner loop's choice may have made it so.
+            is_small = len(_within(one_turn)) * turns <= _MOST_UNROLLED_OPS
+            is_optional = is_small and bool(decisions.within(Decision.OPTIONAL, self._site))
+        elif not (is_optional := _may_recur(one_turn, turns) and not self._has_integer()):
+            return
+        if is_optional:
+            decisions.add(Decision.OPTIONAL, [self._site])
+        self._roll()
+
+    def _has_integer(self) -> bool:
+        """Python's integers may grow without bound only for as long as Python computes them."""
+        return any(type(thing) is int for thing in self._own.state())
+
     def _is_too_much(self, one_turn: list[Op], turns: int) -> bool:
-        body = Region()
-        body.ops = one_turn
-        ops = list(body.walk())
+        ops = _within(one_turn)
         is_program = any(isinstance(op, _IS_OF_PROGRAMS) for op in ops)
-        # Python's integers may grow without bound only for as long as Python computes them.
-        has_integer = any(type(thing) is int for thing in self._own.state())
-        if turns <= 2 or (has_integer and not is_program and turns <= _SOME_TURNS):
+        if turns <= 2 or (self._has_integer() and not is_program and turns <= _SOME_TURNS):
             return False
-        types = [
-            value.type for op in ops if isinstance(op, arith.Elementwise) for value in op.results
-        ]
-        arrays = [type_ for type_ in types if isinstance(type_, Tensor) and type_.shape]
         others = [op for op in ops if not isinstance(op, _FUSES)]
         may_look_up = turns <= _MOST_TURNS_IN_ONE_PASS and all(map(_is_of_a_lookup, others))
-        # As a loop, it would be one pass too, and a shorter one. But with `...`, not on a GPU.
-        recurs = turns > _MOST_TURNS_IN_ONE_PASS and len(arrays) >= _FEWEST_STEPS_TO_RECUR
-        recurs &= not any(type_.lead for type_ in arrays)
-        is_one_pass = bool(arrays) and (not others or may_look_up) and not recurs
+        is_one_pass = bool(_computed_arrays(ops)) and (not others or may_look_up)
         has_loops = any(isinstance(op, scf.For | scf.While) for op in ops)
         is_long = has_loops or (turns > _FEW_TURNS and not is_one_pass)
         return is_long or len(ops) * turns > _MOST_UNROLLED_OPS

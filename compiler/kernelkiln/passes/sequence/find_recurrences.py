@@ -35,6 +35,8 @@ from kernelkiln.passes.sequence.strips.building import named
 from kernelkiln.passes.sequence.turns import Turn, extent_of, read_turn
 from kernelkiln.passes.variables import unused_numbers
 
+_MOST_TURNS_OF_A_LAUNCH = 100_000
+
 
 def find_recurrences(module: builtin.Module) -> None:
     copy_for_each_device(module, _has_recurrence)
@@ -64,6 +66,17 @@ def _turn_of(loop: scf.For, aliases: Aliases, start: Extent) -> Turn | None:
     return turn if sum(map(arith.cost_of, _moving_steps(turn))) <= 2 * on_arrays + 4 else None
 
 
+def _suits_gpu(turn: Turn) -> bool:
+    """Its scalar code cannot index `...`. Ctrl-C may not end a launch, so that must be short."""
+    if any(memory_of(own).shaped.lead for own in arrays_in(turn.loop.uses())):
+        return False
+    walks = any(turn.moves(place) for each in turn.statements for place in each.places)
+    first, stop = map(arith.constant_of, turn.loop.operands[:2])
+    if first is None or stop is None:
+        return walks
+    return walks or stop - first <= _MOST_TURNS_OF_A_LAUNCH
+
+
 def _moving_steps(turn: Turn) -> Iterator[Op]:
     moving = {*turn.loop.region.args, *(own for own, at in turn.loads.items() if turn.moves(at))}
     for op in turn.scalar_steps:
@@ -75,11 +88,8 @@ def _moving_steps(turn: Turn) -> Iterator[Op]:
 def _replace(
     aliases: Aliases, numbers: Iterator[int], device: str, loop: scf.For
 ) -> list[Value] | None:
-    # A GPU runs a recurrence as scalar code, which cannot index `...`.
-    if device == "gpu" and any(memory_of(own).shaped.lead for own in arrays_in(loop.uses())):
-        return None
     start = _start_of(loop, numbers)
-    if not (turn := _turn_of(loop, aliases, start)):
+    if not (turn := _turn_of(loop, aliases, start)) or (device == "gpu" and not _suits_gpu(turn)):
         return None
     results = _leave_scalar_code(loop)
     first, stop = loop.operands[:2]

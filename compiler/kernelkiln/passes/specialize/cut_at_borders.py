@@ -19,7 +19,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from kernelkiln.dialects import builtin, hlo, mem, scf, seq, shape
+from kernelkiln.dialects import builtin, fuse, hlo, mem, scf, seq, shape
 from kernelkiln.dialects.num import Num, ceil_div, i64, larger, select, smaller
 from kernelkiln.ir.core import Op, Value, insert
 from kernelkiln.ir.extent import Extent, Shape, Variable, axis, identity
@@ -72,7 +72,7 @@ class _Cutter:
             if isinstance(base.op, seq.Positions) and len(index) == 1 and not base.shaped.lead:
                 self._positions[own], self._along[own] = index[0], index[0].axes()
         for step in op.region.body:
-            is_pointwise = not isinstance(step, mem.Gather | hlo.Combining)
+            is_pointwise = not isinstance(step, mem.Gather | hlo.Combining | fuse.Previous)
             if is_pointwise and self._along.keys() >= {*step.uses()}:
                 along = set().union(*(self._along[value] for value in step.uses()))
                 self._along |= dict.fromkeys(step.results, along)

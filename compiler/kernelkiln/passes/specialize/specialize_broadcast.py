@@ -63,7 +63,8 @@ def _can_follow(
     everyone = [*run, op]
     spaces = [each.arrays[0].shaped for each in everyone]
     return (
-        all(space.lead and space.named_shape == spaces[0].named_shape for space in spaces)
+        not op.recurs
+        and all(space.lead and space.named_shape == spaces[0].named_shape for space in spaces)
         and len({each.reduced for each in everyone} - {()}) <= 1
         and sum(len(each.arrays) for each in everyone) <= MOST_ARRAYS
         and sum(len(each.region.find(hlo.Combining)) for each in everyone) <= MAX_REDUCTIONS
