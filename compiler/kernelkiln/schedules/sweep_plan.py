@@ -167,10 +167,12 @@ class SweepPlan:
     def _sort_into_sweeps(self, ops: list[Op]) -> dict[Op, int]:
         """Put each reduction and each per-row op in its sweep.
 
-        Gives the per-element ops, each with the cost of the longest chain that ends in it.
+        Gives the per-element ops, each with the cost of the longest chain that ends in it, and of
+        the loads that it needs beyond two.
         """
         ready: dict[Value, int] = {}
         costs = {array.value: 0 for array in self._inner_reads}
+        loads = {array.value: 1 << array.number for array in self._inner_reads}
         inner: dict[Op, int] = {}
         for op in ops:
             uses = op.uses()
@@ -181,8 +183,11 @@ class SweepPlan:
                 self.sweeps += [Sweep()] * (number == len(self.sweeps))
             elif isinstance(op, fuse.Scan | fuse.Previous) or any(value in costs for value in uses):
                 own = arith.cost_of(op) + WORTH_CACHING * isinstance(op, fuse.Scan)
-                inner[op] = own + max(costs.get(value, 0) for value in uses)
-                costs.update(dict.fromkeys(op.results, inner[op]))
+                chain = own + max(costs.get(value, 0) for value in uses)
+                needed = reduce(operator.or_, (loads.get(value, 0) for value in uses))
+                inner[op] = chain + 2 * max(needed.bit_count() - 2, 0)
+                costs.update(dict.fromkeys(op.results, chain))
+                loads.update(dict.fromkeys(op.results, needed))
             else:
                 self.sweeps[number].before.append(op)
             if op not in inner and (isinstance(op, fuse.Reduce) or self._of_row.intersection(uses)):

@@ -395,7 +395,8 @@ def _is_shared_by_neighbours(facts: Facts, uses: list[tuple[Group, Index]]) -> b
         if all(entry.step(number) == ONE for entry in index for number in entry.axes())
     )
     each = facts.cost + max(facts.views.bit_count(), facts.sources.bit_count())
-    return (max(shifts.values(), default=1) - 1) * each > _WORTH_SHARING
+    repeated = sum(count - 1 for count in shifts.values())
+    return repeated * each > _WORTH_SHARING
 
 
 def _slides(group: Group, index: Index) -> bool:

@@ -19,7 +19,7 @@ from kernelkiln.compose import movement
 from kernelkiln.dialects import arith, hlo, mem
 from kernelkiln.dialects.builtin import Module
 from kernelkiln.dialects.num import Num, as_num, select, values
-from kernelkiln.ir.core import Op, Region, Value, insert
+from kernelkiln.ir.core import Region, Value, insert
 from kernelkiln.ir.extent import ONE, Extent, Shape, axis, identity, without_units
 from kernelkiln.ir.extent import product as size_of
 from kernelkiln.ir.rewriter import convert_partially
@@ -30,6 +30,8 @@ _NEVER_MINUS_ZERO = ("arith.abs", "math.square", "math.exp")
 _LARGEST_BLOCK, _FEW_TERMS = 27, 9
 _MOST_CODE = 640
 """For all of more than a few terms. Costlier ones fill vectors well enough in a loop."""
+_MOST_VIEWS = 24
+"""Of the blocks of images. More would leave a reduction across those no room."""
 
 
 def unroll_reductions(module: Module) -> None:
@@ -60,7 +62,7 @@ def unrolled(op: hlo.Reduce) -> list[Value] | None:
         return None
     count = size_of(row).static or 0
     is_few = count <= _FEW_TERMS or _is_small_block(row)
-    if not (is_few or _costs_at_most(_MOST_CODE // count, op.operands)):
+    if not (is_few or _fits(_MOST_CODE // count, _MOST_VIEWS // count, op)):
         return None
     operands = op.operands
     if any(operand.element in arith.HALVES for operand in operands):
@@ -88,9 +90,14 @@ def unrolled(op: hlo.Reduce) -> list[Value] | None:
     return [arith.cast(new, old.element) for new, old in zip(results, op.results, strict=True)]
 
 
-def _costs_at_most(budget: int, tensors: list[Value]) -> bool:
-    """For one element of each. Every view computes its operand again."""
-    needed: list[tuple[Value, tuple[Op, ...]]] = [(tensor, ()) for tensor in tensors]
+def _fits(budget: int, most_arrays: int, reduction: hlo.Reduce) -> bool:
+    """Whether one term costs at most so much, and takes blocks of at most so many arrays.
+
+    Every view computes its operand again.
+    """
+    needed: list[tuple[Value, tuple[hlo.View, ...]]] = [
+        (tensor, ()) for tensor in reduction.operands
+    ]
     for value, views in needed:
         if isinstance(op := value.op, hlo.View):
             needed.append((op.operands[0], (*views, op)))
@@ -100,7 +107,9 @@ def _costs_at_most(budget: int, tensors: list[Value]) -> bool:
             needed += [
                 (own, views) for own in dict.fromkeys(op.operands) if (own, views) not in needed
             ]
-    return True
+        elif not isinstance(op, hlo.Splat | hlo.Positions):
+            most_arrays -= any(len(at.axes()) > 1 for view in views for at in view.index)
+    return most_arrays >= 0
 
 
 def _counts_from_0(op: hlo.Reduce) -> bool:
