@@ -14,7 +14,7 @@ _NAMES_BY_MODULE = {
     "diagnostics": "CompileError",
     "frontend.numpy.complex_parts": "complex",
     "frontend.flow.combinators": "cond fori_loop while_loop",
-    "frontend.numpy.custom_reduce": "reduce",
+    "frontend.numpy.reducing.custom_reduce": "reduce",
     "frontend.spec": "kernel",
     "frontend.numpy.additions": (
         "arange asarray digamma erf erfc erfinv full lgamma ones polygamma rsqrt zeros zeta"
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from kernelkiln.frontend.numpy.additions import zeros as zeros
     from kernelkiln.frontend.numpy.additions import zeta as zeta
     from kernelkiln.frontend.numpy.complex_parts import complex as complex
-    from kernelkiln.frontend.numpy.custom_reduce import reduce as reduce
+    from kernelkiln.frontend.numpy.reducing.custom_reduce import reduce as reduce
     from kernelkiln.frontend.spec import kernel as kernel
     from kernelkiln.loader import DeviceError as DeviceError
     from kernelkiln.loader import load as load

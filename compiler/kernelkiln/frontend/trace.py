@@ -26,9 +26,6 @@ from kernelkiln.frontend.numpy import (
     conveniences,
     indexing,
     masks,
-    reductions,
-    scans,
-    statistics,
     ufuncs,
     views,
 )
@@ -36,6 +33,7 @@ from kernelkiln.frontend.numpy.constructors import arrays, diagonals, padding, r
 from kernelkiln.frontend.numpy.methods import bits, layout, segments
 from kernelkiln.frontend.numpy.new_arrays import settle
 from kernelkiln.frontend.numpy.operands import as_value
+from kernelkiln.frontend.numpy.reducing import reductions, scans, statistics
 from kernelkiln.frontend.numpy.storage import Owners
 from kernelkiln.frontend.numpy.traced import Int, Order, Traced
 from kernelkiln.frontend.python import (

@@ -39,7 +39,7 @@ from kernelkiln.frontend.numpy.operands import (
     promotion_class,
     require,
 )
-from kernelkiln.frontend.numpy.reductions import combiner, formula_of
+from kernelkiln.frontend.numpy.reducing.reductions import combiner, formula_of
 from kernelkiln.frontend.numpy.traced import Int, Order, Traced, is_weak
 from kernelkiln.frontend.numpy.ufuncs import loop_types, require_whole_powers, store_result
 from kernelkiln.frontend.numpy.views import flattened

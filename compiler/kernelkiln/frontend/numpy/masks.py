@@ -27,7 +27,7 @@ from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.num import Num, apply, select
 from kernelkiln.frontend import source, variables
 from kernelkiln.frontend.handlers import HANDLERS, back_in, handles, open_scopes
-from kernelkiln.frontend.numpy import indexing, reductions, statistics
+from kernelkiln.frontend.numpy import indexing
 from kernelkiln.frontend.numpy.batches import stacked, unstacked
 from kernelkiln.frontend.numpy.methods import ufunc_keywords
 from kernelkiln.frontend.numpy.operands import (
@@ -38,6 +38,7 @@ from kernelkiln.frontend.numpy.operands import (
     require,
     with_shape,
 )
+from kernelkiln.frontend.numpy.reducing import reductions, statistics
 from kernelkiln.frontend.numpy.traced import Order, Traced
 from kernelkiln.frontend.refusals import describe
 from kernelkiln.ir.core import Value

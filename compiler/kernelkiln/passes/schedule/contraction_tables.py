@@ -12,7 +12,7 @@ from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import SymbolRef, building
 from kernelkiln.ir.rewriter import remove_dead_ops
 from kernelkiln.ir.types import PTR
-from kernelkiln.schedules.cpu.contraction import MicroKernel
+from kernelkiln.schedules.cpu.products.contraction import MicroKernel
 from kernelkiln.schedules.features import fold_features
 from kernelkiln.targets.cpus import CpuLevel
 from kernelkiln.weights.formats import PLAIN, Format

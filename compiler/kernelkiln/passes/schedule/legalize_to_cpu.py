@@ -42,7 +42,7 @@ from kernelkiln.ir.types import I64, PTR, SCALAR_OF_NAME, Scalar, Type
 from kernelkiln.passes.schedule.contraction_tables import ContractionTables, describe_format
 from kernelkiln.schedules import indices
 from kernelkiln.schedules.cpu import abreast, across_rows, along_rows, elementwise, serial, sweeps
-from kernelkiln.schedules.cpu.matmul import geometry, micro_kernels
+from kernelkiln.schedules.cpu.products.matmul import geometry, micro_kernels
 from kernelkiln.schedules.cpu.sweep_plan import is_long_chain, plan_of, with_features_of
 from kernelkiln.schedules.cpu.tile import Tile
 from kernelkiln.schedules.cpu.vectors import Vectors, choose_vectors

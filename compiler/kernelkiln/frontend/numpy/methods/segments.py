@@ -15,7 +15,7 @@ from kernelkiln.frontend import source
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy import positions
 from kernelkiln.frontend.numpy.operands import as_traced, as_value, axis_number
-from kernelkiln.frontend.numpy.reductions import combiner, folded_in, terms_of
+from kernelkiln.frontend.numpy.reducing.reductions import combiner, folded_in, terms_of
 from kernelkiln.frontend.numpy.traced import Traced
 from kernelkiln.frontend.numpy.ufuncs import require_whole_powers, store_result
 from kernelkiln.ir.extent import ZERO

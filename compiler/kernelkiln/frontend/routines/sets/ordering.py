@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from kernelkiln.frontend.flow.routines import implements, rolled
-from kernelkiln.frontend.numpy import scans
 from kernelkiln.frontend.numpy.additions import asarray
 from kernelkiln.frontend.numpy.intrinsics import (
     flat,
@@ -23,6 +22,7 @@ from kernelkiln.frontend.numpy.intrinsics import (
     refuse_if,
     shaped,
 )
+from kernelkiln.frontend.numpy.reducing import scans
 from kernelkiln.frontend.routines.axes import (
     is_vector,
     laid_along,

@@ -11,7 +11,7 @@ from kernelkiln.dialects import arith, hlo
 from kernelkiln.dialects.arith import cast
 from kernelkiln.dialects.hlo import splat_number
 from kernelkiln.dialects.num import Num, as_num, nums, select, values
-from kernelkiln.frontend.numpy.reductions import IDENTITIES
+from kernelkiln.frontend.numpy.reducing.reductions import IDENTITIES
 from kernelkiln.frontend.stablehlo.importer import Step
 from kernelkiln.frontend.stablehlo.ops.any_order import commutes, picks_by_position
 from kernelkiln.frontend.stablehlo.ops.elementwise import FORMULAS

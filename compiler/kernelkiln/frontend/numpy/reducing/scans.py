@@ -12,7 +12,7 @@ from kernelkiln.dialects import arith
 from kernelkiln.dialects.num import Num
 from kernelkiln.frontend.handlers import handles
 from kernelkiln.frontend.numpy.operands import as_traced, axis_number
-from kernelkiln.frontend.numpy.reductions import combiner, folded_in, terms_of
+from kernelkiln.frontend.numpy.reducing.reductions import combiner, folded_in, terms_of
 from kernelkiln.frontend.numpy.traced import Traced
 from kernelkiln.frontend.numpy.ufuncs import require_whole_powers, store_result
 from kernelkiln.frontend.numpy.views import flattened

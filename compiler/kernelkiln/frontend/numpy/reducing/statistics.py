@@ -23,7 +23,7 @@ from kernelkiln.frontend.numpy.operands import (
     require_equal,
     scalar_of,
 )
-from kernelkiln.frontend.numpy.reductions import reduce_ufunc
+from kernelkiln.frontend.numpy.reducing.reductions import reduce_ufunc
 from kernelkiln.frontend.numpy.traced import Traced, size
 from kernelkiln.frontend.numpy.ufuncs import store_result
 from kernelkiln.frontend.refusals import unsupported

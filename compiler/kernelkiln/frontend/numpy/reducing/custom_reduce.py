@@ -21,7 +21,7 @@ from kernelkiln.frontend.numpy.operands import (
     broadcast_to,
     broadcast_together,
 )
-from kernelkiln.frontend.numpy.reductions import on_scalars, restore_axes
+from kernelkiln.frontend.numpy.reducing.reductions import on_scalars, restore_axes
 from kernelkiln.frontend.numpy.traced import Order, Traced
 from kernelkiln.ir.core import Op, Region, Value, building, insert
 from kernelkiln.ir.types import Scalar, Tensor, integer

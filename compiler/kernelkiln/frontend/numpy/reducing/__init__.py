@@ -1,0 +1,1 @@
+"""What combines or orders the elements along an axis."""

@@ -1,0 +1,1 @@
+"""The micro-kernels of matrix products and convolutions."""
