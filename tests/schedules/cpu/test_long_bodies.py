@@ -14,7 +14,7 @@ STEPS = 110
 
 @kk.kernel("f32[m, n], u8[n]")
 def chain(x, y):
-    for k in range(STEPS):
+    for k in iter(range(STEPS)):  # A range itself would stay a loop.
         x = np.abs(x * 0.75 + y) - k
     return x, x > 400
 
