@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernelkiln.dialects import mem, scf
-from kernelkiln.dialects.num import Num, i64, smaller
+from kernelkiln.dialects.num import Num, i64
 from kernelkiln.ir.core import Value
 from kernelkiln.schedules.cpu.columns import (
     Columns,
@@ -51,7 +51,9 @@ class _Row:
         if vectors.fills_lines and vectors.copies > 1:
             self._prefetch_for_tail()
         if vectors.copies == 1 and _is_bulky(sweep):
-            self._run_without_tail()
+            with scf.loop(0, tile.width, vectors.width) as start:
+                tail = tail_columns(lanes, vectors, start, tile.width)
+                self._run_all(MostlyWhole(tail.lanes, start, tail.count))
         elif len(self.stages) > 1:
             longest = BLOCK_ITERATIONS * vectors.unrolled_width
             for_blocks(lanes, vectors, tile.width, longest, self._run_block, self._run_all, repeat)
@@ -60,22 +62,6 @@ class _Row:
             for_cheap_columns(lanes, vectors, tile.width, self._run_all, tile.may_repeat, aligned)
         else:
             for_columns(lanes, vectors, i64(0), tile.width, self._run_all, repeat)
-
-    def _run_without_tail(self) -> None:
-        """There is one copy of the body, whose loads and stores find out if the row ends."""
-        width, lanes = self.tile.width, self.vectors.width
-
-        def run(stage: Sweep, first: Num, end: Num) -> None:
-            with scf.loop(first, end, lanes) as start:
-                tail = tail_columns(self.lanes, self.vectors, start, width)
-                self._run(stage, MostlyWhole(tail.lanes, start, tail.count), start - first)
-
-        if len(self.stages) == 1:
-            return run(self.plan.last, i64(0), width)
-        with scf.loop(0, width, BLOCK_ITERATIONS * lanes) as first:
-            for stage in self.stages:
-                run(stage, first, smaller(first + BLOCK_ITERATIONS * lanes, width))
-        return None
 
     def _prefetch_for_tail(self) -> None:
         sweep, tile, vectors = self.plan.last, self.tile, self.vectors

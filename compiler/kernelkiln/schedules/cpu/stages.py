@@ -15,23 +15,21 @@ from kernelkiln.dialects import ptr
 from kernelkiln.dialects.num import Num
 from kernelkiln.ir.core import Value
 from kernelkiln.ir.types import BOOL
-from kernelkiln.schedules.cpu.chains import IN_VIEW, is_mostly_chains, latency_of
+from kernelkiln.schedules.cpu.chains import IN_VIEW, latency_of
 from kernelkiln.schedules.cpu.vectors import BULKY, Vectors
 from kernelkiln.schedules.sweep_plan import Sweep
 
 BLOCK_ITERATIONS = 8
-_STALL, _STALL_OF_ONE_COPY = 0.025, 0.05
+_STALL = 0.025
 """Instructions lost for each step of a stage, and each step of its longest chain. Measured."""
 
 
 def split_into_stages(sweep: Sweep, vectors: Vectors) -> list[Sweep]:
     """The stages. Those after the first restore what those before them save."""
-    if sweep.has_positions or not sweep.steps:
+    # A bulky body would have so many loops that LLVM's time grows with their square.
+    if sweep.has_positions or not sweep.steps or vectors.copies == 1 or sweep.cost > BULKY:
         return [sweep]
-    if not (is_mostly_chains(sweep) if sweep.cost > BULKY else vectors.copies > 1):
-        return [sweep]
-    stall = _STALL if vectors.copies > 1 else _STALL_OF_ONE_COPY
-    stages = [Sweep(steps=sweep.steps[a:b]) for a, b in pairwise(_cuts(sweep, stall))]
+    stages = [Sweep(steps=sweep.steps[a:b]) for a, b in pairwise(_cuts(sweep))]
     stages[-1].writes = sweep.writes
     home = {result: stage for stage in stages for op in stage.steps for result in op.results}
     for stage in stages:
@@ -61,7 +59,7 @@ def stage_buffers(stages: list[Sweep], vectors: Vectors) -> dict[Value, Num]:
     return buffers
 
 
-def _cuts(sweep: Sweep, stall: float) -> list[int]:
+def _cuts(sweep: Sweep) -> list[int]:
     """Where the stages start and end among the steps, so that spills and stalls cost least."""
     steps = sweep.steps
     uses = {op: op.uses() for op in steps}
@@ -87,7 +85,7 @@ def _cuts(sweep: Sweep, stall: float) -> list[int]:
                 depths[result] = depth + latencies[op]
                 moves += _moves(result) * (result in last_use)
             deepest = max(deepest, depth + latencies[op])
-            waste = best[start][0] + moves + stall * deepest * (end - start)
+            waste = best[start][0] + moves + _STALL * deepest * (end - start)
             if waste < best[end][0]:
                 best[end] = waste, start
     cuts = [len(steps)]
