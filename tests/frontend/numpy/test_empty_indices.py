@@ -46,6 +46,21 @@ def beside_an_integer(z, rows, columns):
     return z[rows, 1]
 
 
+@kk.kernel(SIGNATURE)
+def taken_by_data(z, rows, columns):
+    return np.take(z, columns, 1)
+
+
+@kk.kernel(SIGNATURE)
+def taken_by_constants(z, rows, columns):
+    return np.take(z, [0, -2], 1)
+
+
+@kk.kernel(SIGNATURE)
+def taken_by_integers(z, rows, columns):
+    return np.take(z, 1, 1) + np.take(z, columns[1], 1) + np.take(z, len(rows), 1)
+
+
 KERNELS = [each for each in list(globals().values()) if hasattr(each, "__wrapped__")]
 
 

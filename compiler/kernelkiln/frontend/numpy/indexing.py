@@ -213,8 +213,19 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "r
         indices = np.remainder(Traced(as_value(indices, I64)), length)
     elif mode != "raise":
         raise source.error(f"np.take has no mode {mode!r}", "use raise, wrap or clip")
-    after = [_EVERYTHING] * (len(table.extents) - along - 1)
-    return store_result(Traced(getitem(table, (..., indices, *after)).value), out)
+    return store_result(Traced(_taken(table, indices, along).value), out)
+
+
+def _taken(table: Traced, indices: Any, along: int) -> Traced:
+    """NumPy checks the indices for each position before the axis, so perhaps never."""
+    before, after = table.extents[:along], [_EVERYTHING] * (len(table.extents) - along - 1)
+    length = table.extents[along].static or 0
+    is_in_range = isinstance(indices, int) and -length <= indices < length
+    if is_in_range or all(count.static for count in before):
+        return getitem(table, (..., indices, *after))
+    if not _shape_of(indices):
+        return getitem(_taken(table, np.reshape(indices, 1), along), (..., 0, *after))
+    return _gathered_view(table, _select(table, (..., indices, *after), repeats=before))
 
 
 @handles(np.take_along_axis)
@@ -276,7 +287,8 @@ def fitted(new: Value, shape: Shape) -> Value:
     return broadcast_to(new, shape)
 
 
-def _select(array: Traced, key: Any) -> _Selection:
+def _select(array: Traced, key: Any, repeats: Shape = ()) -> _Selection:
+    """Index arrays go unchecked if any of the `repeats` is 0."""
     given = [_entry(entry) for entry in (key if isinstance(key, tuple) else [key])]
     entries = _one_entry_for_each_axis(array, given)
     along = [entry for entry in entries if entry is not None]
@@ -289,7 +301,8 @@ def _select(array: Traced, key: Any) -> _Selection:
 
     gathering = {number: entry for number, entry in enumerate(along) if is_gathered(entry)}
     together = reduce(broadcast_shapes, [*map(_shape_of, gathering.values())] or [()])
-    arrays = {n: _checked(entry, array.extents[n], together) for n, entry in gathering.items()}
+    checked = (*repeats, *together)
+    arrays = {n: _checked(entry, array.extents[n], checked) for n, entry in gathering.items()}
     # NumPy puts the axes of the index arrays in their place, or first if anything parts them.
     picking = [place for place, entry in enumerate(given) if _picks(entry)]
     are_parted = bool(picking) and picking[-1] - picking[0] >= len(picking)

@@ -88,6 +88,14 @@ def test_samples_may_be_repeated_infinite_or_nan(lib, rng, repeats):
         assert_as_in_numpy(lib, "interpolated", x, *tables[0], *tables[1])
 
 
+@pytest.mark.parametrize("heights", [(1.0, 2, 3, 4), (1.0, 1, 1, 1)])
+@pytest.mark.parametrize("first", [-np.inf, -1.5e308])
+def test_a_keys_distance_from_a_sample_may_overflow(lib, first, heights):
+    table = np.array([first, 1e308, 1.2e308, np.inf]), np.array(heights)
+    x = np.tile([-np.inf, -1.7e308, -1e308, -1, 9e307, 1.1e308, 1.7e308, np.inf], 4)
+    assert_as_in_numpy(lib, "interpolated", x, *table, *table)
+
+
 def test_stones_rule_chooses_numpys_bins(rng):
     x = np.concatenate([rng.normal(size=5), rng.normal(size=5) + 30])
     expected = np.histogram_bin_edges(x, "stone")

@@ -63,13 +63,14 @@ def _pays_for_lines(x: Any, xp: Any) -> Any:
 def _from_lines(x: Any, xp: Any, fp: Any, after: Any, left: Any, right: Any) -> Any:
     """From a table of each interval's line, with one more beyond each end.
 
-    Where a line gives NaN, NumPy tries its other end. That is worked out once for the interval.
+    Where a line gives NaN, NumPy tries its other end. That gives the same throughout an interval,
+    except in one from -inf, where a key may be infinitely far from that end too.
     """
     at, last = np.arange(len(xp) + 1), len(xp) - 1
     x0, x1, y0, y1 = (nearest(own, at - back) for own in (xp, fp) for back in (1, 0))
     is_outside, slope = (at == 0) | (at > last), (y1 - y0) / (x1 - x0)
-    other = y1 - slope * np.where(np.isinf(x1), x1, 1)
-    other = np.where(np.isnan(other) & (y0 == y1), y0, other)
+    other = np.where(np.isnan(y1 - slope) & (y0 == y1), y0, y1 - slope)
+    far_end = np.where((x0 == -np.inf) & (y0 != y1), x1, -np.inf).max()
     columns = [
         np.where(at == 0, np.nan, x0),
         y0,
@@ -77,7 +78,7 @@ def _from_lines(x: Any, xp: Any, fp: Any, after: Any, left: Any, right: Any) -> 
         np.where(is_outside, np.where(at == 0, left, right), other),
     ]
     start, height, slope, other = channels_at(np.stack(columns, axis=1), after)
-    y = slope * (x - start) + height
+    y, other = slope * (x - start) + height, np.where(x - far_end == -np.inf, np.nan, other)
     y = np.where(x == start, height, np.where(np.isnan(y), other, y))
     return np.where(np.isnan(x), np.where(last > 0, x, fp[0]), y)
 
