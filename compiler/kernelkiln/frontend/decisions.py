@@ -76,8 +76,8 @@ class Decisions:
         self._made -= self.within(decision, site)
 
     def within(self, decision: Decision, site: Site) -> set[tuple[Decision, Site]]:
-        inner = {(decision, own) for _, own in self._made if own[: len(site)] == site != own}
-        return inner & self._made
+        inner = ((kind, own) for kind, own in self._made if own[: len(site)] == site != own)
+        return {(kind, own) for kind, own in inner if kind is decision}
 
 
 def current_site() -> Site:

@@ -9,12 +9,12 @@ from functools import cache, reduce
 from itertools import count
 from typing import Any
 
-from kernelkiln.dialects import builtin, shape
+from kernelkiln.dialects import arith, builtin, shape
 from kernelkiln.dialects.num import Num, i64, larger, smaller
 from kernelkiln.ir.core import Op, Region, Value
 from kernelkiln.ir.extent import Atom, Call, Extent, Variable
 from kernelkiln.ir.rewriter import convert_partially
-from kernelkiln.ir.types import Shaped
+from kernelkiln.ir.types import I64, Shaped
 from kernelkiln.mathlib import integer
 from kernelkiln.passes.effects import host_ops
 
@@ -46,6 +46,14 @@ def _extents(item: Any) -> Iterator[Extent]:
     elif isinstance(item, tuple):
         for each in item:
             yield from _extents(each)
+
+
+def extent_of(number: Value) -> Extent | None:
+    """The extent that it is the value of, if it is one or a constant."""
+    if isinstance(number.op, shape.ExtentOf):
+        return number.op.value
+    constant = arith.constant_of(number) if number.type is I64 else None
+    return None if constant is None else Extent.of(int(constant))
 
 
 def compute(

@@ -169,10 +169,10 @@ class _Loop:
         trace, ops = the_trace(), open_scopes()[-1].region.ops
         if trace.decisions.has(Decision.GUARDED, self._site):
             return self._when(goes_on, whole_turn)
-        changes, start, fetching = trace.changes, len(ops), Region()
+        changes, start = trace.changes, len(ops)
         taken = rest.one()
-        fetching.ops = ops[start:]
-        if trace.changes != changes or fetching.find(shape.Failing):
+        may_fail = any(isinstance(op, shape.Failing) for op in _within(ops[start:]))
+        if trace.changes != changes or may_fail:
             trace.decisions.restart(Decision.GUARDED, self._site)
         for item in taken:
             self._when(goes_on, partial(turn, item))

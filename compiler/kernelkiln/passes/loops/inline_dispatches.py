@@ -23,9 +23,9 @@ from dataclasses import dataclass
 from functools import reduce
 from math import prod
 
-from kernelkiln.dialects import arith, builtin, fuse, matmul, memref, scf, seq
+from kernelkiln.dialects import arith, builtin, matmul, memref, scf, seq
 from kernelkiln.dialects.num import Num, i64
-from kernelkiln.dialects.shape import ExtentOf, extent_value
+from kernelkiln.dialects.shape import extent_value
 from kernelkiln.ir.core import Op, Region, Value, insert
 from kernelkiln.ir.extent import Extent, Shape
 from kernelkiln.ir.rewriter import convert_partially, merge_duplicates, remove_dead_ops
@@ -33,6 +33,7 @@ from kernelkiln.ir.types import MemRef
 from kernelkiln.passes.aliases import base_of
 from kernelkiln.passes.loops.inlining import as_dispatches, inline_dispatch, size_of
 from kernelkiln.passes.loops.native import is_native
+from kernelkiln.passes.variables import extent_of
 
 _TINY = 16
 """So few points are inlined whatever they cost."""
@@ -77,6 +78,10 @@ class _Site:
         return (*product.shaped.shape, a.shaped.shape[-1])
 
     @property
+    def recurs(self) -> bool:
+        return isinstance(self.op, seq.Dispatch) and self.op.recurs
+
+    @property
     def steps(self) -> Value | None:
         return self.op.operands[-1] if self.op.attrs.get("serial") else None
 
@@ -109,17 +114,16 @@ class _Inlining:
 
     def run(self) -> bool:
         """Whether it has inlined anything."""
-        recurring = [site for site in self._sites if site.op.region.find(fuse.Previous)]
-        self._sites = [site for site in self._sites if site not in recurring]
-        in_loops = [site for site in self._sites if site.loops]
+        others = [site for site in self._sites if not site.recurs]
+        in_loops = [site for site in others if site.loops]
         if self._function.device == "gpu":
-            self._chosen = {site.op: site for site in recurring}
+            self._chosen = {site.op: site for site in self._sites if site.recurs}
             self._choose_static(in_loops, lambda site: _MOST_ON_A_GPU)
         else:
             self._choose_static(in_loops, lambda site: site.most_points)
             self._choose_tested(in_loops)
             if self._chosen or is_native(self._function):
-                self._choose_static(self._sites, lambda site: _TINY)
+                self._choose_static(others, lambda site: _TINY)
         if not self._chosen:
             return False
         convert_partially(
@@ -220,10 +224,7 @@ def _is_short(site: _Site) -> Num:
 
 
 def _static(number: Value) -> int | None:
-    if isinstance(number.op, ExtentOf):
-        return number.op.value.static
-    constant = arith.constant_of(number)
-    return None if constant is None else int(constant)
+    return None if (extent := extent_of(number)) is None else extent.static
 
 
 def _read(op: seq.Read) -> list[Value]:

@@ -32,8 +32,8 @@ from kernelkiln.passes.devices import copy_for_each_device
 from kernelkiln.passes.effects import host_ops
 from kernelkiln.passes.joint_dispatch import JointDispatch, Place
 from kernelkiln.passes.sequence.strips.building import named
-from kernelkiln.passes.sequence.turns import Turn, extent_of, read_turn
-from kernelkiln.passes.variables import unused_numbers
+from kernelkiln.passes.sequence.turns import Turn, read_turn
+from kernelkiln.passes.variables import extent_of, unused_numbers
 
 _MOST_TURNS_OF_A_LAUNCH = 100_000
 

@@ -12,7 +12,6 @@ from itertools import product
 from kernelkiln.dialects import arith, memref, scf, seq, shape
 from kernelkiln.ir.core import Op, Value
 from kernelkiln.ir.extent import (
-    ZERO,
     Atom,
     Call,
     Extent,
@@ -28,7 +27,7 @@ from kernelkiln.passes.effects import ops_within, written_by
 from kernelkiln.passes.fusion_facts import LONGEST_UNROLLED, MOST_STACKED, is_short
 from kernelkiln.passes.joint_dispatch import MOST_ARRAYS, Place
 from kernelkiln.passes.sequence.overlaps import in_base
-from kernelkiln.passes.variables import mentioned_by
+from kernelkiln.passes.variables import extent_of, mentioned_by
 
 _LONGEST_LAG = 8
 _MOST_OPS = 4000
@@ -212,13 +211,6 @@ def read_turn(loop: scf.For, start: Extent, aliases: Aliases) -> Turn | None:
         except _Unfit:
             continue
     return None
-
-
-def extent_of(number: Value) -> Extent | None:
-    if isinstance(number.op, shape.ExtentOf):
-        return number.op.value
-    constant = arith.constant_of(number) if number.type is I64 else None
-    return None if constant is None else ZERO + int(constant)
 
 
 def _is_arithmetic(op: Op) -> bool:

@@ -72,13 +72,13 @@ def choose_vectors(
                 work[max(sizes)] += arith.cost_of(op)
     # A c128 is computed as two f64.
     size = min(max(work, key=lambda size: (work[size], size), default=4), 8)
-    cost = max(sweep.cost for sweep in plan.sweeps)
+    costliest = max(plan.sweeps, key=lambda sweep: sweep.cost)
+    cost = costliest.cost
     totals = max(_bytes_of_totals(sweep, size, length) for sweep in plan.sweeps) / size
     held = (
         max(_bytes_held(sweep, size, length) for sweep in plan.sweeps) / size if across else totals
     )
-    busiest = max(plan.sweeps, key=lambda sweep: sweep.cost)
-    if cost > CHEAP and is_mostly_chains(busiest):
+    if CHEAP < cost <= BULKY and is_mostly_chains(costliest):
         # Beside so much waiting, it costs little to keep these on the stack.
         totals = held = 0
     is_crowded = totals > 2 or held > 3 or any(_is_broad(sweep) for sweep in plan.sweeps)
